@@ -1,0 +1,53 @@
+# Every target sets itself up: all it needs is Python 3.11 or later, make and a C compiler.
+PYTHON ?= python3
+BIN := .venv/bin
+CORE := $(wildcard src/evalue_codec/_core/*.pyx src/evalue_codec/_core/*.pxd)
+export EVALUE_REQUIRE_CORE := 1
+
+.PHONY: demo test lint examples bench fuzz vectors package clean
+
+demo: .venv/.built  ## save a real sample, load it back and inspect it
+	$(BIN)/python examples/save_and_load.py out/inputs.ev
+	$(BIN)/evalue inspect out/inputs.ev
+
+test: .venv/.dev .venv/.built
+	$(BIN)/pytest -q
+
+lint: .venv/.dev .venv/.built
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+examples: demo .venv/.dev  ## these download three small models
+	$(BIN)/python examples/model_inputs.py out
+	$(BIN)/python examples/model_server.py
+	$(BIN)/python examples/capture_and_replay.py out
+	$(BIN)/python examples/embed_dataset.py out
+
+bench: .venv/.dev .venv/.built  ## options go in BENCH, such as BENCH=--tiny
+	$(BIN)/python -m tools.bench $(BENCH)
+
+fuzz: .venv/.built  ## needs clang; see fuzz/README.md
+	fuzz/run.sh
+
+vectors: .venv/.built
+	$(BIN)/python -m tools.vectors
+
+package: .venv/.dev  ## try each way of installing, in clean environments
+	$(BIN)/python tools/check_packaging.py
+
+clean:
+	rm -rf .venv build dist out src/*.egg-info src/evalue_codec/_core/*.c src/evalue_codec/_core/*.so
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.built: pyproject.toml setup.py $(CORE) | $(BIN)/python
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/.dev: pyproject.toml | .venv/.built
+	$(BIN)/pip install --quiet torch==2.13.0
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@

@@ -1,0 +1,23 @@
+"""Builds the Cython core. Without a C compiler the install still works, on the schema."""
+
+import os
+from glob import glob
+from pathlib import Path
+
+import numpy
+from setuptools import Extension, setup
+
+setup(
+    ext_modules=[
+        Extension(
+            f"evalue_codec._core.{Path(source).stem}",
+            [source],
+            include_dirs=[numpy.get_include()],
+            define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")],
+            depends=glob("src/evalue_codec/_core/*.pxd"),
+            # `optional` also hides C errors, so development and CI turn it off.
+            optional=os.environ.get("EVALUE_REQUIRE_CORE") != "1",
+        )
+        for source in sorted(glob("src/evalue_codec/_core/*.pyx"))
+    ]
+)

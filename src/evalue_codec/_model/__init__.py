@@ -1,0 +1,1 @@
+"""What every layer agrees on: tags, dtypes, errors, limits, paths and the engine protocol."""

@@ -1,0 +1,102 @@
+"""Errors that say what went wrong, and where in the value and in the bytes."""
+
+from typing import Any, Self
+
+from .named import MAP, STRINGS, is_map_key
+from .paths import Steps, format_path
+
+
+class Error(Exception):
+    """The base of this package's errors."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason)
+        self.reason = reason
+        self.steps: Steps = ()
+
+    @property
+    def path(self) -> str:
+        """Where in the value, as `evalue get` takes it. `.` is the whole value."""
+        return format_path(self.steps)
+
+    def __str__(self) -> str:
+        return f"{self.path}: {self.reason}" if self.steps else self.reason
+
+
+class EncodeError(Error):
+    """A value has no form in the format, or would lose data in it."""
+
+
+class DecodeError(Error):
+    """Bytes are not a valid value, frame or file."""
+
+    def __init__(self, reason: str, offset: int | None = None) -> None:
+        super().__init__(reason)
+        self.offset = offset
+        self.record: int | None = None
+
+    def __str__(self) -> str:
+        places = (("record", self.record), ("byte", self.offset))
+        return "".join(f"{what} {at}: " for what, at in places if at is not None) + super().__str__()
+
+
+class TruncatedError(DecodeError):
+    """The bytes end too soon."""
+
+
+class ChecksumError(DecodeError):
+    """The bytes have changed since they were written."""
+
+
+class LimitError(DecodeError):
+    """The bytes ask for more than `Limits` allows."""
+
+
+class UnsupportedError(DecodeError):
+    """The bytes come from a newer version, or hold something that the chosen framework lacks."""
+
+
+class UnfinishedWarning(UserWarning):
+    """A file does not end with an index: its writer is still at work, or was stopped."""
+
+
+# An error learns its place on the way out, so that values without one pay nothing for paths.
+
+
+class _AfterKey(int):
+    """Step 1 into a tuple, which remembers item 0 in case the tuple turns out to be an `ev.map` entry."""
+
+    key: Any
+
+    def __new__(cls, step: int, key: Any = None) -> Self:
+        self = super().__new__(cls, step)
+        self.key = key
+        return self
+
+
+def leave_item(error: Error, step: Any, first_item: Any = ...) -> None:
+    if step == 1 and is_map_key(first_item):
+        step = _AfterKey(step, first_item)
+    error.steps = (step, *error.steps)
+
+
+def leave_named(error: Error, name: str) -> None:
+    """Make the steps taken inside a Named follow the value that users see, not the way it is stored."""
+    steps = error.steps
+    if name == MAP and len(steps) > 1 and isinstance(steps[1], _AfterKey):
+        error.steps = (steps[1].key, *steps[2:])
+    elif name in (MAP, STRINGS):
+        error.steps = ()
+
+
+def default_offset(error: DecodeError, offset: int) -> None:
+    """Place an error from a hook, which does not know where its input lay."""
+    if error.offset is None:
+        error.offset = offset
+
+
+def relocate(error: DecodeError, base: int, record: int | None = None) -> None:
+    """Turn an offset within a part into one within the whole, in which that part starts at `base`."""
+    error.offset = base + (error.offset or 0)
+    if record is not None:
+        error.record = record

@@ -1,0 +1,17 @@
+"""Optional dependencies, imported when first needed."""
+
+import importlib
+from typing import Any
+
+_EXTRAS = {"PIL": "pillow"}  # every other extra has its module's name
+
+
+def require(module: str, purpose: str) -> Any:
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        package = module.partition(".")[0]
+        extra = _EXTRAS.get(package, package)
+        raise ModuleNotFoundError(
+            f"{purpose} needs the '{extra}' extra of evalue-codec (or: pip install {extra})", name=error.name
+        ) from error

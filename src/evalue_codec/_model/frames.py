@@ -1,0 +1,48 @@
+"""A frame's constants, and the wording of its faults, shared by the frame schema and the run-time reader."""
+
+from .errors import ChecksumError, DecodeError, UnsupportedError
+
+MAGIC = b"\x89EVF"
+VERSION = 1
+RECORD, INDEX = 0, 1  # kinds
+UNCOMPRESSED, ZSTD = 0, 1  # codecs
+ALIGNMENT = 64
+HEADER_SIZE = 32
+
+_OTHER_FORMATS = {
+    b"PK\x03\x04": "a zip archive, such as .npz or torch.save's",
+    b"\x93NUMPY": "a .npy file",
+    b"version https://git-lfs": "a Git LFS pointer; fetch the real file with `git lfs pull`",
+    b"\x1f\x8b": "a gzip file; decompress it first",
+    **{bytes([0x80, protocol]): "a pickle" for protocol in range(2, 6)},
+}
+
+
+def bad_magic(offset: int, start: bytes) -> DecodeError:
+    return DecodeError(f"no frame starts here: expected {MAGIC.hex(' ')}, found {start[:4].hex(' ')}", offset)
+
+
+def not_ev_file(start: bytes) -> DecodeError:
+    """For a file whose first bytes are not the magic."""
+    known = next((what for magic, what in _OTHER_FORMATS.items() if start.startswith(magic)), None)
+    if known is None and start[0] < 16:
+        known = "a bare value, which is read with loads"
+    return DecodeError(f"not a .ev file: it looks like {known}" if known else "not a .ev file", 0)
+
+
+def bad_checksum(offset: int, part: str) -> DecodeError:
+    return ChecksumError(f"the checksum of {part} does not match", offset)
+
+
+def bad_version(offset: int, version: int) -> DecodeError:
+    if version == 0:
+        return DecodeError("format version 0 does not exist", offset)
+    return UnsupportedError(f"written by a newer version: format {version}, and this reads {VERSION}", offset)
+
+
+def bad_reserved(offset: int) -> DecodeError:
+    return DecodeError("the reserved bytes are not zero", offset)
+
+
+def bad_frame_size(offset: int, size: int) -> DecodeError:
+    return DecodeError(f"the frame's size, {size}, does not fit its contents", offset)

@@ -1,0 +1,121 @@
+"""A tensor on its way out: the bytes that the format stores for it, produced without a whole copy."""
+
+from collections.abc import Hashable, Iterator
+from types import SimpleNamespace
+
+import numpy as np
+
+from . import faults
+from .dtypes import DTYPES, Array, code_of, numpy_dtype
+from .errors import EncodeError
+from .layout import Shape, TensorSpec, dim_order, is_valid_shape, order_of
+
+PIECE_SIZE = 512 << 10
+"""Small enough to be still in cache when it is written, just after it was checksummed."""
+
+
+class Raw:
+    """A tensor in another library's memory. An adapter fills in the slots and implements `address`."""
+
+    __slots__ = ("code", "nbytes", "shape", "strides")
+
+    code: int
+    shape: Shape
+    strides: Shape | None  # in bytes; None is C order
+    nbytes: int
+
+    def address(self) -> int:
+        """Where the elements are now. Asked just before each use, since a callback may have moved them."""
+        raise NotImplementedError
+
+    def origin(self) -> Hashable:
+        """Equal for tensors that start at the same memory."""
+        return self.address()
+
+    def array(self) -> Array:
+        """A read-only numpy view of the elements."""
+        if not self.nbytes:
+            return np.empty(self.shape, numpy_dtype(self.code))
+        interface = {
+            "version": 3,
+            "typestr": f"|V{DTYPES[self.code].size}",
+            "shape": tuple(self.shape),
+            "strides": self.strides,
+            "data": (self.address(), True),
+        }
+        exporter = SimpleNamespace(__array_interface__=interface, owner=self)
+        return np.asarray(exporter).view(numpy_dtype(self.code))
+
+
+class StoredTensor:
+    """Keeps a tensor alive, and yields its elements little-endian, in stored order."""
+
+    __slots__ = ("_source", "nbytes", "spec")
+
+    def __init__(self, source: Array | Raw) -> None:
+        self._source = source
+        self.spec = _spec_of(source)
+        self.nbytes = self.spec.nbytes
+
+    def identity(self) -> Hashable:
+        """Equal for tied weights: the same memory with the same dtype, shape and strides."""
+        source = self._source
+        if isinstance(source, Raw):
+            return source.origin(), self.spec, source.strides
+        return source.ctypes.data, self.spec, source.strides, source.dtype.isnative
+
+    def pieces(self) -> Iterator[Array]:
+        """The stored bytes, as uint8 arrays. Each keeps its contents when the next is made."""
+        if not self.nbytes:
+            return
+        dtype, mask = numpy_dtype(self.spec.code), DTYPES[self.spec.code].mask
+        for block in _blocks(self._in_stored_order()):
+            piece = np.ascontiguousarray(block, dtype).reshape(-1).view(np.uint8)
+            yield piece & mask if mask else piece
+
+    def copy_into(self, target: Array) -> None:
+        """Write the stored bytes to the start of a uint8 array."""
+        at = 0
+        for piece in self.pieces():
+            target[at : at + len(piece)] = piece
+            at += len(piece)
+
+    def check_unchanged(self) -> None:
+        """Raise unless the tensor is still what it was, after the callbacks that have run since."""
+        if isinstance(self._source, Raw):
+            self._source.address()
+        else:
+            self._in_stored_order()
+
+    def _in_stored_order(self) -> Array:
+        source, spec = self._source, self.spec
+        array = source.array() if isinstance(source, Raw) else source
+        if array.shape != spec.shape or code_of(array.dtype) != spec.code:
+            raise faults.changed_while_encoding()
+        return array.transpose(spec.order) if spec.order else array
+
+
+def _spec_of(source: Array | Raw) -> TensorSpec:
+    if isinstance(source, Raw):
+        shape, size = tuple(source.shape), DTYPES[source.code].size
+        if not is_valid_shape(shape, size):
+            raise EncodeError("cannot encode a tensor of more than 64 dims, or of 2^63 bytes or more")
+        return TensorSpec(
+            source.code, shape, dim_order(shape, source.strides, size) if source.strides else None
+        )
+    code = code_of(source.dtype)
+    if code is None:
+        raise faults.changed_while_encoding()
+    return TensorSpec(code, source.shape, order_of(source))
+
+
+def _blocks(array: Array) -> Iterator[Array]:
+    """Views that cover `array` in C order, none larger than a piece."""
+    if array.nbytes <= PIECE_SIZE:
+        yield array
+        return
+    if array.flags.c_contiguous:
+        array = array.reshape(-1)
+    rows = PIECE_SIZE // (array.nbytes // len(array))
+    for start in range(0, len(array), rows or 1):
+        yield from (array[start : start + rows],) if rows else _blocks(array[start])

@@ -1,0 +1,175 @@
+"""The constructs that hold values.
+
+Each costs one Python frame per level of nesting. construct's `Struct`, `Switch` and `LazyBound`
+together cost so many that 64 levels would exhaust the stack.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from .._model import faults
+from .._model.dtypes import DTYPES, INT_LIST_CODES, int_list_code, numpy_dtype
+from .._model.engine import Tagged
+from .._model.errors import DecodeError, EncodeError, default_offset, leave_item, leave_named
+from .._model.limits import MAX_DEPTH
+from .._model.named import Named
+from .._model.tags import Tag
+from .choices import choose_tag
+from .primitives import U8, Checked, Construct, Field, Uvar
+
+Count = "count" / Uvar
+
+
+class OneOf(Construct):
+    """A tag byte, then the payload that `payloads` gives for it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.payloads: dict[Tag, Any] = {}
+        self.tag = "tag" / Checked(U8, lambda tag, _: tag in self.payloads, faults.unknown_tag)
+
+    def _parse(self, stream: Any, context: Any, path: str) -> Any:
+        tag = Tag(self.tag._parse(stream, context, path))
+        keep_tag = stream.keep_tags and Tag.BOOL_LIST <= tag <= Tag.DICT_INT_KEY
+        value = self.payloads[tag]._parse(stream, context, path)
+        return Tagged(tag, value) if keep_tag else value
+
+    def _build(self, obj: Any, stream: Any, context: Any, path: str) -> Any:
+        tag, payload = choose_tag(obj, stream.lower)
+        self.tag._build(tag, stream, context, path)
+        self.payloads[tag]._build(payload, stream, context, path)
+
+
+class Nested(Construct):
+    """A payload that counts towards the depth limit."""
+
+    def __init__(self, subcon: Any) -> None:
+        super().__init__()
+        self.subcon = subcon
+
+    def _parse(self, stream: Any, context: Any, path: str) -> Any:
+        stream.depth += 1
+        if stream.depth > stream.decoding.max_depth:
+            raise faults.too_deep(stream.at - 1, stream.decoding.max_depth)
+        value = self.subcon._parse(stream, context, path)
+        stream.depth -= 1
+        return value
+
+    def _build(self, obj: Any, stream: Any, context: Any, path: str) -> Any:
+        stream.depth += 1
+        if stream.depth > MAX_DEPTH:
+            raise faults.too_deep_to_encode()
+        self.subcon._build(obj, stream, context, path)
+        stream.depth -= 1
+
+
+class Items(Construct):
+    """A count, then that many of `item`."""
+
+    def __init__(self, item: Any, into: type = list) -> None:
+        super().__init__()
+        self.item, self.into = item, into
+
+    def _parse(self, stream: Any, context: Any, path: str) -> Any:
+        items: list[Any] = []
+        for index in range(Count._parse(stream, context, path)):
+            try:
+                items.append(self.item._parse(stream, context, path))
+            except DecodeError as error:
+                leave_item(error, index, *items[:1])
+                raise
+        return self.into(items)
+
+    def _build(self, obj: Any, stream: Any, context: Any, path: str) -> Any:
+        Count._build(len(obj), stream, context, path)
+        for index, item in enumerate(obj):
+            try:
+                self.item._build(item, stream, context, path)
+            except EncodeError as error:
+                leave_item(error, index, obj[0])
+                raise
+
+
+class Entries(Construct):
+    """A count, then that many pairs of `key` and `value`, with no key twice."""
+
+    def __init__(self, key: Any, value: Any, limited: bool = False) -> None:
+        super().__init__()
+        self.key, self.value, self.limited = key, value, limited
+
+    def _parse(self, stream: Any, context: Any, path: str) -> Any:
+        offset, count = stream.at, Count._parse(stream, context, path)
+        if self.limited and count > stream.decoding.max_keys:
+            raise faults.too_many_keys(offset, count, stream.decoding.max_keys)
+        entries = {}
+        for index in range(count):
+            offset, key = stream.at, self.key._parse(stream, context, path)
+            try:
+                entries[key] = self.value._parse(stream, context, path)
+            except DecodeError as error:
+                leave_item(error, key)
+                raise
+            if len(entries) == index:
+                raise faults.repeated_key(offset, key)
+        return entries
+
+    def _build(self, obj: Any, stream: Any, context: Any, path: str) -> Any:
+        entries = list(obj.items())  # a callback may change the dict
+        Count._build(len(entries), stream, context, path)
+        for key, value in entries:
+            try:
+                self.key._build(key, stream, context, path)
+                self.value._build(value, stream, context, path)
+            except EncodeError as error:
+                leave_item(error, key)
+                raise
+
+
+class NameAndValue(Construct):
+    def __init__(self, name: Any, value: Any) -> None:
+        super().__init__()
+        self.text, self.value = name, value
+
+    def _parse(self, stream: Any, context: Any, path: str) -> Any:
+        offset, name = stream.at - 1, self.text._parse(stream, context, path)
+        outside = stream.literal, stream.keep_tags
+        stream.literal, stream.keep_tags = stream.literal or name in stream.decoding.literal_names, False
+        try:
+            value = self.value._parse(stream, context, path)
+            stream.literal, stream.keep_tags = outside
+            return Named(name, value) if stream.literal else stream.decoding.named(name, value)
+        except DecodeError as error:
+            default_offset(error, offset)
+            leave_named(error, name)
+            raise
+
+    def _build(self, obj: Any, stream: Any, context: Any, path: str) -> Any:
+        name, value = obj
+        self.text._build(name, stream, context, path)
+        try:
+            self.value._build(value, stream, context, path)
+        except EncodeError as error:
+            leave_named(error, name)
+            raise
+
+
+class Packed(Field):
+    """`this.count` numbers of the dtype `this.dtype`, with no padding."""
+
+    def read(self, cursor: Any, context: Any, label: str) -> list[Any]:
+        code, start = context["dtype"], cursor.at
+        numbers = np.frombuffer(cursor.take(context["count"] * DTYPES[code].size, label), numpy_dtype(code))
+        if numbers.dtype == bool and len(faulty := np.flatnonzero(numbers.view(np.uint8) > 1)):
+            raise faults.bad_bool(start + int(faulty[0]), cursor.data[start + faulty[0]])
+        return list(numbers.tolist())
+
+    def write(self, value: Any, sink: Any, context: Any) -> None:
+        sink.write(np.array(value, numpy_dtype(context["dtype"])).tobytes())
+
+
+IntListDType = Checked(U8, lambda code, _: code in INT_LIST_CODES, faults.bad_int_list_dtype)
+
+
+def narrowest_dtype(this: Any) -> int:
+    return int_list_code(min(this["items"], default=0), max(this["items"], default=0))

@@ -1,0 +1,51 @@
+"""A value: one tag byte, then a payload."""
+
+from typing import Any
+
+from construct import Computed, FocusedSeq, Pass, Rebuild
+
+from .._model.dtypes import CODES
+from .._model.engine import AddBlob, Decoding, GetBlob, Lower
+from .._model.tags import Tag
+from .containers import Entries, IntListDType, Items, NameAndValue, Nested, OneOf, Packed, narrowest_dtype
+from .primitives import Binary64, Bool, Int64, Sized, Utf8, Uvar
+from .streams import ValueCursor, ValueSink
+from .tensor import Tensor
+
+
+def packed_list(dtype: Any) -> Any:
+    count = Rebuild(Uvar, lambda this: len(this["items"]))
+    return FocusedSeq("items", "count" / count, "dtype" / dtype, "items" / Packed())
+
+
+Text = Utf8(length=Uvar)
+
+Value = OneOf()
+Value.payloads = {
+    Tag.NONE: Pass,
+    Tag.TENSOR: Tensor,
+    Tag.STRING: Text,
+    Tag.DOUBLE: "double" / Binary64,
+    Tag.INT: "int" / Int64,
+    Tag.BOOL: "bool" / Bool,
+    Tag.TUPLE: Nested(Items(Value, into=tuple)),
+    Tag.BOOL_LIST: packed_list(Computed(CODES["bool"])),
+    Tag.INT_LIST: packed_list(Rebuild(IntListDType, narrowest_dtype)),
+    Tag.DOUBLE_LIST: packed_list(Computed(CODES["float64"])),
+    Tag.TENSOR_LIST: Items(Tensor),
+    Tag.LIST: Nested(Items(Value)),
+    Tag.DICT_STRING_KEY: Nested(Entries(Text, Value)),
+    Tag.DICT_INT_KEY: Nested(Entries("key" / Int64, Value, limited=True)),
+    Tag.BYTES: Sized(length=Uvar),
+    Tag.NAMED: Nested(NameAndValue(Text, Value)),
+}
+
+
+def encode(value: Any, lower: Lower, add_blob: AddBlob | None = None, /) -> bytes:
+    sink = ValueSink(lower, add_blob)
+    Value.build_stream(value, sink)
+    return sink.getvalue()
+
+
+def decode(data: Any, decoding: Decoding, get_blob: GetBlob | None = None, view: bool = False, /) -> Any:
+    return ValueCursor(data, decoding, get_blob, view).parse_all(Value)

@@ -1,0 +1,1 @@
+"""The compiled engine. It does what `schema` states, faster."""

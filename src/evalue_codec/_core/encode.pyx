@@ -1,0 +1,375 @@
+# cython: language_level=3, auto_pickle=False, cdivision=True
+"""Values, written."""
+
+from cpython.bytes cimport PyBytes_AS_STRING
+from cpython.ref cimport PyObject, Py_XDECREF, Py_XINCREF
+from cpython.unicode cimport PyUnicode_AsUTF8AndSize
+from libc.stdint cimport INT8_MAX, INT8_MIN, INT16_MAX, INT16_MIN, INT32_MAX, INT32_MIN
+from libc.stdint cimport UINT8_MAX, UINT16_MAX, UINT32_MAX, int64_t, uint8_t
+from libc.string cimport memcpy
+
+from .encode_tensor cimport is_tensor, write_tensor
+from .format cimport *
+from .held cimport Held, close_held, hold, make_room, open_held, release
+from .objects cimport *
+from .sink cimport Sink, close_sink, contents, extend, open_sink, put_byte, put_bytes, put_uvar, reserve
+
+from evalue_codec._model import faults
+from evalue_codec._model.engine import Tagged
+from evalue_codec._model.errors import EncodeError, leave_item, leave_named
+
+cdef enum:
+    OTHER = -1  # has no typed list
+    FOREIGN = -2  # must be lowered before its tag is known
+
+cdef struct Encoder:
+    PyObject* lower
+    PyObject* add_blob
+    int depth
+    Held held
+    Sink sink
+
+
+def encode(value, lower, add_blob=None, /):
+    return run(value, lower, add_blob)
+
+
+def with_fast_path(general, lower):
+    """`general`, except that a call with the default options reaches the encoder without a Python frame."""
+
+    def dumps(value, *, registry=None):
+        return run(value, lower, None) if registry is None else general(value, registry=registry)
+
+    return dumps
+
+
+cdef bytes run(object value, object lower, object add_blob):
+    cdef Encoder encoder
+    encoder.lower, encoder.add_blob, encoder.depth = <PyObject*>lower, <PyObject*>add_blob, 0
+    open_held(&encoder.held)
+    open_sink(&encoder.sink)
+    try:
+        write_value(&encoder, <PyObject*>value)
+        return contents(&encoder.sink)
+    finally:
+        close_held(&encoder.held)
+        close_sink(&encoder.sink)
+
+
+cdef inline int write_value(Encoder* e, PyObject* value) except -1:
+    return 0 if write_scalar(&e.sink, value) or write_compound(e, value) else write_foreign(e, value)
+
+
+cdef int write_foreign(Encoder* e, PyObject* value) except -1:
+    lowered = (<object>e.lower)(<object>value)
+    if not (write_scalar(&e.sink, <PyObject*>lowered) or write_compound(e, <PyObject*>lowered)):
+        raise EncodeError("the value changed while it was being encoded")
+    return 0
+
+
+# Each `write_` function that returns a bint writes nothing, and says so, if the value is not its kind.
+
+
+cdef inline bint write_scalar(Sink* sink, PyObject* value) except -1:
+    cdef int64_t integer
+    cdef double real
+    if is_str(value):
+        put_byte(sink, STRING)
+        write_text(sink, value)
+    elif as_int64(value, &integer):
+        write_number(sink, INT, &integer)
+    elif is_float(value):
+        real = float_value(value)
+        write_number(sink, DOUBLE, &real)
+    elif is_bool(value):
+        put_byte(sink, BOOL)
+        put_byte(sink, value == Py_True)
+    elif value == <PyObject*>None:
+        put_byte(sink, NONE)
+    else:
+        return False
+    return True
+
+
+cdef bint write_compound(Encoder* e, PyObject* value) except -1:
+    cdef size_t size
+    if is_dict(value):
+        return write_dict(e, value)
+    if is_list(value):
+        write_list(e, value)
+    elif is_tuple(value):
+        write_items(e, TUPLE, hold_items(e, value))
+    elif is_bytes(value):
+        size = length_of(value)
+        write_count(&e.sink, BYTES, size)
+        copy_bytes(extend(&e.sink, size), PyBytes_AS_STRING(<object>value), size)
+    elif is_tensor(value):
+        put_byte(&e.sink, TENSOR)
+        write_tensor(&e.sink, <object>value, <object>e.add_blob)
+    elif type(<object>value) is Tagged:
+        write_tagged(e, (<object>value)[0], (<object>value)[1])
+    else:
+        return False
+    return True
+
+
+cdef inline int write_number(Sink* sink, uint8_t tag, const void* number) except -1:
+    cdef uint8_t* at = extend(sink, 9)
+    at[0] = tag
+    memcpy(at + 1, number, 8)
+    return 0
+
+
+cdef inline int write_count(Sink* sink, uint8_t tag, size_t count) except -1:
+    put_byte(sink, tag)
+    return put_uvar(sink, count)
+
+
+cdef inline int write_text(Sink* sink, PyObject* text) except -1:
+    if not is_ascii(text):
+        return write_utf8(sink, <object>text)
+    put_uvar(sink, text_length(text))
+    return put_bytes(sink, ascii_data(text), text_length(text))
+
+
+cdef int write_utf8(Sink* sink, object text) except -1:
+    cdef Py_ssize_t size
+    cdef const char* data
+    try:
+        data = PyUnicode_AsUTF8AndSize(text, &size)
+    except UnicodeEncodeError:
+        raise faults.surrogate() from None
+    put_uvar(sink, size)
+    return put_bytes(sink, data, size)
+
+
+cdef inline int enter(Encoder* e) except -1:
+    e.depth += 1
+    if e.depth > MAX_DEPTH:
+        raise faults.too_deep_to_encode()
+    return 0
+
+
+cdef inline Py_ssize_t hold_items(Encoder* e, PyObject* sequence) except -1:
+    """Push the items of a list or tuple, and return where they start."""
+    cdef size_t base = e.held.size
+    cdef Py_ssize_t index
+    make_room(&e.held, length_of(sequence))
+    for index in range(length_of(sequence)):
+        hold(&e.held, items_of(sequence)[index])
+    return base
+
+
+cdef int write_items(Encoder* e, uint8_t tag, size_t base) except -1:
+    """Write what is held from `base` on, as a Tuple, a List or a TensorList, and release it."""
+    cdef size_t index = 0, count = e.held.size - base
+    cdef int depth = e.depth
+    if tag != TENSOR_LIST:
+        enter(e)
+    write_count(&e.sink, tag, count)
+    try:
+        for index in range(count):
+            if tag == TENSOR_LIST:
+                write_tensor(&e.sink, <object>e.held.items[base + index], <object>e.add_blob)
+            else:
+                write_value(e, e.held.items[base + index])
+    except EncodeError as error:
+        leave_item(error, index, <object>e.held.items[base])
+        raise
+    release(&e.held, base)
+    e.depth = depth
+    return 0
+
+
+cdef int write_list(Encoder* e, PyObject* value) except -1:
+    if length_of(value) and write_packed(&e.sink, items_of(value), length_of(value)):
+        return 0
+    cdef size_t base = hold_items(e, value)
+    cdef int tag = shared_tag(e, base)
+    if tag == OTHER or tag == TENSOR:
+        return write_items(e, TENSOR_LIST if tag == TENSOR else LIST, base)
+    write_packed(&e.sink, e.held.items + base, e.held.size - base)
+    release(&e.held, base)
+    return 0
+
+
+cdef int shared_tag(Encoder* e, size_t base) except -3:
+    """The tag of all the items held from `base` on, if it has a typed list. Lowers them as far as needed."""
+    cdef int tag, shared = OTHER
+    cdef size_t at
+    for at in range(base, e.held.size):
+        tag = item_tag(e.held.items[at])
+        if tag == FOREIGN:
+            lower_item(e, at, at - base)
+            tag = item_tag(e.held.items[at])
+        if tag < 0 or (at > base and tag != shared):
+            return OTHER
+        shared = tag
+    return shared
+
+
+cdef inline int item_tag(PyObject* item) except -3:
+    cdef int64_t number
+    if is_str(item) or is_dict(item) or is_list(item) or is_tuple(item) or is_bytes(item):
+        return OTHER
+    if is_int(item):
+        return INT if as_int64(item, &number) else OTHER
+    if is_float(item):
+        return DOUBLE
+    if is_bool(item):
+        return BOOL
+    if item == <PyObject*>None or type(<object>item) is Tagged:
+        return OTHER
+    return TENSOR if is_tensor(item) else FOREIGN
+
+
+cdef int lower_item(Encoder* e, size_t at, size_t index) except -1:
+    cdef PyObject* item = e.held.items[at]
+    try:
+        lowered = (<object>e.lower)(<object>item)
+    except EncodeError as error:
+        leave_item(error, index)
+        raise
+    Py_XINCREF(<PyObject*>lowered)
+    e.held.items[at] = <PyObject*>lowered
+    Py_XDECREF(item)
+    return 0
+
+
+cdef inline bint write_packed(Sink* sink, PyObject** items, size_t count) except -1:
+    """Write a BoolList, IntList or DoubleList. No Python code runs meanwhile, so `items` cannot change."""
+    cdef size_t start = sink.size
+    cdef bint written = False
+    if is_int(items[0]):
+        written = write_ints(sink, items, count)
+    elif is_float(items[0]):
+        written = write_doubles(sink, items, count)
+    elif is_bool(items[0]):
+        written = write_bools(sink, items, count)
+    if not written:
+        sink.size = start
+    return written
+
+
+cdef bint write_bools(Sink* sink, PyObject** items, size_t count) except -1:
+    write_count(sink, BOOL_LIST, count)
+    cdef uint8_t* data = extend(sink, count)
+    cdef size_t index
+    for index in range(count):
+        if not is_bool(items[index]):
+            return False
+        data[index] = items[index] == Py_True
+    return True
+
+
+cdef bint write_doubles(Sink* sink, PyObject** items, size_t count) except -1:
+    write_count(sink, DOUBLE_LIST, count)
+    cdef uint8_t* data = extend(sink, 8 * count)
+    cdef size_t index
+    cdef double number
+    for index in range(count):
+        if not is_float(items[index]):
+            return False
+        number = float_value(items[index])
+        memcpy(data + 8 * index, &number, 8)
+    return True
+
+
+cdef bint write_ints(Sink* sink, PyObject** items, size_t count) except -1:
+    """Visit each object once, storing it as int64, then narrow the result in place."""
+    write_count(sink, INT_LIST, count)
+    cdef uint8_t* data = reserve(sink, 1 + 8 * count) + 1
+    cdef int64_t number, low = 0, high = 0
+    cdef size_t index
+    for index in range(count):
+        if not as_int64(items[index], &number):
+            return False
+        low, high = min(low, number), max(high, number)
+        memcpy(data + 8 * index, &number, 8)
+    data[-1] = int_list_code(low, high)
+    cdef size_t width = int_list_width(data[-1])
+    if width < 8:
+        for index in range(1, count):
+            number = load_int64(data + 8 * index)
+            memcpy(data + width * index, &number, 4)  # the next element overwrites what is too much
+    sink.size += 1 + width * count
+    return True
+
+
+cdef inline uint8_t int_list_code(int64_t low, int64_t high) noexcept:
+    if low >= 0:
+        return UINT8 if high <= UINT8_MAX else UINT16 if high <= UINT16_MAX else (
+            UINT32 if high <= <int64_t>UINT32_MAX else INT64
+        )
+    if low >= INT8_MIN and high <= INT8_MAX:
+        return INT8
+    if low >= INT16_MIN and high <= INT16_MAX:
+        return INT16
+    return INT32 if low >= INT32_MIN and high <= INT32_MAX else INT64
+
+
+cdef bint write_dict(Encoder* e, PyObject* value) except -1:
+    cdef size_t base = e.held.size, texts = 0, ints = 0, count = dict_size(value)
+    cdef Py_ssize_t position = 0
+    cdef PyObject* key
+    cdef PyObject* item
+    cdef int64_t number
+    make_room(&e.held, 2 * count)
+    while e.held.size < base + 2 * count and next_entry(value, &position, &key, &item):
+        if is_str(key):
+            texts += 1
+        else:
+            ints += as_int64(key, &number)
+        hold(&e.held, key)
+        hold(&e.held, item)
+    if texts == count or ints == count:
+        write_entries(e, DICT_STRING_KEY if texts == count else DICT_INT_KEY, base, count)
+    release(&e.held, base)
+    return texts == count or ints == count
+
+
+cdef inline int write_entries(Encoder* e, uint8_t tag, size_t base, size_t count) except -1:
+    cdef size_t index
+    cdef PyObject* key = NULL
+    cdef int64_t number = 0
+    enter(e)
+    write_count(&e.sink, tag, count)
+    try:
+        for index in range(count):
+            key = e.held.items[base + 2 * index]
+            if tag == DICT_STRING_KEY:
+                write_text(&e.sink, key)
+            else:
+                as_int64(key, &number)
+                put_bytes(&e.sink, &number, 8)
+            write_value(e, e.held.items[base + 2 * index + 1])
+    except EncodeError as error:
+        leave_item(error, <object>key)
+        raise
+    e.depth -= 1
+    return 0
+
+
+cdef int write_tagged(Encoder* e, uint8_t tag, object payload) except -1:
+    if tag == NAMED:
+        return write_named(e, <str?>payload[0], payload[1])
+    if tag == LIST:
+        items = tuple(payload)
+        return write_items(e, LIST, hold_items(e, <PyObject*>items))
+    if tag == DICT_INT_KEY:
+        return write_entries(e, tag, 0, 0)
+    write_count(&e.sink, tag, 0)
+    return put_byte(&e.sink, UINT8) if tag == INT_LIST else 0
+
+
+cdef int write_named(Encoder* e, str name, object value) except -1:
+    enter(e)
+    put_byte(&e.sink, NAMED)
+    write_text(&e.sink, <PyObject*>name)
+    try:
+        write_value(e, <PyObject*>value)
+    except EncodeError as error:
+        leave_named(error, name)
+        raise
+    e.depth -= 1
+    return 0

@@ -1,0 +1,181 @@
+# cython: language_level=3, auto_pickle=False, cdivision=True
+"""Tensor payloads, written. Dense native arrays are copied here; `StoredTensor` converts the rest."""
+
+cimport numpy as cnp
+from cpython.ref cimport PyObject
+from libc.stdint cimport uint8_t, uintptr_t
+from libc.string cimport memset
+
+from .format cimport HAS_DIM_ORDER, IN_BLOB, MAX_RANK, copy_bytes
+from .sink cimport Sink, extend, put_bytes, put_uvar
+
+from evalue_codec._model.dtypes import DTYPES, code_of
+from evalue_codec._model.engine import BLOB_THRESHOLD
+from evalue_codec._model.stored import Raw, StoredTensor
+
+cnp.import_array()
+
+cdef enum:
+    NO_CODE = -1
+    BUILT_IN_TYPES = 24  # numpy's type numbers below this stand for one dtype each
+
+cdef struct Head:
+    int code
+    int rank
+    bint ordered
+    cnp.npy_intp* dims
+    uint8_t order[MAX_RANK]
+
+cdef size_t blob_threshold = BLOB_THRESHOLD
+cdef int code_by_type_number[BUILT_IN_TYPES]
+cdef uint8_t element_size[256]
+cdef bint needs_mask[256]
+
+
+cdef fill_tables():
+    for number in range(BUILT_IN_TYPES):
+        code = code_of(cnp.PyArray_DescrFromType(number))
+        code_by_type_number[number] = NO_CODE if code is None else code
+    for code, dtype in DTYPES.items():
+        element_size[code] = dtype.size
+        needs_mask[code] = dtype.mask != 0
+
+
+fill_tables()
+
+
+cdef int array_code(cnp.ndarray array) except -2:
+    cdef int number = cnp.PyArray_TYPE(array)
+    if 0 <= number < BUILT_IN_TYPES and code_by_type_number[number] != NO_CODE:
+        return code_by_type_number[number]
+    code = code_of(array.dtype)
+    return NO_CODE if code is None else code
+
+
+cdef bint is_tensor(PyObject* value) except -1:
+    if cnp.PyArray_CheckExact(<object>value):
+        return array_code(<cnp.ndarray>value) != NO_CODE
+    return isinstance(<object>value, Raw)
+
+
+cdef int write_tensor(Sink* sink, object tensor, object add_blob) except -1:
+    cdef size_t inline_limit = <size_t>-1 if add_blob is None else blob_threshold
+    if cnp.PyArray_CheckExact(tensor):
+        if write_dense_array(sink, <cnp.ndarray>tensor, inline_limit):
+            return 0
+    elif write_dense_raw(sink, tensor, inline_limit):
+        return 0
+    return write_stored(sink, StoredTensor(tensor), add_blob, inline_limit)
+
+
+cdef bint write_dense_array(Sink* sink, cnp.ndarray array, size_t inline_limit) except -1:
+    cdef Head head
+    cdef int number = cnp.PyArray_TYPE(array)
+    head.code = array_code(array)
+    # For other dtypes `array_code` ran Python code, which may have let another thread change the array.
+    if head.code == NO_CODE or number != cnp.PyArray_TYPE(array):
+        return False
+    if needs_mask[head.code] or not cnp.PyArray_ISNOTSWAPPED(array):
+        return False
+    cdef size_t size = cnp.PyArray_ITEMSIZE(array)
+    cdef int axis
+    head.rank, head.dims = cnp.PyArray_NDIM(array), cnp.PyArray_DIMS(array)
+    for axis in range(head.rank):
+        size *= head.dims[axis]
+    head.ordered = not cnp.PyArray_IS_C_CONTIGUOUS(array)
+    if size >= inline_limit or (head.ordered and not find_order(&head, cnp.PyArray_STRIDES(array))):
+        return False
+    write_head(sink, &head, False)
+    copy_bytes(extend(sink, size), cnp.PyArray_DATA(array), size)
+    return True
+
+
+cdef bint write_dense_raw(Sink* sink, object raw, size_t inline_limit) except -1:
+    cdef Head head
+    cdef cnp.npy_intp dims[MAX_RANK]
+    shape, size = raw.shape, raw.nbytes
+    head.code = raw.code
+    if raw.strides is not None or needs_mask[head.code] or len(shape) > MAX_RANK:
+        return False
+    if not 0 < <size_t>size < inline_limit:
+        return False
+    set_dims(&head, dims, shape)
+    head.ordered = False
+    write_head(sink, &head, False)
+    cdef uint8_t* target = extend(sink, size)
+    copy_bytes(target, <void*><uintptr_t>raw.address(), size)
+    return True
+
+
+cdef int write_stored(Sink* sink, object stored, object add_blob, size_t inline_limit) except -1:
+    cdef Head head
+    cdef cnp.npy_intp dims[MAX_RANK]
+    cdef size_t size = stored.nbytes
+    head.code, shape, order = stored.spec
+    set_dims(&head, dims, shape)
+    head.ordered = order is not None
+    for position, axis in enumerate(order or ()):
+        head.order[position] = axis
+    write_head(sink, &head, size >= inline_limit)
+    if size >= inline_limit:
+        return put_uvar(sink, add_blob(stored))
+    # A traceback could keep a view of the sink alive, so the pieces are copied from this side.
+    for piece in stored.pieces():
+        size = cnp.PyArray_SIZE(piece)
+        copy_bytes(extend(sink, size), cnp.PyArray_DATA(piece), size)
+    return 0
+
+
+cdef int set_dims(Head* head, cnp.npy_intp* dims, object shape) except -1:
+    head.rank, head.dims = 0, dims
+    for dim in shape:
+        dims[head.rank] = dim
+        head.rank += 1
+    return 0
+
+
+cdef bint find_order(Head* head, cnp.npy_intp* strides) noexcept:
+    """Set the smallest permutation that describes the memory, unless that is not dense."""
+    cdef uint8_t inner_first[MAX_RANK]
+    cdef int axis, count = 0, long_axes = 0, position, unit = 0
+    cdef cnp.npy_intp step = element_size[head.code]
+    for axis in range(head.rank):
+        long_axes += head.dims[axis] != 1
+    while count < long_axes:
+        for axis in range(head.rank):
+            if head.dims[axis] > 1 and strides[axis] == step:
+                break
+        else:
+            return False
+        inner_first[count] = axis
+        step *= head.dims[axis]
+        count += 1
+    # An axis of size 1 may stand anywhere, so each goes before the first larger axis.
+    for position in range(head.rank):
+        while unit < head.rank and head.dims[unit] != 1:
+            unit += 1
+        if count == 0 or unit < inner_first[count - 1]:
+            head.order[position] = unit
+            unit += 1
+        else:
+            count -= 1
+            head.order[position] = inner_first[count]
+    return True
+
+
+cdef int write_head(Sink* sink, Head* head, bint in_blob) except -1:
+    """Write all that precedes the data, or the blob index."""
+    cdef uint8_t* fixed = extend(sink, 3)
+    cdef int axis
+    cdef size_t padding
+    fixed[0] = head.code
+    fixed[1] = (HAS_DIM_ORDER if head.ordered else 0) | (IN_BLOB if in_blob else 0)
+    fixed[2] = head.rank
+    for axis in range(head.rank):
+        put_uvar(sink, head.dims[axis])
+    if head.ordered:
+        put_bytes(sink, head.order, head.rank)
+    if not in_blob:
+        padding = -sink.size & (element_size[head.code] - 1)
+        memset(extend(sink, padding), 0, padding)
+    return 0

@@ -1,0 +1,53 @@
+# The parts of CPython's API that Cython's own declarations lack, or wrap with reference counting.
+
+from cpython.ref cimport PyObject
+from libc.stdint cimport int64_t, uint8_t
+
+cdef extern from "Python.h":
+    """
+    /* Whether `value` is exactly an int, and within int64. Never raises, and runs no Python code. */
+    static inline int as_int64(PyObject *value, int64_t *number) {
+        int overflow;
+        if (!PyLong_CheckExact(value)) return 0;
+    #if PY_VERSION_HEX >= 0x030C0000
+        if (PyUnstable_Long_IsCompact((PyLongObject *)value)) {
+            *number = PyUnstable_Long_CompactValue((PyLongObject *)value);
+            return 1;
+        }
+    #else
+        if ((size_t)(Py_SIZE(value) + 1) <= 2) {
+            *number = Py_SIZE(value) * (int64_t)((PyLongObject *)value)->ob_digit[0];
+            return 1;
+        }
+    #endif
+        *number = PyLong_AsLongLongAndOverflow(value, &overflow);
+        return !overflow;
+    }
+    """
+    bint as_int64(PyObject* value, int64_t* number) noexcept
+
+    PyObject* Py_True
+
+    bint is_bool "PyBool_Check"(PyObject* value)
+    bint is_bytes "PyBytes_CheckExact"(PyObject* value)
+    bint is_dict "PyDict_CheckExact"(PyObject* value)
+    bint is_float "PyFloat_CheckExact"(PyObject* value)
+    bint is_int "PyLong_CheckExact"(PyObject* value)
+    bint is_list "PyList_CheckExact"(PyObject* value)
+    bint is_str "PyUnicode_CheckExact"(PyObject* value)
+    bint is_tuple "PyTuple_CheckExact"(PyObject* value)
+
+    double float_value "PyFloat_AS_DOUBLE"(PyObject* value)
+    Py_ssize_t length_of "Py_SIZE"(PyObject* sequence)
+    PyObject** items_of "PySequence_Fast_ITEMS"(PyObject* sequence)
+    Py_ssize_t dict_size "PyDict_GET_SIZE"(PyObject* value)
+    bint next_entry "PyDict_Next"(PyObject* value, Py_ssize_t* position, PyObject** key, PyObject** item)
+
+    bint is_ascii "PyUnicode_IS_COMPACT_ASCII"(PyObject* text)
+    uint8_t* ascii_data "PyUnicode_1BYTE_DATA"(PyObject* text)
+    Py_ssize_t text_length "PyUnicode_GET_LENGTH"(PyObject* text)
+    str new_text "PyUnicode_New"(Py_ssize_t length, Py_UCS4 highest)
+
+    # These return a new reference, for a caller that stores it without touching the count again.
+    PyObject* new_int "PyLong_FromLongLong"(long long number) except NULL
+    PyObject* new_float "PyFloat_FromDouble"(double number) except NULL

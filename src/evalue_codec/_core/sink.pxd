@@ -1,0 +1,91 @@
+# The encoder's output: on the C stack while it is small, then a bytes object that grows in place.
+
+from cpython.bytes cimport PyBytes_FromStringAndSize
+from cpython.pyport cimport PY_SSIZE_T_MAX
+from cpython.ref cimport PyObject, Py_XDECREF
+from libc.stdint cimport uint8_t, uint64_t
+from libc.string cimport memcpy
+
+from .format cimport MAX_UVAR_SIZE
+
+cdef extern from "Python.h":
+    PyObject* new_bytes "PyBytes_FromStringAndSize"(const char* data, Py_ssize_t size) except NULL
+    int resize_bytes "_PyBytes_Resize"(PyObject** bytes, Py_ssize_t size) except -1
+    char* bytes_data "PyBytes_AS_STRING"(PyObject* bytes)
+
+cdef enum:
+    SINK_IN_PLACE = 8192
+
+cdef struct Sink:
+    uint8_t* data
+    size_t size
+    size_t capacity
+    PyObject* grown
+    uint8_t in_place[SINK_IN_PLACE]
+
+
+cdef inline void open_sink(Sink* sink) noexcept:
+    sink.data = sink.in_place
+    sink.size = 0
+    sink.capacity = SINK_IN_PLACE
+    sink.grown = NULL
+
+
+cdef inline int grow_sink(Sink* sink, size_t count) except -1:
+    if count > <size_t>PY_SSIZE_T_MAX // 4:
+        raise MemoryError()
+    cdef size_t capacity = max(sink.size + count + SINK_IN_PLACE, 2 * sink.capacity)
+    if sink.grown == NULL:
+        sink.grown = new_bytes(NULL, capacity)
+        memcpy(bytes_data(sink.grown), sink.in_place, sink.size)
+    else:
+        resize_bytes(&sink.grown, capacity)
+    sink.data = <uint8_t*>bytes_data(sink.grown)
+    sink.capacity = capacity
+    return 0
+
+
+cdef inline uint8_t* reserve(Sink* sink, size_t count) except NULL:
+    """Room for up to `count` more bytes, which count only once the caller adds them to `size`."""
+    if count > sink.capacity - sink.size:
+        grow_sink(sink, count)
+    return sink.data + sink.size
+
+
+cdef inline uint8_t* extend(Sink* sink, size_t count) except NULL:
+    """Add `count` bytes, which the caller then fills."""
+    cdef uint8_t* start = reserve(sink, count)
+    sink.size += count
+    return start
+
+
+cdef inline int put_byte(Sink* sink, uint8_t byte) except -1:
+    extend(sink, 1)[0] = byte
+    return 0
+
+
+cdef inline int put_bytes(Sink* sink, const void* data, size_t count) except -1:
+    memcpy(extend(sink, count), data, count)
+    return 0
+
+
+cdef inline int put_uvar(Sink* sink, uint64_t number) except -1:
+    cdef uint8_t* at = reserve(sink, MAX_UVAR_SIZE + 1)
+    while number >= 0x80:
+        at[0] = <uint8_t>(number | 0x80)
+        number >>= 7
+        at += 1
+    at[0] = <uint8_t>number
+    sink.size = at + 1 - sink.data
+    return 0
+
+
+cdef inline bytes contents(Sink* sink):
+    if sink.grown == NULL:
+        return PyBytes_FromStringAndSize(<char*>sink.data, sink.size)
+    resize_bytes(&sink.grown, sink.size)
+    return <bytes>sink.grown
+
+
+cdef inline void close_sink(Sink* sink) noexcept:
+    Py_XDECREF(sink.grown)

@@ -1,0 +1,12 @@
+"""The format's declarative statement, as a codec.
+
+It gives the same bytes, values and errors as the compiled core, far more slowly.
+"""
+
+from ._adapters.codec import Codec
+from .schema import value as _value
+
+__all__ = ["dumps", "loads"]
+
+_codec = Codec(_value.encode, _value.decode)
+dumps, loads = _codec.dumps, _codec.loads

@@ -1,0 +1,77 @@
+"""A safe, fast binary format for the values that go into and come out of models."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from ._adapters.registry import Registry, register
+from ._codec import ENGINE, dumps, loads
+from ._model.errors import (
+    ChecksumError,
+    DecodeError,
+    EncodeError,
+    Error,
+    LimitError,
+    TruncatedError,
+    UnfinishedWarning,
+    UnsupportedError,
+)
+from ._model.limits import Limits
+from ._model.named import Named
+from ._model.tags import Tag
+from ._sparse import SparseTensor
+
+if TYPE_CHECKING:
+    from . import reference as reference
+    from ._files.lazy import TensorRef
+    from ._files.reader import Reader, load
+    from ._files.writer import Writer, save
+
+__version__ = "1.0.0"
+
+__all__ = [
+    "ENGINE",
+    "ChecksumError",
+    "DecodeError",
+    "EncodeError",
+    "Error",
+    "LimitError",
+    "Limits",
+    "Named",
+    "Reader",
+    "Registry",
+    "SparseTensor",
+    "Tag",
+    "TensorRef",
+    "TruncatedError",
+    "UnfinishedWarning",
+    "UnsupportedError",
+    "Writer",
+    "dumps",
+    "load",
+    "loads",
+    "register",
+    "save",
+]
+
+# These load on first use, which keeps the import light.
+_SUBMODULES = ("reference",)
+_HOMES = {
+    "Reader": "_files.reader",
+    "load": "_files.reader",
+    "Writer": "_files.writer",
+    "save": "_files.writer",
+    "TensorRef": "_files.lazy",
+}
+
+if not TYPE_CHECKING:  # a type checker would take any misspelt name for one of these
+
+    def __getattr__(name: str) -> Any:
+        if name in _SUBMODULES:
+            return importlib.import_module(f".{name}", __name__)
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        globals()[name] = getattr(importlib.import_module(f".{_HOMES[name]}", __name__), name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return [*__all__, *_SUBMODULES]

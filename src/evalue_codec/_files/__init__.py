@@ -1,0 +1,1 @@
+"""Frames in files: writing, reading, lazy tensors and recovery."""

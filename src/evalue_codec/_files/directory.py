@@ -1,0 +1,81 @@
+"""Where a file's records lie: from its indexes if they hold, and from the chain otherwise."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from .._framing.header import CRC, OFFSET, parse_header
+from .._framing.index import listed_sizes, no_sizes
+from .._model.dtypes import Array
+from .._model.errors import DecodeError
+from .._model.frames import ALIGNMENT, HEADER_SIZE, INDEX
+from .chain import Chain, read_outline
+from .sources import Source
+
+
+class Directory(NamedTuple):
+    offsets: Array
+    sizes: Array
+    finished: bool
+    damage: DecodeError | None = None  # what keeps the records after these from being found
+
+
+class Run(NamedTuple):
+    """The records that one index lists."""
+
+    start: int
+    sizes: Array
+
+    def offsets(self) -> Array:
+        """Where each record starts, and then where the index does."""
+        offsets = np.empty(len(self.sizes) + 1, np.int64)
+        offsets[0], offsets[1:] = self.start, self.sizes
+        return np.cumsum(offsets, out=offsets)
+
+
+def read_directory(source: Source) -> Directory:
+    runs = list(runs_from_end(source))[::-1]
+    if not runs or runs[0].start:
+        return _follow_chain(source)
+    offsets = [run.offsets()[:-1] for run in runs]
+    sizes = np.concatenate([run.sizes for run in runs])
+    return Directory(np.concatenate(offsets) if len(runs) > 1 else offsets[0], sizes, finished=True)
+
+
+def runs_from_end(source: Source) -> Iterator[Run]:
+    """Step back from index to index, for as long as each can be trusted."""
+    end = source.size
+    while end and (run := _run_ending_at(source, end)):
+        yield run
+        end = run.start
+
+
+def _run_ending_at(source: Source, end: int) -> Run | None:
+    if end % ALIGNMENT:
+        return None
+    (offset,) = OFFSET.unpack(source.read(end - OFFSET.size - CRC.size, OFFSET.size))
+    try:
+        header = parse_header(source.read(offset, HEADER_SIZE)) if offset < end else None
+        if header is None or header.kind != INDEX or offset + header.frame_size != end:
+            return None
+        sizes = listed_sizes(read_outline(source, offset, header))
+    except DecodeError:
+        return None
+    may_wrap = int(sizes.max(initial=0)) * len(sizes) >> 63
+    start = offset - (sum(sizes.tolist()) if may_wrap else int(sizes.sum(dtype=np.int64)))
+    return Run(start, sizes) if start >= 0 else None
+
+
+def _follow_chain(source: Source) -> Directory:
+    chain, offsets, sizes, damage = Chain(source, pass_damaged_indexes=True), no_sizes(), no_sizes(), None
+    try:
+        for offset, header, _, _ in chain:
+            offsets.append(offset)
+            sizes.append(header.frame_size)
+    except DecodeError as error:
+        if not error.offset:  # nothing about this file looks right
+            raise
+        damage = error
+    finished = chain.finished and not chain.torn and not damage
+    return Directory(np.asarray(offsets), np.asarray(sizes), finished, damage)

@@ -1,0 +1,147 @@
+"""Checks every byte of a file, and goes on past damage."""
+
+import bisect
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from .._adapters.decoding import NO_NAMES, decoding_for
+from .._framing.header import Header, is_foreign, parse_header
+from .._framing.index import Tally, listed_sizes
+from .._model import faults, frames
+from .._model.errors import DecodeError, LimitError, TruncatedError, UnsupportedError, relocate
+from .._model.frames import HEADER_SIZE, MAGIC, RECORD, UNCOMPRESSED
+from .._model.limits import Limits
+from .chain import is_all_zeros, read_outline
+from .directory import runs_from_end
+from .lazy import read_lazily
+from .record import StoredRecord
+from .sources import Source
+
+_SEARCH_BLOCK = 1 << 20
+
+
+class Finding(NamedTuple):
+    """What a stretch of the file turned out to be."""
+
+    offset: int
+    size: int
+    errors: list[DecodeError]
+    record: StoredRecord | None = None  # set if it is a record that can be copied as it is
+    lost: bool = False  # whether it held, or may have held, a record that cannot
+    uncertain: bool = False  # found by searching, so it may be part of a file that a record contained
+
+
+class Survey:
+    """Iterates over findings that cover the whole file."""
+
+    def __init__(self, source: Source, limits: Limits | None = None) -> None:
+        self._source, self._decoding = source, decoding_for("numpy", limits, NO_NAMES)
+        runs = list(runs_from_end(source))[::-1]
+        self._indexed = np.concatenate([run.offsets() for run in runs]) if runs else np.empty(0, np.int64)
+        self._tally = Tally()
+        self._uncertain = False
+        self._lost_count = False  # after a skip, the next index cannot be held to the records that were seen
+        self.finished = False
+
+    def __iter__(self) -> Iterator[Finding]:
+        offset, search_from = 0, 1
+        while offset < self._source.size:
+            try:
+                header = self._header_at(offset)
+            except DecodeError as error:
+                finding, offset = self._skip(error, offset, search_from)
+                self.finished, search_from = False, offset + 1
+            else:
+                finding = (self._check_record if header.kind == RECORD else self._check_index)(offset, header)
+                self.finished = header.kind != RECORD
+                # If bytes are missing from a frame, the next one starts inside the size that it claims.
+                search_from = 1 + (offset if finding.errors else offset + header.frame_size)
+                offset += header.frame_size
+            yield finding
+
+    def _header_at(self, offset: int) -> Header:
+        header = parse_header(self._source.read(offset, HEADER_SIZE))
+        if header.frame_size > self._source.size - offset:
+            raise faults.truncated(0, "the frame", header.frame_size, self._source.size - offset)
+        return header
+
+    def _check_record(self, offset: int, header: Header) -> Finding:
+        record = StoredRecord(self._source, offset, header, self._tally.records)
+        self._tally.unlisted.append(header.frame_size)
+        try:
+            errors = record.check_checksums(self._decoding)
+        except DecodeError as error:
+            errors = [error]
+        for found in errors:
+            relocate(found, offset, record.number)
+        intact = not errors
+        if intact and (invalid := self._check_contents(record)):
+            # A record that a newer version or larger limits can read is still worth keeping.
+            errors, intact = [invalid], isinstance(invalid, UnsupportedError | LimitError)
+        return Finding(
+            offset, header.frame_size, errors, record if intact else None, not intact, self._uncertain
+        )
+
+    def _check_contents(self, record: StoredRecord) -> DecodeError | None:
+        try:
+            read_lazily(record, self._decoding)
+            with record.located():
+                for index, blob in enumerate(record.outline.blobs):
+                    if blob.codec != UNCOMPRESSED:
+                        record.read_named_blob(index, self._decoding)
+        except DecodeError as error:
+            return error
+        return None
+
+    def _check_index(self, offset: int, header: Header) -> Finding:
+        listed = None
+        try:
+            outline = read_outline(self._source, offset, header)
+            self._uncertain &= outline.written_at != offset  # only the outer file's index knows its place
+            listed = listed_sizes(outline)
+            self._tally.add_index(None if self._lost_count else listed)
+            errors = []
+        except DecodeError as error:
+            self._tally.add_index(None)
+            self._tally.blame_index(error)
+            relocate(error, offset)
+            errors = [error]
+        self._lost_count = self._uncertain
+        return Finding(offset, header.frame_size, errors, lost=bool(errors) and listed is not None)
+
+    def _skip(self, error: DecodeError, offset: int, search_from: int) -> tuple[Finding, int]:
+        """Get past a header that cannot be used: by the index if it knows the way, or else by searching."""
+        source, known = self._source, bisect.bisect(self._indexed, offset)
+        if is_all_zeros(source, offset):
+            error, resume = TruncatedError(f"the file ends in {source.size - offset} zero bytes"), source.size
+        elif 0 < known < len(self._indexed) and self._indexed[known - 1] == offset:
+            resume = int(self._indexed[known])
+        elif isinstance(error, TruncatedError) and not self._uncertain:
+            resume = source.size
+        else:
+            resume, self._uncertain = self._search(search_from), True
+        start = source.read(0, HEADER_SIZE)
+        if offset == 0 and resume == source.size and is_foreign(start) and any(start):
+            raise frames.not_ev_file(start)
+        relocate(error, offset, self._tally.records)
+        if resume > offset:
+            self._tally.unlisted.append(resume - offset)
+        self._lost_count = True
+        return Finding(offset, max(0, resume - offset), [error], lost=True), resume
+
+    def _search(self, start: int) -> int:
+        """The offset of the next valid header, or the end of the file."""
+        for block_at in range(start, self._source.size, _SEARCH_BLOCK):
+            block, at = self._source.read(block_at, _SEARCH_BLOCK + HEADER_SIZE), -1
+            while 0 <= (at := block.find(MAGIC, at + 1)) < _SEARCH_BLOCK:
+                try:
+                    if (
+                        parse_header(block[at : at + HEADER_SIZE]).frame_size
+                        <= self._source.size - block_at - at
+                    ):
+                        return block_at + at
+                except DecodeError:
+                    continue
+        return self._source.size

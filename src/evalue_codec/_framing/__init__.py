@@ -1,0 +1,1 @@
+"""Values to frames and back, with their checksums. Nothing here does I/O."""

@@ -1,0 +1,87 @@
+"""A value as a record frame, in pieces that point at the tensors' own memory."""
+
+from collections.abc import Hashable, Iterable, Iterator
+from typing import Any, NamedTuple
+
+from zlib_ng.zlib_ng import crc32
+
+from .._codec import encode
+from .._model.engine import Lower
+from .._model.frames import RECORD, UNCOMPRESSED, ZSTD
+from .._model.stored import PIECE_SIZE, StoredTensor
+from .compression import compressed
+from .header import BLOB_ENTRY, CRC, Header, make_header, plain_trailer
+from .outline import section_size
+
+
+class BlobTable(dict[Hashable, tuple[int, StoredTensor]]):
+    """The large tensors of one value, in order of first use. Holding each keeps its address its own."""
+
+    def add(self, tensor: StoredTensor) -> int:
+        return self.setdefault(tensor.identity(), (len(self), tensor))[0]
+
+    def tensors(self) -> list[StoredTensor]:
+        return [tensor for _, tensor in self.values()]
+
+
+class OutgoingFrame(NamedTuple):
+    size: int
+    pieces: Iterable[Any]  # buffers, to be written once and in order
+
+
+def split(value: Any, lower: Lower) -> tuple[bytes, list[StoredTensor]]:
+    """The bytes of a value, and the tensors that they refer to. Every `EncodeError` is raised here."""
+    table = BlobTable()
+    data = encode(value, lower, table.add)
+    if not table:
+        return data, []
+    tensors = table.tensors()
+    for tensor in tensors:
+        tensor.check_unchanged()
+    return data, tensors
+
+
+def plain_frame(data: bytes) -> bytes:
+    """The record frame of a value without blobs."""
+    header = make_header(RECORD, len(data))
+    return header.data + data + plain_trailer(header, data)
+
+
+def record_frame(data: bytes, tensors: list[StoredTensor], compressor: Any = None) -> OutgoingFrame:
+    if not tensors and len(data) < PIECE_SIZE:
+        frame = plain_frame(data)
+        return OutgoingFrame(len(frame), (frame,))
+    blobs = [_Blob.of(tensor, compressor, tensor is tensors[-1]) for tensor in tensors]
+    header = make_header(RECORD, len(data), len(blobs), sum(blob.section_size for blob in blobs))
+    return OutgoingFrame(header.frame_size, _pieces(header, data, blobs))
+
+
+class _Blob(NamedTuple):
+    entry: bytes
+    pieces: Iterable[Any]
+    section_size: int
+    padding: int
+
+    @classmethod
+    def of(cls, tensor: StoredTensor, compressor: Any, is_last: bool) -> "_Blob":
+        packed = compressor and compressed(tensor, compressor)
+        codec, size = (ZSTD, sum(map(len, packed))) if packed else (UNCOMPRESSED, tensor.nbytes)
+        section = section_size(size, is_last)
+        padding = section - size - CRC.size * (2 if is_last else 1)
+        return cls(BLOB_ENTRY.pack(codec, size, tensor.nbytes), packed or tensor.pieces(), section, padding)
+
+
+def _pieces(header: Header, data: bytes, blobs: list[_Blob]) -> Iterator[Any]:
+    table = b"".join(blob.entry for blob in blobs)
+    field = CRC.pack(crc32(table, crc32(data)))
+    closing = crc32(field, header.seed)
+    yield from (header.data, data, table + field + header.padding)
+    for blob in blobs:
+        crc = 0
+        for piece in blob.pieces:
+            crc = crc32(piece, crc)
+            yield piece
+        field = CRC.pack(crc)
+        closing = crc32(field, closing)
+        yield field + bytes(blob.padding)
+    yield CRC.pack(closing)

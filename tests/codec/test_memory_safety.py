@@ -1,0 +1,152 @@
+"""Callbacks, threads and errors must not make an engine crash, leak, or write invalid bytes."""
+
+import contextlib
+import gc
+import io
+import sys
+import threading
+import tracemalloc
+
+import numpy as np
+import pytest
+import torch
+
+import evalue_codec as ev
+from tests.helpers import assert_same
+
+
+class Hook:
+    """Runs `action` in the middle of encoding."""
+
+    def __init__(self, action):
+        self.action = action
+
+    def __array__(self, dtype=None, copy=None):
+        self.action()
+        gc.collect(0)
+        return np.zeros(1)
+
+
+def test_a_list_is_written_as_it_was_when_reached(codec):
+    items = ["x" * 50, None, ["y" * 50]]
+    items[1] = Hook(items.clear)
+    assert_same(codec.loads(codec.dumps(items)), ["x" * 50, np.zeros(1), ["y" * 50]])
+
+
+def test_a_dict_is_written_as_it_was_when_reached(codec):
+    def refill():
+        entries.clear()
+        entries.update({"z": 0, "a": 1, 5: 2} | {str(number): number for number in range(100)})
+
+    entries = {"a": Hook(refill), "b": ["y" * 50], "c": 3}
+    assert_same(codec.loads(codec.dumps(entries)), {"a": np.zeros(1), "b": ["y" * 50], "c": 3})
+
+
+def test_an_array_that_is_resized_before_its_turn_is_written_as_it_is_then(codec):
+    array = np.ones(10_000)
+    loaded = codec.loads(codec.dumps([array, Hook(lambda: array.resize(2, refcheck=False))]))
+    assert loaded[0].tolist() == [1, 1]
+
+
+def test_a_blob_that_is_resized_before_it_is_written_is_an_error():
+    array, file = np.ones(10_000), io.BytesIO()
+    with pytest.raises(ev.EncodeError, match="resized"):
+        ev.save((array, Hook(lambda: array.resize(2, refcheck=False))), file)
+    assert not file.getvalue()
+
+
+def test_a_torch_storage_that_is_freed_before_it_is_written_is_an_error(codec):
+    for encode in (codec.dumps, lambda items: ev.save(tuple(items), io.BytesIO())):
+        tensor = torch.ones(10_000)
+        with pytest.raises(ev.EncodeError, match="freed"):
+            encode([tensor, Hook(lambda tensor=tensor: tensor.untyped_storage().resize_(0))])
+
+
+@pytest.mark.parametrize("change", [lambda t: t.set_(torch.zeros(1)), lambda t: t.resize_(10**6)])
+def test_a_torch_tensor_that_moves_is_followed(codec, change):
+    tensor = torch.ones(10_000)
+    assert codec.loads(codec.dumps([tensor, Hook(lambda: change(tensor))]))[0].tolist() == [1] * 10_000
+
+
+def test_callbacks_may_use_the_codec(codec):
+    registry = ev.Registry()
+    registry.register(
+        set, "set", encode=lambda s: codec.dumps(sorted(s)), decode=lambda b: set(codec.loads(b))
+    )
+    value = {"a": [{1, 2}, "x" * 20_000, {"k"}]}
+    assert codec.loads(codec.dumps(value, registry=registry), registry=registry) == value
+
+
+def test_a_decoder_cannot_free_the_input(codec):
+    data, registry = bytearray(codec.dumps([ev.Named("n", 1), "after"])), ev.Registry()
+    registry.register(set, "n", encode=list, decode=lambda _: data.clear())
+    with pytest.raises(ev.DecodeError, match="BufferError"):
+        codec.loads(data, registry=registry)
+
+
+def test_threads_may_change_a_value_while_it_is_encoded():
+    big, stop, decoded = np.zeros(1 << 17), threading.Event(), []
+    shared = {"items": []}
+
+    def change():
+        while not stop.is_set():
+            shared["items"][:] = [big, "x" * 100, {"k": [1.5]}, big.copy()]
+            shared["extra"] = [1, 2]
+            del shared["extra"], shared["items"][1:]
+
+    def encode():
+        decoded.extend(len(ev.loads(ev.dumps(shared))["items"]) for _ in range(40))
+
+    threads = [threading.Thread(target=target) for target in (change, encode, encode)]
+    for thread in threads:
+        thread.start()
+    threads[1].join(), threads[2].join(), stop.set(), threads[0].join()
+    assert len(decoded) == 80
+    assert set(decoded) <= {0, 1, 4}
+
+
+def sample():
+    tensor = np.arange(6.0).reshape(2, 3).T
+    parts = ["t" * 40, 2**40, 1.25, b"b" * 9, tensor, tensor[::2], [2**40] * 3, 2**70, np.float32(1)]
+    return parts, {"key" * 20: parts * 20, 7: tuple(parts), (1,): [tensor, tensor], "n": ev.Named("n", parts)}
+
+
+def exercise(value, data):
+    ev.loads(ev.dumps(value), view=True)
+    with contextlib.suppress(ev.EncodeError):
+        ev.dumps([value, {"k": [value, "x" * 20_000, {1}]}])
+    for size in range(0, len(data), len(data) // 7):
+        with contextlib.suppress(ev.DecodeError):
+            ev.loads(data[:size], view=True)
+
+
+def test_reference_counts_do_not_drift():
+    parts, value = sample()
+    data = ev.dumps(value)
+    watched = [*parts, *value, value, data, parts[4].dtype, ev.Named]
+    exercise(value, data), gc.collect()
+    before = list(map(sys.getrefcount, watched))
+    for _ in range(50):
+        exercise(value, data)
+    gc.collect()
+    assert list(map(sys.getrefcount, watched)) == before
+
+
+def test_decoded_objects_have_one_owner():
+    loaded = ev.loads(ev.dumps([("t" * 40, 2**40), [2**40], [1.5], {"k": np.ones(2)}]))
+    for container, key in ((loaded[0], 0), (loaded[1], 0), (loaded[2], 0), (loaded[3], "k")):
+        count = sys.getrefcount(container[key])
+        assert count == 2
+
+
+def test_nothing_leaks_on_success_or_error():
+    _, value = sample()
+    data, sizes = ev.dumps(value), []
+    tracemalloc.start()
+    for _ in range(2):
+        for _ in range(100):
+            exercise(value, data)
+        gc.collect()
+        sizes.append(tracemalloc.get_traced_memory()[0])
+    tracemalloc.stop()
+    assert sizes[1] - sizes[0] < 2000

@@ -1,0 +1,86 @@
+import io
+import struct
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import numpy as np
+
+import evalue_codec as ev
+
+ROOT = Path(__file__).parent.parent
+
+
+def fingerprint(value):
+    """A plain form of a decoded value, equal only if types, bits, order and memory layout are."""
+    kind = type(value)
+    if kind is np.ndarray and value.dtype.kind in "TO":
+        return "strings", value.dtype.kind, value.shape, value.tolist()
+    if kind is np.ndarray:
+        strides = [stride for stride, dim in zip(value.strides, value.shape, strict=True) if dim > 1]
+        return kind, str(value.dtype), value.shape, strides if value.size else None, value.tobytes()
+    if isinstance(value, np.generic):
+        return kind, value.tobytes()
+    if kind in (float, complex):
+        return kind, struct.pack("<dd", value.real, value.imag)
+    if kind is dict:
+        return kind, [fingerprint(entry) for entry in value.items()]
+    if kind in (list, tuple):
+        return kind, [fingerprint(item) for item in value]
+    if kind is ev.Named:
+        return kind, value.name, fingerprint(value.value)
+    if kind is ev.SparseTensor:
+        return kind, value.layout, value.shape, fingerprint([*value.indices, value.values])
+    return kind, value
+
+
+def assert_same(actual, expected):
+    assert fingerprint(actual) == fingerprint(expected)
+
+
+def outcome(function, *args, **options):
+    """What a decoder makes of its input: a value, or an error with all that it says."""
+    try:
+        return fingerprint(function(*args, **options))
+    except ev.DecodeError as error:
+        assert error.offset is not None
+        return type(error), error.offset, error.path, str(error)
+
+
+def saved(value, **options):
+    file = io.BytesIO()
+    ev.save(value, file, **options)
+    return file.getvalue()
+
+
+def written(values, **options):
+    file = io.BytesIO()
+    with ev.Writer(file, **options) as writer:
+        for value in values:
+            writer.write(value)
+    return file.getvalue()
+
+
+def flipped(data, offset, bit=0):
+    damaged = bytearray(data)
+    damaged[offset] ^= 1 << bit
+    return bytes(damaged)
+
+
+class Pipe:
+    """Has only `read`, which gives a few bytes at a time."""
+
+    def __init__(self, data, at_most=7):
+        self._file, self._at_most = io.BytesIO(data), at_most
+
+    def read(self, size):
+        return self._file.read(min(size, self._at_most))
+
+
+def run_python(code, *args, **options):
+    """The output of `code` in a new interpreter, which must succeed."""
+    command = [sys.executable, "-c", textwrap.dedent(code), *map(str, args)]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=120, cwd=ROOT, **options)
+    assert result.returncode == 0, result.stderr
+    return result.stdout

@@ -21,10 +21,15 @@ from ._model.tags import Tag
 from ._sparse import SparseTensor
 
 if TYPE_CHECKING:
+    from . import executorch as executorch
+    from . import ops as ops
     from . import reference as reference
     from ._files.lazy import TensorRef
     from ._files.reader import Reader, load
     from ._files.writer import Writer, save
+    from ._values.builder import TensorBuilder
+    from ._values.evalue import EValue
+    from ._values.tensor import tensor
 
 __version__ = "1.0.0"
 
@@ -32,6 +37,7 @@ __all__ = [
     "ENGINE",
     "ChecksumError",
     "DecodeError",
+    "EValue",
     "EncodeError",
     "Error",
     "LimitError",
@@ -41,6 +47,7 @@ __all__ = [
     "Registry",
     "SparseTensor",
     "Tag",
+    "TensorBuilder",
     "TensorRef",
     "TruncatedError",
     "UnfinishedWarning",
@@ -51,16 +58,20 @@ __all__ = [
     "loads",
     "register",
     "save",
+    "tensor",
 ]
 
 # These load on first use, which keeps the import light.
-_SUBMODULES = ("reference",)
+_SUBMODULES = ("executorch", "ops", "reference")
 _HOMES = {
     "Reader": "_files.reader",
     "load": "_files.reader",
     "Writer": "_files.writer",
     "save": "_files.writer",
     "TensorRef": "_files.lazy",
+    "EValue": "_values.evalue",
+    "tensor": "_values.tensor",
+    "TensorBuilder": "_values.builder",
 }
 
 if not TYPE_CHECKING:  # a type checker would take any misspelt name for one of these

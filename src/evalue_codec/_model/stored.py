@@ -69,30 +69,24 @@ class StoredTensor:
         if not self.nbytes:
             return
         dtype, mask = numpy_dtype(self.spec.code), DTYPES[self.spec.code].mask
-        for block in _blocks(self._in_stored_order()):
+        for block in blocks(self.array().transpose(self.spec.order) if self.spec.order else self.array()):
             piece = np.ascontiguousarray(block, dtype).reshape(-1).view(np.uint8)
             yield piece & mask if mask else piece
-
-    def copy_into(self, target: Array) -> None:
-        """Write the stored bytes to the start of a uint8 array."""
-        at = 0
-        for piece in self.pieces():
-            target[at : at + len(piece)] = piece
-            at += len(piece)
 
     def check_unchanged(self) -> None:
         """Raise unless the tensor is still what it was, after the callbacks that have run since."""
         if isinstance(self._source, Raw):
             self._source.address()
         else:
-            self._in_stored_order()
+            self.array()
 
-    def _in_stored_order(self) -> Array:
+    def array(self) -> Array:
+        """The tensor as it lies in memory, in any layout and byte order."""
         source, spec = self._source, self.spec
         array = source.array() if isinstance(source, Raw) else source
         if array.shape != spec.shape or code_of(array.dtype) != spec.code:
             raise faults.changed_while_encoding()
-        return array.transpose(spec.order) if spec.order else array
+        return array
 
 
 def _spec_of(source: Array | Raw) -> TensorSpec:
@@ -109,7 +103,7 @@ def _spec_of(source: Array | Raw) -> TensorSpec:
     return TensorSpec(code, source.shape, order_of(source))
 
 
-def _blocks(array: Array) -> Iterator[Array]:
+def blocks(array: Array) -> Iterator[Array]:
     """Views that cover `array` in C order, none larger than a piece."""
     if array.nbytes <= PIECE_SIZE:
         yield array
@@ -118,4 +112,4 @@ def _blocks(array: Array) -> Iterator[Array]:
         array = array.reshape(-1)
     rows = PIECE_SIZE // (array.nbytes // len(array))
     for start in range(0, len(array), rows or 1):
-        yield from (array[start : start + rows],) if rows else _blocks(array[start])
+        yield from (array[start : start + rows],) if rows else blocks(array[start])

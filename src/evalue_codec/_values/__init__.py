@@ -1,0 +1,1 @@
+"""Building and comparing values: `EValue`, `tensor`, `TensorBuilder` and `diff`."""

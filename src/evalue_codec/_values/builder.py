@@ -1,0 +1,65 @@
+"""A tensor, filled in element by element."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from .._codec import ENGINE
+from .._model.dtypes import FLOAT4_PAIR, Array, numpy_dtype
+from .._model.layout import Shape
+from .arrays import dtype_code, range_of
+from .tensor import as_shape, tensor
+
+if TYPE_CHECKING or ENGINE == "core":
+    from .._core.setter import ElementSetter
+else:
+
+    class ElementSetter:
+        def __setitem__(self, index: Any, value: Any) -> None:
+            self._assign(index, value)
+
+
+class TensorBuilder(ElementSetter):
+    """Starts as zeros. `builder[i, j] = x` sets an element or a slice, checked as by `tensor`."""
+
+    def __init__(self, shape: int | Sequence[int], dtype: Any = "float32") -> None:
+        code = dtype_code(dtype)
+        self._shape, self._dtype = as_shape(shape), numpy_dtype(code)
+        self._array = np.zeros(self._shape, self._dtype)
+        self._low, self._high, self._whole, _ = range_of(code)
+        if code == FLOAT4_PAIR:
+            self._high = self._low - 1  # not a plain number, so every value takes the checked path
+
+    @property
+    def shape(self) -> Shape:
+        return self._shape
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self._dtype
+
+    def __getitem__(self, index: Any) -> Any:
+        """A copy, so that nothing can reach the array once it is built."""
+        return self._unbuilt()[index].copy()
+
+    def fill(self, data: Any) -> Self:
+        """Set every element: from flat data in C order, or to one number."""
+        values = tensor(data, dtype=self._dtype)
+        self._unbuilt()[...] = tensor(values, self._shape) if values.ndim else values
+        return self
+
+    def build(self) -> Array:
+        """Hand the array over, with no copy. The builder cannot be used afterwards."""
+        array, self._array = self._unbuilt(), None
+        return array
+
+    def _assign(self, index: Any, value: Any) -> None:
+        values = tensor(value, dtype=self._dtype)
+        self._unbuilt()[index] = values
+
+    def _unbuilt(self) -> Array:
+        array: Array | None = self._array
+        if array is None:
+            raise RuntimeError("this builder has handed its tensor over; make a new TensorBuilder")
+        return array

@@ -1,0 +1,40 @@
+"""The bytes of `EValue.toByteArray()` and `EValue.fromByteArray()` in ExecuTorch's Android library."""
+
+from typing import Any
+
+import numpy as np
+
+from ._adapters.decoding import Framework, decoding_for
+from ._adapters.lowering import lowerer
+from ._adapters.registry import Registry
+from ._model.dtypes import CODES
+from ._model.errors import DecodeError, default_offset
+from ._model.limits import Limits
+from .schema.executorch import Value
+from .schema.streams import Cursor, ValueSink
+
+__all__ = ["dumps", "loads"]
+
+
+def dumps(value: Any, *, registry: Registry | None = None) -> bytes:
+    """Encode one None, tensor, str, float, int or bool. A tensor's elements are written in C order."""
+    sink = ValueSink(lowerer(registry))
+    Value.build_stream(value, sink)
+    return sink.getvalue()
+
+
+def loads(
+    data: Any,
+    *,
+    framework: Framework = "numpy",
+    limits: Limits | None = None,
+    registry: Registry | None = None,
+) -> Any:
+    """Decode one value. A tensor comes back in native byte order."""
+    wrap = decoding_for(framework, limits, registry).wrap
+    value = Cursor(data).parse_all(Value)
+    try:
+        return wrap(value, CODES[value.dtype.name]) if wrap and isinstance(value, np.ndarray) else value
+    except DecodeError as error:
+        default_offset(error, 1)
+        raise

@@ -1,0 +1,59 @@
+"""Sparse tensors as lists of coordinates: broadcasting them, and matching two lists."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from .._model.dtypes import Array
+from .._model.layout import Shape
+from .._sparse import SparseTensor, layouts
+from .._sparse.parts import Parts
+
+
+def coordinates(tensor: SparseTensor, rank: int = 0) -> Parts:
+    """Coalesced COO, with sparse dims of size 1 in front until it has `rank` dims."""
+    _, shape, (indices,), values = layouts.coalesce(layouts.to_coo(tensor._checked()))
+    missing = max(0, rank - len(shape))
+    return layouts.coo((1,) * missing + shape, np.pad(indices, ((missing, 0), (0, 0))), values)
+
+
+def aligned(a: SparseTensor, b: SparseTensor) -> tuple[Parts, Parts]:
+    """Both as coordinates of one rank, with the same dims sparse."""
+    first, second = coordinates(a, b.ndim), coordinates(b, a.ndim)
+    sparse_dims = max(len(first.indices[0]), len(second.indices[0]))
+    return layouts.with_sparse_dims(first, sparse_dims), layouts.with_sparse_dims(second, sparse_dims)
+
+
+def broadcast(parts: Parts, shape: Shape) -> Parts:
+    """Repeat each entry along the sparse dims that grow. The values may be a read-only view."""
+    (indices,), values = parts.indices, parts.values
+    for axis, size in enumerate(shape[: len(indices)]):
+        if size != parts.shape[axis] and len(values):
+            indices, values = indices.repeat(size, axis=1), values.repeat(size, axis=0)
+            indices[axis] = np.arange(len(values)) % (size or 1)
+    return layouts.coo(shape, indices, np.broadcast_to(values, (len(values), *shape[len(indices) :])))
+
+
+def linear(rows: Sequence[Array] | Array, sizes: Sequence[int], count: int) -> Array:
+    """One number for each of `count` positions, which `rows` gives axis by axis."""
+    keys = np.zeros(count, np.int64)
+    for row, size in zip(rows, sizes, strict=True):
+        keys = keys * size + row
+    return keys
+
+
+def matches(left: Array, right: Array) -> tuple[Array, Array]:
+    """Every pair of places at which the two arrays hold the same key."""
+    order = np.argsort(right, kind="stable")
+    starts, ends = (np.searchsorted(right[order], left, side) for side in ("left", "right"))
+    counts = ends - starts
+    in_left = np.repeat(np.arange(len(left)), counts)
+    within = np.arange(len(in_left)) - (counts.cumsum() - counts)[in_left]
+    return in_left, order[starts[in_left] + within]
+
+
+def finish(parts: Parts, like: SparseTensor | None = None) -> SparseTensor:
+    """A coalesced result: in the layout of `like` if that is compressed and the result is one matrix."""
+    if like is None or like.layout == "coo" or len(parts.indices[0]) != 2:
+        return SparseTensor._of(layouts.coalesce(parts))
+    return SparseTensor._of(layouts.from_coo(parts, like.layout, like._parts.block))

@@ -22,6 +22,7 @@ from ._sparse import SparseTensor
 
 if TYPE_CHECKING:
     from . import executorch as executorch
+    from . import ipc as ipc
     from . import ops as ops
     from . import reference as reference
     from ._files.lazy import TensorRef
@@ -62,7 +63,7 @@ __all__ = [
 ]
 
 # These load on first use, which keeps the import light.
-_SUBMODULES = ("executorch", "ops", "reference")
+_SUBMODULES = ("executorch", "ipc", "ops", "reference")
 _HOMES = {
     "Reader": "_files.reader",
     "load": "_files.reader",

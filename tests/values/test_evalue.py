@@ -12,9 +12,21 @@ from tests.helpers import assert_same
 
 X = np.arange(3)
 SAMPLES = {
-    "none": None, "tensor": X, "string": "a", "double": 1.5, "int": 1, "bool": True, "tuple": (1, "a"),
-    "bool_list": [True], "int_list": [1], "double_list": [0.5], "tensor_list": [X], "list": ["a", 1],
-    "dict_string_key": {"a": 1}, "dict_int_key": {1: "a"}, "bytes": b"a",
+    "none": None,
+    "tensor": X,
+    "string": "a",
+    "double": 1.5,
+    "int": 1,
+    "bool": True,
+    "tuple": (1, "a"),
+    "bool_list": [True],
+    "int_list": [1],
+    "double_list": [0.5],
+    "tensor_list": [X],
+    "list": ["a", 1],
+    "dict_string_key": {"a": 1},
+    "dict_int_key": {1: "a"},
+    "bytes": b"a",
 }
 
 

@@ -13,7 +13,7 @@ from .._model.frames import ALIGNMENT, HEADER_SIZE
 from .._model.limits import Limits
 from .._model.stored import PIECE_SIZE
 from .decoding import Frame, Section
-from .header import Header, parse_header
+from .header import Header, is_foreign, parse_header
 from .outline import Blob, Outline, too_large
 
 SMALL_FRAME = 32 << 10
@@ -47,7 +47,7 @@ class Splitter:
         self.received += count
         self.buffer = self.buffer[count:]
         try:
-            if self.header is None and self.received >= HEADER_SIZE:
+            if self.header is None and (self.received >= HEADER_SIZE or is_foreign(self.first_bytes)):
                 self.header = self._checked_header()
             while not self.buffer:
                 self.buffer = next(self._filling)

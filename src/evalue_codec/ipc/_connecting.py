@@ -1,0 +1,78 @@
+"""Ways to get a channel: a pipe, a socket that something listens on, or standard input and output."""
+
+import os
+import socket
+import subprocess
+from ssl import SSLContext
+from typing import Any, TypeAlias, Unpack
+
+from ._channel import Channel, over_socket
+from ._link import Link, Options, Settings
+from ._waiting import deadline_after, keep_trying
+from ._wires import PipeWire, TlsWire
+
+Address: TypeAlias = str | os.PathLike[str] | tuple[str | None, int]
+LOOPBACK = "127.0.0.1"
+
+
+def pipe(**options: Unpack[Options]) -> tuple[Channel, Channel]:
+    """Two connected ends. Either can be passed to a `multiprocessing` child; close your copy afterwards."""
+    settings = Settings(**options)
+    first, second = socket.socketpair()
+    return over_socket(first, settings), over_socket(second, settings)
+
+
+def connect(
+    address: Address,
+    *,
+    ssl: SSLContext | None = None,
+    server_hostname: str | None = None,
+    timeout: float | None = None,
+    **options: Unpack[Options],
+) -> Channel:
+    """Connect to a Unix socket's path, or to `(host, port)`. `timeout` bounds only the connecting."""
+    settings, deadline = Settings(**options), deadline_after(timeout)
+    if isinstance(address, tuple):
+        host = address[0] or LOOPBACK
+        connection, server_hostname = (
+            socket.create_connection((host, address[1]), timeout),
+            server_hostname or host,
+        )
+    else:
+        connection = socket.socket(socket.AF_UNIX)
+    opened: Any = connection
+    try:
+        if not isinstance(address, tuple):
+            connection.settimeout(timeout)
+            connection.connect(os.fspath(address))
+        if ssl is None:
+            return over_socket(connection, settings)
+        opened = TlsWire(connection, ssl, server_hostname=server_hostname)
+        keep_trying(opened.handshake, deadline)
+        return Channel(Link(opened, settings))
+    except BaseException:
+        opened.close()
+        raise
+
+
+def attach(process: subprocess.Popen[bytes], **options: Unpack[Options]) -> Channel:
+    """Take over the stdin and stdout pipes of a subprocess, which calls `stdio()` on its side."""
+    settings = Settings(**options)
+    if process.stdin is None or process.stdout is None:
+        raise ValueError("start the process with stdin=subprocess.PIPE and stdout=subprocess.PIPE")
+    with process.stdin, process.stdout:
+        wire = PipeWire(process.stdout.fileno(), process.stdin.fileno())
+    process.stdin = process.stdout = None
+    return Channel(Link(wire, settings))
+
+
+def stdio(**options: Unpack[Options]) -> Channel:
+    """Take over this process's stdin and stdout. From then on, what it prints goes to stderr."""
+    settings = Settings(**options)
+    if os.isatty(0) or os.isatty(1):
+        raise ValueError("stdin or stdout is a terminal; stdio() is for a process that another one started")
+    wire = PipeWire(0, 1)
+    with open(os.devnull, "rb") as nothing:
+        os.dup2(nothing.fileno(), 0)
+    os.dup2(2, 1)
+    return Channel(Link(wire, settings))

@@ -1,0 +1,164 @@
+"""A socket that unrelated processes connect to."""
+
+import contextlib
+import errno
+import logging
+import os
+import socket
+import stat
+import threading
+import time
+import weakref
+from collections.abc import Iterator
+from ssl import SSLContext
+from typing import Any, Self, Unpack
+
+from ._channel import Channel, over_socket
+from ._connecting import LOOPBACK, Address
+from ._link import Link, Options, Settings
+from ._waiting import READ, Blocked, deadline_after, keep_trying
+from ._wires import TlsWire
+
+_HANDSHAKE_SECONDS = 30
+_MOST_HANDSHAKES = 64
+_log = logging.getLogger("evalue_codec.ipc")
+
+
+def listen(
+    address: Address = (LOOPBACK, 0), *, ssl: SSLContext | None = None, **options: Unpack[Options]
+) -> "Listener":
+    """Listen on a path (a Unix socket of mode 0600), or on `(host, port)`. An empty host is loopback."""
+    return Listener(address, ssl, Settings(**options))
+
+
+class Listener:
+    """Gives a channel for each client. With TLS, only for those whose handshake succeeds."""
+
+    address: Any
+    """What `connect` takes, with the port that the system chose."""
+
+    def __init__(self, address: Address, context: SSLContext | None, settings: Settings) -> None:
+        self._context, self._settings, self._lock = context, settings, threading.Lock()
+        self._handshakes: dict[TlsWire, float] = {}
+        if context:
+            # A client that only sends would close with tickets unread, and that reset can discard its data.
+            context.num_tickets = 0
+        self._socket = (
+            _bind_tcp(*address[:2]) if isinstance(address, tuple) else _bind_unix(os.fspath(address))
+        )
+        self._socket.setblocking(False)
+        name = self._socket.getsockname()
+        self.address = name[:2] if isinstance(name, tuple) else os.path.abspath(name)
+        file = None if isinstance(name, tuple) else (self.address, os.stat(name), os.getpid())
+        self._close = weakref.finalize(self, _close_listener, self._socket, self._handshakes, file)
+
+    @property
+    def closed(self) -> bool:
+        return not self._close.alive
+
+    def accept(self, timeout: float | None = None) -> Channel:
+        return keep_trying(self._try_accept, deadline_after(timeout))
+
+    def fileno(self) -> int:
+        return self._socket.fileno()
+
+    def close(self) -> None:
+        """Stop listening and remove the socket file. Channels that were accepted stay open."""
+        with self._lock:
+            self._close()
+
+    def __iter__(self) -> Iterator[Channel]:
+        """Every client, until the listener is closed."""
+        try:
+            while True:
+                yield self.accept()
+        except OSError:
+            if not self.closed:
+                raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _try_accept(self) -> Channel:
+        with self._lock:
+            if self.closed:
+                raise OSError("the listener is closed")
+            with contextlib.suppress(BlockingIOError, ConnectionAbortedError):
+                connection, _ = self._socket.accept()
+                if self._context is None:
+                    return over_socket(connection, self._settings)
+                self._start_handshake(connection, self._context)
+            return self._advance_handshakes()
+
+    def _start_handshake(self, connection: socket.socket, context: SSLContext) -> None:
+        if len(self._handshakes) >= _MOST_HANDSHAKES:
+            self._refuse(next(iter(self._handshakes)), "too many clients are connecting")
+        with contextlib.suppress(OSError), connection:  # it may have left already
+            self._handshakes[TlsWire(connection, context, server_side=True)] = deadline_after(
+                _HANDSHAKE_SECONDS
+            )
+
+    def _advance_handshakes(self) -> Channel:
+        """All go on side by side, so that a client that stalls keeps no other out."""
+        waits = [(self.fileno(), READ)]
+        for wire, deadline in list(self._handshakes.items()):
+            try:
+                wire.handshake()
+            except Blocked as blocked:
+                if time.monotonic() < deadline:
+                    waits += blocked.args
+                else:
+                    self._refuse(wire, "the handshake timed out")
+            except OSError as error:
+                self._refuse(wire, error)
+            else:
+                del self._handshakes[wire]
+                return Channel(Link(wire, self._settings))
+        raise Blocked(*waits)
+
+    def _refuse(self, wire: TlsWire, reason: object) -> None:
+        _log.warning("refused a TLS client: %s", reason)
+        del self._handshakes[wire]
+        wire.close()
+
+
+def _bind_tcp(host: str | None, port: int) -> socket.socket:
+    family = socket.AF_INET6 if host and ":" in host else socket.AF_INET
+    return socket.create_server((host or LOOPBACK, port), family=family)
+
+
+def _bind_unix(path: str) -> socket.socket:
+    if not path or path[0] == "\0":
+        raise ValueError("a Unix socket needs a path, since an abstract one lets every user in")
+    _remove_if_stale(path)
+    with contextlib.ExitStack() as undo:
+        server = undo.enter_context(socket.socket(socket.AF_UNIX))
+        server.bind(path)
+        undo.callback(os.unlink, path)
+        os.chmod(path, 0o600)  # nobody can connect before `listen`
+        server.listen()
+        undo.pop_all()
+    return server
+
+
+def _remove_if_stale(path: str) -> None:
+    """Remove the socket file that a killed server left."""
+    if os.path.exists(path) and stat.S_ISSOCK(os.lstat(path).st_mode):
+        with socket.socket(socket.AF_UNIX) as probe:
+            probe.setblocking(False)
+            if probe.connect_ex(path) == errno.ECONNREFUSED:
+                os.unlink(path)
+
+
+def _close_listener(server: socket.socket, handshakes: dict[TlsWire, float], file: Any) -> None:
+    if file:
+        path, status, process = file
+        with contextlib.suppress(FileNotFoundError):
+            if process == os.getpid() and os.path.samestat(os.stat(path), status):
+                os.unlink(path)
+    server.close()
+    while handshakes:
+        handshakes.popitem()[0].close()

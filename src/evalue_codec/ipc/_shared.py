@@ -1,0 +1,68 @@
+"""A message whose blobs lie in a segment: a small record that comes with the segment's descriptor."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .._adapters.decoding import NO_NAMES, decoding_for
+from .._codec import dumps
+from .._framing.decoding import Frame, as_tensor, decode_with_blobs
+from .._framing.header import aligned
+from .._framing.outline import too_large
+from .._model.engine import Decoding
+from .._model.errors import DecodeError
+from .._model.frames import ALIGNMENT
+from .._model.layout import TensorSpec
+from .._model.named import Named
+from .._model.stored import StoredTensor
+from ._segments import Leases, Pool
+
+ENVELOPE = "ev.shared"
+WORTH_SHARING = 64 << 10
+_ENVELOPE_DECODING = decoding_for("numpy", None, NO_NAMES)
+
+
+def share(data: bytes, tensors: list[StoredTensor], pool: Pool) -> tuple[bytes, int | None]:
+    """Copy the tensors into a segment, and return the envelope and its descriptor; or `data` and None."""
+    sizes = [tensor.nbytes for tensor in tensors]
+    offsets = _offsets(sizes)
+    segment = pool.claim(offsets[-1]) if offsets[-1] >= WORTH_SHARING else None
+    if segment is None:
+        return data, None
+    memory = np.frombuffer(segment.memory, np.uint8)
+    for tensor, at in zip(tensors, offsets, strict=False):
+        for piece in tensor.pieces():
+            memory[at : at + len(piece)] = piece
+            at += len(piece)
+    return dumps(Named(ENVELOPE, (data, sizes))), segment.descriptor
+
+
+def unshare(frame: Frame, descriptor: int, leases: Leases, decoding: Decoding) -> Any:
+    data, sizes = _open_envelope(frame.decode(_ENVELOPE_DECODING))
+    offsets = _offsets(sizes)
+    if offsets[-1] > decoding.limits.max_record_bytes:
+        raise too_large(0, "the shared memory claims", offsets[-1], decoding.limits)
+    memory = leases.take(descriptor, offsets[-1])
+
+    def fetch(index: int, spec: TensorSpec, literal: bool) -> Any:
+        raw = memory[offsets[index] : offsets[index] + sizes[index]]
+        # The peer can still write here, so what gets validated, such as sparse indices, is copied first.
+        return as_tensor(raw.copy() if literal else raw, spec, decoding, literal)
+
+    return decode_with_blobs(data, sizes, decoding, fetch)
+
+
+def _open_envelope(envelope: Any) -> tuple[bytes, list[int]]:
+    match envelope:
+        case Named(name, (bytes(data), list(sizes))) if name == ENVELOPE and all(
+            type(size) is int and size >= 0 for size in sizes
+        ):
+            return data, sizes
+    raise DecodeError("a descriptor came with a message that is not about shared memory")
+
+
+def _offsets(sizes: Sequence[int]) -> list[int]:
+    """Where each blob starts, and then where the last ends. The state byte has the first 64 to itself."""
+    return list(itertools.accumulate(map(aligned, sizes), initial=ALIGNMENT))

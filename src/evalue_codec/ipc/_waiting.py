@@ -1,0 +1,74 @@
+"""Every operation on a wire is tried without blocking. These two drivers do the waiting in between."""
+
+import asyncio
+import select
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+T = TypeVar("T")
+
+READ, WRITE = select.POLLIN, select.POLLOUT
+_LONGEST_SLEEP = 0.2  # closing a descriptor does not wake a thread that waits on it
+_SHORT_SLEEP = 0.01
+
+
+class Blocked(Exception):
+    """Try again once one of these `(descriptor, READ or WRITE)` pairs is ready; with none, shortly."""
+
+
+def deadline_after(timeout: float | None) -> float:
+    return float("inf") if timeout is None else time.monotonic() + timeout
+
+
+def keep_trying(attempt: Callable[[], T], deadline: float = float("inf")) -> T:
+    while True:
+        try:
+            return attempt()
+        except Blocked as blocked:
+            waits = blocked.args
+        left = deadline - time.monotonic()
+        if left <= 0:
+            raise TimeoutError("timed out")
+        poller = select.poll()
+        for descriptor, event in waits:
+            poller.register(descriptor, event)
+        poller.poll(1000 * min(left, _LONGEST_SLEEP if waits else _SHORT_SLEEP))
+
+
+class AsyncWaits:
+    """The tasks that wait on one channel or listener."""
+
+    def __init__(self) -> None:
+        self._wakers: set[Callable[[], None]] = set()
+
+    async def keep_trying(self, attempt: Callable[[], T]) -> T:
+        while True:
+            try:
+                return attempt()
+            except Blocked as blocked:
+                waits = blocked.args
+            await (self._wait(waits) if waits else asyncio.sleep(_SHORT_SLEEP))
+
+    def wake_all(self) -> None:
+        """Call before closing: the loop must forget a descriptor before its number is reused."""
+        for wake in list(self._wakers):
+            wake()
+
+    async def _wait(self, waits: tuple[tuple[int, int], ...]) -> None:
+        loop, ready = asyncio.get_running_loop(), asyncio.Event()
+
+        def wake() -> None:
+            if wake in self._wakers:
+                self._wakers.remove(wake)
+                for descriptor, event in waits:
+                    (loop.remove_reader if event == READ else loop.remove_writer)(descriptor)
+                ready.set()
+
+        self._wakers.add(wake)
+        try:
+            for descriptor, event in waits:
+                (loop.add_reader if event == READ else loop.add_writer)(descriptor, wake)
+            await ready.wait()
+        finally:
+            wake()

@@ -21,10 +21,13 @@ from ._model.tags import Tag
 from ._sparse import SparseTensor
 
 if TYPE_CHECKING:
+    from . import datasets as datasets
     from . import executorch as executorch
     from . import ipc as ipc
     from . import ops as ops
     from . import reference as reference
+    from ._debug.capture import capture, replay
+    from ._debug.diff import Difference, diff
     from ._files.lazy import TensorRef
     from ._files.reader import Reader, load
     from ._files.writer import Writer, save
@@ -38,6 +41,7 @@ __all__ = [
     "ENGINE",
     "ChecksumError",
     "DecodeError",
+    "Difference",
     "EValue",
     "EncodeError",
     "Error",
@@ -54,22 +58,29 @@ __all__ = [
     "UnfinishedWarning",
     "UnsupportedError",
     "Writer",
+    "capture",
+    "diff",
     "dumps",
     "load",
     "loads",
     "register",
+    "replay",
     "save",
     "tensor",
 ]
 
 # These load on first use, which keeps the import light.
-_SUBMODULES = ("executorch", "ipc", "ops", "reference")
+_SUBMODULES = ("datasets", "executorch", "ipc", "ops", "reference")
 _HOMES = {
     "Reader": "_files.reader",
     "load": "_files.reader",
     "Writer": "_files.writer",
     "save": "_files.writer",
     "TensorRef": "_files.lazy",
+    "capture": "_debug.capture",
+    "replay": "_debug.capture",
+    "diff": "_debug.diff",
+    "Difference": "_debug.diff",
     "EValue": "_values.evalue",
     "tensor": "_values.tensor",
     "TensorBuilder": "_values.builder",

@@ -8,6 +8,8 @@ import stat
 from collections.abc import Iterator
 from typing import IO, Any
 
+from zlib_ng.zlib_ng import crc32
+
 from . import locks
 from .places import File, StorageOptions, file_object, is_url, local_path, remote
 
@@ -75,7 +77,7 @@ class Replacement(InPlace):
 
     def __init__(self, path: str, *, exclusive: bool) -> None:
         target = os.path.realpath(path)  # so that a symbolic link stays one
-        self._temporary = os.path.join(os.path.dirname(target), f".{os.urandom(8).hex()}.ev.tmp")
+        self._temporary = f"{_temporary_stem(target)}.{os.urandom(6).hex()}.tmp"
         with contextlib.ExitStack() as self._undo:
             old = self._guard_old_file(path, exclusive)
             self.replaces = old is not None
@@ -144,13 +146,15 @@ class Upload(Output):
     """A file that fsspec makes visible when it is closed."""
 
     def __init__(self, url: str, mode: str, storage_options: StorageOptions) -> None:
-        filesystem, path = remote(url, storage_options)
+        # A transaction takes in all that its file system opens, so this upload has one to itself.
+        filesystem, path = remote(url, {**(storage_options or {}), "skip_instance_cache": True})
         if mode == "a":
             raise ValueError("cannot append to a URL, which has no lock; write another file beside it")
         if mode == "x" and filesystem.exists(path):
             raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), url)
+        self._transaction = filesystem.start_transaction()
         try:
-            super().__init__(filesystem.open(path, "wb", autocommit=False))
+            super().__init__(filesystem.open(path, "wb"))
         except NotImplementedError:
             raise OSError(errno.EROFS, "this kind of URL is read-only", url) from None
         self._committed = False
@@ -160,9 +164,7 @@ class Upload(Output):
 
     def close(self) -> None:
         self.file.close()
-        finish = getattr(self.file, "commit" if self._committed else "discard", None)
-        if finish:
-            finish()
+        self._transaction.complete(commit=self._committed)
 
 
 def open_output(file: File, mode: str, storage_options: StorageOptions = None, *, live: bool) -> Output:
@@ -198,6 +200,22 @@ def replacing(
         if is_durable(sync, output):
             output.sync()
         output.commit()
+
+
+def remove_abandoned(paths: list[str]) -> None:
+    """Remove the temporary files of replacements of `paths` whose process was killed."""
+    stems = {_temporary_stem(os.path.realpath(path)) for path in paths}
+    for folder in set(map(os.path.dirname, stems)):
+        for name in (os.path.join(folder, name) for name in os.listdir(folder)):
+            if name.rsplit(".", 2)[0] in stems:
+                with contextlib.suppress(OSError), locks.open_locked(name, 0):  # a live one holds its lock
+                    os.unlink(name)
+
+
+def _temporary_stem(target: str) -> str:
+    """Hidden from globs, and short whatever the target's name."""
+    folder, name = os.path.split(target)
+    return os.path.join(folder, f".evalue-{crc32(os.fsencode(name)):08x}")
 
 
 def is_durable(sync: bool | str, output: Output) -> bool:

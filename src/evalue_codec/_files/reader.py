@@ -117,8 +117,14 @@ class Reader:
     def __getitem__(self, index: slice) -> list[Any]: ...
     def __getitem__(self, index: SupportsIndex | slice) -> Any:
         if isinstance(index, slice):
-            return [self[number] for number in range(len(self))[index]]
-        source, offset, header, block, number = self._find(index, SMALL_FRAME)
+            numbers = range(len(self))[index]
+            adjacent = numbers.step == 1
+            return list(
+                self._between(numbers.start, numbers.stop) if adjacent else map(self.__getitem__, numbers)
+            )
+        source, number, offset, size = self._find(index)
+        block = source.read(offset, size if size <= SMALL_FRAME else HEADER_SIZE)
+        header = _listed_header(block, 0, number, offset, size)
         return _read(source, offset, header, block, 0, number, self._decoding, self._maps)
 
     def lazy(self, index: SupportsIndex) -> Any:
@@ -168,26 +174,30 @@ class Reader:
             self._warn_unfinished(stacklevel=3)
 
     def _stored(self, index: SupportsIndex) -> StoredRecord:
-        source, offset, header, _, number = self._find(index, 0)
+        source, number, offset, size = self._find(index)
+        header = _listed_header(source.read(offset, HEADER_SIZE), 0, number, offset, size)
         return StoredRecord(source, offset, header, number)
 
-    def _find(self, index: SupportsIndex, read_whole_up_to: int) -> tuple[Source, int, Header, bytes, int]:
+    def _between(self, start: int, stop: int) -> Iterator[Any]:
+        """A run of records by the index, with the small ones read many at a time."""
+        block, block_at = b"", 0
+        end = sum(self._find(stop - 1)[2:]) if start < stop else 0
+        for source, number, offset, size in map(self._find, range(start, stop)):
+            if offset + size > block_at + len(block):
+                wanted = min(end - offset, source.piece_size) if size <= SMALL_FRAME else HEADER_SIZE
+                block, block_at = source.read(offset, wanted), offset
+            header = _listed_header(block, offset - block_at, number, offset, size)
+            yield _read(source, offset, header, block, offset - block_at, number, self._decoding, self._maps)
+
+    def _find(self, index: SupportsIndex) -> tuple[Source, int, int, int]:
+        """The source, and a record's number, offset and size."""
         source, directory = self._seekable("indexing")
         number = operator.index(index)
         if not 0 <= number < len(directory.offsets):
             if not -len(self) <= number < 0:
                 raise IndexError(f"the file has no record {number}: it holds {len(self)}")
             number += len(self)
-        offset, size = directory.offsets.item(number), directory.sizes.item(number)
-        try:
-            block = source.read(offset, size if size <= read_whole_up_to else HEADER_SIZE)
-            header = parse_header(block[:HEADER_SIZE])
-            if header.kind != RECORD or header.frame_size != size:
-                raise DecodeError(f"the index lists a record of {size} bytes here, and the header differs")
-        except DecodeError as error:
-            relocate(error, offset, number)
-            raise
-        return source, offset, header, block, number
+        return source, number, directory.offsets.item(number), directory.sizes.item(number)
 
     def _seekable(self, action: str) -> tuple[Source, Directory]:
         if isinstance(self._input, Stream) or isinstance(self._records, StreamedRecords):
@@ -198,6 +208,17 @@ class Reader:
         warnings.warn(
             f"{self._name}: {UNFINISHED}" if self._name else UNFINISHED, UnfinishedWarning, stacklevel
         )
+
+
+def _listed_header(block: bytes, at: int, number: int, offset: int, size: int) -> Header:
+    try:
+        header = parse_header(block[at : at + HEADER_SIZE])
+        if header.kind != RECORD or header.frame_size != size:
+            raise DecodeError(f"the index lists a record of {size} bytes here, and the header differs")
+    except DecodeError as error:
+        relocate(error, offset, number)
+        raise
+    return header
 
 
 def _read(

@@ -24,6 +24,7 @@ class Source:
     worth_skipping = 4096  # a smaller gap between two wanted ranges is cheaper to read
     threads = 1
     closed = False
+    bytes_read = 0  # for showing progress
 
     def read_some(self, offset: int, buffer: memoryview) -> int:
         raise NotImplementedError
@@ -37,6 +38,7 @@ class Source:
             if not count:
                 raise faults.truncated(0, "a read from the file, which has shrunk,", len(view), done)
             done += count
+        self.bytes_read += done
 
     def read_array(self, offset: int, size: int) -> Array:
         array = np.empty(size, np.uint8)
@@ -130,7 +132,9 @@ class Stream:
             self.file.close()
 
 
-def open_input(file: File, storage_options: StorageOptions = None) -> Source | Stream:
+def open_input(file: File | Source, storage_options: StorageOptions = None) -> Source | Stream:
+    if isinstance(file, Source):
+        return file
     if (path := local_path(file)) is not None:
         opened = io.FileIO(path)
         is_regular = stat.S_ISREG(os.fstat(opened.fileno()).st_mode)

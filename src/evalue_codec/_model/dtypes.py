@@ -92,7 +92,7 @@ def code_of(dtype: np.dtype[Any]) -> int | None:
 
 def dtype_name(dtype: np.dtype[Any]) -> str:
     code = code_of(dtype)
-    return str(dtype) if code is None else DTYPES[code].name
+    return {"T": "str", "O": "bytes"}.get(dtype.kind, str(dtype)) if code is None else DTYPES[code].name
 
 
 def int_list_code(low: int, high: int) -> int:

@@ -73,3 +73,11 @@ def dim_order(shape: Shape, strides: Shape, element_size: int) -> Shape | None:
 
 def order_of(array: Array) -> Shape | None:
     return None if array.flags.c_contiguous else dim_order(array.shape, array.strides, array.itemsize)
+
+
+def layout_name(order: Shape | None) -> str:
+    if order is None:
+        return "C"
+    if len(order) > 3 and order == (0, *range(2, len(order)), 1):
+        return "channels-last"
+    return f"order({','.join(map(str, order))})"

@@ -1,1 +1,1 @@
-"""Building and comparing values: `EValue`, `tensor`, `TensorBuilder` and `diff`."""
+"""Building values and walking them: `EValue`, `tensor` and `TensorBuilder`."""

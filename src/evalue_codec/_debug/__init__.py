@@ -1,0 +1,1 @@
+"""Finding out why a model gives other numbers: `capture`, `replay` and `diff`."""

@@ -1,0 +1,198 @@
+"""Compares two values, path by path."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from .._adapters.registry import Registry
+from .._files.lazy import TensorRef
+from .._model.dtypes import FLOAT4_PAIR, Array, code_of, dtype_name
+from .._model.layout import describe, layout_name, order_of
+from .._model.named import Named
+from .._model.paths import Steps, format_path, printable
+from .._model.text import brief
+from .._sparse import SparseTensor, layouts
+from .._values.arrays import widened
+from .._values.tree import branches
+from ..ops._coordinates import aligned
+from .numbers import Tolerance, distance
+from .plain import plain
+
+Kind = Literal["missing", "type", "dtype", "shape", "layout", "values"]
+_TENSORS = (np.ndarray, SparseTensor, TensorRef)
+
+
+@dataclass(frozen=True, slots=True)
+class Difference:
+    """One way in which two values differ at one path.
+
+    `first` and `second` describe the two sides, and are None where a side is missing. For "values" they
+    are the elements with the largest error; `index` says where that is, `share` what part of the elements
+    is over the tolerance, and `cosine` how similar the tensors are. `record` numbers the call or record.
+    """
+
+    path: str
+    kind: Kind
+    first: str | None
+    second: str | None
+    max_error: float | None = None
+    index: tuple[int, ...] | None = None
+    share: float | None = None
+    cosine: float | None = None
+    record: int | None = None
+
+    @property
+    def detail(self) -> str:
+        if self.kind == "missing":
+            return f"only in the {'second' if self.first is None else 'first'}: {self.first or self.second}"
+        facts = [f"{self.first} vs {self.second}" + (f" at {list(self.index)}" if self.index else "")]
+        if self.max_error is not None:
+            facts.append(f"max error {self.max_error:.3g}")
+        if self.index and self.share is not None:
+            facts.append(f"{100 * self.share:.3g}% over tolerance")
+        if self.index and self.cosine is not None:
+            facts.append(f"cosine {self.cosine:.6f}")
+        return ", ".join(facts)
+
+    def __str__(self) -> str:
+        return (
+            "" if self.record is None else f"record {self.record}: "
+        ) + f"{self.path}: {self.kind}: {self.detail}"
+
+
+def diff(
+    a: Any, b: Any, *, rtol: float = 0, atol: float = 0, registry: Registry | None = None
+) -> list[Difference]:
+    """The differences between two values as they would be stored; empty if there are none.
+
+    Numbers agree if `|a - b| <= atol + rtol * |b|`, and NaN equals NaN. The order of dict keys is ignored.
+    """
+    return list(differences(plain(a, registry), plain(b, registry), make_tolerance(rtol, atol)))
+
+
+def make_tolerance(rtol: float, atol: float) -> Tolerance:
+    if not (rtol >= 0 and atol >= 0):
+        raise ValueError("rtol and atol must be zero or more")
+    return Tolerance(rtol, atol)
+
+
+def differences(a: Any, b: Any, tolerance: Tolerance, steps: Steps = ()) -> Iterator[Difference]:
+    """For decoded values. A `TensorRef` is read only when its turn comes."""
+    if isinstance(a, _TENSORS) and isinstance(b, _TENSORS):
+        a, b = (np.asarray(side) if isinstance(side, TensorRef) else side for side in (a, b))
+        yield from _tensor_differences(a, b, tolerance, format_path(steps))
+    elif isinstance(a, np.generic) and isinstance(b, np.generic):
+        yield from differences(np.asarray(a), np.asarray(b), tolerance, steps)
+    elif _type_name(a) != _type_name(b):
+        yield Difference(format_path(steps), "type", _type_name(a), _type_name(b))
+    elif isinstance(a, Named):
+        yield from differences(a.value, b.value, tolerance, steps)
+    elif (first := branches(a)) is not None:
+        yield from _branch_differences(first, branches(b) or {}, tolerance, steps)
+    elif a != b:
+        yield from _scalar_differences(a, b, tolerance, format_path(steps))
+
+
+def _branch_differences(
+    a: dict[Any, Any], b: dict[Any, Any], tolerance: Tolerance, steps: Steps
+) -> Iterator[Difference]:
+    a, b = ({math.nan if key != key else key: item for key, item in side.items()} for side in (a, b))
+    for step in a | b:
+        if step in a and step in b:
+            yield from differences(a[step], b[step], tolerance, (*steps, step))
+        else:
+            first, second = (_type_name(side[step]) if step in side else None for side in (a, b))
+            yield Difference(format_path((*steps, step)), "missing", first, second)
+
+
+def _scalar_differences(a: Any, b: Any, tolerance: Tolerance, path: str) -> Iterator[Difference]:
+    found = Difference(path, "values", brief(a), brief(b), index=(), share=1.0)
+    if type(a) is int:
+        error, size = (number if number.bit_length() < 1000 else math.inf for number in (abs(a - b), abs(b)))
+        if error == math.inf or error > tolerance.atol + (tolerance.rtol and tolerance.rtol * size):
+            yield replace(found, max_error=error)
+    elif isinstance(a, float | complex):
+        if (measured := distance(np.array(a), np.array(b), tolerance)).over:
+            yield replace(found, max_error=measured.max_error)
+    else:
+        yield found
+
+
+def _tensor_differences(a: Any, b: Any, tolerance: Tolerance, path: str) -> Iterator[Difference]:
+    dtypes, layout_names = (dtype_name(a.dtype), dtype_name(b.dtype)), (_layout(a), _layout(b))
+    if dtypes[0] != dtypes[1]:
+        yield Difference(path, "dtype", *dtypes)
+    if a.shape != b.shape:
+        yield Difference(path, "shape", describe("", a.shape), describe("", b.shape))
+        return
+    if layout_names[0] != layout_names[1]:
+        yield Difference(path, "layout", *layout_names)
+    families = {
+        (side.dtype.kind in "TO" and side.dtype.kind, code_of(side.dtype) == FLOAT4_PAIR) for side in (a, b)
+    }
+    if len(families) > 1 or not math.prod(a.shape):
+        return
+    if a.dtype.kind in "TO":
+        yield from _string_differences(a, b, path)
+    elif isinstance(a, np.ndarray) and isinstance(b, np.ndarray):
+        yield from _value_differences(a, b, tolerance, path)
+    else:
+        yield from _sparse_differences(a, b, tolerance, path)
+
+
+def _value_differences(a: Array, b: Array, tolerance: Tolerance, path: str) -> Iterator[Difference]:
+    if code_of(a.dtype) == FLOAT4_PAIR:
+        a, b = widened(a), widened(b)
+    over, max_error, position, cosine = distance(a, b, tolerance)
+    if over:
+        index = tuple(map(int, np.unravel_index(position, a.shape)))
+        first, second = (str(widened(np.asarray(side[index]))) for side in (a, b))
+        yield Difference(path, "values", first, second, max_error, index, over / a.size, cosine)
+
+
+def _string_differences(a: Array, b: Array, path: str) -> Iterator[Difference]:
+    if len(places := np.argwhere(a != b)):
+        index = tuple(map(int, places[0]))
+        yield Difference(
+            path, "values", brief(a[index]), brief(b[index]), index=index, share=len(places) / a.size
+        )
+
+
+def _sparse_differences(a: Any, b: Any, tolerance: Tolerance, path: str) -> Iterator[Difference]:
+    """Compare at the positions that either side stores, and never expand the shape."""
+    first, second = aligned(*map(_summable, (a, b)))
+    positions = np.concatenate([first.indices[0], second.indices[0]], axis=1)
+    zeros = np.zeros_like(second.values, first.values.dtype), np.zeros_like(first.values, second.values.dtype)
+    stored, x = layouts.sum_duplicates(positions, np.concatenate([first.values, zeros[0]]))
+    _, y = layouts.sum_duplicates(positions, np.concatenate([zeros[1], second.values]))
+    for found in _value_differences(x, y, tolerance, path):
+        assert found.index and found.share
+        index = (*map(int, stored[:, found.index[0]]), *found.index[1:])
+        yield replace(found, index=index, share=found.share * x.size / math.prod(a.shape))
+
+
+def _summable(tensor: Any) -> SparseTensor:
+    if isinstance(tensor, np.ndarray):
+        return SparseTensor.from_dense(widened(tensor))
+    parts = layouts.to_coo(tensor._parts)
+    values = widened(parts.values)
+    return SparseTensor._of(
+        layouts.coo(parts.shape + values.shape[parts.values.ndim :], parts.indices[0], values)
+    )
+
+
+def _layout(tensor: Any) -> str:
+    return tensor.layout if isinstance(tensor, SparseTensor) else layout_name(order_of(tensor))
+
+
+def _type_name(value: Any) -> str:
+    if isinstance(value, _TENSORS):
+        return describe(dtype_name(value.dtype), value.shape)
+    if isinstance(value, np.generic):
+        return f"{dtype_name(value.dtype)} scalar"
+    if isinstance(value, Named):
+        return f"Named {printable(value.name[:80])}"
+    return "None" if value is None else type(value).__name__

@@ -1,0 +1,14 @@
+"""Scalars as short text that is safe to print."""
+
+from typing import Any
+
+from .paths import printable
+
+
+def brief(value: Any, longest: int = 60) -> str:
+    """Never quotes a huge int, which takes quadratic time, or all of a long string."""
+    if isinstance(value, int) and value.bit_length() > 3 * longest:
+        return f"<int of {value.bit_length()} bits>"
+    if isinstance(value, str | bytes):
+        return repr(value[:longest]) + ("…" if len(value) > longest else "")
+    return printable(str(value))

@@ -1,0 +1,144 @@
+import collections
+
+import pytest
+import torch
+import transformers
+
+import evalue_codec as ev
+from tests.helpers import run_python, saved
+
+Pair = collections.namedtuple("Pair", "left right")
+SIZES = {"vocab_size": 50, "pad_token_id": 0, "bos_token_id": 1, "eos_token_id": None}
+TOKENS = torch.tensor([[5, 6, 7, 8, 9, 10]])
+
+
+class InPlace(torch.nn.Module):
+    def forward(self, x, *, pair=None):
+        if x.add_(1).sum() < 0:
+            raise ValueError("negative")
+        return x * (pair.right if pair else 1)
+
+
+def tiny(name):
+    torch.manual_seed(0)
+    if name == "gpt2":
+        config = transformers.GPT2Config(n_layer=2, n_head=2, n_embd=16, **SIZES)
+    elif name == "t5":
+        config = transformers.T5Config(d_model=16, d_kv=8, d_ff=16, num_layers=2, num_heads=2, **SIZES)
+        config.decoder_start_token_id = 0
+        return transformers.AutoModelForSeq2SeqLM.from_config(config).eval()
+    else:
+        heads = {"num_attention_heads": 2, "num_key_value_heads": 2, "num_hidden_layers": 2}
+        config = transformers.MistralConfig(
+            hidden_size=16, intermediate_size=16, sliding_window=4, **heads, **SIZES
+        )
+    return transformers.AutoModelForCausalLM.from_config(config).eval()
+
+
+def test_inputs_are_recorded_before_forward_changes_them(path):
+    module = InPlace()
+    with ev.capture(module, path):
+        module(torch.zeros(2000))
+        module(torch.ones(1), pair=Pair(2, 3))
+    module(torch.zeros(1))
+    first, second = ev.Reader(path)
+    assert list(first) == ["args", "kwargs", "output"]
+    assert (first["args"][0].sum(), first["output"].sum(), second["kwargs"]) == (0, 2000, {"pair": (2, 3)})
+    assert ev.replay(module, path) == []
+
+
+def test_a_call_that_raises_is_recorded(path):
+    module = InPlace()
+    with pytest.raises(ValueError, match="negative"), ev.capture(module, path):
+        module(torch.tensor([-5.0]))
+    record = ev.load(path)
+    assert (record["args"][0].tolist(), record["output"], record["error"]) == (
+        [-5],
+        None,
+        "ValueError: negative",
+    )
+    assert ev.replay(module, path) == []
+    assert [found.path for found in ev.replay(torch.nn.Identity(), path)] == ["output", "error"]
+
+
+def test_an_interrupted_call_is_recorded(path):
+    class Interrupted(torch.nn.Module):
+        def forward(self, x):
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt), ev.capture(module := Interrupted(), path):
+        module(1)
+    assert ev.load(path)["error"].startswith("KeyboardInterrupt")
+
+
+def test_an_input_that_cannot_be_encoded_is_named(path):
+    with ev.capture(module := torch.nn.Identity(), path):
+        with pytest.raises(ev.EncodeError, match=r"args\[0\]"):
+            module({1})
+        module(1)
+    assert ev.load(path)["output"] == 1
+
+
+def test_a_file_cannot_make_replay_call_anything_else(path):
+    ev.save({"args": ({},), "kwargs": {}, "output": {}, "classes": [(("args", 0), "builtins", "set")]}, path)
+    assert ev.replay(torch.nn.Identity(), path) == []
+    ev.save([1], path)
+    with pytest.raises(ev.DecodeError, match="not a call"):
+        ev.replay(torch.nn.Identity(), path)
+
+
+@pytest.mark.parametrize("name", ["gpt2", "sliding", "t5"])
+def test_generation_replays_exactly_until_a_weight_changes(path, name):
+    model = tiny(name)
+    with ev.capture(model, path):
+        model.generate(TOKENS, max_new_tokens=4, do_sample=False)
+    assert len(ev.Reader(path)) == 4
+    assert ev.replay(model, path) == []
+    with torch.no_grad():
+        model.lm_head.weight[49, 0] += 1
+    found = ev.replay(model, path)
+    assert [(d.record, d.path, d.index[-1]) for d in found] == [(n, "output.logits", 49) for n in range(4)]
+
+
+@pytest.mark.parametrize("name", ["gpt2", "sliding"])
+def test_a_cache_comes_back_and_gives_identical_logits(name):
+    model, token = tiny(name), torch.tensor([[3]])
+    output = model(TOKENS, use_cache=True)
+    loaded = ev.loads(ev.dumps(output), framework="torch")
+    assert type(loaded["cache"]) is transformers.DynamicCache
+    logits = [model(token, cache=side["cache"]).logits for side in (output, loaded)]
+    assert torch.equal(*logits)
+
+
+def test_a_cache_is_readable_without_transformers(path):
+    path.write_bytes(saved(tiny("gpt2")(TOKENS, use_cache=True).cache))
+    code = """
+        import sys, evalue_codec as ev
+        sys.modules["transformers"] = None
+        for framework in ("numpy", "torch"):
+            cache = ev.load(sys.argv[1], framework=framework)
+            print(cache.name, tuple(cache.value["layers"][1]["keys"].shape))
+    """
+    assert run_python(code, path) == "transformers.DynamicCache (1, 2, 6, 8)\n" * 2
+
+
+def test_other_cache_layers_are_refused():
+    cache = transformers.DynamicCache()
+    cache.layers.append(transformers.StaticLayer(max_cache_len=4))
+    with pytest.raises(ev.EncodeError, match="StaticLayer"):
+        ev.dumps(cache)
+
+
+@pytest.mark.parametrize("kind", [transformers.BatchEncoding, transformers.BatchFeature])
+def test_batches_go_in_as_they_come(kind):
+    assert ev.dumps(kind({"input_ids": TOKENS})) == ev.dumps({"input_ids": TOKENS})
+
+
+def test_grad_mode_is_replayed(path):
+    model = tiny("t5")
+    with ev.capture(model, path):
+        model(TOKENS, decoder_input_ids=TOKENS)
+        with torch.no_grad():
+            model(TOKENS, decoder_input_ids=TOKENS)
+    assert ["grad" in record for record in ev.Reader(path)] == [True, False]
+    assert ev.replay(model, path) == []

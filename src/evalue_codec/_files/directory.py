@@ -19,6 +19,7 @@ class Directory(NamedTuple):
     sizes: Array
     finished: bool
     damage: DecodeError | None = None  # what keeps the records after these from being found
+    torn: DecodeError | None = None  # the incomplete frame that follows them
 
 
 class Run(NamedTuple):
@@ -78,4 +79,4 @@ def _follow_chain(source: Source) -> Directory:
             raise
         damage = error
     finished = chain.finished and not chain.torn and not damage
-    return Directory(np.asarray(offsets), np.asarray(sizes), finished, damage)
+    return Directory(np.asarray(offsets), np.asarray(sizes), finished, damage, chain.torn)

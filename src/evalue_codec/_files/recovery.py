@@ -14,7 +14,7 @@ from .._model.errors import DecodeError, LimitError, TruncatedError, Unsupported
 from .._model.frames import HEADER_SIZE, MAGIC, RECORD, UNCOMPRESSED
 from .._model.limits import Limits
 from .chain import is_all_zeros, read_outline
-from .directory import runs_from_end
+from .directory import read_directory, runs_from_end
 from .lazy import read_lazily
 from .record import StoredRecord
 from .sources import Source
@@ -54,12 +54,24 @@ class Survey:
                 finding, offset = self._skip(error, offset, search_from)
                 self.finished, search_from = False, offset + 1
             else:
-                finding = (self._check_record if header.kind == RECORD else self._check_index)(offset, header)
+                finding = self._check_frame(offset, header)
                 self.finished = header.kind != RECORD
                 # If bytes are missing from a frame, the next one starts inside the size that it claims.
                 search_from = 1 + (offset if finding.errors else offset + header.frame_size)
                 offset += header.frame_size
             yield finding
+
+    def record(self, number: int) -> Finding:
+        """Check only one record, found by the index."""
+        offsets = read_directory(self._source).offsets
+        if not -len(offsets) <= number < len(offsets):
+            raise DecodeError(f"there is no record {number} among the {len(offsets)} that can be found")
+        offset = int(offsets[number])
+        try:
+            return self._check_record(offset, self._header_at(offset), number % len(offsets))
+        except DecodeError as error:
+            relocate(error, offset, number % len(offsets))
+            raise
 
     def _header_at(self, offset: int) -> Header:
         header = parse_header(self._source.read(offset, HEADER_SIZE))
@@ -67,9 +79,14 @@ class Survey:
             raise faults.truncated(0, "the frame", header.frame_size, self._source.size - offset)
         return header
 
-    def _check_record(self, offset: int, header: Header) -> Finding:
-        record = StoredRecord(self._source, offset, header, self._tally.records)
+    def _check_frame(self, offset: int, header: Header) -> Finding:
+        if header.kind != RECORD:
+            return self._check_index(offset, header)
         self._tally.unlisted.append(header.frame_size)
+        return self._check_record(offset, header, self._tally.records - 1)
+
+    def _check_record(self, offset: int, header: Header, number: int) -> Finding:
+        record = StoredRecord(self._source, offset, header, number)
         try:
             errors = record.check_checksums(self._decoding)
         except DecodeError as error:

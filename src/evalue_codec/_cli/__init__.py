@@ -1,0 +1,84 @@
+"""The `evalue` command: one module for each subcommand, imported when it runs."""
+
+import importlib
+import io
+import os
+import signal
+import sys
+import warnings
+from typing import Any
+
+import click
+
+from .._model.errors import Error
+from .._model.limits import DEFAULT_LIMITS, Limits
+from ._terminal import explain, say
+
+COMMANDS = ("inspect", "get", "dump", "diff", "convert", "verify", "recover")
+TROUBLE = 2
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> Any:
+        return importlib.import_module(f".{cmd_name}", __name__).command if cmd_name in COMMANDS else None
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            status = super().invoke(ctx)
+            sys.stdout.flush()
+            return status
+        except BrokenPipeError:  # as in `| head`; Python would complain again when it flushes at exit
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 128 + 13
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="evalue-codec")
+@click.option(
+    "--max-record-bytes",
+    type=click.IntRange(0),
+    default=DEFAULT_LIMITS.max_record_bytes,
+    show_default=True,
+    help="What compressed data may expand to in one record.",
+)
+@click.option(
+    "--max-keys",
+    type=click.IntRange(0),
+    default=DEFAULT_LIMITS.max_keys,
+    show_default=True,
+    help="Entries of a dict whose keys are not all text.",
+)
+@click.pass_context
+def evalue(context: click.Context, max_record_bytes: int, max_keys: int) -> None:
+    """Look into, compare, convert and repair .ev files.
+
+    A file may be a path, a URL, or - for standard input or output.
+    """
+    context.obj = Limits(max_record_bytes=max_record_bytes, max_keys=max_keys)
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that temporary files go
+    warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
+    sys.exit(_run())
+
+
+def _run() -> int:
+    try:
+        return evalue.main(prog_name="evalue", standalone_mode=False) or 0
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+    except click.ClickException as error:
+        say(f"error: {error.format_message()}")
+    except click.Abort:
+        return 128 + signal.SIGINT
+    except (Error, ValueError, IndexError, OSError, ImportError, MemoryError) as error:
+        say(f"error: {explain(error)}")
+    except Exception as error:  # from a file system's or a format's library; status 1 would mean "different"
+        say(f"error: {type(error).__name__}: {error}")
+    return TROUBLE

@@ -1,0 +1,116 @@
+"""A value's structure as nested dicts: what `inspect --json` prints, and what its tree is drawn from."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._files.lazy import BlobRef, TensorRef
+from .._model.dtypes import CODES, DTYPES, Array, code_of, dtype_name, numpy_dtype
+from .._model.frames import UNCOMPRESSED
+from .._model.layout import layout_name, order_of
+from .._model.named import SPARSE, Named
+from .._model.paths import Steps, format_path
+from .._model.text import brief
+from .._sparse import SparseTensor
+from .._values.arrays import widened
+from .._values.tree import branches, sparse_fields
+
+Node = dict[str, Any]
+
+PREVIEW = 8  # elements
+_MOST_ITEMS, _MOST_KEYS = 32, 1000
+_SCALARS = (type(None), bool, int, float, complex, str, bytes, np.generic)
+
+
+class Detail(NamedTuple):
+    everything: bool = False
+    stats: bool = False
+    previews: bool = True
+
+
+def describe(value: Any, steps: Steps, detail: Detail) -> Node:
+    node: Node = {"path": format_path(steps), "label": format_path(steps[-1:])}
+    if isinstance(value, SparseTensor):
+        value = Named(SPARSE, sparse_fields(value))
+    if isinstance(value, Named):
+        return describe(value.value, steps, detail) | {"name": value.name}
+    if isinstance(value, np.ndarray | TensorRef):
+        return node | _tensor(value, detail)
+    if (inside := branches(value)) is None:
+        return node | _scalar(value)
+    node |= {"type": type(value).__name__, "length": len(inside)}
+    if (
+        not isinstance(value, dict)
+        and not detail.everything
+        and all(isinstance(item, _SCALARS) for item in value)
+    ):
+        return node | {"preview": [_short(item) for item in value[:PREVIEW]]}
+    most = None if detail.everything else _MOST_KEYS if isinstance(value, dict) else _MOST_ITEMS
+    shown = itertools.islice(inside.items(), most)
+    return node | {"children": [describe(child, (*steps, step), detail) for step, child in shown]}
+
+
+def walk(node: Node) -> Iterator[Node]:
+    yield node
+    for child in node.get("children", ()):
+        yield from walk(child)
+
+
+def _scalar(value: Any) -> Node:
+    if isinstance(value, np.generic):
+        return {"type": "scalar", "dtype": dtype_name(value.dtype), "preview": _short(value)}
+    node = {"type": "None" if value is None else type(value).__name__, "preview": _short(value)}
+    return node | ({"length": len(value)} if isinstance(value, str | bytes) else {})
+
+
+def _short(value: Any) -> Any:
+    if isinstance(value, np.generic):
+        return widened(np.asarray(value)).tolist()
+    if isinstance(value, str):
+        return value if len(value) <= 200 else value[:200] + "…"
+    return (
+        brief(value) if isinstance(value, bytes) or (isinstance(value, int) and abs(value) >> 128) else value
+    )
+
+
+def _tensor(tensor: Array | TensorRef, detail: Detail) -> Node:
+    is_ref = isinstance(tensor, TensorRef)
+    code, _, order = (
+        tensor._spec if isinstance(tensor, TensorRef) else (code_of(tensor.dtype), (), order_of(tensor))
+    )
+    node: Node = {
+        "type": "tensor",
+        "dtype": dtype_name(tensor.dtype)
+        if code is None
+        else DTYPES[code].name,  # which imports no ml_dtypes
+        "shape": list(tensor.shape),
+        "layout": layout_name(order),
+        "nbytes": tensor.nbytes if is_ref or code is not None else sum(map(len, np.asarray(tensor).flat)),
+    }
+    if isinstance(tensor, BlobRef) and tensor.blob.codec != UNCOMPRESSED:
+        node |= {"compression": "zstd", "stored_bytes": tensor.blob.stored_size}
+    elif detail.previews:
+        node["preview"] = _first_elements(tensor, code) if math.prod(tensor.shape) else []
+    if detail.stats and code is not None:
+        from ._statistics import statistics
+
+        node["stats"] = statistics(np.asarray(tensor))
+    return node
+
+
+def _first_elements(tensor: Array | TensorRef, code: int | None) -> list[Any]:
+    index: Any = [...]
+    wanted = PREVIEW
+    for dim in reversed(tensor.shape):
+        index.insert(0, slice(wanted))
+        wanted = -(-wanted // dim)
+    part = tensor._read_part(tuple(index)) if isinstance(tensor, TensorRef) else tensor[tuple(index)]
+    part = part.reshape(-1)[:PREVIEW]
+    if code == CODES["bfloat16"]:  # the top half of a float32; importing ml_dtypes would take a second
+        part = (part.view(np.uint16).astype(np.uint32) << 16).view(np.float32)
+    elif code is not None:
+        part = widened(part.view(numpy_dtype(code)))
+    return list(map(_short, part.reshape(-1).tolist()))

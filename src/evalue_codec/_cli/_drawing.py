@@ -1,0 +1,130 @@
+"""A described value as the lines of a tree."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from rich.cells import cell_len, set_cell_size
+
+from .._model.faults import plural
+from .._model.paths import printable
+from ._describing import Node
+from ._terminal import Line, human_size, width
+
+_STYLES = ("bold", "cyan", "magenta", "green")  # label, type, layout, size
+_BARS = " ▁▂▃▄▅▆▇█"
+_WIDEST_COLUMN = 44
+
+
+def tree(root: Node) -> Iterator[Line]:
+    """A path is the labels on the way down, joined with dots. Previews are cut to fit; labels never are."""
+    yield from _draw(root | {"label": "" if root["path"] == "." else root["path"]}, "", "", [0] * 4)
+
+
+def _draw(node: Node, guide: str, indent: str, widths: list[int]) -> Iterator[Line]:
+    yield from _node_lines(node, guide, indent, widths)
+    children = node.get("children", [])
+    hidden = node["length"] - len(children) if children else 0
+    columns = _column_widths(children, width() - len(indent) - 3)
+    for child in children:
+        is_last = child is children[-1] and not hidden
+        yield from _draw(
+            child, indent + ("└─ " if is_last else "├─ "), indent + ("   " if is_last else "│  "), columns
+        )
+    if hidden:
+        yield [(f"{indent}└─ … {hidden} more; --all shows them", "dim")]
+
+
+def _column_widths(nodes: list[Node], room: int) -> list[int]:
+    """Align siblings, as far as that leaves their tensors' facts on one line."""
+    rows = [_cells(node) for node in nodes]
+    tensors = [row for row in rows if row[2]]
+    widths = [max((cell_len(row[at]) for row in (tensors if at else rows)), default=0) for at in range(4)]
+    widths[0] = min(widths[0], _WIDEST_COLUMN, max(0, room - sum(widths[1:]) - 6))
+    return widths
+
+
+def _node_lines(node: Node, guide: str, indent: str, widths: list[int]) -> Iterator[Line]:
+    pieces, below = [(guide, "dim")], indent + ("│  " if node.get("children") else "  ")
+    for row in (widths, [0] * 4):  # unaligned, if only that fits
+        cells = zip(_cells(node), row, _STYLES, strict=True)
+        pieces[1:] = [
+            (cell + " " * max(2, size + 2 - cell_len(cell)), style) for cell, size, style in cells if cell
+        ]
+        if _length(pieces) - 2 <= width():
+            break
+    if _length(pieces) - 2 > width() and node["label"]:
+        yield pieces[:2]
+        pieces[:2] = [(below, "dim")]
+    yield [*pieces, (_fitted(_preview(node), width() - _length(pieces)), "")]
+    if "stats" in node:
+        yield [(below, "dim"), *_statistics(node["stats"])]
+
+
+def _cells(node: Node) -> list[str]:
+    name = f"{printable(node['name'][:60])}: " if "name" in node else ""
+    if node["type"] == "tensor":
+        shape = ",".join(map(_size_range, node.get("shape_range") or node["shape"]))
+        return [node["label"], f"{name}{node['dtype']}[{shape}]", node["layout"], human_size(node["nbytes"])]
+    length = f"({_size_range(node.get('length_range', node['length']))})" if "length" in node else ""
+    return [node["label"], name + (node.get("dtype") or node["type"]) + length, "", ""]
+
+
+def _size_range(size: Any) -> str:
+    return (
+        str(size)
+        if isinstance(size, int)
+        else str(size[0])
+        if size[0] == size[1]
+        else f"{size[0]}..{size[1]}"
+    )
+
+
+def _preview(node: Node) -> list[str]:
+    if "compression" in node:
+        return [f"zstd, {human_size(node['stored_bytes'])}"]
+    if node.get("preview") is None:
+        return []
+    if not isinstance(node["preview"], list):
+        return [node["preview"] if node["type"] == "bytes" else _number(node["preview"], digits=17)]
+    count = math.prod(node["shape"]) if "shape" in node else node["length"]
+    return [*map(_number, node["preview"]), *(["…"] if count > len(node["preview"]) else [])]
+
+
+def _number(value: Any, digits: int = 4) -> str:
+    return f"{value:.{digits}g}" if isinstance(value, float | complex) and digits < 17 else repr(value)
+
+
+def _fitted(items: list[str], room: int) -> str:
+    """As many whole items as fit, since part of a number would read as another number."""
+    for count in range(len(items), 0, -1):
+        text = " ".join([*items[:count], *(["…"] if count < len(items) else [])])
+        if cell_len(text) <= room:
+            return text
+    is_text = items and items[0].endswith(("'", '"', "…"))
+    return set_cell_size(items[0], room - 1) + "…" if is_text and room > 4 else ""
+
+
+def _statistics(stats: dict[str, Any]) -> Line:
+    facts = "".join(
+        f"{name} {_number(stats[name])}  " for name in ("min", "max", "mean") if stats[name] is not None
+    )
+    tallest = max(stats["histogram"], default=1)
+    bars = "".join(_BARS[math.ceil(8 * count / tallest)] for count in stats["histogram"])
+    counts = [
+        (f"{name} {stats[name.lower()]}  ", "red" if stats[name.lower()] else "") for name in ("NaN", "Inf")
+    ]
+    return [(facts, ""), *counts, (bars, "blue")]
+
+
+def _length(pieces: Line) -> int:
+    return sum(cell_len(text) for text, _ in pieces)
+
+
+def heading(report: dict[str, Any]) -> Line:
+    facts = [plural(report["records"], "record"), *([human_size(report["size"])] if report["size"] else [])]
+    facts = [*([report["format"]] if report["format"] != "ev" else []), *facts]
+    return [
+        (report["file"], "bold"),
+        (": " + ", ".join(facts + ["unfinished"] * (not report["finished"])), ""),
+    ]

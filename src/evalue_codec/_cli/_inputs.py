@@ -1,0 +1,200 @@
+"""A file named on the command line, in any format, as a sequence of records."""
+
+import io
+import os
+import shutil
+import sys
+import tempfile
+import warnings
+from collections.abc import Iterator
+from typing import IO, Any
+
+import click
+
+from .. import _formats
+from .._adapters.decoding import NO_NAMES
+from .._codec import dumps
+from .._files.directory import runs_from_end
+from .._files.lazy import TensorRef, read_lazily
+from .._files.reader import UNFINISHED, Reader
+from .._files.sources import FileObjectSource, LocalSource, Source, Stream, open_input
+from .._formats import ReadOptions, UserError
+from .._framing.header import is_foreign
+from .._model import frames
+from .._model.faults import plural
+from .._model.limits import Limits
+from .._model.tags import Tag
+from .._values.tree import map_leaves
+from ._terminal import about, progress, say
+
+
+class Input:
+    """The records of a foreign file, all in memory."""
+
+    def __init__(self, name: str, format: str, size: int, records: Any) -> None:
+        self.name, self.format, self.size, self._records = name, format, size, records
+        self.sources: list[Source] = []  # for a progress bar to follow
+        self.finished = True
+
+    def __len__(self) -> int:
+        with about(self.name):
+            return len(self._records)
+
+    def __iter__(self) -> Iterator[Any]:
+        with about(self.name):
+            yield from self._records
+
+    def lazy(self, number: int, *, read_sparse: bool = True) -> Any:
+        """A record whose tensors may be `TensorRef`s."""
+        return self._records[self.checked(number)]
+
+    def read(self, number: int) -> Any:
+        with about(self.name):
+            return self._records[self.checked(number)]
+
+    def require_whole(self) -> None:
+        """Raise if the file ends inside a record, which a count of its records would pass over."""
+
+    def only(self, record: int | None) -> int:
+        """The record that --record names, or the only one."""
+        if record is None:
+            self.require_whole()
+        if record is None and len(self) != 1:
+            raise UserError(
+                f"{self.name} holds {len(self)} records" + "; pick one with --record N" * bool(len(self))
+            )
+        return self.checked(record or 0)
+
+    def checked(self, number: int) -> int:
+        if not -len(self) <= number < len(self):
+            raise UserError(f"{self.name} has no record {number}: it holds {plural(len(self), 'record')}")
+        return number % len(self)
+
+
+class EvInput(Input):
+    def __init__(self, name: str, source: Source, limits: Limits) -> None:
+        with warnings.catch_warnings(action="ignore"):
+            self.reader = Reader(source, limits=limits, registry=NO_NAMES)  # type: ignore[arg-type]
+        super().__init__(name, "ev", source.size, self.reader)
+        self.sources, self.finished = [source], self.reader.finished
+        self.directory = self.reader._seekable("a command")[1]
+        if not self.finished and not self.directory.damage:
+            say(f"warning: {name}: {UNFINISHED}")
+
+    def lazy(self, number: int, *, read_sparse: bool = True) -> Any:
+        with about(self.name):
+            record = self.reader._stored(self.checked(number))
+            return read_lazily(record, self.reader._decoding, read_sparse=read_sparse)
+
+    def require_whole(self) -> None:
+        with about(self.name):
+            if self.directory.torn and not self.sources[0].is_being_written():
+                raise self.directory.torn
+
+    def checked(self, number: int) -> int:
+        is_before_any_damage = 0 <= number < len(self.directory.offsets)
+        return number if is_before_any_damage else super().checked(number)
+
+
+def open_records(
+    name: str,
+    format: str | None = None,
+    like: str | None = None,
+    record: int | None = None,
+    *,
+    format_is_fallback: bool = False,
+) -> Input:
+    """It stays open until the command ends. `record` also picks among the records of `like`."""
+    template = None
+    if like is not None:
+        example = open_records(like)
+        template = example.read(example.only(record if len(example) != 1 else None))
+    options = ReadOptions(limits(), template)
+    if os.path.isdir(name) and (like or format == "bin"):
+        with about(name):
+            return Input(name, "bin", 0, _formats.module_for("bin").read_folder(name, options))
+    source, shown = open_source(name), shown_name(name)
+    with about(shown):
+        if format is None or format_is_fallback:
+            format = _detect(name, source, options, format)
+        if format == "ev":
+            return EvInput(shown, source, options.limits)
+        with progress(f"reading {shown}"):
+            return Input(shown, format, source.size, _formats.read(format, _as_file(source), options))
+
+
+def open_source(name: str) -> Source:
+    """Random access to a file until the command ends. A stream is first copied to a temporary file."""
+    if name == "-" and sys.stdin.isatty():
+        raise UserError("standard input is a terminal; give a file, or pipe one in")
+    context = click.get_current_context()
+    with about(shown_name(name)):
+        opened = open_input(sys.stdin.buffer if name == "-" else name)
+        context.call_on_close(opened.close)
+        if not isinstance(opened, Stream):
+            return opened
+        copy = context.with_resource(tempfile.TemporaryFile())  # noqa: SIM115
+        shutil.copyfileobj(opened.file, copy)
+        copy.seek(0)
+        return FileObjectSource(copy)
+
+
+def shown_name(name: str) -> str:
+    return "standard input" if name == "-" else name
+
+
+def limits() -> Limits:
+    found: Limits = click.get_current_context().obj
+    return found
+
+
+def read_tensors(value: Any) -> Any:
+    return map_leaves(lambda leaf: leaf.read() if isinstance(leaf, TensorRef) else leaf, value)
+
+
+def _as_file(source: Source) -> IO[bytes]:
+    if isinstance(source, LocalSource):
+        source.file.seek(0)
+        return open(source.file.fileno(), "rb", closefd=False)
+    return io.BytesIO(source.read(0, source.size))
+
+
+def _detect(name: str, source: Source, options: ReadOptions, fallback: str | None) -> str:
+    start = source.read(0, frames.HEADER_SIZE)
+    by_suffix = _formats.SUFFIXES.get(os.path.splitext(name.partition("?")[0])[1].lower())
+    if by_suffix in ("bin", None) and options.like is not None and not start.startswith(frames.MAGIC):
+        return "bin"
+    if start and not is_foreign(start):
+        return "ev"
+    if by_suffix not in (None, "ev", "bin") and not start.startswith(b"version https://git-lfs"):
+        return str(by_suffix)
+    if start.startswith(b"\x93NUMPY"):
+        return "npy"
+    if start.startswith(b"PK\x03\x04"):
+        return "pt" if b"data.pkl" in source.read(0, 512) else "npz"
+    if fallback or next(runs_from_end(source), None):  # an index, after a first header that is damaged
+        return fallback or "ev"
+    if not start:
+        raise UserError("the file is empty")
+    format, faults = detect_without_magic(source, options) if start[0] <= max(Tag) else (None, [])
+    if format is None:
+        cause = f"no known magic ({'; '.join(faults)})" if faults else frames.not_ev_file(start).reason
+        raise UserError(
+            f"{cause}; give --format" + (", or --like for raw bytes" if by_suffix == "bin" else "")
+        )
+    return format
+
+
+def detect_without_magic(source: Source, options: ReadOptions) -> tuple[str | None, list[str]]:
+    """A bare value or Android's bytes, if only one reading works or both agree; and why the others fail."""
+    readings, faults = {}, []
+    for format in ("value", "executorch"):
+        try:
+            readings[format] = dumps(_formats.read(format, _as_file(source), options)[0])
+        except UserError as error:
+            faults.append(f"as {format}, {error.__cause__}")
+    if len(set(readings.values())) > 1:
+        raise UserError(
+            "a bare value and Android's bytes read differently; give --format value or executorch"
+        )
+    return next(iter(readings), None), faults

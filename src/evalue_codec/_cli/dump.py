@@ -1,0 +1,144 @@
+"""`evalue dump`."""
+
+import contextlib
+import mmap
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from .._adapters.decoding import NO_NAMES, decoding_for
+from .._files.lazy import read_lazily
+from .._files.recovery import Survey
+from .._files.sources import LocalSource, Source
+from .._formats import ReadOptions, UserError
+from .._framing.header import is_foreign
+from .._model.dtypes import DTYPES
+from .._model.errors import DecodeError, TruncatedError, relocate
+from .._model.frames import HEADER_SIZE
+from .._model.tags import Tag
+from .._model.text import brief
+from ..schema import executorch
+from ..schema.frame import Frame
+from ..schema.streams import Cursor, Span, ValueCursor
+from ..schema.value import Value
+from . import _options
+from ._inputs import EvInput, detect_without_magic, limits, open_source, shown_name
+from ._terminal import about, show, show_json
+
+Emit = Callable[[Span, memoryview], None]
+
+_ROW = 8  # bytes
+_ROWS_OF_DATA = 2
+_MEANINGS: dict[str, dict[int, str]] = {
+    "tag": {tag: tag.label for tag in Tag},
+    "dtype": {code: dtype.name for code, dtype in DTYPES.items()},
+    "kind": {0: "record", 1: "index"},
+    "codec": {0: "none", 1: "zstd"},
+    "flags": {1: "dim order", 2: "blob", 3: "dim order, blob"},
+}
+
+
+@click.command("dump")
+@click.argument("file")
+@_options.record
+@_options.as_json
+@click.option("--format", type=click.Choice(["ev", "value", "executorch"]), help="For a file with no magic.")
+def command(file: str, record: int | None, as_json: bool, format: str | None) -> None:
+    """Show FILE in hex, with the schema's name for each field, up to any fault."""
+    source, emit = open_source(file), _emit_json if as_json else _emit_text
+    with about(shown_name(file)):
+        if not source.size:
+            raise UserError("the file is empty")
+        data, format = _bytes_of(source), format or _format_of(source)
+        if format == "executorch":
+            Cursor(data, lambda span: emit(span, data)).parse_all(executorch.Value)
+        elif format == "value":
+            _dump_value(data, 0, len(data), emit)
+        elif record is None:
+            _dump_file(source, data, emit)
+        else:
+            records = EvInput(shown_name(file), source, limits())
+            number = records.checked(record)
+            _dump_frame(data, int(records.directory.offsets[number]), emit)
+            read_lazily(records.reader._stored(number), records.reader._decoding)
+
+
+def _bytes_of(source: Source) -> memoryview:
+    if isinstance(source, LocalSource):
+        return memoryview(mmap.mmap(source.file.fileno(), source.size, access=mmap.ACCESS_READ))
+    return memoryview(source.read(0, source.size))
+
+
+def _format_of(source: Source) -> str:
+    start = source.read(0, HEADER_SIZE)
+    if not is_foreign(start) or start[0] > max(Tag):
+        return "ev"
+    return detect_without_magic(source, ReadOptions(limits()))[0] or "value"
+
+
+def _dump_file(source: Source, data: memoryview, emit: Emit) -> None:
+    """The schema labels each frame. The reader's verdict follows, since it knows the rules between fields."""
+    for finding in Survey(source, limits()):
+        with contextlib.suppress(DecodeError) if finding.errors else contextlib.nullcontext():
+            _dump_frame(data, finding.offset, emit)
+        for error in finding.errors:
+            raise error
+
+
+def _dump_frame(data: memoryview, start: int, emit: Emit) -> None:
+    def on_span(span: Span) -> None:
+        if span.label == "value":
+            with contextlib.suppress(DecodeError):  # the checksum that follows is the likelier cause
+                _dump_value(data, start + span.offset, span.size, emit, depth=1)
+        else:
+            emit(span._replace(offset=start + span.offset), data)
+
+    cursor: Any = Cursor(data[start:], on_span)
+    try:
+        Frame.parse_stream(cursor)
+    except DecodeError as error:
+        if isinstance(error, TruncatedError) and error.offset == HEADER_SIZE:
+            on_span(Span(HEADER_SIZE, cursor.remaining, "value", None, 0))
+        relocate(error, start)
+        raise
+
+
+def _dump_value(data: memoryview, start: int, size: int, emit: Emit, depth: int = 0) -> None:
+    def on_span(span: Span) -> None:
+        emit(span._replace(offset=start + span.offset, depth=depth + span.depth), data)
+
+    decoding, get_blob = decoding_for("numpy", limits(), NO_NAMES), None
+    if depth:  # in a frame, where names may hold blobs, which are not at hand
+        decoding, get_blob = decoding._replace(named=lambda *_: None), lambda *_: None
+    ValueCursor(data[start : start + size], decoding, get_blob, True, on_span).parse_all(Value)
+
+
+def _meaning(span: Span, data: memoryview) -> str:
+    if span.label == "text":
+        return brief(bytes(span.value[:160]).decode(errors="backslashreplace"), 30)
+    if span.label.endswith("crc"):
+        return f"{span.value:08x}"
+    if span.label == "order" or isinstance(span.value, list):
+        return " ".join(map(brief, span.value[:4])) + (" …" if len(span.value) > 4 else "")
+    if isinstance(span.value, int | float):
+        return _MEANINGS.get(span.label, {}).get(span.value) or str(span.value)  # type: ignore[arg-type]
+    return ""
+
+
+def _emit_text(span: Span, data: memoryview) -> None:
+    field, label = data[span.offset : span.offset + span.size], "  " * span.depth + span.label
+    rows = [field[at : at + _ROW].hex(" ") for at in range(0, min(len(field), _ROWS_OF_DATA * _ROW), _ROW)]
+    notes = [[(label, "cyan"), (f"  {_meaning(span, data)}", "")], []]
+    lines = [
+        [(f"{span.offset + _ROW * n:8}  ", "dim"), (f"{row:25}", ""), *notes[n]] for n, row in enumerate(rows)
+    ]
+    if len(field) > _ROWS_OF_DATA * _ROW:
+        lines.append([(f"{'':10}… {len(field) - _ROWS_OF_DATA * _ROW} more bytes", "dim")])
+    show(lines)
+
+
+def _emit_json(span: Span, data: memoryview) -> None:
+    start = data[span.offset : span.offset + min(span.size, _ROWS_OF_DATA * _ROW)]
+    field = {"offset": span.offset, "size": span.size, "depth": span.depth, "field": span.label}
+    show_json(field | {"hex": start.hex(), "meaning": _meaning(span, data)}, indent=None)

@@ -1,0 +1,66 @@
+"""`evalue verify`."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+from .._files.reader import UNFINISHED
+from .._files.recovery import Survey
+from .._model.errors import DecodeError
+from .._model.faults import plural
+from . import _options
+from ._inputs import limits, open_source, shown_name
+from ._terminal import Line, explain, progress, show, show_json
+
+
+@click.command("verify")
+@click.argument("files", metavar="FILE...", nargs=-1, required=True)
+@_options.record
+@_options.as_json
+def command(files: tuple[str, ...], record: int | None, as_json: bool) -> int:
+    """Check every byte, and name each damaged record and tensor. Exit with 1 unless all is whole."""
+    reports = []
+    for file in files:
+        reports.append(_verify(file, record))
+        if not as_json:
+            show(_lines(reports[-1]))
+    if as_json:
+        show_json(reports)
+    return 0 if all(report["whole"] for report in reports) else 1
+
+
+def problem(error: Exception) -> dict[str, Any]:
+    if not isinstance(error, DecodeError):
+        return {"message": explain(error)}
+    return {"message": explain(error), "record": error.record, "offset": error.offset, "path": error.path}
+
+
+def _verify(file: str, record: int | None) -> dict[str, Any]:
+    problems: list[dict[str, Any]] = []
+    intact = 0
+    try:
+        source = open_source(file)
+        with contextlib.closing(source), progress(shown_name(file), [source]):
+            survey = Survey(source, limits())
+            for finding in survey if record is None else [survey.record(record)]:
+                problems += map(problem, finding.errors)
+                intact += finding.record is not None and not finding.errors
+        if record is None and not survey.finished and not problems:
+            problems.append({"message": UNFINISHED if source.size else "the file is empty"})
+    except (OSError, DecodeError) as error:
+        vars(error).pop("file_name", None)
+        problems.append(problem(error))
+    return {"file": shown_name(file), "whole": not problems, "intact_records": intact, "problems": problems}
+
+
+def _lines(report: dict[str, Any]) -> Iterator[Line]:
+    verdict = ("whole", "green") if report["whole"] else ("not whole", "red")
+    yield [
+        (report["file"], "bold"),
+        (": ", ""),
+        verdict,
+        (f", {plural(report['intact_records'], 'intact record')}", ""),
+    ]
+    yield from ([(f"  {found['message']}", "")] for found in report["problems"])

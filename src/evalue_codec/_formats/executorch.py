@@ -1,0 +1,17 @@
+"""The bytes of ExecuTorch's `EValue` on Android."""
+
+from typing import IO, Any
+
+from .. import executorch
+from .._values.tree import branches
+from . import ReadOptions
+from ._fitting import only_tensor
+
+
+def read(file: IO[bytes], options: ReadOptions) -> list[Any]:
+    return [executorch.loads(file.read())]
+
+
+def write(records: list[Any], file: IO[bytes]) -> None:
+    (value,) = records
+    file.write(executorch.dumps(value if branches(value) is None else only_tensor(value, "an EValue")[1]))

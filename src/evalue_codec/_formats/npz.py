@@ -1,0 +1,38 @@
+"""numpy's .npz: a flat dict of arrays."""
+
+import re
+import zipfile
+from typing import IO, Any
+
+import numpy as np
+
+from . import ReadOptions, UserError
+from ._fitting import flat_arrays, safe_file_name
+from .npy import write_array
+
+
+def read(file: IO[bytes], options: ReadOptions) -> list[Any]:
+    check_archive(file, options)
+    with np.load(file, allow_pickle=False) as archive:
+        return [dict(archive)]
+
+
+def write(records: list[Any], file: IO[bytes]) -> None:
+    # `np.savez` takes names as keyword arguments, so it cannot store one called "file".
+    with zipfile.ZipFile(file, "w") as archive:
+        for name, array in flat_arrays(records[0], _member_name).items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                write_array(array, member)
+
+
+def check_archive(file: IO[bytes], options: ReadOptions) -> None:
+    with zipfile.ZipFile(file) as archive:
+        claimed = sum(member.file_size for member in archive.infolist() if member.compress_type)
+    file.seek(0)
+    if claimed > options.limits.max_record_bytes:
+        raise UserError(f"its compressed members claim {claimed} bytes, which is over --max-record-bytes")
+
+
+def _member_name(name: str) -> str:
+    """Unzipping the archive must stay in its folder."""
+    return safe_file_name(name) if re.search(r"^/|^.:|[\\\0]|(^|/)\.\./", name) else name

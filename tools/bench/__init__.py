@@ -1,0 +1,1 @@
+"""The benchmark: public functions with default options, beside each peer at its best."""

@@ -1,0 +1,54 @@
+"""python -m tools.bench [GROUP...] [--tiny] [--docs]"""
+
+import argparse
+import gc
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import evalue_codec as ev
+
+from . import building, channels, reporting, samples, startup, values, weights
+from .measuring import Bound, Comparison, Effort
+
+GROUPS: dict[str, Callable[[Effort, Path], Iterator[Comparison | Bound]]] = {
+    "values": lambda effort, _: values.run(effort),
+    "weights": weights.run,
+    "samples": samples.run,
+    "channels": lambda effort, _: channels.run(effort),
+    "building": lambda effort, _: building.run(effort),
+    "startup": startup.run,
+}
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Time evalue-codec beside its peers.")
+    parser.add_argument(
+        "groups", nargs="*", metavar="GROUP", help=f"any of {', '.join(GROUPS)}; by default all"
+    )
+    parser.add_argument(
+        "--tiny", action="store_true", help="only check that it runs; the figures mean nothing"
+    )
+    parser.add_argument("--docs", action="store_true", help="rewrite the figures and the chart in docs/")
+    options = parser.parse_args()
+    if set(options.groups) - set(GROUPS) or (options.docs and (options.tiny or options.groups)):
+        parser.error("unknown group, or --docs without a full run")
+    assert ev.ENGINE == "core"
+
+    effort = Effort(0.002, 2, 0.0001) if options.tiny else Effort(1, 11, 0.02)
+    gc.freeze()  # or each full collection would walk all that torch has imported
+    results = []
+    for group in options.groups or GROUPS:
+        with tempfile.TemporaryDirectory() as folder:
+            for result in GROUPS[group](effort, Path(folder)):
+                print(reporting.row(result), flush=True)
+                results.append(result)
+    with tempfile.TemporaryDirectory() as folder:
+        reporting.draw_chart((DOCS if options.docs else Path(folder)) / "performance.png", results)
+    if options.docs:
+        reporting.update_page(DOCS / "performance.md", results)
+
+
+if __name__ == "__main__":
+    main()

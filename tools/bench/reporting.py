@@ -1,0 +1,78 @@
+"""The results as Markdown tables and a chart."""
+
+import importlib.metadata
+import os
+import platform
+import re
+from pathlib import Path
+
+from .measuring import OURS, Bound, Comparison
+
+_PACKAGES = ("numpy", "torch", "msgspec", "ormsgpack", "safetensors", "pyarrow")
+_GENERATED = re.compile(r"(?<=<!-- figures -->\n).*(?=<!-- end of figures -->)", re.DOTALL)
+
+
+def row(result: Comparison | Bound) -> str:
+    missed = "" if result.holds else " **missed**"
+    if isinstance(result, Bound):
+        target = "" if result.target is None else f"at most {result.target} {result.unit}{missed}"
+        return f"| {result.work} | {result.value:.3g} {result.unit} | {target} |"
+    low, middle, high = result.ratios
+    target = "" if result.target is None else f"{result.target:.3g}{missed}"
+    peers = ", ".join(
+        f"{name} {_cost(result, name)}" for name in sorted(result.times, key=result.median) if name != OURS
+    )
+    ratio = f"**{middle:.2f}** ({low:.2f}–{high:.2f}) × {result.peer}"
+    return f"| {result.work} | {ratio} | {target} | {_cost(result, OURS)} | {peers} |"
+
+
+def tables(results: list[Comparison | Bound]) -> str:
+    comparisons = ["| work | speed-up (quartiles) | target | evalue | peers |", "|---|---|---|---|---|"]
+    bounds = ["| measure | result | target |", "|---|---|---|"]
+    for result in results:
+        (bounds if isinstance(result, Bound) else comparisons).append(row(result))
+    return "\n\n".join(["\n".join(comparisons), "\n".join(bounds), _machine()]) + "\n"
+
+
+def update_page(page: Path, results: list[Comparison | Bound]) -> None:
+    page.write_text(_GENERATED.sub(lambda _: tables(results), page.read_text("utf-8")), "utf-8")
+
+
+def draw_chart(path: Path, results: list[Comparison | Bound]) -> None:
+    from matplotlib.figure import Figure
+
+    rows = [result for result in results if isinstance(result, Comparison)][::-1]
+    figure = Figure(figsize=(9, 0.3 * len(rows) + 1), layout="constrained")
+    axes = figure.subplots()
+    for at, result in enumerate(rows):
+        ratio = result.ratios[1]
+        axes.barh(at, ratio - 1, left=1, color="#2a7fb8" if ratio >= 1 else "#d1603d")
+        axes.annotate(
+            f"{ratio:.2f} × {result.peer}", (max(ratio, 1), at), (4, -3), textcoords="offset points"
+        )
+    axes.set_yticks(range(len(rows)), [result.work for result in rows])
+    axes.set(xscale="log", xlabel="times as fast as the peer", xlim=(0.3, 200), ylim=(-0.7, len(rows) - 0.3))
+    axes.set_xticks(ticks := [0.5, 1, 2, 5, 10, 20, 50], list(map(str, ticks)))
+    axes.axvline(1, color="black", linewidth=0.8)
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.savefig(path, dpi=100)
+
+
+def _cost(result: Comparison, name: str) -> str:
+    time = _scaled(result.median(name) * 1e9, ("ns", "µs", "ms", "s"))
+    return f"{time} ({_scaled(result.sizes[name], ('B', 'kB', 'MB', 'GB'))})" if result.sizes else time
+
+
+def _scaled(number: float, units: tuple[str, ...]) -> str:
+    while number >= 999.5 and len(units) > 1:
+        number, units = number / 1000, units[1:]
+    return f"{number:.3g} {units[0]}"
+
+
+def _machine() -> str:
+    processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    versions = ", ".join(f"{name} {importlib.metadata.version(name)}" for name in _PACKAGES)
+    hardware = (
+        f"{os.cpu_count()} cores of {processor[1] if processor else 'a processor'} ({platform.machine()})"
+    )
+    return f"Measured on {hardware}, {platform.system()}, Python {platform.python_version()}, {versions}."

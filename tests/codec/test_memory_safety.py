@@ -150,3 +150,17 @@ def test_nothing_leaks_on_success_or_error():
         sizes.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
     assert sizes[1] - sizes[0] < 2000
+
+
+@pytest.mark.parametrize("enabled", [True, False])
+def test_the_garbage_collector_is_left_as_it_was(enabled):
+    registry, data = ev.Registry(), ev.dumps([[], ev.Named("n", 1)])
+    registry.register(set, "n", encode=list, decode=lambda _: gc.isenabled())
+    gc.enable() if enabled else gc.disable()
+    try:
+        assert ev.loads(data, registry=registry) == [[], enabled]
+        with pytest.raises(ev.TruncatedError):
+            ev.loads(data[:3])
+        assert gc.isenabled() == enabled
+    finally:
+        gc.enable()

@@ -176,3 +176,11 @@ def test_a_5_gib_tensor(path):
     for mmap in (False, True):
         assert np.array_equal(ev.load(path, mmap=mmap), tensor)
     path.unlink()
+
+
+def test_a_large_file_can_be_saved_and_loaded_while_python_exits(path):
+    code = """
+        import atexit, sys, numpy as np, evalue_codec as ev
+        atexit.register(lambda: ev.save(np.ones(1 << 24), sys.argv[1]) or print(ev.load(sys.argv[1]).sum()))
+    """
+    assert run_python(code, path) == "16777216.0\n"

@@ -1,5 +1,6 @@
 """Holds the run-time framing to the frame schema."""
 
+import functools
 import io
 
 import numpy as np
@@ -11,7 +12,9 @@ import evalue_codec as ev
 from evalue_codec._adapters.decoding import decoding_for
 from evalue_codec._adapters.lowering import lowerer
 from evalue_codec._framing.encoding import BlobTable, split
+from evalue_codec._framing.header import make_header
 from evalue_codec._framing.index import index_frame
+from evalue_codec._framing.plain import PythonPlainFrames, plain_frame, plain_values
 from evalue_codec._framing.splitter import Splitter
 from evalue_codec.schema import value as schema
 from evalue_codec.schema.frame import parse_frame
@@ -79,3 +82,14 @@ def test_a_failed_splitter_stays_failed():
 def test_a_claim_over_the_limit_is_refused_from_the_header_alone():
     with pytest.raises(ev.LimitError, match="max_record_bytes"):
         feed(Splitter(ev.Limits(max_record_bytes=1000)), record(bytes(1000))[:32], 32)
+
+
+@given(st.lists(st.binary(max_size=200), max_size=4), st.integers(0, 1000), st.integers(0, 1000))
+def test_plain_frames_are_the_same_in_the_core_and_without_it(values, cut, damage):
+    python = PythonPlainFrames(functools.partial(make_header, 0))
+    frames = [build_frame(value) for value in values]
+    assert list(map(plain_frame, values)) == list(map(python.frame, values)) == frames
+    block = b"".join(frames)
+    assert plain_values(b"ab" + block, 2) == (values, list(map(len, frames)))
+    for changed in (block, block[:cut], flipped(block + b"\0", damage % (len(block) + 1))):
+        assert plain_values(changed, 0) == python.values(changed, 0)

@@ -1,6 +1,5 @@
 """What the encoder takes: any supported object, turned into something that an engine knows."""
 
-import dataclasses
 import functools
 import sys
 from collections.abc import Callable, Mapping
@@ -77,7 +76,9 @@ def _handler_by_shape(kind: type) -> Handler:
         return lambda mapping: names.lower_entries(mapping.items())
     if issubclass(kind, tuple):
         return tuple
-    if dataclasses.is_dataclass(kind):
+    if hasattr(kind, "__dataclass_fields__"):
+        import dataclasses
+
         return lambda value: {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     for base, as_base in names.AS_BASE.items():
         if issubclass(kind, base):

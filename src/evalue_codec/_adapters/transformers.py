@@ -1,6 +1,5 @@
 """The key-value caches of transformers. Its batches and outputs need no adapter: they are Mappings."""
 
-import importlib.util
 from collections.abc import Callable
 from typing import Any
 
@@ -19,6 +18,8 @@ def handler_for(kind: type) -> Callable[[Any], Any] | None:
 
 
 def decoder_for(name: str) -> Callable[[Any], Any] | None:
+    import importlib.util
+
     rebuild = {DYNAMIC_CACHE: _rebuild_cache, ENCODER_DECODER_CACHE: _rebuild_pair}.get(name)
     return rebuild if rebuild and importlib.util.find_spec("transformers") else None
 

@@ -5,18 +5,18 @@ import os
 import shutil
 import sys
 import tempfile
-import warnings
 from collections.abc import Iterator
 from typing import IO, Any
 
 import click
 
 from .. import _formats
-from .._adapters.decoding import NO_NAMES
+from .._adapters.decoding import NO_NAMES, decoding_for
 from .._codec import dumps
 from .._files.directory import runs_from_end
 from .._files.lazy import TensorRef, read_lazily
-from .._files.reader import UNFINISHED, Reader
+from .._files.reader import UNFINISHED
+from .._files.records import IndexedRecords
 from .._files.sources import FileObjectSource, LocalSource, Source, Stream, open_input
 from .._formats import ReadOptions, UserError
 from .._framing.header import is_foreign
@@ -49,8 +49,7 @@ class Input:
         return self._records[self.checked(number)]
 
     def read(self, number: int) -> Any:
-        with about(self.name):
-            return self._records[self.checked(number)]
+        return self._records[self.checked(number)]
 
     def require_whole(self) -> None:
         """Raise if the file ends inside a record, which a count of its records would pass over."""
@@ -73,18 +72,20 @@ class Input:
 
 class EvInput(Input):
     def __init__(self, name: str, source: Source, limits: Limits) -> None:
-        with warnings.catch_warnings(action="ignore"):
-            self.reader = Reader(source, limits=limits, registry=NO_NAMES)  # type: ignore[arg-type]
-        super().__init__(name, "ev", source.size, self.reader)
-        self.sources, self.finished = [source], self.reader.finished
-        self.directory = self.reader._seekable("a command")[1]
+        self.indexed = IndexedRecords(source, decoding_for("numpy", limits, NO_NAMES), None)
+        super().__init__(name, "ev", source.size, self.indexed)
+        self.sources, self.finished, self.directory = [source], self.indexed.finished, self.indexed.directory
         if not self.finished and not self.directory.damage:
             say(f"warning: {name}: {UNFINISHED}")
 
     def lazy(self, number: int, *, read_sparse: bool = True) -> Any:
         with about(self.name):
-            record = self.reader._stored(self.checked(number))
-            return read_lazily(record, self.reader._decoding, read_sparse=read_sparse)
+            record = self.indexed.stored(self.checked(number))
+            return read_lazily(record, self.indexed.decoding, read_sparse=read_sparse)
+
+    def read(self, number: int) -> Any:
+        with about(self.name):
+            return self.indexed.read(self.checked(number))
 
     def require_whole(self) -> None:
         with about(self.name):

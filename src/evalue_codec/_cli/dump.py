@@ -8,7 +8,6 @@ from typing import Any
 import click
 
 from .._adapters.decoding import NO_NAMES, decoding_for
-from .._files.lazy import read_lazily
 from .._files.recovery import Survey
 from .._files.sources import LocalSource, Source
 from .._formats import ReadOptions, UserError
@@ -61,7 +60,7 @@ def command(file: str, record: int | None, as_json: bool, format: str | None) ->
             records = EvInput(shown_name(file), source, limits())
             number = records.checked(record)
             _dump_frame(data, int(records.directory.offsets[number]), emit)
-            read_lazily(records.reader._stored(number), records.reader._decoding)
+            records.lazy(number)
 
 
 def _bytes_of(source: Source) -> memoryview:

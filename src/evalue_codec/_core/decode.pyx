@@ -6,17 +6,17 @@ from cpython.dict cimport PyDict_SetItem
 from cpython.list cimport PyList_New
 from cpython.memoryview cimport PyMemoryView_FromObject, PyMemoryView_GET_BUFFER
 from cpython.buffer cimport PyBuffer_IsContiguous
-from cpython.ref cimport PyObject, Py_XDECREF, Py_XINCREF
+from cpython.ref cimport PyObject
 from cpython.tuple cimport PyTuple_New
-from cpython.unicode cimport PyUnicode_DecodeUTF8
 from libc.stdint cimport int8_t, int64_t, uint8_t, uint64_t
-from libc.string cimport memcmp, memcpy
+from libc.string cimport memcpy
 
 from .cursor cimport Cursor, remaining, take, take_items, take_uvar
 from .decode_tensor cimport TensorHooks, read_tensor
 from .format cimport *
 from .held cimport Held, close_held, hold, make_room, open_held
 from .objects cimport *
+from .text cimport KeyCache, read_key, read_text
 
 from evalue_codec._model import faults
 from evalue_codec._model.engine import Tagged
@@ -25,8 +25,7 @@ from evalue_codec._model.named import Named
 from evalue_codec._model.tags import Tag
 
 cdef enum:
-    KEY_CACHE_BITS = 10
-    LONGEST_CACHED_KEY = 32
+    LARGEST_PRESIZED_DICT = 1024  # so that nested claims cannot add up to much
 
 cdef struct Decoder:
     Cursor cursor
@@ -37,10 +36,10 @@ cdef struct Decoder:
     int max_depth
     uint64_t max_keys
     bint keep_tags
+    bint collector_paused
     Held held
 
-# Records repeat their keys, and a cached one needs neither allocating nor hashing.
-cdef PyObject* key_cache[1 << KEY_CACHE_BITS]
+cdef KeyCache keys
 
 
 def decode(data, decoding, get_blob=None, bint view=False, /):
@@ -67,13 +66,27 @@ cdef object run(object data, tuple decoding, object get_blob, bint view):
     d.tensors = TensorHooks(fields[2], <PyObject*>get_blob, <PyObject*>viewed, False)
     d.named, d.literal_names, d.depth = fields[3], fields[4], 0
     open_held(&d.held)
+    d.collector_paused = pause_collector()
     try:
         value = read_value(&d)
     finally:
+        resume_collector(&d)
         close_held(&d.held)
     if remaining(&d.cursor):
         raise faults.trailing_bytes(d.cursor.at, remaining(&d.cursor))
     return value
+
+
+cdef inline void resume_collector(Decoder* d) noexcept:
+    """Before any hook or other thread can run, so that none finds the collector off."""
+    if d.collector_paused:
+        d.collector_paused = False
+        PyGC_Enable()
+
+
+cdef inline object read_next_tensor(Decoder* d):
+    resume_collector(d)
+    return read_tensor(&d.cursor, &d.tensors)
 
 
 cdef inline object open_cursor(Cursor* cursor, object data, bint view):
@@ -103,6 +116,7 @@ cdef inline object read_value(Decoder* d):
     if tag == NONE:
         return None
     if d.keep_tags and BOOL_LIST <= tag <= DICT_INT_KEY:
+        resume_collector(d)
         return Tagged(Tag(tag), read_compound(d, tag))
     return read_compound(d, tag)
 
@@ -114,7 +128,7 @@ cdef object read_compound(Decoder* d, uint8_t tag):
     if tag == LIST or tag == TUPLE or tag == TENSOR_LIST:
         return read_items(d, tag)
     if tag == TENSOR:
-        return read_tensor(&d.cursor, &d.tensors)
+        return read_next_tensor(d)
     if tag == INT_LIST:
         return read_ints(&d.cursor)
     if tag == DOUBLE_LIST:
@@ -133,55 +147,6 @@ cdef inline object as_bool(Cursor* cursor, const uint8_t* byte):
     if byte[0] > 1:
         raise faults.bad_bool(byte - cursor.start, byte[0])
     return True if byte[0] else False
-
-
-cdef inline str read_text(Cursor* cursor):
-    cdef uint64_t size = take_uvar(cursor, "length")
-    return as_text(cursor, take(cursor, size, "text"), size)
-
-
-cdef inline str as_text(Cursor* cursor, const uint8_t* data, size_t size):
-    cdef uint8_t bits = 0
-    cdef size_t index
-    for index in range(size):
-        bits |= data[index]
-    if bits >= 0x80 or size < 2:  # CPython shares the shortest strings
-        return as_utf8(cursor, data, size)
-    text = new_text(size, 127)
-    memcpy(ascii_data(<PyObject*>text), data, size)
-    return text
-
-
-cdef str as_utf8(Cursor* cursor, const uint8_t* data, size_t size):
-    try:
-        return PyUnicode_DecodeUTF8(<const char*>data, size, NULL)
-    except UnicodeDecodeError:
-        raise faults.bad_text(data - cursor.start) from None
-
-
-cdef inline str read_key(Cursor* cursor):
-    cdef uint64_t size = take_uvar(cursor, "length")
-    cdef const uint8_t* data = take(cursor, size, "text")
-    if not 0 < size <= LONGEST_CACHED_KEY:
-        return as_text(cursor, data, size)
-    cdef PyObject** slot = &key_cache[key_hash(data, size)]
-    if slot[0] != NULL and <size_t>text_length(slot[0]) == size and memcmp(ascii_data(slot[0]), data, size) == 0:
-        return <str>slot[0]
-    key = as_text(cursor, data, size)
-    if is_ascii(<PyObject*>key):
-        Py_XINCREF(<PyObject*>key)
-        Py_XDECREF(slot[0])
-        slot[0] = <PyObject*>key
-    return key
-
-
-cdef inline size_t key_hash(const uint8_t* data, size_t size) noexcept:
-    cdef uint64_t ends
-    if size >= 4:
-        ends = <uint64_t>load_uint32(data) << 32 | <uint64_t>load_uint32(data + size - 4)
-    else:
-        ends = data[0] << 16 | data[size - 1] << 8
-    return ((ends + size + (<uint64_t>data[size // 2] << 24)) * 0x9E3779B97F4A7C15ULL) >> (64 - KEY_CACHE_BITS)
 
 
 cdef list read_bools(Cursor* cursor):
@@ -243,7 +208,7 @@ cdef object read_items(Decoder* d, uint8_t tag):
     cdef size_t base = d.held.size
     try:
         for index in range(count):
-            item = read_tensor(&d.cursor, &d.tensors) if tag == TENSOR_LIST else read_value(d)
+            item = read_next_tensor(d) if tag == TENSOR_LIST else read_value(d)
             make_room(&d.held, 1)
             hold(&d.held, <PyObject*>item)
     except DecodeError as error:
@@ -263,11 +228,11 @@ cdef dict read_dict(Decoder* d, uint8_t tag):
     cdef uint64_t index, count = take_uvar(&d.cursor, "count")
     if tag == DICT_INT_KEY and count > d.max_keys:
         raise faults.too_many_keys(offset, count, d.max_keys)
-    cdef dict result = {}
+    cdef dict result = new_dict(min(count, remaining(&d.cursor) // 2, <uint64_t>LARGEST_PRESIZED_DICT))
     for index in range(count):
         offset = d.cursor.at
         if tag == DICT_STRING_KEY:
-            key = <object>read_key(&d.cursor)
+            key = <object>read_key(&d.cursor, &keys)
         else:
             key = load_int64(take(&d.cursor, 8, "key"))
         try:
@@ -285,8 +250,9 @@ cdef object read_named(Decoder* d):
     cdef size_t offset = d.cursor.at - 1
     cdef TensorHooks outside = d.tensors
     cdef bint keep_tags = d.keep_tags
+    resume_collector(d)
     enter(d)
-    name = read_key(&d.cursor)
+    name = read_key(&d.cursor, &keys)
     d.keep_tags = False
     if name in <frozenset>d.literal_names:
         d.tensors.wrap, d.tensors.literal = <PyObject*>None, True

@@ -4,15 +4,15 @@
 from cpython.bytes cimport PyBytes_AS_STRING
 from cpython.ref cimport PyObject, Py_XDECREF, Py_XINCREF
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize
-from libc.stdint cimport INT8_MAX, INT8_MIN, INT16_MAX, INT16_MIN, INT32_MAX, INT32_MIN
-from libc.stdint cimport UINT8_MAX, UINT16_MAX, UINT32_MAX, int64_t, uint8_t
+from libc.stdint cimport int64_t, uint8_t
 from libc.string cimport memcpy
 
 from .encode_tensor cimport is_tensor, write_tensor
 from .format cimport *
 from .held cimport Held, close_held, hold, make_room, open_held, release
 from .objects cimport *
-from .sink cimport Sink, close_sink, contents, extend, open_sink, put_byte, put_bytes, put_uvar, reserve
+from .packed cimport write_packed
+from .sink cimport Sink, close_sink, contents, extend, open_sink, put_byte, put_bytes, put_count, put_uvar
 
 from evalue_codec._model import faults
 from evalue_codec._model.engine import Tagged
@@ -21,6 +21,7 @@ from evalue_codec._model.errors import EncodeError, leave_item, leave_named
 cdef enum:
     OTHER = -1  # has no typed list
     FOREIGN = -2  # must be lowered before its tag is known
+    SCRATCH_SIZE = 1 << 19
 
 cdef struct Encoder:
     PyObject* lower
@@ -28,6 +29,10 @@ cdef struct Encoder:
     int depth
     Held held
     Sink sink
+
+# Growing a bytes object touches new pages on every call, which costs more than one copy out of here.
+cdef uint8_t scratch[SCRATCH_SIZE]
+cdef bint scratch_is_taken = False  # by another thread, or by the call that a callback interrupted
 
 
 def encode(value, lower, add_blob=None, /):
@@ -44,14 +49,19 @@ def with_fast_path(general, lower):
 
 
 cdef bytes run(object value, object lower, object add_blob):
+    global scratch_is_taken
     cdef Encoder encoder
+    cdef bint was_taken = scratch_is_taken
     encoder.lower, encoder.add_blob, encoder.depth = <PyObject*>lower, <PyObject*>add_blob, 0
     open_held(&encoder.held)
-    open_sink(&encoder.sink)
+    open_sink(&encoder.sink, scratch, 0 if was_taken else SCRATCH_SIZE)
+    scratch_is_taken = True
     try:
         write_value(&encoder, <PyObject*>value)
         return contents(&encoder.sink)
     finally:
+        if not was_taken:
+            scratch_is_taken = False
         close_held(&encoder.held)
         close_sink(&encoder.sink)
 
@@ -71,11 +81,12 @@ cdef int write_foreign(Encoder* e, PyObject* value) except -1:
 
 
 cdef inline bint write_scalar(Sink* sink, PyObject* value) except -1:
+    """Runs no Python code. So it leaves text that is not ASCII, whose encoding can fail."""
     cdef int64_t integer
     cdef double real
-    if is_str(value):
+    if is_str(value) and is_ascii(value):
         put_byte(sink, STRING)
-        write_text(sink, value)
+        write_ascii(sink, value)
     elif as_int64(value, &integer):
         write_number(sink, INT, &integer)
     elif is_float(value):
@@ -99,9 +110,12 @@ cdef bint write_compound(Encoder* e, PyObject* value) except -1:
         write_list(e, value)
     elif is_tuple(value):
         write_items(e, TUPLE, hold_items(e, value))
+    elif is_str(value):
+        put_byte(&e.sink, STRING)
+        write_text(&e.sink, value)
     elif is_bytes(value):
         size = length_of(value)
-        write_count(&e.sink, BYTES, size)
+        put_count(&e.sink, BYTES, size)
         copy_bytes(extend(&e.sink, size), PyBytes_AS_STRING(<object>value), size)
     elif is_tensor(value):
         put_byte(&e.sink, TENSOR)
@@ -120,14 +134,11 @@ cdef inline int write_number(Sink* sink, uint8_t tag, const void* number) except
     return 0
 
 
-cdef inline int write_count(Sink* sink, uint8_t tag, size_t count) except -1:
-    put_byte(sink, tag)
-    return put_uvar(sink, count)
-
-
 cdef inline int write_text(Sink* sink, PyObject* text) except -1:
-    if not is_ascii(text):
-        return write_utf8(sink, <object>text)
+    return write_ascii(sink, text) if is_ascii(text) else write_utf8(sink, <object>text)
+
+
+cdef inline int write_ascii(Sink* sink, PyObject* text) except -1:
     put_uvar(sink, text_length(text))
     return put_bytes(sink, ascii_data(text), text_length(text))
 
@@ -166,7 +177,7 @@ cdef int write_items(Encoder* e, uint8_t tag, size_t base) except -1:
     cdef int depth = e.depth
     if tag != TENSOR_LIST:
         enter(e)
-    write_count(&e.sink, tag, count)
+    put_count(&e.sink, tag, count)
     try:
         for index in range(count):
             if tag == TENSOR_LIST:
@@ -182,7 +193,7 @@ cdef int write_items(Encoder* e, uint8_t tag, size_t base) except -1:
 
 
 cdef int write_list(Encoder* e, PyObject* value) except -1:
-    if length_of(value) and write_packed(&e.sink, items_of(value), length_of(value)):
+    if write_flat_list(e, value):
         return 0
     cdef size_t base = hold_items(e, value)
     cdef int tag = shared_tag(e, base)
@@ -191,6 +202,22 @@ cdef int write_list(Encoder* e, PyObject* value) except -1:
     write_packed(&e.sink, e.held.items + base, e.held.size - base)
     release(&e.held, base)
     return 0
+
+
+cdef inline bint write_flat_list(Encoder* e, PyObject* value) except -1:
+    """Write a list of scalars. That runs no Python code, so its items need not be held."""
+    cdef size_t index, start = e.sink.size, count = length_of(value)
+    cdef PyObject** items = items_of(value)
+    if count and not is_str(items[0]):
+        return write_packed(&e.sink, items, count)
+    if e.depth == MAX_DEPTH:
+        return False
+    put_count(&e.sink, LIST, count)
+    for index in range(count):
+        if not write_scalar(&e.sink, items[index]):
+            e.sink.size = start
+            return False
+    return True
 
 
 cdef int shared_tag(Encoder* e, size_t base) except -3:
@@ -236,104 +263,61 @@ cdef int lower_item(Encoder* e, size_t at, size_t index) except -1:
     return 0
 
 
-cdef inline bint write_packed(Sink* sink, PyObject** items, size_t count) except -1:
-    """Write a BoolList, IntList or DoubleList. No Python code runs meanwhile, so `items` cannot change."""
-    cdef size_t start = sink.size
-    cdef bint written = False
-    if is_int(items[0]):
-        written = write_ints(sink, items, count)
-    elif is_float(items[0]):
-        written = write_doubles(sink, items, count)
-    elif is_bool(items[0]):
-        written = write_bools(sink, items, count)
-    if not written:
-        sink.size = start
+cdef bint write_dict(Encoder* e, PyObject* value) except -1:
+    cdef size_t start = e.sink.size, base = e.held.size, count = dict_size(value)
+    cdef Py_ssize_t position = 0
+    cdef int tag = DICT_STRING_KEY
+    enter(e)
+    put_count(&e.sink, tag, count)
+    cdef size_t written = write_flat_entries(e, value, count, &position)
+    if written < count:
+        tag = hold_entries(e, value, count - written, position)
+        if tag == OTHER or (written and tag == DICT_INT_KEY):
+            tag, e.sink.size = OTHER, start
+        else:
+            e.sink.data[start] = tag
+            write_entries(e, tag, base, count - written)
+        release(&e.held, base)
+    e.depth -= 1
+    return tag != OTHER
+
+
+cdef inline Py_ssize_t write_flat_entries(Encoder* e, PyObject* value, size_t count, Py_ssize_t* position) except -1:
+    """Write entries for as long as that runs no Python code, and return how many. Most dicts end here."""
+    cdef PyObject* key
+    cdef PyObject* item
+    cdef Py_ssize_t following = 0
+    cdef size_t start, written = 0
+    while written < count and next_entry(value, &following, &key, &item) and is_str(key) and is_ascii(key):
+        start = e.sink.size
+        write_ascii(&e.sink, key)
+        if not (write_scalar(&e.sink, item) or (is_list(item) and write_flat_list(e, item))):
+            e.sink.size = start
+            break
+        position[0], written = following, written + 1
     return written
 
 
-cdef bint write_bools(Sink* sink, PyObject** items, size_t count) except -1:
-    write_count(sink, BOOL_LIST, count)
-    cdef uint8_t* data = extend(sink, count)
-    cdef size_t index
-    for index in range(count):
-        if not is_bool(items[index]):
-            return False
-        data[index] = items[index] == Py_True
-    return True
-
-
-cdef bint write_doubles(Sink* sink, PyObject** items, size_t count) except -1:
-    write_count(sink, DOUBLE_LIST, count)
-    cdef uint8_t* data = extend(sink, 8 * count)
-    cdef size_t index
-    cdef double number
-    for index in range(count):
-        if not is_float(items[index]):
-            return False
-        number = float_value(items[index])
-        memcpy(data + 8 * index, &number, 8)
-    return True
-
-
-cdef bint write_ints(Sink* sink, PyObject** items, size_t count) except -1:
-    """Visit each object once, storing it as int64, then narrow the result in place."""
-    write_count(sink, INT_LIST, count)
-    cdef uint8_t* data = reserve(sink, 1 + 8 * count) + 1
-    cdef int64_t number, low = 0, high = 0
-    cdef size_t index
-    for index in range(count):
-        if not as_int64(items[index], &number):
-            return False
-        low, high = min(low, number), max(high, number)
-        memcpy(data + 8 * index, &number, 8)
-    data[-1] = int_list_code(low, high)
-    cdef size_t width = int_list_width(data[-1])
-    if width < 8:
-        for index in range(1, count):
-            number = load_int64(data + 8 * index)
-            memcpy(data + width * index, &number, 4)  # the next element overwrites what is too much
-    sink.size += 1 + width * count
-    return True
-
-
-cdef inline uint8_t int_list_code(int64_t low, int64_t high) noexcept:
-    if low >= 0:
-        return UINT8 if high <= UINT8_MAX else UINT16 if high <= UINT16_MAX else (
-            UINT32 if high <= <int64_t>UINT32_MAX else INT64
-        )
-    if low >= INT8_MIN and high <= INT8_MAX:
-        return INT8
-    if low >= INT16_MIN and high <= INT16_MAX:
-        return INT16
-    return INT32 if low >= INT32_MIN and high <= INT32_MAX else INT64
-
-
-cdef bint write_dict(Encoder* e, PyObject* value) except -1:
-    cdef size_t base = e.held.size, texts = 0, ints = 0, count = dict_size(value)
-    cdef Py_ssize_t position = 0
-    cdef PyObject* key
-    cdef PyObject* item
+cdef int hold_entries(Encoder* e, PyObject* value, size_t count, Py_ssize_t position) except -3:
+    """Push the last `count` keys and values, and return the tag that those keys allow."""
+    cdef size_t index, texts = 0, ints = 0
+    cdef PyObject* key = NULL
+    cdef PyObject* item = NULL
     cdef int64_t number
     make_room(&e.held, 2 * count)
-    while e.held.size < base + 2 * count and next_entry(value, &position, &key, &item):
-        if is_str(key):
-            texts += 1
-        else:
-            ints += as_int64(key, &number)
+    for index in range(count):
+        next_entry(value, &position, &key, &item)
+        texts += is_str(key)
+        ints += as_int64(key, &number)
         hold(&e.held, key)
         hold(&e.held, item)
-    if texts == count or ints == count:
-        write_entries(e, DICT_STRING_KEY if texts == count else DICT_INT_KEY, base, count)
-    release(&e.held, base)
-    return texts == count or ints == count
+    return DICT_STRING_KEY if texts == count else DICT_INT_KEY if ints == count else OTHER
 
 
-cdef inline int write_entries(Encoder* e, uint8_t tag, size_t base, size_t count) except -1:
+cdef int write_entries(Encoder* e, uint8_t tag, size_t base, size_t count) except -1:
     cdef size_t index
     cdef PyObject* key = NULL
     cdef int64_t number = 0
-    enter(e)
-    write_count(&e.sink, tag, count)
     try:
         for index in range(count):
             key = e.held.items[base + 2 * index]
@@ -346,7 +330,6 @@ cdef inline int write_entries(Encoder* e, uint8_t tag, size_t base, size_t count
     except EncodeError as error:
         leave_item(error, <object>key)
         raise
-    e.depth -= 1
     return 0
 
 
@@ -357,8 +340,9 @@ cdef int write_tagged(Encoder* e, uint8_t tag, object payload) except -1:
         items = tuple(payload)
         return write_items(e, LIST, hold_items(e, <PyObject*>items))
     if tag == DICT_INT_KEY:
-        return write_entries(e, tag, 0, 0)
-    write_count(&e.sink, tag, 0)
+        enter(e)
+        e.depth -= 1
+    put_count(&e.sink, tag, 0)
     return put_byte(&e.sink, UINT8) if tag == INT_LIST else 0
 
 

@@ -70,6 +70,20 @@ cdef inline void copy_bytes(void* target, const void* source, size_t size) noexc
         memcpy(target, source, size)
 
 
+cdef inline void copy_short(uint8_t* target, const uint8_t* source, size_t size) noexcept:
+    """Most keys and strings are short, and two overlapping moves cost less than a call."""
+    if size > 16:
+        memcpy(target, source, size)
+    elif size >= 8:
+        memcpy(target, source, 8)
+        memcpy(target + size - 8, source + size - 8, 8)
+    elif size >= 4:
+        memcpy(target, source, 4)
+        memcpy(target + size - 4, source + size - 4, 4)
+    elif size:
+        target[0], target[size // 2], target[size - 1] = source[0], source[size // 2], source[size - 1]
+
+
 cdef inline size_t int_list_width(uint8_t code) noexcept:
     """The size of an IntList's elements, or 0 for a dtype that it may not have."""
     if code == UINT8 or code == INT8:

@@ -23,7 +23,25 @@ cdef extern from "Python.h":
         *number = PyLong_AsLongLongAndOverflow(value, &overflow);
         return !overflow;
     }
+
+    /* An empty dict with room for `count` entries, where CPython offers that. */
+    #if PY_VERSION_HEX < 0x030F0000
+    #define new_dict(count) ((count) > 5 ? _PyDict_NewPresized(count) : PyDict_New())
+    #else
+    #define new_dict(count) PyDict_New()
+    #endif
+
+    /* Python 3.11 collects garbage in the middle of C code, walking the half-built value again and again.
+       Later versions wait until Python code runs, and the decoder makes 3.11 do the same. */
+    #if PY_VERSION_HEX < 0x030C0000
+    #define pause_collector() PyGC_Disable()
+    #else
+    #define pause_collector() 0
+    #endif
     """
+    bint pause_collector()
+    int PyGC_Enable()
+    dict new_dict(Py_ssize_t count)
     bint as_int64(PyObject* value, int64_t* number) noexcept
 
     PyObject* Py_True

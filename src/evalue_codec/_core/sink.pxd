@@ -1,4 +1,4 @@
-# The encoder's output: on the C stack while it is small, then a bytes object that grows in place.
+# The encoder's output: in the caller's scratch memory while it fits, then a bytes object that grows in place.
 
 from cpython.bytes cimport PyBytes_FromStringAndSize
 from cpython.pyport cimport PY_SSIZE_T_MAX
@@ -6,7 +6,7 @@ from cpython.ref cimport PyObject, Py_XDECREF
 from libc.stdint cimport uint8_t, uint64_t
 from libc.string cimport memcpy
 
-from .format cimport MAX_UVAR_SIZE
+from .format cimport MAX_UVAR_SIZE, copy_short
 
 cdef extern from "Python.h":
     PyObject* new_bytes "PyBytes_FromStringAndSize"(const char* data, Py_ssize_t size) except NULL
@@ -14,30 +14,29 @@ cdef extern from "Python.h":
     char* bytes_data "PyBytes_AS_STRING"(PyObject* bytes)
 
 cdef enum:
-    SINK_IN_PLACE = 8192
+    SPARE_ROOM = 8192
 
 cdef struct Sink:
     uint8_t* data
     size_t size
     size_t capacity
     PyObject* grown
-    uint8_t in_place[SINK_IN_PLACE]
 
 
-cdef inline void open_sink(Sink* sink) noexcept:
-    sink.data = sink.in_place
+cdef inline void open_sink(Sink* sink, uint8_t* scratch, size_t capacity) noexcept:
+    sink.data = scratch
     sink.size = 0
-    sink.capacity = SINK_IN_PLACE
+    sink.capacity = capacity
     sink.grown = NULL
 
 
 cdef inline int grow_sink(Sink* sink, size_t count) except -1:
     if count > <size_t>PY_SSIZE_T_MAX // 4:
         raise MemoryError()
-    cdef size_t capacity = max(sink.size + count + SINK_IN_PLACE, 2 * sink.capacity)
+    cdef size_t capacity = max(sink.size + count + SPARE_ROOM, 2 * sink.capacity)
     if sink.grown == NULL:
         sink.grown = new_bytes(NULL, capacity)
-        memcpy(bytes_data(sink.grown), sink.in_place, sink.size)
+        memcpy(bytes_data(sink.grown), sink.data, sink.size)
     else:
         resize_bytes(&sink.grown, capacity)
     sink.data = <uint8_t*>bytes_data(sink.grown)
@@ -65,7 +64,7 @@ cdef inline int put_byte(Sink* sink, uint8_t byte) except -1:
 
 
 cdef inline int put_bytes(Sink* sink, const void* data, size_t count) except -1:
-    memcpy(extend(sink, count), data, count)
+    copy_short(extend(sink, count), <const uint8_t*>data, count)
     return 0
 
 
@@ -78,6 +77,11 @@ cdef inline int put_uvar(Sink* sink, uint64_t number) except -1:
     at[0] = <uint8_t>number
     sink.size = at + 1 - sink.data
     return 0
+
+
+cdef inline int put_count(Sink* sink, uint8_t tag, size_t count) except -1:
+    put_byte(sink, tag)
+    return put_uvar(sink, count)
 
 
 cdef inline bytes contents(Sink* sink):

@@ -122,9 +122,11 @@ def replay(
 
 
 def _read_onto_device_of(module: Any, reader: Reader) -> None:
-    parameter, wrap = next(module.parameters(), None), reader._decoding.wrap
+    parameter, wrap = next(module.parameters(), None), reader._records.decoding.wrap
     if parameter is not None and wrap and parameter.device.type not in ("cpu", "meta"):
-        reader._decoding = reader._decoding._replace(wrap=lambda *tensor: wrap(*tensor).to(parameter.device))
+        reader._records.decoding = reader._records.decoding._replace(
+            wrap=lambda *tensor: wrap(*tensor).to(parameter.device)
+        )
 
 
 def _call(module: Any, record: dict[str, Any]) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from .sources import FileObjectSource, Source
 
 
 def prepare_append(file: Any) -> tuple[int, "array.array[int]"]:
-    """Seek to where the next frame goes. Return that offset, and the sizes of records that no index lists."""
+    """Seek to the end. Return where the records that no index lists start, and their sizes."""
     if not (file.seekable() and file.readable()):
         raise ValueError("mode 'a' needs a regular file, or a file object that can also read and seek")
     file.seek(0)
@@ -28,7 +28,7 @@ def prepare_append(file: Any) -> tuple[int, "array.array[int]"]:
         warnings.warn(f"cutting {torn} of an incomplete frame from the end of the file", UnfinishedWarning, 3)
         file.truncate(end)
     file.seek(end)
-    return end, unlisted
+    return end - sum(unlisted), unlisted
 
 
 def _check_unfinished(source: Source) -> tuple[int, "array.array[int]"]:
@@ -37,7 +37,7 @@ def _check_unfinished(source: Source) -> tuple[int, "array.array[int]"]:
     for _ in chain:
         pass
     first_unlisted, again = chain.records - len(chain.unlisted), Chain(source)
-    for offset, header, _, _ in again if chain.unlisted else ():
+    for offset, header, _ in again if chain.unlisted else ():
         if again.records >= first_unlisted:
             record = StoredRecord(source, offset, header, again.records)
             with record.located():

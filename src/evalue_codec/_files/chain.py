@@ -1,17 +1,33 @@
 """The chain of headers from offset 0, which alone defines a file."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from .._framing.header import Header, is_foreign, parse_header
 from .._framing.index import Tally, listed_sizes
 from .._framing.outline import Outline
-from .._framing.splitter import SMALL_FRAME
+from .._framing.plain import plain_values
 from .._model import faults, frames
 from .._model.errors import ChecksumError, DecodeError, TruncatedError, relocate
 from .._model.frames import HEADER_SIZE, RECORD
+from .blocks import Blocks
 from .sources import Source
 
-_FIRST_BLOCK, _LARGEST_BLOCK = 4 << 10, 256 << 10
+_ZEROS_BLOCK = 1 << 20
+
+
+class Found(NamedTuple):
+    offset: int
+    header: Header
+    frame: bytes | None  # if it is small
+
+
+class PlainRun(NamedTuple):
+    """Adjacent records without blobs, whose checksums have been verified."""
+
+    offset: int
+    values: list[bytes]
+    sizes: list[int]
 
 
 class Chain(Tally):
@@ -23,41 +39,39 @@ class Chain(Tally):
     def __init__(self, source: Source, *, pass_damaged_indexes: bool = False) -> None:
         super().__init__()
         self._source, self._pass_damaged_indexes = source, pass_damaged_indexes
-        self.end = 0  # of the last complete frame, once the iteration is over
+        self._blocks = Blocks(source)
+        self.end = 0  # of the frames that have been passed
         self.torn: DecodeError | None = None
 
-    def __iter__(self) -> Iterator[tuple[int, Header, bytes, int]]:
-        """For each record: its offset and header, and a block of bytes with the frame's start in it.
+    def __iter__(self) -> Iterator[Found]:
+        """While a record is out, `records` is its number."""
+        return (found for found in self.walk(plain_runs=False) if isinstance(found, Found))
 
-        The block holds the whole frame if that is small. While a record is out, `records` is its number.
-        """
-        size, count = self._source.size, self.unlisted.append
-        offset, block, at, block_size = 0, b"", 0, _FIRST_BLOCK
-        while offset < size:
-            if at + HEADER_SIZE > len(block):
-                block_size = (
-                    min(2 * block_size, _LARGEST_BLOCK) if at < len(block) + SMALL_FRAME else _FIRST_BLOCK
-                )
-                block, at = self._source.read(offset, block_size), 0
-            try:
-                header = parse_header(block[at : at + HEADER_SIZE])
-                frame_size = header.frame_size
-                if frame_size > size - offset:
-                    raise faults.truncated(0, "the frame", frame_size, size - offset)
-            except DecodeError as error:
-                self._stop(error, offset, block[at : at + HEADER_SIZE])
-                break
-            if at + frame_size > len(block) and frame_size <= SMALL_FRAME:
-                block_size = min(2 * max(block_size, frame_size), _LARGEST_BLOCK)
-                block, at = self._source.read(offset, block_size), 0
+    def walk(self, *, plain_runs: bool) -> Iterator[Found | PlainRun]:
+        while self.end < self._source.size:
+            block, at = self._blocks.holding(self.end, HEADER_SIZE)
+            values, sizes = plain_values(block, at) if plain_runs else ([], [])
+            if values:
+                yield PlainRun(self.end, values, sizes)
+                self.unlisted.extend(sizes)
+                self.end += sum(sizes)
+                continue
+            header = self._header(block[at : at + HEADER_SIZE])
+            if header is None:
+                return
             if header.kind == RECORD:
-                yield offset, header, block, at
-                count(frame_size)
+                yield Found(self.end, header, self._blocks.small_frame(self.end, header.frame_size))
+                self.unlisted.append(header.frame_size)
             else:
-                self._check_index(offset, header)
-            offset += frame_size
-            at += frame_size
-        self.end = offset
+                self._check_index(self.end, header)
+            self.end += header.frame_size
+
+    def _header(self, start: bytes) -> Header | None:
+        try:
+            return complete_header(start, self._source.size - self.end)
+        except DecodeError as error:
+            self._stop(error, self.end, start)
+            return None
 
     def _check_index(self, offset: int, header: Header) -> None:
         try:
@@ -81,13 +95,21 @@ class Chain(Tally):
         self.torn = error
 
 
+def complete_header(start: bytes, available: int) -> Header:
+    """The header in `start`, if its whole frame lies within `available` bytes."""
+    header = parse_header(start)
+    if header.frame_size > available:
+        raise faults.truncated(0, "the frame", header.frame_size, available)
+    return header
+
+
 def read_outline(source: Source, offset: int, header: Header) -> Outline:
     return Outline(header, source.read_array(offset, header.head_size))
 
 
 def is_all_zeros(source: Source, offset: int) -> bool:
     """Whether nothing but zeros follows, as a file system may leave after a power cut."""
-    starts = range(offset + HEADER_SIZE, source.size, _LARGEST_BLOCK)
+    starts = range(offset + HEADER_SIZE, source.size, _ZEROS_BLOCK)
     if any(source.read(offset, HEADER_SIZE)):
         return False
-    return not any(source.read(start, _LARGEST_BLOCK).strip(b"\0") for start in starts)
+    return not any(source.read(start, _ZEROS_BLOCK).strip(b"\0") for start in starts)

@@ -71,7 +71,7 @@ def _run_ending_at(source: Source, end: int) -> Run | None:
 def _follow_chain(source: Source) -> Directory:
     chain, offsets, sizes, damage = Chain(source, pass_damaged_indexes=True), no_sizes(), no_sizes(), None
     try:
-        for offset, header, _, _ in chain:
+        for offset, header, _ in chain:
             offsets.append(offset)
             sizes.append(header.frame_size)
     except DecodeError as error:

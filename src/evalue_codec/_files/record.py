@@ -7,32 +7,18 @@ from typing import Any
 
 from zlib_ng.zlib_ng import crc32
 
-from .._codec import decode
-from .._framing.decoding import Fetch, Frame, Section, decode_outline, no_blobs
-from .._framing.header import Header, plain_trailer
+from .._framing.decoding import Fetch, Frame, Section, decode_outline
+from .._framing.header import Header
 from .._framing.outline import Blob, Outline
 from .._model.dtypes import Array
 from .._model.engine import Decoding
 from .._model.errors import DecodeError, relocate
-from .._model.frames import HEADER_SIZE, UNCOMPRESSED
+from .._model.frames import UNCOMPRESSED
 from .._model.layout import TensorSpec
 from .._model.named import Named
 from .chain import read_outline
 from .sections import Maps, read_sections
 from .sources import Source
-
-
-def decode_in_block(header: Header, block: bytes, at: int, decoding: Decoding) -> Any:
-    """The value of a frame that lies whole in `block`. Most records of a dataset take the first branch."""
-    value_end, end = at + HEADER_SIZE + header.value_size, at + header.frame_size
-    value = block[at + HEADER_SIZE : value_end]
-    if not header.blob_count and block[value_end:end] == plain_trailer(header, value):
-        try:
-            return decode(value, decoding, no_blobs)
-        except DecodeError as error:
-            relocate(error, HEADER_SIZE)
-            raise
-    return Frame.from_bytes(header, memoryview(block)[at:end]).decode(decoding)
 
 
 class StoredRecord:

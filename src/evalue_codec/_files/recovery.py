@@ -9,11 +9,11 @@ import numpy as np
 from .._adapters.decoding import NO_NAMES, decoding_for
 from .._framing.header import Header, is_foreign, parse_header
 from .._framing.index import Tally, listed_sizes
-from .._model import faults, frames
+from .._model import frames
 from .._model.errors import DecodeError, LimitError, TruncatedError, UnsupportedError, relocate
 from .._model.frames import HEADER_SIZE, MAGIC, RECORD, UNCOMPRESSED
 from .._model.limits import Limits
-from .chain import is_all_zeros, read_outline
+from .chain import complete_header, is_all_zeros, read_outline
 from .directory import read_directory, runs_from_end
 from .lazy import read_lazily
 from .record import StoredRecord
@@ -74,10 +74,7 @@ class Survey:
             raise
 
     def _header_at(self, offset: int) -> Header:
-        header = parse_header(self._source.read(offset, HEADER_SIZE))
-        if header.frame_size > self._source.size - offset:
-            raise faults.truncated(0, "the frame", header.frame_size, self._source.size - offset)
-        return header
+        return complete_header(self._source.read(offset, HEADER_SIZE), self._source.size - offset)
 
     def _check_frame(self, offset: int, header: Header) -> Finding:
         if header.kind != RECORD:

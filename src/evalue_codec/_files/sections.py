@@ -11,6 +11,7 @@ from .._framing.decoding import Section
 from .._framing.outline import Blob
 from .._model import faults
 from .._model.dtypes import Array
+from .._model.threads import spare_threads
 from .sources import LocalSource, Source
 
 _SPAN = 16 << 20  # one thread's share of a blob at a time
@@ -28,10 +29,10 @@ def read_sections(source: Source, frame_offset: int, blobs: Sequence[Blob]) -> l
         checked = max(0, min(len(data), blob.stored_size - start))
         return _read_span(source, frame_offset + blob.offset + start, data, checked), checked
 
-    if source.threads > 1 and len(spans) > 1 and sum(map(len, arrays)) > _SPAN:
+    if source.is_concurrent and sum(map(len, arrays)) > _SPAN and (spare := spare_threads()):
         from concurrent.futures import ThreadPoolExecutor
 
-        with ThreadPoolExecutor(source.threads) as pool:
+        with ThreadPoolExecutor(1 + spare) as pool:
             results = list(pool.map(read, spans))
     else:
         results = list(map(read, spans))

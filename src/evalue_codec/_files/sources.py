@@ -22,7 +22,7 @@ class Source:
     size: int
     piece_size = PIECE_SIZE  # how much to ask for at a time
     worth_skipping = 4096  # a smaller gap between two wanted ranges is cheaper to read
-    threads = 1
+    is_concurrent = False  # whether reads from several threads overlap
     closed = False
     bytes_read = 0  # for showing progress
 
@@ -82,7 +82,7 @@ class FileObjectSource(Source):
 class LocalSource(FileObjectSource):
     """A regular file. Reads leave its position alone, so threads and forked children can share it."""
 
-    threads = min(4, os.cpu_count() or 1)
+    is_concurrent = True
 
     def __init__(self, file: io.FileIO) -> None:
         super().__init__(file, owned=True)
@@ -102,7 +102,7 @@ class RemoteSource(Source):
 
     piece_size = 16 << 20
     worth_skipping = 64 << 10
-    threads = 4
+    is_concurrent = True
 
     def __init__(self, url: str, storage_options: StorageOptions) -> None:
         self._url, self._options, self._process = url, storage_options, os.getpid()
@@ -132,9 +132,7 @@ class Stream:
             self.file.close()
 
 
-def open_input(file: File | Source, storage_options: StorageOptions = None) -> Source | Stream:
-    if isinstance(file, Source):
-        return file
+def open_input(file: File, storage_options: StorageOptions = None) -> Source | Stream:
     if (path := local_path(file)) is not None:
         opened = io.FileIO(path)
         is_regular = stat.S_ISREG(os.fstat(opened.fileno()).st_mode)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from .._framing.decoding import Frame
+from .._framing.decoding import Frame, PlainRecord
 from .._framing.header import is_foreign
 from .._framing.index import Tally, listed_sizes
 from .._framing.splitter import Splitter
@@ -19,7 +19,7 @@ class StreamedRecords(Tally, Iterator[Any]):
 
     def __init__(self, stream: Stream, decoding: Decoding) -> None:
         super().__init__()
-        self._stream, self._decoding = stream, decoding
+        self._stream, self.decoding = stream, decoding
         self._splitter = Splitter(decoding.limits)
         self._failure: DecodeError | None = None
         self.end = 0  # of the last complete frame
@@ -35,13 +35,13 @@ class StreamedRecords(Tally, Iterator[Any]):
 
     def _next_record(self) -> Any:
         while frame := self._next_frame():
-            header = frame.outline.header
+            header = frame.header
             try:
-                if header.kind != RECORD:
+                if isinstance(frame, Frame) and header.kind != RECORD:
                     self.add_index(listed_sizes(frame.outline))
                     self.end += header.frame_size
                     continue
-                value = frame.decode(self._decoding)
+                value = frame.decode(self.decoding)
             except DecodeError as error:
                 raise self._located(error, header.kind) from error.__cause__
             self.unlisted.append(header.frame_size)
@@ -49,7 +49,7 @@ class StreamedRecords(Tally, Iterator[Any]):
             return value
         raise StopIteration
 
-    def _next_frame(self) -> Frame | None:
+    def _next_frame(self) -> Frame | PlainRecord | None:
         splitter = self._splitter
         try:
             while count := read_from(self._stream.file, splitter.buffer):

@@ -2,13 +2,16 @@
 
 import contextlib
 import threading
+from collections.abc import Iterable
 from typing import Any, Literal, Self
 
 from .._adapters.lowering import lowerer
 from .._adapters.registry import Registry
 from .._framing.compression import make_compressor
-from .._framing.encoding import OutgoingFrame, record_frame, split
+from .._framing.encoding import record_frame, split
 from .._framing.index import index_frame, no_sizes
+from .._framing.plain import plain_frame
+from .._model.stored import PIECE_SIZE
 from .appending import prepare_append
 from .outputs import check_sync, is_durable, open_output, replacing
 from .places import File, StorageOptions
@@ -68,7 +71,7 @@ class Writer:
         self._committed = self._closed = False
         self._output = open_output(file, mode, storage_options, live=True)
         try:
-            self._offset, self._unlisted = (
+            self._run_start, self._unlisted = (
                 prepare_append(self._output.file) if mode == "a" else (0, no_sizes())
             )
         except BaseException:
@@ -80,7 +83,10 @@ class Writer:
         """Add one record. If the value cannot be encoded, nothing is written and the Writer stays usable."""
         data, tensors = split(value, self._lower)
         with self._lock:
-            self._write_frame(record_frame(data, tensors, self._compressor))
+            if tensors or len(data) > PIECE_SIZE:
+                self._write_frame(*record_frame(data, tensors, self._compressor))
+            else:
+                self._write_frame(len(frame := plain_frame(data)), (frame,))
 
     def flush(self) -> None:
         """Make the records so far visible to readers, and safe from a crash of this process."""
@@ -99,14 +105,13 @@ class Writer:
     def __exit__(self, kind: type[BaseException] | None, *rest: object) -> None:
         self._close(finish=kind is None)
 
-    def _write_frame(self, frame: OutgoingFrame) -> None:
+    def _write_frame(self, size: int, pieces: Iterable[Any]) -> None:
         if self._unusable:
             self._require_usable()
         try:
-            for piece in frame.pieces:
+            for piece in pieces:
                 self._output.write(piece)
-            self._unlisted.append(frame.size)
-            self._offset += frame.size
+            self._unlisted.append(size)
         except BaseException:
             self._unusable = "an earlier write failed part of the way; open the file in mode 'a' to go on"
             raise
@@ -136,6 +141,6 @@ class Writer:
         # The records reach the disk first, so that a crash cannot leave an index that lists lost ones.
         wait = self._output.sync if self._durable else self._output.flush
         wait()
-        self._output.write(index_frame(self._unlisted, self._offset))
+        self._output.write(index_frame(self._unlisted, self._run_start + sum(self._unlisted)))
         wait()
         self._commit()

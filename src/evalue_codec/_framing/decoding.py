@@ -16,6 +16,7 @@ from .._model.layout import TensorSpec
 from .compression import decompressed
 from .header import Header
 from .outline import Blob, Outline
+from .plain import plain_values
 
 Fetch = Callable[[int, TensorSpec, bool], Any]
 """Like `GetBlob`, but called once for each blob, with a reference that is known to be valid."""
@@ -36,12 +37,32 @@ class Section(NamedTuple):
         return stored if blob.codec == UNCOMPRESSED else decompressed(stored, blob.raw_size, blob.offset)
 
 
+class PlainRecord(NamedTuple):
+    """A record without blobs, whose checksums have been verified."""
+
+    header: Header
+    value: bytes
+
+    def decode(self, decoding: Decoding) -> Any:
+        try:
+            return decode(self.value, decoding, no_blobs)
+        except DecodeError as error:
+            relocate(error, HEADER_SIZE)
+            raise
+
+
 class Frame(NamedTuple):
     outline: Outline
     sections: Sequence[Section]
 
+    @property
+    def header(self) -> Header:
+        return self.outline.header
+
     @classmethod
-    def from_bytes(cls, header: Header, data: Any) -> "Frame":
+    def from_bytes(cls, header: Header, data: bytes) -> "Frame | PlainRecord":
+        if not header.blob_count and (values := plain_values(data, 0)[0]):
+            return PlainRecord(header, values[0])
         outline = Outline(header, memoryview(data)[: header.head_size])
         copies = (
             np.frombuffer(data, np.uint8, blob.section_size, blob.offset).copy() for blob in outline.blobs

@@ -85,9 +85,3 @@ def _check_integrity(data: bytes) -> None:
         raise faults.truncated(0, "a frame header", HEADER_SIZE, len(data))
     if CRC.pack(crc32(data[:28])) != data[28:]:
         raise frames.bad_checksum(0, "the header")
-
-
-def plain_trailer(header: Header, value: bytes) -> bytes:
-    """All that follows the value in a record without blobs."""
-    crc = CRC.pack(crc32(value))
-    return crc + header.padding + CRC.pack(crc32(crc, header.seed))

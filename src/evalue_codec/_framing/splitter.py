@@ -12,7 +12,7 @@ from .._model.errors import DecodeError, LimitError
 from .._model.frames import ALIGNMENT, HEADER_SIZE
 from .._model.limits import Limits
 from .._model.stored import PIECE_SIZE
-from .decoding import Frame, Section
+from .decoding import Frame, PlainRecord, Section
 from .header import Header, is_foreign, parse_header
 from .outline import Blob, Outline, too_large
 
@@ -40,7 +40,7 @@ class Splitter:
         self._failure: DecodeError | None = None
         self._start_frame()
 
-    def advance(self, count: int) -> Frame | None:
+    def advance(self, count: int) -> Frame | PlainRecord | None:
         """The frame that these bytes complete, if any."""
         if self._failure:
             raise self._failure
@@ -53,7 +53,7 @@ class Splitter:
                 self.buffer = next(self._filling)
         except StopIteration as done:
             self._start_frame()
-            frame: Frame = done.value
+            frame: Frame | PlainRecord = done.value
             return frame
         except DecodeError as error:
             self._failure = error
@@ -96,7 +96,7 @@ class Splitter:
         head[:ALIGNMENT] = self._first
         yield head[ALIGNMENT:]
         if is_small:
-            return Frame.from_bytes(header, head)
+            return Frame.from_bytes(header, bytes(head))
         outline, sections = Outline(header, head), []
         for blob in outline.blobs:
             sections.append((yield from _fill_section(blob)))

@@ -1,8 +1,8 @@
 """Named values: how the format grows without a new version."""
 
-from dataclasses import dataclass
 from typing import Any
 
+from .frozen import Frozen
 from .tags import is_int64
 
 BIGINT = "ev.bigint"
@@ -13,12 +13,15 @@ SPARSE = "ev.sparse"
 STRINGS = "ev.strings"
 
 
-@dataclass(frozen=True, slots=True)
-class Named:
+class Named(Frozen):
     """A value under a name that nothing is registered for. The name is inert text."""
 
+    __match_args__ = ("name", "value")
     name: str
     value: Any
+
+    def __init__(self, name: str, value: Any) -> None:
+        vars(self).update(name=name, value=value)
 
 
 def is_map_key(key: object) -> bool:

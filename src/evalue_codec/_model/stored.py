@@ -64,12 +64,17 @@ class StoredTensor:
             return source.origin(), self.spec, source.strides
         return source.ctypes.data, self.spec, source.strides, source.dtype.isnative
 
-    def pieces(self) -> Iterator[Array]:
-        """The stored bytes, as uint8 arrays. Each keeps its contents when the next is made."""
+    def pieces(self, size: int = PIECE_SIZE) -> Iterator[Array]:
+        """The stored bytes, as uint8 arrays: views of `size` bytes if they lie so, or small copies."""
         if not self.nbytes:
             return
         dtype, mask = numpy_dtype(self.spec.code), DTYPES[self.spec.code].mask
-        for block in blocks(self.array().transpose(self.spec.order) if self.spec.order else self.array()):
+        array = self.array().transpose(self.spec.order) if self.spec.order else self.array()
+        if array.flags.c_contiguous and array.dtype == dtype and not mask:
+            data = array.reshape(-1).view(np.uint8)
+            yield from (data[at : at + size] for at in range(0, len(data), size))
+            return
+        for block in blocks(array):
             piece = np.ascontiguousarray(block, dtype).reshape(-1).view(np.uint8)
             yield piece & mask if mask else piece
 

@@ -58,7 +58,7 @@ def write_bag(
 
 def _spans(path: str, blocksize: int, options: ReadOptions) -> Iterator[tuple[int, int]]:
     with Reader(path, **options) as reader:
-        count, blocks = len(reader), reader._seekable("read_bag")[1].offsets // blocksize
+        count, blocks = len(reader), reader._indexed().directory.offsets // blocksize
     return itertools.pairwise([*np.flatnonzero(np.diff(blocks, prepend=-1)).tolist(), count])
 
 

@@ -43,7 +43,7 @@ class ShardWriter:
         if self._size > _INDEX_BASE and self._size + frame.size + _INDEX_ENTRY > self._max_bytes:
             self._writer.close()
             self._start_shard()
-        self._writer._write_frame(frame)
+        self._writer._write_frame(*frame)
         self._size += frame.size + _INDEX_ENTRY
 
     def flush(self) -> None:

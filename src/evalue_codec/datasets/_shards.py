@@ -75,4 +75,4 @@ def shard_names(pattern: Pattern) -> Iterator[str]:
 
 def read_range(path: str, start: int, stop: int, options: ReadOptions) -> Iterator[Any]:
     with Reader(path, **options) as reader:
-        yield from reader._between(start, stop)
+        yield from reader._indexed().between(start, stop)

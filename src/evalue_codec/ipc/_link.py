@@ -7,17 +7,18 @@ from typing import Any, TypedDict
 from .._adapters.decoding import Framework, decoding_for
 from .._adapters.lowering import lowerer
 from .._adapters.registry import Registry
-from .._framing.decoding import Frame
+from .._framing.decoding import Frame, PlainRecord
 from .._framing.encoding import OutgoingFrame, record_frame, split
 from .._framing.splitter import Splitter
 from .._model.errors import DecodeError, relocate
 from .._model.frames import RECORD
 from .._model.limits import Limits
-from .._model.stored import PIECE_SIZE, StoredTensor
+from .._model.stored import StoredTensor
 from . import _segments, _shared
 from ._wires import UnixWire, Wire
 
 Encoded = tuple[bytes, list[StoredTensor]]
+_PIECE_SIZE = 128 << 10  # the receiver works on one piece while the next is being sent
 _MOST_BUFFERS = 512  # below every system's IOV_MAX
 
 
@@ -81,7 +82,7 @@ class Outgoing:
             if len(piece):
                 self._batch.append(memoryview(piece))
                 size += len(piece)
-            if size >= PIECE_SIZE or len(self._batch) == _MOST_BUFFERS:
+            if size >= _PIECE_SIZE or len(self._batch) == _MOST_BUFFERS:
                 break
         return size > 0
 
@@ -95,7 +96,7 @@ class Link:
         self._pool = _segments.Pool() if shares else None
         self._leases = _segments.Leases(may_map=shares)
         self._splitter = Splitter(settings.decoding.limits)
-        self._frame: Frame | None = None
+        self._frame: Frame | PlainRecord | None = None
         self._offset = self._count = 0  # of the message being received
         self._failure: Exception | None = None
         self._send_failed = self.closed = False
@@ -121,7 +122,9 @@ class Link:
         data, descriptor = (
             _shared.share(data, tensors, self._pool) if self._pool and tensors else (data, None)
         )
-        return Outgoing(record_frame(data, tensors if descriptor is None else []), descriptor)
+        return Outgoing(
+            record_frame(data, tensors if descriptor is None else [], None, _PIECE_SIZE), descriptor
+        )
 
     def push(self, outgoing: Outgoing) -> None:
         self.require_usable()
@@ -155,7 +158,7 @@ class Link:
         except DecodeError as error:
             self._fail(error)
             raise
-        self._offset += frame.outline.header.frame_size
+        self._offset += frame.header.frame_size
         self._count += 1
         return value
 
@@ -180,8 +183,8 @@ class Link:
                 return 0  # which makes it a cut message
             raise
 
-    def _decode(self, frame: Frame) -> Any:
-        if frame.outline.header.kind != RECORD:
+    def _decode(self, frame: Frame | PlainRecord) -> Any:
+        if frame.header.kind != RECORD:
             raise DecodeError("a channel carries only record frames", 5)
         if not self.wire.descriptors:
             return frame.decode(self.settings.decoding)

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._adapters.decoding import NO_NAMES, decoding_for
 from .._codec import dumps
-from .._framing.decoding import Frame, as_tensor, decode_with_blobs
+from .._framing.decoding import Frame, PlainRecord, as_tensor, decode_with_blobs
 from .._framing.header import aligned
 from .._framing.outline import too_large
 from .._model.engine import Decoding
@@ -33,13 +33,13 @@ def share(data: bytes, tensors: list[StoredTensor], pool: Pool) -> tuple[bytes, 
         return data, None
     memory = np.frombuffer(segment.memory, np.uint8)
     for tensor, at in zip(tensors, offsets, strict=False):
-        for piece in tensor.pieces():
+        for piece in tensor.pieces(tensor.nbytes):
             memory[at : at + len(piece)] = piece
             at += len(piece)
     return dumps(Named(ENVELOPE, (data, sizes))), segment.descriptor
 
 
-def unshare(frame: Frame, descriptor: int, leases: Leases, decoding: Decoding) -> Any:
+def unshare(frame: Frame | PlainRecord, descriptor: int, leases: Leases, decoding: Decoding) -> Any:
     data, sizes = _open_envelope(frame.decode(_ENVELOPE_DECODING))
     offsets = _offsets(sizes)
     if offsets[-1] > decoding.limits.max_record_bytes:

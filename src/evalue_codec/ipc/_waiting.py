@@ -1,6 +1,7 @@
 """Every operation on a wire is tried without blocking. These two drivers do the waiting in between."""
 
 import asyncio
+import os
 import select
 import time
 from collections.abc import Callable
@@ -11,6 +12,7 @@ T = TypeVar("T")
 READ, WRITE = select.POLLIN, select.POLLOUT
 _LONGEST_SLEEP = 0.2  # closing a descriptor does not wake a thread that waits on it
 _SHORT_SLEEP = 0.01
+_WATCH = 0.0003
 
 
 class Blocked(Exception):
@@ -33,7 +35,18 @@ def keep_trying(attempt: Callable[[], T], deadline: float = float("inf")) -> T:
         poller = select.poll()
         for descriptor, event in waits:
             poller.register(descriptor, event)
-        poller.poll(1000 * min(left, _LONGEST_SLEEP if waits else _SHORT_SLEEP))
+        if not _is_ready_soon(poller):
+            poller.poll(1000 * min(left, _LONGEST_SLEEP if waits else _SHORT_SLEEP))
+
+
+def _is_ready_soon(poller: "select.poll") -> bool:
+    """Watch for a moment before sleeping: waking an idle core takes longer than a message does."""
+    until = time.monotonic() + _WATCH
+    while not poller.poll(0):
+        if time.monotonic() > until:
+            return False
+        os.sched_yield()  # the peer may be waiting for this core
+    return True
 
 
 class AsyncWaits:

@@ -16,7 +16,7 @@ def fingerprint(value):
     """A plain form of a decoded value, equal only if types, bits, order and memory layout are."""
     kind = type(value)
     if kind is np.ndarray and value.dtype.kind in "TO":
-        return "strings", value.dtype.kind, value.shape, value.tolist()
+        return "strings", value.dtype.kind, value.shape, value.reshape(-1).tolist()
     if kind is np.ndarray:
         strides = [stride for stride, dim in zip(value.strides, value.shape, strict=True) if dim > 1]
         return kind, str(value.dtype), value.shape, strides if value.size else None, value.tobytes()

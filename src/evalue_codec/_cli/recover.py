@@ -2,15 +2,14 @@
 
 import itertools
 import os
-from collections.abc import Iterator
-from typing import IO, Any
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 import click
 
-from .._files.recovery import Survey
+from .._files.recovery import Finding, copy_intact
 from .._files.sources import LocalSource, Source
 from .._formats import UserError
-from .._framing.index import index_frame, no_sizes
 from .._model.faults import plural
 from . import _options
 from ._inputs import limits, open_source, shown_name
@@ -38,7 +37,7 @@ def command(damaged: str, target: str, as_json: bool) -> int:
     if _is_same_file(source, damaged, target):
         raise UserError("OUT must be another file than IN")
     with progress("recovering", [source]), writing(target) as file, about(shown_name(damaged)):
-        report = _copy_intact(source, file)
+        report = _report(copy_intact(source, file, limits()))
     if as_json:
         show_json(report)
     elif target == "-":
@@ -55,23 +54,15 @@ def _is_same_file(source: Source, name: str, target: str) -> bool:
     return name == target != "-"
 
 
-def _copy_intact(source: Source, file: IO[bytes]) -> dict[str, Any]:
-    """Records are copied verbatim, so damaged bytes never get a new checksum."""
-    sizes = no_sizes()
-    report: dict[str, Any] = {"lost": [], "uncertain": [], "notes": []}
-    for finding in Survey(source, limits()):
+def _report(findings: Iterable[Finding]) -> dict[str, Any]:
+    report: dict[str, Any] = {"recovered": 0, "lost": [], "uncertain": [], "notes": []}
+    for finding in findings:
         extent = {"start": finding.offset, "size": finding.size}
-        report["lost" if finding.lost else "notes"].extend(
-            problem(error) | extent for error in finding.errors
-        )
-        if finding.record:
-            if finding.uncertain:
-                report["uncertain"].append({"record": len(sizes)} | extent)
-            for piece in finding.record.pieces(0, finding.size):
-                file.write(piece.data)
-            sizes.append(finding.size)
-    file.write(index_frame(sizes, sum(sizes)))
-    return {"recovered": len(sizes)} | report
+        report["lost" if finding.lost else "notes"] += (problem(error) | extent for error in finding.errors)
+        if finding.record and finding.uncertain:
+            report["uncertain"].append({"record": report["recovered"]} | extent)
+        report["recovered"] += finding.record is not None
+    return report
 
 
 def _lines(report: dict[str, Any]) -> Iterator[Line]:

@@ -2,13 +2,13 @@
 
 import bisect
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 import numpy as np
 
 from .._adapters.decoding import NO_NAMES, decoding_for
 from .._framing.header import Header, is_foreign, parse_header
-from .._framing.index import Tally, listed_sizes
+from .._framing.index import Tally, index_frame, listed_sizes, no_sizes
 from .._model import frames
 from .._model.errors import DecodeError, LimitError, TruncatedError, UnsupportedError, relocate
 from .._model.frames import HEADER_SIZE, MAGIC, RECORD, UNCOMPRESSED
@@ -31,6 +31,17 @@ class Finding(NamedTuple):
     record: StoredRecord | None = None  # set if it is a record that can be copied as it is
     lost: bool = False  # whether it held, or may have held, a record that cannot
     uncertain: bool = False  # found by searching, so it may be part of a file that a record contained
+
+
+def copy_intact(source: Source, file: IO[bytes], limits: Limits | None = None) -> Iterator[Finding]:
+    """Write a finished file, and yield the findings. Records are copied verbatim, checksums too."""
+    sizes = no_sizes()
+    for finding in Survey(source, limits):
+        if finding.record:
+            file.writelines(piece.data for piece in finding.record.pieces(0, finding.size))
+            sizes.append(finding.size)
+        yield finding
+    file.write(index_frame(sizes, sum(sizes)))
 
 
 class Survey:

@@ -18,7 +18,7 @@ from . import _segments, _shared
 from ._wires import UnixWire, Wire
 
 Encoded = tuple[bytes, list[StoredTensor]]
-_PIECE_SIZE = 128 << 10  # the receiver works on one piece while the next is being sent
+_PIECE_SIZE = 256 << 10  # the receiver works on one piece while the next is being sent
 _MOST_BUFFERS = 512  # below every system's IOV_MAX
 
 

@@ -1,0 +1,39 @@
+"""Repairs the checksums of mutated frames, so that a mutation reaches the code behind them."""
+
+import struct
+import zlib
+
+HEADER = struct.Struct("<4sBBHQQI")
+
+
+def repaired(data: bytes) -> bytes:
+    """An odd last byte leaves the input as it is, so that the checksum paths are fuzzed too."""
+    if not data or data[-1] & 1:
+        return data[:-1]
+    frames, at = bytearray(data[:-1]), 0
+    while at + 32 <= len(frames):
+        size = HEADER.unpack_from(frames, at)[4]
+        _repair(memoryview(frames)[at : at + max(size, 32)])
+        at += max(size, 64)
+    return bytes(frames)
+
+
+def _repair(frame: memoryview) -> None:
+    _, _, kind, _, _, value_size, blob_count = HEADER.unpack_from(frame)
+    table, fields = 32 + value_size, _stamp(frame, 0, 28)
+    end = table + 17 * blob_count
+    if end + 8 > len(frame):
+        return
+    fields += _stamp(frame, 32, end)
+    for _, stored_size, _ in struct.iter_unpack("<BQQ", bytes(frame[table:end])):
+        start = -(-(end + 4) // 64) * 64
+        end = start + stored_size
+        if end + 8 > len(frame):
+            return
+        fields += _stamp(frame, start, end)
+    frame[-4:] = struct.pack("<I", zlib.crc32(fields + (frame[-12:-4] if kind == 1 else b"")))
+
+
+def _stamp(frame: memoryview, start: int, end: int) -> bytes:
+    frame[end : end + 4] = crc = struct.pack("<I", zlib.crc32(frame[start:end]))
+    return crc

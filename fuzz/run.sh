@@ -1,0 +1,28 @@
+#!/usr/bin/env bash
+# fuzz/run.sh [TARGET...]: builds the core with AddressSanitizer and UBSan in build/fuzz, and fuzzes it.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+python=$PWD/.venv/bin/python
+work=${FUZZ_FOLDER:-build/fuzz}
+targets=("$@")
+[ $# -gt 0 ] || targets=(value file splitter recovery executorch)
+
+"$python" -m pip install --quiet atheris zstandard "Cython>=3.1" "setuptools>=77"
+mkdir -p "$work"
+rm -rf "${work:?}/src"
+cp -r src setup.py pyproject.toml README.md "$work"
+(
+  cd "$work"
+  CC=clang LDSHARED="clang -shared" EVALUE_REQUIRE_CORE=1 \
+    CFLAGS="-O1 -g -w -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=undefined" \
+    "$python" setup.py --quiet build_ext --inplace --force --parallel 2
+)
+
+sanitizers=$("$python" -c "import atheris; print(atheris.path())")/asan_with_fuzzer.so
+for target in "${targets[@]}"; do
+  mkdir -p "$work/corpus/$target"
+  # CPython keeps objects until it exits, so leaks are left to the tests.
+  LD_PRELOAD=$sanitizers ASAN_OPTIONS=detect_leaks=0 PYTHONMALLOC=malloc PYTHONPATH=$work/src \
+    "$python" -m fuzz "$target" "$work/corpus/$target" "fuzz/corpus/$target" \
+    -max_total_time="${FUZZ_SECONDS:-600}" -max_len=2048 -timeout=20 -artifact_prefix="$work/$target-"
+done

@@ -1,0 +1,124 @@
+"""What must hold for any bytes. A failed assertion, or any exception but `DecodeError`, is a finding."""
+
+import contextlib
+import io
+import warnings
+from unittest import mock
+
+import numpy as np
+
+import evalue_codec as ev
+from evalue_codec._adapters.decoding import decoding_for
+from evalue_codec._files import records
+from evalue_codec._files.recovery import Survey, copy_intact
+from evalue_codec._files.sources import FileObjectSource
+from evalue_codec._framing import decoding
+from evalue_codec._framing import splitter as splitting
+from evalue_codec._values.tree import map_leaves
+from evalue_codec.schema import value as schema
+from evalue_codec.schema.frame import parse_frame
+from tests.helpers import Pipe, fingerprint, outcome
+
+from .checksums import repaired
+
+LIMITS = ev.Limits(max_record_bytes=1 << 20)
+
+
+def value(data):
+    exact = np.frombuffer(data, np.uint8).copy()  # the NUL after a `bytes` would hide a read one past the end
+    result = outcome(ev.loads, exact, view=len(data) % 2 == 1)
+    assert result == outcome(ev.reference.loads, exact)
+    if not _is_error(result):
+        again = ev.dumps(decoded := ev.loads(exact))
+        assert again == ev.reference.dumps(decoded) == ev.dumps(ev.loads(again))
+
+
+def file(data):
+    data = repaired(data)
+    result = _on_both_engines(_read_all, data)
+    _on_both_engines(_read_by_index, data)
+    outcome(ev.load, io.BytesIO(data), limits=LIMITS)
+    streamed = outcome(_read_all, data, Pipe)
+    assert streamed == result or (_is_error(streamed) and _is_error(result))
+    while data and not _is_error(result):  # the frame schema takes whatever the reader takes
+        data = data[parse_frame(data).frame_size :]
+
+
+def splitter(data):
+    data = repaired(data)
+    with mock.patch.object(splitting, "SMALL_FRAME", 64):  # no input is large enough for the other path
+        as_if_large = outcome(_split, data, 100)
+    whole, in_pieces = _on_both_engines(_split, data, len(data)), outcome(_split, data, 1 + len(data) % 70)
+    assert whole == in_pieces == as_if_large or all(map(_is_error, (whole, in_pieces, as_if_large)))
+
+
+def recovery(data):
+    data = repaired(data)
+    result = _on_both_engines(_recover, data)
+    if _is_error(result):
+        return
+    copy, is_clean = _recover(data)
+    assert not any(finding.lost for finding in Survey(FileObjectSource(io.BytesIO(copy)), LIMITS))
+    original = outcome(_read_all, data)
+    assert is_clean != _is_error(original)
+    assert not is_clean or outcome(_read_all, copy) == original
+
+
+def executorch(data):
+    """The dialect has one engine, so it is held to its own bytes, and its values to both engines."""
+    with contextlib.suppress(ev.DecodeError):
+        decoded = ev.executorch.loads(np.frombuffer(data, np.uint8).copy())
+        assert ev.executorch.dumps(decoded) == data or decoded is True
+        assert fingerprint(ev.loads(ev.reference.dumps(decoded))) == fingerprint(decoded)
+
+
+TARGETS = {target.__name__: target for target in (value, file, splitter, recovery, executorch)}
+
+
+def _is_error(result):
+    return isinstance(result[0], type) and issubclass(result[0], ev.DecodeError)
+
+
+def _on_both_engines(function, *arguments):
+    result = outcome(function, *arguments)
+    with (
+        mock.patch.multiple(decoding, decode=schema.decode, plain_values=lambda *_: ([], [])),
+        mock.patch.object(records, "decode", schema.decode),
+    ):
+        assert outcome(function, *arguments) == result
+    return result
+
+
+def _read_all(data, opener=io.BytesIO):
+    with warnings.catch_warnings(action="ignore"):
+        return list(iter(ev.Reader(opener(data), limits=LIMITS)))
+
+
+def _read_by_index(data):
+    def read_lazily(number):
+        return map_leaves(
+            lambda leaf: leaf.read() if isinstance(leaf, ev.TensorRef) else leaf, reader.lazy(number)
+        )
+
+    with warnings.catch_warnings(action="ignore"):
+        reader = ev.Reader(io.BytesIO(data), limits=LIMITS)
+    return [
+        outcome(read, number) for number in range(len(reader)) for read in (reader.__getitem__, read_lazily)
+    ]
+
+
+def _split(data, step):
+    frames, values = splitting.Splitter(LIMITS), []
+    while data:
+        count = min(step, len(data), len(frames.buffer))
+        frames.buffer[:count], data = data[:count], data[count:]
+        if frame := frames.advance(count):
+            values.append(frame.decode(decoding_for("numpy", LIMITS, None)))
+    frames.end()
+    return values
+
+
+def _recover(data):
+    copy = io.BytesIO()
+    errors = [finding.errors for finding in copy_intact(FileObjectSource(io.BytesIO(data)), copy, LIMITS)]
+    return copy.getvalue(), not any(errors)

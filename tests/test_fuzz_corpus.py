@@ -1,0 +1,11 @@
+import pytest
+
+from fuzz.targets import TARGETS
+from tests.helpers import ROOT
+
+
+@pytest.mark.parametrize(
+    "seed", sorted(ROOT.glob("fuzz/corpus/*/*")), ids=lambda path: f"{path.parent.name}-{path.name}"
+)
+def test_the_targets_hold_on_the_corpus(seed):
+    TARGETS[seed.parent.name](seed.read_bytes())

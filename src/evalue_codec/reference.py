@@ -5,8 +5,9 @@ It gives the same bytes, values and errors as the compiled core, far more slowly
 
 from ._adapters.codec import Codec
 from .schema import value as _value
+from .schema.frame import parse_frame
 
-__all__ = ["dumps", "loads"]
+__all__ = ["dumps", "loads", "parse_frame"]
 
 _codec = Codec(_value.encode, _value.decode)
 dumps, loads = _codec.dumps, _codec.loads

@@ -1,5 +1,6 @@
 """A file named on the command line, in any format, as a sequence of records."""
 
+import functools
 import io
 import os
 import shutil
@@ -150,7 +151,8 @@ def limits() -> Limits:
 
 
 def read_tensors(value: Any) -> Any:
-    return map_leaves(lambda leaf: leaf.read() if isinstance(leaf, TensorRef) else leaf, value)
+    read = functools.cache(TensorRef.read)  # tied tensors are one reference, and stay one array
+    return map_leaves(lambda leaf: read(leaf) if isinstance(leaf, TensorRef) else leaf, value)
 
 
 def _as_file(source: Source) -> IO[bytes]:

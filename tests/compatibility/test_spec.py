@@ -1,0 +1,91 @@
+import io
+import json
+import re
+
+import numpy as np
+import pytest
+
+import evalue_codec as ev
+from evalue_codec._model.dtypes import DTYPES
+from tests.helpers import ROOT, assert_same, outcome, saved, written
+from tools.vectors.__main__ import FOLDER, SECTIONS, generate
+from tools.vectors.forms import neutral
+
+SPEC = "\n".join(page.read_text("utf-8") for page in sorted(ROOT.glob("spec/*.md")))
+ERRORS = {
+    "truncated": ev.TruncatedError,
+    "checksum": ev.ChecksumError,
+    "limit": ev.LimitError,
+    "unsupported": ev.UnsupportedError,
+    "invalid": ev.DecodeError,
+}
+
+
+def vectors(name):
+    return json.loads((FOLDER / name).read_text())
+
+
+def each_of(name):
+    return pytest.mark.parametrize("vector", vectors(name), ids=lambda vector: vector["name"])
+
+
+def check(vector, decode, encode):
+    data = bytes.fromhex(vector["hex"])
+    if "error" in vector:
+        assert outcome(decode, data)[0] is ERRORS[vector["error"]]
+    else:
+        assert neutral(decode(data)) == vector["expected"]
+        assert (encode(decode(data)) == data) == vector["canonical"]
+
+
+@each_of("values.json")
+def test_value_vectors(codec, vector):
+    check(vector, codec.loads, codec.dumps)
+    data = bytes.fromhex(vector["hex"])
+    assert outcome(codec.loads, data) == outcome(ev.loads, data)
+
+
+@each_of("executorch.json")
+def test_executorch_vectors(vector):
+    check(vector, ev.executorch.loads, ev.executorch.dumps)
+
+
+@each_of("files.json")
+@pytest.mark.filterwarnings("ignore::evalue_codec.UnfinishedWarning")
+def test_file_vectors(vector):
+    check(vector, lambda data: list(ev.Reader(io.BytesIO(data))), written)
+    if "finished" in vector:
+        reader = ev.Reader(io.BytesIO(bytes.fromhex(vector["hex"])))
+        assert (reader.finished, neutral(reader[:])) == (vector["finished"], vector["expected"])
+
+
+@pytest.mark.parametrize("name", SECTIONS)
+def test_the_vectors_are_current(name):
+    assert (FOLDER / name).read_text() == generate(name), "run `make vectors`"
+
+
+def test_every_rule_has_a_vector():
+    cited = {rule for name in SECTIONS for vector in vectors(name) for rule in vector["rules"]}
+    assert sorted(re.findall(r"\*\*([A-Z]\d+)\.\*\*", SPEC)) == sorted(cited)
+
+
+def test_the_dtype_table_is_the_codes():
+    rows = re.findall(r"^\| (\d+) \| (\d+ [a-z].*) \|$", SPEC, re.MULTILINE)
+    stated = {
+        int(code): (name, int(size)) for size, row in rows for code, name in map(str.split, row.split(","))
+    }
+    assert stated == {code: dtype[:2] for code, dtype in DTYPES.items()}
+
+
+@pytest.mark.parametrize(
+    ("kind", "source", "listing"), re.findall(r"```example(\S*)\n(.*?)\n(.*?)```", SPEC, re.DOTALL)
+)
+def test_worked_examples(codec, kind, source, listing):
+    value, data = eval(source, {"np": np}), bytes.fromhex(re.sub("#.*", "", listing))
+    encode, decode = {
+        "": (codec.dumps, codec.loads),
+        "-file": (saved, lambda data: ev.load(io.BytesIO(data))),
+        "-executorch": (ev.executorch.dumps, ev.executorch.loads),
+    }[kind]
+    assert encode(value) == data
+    assert_same(decode(data), value)

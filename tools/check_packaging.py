@@ -1,0 +1,49 @@
+"""Installs the package in each supported way, in a clean environment, and runs the main job there.
+
+python tools/check_packaging.py [PYTHON...]: by default, with the Python that runs it.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "EVALUE_REQUIRE_CORE"}
+IS_TYPED = "import importlib.resources as r; assert (r.files('evalue_codec') / 'py.typed').is_file()"
+
+
+def run(*command, cwd, **variables):
+    result = subprocess.run(command, cwd=cwd, env=ENVIRONMENT | variables, capture_output=True, text=True)
+    if result.returncode:
+        sys.exit(f"{' '.join(map(str, command))}\n{result.stdout}{result.stderr}")
+    return result.stdout
+
+
+def check(python, description, source, engine, **variables):
+    with tempfile.TemporaryDirectory() as folder:
+        shutil.copytree(ROOT / "examples", Path(folder) / "examples")
+        run(python, "-m", "venv", "env", cwd=folder)
+        run("env/bin/pip", "install", "--no-cache-dir", source, cwd=folder, **variables)
+        assert f"on the {engine} engine" in run(
+            "env/bin/python", "examples/save_and_load.py", "a.ev", cwd=folder
+        )
+        assert "channels-last" in run("env/bin/evalue", "inspect", "a.ev", cwd=folder)
+        run("env/bin/python", "-c", IS_TYPED, cwd=folder)
+    print(f"{run(python, '--version', cwd=ROOT).strip()}, {description}: runs on the {engine}", flush=True)
+
+
+def main(pythons):
+    with tempfile.TemporaryDirectory() as dist:
+        run(sys.executable, "-m", "build", "--sdist", "--outdir", dist, cwd=ROOT)
+        (sdist,) = Path(dist).iterdir()
+        for python in pythons:
+            check(python, "a wheel built from the sdist", sdist, "core")
+            check(python, "a git URL", f"git+{ROOT.as_uri()}", "core")
+            check(python, "no compiler", sdist, "schema", CC="false")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:] or [sys.executable])

@@ -1,0 +1,88 @@
+import numpy as np
+
+from tests.frames import build_frame, build_index, finished
+from tests.helpers import flipped, saved, written
+
+from .forms import invalid, valid
+
+NONE = build_frame(b"\0")
+DATA = np.frombuffer(b"abcd", np.uint8)
+ZSTD = bytes.fromhex("28b52ffd 20 04 230000 07")  # one block, which repeats a 7 four times
+
+
+def whole(rules, name, data, records, canonical=False, is_finished=True):
+    return valid(rules, name, data, records, canonical, finished=is_finished)
+
+
+def with_blobs(references, blobs, table=None):
+    """A file whose record is a TensorList of uint8[4], each given by its blob's number or its own bytes."""
+    payloads = (bytes([0, 2, 1, 4, item]) if isinstance(item, int) else item for item in references)
+    return finished(build_frame(bytes([10, len(references)]) + b"".join(payloads), blobs, table))
+
+
+def frames():
+    yield whole("F1 F2 L2 L3", "one record", saved(True), [True], canonical=True)
+    yield invalid("F1", "a size that is no multiple of 64", build_frame(b"\0", frame_size=65) + b"\0")
+    yield invalid("F1", "more padding than needed", build_frame(b"\0", frame_size=128) + bytes(64))
+    yield invalid("F1 G4", "reserved bytes", finished(build_frame(b"\0", reserved=1)))
+    yield invalid("F1 G4", "padding that is not zero", flipped(finished(NONE), 50))
+    yield invalid("F1 V8", "a byte after the value", finished(build_frame(b"\0\0")))
+    for part, at in (
+        ("header", 9),
+        ("value", 32),
+        ("blob", 64),
+        ("closing CRC", 127),
+        ("index's offset", 180),
+    ):
+        yield invalid(
+            "F2", f"a flipped bit in the {part}", flipped(with_blobs([0], [b"abcd"]), at), "checksum"
+        )
+    yield invalid("F3", "version 2", build_frame(b"\0", version=2), "unsupported")
+    yield invalid("F3", "version 3 by damage", flipped(NONE, 4, 1), "checksum")
+    yield invalid("F3", "version 0", build_frame(b"\0", version=0))
+    yield invalid("F3", "kind 2", build_frame(b"\0", kind=2), "unsupported")
+
+
+def blobs():
+    yield whole("B1 B2 W5", "small blobs, one used twice", with_blobs([0, 1, 0], [b"abcd"] * 2), [[DATA] * 3])
+    yield invalid("B1", "blobs out of order", with_blobs([1, 0], [b"abcd"] * 2))
+    yield invalid("B1", "an unused blob", with_blobs([0], [b"abcd"] * 2))
+    yield invalid("B1", "a missing blob", with_blobs([0], []))
+    yield invalid("B2", "a blob of another size", with_blobs([0], [b"abc"]))
+    yield invalid("B2", "references that differ in dtype", with_blobs([0, bytes([1, 2, 1, 4, 0])], [b"abcd"]))
+    yield invalid("B3", "two sizes with codec 0", with_blobs([0], [b"abc"], [(0, 3, 4)]))
+    yield invalid("B3", "codec 2", with_blobs([0], [b"abcd"], [(2, 4, 4)]), "unsupported")
+    yield whole(
+        "B4", "a zstd blob", with_blobs([0], [ZSTD], [(1, len(ZSTD), 4)]), [[np.full(4, 7, np.uint8)]]
+    )
+    for name, stored in (
+        ("a cut zstd frame", ZSTD[:-1]),
+        ("a byte after the zstd frame", ZSTD + b"\0"),
+        ("a zstd frame of another size", bytes.fromhex("28b52ffd 20 05 2b0000 07")),
+        ("a zstd window of 256 MiB", bytes.fromhex("28b52ffd 00 90 230000 07")),
+    ):
+        yield invalid("B4", name, with_blobs([0], [stored], [(1, len(stored), 4)]))
+    large = np.zeros(4096, np.uint8)
+    value = (large[1:], large, large)
+    yield whole("W5", "4,095 bytes inline, and 4,096 in one blob", saved(value), [value], canonical=True)
+
+
+def files():
+    yield whole("L1", "a record that holds a file", saved(saved(1)), [saved(1)], canonical=True)
+    yield invalid("L1", "bytes before the first frame", b"junk" + saved(1))
+    yield whole("L2", "no records", written([]), [], canonical=True)
+    yield whole("L2", "two indexes", finished(NONE) + NONE + build_index([64], 192), [None, None])
+    yield invalid("L2", "an index that lists another size", NONE + build_index([128], 64))
+    yield invalid("L2", "an index that leaves a record out", NONE * 2 + build_index([64], 128))
+    yield invalid("L2", "an index with tag 11", build_frame(b"\x0b\0", kind=1, offset=0))
+    yield whole("L3", "no index", NONE, [None], is_finished=False)
+    yield whole("L3", "no bytes", b"", [], is_finished=False)
+    yield whole("L4", "a wrong offset", NONE + build_index([64], 4096), [None])
+    yield whole("L5", "two files joined", saved(1) + saved(2), [1, 2])
+    for name, tail in (
+        ("part of the magic", b"\x89E"),
+        ("part of a frame", NONE[:40]),
+        ("zeros", bytes(100)),
+    ):
+        yield invalid("L6", f"a tail of {name}", finished(NONE) + tail, "truncated")
+    yield invalid("L6", "a tail of other bytes", finished(NONE) + b"junk")

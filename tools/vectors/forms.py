@@ -1,0 +1,59 @@
+"""A vector, and a value in its language-neutral form."""
+
+import struct
+
+import numpy as np
+
+import evalue_codec as ev
+from evalue_codec._model.dtypes import dtype_name
+from evalue_codec._model.layout import order_of
+
+
+def valid(rules, name, data, value, canonical=True, **more):
+    return _vector(rules, name, data) | {"expected": neutral(value), "canonical": canonical} | more
+
+
+def invalid(rules, name, data, error="invalid"):
+    return _vector(rules, name, data) | {"error": error}
+
+
+def _vector(rules, name, data):
+    return {
+        "name": name,
+        "rules": rules.split(),
+        "hex": (bytes.fromhex(data) if isinstance(data, str) else data).hex(),
+    }
+
+
+def neutral(value):
+    match value:
+        case np.generic():
+            return {"scalar": _tensor(np.asarray(value))}
+        case np.ndarray() if value.dtype.kind in "TO":
+            return {"strings": {"shape": list(value.shape), "items": list(map(neutral, value.flat))}}
+        case np.ndarray():
+            return {"tensor": _tensor(value)}
+        case None | bool() | str():
+            return {{bool: "bool", str: "string"}.get(type(value), "none"): value}
+        case int():
+            return {"int": str(value)}
+        case float():
+            return {"double": struct.pack("<d", value).hex()}
+        case complex():
+            return {"complex": struct.pack("<dd", value.real, value.imag).hex()}
+        case bytes():
+            return {"bytes": value.hex()}
+        case tuple() | list():
+            return {type(value).__name__: list(map(neutral, value))}
+        case dict():
+            return {"dict": [[neutral(key), neutral(item)] for key, item in value.items()]}
+        case ev.Named(name, inner):
+            return {"named": {"name": name, "value": neutral(inner)}}
+    parts = {"indices": list(map(neutral, value.indices)), "values": neutral(value.values)}
+    return {"sparse": {"layout": value.layout, "shape": list(value.shape), **parts}}
+
+
+def _tensor(array):
+    order = order_of(array)
+    layout = {"dtype": dtype_name(array.dtype), "shape": list(array.shape), "order": order and list(order)}
+    return layout | {"data": array.tobytes().hex()}

@@ -49,5 +49,5 @@ $(BIN)/python:
 
 .venv/.dev: pyproject.toml | .venv/.built
 	$(BIN)/pip install --quiet torch==2.13.0
-	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(BIN)/pip install --quiet --editable '.[dev,jax,scipy,safetensors,onnx,zstandard,fsspec,dask,pillow]'
 	touch $@

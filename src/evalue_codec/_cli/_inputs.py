@@ -167,7 +167,9 @@ def _detect(name: str, source: Source, options: ReadOptions, fallback: str | Non
     by_suffix = _formats.SUFFIXES.get(os.path.splitext(name.partition("?")[0])[1].lower())
     if by_suffix in ("bin", None) and options.like is not None and not start.startswith(frames.MAGIC):
         return "bin"
-    if start and not is_foreign(start):
+    if not start:
+        raise UserError("the file is empty")
+    if not is_foreign(start):
         return "ev"
     if by_suffix not in (None, "ev", "bin") and not start.startswith(b"version https://git-lfs"):
         return str(by_suffix)
@@ -177,8 +179,6 @@ def _detect(name: str, source: Source, options: ReadOptions, fallback: str | Non
         return "pt" if b"data.pkl" in source.read(0, 512) else "npz"
     if fallback or next(runs_from_end(source), None):  # an index, after a first header that is damaged
         return fallback or "ev"
-    if not start:
-        raise UserError("the file is empty")
     format, faults = detect_without_magic(source, options) if start[0] <= max(Tag) else (None, [])
     if format is None:
         cause = f"no known magic ({'; '.join(faults)})" if faults else frames.not_ev_file(start).reason

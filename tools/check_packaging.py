@@ -46,4 +46,4 @@ def main(pythons):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or [sys.executable])
+    main([os.path.abspath(shutil.which(name) or name) for name in sys.argv[1:]] or [sys.executable])

@@ -1,5 +1,6 @@
 import io
 
+import ml_dtypes
 import numpy as np
 import pytest
 import scipy.sparse
@@ -129,3 +130,15 @@ def test_a_huge_shape_is_never_expanded():
     assert loaded == sparse
     assert ev.ops.mul(ev.ops.add(loaded, sparse), ev.ops.mul(sparse, 3)).values.tolist() == [24]
     assert ev.ops.index(loaded, [5, 6]).indices[0].tolist() == [[0], [2**29]]
+
+
+@pytest.mark.parametrize(
+    "dtype", [">f4", "int8", ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn, ml_dtypes.int4]
+)
+def test_duplicates_add_up_in_any_dtype(dtype):
+    sparse = ev.SparseTensor("coo", [2], [[[1, 1]]], np.array([1, 2]).astype(dtype))
+    assert sparse.to_dense().astype(float).tolist() == [0, 3]
+    assert ev.ops.mul(ev.ops.add(sparse, sparse), np.ones(2, dtype)).to_dense().astype(float).tolist() == [
+        0,
+        6,
+    ]

@@ -92,4 +92,7 @@ def _comparable(side: Input, value: Any, other: Any) -> Any:
 def _lines(difference: Difference) -> Iterator[Line]:
     record = "" if difference.record is None else f"record {difference.record}  "
     yield [(record, "dim"), (difference.path, "bold"), (f"  {difference.kind}", "red")]
-    yield [(f"  {difference.detail}", "")]
+    sides, *measures = difference._facts()
+    yield [(f"  {sides}", "")]
+    if measures:
+        yield [(f"  {', '.join(measures)}", "")]

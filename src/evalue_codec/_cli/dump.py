@@ -44,7 +44,7 @@ _MEANINGS: dict[str, dict[int, str]] = {
 @_options.as_json
 @click.option("--format", type=click.Choice(["ev", "value", "executorch"]), help="For a file with no magic.")
 def command(file: str, record: int | None, as_json: bool, format: str | None) -> None:
-    """Show FILE in hex, with the schema's name for each field, up to any fault."""
+    """Show FILE in hex, with each field named, up to any fault."""
     source, emit = open_source(file), _emit_json if as_json else _emit_text
     with about(shown_name(file)):
         if not source.size:

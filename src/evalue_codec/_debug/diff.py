@@ -8,7 +8,6 @@ from typing import Any, Literal
 import numpy as np
 
 from .._adapters.registry import Registry
-from .._files.lazy import TensorRef
 from .._model.dtypes import FLOAT4_PAIR, Array, code_of, dtype_name
 from .._model.layout import describe, layout_name, order_of
 from .._model.named import Named
@@ -22,7 +21,7 @@ from .numbers import Tolerance, distance
 from .plain import plain
 
 Kind = Literal["missing", "type", "dtype", "shape", "layout", "values"]
-_TENSORS = (np.ndarray, SparseTensor, TensorRef)
+_TENSORS = (np.ndarray, SparseTensor)
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,10 +43,9 @@ class Difference:
     cosine: float | None = None
     record: int | None = None
 
-    @property
-    def detail(self) -> str:
+    def _facts(self) -> list[str]:
         if self.kind == "missing":
-            return f"only in the {'second' if self.first is None else 'first'}: {self.first or self.second}"
+            return [f"only in the {'second' if self.first is None else 'first'}: {self.first or self.second}"]
         facts = [f"{self.first} vs {self.second}" + (f" at {list(self.index)}" if self.index else "")]
         if self.max_error is not None:
             facts.append(f"max error {self.max_error:.3g}")
@@ -55,12 +53,11 @@ class Difference:
             facts.append(f"{100 * self.share:.3g}% over tolerance")
         if self.index and self.cosine is not None:
             facts.append(f"cosine {self.cosine:.6f}")
-        return ", ".join(facts)
+        return facts
 
     def __str__(self) -> str:
-        return (
-            "" if self.record is None else f"record {self.record}: "
-        ) + f"{self.path}: {self.kind}: {self.detail}"
+        record = "" if self.record is None else f"record {self.record}: "
+        return f"{record}{self.path}: {self.kind}: {', '.join(self._facts())}"
 
 
 def diff(
@@ -80,9 +77,8 @@ def make_tolerance(rtol: float, atol: float) -> Tolerance:
 
 
 def differences(a: Any, b: Any, tolerance: Tolerance, steps: Steps = ()) -> Iterator[Difference]:
-    """For decoded values. A `TensorRef` is read only when its turn comes."""
+    """For values that are already plain, as decoded ones are."""
     if isinstance(a, _TENSORS) and isinstance(b, _TENSORS):
-        a, b = (np.asarray(side) if isinstance(side, TensorRef) else side for side in (a, b))
         yield from _tensor_differences(a, b, tolerance, format_path(steps))
     elif isinstance(a, np.generic) and isinstance(b, np.generic):
         yield from differences(np.asarray(a), np.asarray(b), tolerance, steps)

@@ -72,7 +72,7 @@ def sum_duplicates(indices: Array, values: Array) -> tuple[Array, Array]:
     starts = np.flatnonzero(np.r_[True, (indices[:, 1:] != indices[:, :-1]).any(axis=0)])
     if len(starts) == len(values):
         return indices, values
-    return indices[:, starts], np.add.reduceat(values, starts, axis=0, dtype=values.dtype)
+    return indices[:, starts], np.add.reduceat(values, starts, axis=0, dtype=values.dtype.type)
 
 
 def coordinates_ascend(indices: Array) -> bool:

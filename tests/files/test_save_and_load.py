@@ -184,3 +184,14 @@ def test_a_large_file_can_be_saved_and_loaded_while_python_exits(path):
         atexit.register(lambda: ev.save(np.ones(1 << 24), sys.argv[1]) or print(ev.load(sys.argv[1]).sum()))
     """
     assert run_python(code, path) == "16777216.0\n"
+
+
+def test_an_object_that_has_only_write():
+    class Collector:
+        data = b""
+
+        def write(self, data):
+            self.data += data
+
+    ev.save(VALUE, file := Collector())
+    assert file.data == saved(VALUE)

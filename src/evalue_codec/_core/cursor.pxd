@@ -33,7 +33,9 @@ cdef inline const uint8_t* take(Cursor* cursor, uint64_t count, const char* what
     return cursor.start + cursor.at - count
 
 
-cdef inline const uint8_t* take_items(Cursor* cursor, uint64_t count, size_t width, const char* what) except NULL:
+cdef inline const uint8_t* take_items(
+    Cursor* cursor, uint64_t count, size_t width, const char* what
+) except NULL:
     if count > remaining(cursor) // width:  # checked first, since the product could wrap
         fail_truncated(cursor, what, count, width)
     return take(cursor, count * width, what)

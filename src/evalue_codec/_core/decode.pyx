@@ -6,7 +6,7 @@ from cpython.dict cimport PyDict_SetItem
 from cpython.list cimport PyList_New
 from cpython.memoryview cimport PyMemoryView_FromObject, PyMemoryView_GET_BUFFER
 from cpython.buffer cimport PyBuffer_IsContiguous
-from cpython.ref cimport PyObject
+from cpython.ref cimport PyObject, Py_XINCREF
 from cpython.tuple cimport PyTuple_New
 from libc.stdint cimport int8_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy
@@ -40,6 +40,7 @@ cdef struct Decoder:
     Held held
 
 cdef KeyCache keys
+cdef PyObject* token_ids[1 << 16]  # the ints of uint16 lists, each made once: at most 2.5 MiB
 
 
 def decode(data, decoding, get_blob=None, bint view=False, /):
@@ -98,7 +99,8 @@ cdef inline object open_cursor(Cursor* cursor, object data, bint view):
     data = PyMemoryView_FromObject(data)
     if not PyBuffer_IsContiguous(PyMemoryView_GET_BUFFER(data), b"C"):
         data = PyMemoryView_FromObject(data.tobytes())
-    cursor.start, cursor.size = <const uint8_t*>PyMemoryView_GET_BUFFER(data).buf, PyMemoryView_GET_BUFFER(data).len
+    cursor.start = <const uint8_t*>PyMemoryView_GET_BUFFER(data).buf
+    cursor.size = PyMemoryView_GET_BUFFER(data).len
     return data
 
 
@@ -174,8 +176,16 @@ cdef list read_ints(Cursor* cursor):
     cdef list result = PyList_New(count)
     cdef PyObject** items = items_of(<PyObject*>result)
     for index in range(count):
-        items[index] = new_int(packed_int(data, index, code))
+        number = packed_int(data, index, code)
+        items[index] = token_id(number) if code == UINT16 else new_int(number)
     return result
+
+
+cdef inline PyObject* token_id(int64_t number) except NULL:
+    if token_ids[number] == NULL:
+        token_ids[number] = new_int(number)
+    Py_XINCREF(token_ids[number])
+    return token_ids[number]
 
 
 cdef inline int64_t packed_int(const uint8_t* data, size_t index, uint8_t code) noexcept:

@@ -55,7 +55,8 @@ cdef object read_tensor(Cursor* cursor, TensorHooks* hooks):
     try:
         if head.flags & IN_BLOB:
             return (<object>hooks.get_blob)(take_uvar(cursor, "blob"), spec_of(&head), hooks.literal)
-        return (<object>hooks.wrap)(read_data(cursor, &head, carrier[head.code], <object>hooks.viewed), head.code)
+        array = read_data(cursor, &head, carrier[head.code], <object>hooks.viewed)
+        return (<object>hooks.wrap)(array, head.code)
     except DecodeError as error:
         default_offset(error, offset)
         raise

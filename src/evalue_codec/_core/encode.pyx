@@ -3,16 +3,15 @@
 
 from cpython.bytes cimport PyBytes_AS_STRING
 from cpython.ref cimport PyObject, Py_XDECREF, Py_XINCREF
-from cpython.unicode cimport PyUnicode_AsUTF8AndSize
 from libc.stdint cimport int64_t, uint8_t
-from libc.string cimport memcpy
 
 from .encode_tensor cimport is_tensor, write_tensor
 from .format cimport *
 from .held cimport Held, close_held, hold, make_room, open_held, release
 from .objects cimport *
 from .packed cimport write_packed
-from .sink cimport Sink, close_sink, contents, extend, open_sink, put_byte, put_bytes, put_count, put_uvar
+from .scalars cimport write_ascii, write_scalar, write_text
+from .sink cimport Sink, close_sink, contents, extend, open_sink, put_byte, put_bytes, put_count
 
 from evalue_codec._model import faults
 from evalue_codec._model.engine import Tagged
@@ -80,28 +79,6 @@ cdef int write_foreign(Encoder* e, PyObject* value) except -1:
 # Each `write_` function that returns a bint writes nothing, and says so, if the value is not its kind.
 
 
-cdef inline bint write_scalar(Sink* sink, PyObject* value) except -1:
-    """Runs no Python code. So it leaves text that is not ASCII, whose encoding can fail."""
-    cdef int64_t integer
-    cdef double real
-    if is_str(value) and is_ascii(value):
-        put_byte(sink, STRING)
-        write_ascii(sink, value)
-    elif as_int64(value, &integer):
-        write_number(sink, INT, &integer)
-    elif is_float(value):
-        real = float_value(value)
-        write_number(sink, DOUBLE, &real)
-    elif is_bool(value):
-        put_byte(sink, BOOL)
-        put_byte(sink, value == Py_True)
-    elif value == <PyObject*>None:
-        put_byte(sink, NONE)
-    else:
-        return False
-    return True
-
-
 cdef bint write_compound(Encoder* e, PyObject* value) except -1:
     cdef size_t size
     if is_dict(value):
@@ -125,33 +102,6 @@ cdef bint write_compound(Encoder* e, PyObject* value) except -1:
     else:
         return False
     return True
-
-
-cdef inline int write_number(Sink* sink, uint8_t tag, const void* number) except -1:
-    cdef uint8_t* at = extend(sink, 9)
-    at[0] = tag
-    memcpy(at + 1, number, 8)
-    return 0
-
-
-cdef inline int write_text(Sink* sink, PyObject* text) except -1:
-    return write_ascii(sink, text) if is_ascii(text) else write_utf8(sink, <object>text)
-
-
-cdef inline int write_ascii(Sink* sink, PyObject* text) except -1:
-    put_uvar(sink, text_length(text))
-    return put_bytes(sink, ascii_data(text), text_length(text))
-
-
-cdef int write_utf8(Sink* sink, object text) except -1:
-    cdef Py_ssize_t size
-    cdef const char* data
-    try:
-        data = PyUnicode_AsUTF8AndSize(text, &size)
-    except UnicodeEncodeError:
-        raise faults.surrogate() from None
-    put_uvar(sink, size)
-    return put_bytes(sink, data, size)
 
 
 cdef inline int enter(Encoder* e) except -1:
@@ -282,7 +232,9 @@ cdef bint write_dict(Encoder* e, PyObject* value) except -1:
     return tag != OTHER
 
 
-cdef inline Py_ssize_t write_flat_entries(Encoder* e, PyObject* value, size_t count, Py_ssize_t* position) except -1:
+cdef inline Py_ssize_t write_flat_entries(
+    Encoder* e, PyObject* value, size_t count, Py_ssize_t* position
+) except -1:
     """Write entries for as long as that runs no Python code, and return how many. Most dicts end here."""
     cdef PyObject* key
     cdef PyObject* item

@@ -43,7 +43,7 @@ cdef extern from *:
     #error "the core copies numbers as they lie in memory; big-endian hosts use the schema"
     #endif
     #define ev_load(name, type) \
-        static inline type name(const void *at) { type value; memcpy(&value, at, sizeof value); return value; }
+        static inline type name(const void *at) { type n; memcpy(&n, at, sizeof n); return n; }
     ev_load(load_int16, int16_t)
     ev_load(load_uint16, uint16_t)
     ev_load(load_int32, int32_t)

@@ -1,5 +1,5 @@
 # cython: language_level=3, auto_pickle=False
-"""Records without blobs, framed and unframed without a Python frame for each. `_framing.plain` is the model."""
+"""Records without blobs, framed and unframed in C. `_framing.plain` says the same in Python."""
 
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
@@ -46,8 +46,11 @@ cdef class PlainFrames:
         cdef size_t value_end, size = len(block)
         cdef Layout layout
         values, sizes = [], []
-        while at < size and size - at > HEADER_SIZE and <uint64_t>load_int64(data + at + VALUE_SIZE_AT) < size:
-            layout = self.layout(load_int64(data + at + VALUE_SIZE_AT))
+        while at < size and size - at > HEADER_SIZE:
+            value_size = <uint64_t>load_int64(data + at + VALUE_SIZE_AT)
+            if value_size >= size:
+                break
+            layout = self.layout(value_size)
             if layout.frame_size > size - at or memcmp(data + at, layout.header, HEADER_SIZE):
                 break
             value = PyBytes_FromStringAndSize(<const char*>data + at + HEADER_SIZE, layout.value_size)

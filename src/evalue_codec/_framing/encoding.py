@@ -92,7 +92,7 @@ def _pieces(header: Header, data: bytes, blobs: list[_Blob], piece_size: int) ->
             crc = 0
             for piece in blob.pieces(_THREAD_PIECE if ahead else piece_size):
                 crc = 0 if ahead else crc32(piece, crc)
-                yield piece
+                yield memoryview(piece)  # a file object may take an array for something else
             field = CRC.pack(next(ahead) if ahead else crc)
             closing = crc32(field, closing)
             yield field + bytes(blob.padding)

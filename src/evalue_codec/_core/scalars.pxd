@@ -1,0 +1,61 @@
+# Scalars and text, written.
+
+from cpython.ref cimport PyObject
+from cpython.unicode cimport PyUnicode_AsUTF8AndSize
+from libc.stdint cimport int64_t, uint8_t
+from libc.string cimport memcpy
+
+from .format cimport BOOL, DOUBLE, INT, NONE, STRING
+from .objects cimport *
+from .sink cimport Sink, extend, put_byte, put_bytes, put_uvar
+
+
+cdef inline bint write_scalar(Sink* sink, PyObject* value) except -1:
+    """Write nothing, and say so, for any other value. It runs no Python code, so text must be ASCII."""
+    cdef int64_t integer
+    cdef double real
+    if is_str(value) and is_ascii(value):
+        put_byte(sink, STRING)
+        write_ascii(sink, value)
+    elif as_int64(value, &integer):
+        write_number(sink, INT, &integer)
+    elif is_float(value):
+        real = float_value(value)
+        write_number(sink, DOUBLE, &real)
+    elif is_bool(value):
+        put_byte(sink, BOOL)
+        put_byte(sink, value == Py_True)
+    elif value == <PyObject*>None:
+        put_byte(sink, NONE)
+    else:
+        return False
+    return True
+
+
+cdef inline int write_number(Sink* sink, uint8_t tag, const void* number) except -1:
+    cdef uint8_t* at = extend(sink, 9)
+    at[0] = tag
+    memcpy(at + 1, number, 8)
+    return 0
+
+
+cdef inline int write_text(Sink* sink, PyObject* text) except -1:
+    return write_ascii(sink, text) if is_ascii(text) else write_utf8(sink, <object>text)
+
+
+cdef inline int write_ascii(Sink* sink, PyObject* text) except -1:
+    put_uvar(sink, text_length(text))
+    return put_bytes(sink, ascii_data(text), text_length(text))
+
+
+cdef inline int write_utf8(Sink* sink, object text) except -1:
+    cdef Py_ssize_t size
+    cdef const char* data
+    try:
+        data = PyUnicode_AsUTF8AndSize(text, &size)
+    except UnicodeEncodeError:
+        from evalue_codec._model.faults import surrogate
+
+        raise surrogate() from None
+    put_uvar(sink, size)
+    return put_bytes(sink, data, size)

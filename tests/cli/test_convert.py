@@ -102,7 +102,12 @@ def test_records_and_json_lines(evalue):
 
 def test_compressing_a_file_in_place(evalue):
     ev.save(np.zeros(100_000), "a.ev")
-    assert evalue("convert", "a.ev", "a.ev", "--compress").status == 0
+    for flag in (["--compress"], ["--compress", "zstd"]):
+        assert (
+            evalue("convert", *flag, "a.ev", "a.ev").status
+            == evalue("convert", "a.ev", "a.ev", *flag).status
+            == 0
+        )
     assert (os.path.getsize("a.ev") < 1000, ev.load("a.ev").shape) == (True, (100_000,))
     evalue("--max-record-bytes", 1000, "get", "a.ev", ".").assert_fails("--max-record-bytes is 1000")
 

@@ -196,3 +196,11 @@ def test_inspect_imports_nothing_slow(path):
     assert not {"ml_dtypes", "construct", "torch", "rich.progress"} & set(
         run_python(code, "inspect", path).split()
     )
+
+
+def test_the_tree_where_output_is_ascii(path):
+    ev.save({"a": "é"}, path)
+    output = subprocess.check_output(
+        [*COMMAND, "inspect", path], env=os.environ | {"PYTHONIOENCODING": "ascii"}
+    )
+    assert output.splitlines()[-1] == rb"`- a  str(1)  '\xe9'"

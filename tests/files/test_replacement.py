@@ -38,6 +38,12 @@ def test_a_full_disk(path, count):
     assert_untouched(path)
 
 
+def test_a_writer_that_is_never_used_or_closed(path):
+    ev.save("old", path)
+    run_python("import sys, evalue_codec as ev; writer = ev.Writer(sys.argv[1], 'w')", path)
+    assert_untouched(path)
+
+
 def write_with_writer(value, path):
     with ev.Writer(path, "w") as writer:
         writer.write(value)

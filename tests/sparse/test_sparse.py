@@ -142,3 +142,7 @@ def test_duplicates_add_up_in_any_dtype(dtype):
         0,
         6,
     ]
+
+
+def test_coo_indices_need_no_list_around_them():
+    assert ev.SparseTensor("coo", (2, 2), np.array([[0], [1]]), [5]).to_dense().tolist() == [[0, 5], [0, 0]]

@@ -42,7 +42,10 @@ def main() -> None:
     for group in options.groups or GROUPS:
         with tempfile.TemporaryDirectory() as folder:
             for result in GROUPS[group](effort, Path(folder)):
-                print(reporting.row(result), flush=True)
+                print(
+                    f"ran at a tiny size: {result.work}" if options.tiny else reporting.row(result),
+                    flush=True,
+                )
                 results.append(result)
     with tempfile.TemporaryDirectory() as folder:
         reporting.draw_chart((DOCS if options.docs else Path(folder)) / "performance.png", results)

@@ -13,11 +13,14 @@ from .._model.paths import printable
 Line = Sequence[tuple[str, str]]
 """Pieces of text, each with a rich style."""
 
+_ASCII_DRAWING = str.maketrans("├└─│…▁▂▃▄▅▆▇█", "|`-|~..::++##")
 _PROGRESS_DELAY = 0.5  # seconds; shorter work shows no bar, and does not pay for importing one
 
 
 def show(lines: Iterable[Line]) -> None:
     """Print lines, in colour only on a terminal. Neither markup nor escapes in them take effect."""
+    if not sys.stdout.encoding.lower().startswith("utf"):
+        lines = ([(text.translate(_ASCII_DRAWING), style) for text, style in line] for line in lines)
     if not sys.stdout.isatty():
         sys.stdout.writelines(printable("".join(text for text, _ in line)).rstrip() + "\n" for line in lines)
         return

@@ -27,7 +27,17 @@ _NO_LIMITS = Limits(max_record_bytes=1 << 62, max_keys=1 << 62)  # for reading b
 _LOSSES_SHOWN = 4
 
 
-@click.command("convert")
+class _Convert(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """`--compress` may name its codec, but click would also take a file name after it for one."""
+        pairs = itertools.zip_longest(args, args[1:])
+        spelled = [
+            "--compress=zstd" if arg == "--compress" and then != "zstd" else arg for arg, then in pairs
+        ]
+        return super().parse_args(ctx, spelled)
+
+
+@click.command("convert", cls=_Convert)
 @click.argument("source", metavar="IN")
 @click.argument("target", metavar="OUT")
 @click.option("--to", type=click.Choice(FORMATS), help="The format of OUT, if its name does not say.")

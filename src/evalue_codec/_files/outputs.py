@@ -5,6 +5,7 @@ import errno
 import io
 import os
 import stat
+import weakref
 from collections.abc import Iterator
 from typing import IO, Any
 
@@ -102,6 +103,7 @@ class Replacement(InPlace):
         mode = 0o600 if old else 0o666  # private until it has the old file's mode; or as the umask says
         file = open(self._temporary, "xb", 1 << 16, opener=lambda name, flags: os.open(name, flags, mode))  # noqa: SIM115
         self._undo.callback(self._discard, file)
+        weakref.finalize(self, _remove_own, self._temporary, os.getpid())  # for a Writer that is never closed
         if old:
             for owner in ((-1, old.st_gid), (old.st_uid, -1)):
                 with contextlib.suppress(OSError, AttributeError):
@@ -210,6 +212,12 @@ def remove_abandoned(paths: list[str]) -> None:
             if name.rsplit(".", 2)[0] in stems:
                 with contextlib.suppress(OSError), locks.open_locked(name, 0):  # a live one holds its lock
                     os.unlink(name)
+
+
+def _remove_own(temporary: str, process: int) -> None:
+    if process == os.getpid():
+        with contextlib.suppress(OSError):
+            os.unlink(temporary)
 
 
 def _temporary_stem(target: str) -> str:

@@ -24,6 +24,7 @@ class SparseTensor:
 
     def __init__(self, layout: str, shape: Iterable[int], indices: Iterable[Any], values: Any) -> None:
         shape = tuple(map(operator.index, shape))
+        indices = [indices] if isinstance(indices, np.ndarray) and layout == "coo" else indices
         self._parts = Parts(layout, shape, tuple(map(_as_index, indices)), np.asarray(values))
         validate(self._parts, Scans())
 

@@ -18,8 +18,6 @@ from .._model.named import is_map_key
 from .._model.tags import Tag, is_int64
 from .._sparse.parts import Parts, Scans, validate
 
-_SPARSE_FIELDS = ("layout", "shape", "indices", "values")
-
 
 def under(name: str, value: Any) -> Tagged:
     return Tagged(Tag.NAMED, (name, value))
@@ -113,17 +111,14 @@ def read_strings(value: Any) -> Array:
 
 
 def lower_sparse(parts: Parts) -> Tagged:
-    layout, shape, indices, values = parts
-    return under(
-        named.SPARSE, dict(zip(_SPARSE_FIELDS, (layout, list(shape), list(indices), values), strict=True))
-    )
+    return under(named.SPARSE, parts.as_stored())
 
 
 def read_sparse(value: Any, scans: Scans) -> Parts:
     _expect(
-        type(value) is dict and value.keys() == set(_SPARSE_FIELDS), f"the keys {', '.join(_SPARSE_FIELDS)}"
+        type(value) is dict and value.keys() == set(Parts._fields), f"the keys {', '.join(Parts._fields)}"
     )
-    layout, shape, indices, values = (value[field] for field in _SPARSE_FIELDS)
+    layout, shape, indices, values = (value[field] for field in Parts._fields)
     _expect(type(layout) is str and type(shape) is list, "a String layout and a list as the shape")
     _expect(_is_list_of(indices, np.ndarray) and type(values) is np.ndarray, "Tensors as indices and values")
     parts = Parts(layout, tuple(shape), tuple(indices), values)

@@ -171,11 +171,11 @@ def _detect(name: str, source: Source, options: ReadOptions, fallback: str | Non
         raise UserError("the file is empty")
     if not is_foreign(start):
         return "ev"
-    if by_suffix not in (None, "ev", "bin") and not start.startswith(b"version https://git-lfs"):
+    if by_suffix not in (None, "ev", "bin") and not start.startswith(frames.LFS_POINTER):
         return str(by_suffix)
-    if start.startswith(b"\x93NUMPY"):
+    if start.startswith(frames.NPY_MAGIC):
         return "npy"
-    if start.startswith(b"PK\x03\x04"):
+    if start.startswith(frames.ZIP_MAGIC):
         return "pt" if b"data.pkl" in source.read(0, 512) else "npz"
     if fallback or next(runs_from_end(source), None):  # an index, after a first header that is damaged
         return fallback or "ev"

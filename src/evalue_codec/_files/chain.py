@@ -85,8 +85,8 @@ class Chain(Tally):
             raise
 
     def _stop(self, error: DecodeError, offset: int, start: bytes) -> None:
-        if is_all_zeros(self._source, offset):
-            error = TruncatedError(f"the file ends in {self._source.size - offset} zero bytes")
+        if zeros := zero_tail(self._source, offset):
+            error = zeros
         elif offset == 0 and is_foreign(start):
             raise frames.not_ev_file(start) from None
         relocate(error, offset, self.records)
@@ -107,9 +107,10 @@ def read_outline(source: Source, offset: int, header: Header) -> Outline:
     return Outline(header, source.read_array(offset, header.head_size))
 
 
-def is_all_zeros(source: Source, offset: int) -> bool:
-    """Whether nothing but zeros follows, as a file system may leave after a power cut."""
+def zero_tail(source: Source, offset: int) -> DecodeError | None:
+    """The fault if nothing but zeros follows, as a file system may leave after a power cut."""
     starts = range(offset + HEADER_SIZE, source.size, _ZEROS_BLOCK)
-    if any(source.read(offset, HEADER_SIZE)):
-        return False
-    return not any(source.read(start, _ZEROS_BLOCK).strip(b"\0") for start in starts)
+    blocks = (source.read(start, _ZEROS_BLOCK) for start in starts)
+    if any(source.read(offset, HEADER_SIZE)) or any(block.strip(b"\0") for block in blocks):
+        return None
+    return TruncatedError(f"the file ends in {source.size - offset} zero bytes")

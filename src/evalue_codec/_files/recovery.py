@@ -1,19 +1,20 @@
 """Checks every byte of a file, and goes on past damage."""
 
 import bisect
+import contextlib
 from collections.abc import Iterator
 from typing import IO, NamedTuple
 
 import numpy as np
 
 from .._adapters.decoding import NO_NAMES, decoding_for
-from .._framing.header import Header, is_foreign, parse_header
+from .._framing.header import Header, is_foreign
 from .._framing.index import Tally, index_frame, listed_sizes, no_sizes
 from .._model import frames
 from .._model.errors import DecodeError, LimitError, TruncatedError, UnsupportedError, relocate
 from .._model.frames import HEADER_SIZE, MAGIC, RECORD, UNCOMPRESSED
 from .._model.limits import Limits
-from .chain import complete_header, is_all_zeros, read_outline
+from .chain import complete_header, read_outline, zero_tail
 from .directory import read_directory, runs_from_end
 from .lazy import read_lazily
 from .record import StoredRecord
@@ -139,8 +140,8 @@ class Survey:
     def _skip(self, error: DecodeError, offset: int, search_from: int) -> tuple[Finding, int]:
         """Get past a header that cannot be used: by the index if it knows the way, or else by searching."""
         source, known = self._source, bisect.bisect(self._indexed, offset)
-        if is_all_zeros(source, offset):
-            error, resume = TruncatedError(f"the file ends in {source.size - offset} zero bytes"), source.size
+        if zeros := zero_tail(source, offset):
+            error, resume = zeros, source.size
         elif 0 < known < len(self._indexed) and self._indexed[known - 1] == offset:
             resume = int(self._indexed[known])
         elif isinstance(error, TruncatedError) and not self._uncertain:
@@ -161,12 +162,7 @@ class Survey:
         for block_at in range(start, self._source.size, _SEARCH_BLOCK):
             block, at = self._source.read(block_at, _SEARCH_BLOCK + HEADER_SIZE), -1
             while 0 <= (at := block.find(MAGIC, at + 1)) < _SEARCH_BLOCK:
-                try:
-                    if (
-                        parse_header(block[at : at + HEADER_SIZE]).frame_size
-                        <= self._source.size - block_at - at
-                    ):
-                        return block_at + at
-                except DecodeError:
-                    continue
+                with contextlib.suppress(DecodeError):
+                    complete_header(block[at : at + HEADER_SIZE], self._source.size - block_at - at)
+                    return block_at + at
         return self._source.size

@@ -85,7 +85,7 @@ class Writer:
         with self._lock:
             if tensors or len(data) > PIECE_SIZE:
                 self._write_frame(*record_frame(data, tensors, self._compressor))
-            else:
+            else:  # as `record_frame` would, without its calls: this is most records of a dataset
                 self._write_frame(len(frame := plain_frame(data)), (frame,))
 
     def flush(self) -> None:

@@ -9,10 +9,11 @@ UNCOMPRESSED, ZSTD = 0, 1  # codecs
 ALIGNMENT = 64
 HEADER_SIZE = 32
 
+ZIP_MAGIC, NPY_MAGIC, LFS_POINTER = b"PK\x03\x04", b"\x93NUMPY", b"version https://git-lfs"
 _OTHER_FORMATS = {
-    b"PK\x03\x04": "a zip archive, such as .npz or torch.save's",
-    b"\x93NUMPY": "a .npy file",
-    b"version https://git-lfs": "a Git LFS pointer; fetch the real file with `git lfs pull`",
+    ZIP_MAGIC: "a zip archive, such as .npz or torch.save's",
+    NPY_MAGIC: "a .npy file",
+    LFS_POINTER: "a Git LFS pointer; fetch the real file with `git lfs pull`",
     b"\x1f\x8b": "a gzip file; decompress it first",
     **{bytes([0x80, protocol]): "a pickle" for protocol in range(2, 6)},
 }

@@ -33,6 +33,10 @@ class Parts(NamedTuple):
     indices: tuple[Array, ...]
     values: Array
 
+    def as_stored(self) -> dict[str, Any]:
+        """The value of an `ev.sparse`, whose keys are these fields."""
+        return self._asdict() | {"shape": list(self.shape), "indices": list(self.indices)}
+
     @property
     def batch_shape(self) -> Shape:
         """For a compressed layout: the dims before the rows."""

@@ -23,8 +23,7 @@ def branches(value: Any) -> dict[Any, Any] | None:
 
 
 def sparse_fields(tensor: SparseTensor) -> dict[str, Any]:
-    layout, shape, indices, values = tensor._parts
-    return {"layout": layout, "shape": list(shape), "indices": list(indices), "values": values}
+    return tensor._parts.as_stored()
 
 
 def leaves(value: Any, steps: Steps = ()) -> Iterator[tuple[Steps, Any]]:

@@ -1,0 +1,27 @@
+"""What release 1 stored. The files in v1/ never change."""
+
+import json
+from pathlib import Path
+
+import pytest
+import torch
+import transformers
+
+import evalue_codec as ev
+from tools.vectors.forms import neutral
+
+V1 = Path(__file__).with_name("v1")
+
+
+@pytest.mark.parametrize("name", ["everything", "compressed", "appended", "unfinished", "caches"])
+@pytest.mark.filterwarnings("ignore::evalue_codec.UnfinishedWarning")
+def test_version_1_files_open(name):
+    reader = ev.Reader(V1 / f"{name}.ev")
+    assert neutral(list(reader)) == neutral(reader[:]) == json.loads((V1 / f"{name}.json").read_text())
+
+
+def test_version_1_caches_are_rebuilt():
+    pair = ev.load(V1 / "caches.ev", framework="torch")
+    assert type(pair) is transformers.EncoderDecoderCache
+    assert pair.self_attention_cache.layers[0].cumulative_length == 5
+    assert torch.equal(pair.cross_attention_cache.layers[0].keys, torch.ones(1, 1, 5, 2))

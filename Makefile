@@ -1,7 +1,7 @@
 # Every target sets itself up: all it needs is Python 3.11 or later, make and a C compiler.
 PYTHON ?= python3
 BIN := .venv/bin
-CORE := $(wildcard src/evalue_codec/_core/*.pyx src/evalue_codec/_core/*.pxd)
+CORE := $(wildcard evalue_codec/_core/*.pyx evalue_codec/_core/*.pxd)
 export EVALUE_REQUIRE_CORE := 1
 
 .PHONY: demo test lint examples bench fuzz vectors package clean
@@ -38,7 +38,7 @@ package: .venv/.dev  ## try each way of installing, in clean environments
 	$(BIN)/python tools/check_packaging.py
 
 clean:
-	rm -rf .venv build dist out src/*.egg-info src/evalue_codec/_core/*.c src/evalue_codec/_core/*.so
+	rm -rf .venv build dist out *.egg-info evalue_codec/_core/*.c evalue_codec/_core/*.so
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

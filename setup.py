@@ -15,10 +15,10 @@ setup(
             include_dirs=[numpy.get_include()],
             define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")],
             extra_compile_args=["-finline-limit=4000", "-fno-plt"],
-            depends=glob("src/evalue_codec/_core/*.pxd"),
+            depends=glob("evalue_codec/_core/*.pxd"),
             # `optional` also hides C errors, so development and CI turn it off.
             optional=os.environ.get("EVALUE_REQUIRE_CORE") != "1",
         )
-        for source in sorted(glob("src/evalue_codec/_core/*.pyx"))
+        for source in sorted(glob("evalue_codec/_core/*.pyx"))
     ]
 )

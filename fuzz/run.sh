@@ -9,8 +9,8 @@ targets=("$@")
 
 "$python" -m pip install --quiet atheris zstandard "Cython>=3.1" "setuptools>=77"
 mkdir -p "$work"
-rm -rf "${work:?}/src"
-cp -r src setup.py pyproject.toml README.md "$work"
+rm -rf "${work:?}/evalue_codec"
+cp -r evalue_codec setup.py pyproject.toml README.md "$work"
 (
   cd "$work"
   CC=clang LDSHARED="clang -shared" EVALUE_REQUIRE_CORE=1 \
@@ -22,7 +22,7 @@ sanitizers=$("$python" -c "import atheris; print(atheris.path())")/asan_with_fuz
 for target in "${targets[@]}"; do
   mkdir -p "$work/corpus/$target"
   # CPython keeps objects until it exits, so leaks are left to the tests.
-  LD_PRELOAD=$sanitizers ASAN_OPTIONS=detect_leaks=0 PYTHONMALLOC=malloc PYTHONPATH=$work/src \
-    "$python" -m fuzz "$target" "$work/corpus/$target" "fuzz/corpus/$target" \
+  LD_PRELOAD=$sanitizers ASAN_OPTIONS=detect_leaks=0 PYTHONMALLOC=malloc PYTHONPATH=$work:. \
+    "$python" -P -m fuzz "$target" "$work/corpus/$target" "fuzz/corpus/$target" \
     -max_total_time="${FUZZ_SECONDS:-600}" -max_len=2048 -timeout=20 -artifact_prefix="$work/$target-"
 done

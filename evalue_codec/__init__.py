@@ -3,9 +3,10 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from ._adapters.registry import Registry, register
-from ._codec import ENGINE, dumps, loads
-from ._model.errors import (
+from ._codec.engine import ENGINE, dumps, loads
+from ._codec.registry import Registry, register
+from ._codec.sparse_tensor import SparseTensor
+from ._format.errors import (
     ChecksumError,
     DecodeError,
     EncodeError,
@@ -15,10 +16,9 @@ from ._model.errors import (
     UnfinishedWarning,
     UnsupportedError,
 )
-from ._model.limits import Limits
-from ._model.named import Named
-from ._model.tags import Tag
-from ._sparse import SparseTensor
+from ._format.limits import Limits
+from ._format.named import Named
+from ._format.tags import Tag
 
 if TYPE_CHECKING:
     from . import datasets as datasets

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from ._adapters.decoding import Framework, decoding_for
-from ._adapters.lowering import lowerer
-from ._adapters.registry import Registry
-from ._model.dtypes import CODES
-from ._model.errors import DecodeError, default_offset
-from ._model.limits import Limits
+from ._codec.decoding import Framework, decoding_for
+from ._codec.lowering import lowerer
+from ._codec.registry import Registry
+from ._format.dtypes import CODES
+from ._format.errors import DecodeError, default_offset
+from ._format.limits import Limits
 from .schema.executorch import Value
 from .schema.streams import Cursor, ValueSink
 

@@ -8,12 +8,12 @@ from unittest import mock
 import numpy as np
 
 import evalue_codec as ev
-from evalue_codec._adapters.decoding import decoding_for
-from evalue_codec._files import records
+from evalue_codec._codec.decoding import decoding_for
+from evalue_codec._files import seeking_reader as records
 from evalue_codec._files.recovery import Survey, copy_intact
 from evalue_codec._files.sources import FileObjectSource
-from evalue_codec._framing import decoding
-from evalue_codec._framing import splitter as splitting
+from evalue_codec._records import decoder as decoding
+from evalue_codec._records import splitter as splitting
 from evalue_codec._values.tree import map_leaves
 from evalue_codec.schema import value as schema
 from evalue_codec.schema.frame import parse_frame

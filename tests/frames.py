@@ -1,6 +1,6 @@
 """Frames built by the schema, with right checksums around any contents."""
 
-from evalue_codec._model.frames import INDEX, MAGIC, RECORD
+from evalue_codec._format.frames import INDEX, MAGIC, RECORD
 from evalue_codec.schema.frame import Frame
 
 

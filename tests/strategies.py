@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import strategies as st
 
 import evalue_codec as ev
-from evalue_codec._model.dtypes import DTYPES, numpy_dtype
+from evalue_codec._format.dtypes import DTYPES, numpy_dtype
 
 codes = st.sampled_from(sorted(DTYPES))
 shapes = st.lists(st.integers(0, 3), max_size=4).map(tuple)

@@ -10,8 +10,8 @@ from typing import Any
 
 import click
 
-from .._model.errors import Error
-from .._model.limits import DEFAULT_LIMITS, Limits
+from .._format.errors import Error
+from .._format.limits import DEFAULT_LIMITS, Limits
 from ._terminal import explain, say
 
 COMMANDS = ("inspect", "get", "dump", "diff", "convert", "verify", "recover")

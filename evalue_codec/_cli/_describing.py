@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._codec.sparse_tensor import SparseTensor
 from .._files.lazy import BlobRef, TensorRef
-from .._model.dtypes import CODES, DTYPES, Array, code_of, dtype_name, numpy_dtype
-from .._model.frames import UNCOMPRESSED
-from .._model.layout import layout_name, order_of
-from .._model.named import SPARSE, Named
-from .._model.paths import Steps, format_path
-from .._model.text import brief
-from .._sparse import SparseTensor
+from .._format.dtypes import CODES, DTYPES, Array, code_of, dtype_name, numpy_dtype
+from .._format.frames import UNCOMPRESSED
+from .._format.layout import layout_name, order_of
+from .._format.named import SPARSE, Named
+from .._format.paths import Steps, format_path
+from .._format.text import brief
 from .._values.arrays import widened
 from .._values.tree import branches, sparse_fields
 

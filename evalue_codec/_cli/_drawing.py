@@ -6,8 +6,8 @@ from typing import Any
 
 from rich.cells import cell_len, set_cell_size
 
-from .._model.faults import plural
-from .._model.paths import printable
+from .._format.faults import plural
+from .._format.paths import printable
 from ._describing import Node
 from ._terminal import Line, human_size, width
 

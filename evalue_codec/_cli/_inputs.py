@@ -11,20 +11,20 @@ from typing import IO, Any
 
 import click
 
-from .. import _formats
-from .._adapters.decoding import NO_NAMES, decoding_for
-from .._codec import dumps
+from .. import _convert
+from .._codec.decoding import NO_NAMES, decoding_for
+from .._codec.engine import dumps
+from .._convert import ReadOptions, UserError
 from .._files.directory import runs_from_end
 from .._files.lazy import TensorRef, read_lazily
 from .._files.reader import UNFINISHED
-from .._files.records import IndexedRecords
+from .._files.seeking_reader import IndexedRecords
 from .._files.sources import FileObjectSource, LocalSource, Source, Stream, open_input
-from .._formats import ReadOptions, UserError
-from .._framing.header import is_foreign
-from .._model import frames
-from .._model.faults import plural
-from .._model.limits import Limits
-from .._model.tags import Tag
+from .._format import frames
+from .._format.faults import plural
+from .._format.limits import Limits
+from .._format.tags import Tag
+from .._records.header import is_foreign
 from .._values.tree import map_leaves
 from ._terminal import about, progress, say
 
@@ -114,7 +114,7 @@ def open_records(
     options = ReadOptions(limits(), template)
     if os.path.isdir(name) and (like or format == "bin"):
         with about(name):
-            return Input(name, "bin", 0, _formats.module_for("bin").read_folder(name, options))
+            return Input(name, "bin", 0, _convert.module_for("bin").read_folder(name, options))
     source, shown = open_source(name), shown_name(name)
     with about(shown):
         if format is None or format_is_fallback:
@@ -122,7 +122,7 @@ def open_records(
         if format == "ev":
             return EvInput(shown, source, options.limits)
         with progress(f"reading {shown}"):
-            return Input(shown, format, source.size, _formats.read(format, _as_file(source), options))
+            return Input(shown, format, source.size, _convert.read(format, _as_file(source), options))
 
 
 def open_source(name: str) -> Source:
@@ -164,7 +164,7 @@ def _as_file(source: Source) -> IO[bytes]:
 
 def _detect(name: str, source: Source, options: ReadOptions, fallback: str | None) -> str:
     start = source.read(0, frames.HEADER_SIZE)
-    by_suffix = _formats.SUFFIXES.get(os.path.splitext(name.partition("?")[0])[1].lower())
+    by_suffix = _convert.SUFFIXES.get(os.path.splitext(name.partition("?")[0])[1].lower())
     if by_suffix in ("bin", None) and options.like is not None and not start.startswith(frames.MAGIC):
         return "bin"
     if not start:
@@ -193,7 +193,7 @@ def detect_without_magic(source: Source, options: ReadOptions) -> tuple[str | No
     readings, faults = {}, []
     for format in ("value", "executorch"):
         try:
-            readings[format] = dumps(_formats.read(format, _as_file(source), options)[0])
+            readings[format] = dumps(_convert.read(format, _as_file(source), options)[0])
         except UserError as error:
             faults.append(f"as {format}, {error.__cause__}")
     if len(set(readings.values())) > 1:

@@ -2,7 +2,7 @@
 
 import click
 
-from .._formats import FORMATS
+from .._convert import FORMATS
 
 record = click.option(
     "--record", "-r", type=int, metavar="N", help="One record, counted from 0; -1 is the last."

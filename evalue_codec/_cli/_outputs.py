@@ -8,8 +8,8 @@ import tempfile
 from collections.abc import Iterator
 from typing import IO
 
+from .._convert import SUFFIXES, UserError
 from .._files.outputs import replacing
-from .._formats import SUFFIXES, UserError
 
 
 @contextlib.contextmanager

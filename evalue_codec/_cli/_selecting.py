@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from .._codec.sparse_tensor import SparseTensor
+from .._convert import UserError
 from .._files.lazy import TensorRef
-from .._formats import UserError
-from .._model.paths import Steps, format_path, parse_path
-from .._model.text import brief
-from .._sparse import SparseTensor
+from .._format.paths import Steps, format_path, parse_path
+from .._format.text import brief
 from .._values.tree import sparse_fields, unnamed
 
 

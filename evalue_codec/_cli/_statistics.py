@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._debug.numbers import chunks
-from .._model.dtypes import Array
+from .._format.dtypes import Array
 
 BINS = 12
 

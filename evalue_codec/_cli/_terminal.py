@@ -8,7 +8,7 @@ import threading
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from .._model.paths import printable
+from .._format.paths import printable
 
 Line = Sequence[tuple[str, str]]
 """Pieces of text, each with a rich style."""
@@ -35,7 +35,7 @@ def show(lines: Iterable[Line]) -> None:
 
 
 def show_json(value: Any, indent: int | None = 2) -> None:
-    from .._formats.json import to_json
+    from .._convert.json import to_json
 
     sys.stdout.buffer.write(to_json(value, indent).encode() + b"\n")  # UTF-8, whatever the locale
 

@@ -9,15 +9,15 @@ from typing import Any
 
 import click
 
-from .. import _formats
+from .. import _convert
+from .._convert import FORMATS, HOLD_MANY_RECORDS, ReadOptions, UserError, bin
 from .._debug.diff import Difference, differences
 from .._debug.numbers import Tolerance
 from .._files.writer import Compress, Writer
-from .._formats import FORMATS, HOLD_MANY_RECORDS, ReadOptions, UserError, bin
-from .._model.dtypes import Array
-from .._model.layout import layout_name
-from .._model.limits import Limits
-from .._model.stored import StoredTensor
+from .._format.dtypes import Array
+from .._format.layout import layout_name
+from .._format.limits import Limits
+from .._format.tensor_bytes import StoredTensor
 from . import _options
 from ._inputs import open_records
 from ._outputs import is_folder, output_format, scratch, writing
@@ -88,9 +88,9 @@ def command(
 def losses_in(values: list[Any], name: str, format: str, *, lossy: bool) -> str:
     """Write `values`, and return what reading them back shows to be lost: an error, unless `lossy`."""
     with scratch() as trial:
-        _formats.module_for(format).write(values, trial)
+        _convert.module_for(format).write(values, trial)
         trial.seek(0)
-        pairs = zip(values, _formats.read(format, trial, ReadOptions(_NO_LIMITS)), strict=True)
+        pairs = zip(values, _convert.read(format, trial, ReadOptions(_NO_LIMITS)), strict=True)
         found = (difference for pair in pairs for difference in differences(*pair, Tolerance(0, 0)))
         lost = _allowed((_as_loss(difference) for difference in found if difference.first), format, lossy)
         trial.seek(0)

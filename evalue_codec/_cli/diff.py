@@ -6,10 +6,10 @@ from typing import Any
 
 import click
 
+from .._convert import UserError
 from .._debug.diff import Difference, differences, make_tolerance
 from .._debug.numbers import Tolerance
-from .._formats import UserError
-from .._model.faults import plural
+from .._format.faults import plural
 from . import _options
 from ._inputs import Input, open_records
 from ._terminal import Line, about, progress, say, show, show_json

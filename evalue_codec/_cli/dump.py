@@ -7,16 +7,16 @@ from typing import Any
 
 import click
 
-from .._adapters.decoding import NO_NAMES, decoding_for
+from .._codec.decoding import NO_NAMES, decoding_for
+from .._convert import ReadOptions, UserError
 from .._files.recovery import Survey
 from .._files.sources import LocalSource, Source
-from .._formats import ReadOptions, UserError
-from .._framing.header import is_foreign
-from .._model.dtypes import DTYPES
-from .._model.errors import DecodeError, TruncatedError, relocate
-from .._model.frames import HEADER_SIZE
-from .._model.tags import Tag
-from .._model.text import brief
+from .._format.dtypes import DTYPES
+from .._format.errors import DecodeError, TruncatedError, relocate
+from .._format.frames import HEADER_SIZE
+from .._format.tags import Tag
+from .._format.text import brief
+from .._records.header import is_foreign
 from ..schema import executorch
 from ..schema.frame import Frame
 from ..schema.streams import Cursor, Span, ValueCursor

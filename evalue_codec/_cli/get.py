@@ -6,10 +6,10 @@ from typing import Any
 import click
 import numpy as np
 
-from .. import _formats
+from .. import _convert
+from .._convert import FORMATS, SUFFIXES
 from .._files.writer import save
-from .._formats import FORMATS, SUFFIXES
-from .._model.dtypes import code_of
+from .._format.dtypes import code_of
 from .._values.arrays import widened
 from . import _options
 from ._inputs import open_records, read_tensors
@@ -67,7 +67,7 @@ def command(
 def _write(part: Any, name: str, format: str) -> None:
     if format in ("ev", "json", "jsonl", "png", "bin"):  # which keep everything, or plainly do not
         with writing(name) as file:
-            save(part, file) if format == "ev" else _formats.module_for(format).write([part], file)
+            save(part, file) if format == "ev" else _convert.module_for(format).write([part], file)
         if format == "bin" and isinstance(part, np.ndarray):
             tell_raw_layout(name, part)
     elif lost := losses_in([part], name, format, lossy=True):

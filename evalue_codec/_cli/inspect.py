@@ -6,7 +6,7 @@ from typing import Any
 import click
 import numpy as np
 
-from .._formats import UserError
+from .._convert import UserError
 from . import _options
 from ._describing import Detail, Node, describe, walk
 from ._drawing import heading, tree

@@ -7,10 +7,10 @@ from typing import Any
 
 import click
 
+from .._convert import UserError
 from .._files.recovery import Finding, copy_intact
 from .._files.sources import LocalSource, Source
-from .._formats import UserError
-from .._model.faults import plural
+from .._format.faults import plural
 from . import _options
 from ._inputs import limits, open_source, shown_name
 from ._outputs import output_format, writing

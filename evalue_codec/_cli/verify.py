@@ -8,8 +8,8 @@ import click
 
 from .._files.reader import UNFINISHED
 from .._files.recovery import Survey
-from .._model.errors import DecodeError
-from .._model.faults import plural
+from .._format.errors import DecodeError
+from .._format.faults import plural
 from . import _options
 from ._inputs import limits, open_source, shown_name
 from ._terminal import Line, explain, progress, show, show_json

@@ -15,13 +15,13 @@ cdef inline size_t remaining(Cursor* cursor) noexcept:
 
 
 cdef inline int fail_truncated(Cursor* cursor, const char* what, uint64_t count, size_t width) except -1:
-    from evalue_codec._model.faults import truncated
+    from evalue_codec._format.faults import truncated
 
     raise truncated(cursor.at, what.decode("ascii"), <object>count * <object>width, remaining(cursor))
 
 
 cdef inline int fail_uvar(size_t offset, const char* what) except -1:
-    from evalue_codec._model.faults import bad_uvar
+    from evalue_codec._format.faults import bad_uvar
 
     raise bad_uvar(offset, what.decode("ascii"))
 

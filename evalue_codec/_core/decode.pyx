@@ -14,15 +14,15 @@ from libc.string cimport memcpy
 from .cursor cimport Cursor, remaining, take, take_items, take_uvar
 from .decode_tensor cimport TensorHooks, read_tensor
 from .format cimport *
-from .held cimport Held, close_held, hold, make_room, open_held
+from .references cimport References, close_references, hold, make_room, open_references
 from .objects cimport *
 from .text cimport KeyCache, read_key, read_text
 
-from evalue_codec._model import faults
-from evalue_codec._model.engine import Tagged
-from evalue_codec._model.errors import DecodeError, default_offset, leave_item, leave_named
-from evalue_codec._model.named import Named
-from evalue_codec._model.tags import Tag
+from evalue_codec._format import faults
+from evalue_codec._format.engine import Tagged
+from evalue_codec._format.errors import DecodeError, default_offset, leave_item, leave_named
+from evalue_codec._format.named import Named
+from evalue_codec._format.tags import Tag
 
 cdef enum:
     LARGEST_PRESIZED_DICT = 1024  # so that nested claims cannot add up to much
@@ -37,7 +37,7 @@ cdef struct Decoder:
     uint64_t max_keys
     bint keep_tags
     bint collector_paused
-    Held held
+    References stack
 
 cdef KeyCache keys
 cdef PyObject* token_ids[1 << 16]  # the ints of uint16 lists, each made once: at most 2.5 MiB
@@ -66,13 +66,13 @@ cdef object run(object data, tuple decoding, object get_blob, bint view):
     viewed = data if view else None
     d.tensors = TensorHooks(fields[2], <PyObject*>get_blob, <PyObject*>viewed, False)
     d.named, d.literal_names, d.depth = fields[3], fields[4], 0
-    open_held(&d.held)
+    open_references(&d.stack)
     d.collector_paused = pause_collector()
     try:
         value = read_value(&d)
     finally:
         resume_collector(&d)
-        close_held(&d.held)
+        close_references(&d.stack)
     if remaining(&d.cursor):
         raise faults.trailing_bytes(d.cursor.at, remaining(&d.cursor))
     return value
@@ -215,19 +215,19 @@ cdef object read_items(Decoder* d, uint8_t tag):
     if tag != TENSOR_LIST:
         enter(d)
     cdef uint64_t index = 0, count = take_uvar(&d.cursor, "count")
-    cdef size_t base = d.held.size
+    cdef size_t base = d.stack.size
     try:
         for index in range(count):
             item = read_next_tensor(d) if tag == TENSOR_LIST else read_value(d)
-            make_room(&d.held, 1)
-            hold(&d.held, <PyObject*>item)
+            make_room(&d.stack, 1)
+            hold(&d.stack, <PyObject*>item)
     except DecodeError as error:
-        leave_item(error, index, <object>d.held.items[base] if index else ...)
+        leave_item(error, index, <object>d.stack.items[base] if index else ...)
         raise
     result = PyTuple_New(count) if tag == TUPLE else PyList_New(count)
     if count:
-        memcpy(items_of(<PyObject*>result), d.held.items + base, count * sizeof(PyObject*))
-    d.held.size = base
+        memcpy(items_of(<PyObject*>result), d.stack.items + base, count * sizeof(PyObject*))
+    d.stack.size = base
     d.depth = depth
     return result
 

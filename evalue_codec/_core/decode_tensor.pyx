@@ -10,10 +10,10 @@ from libc.stdint cimport INT64_MAX, uint8_t, uint64_t, uintptr_t
 from .cursor cimport Cursor, remaining, take, take_uvar
 from .format cimport HAS_DIM_ORDER, IN_BLOB, MAX_RANK, copy_bytes
 
-from evalue_codec._model import faults
-from evalue_codec._model.dtypes import DTYPES, carrier_code, numpy_dtype
-from evalue_codec._model.errors import DecodeError, default_offset
-from evalue_codec._model.layout import TensorSpec
+from evalue_codec._format import faults
+from evalue_codec._format.dtypes import DTYPES, carrier_code, numpy_dtype
+from evalue_codec._format.errors import DecodeError, default_offset
+from evalue_codec._format.layout import TensorSpec
 
 cnp.import_array()
 

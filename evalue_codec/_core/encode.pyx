@@ -7,15 +7,15 @@ from libc.stdint cimport int64_t, uint8_t
 
 from .encode_tensor cimport is_tensor, write_tensor
 from .format cimport *
-from .held cimport Held, close_held, hold, make_room, open_held, release
+from .references cimport References, close_references, hold, make_room, open_references, release
 from .objects cimport *
 from .packed cimport write_packed
 from .scalars cimport write_ascii, write_scalar, write_text
 from .sink cimport Sink, close_sink, contents, extend, open_sink, put_byte, put_bytes, put_count
 
-from evalue_codec._model import faults
-from evalue_codec._model.engine import Tagged
-from evalue_codec._model.errors import EncodeError, leave_item, leave_named
+from evalue_codec._format import faults
+from evalue_codec._format.engine import Tagged
+from evalue_codec._format.errors import EncodeError, leave_item, leave_named
 
 cdef enum:
     OTHER = -1  # has no typed list
@@ -26,7 +26,7 @@ cdef struct Encoder:
     PyObject* lower
     PyObject* add_blob
     int depth
-    Held held
+    References stack
     Sink sink
 
 # Growing a bytes object touches new pages on every call, which costs more than one copy out of here.
@@ -52,7 +52,7 @@ cdef bytes run(object value, object lower, object add_blob):
     cdef Encoder encoder
     cdef bint was_taken = scratch_is_taken
     encoder.lower, encoder.add_blob, encoder.depth = <PyObject*>lower, <PyObject*>add_blob, 0
-    open_held(&encoder.held)
+    open_references(&encoder.stack)
     open_sink(&encoder.sink, scratch, 0 if was_taken else SCRATCH_SIZE)
     scratch_is_taken = True
     try:
@@ -61,7 +61,7 @@ cdef bytes run(object value, object lower, object add_blob):
     finally:
         if not was_taken:
             scratch_is_taken = False
-        close_held(&encoder.held)
+        close_references(&encoder.stack)
         close_sink(&encoder.sink)
 
 
@@ -113,17 +113,17 @@ cdef inline int enter(Encoder* e) except -1:
 
 cdef inline Py_ssize_t hold_items(Encoder* e, PyObject* sequence) except -1:
     """Push the items of a list or tuple, and return where they start."""
-    cdef size_t base = e.held.size
+    cdef size_t base = e.stack.size
     cdef Py_ssize_t index
-    make_room(&e.held, length_of(sequence))
+    make_room(&e.stack, length_of(sequence))
     for index in range(length_of(sequence)):
-        hold(&e.held, items_of(sequence)[index])
+        hold(&e.stack, items_of(sequence)[index])
     return base
 
 
 cdef int write_items(Encoder* e, uint8_t tag, size_t base) except -1:
     """Write what is held from `base` on, as a Tuple, a List or a TensorList, and release it."""
-    cdef size_t index = 0, count = e.held.size - base
+    cdef size_t index = 0, count = e.stack.size - base
     cdef int depth = e.depth
     if tag != TENSOR_LIST:
         enter(e)
@@ -131,13 +131,13 @@ cdef int write_items(Encoder* e, uint8_t tag, size_t base) except -1:
     try:
         for index in range(count):
             if tag == TENSOR_LIST:
-                write_tensor(&e.sink, <object>e.held.items[base + index], <object>e.add_blob)
+                write_tensor(&e.sink, <object>e.stack.items[base + index], <object>e.add_blob)
             else:
-                write_value(e, e.held.items[base + index])
+                write_value(e, e.stack.items[base + index])
     except EncodeError as error:
-        leave_item(error, index, <object>e.held.items[base])
+        leave_item(error, index, <object>e.stack.items[base])
         raise
-    release(&e.held, base)
+    release(&e.stack, base)
     e.depth = depth
     return 0
 
@@ -149,13 +149,13 @@ cdef int write_list(Encoder* e, PyObject* value) except -1:
     cdef int tag = shared_tag(e, base)
     if tag == OTHER or tag == TENSOR:
         return write_items(e, TENSOR_LIST if tag == TENSOR else LIST, base)
-    write_packed(&e.sink, e.held.items + base, e.held.size - base)
-    release(&e.held, base)
+    write_packed(&e.sink, e.stack.items + base, e.stack.size - base)
+    release(&e.stack, base)
     return 0
 
 
 cdef inline bint write_flat_list(Encoder* e, PyObject* value) except -1:
-    """Write a list of scalars. That runs no Python code, so its items need not be held."""
+    """Write a list of scalars. That runs no Python code, so its items need not be stack."""
     cdef size_t index, start = e.sink.size, count = length_of(value)
     cdef PyObject** items = items_of(value)
     if count and not is_str(items[0]):
@@ -174,11 +174,11 @@ cdef int shared_tag(Encoder* e, size_t base) except -3:
     """The tag of all the items held from `base` on, if it has a typed list. Lowers them as far as needed."""
     cdef int tag, shared = OTHER
     cdef size_t at
-    for at in range(base, e.held.size):
-        tag = item_tag(e.held.items[at])
+    for at in range(base, e.stack.size):
+        tag = item_tag(e.stack.items[at])
         if tag == FOREIGN:
             lower_item(e, at, at - base)
-            tag = item_tag(e.held.items[at])
+            tag = item_tag(e.stack.items[at])
         if tag < 0 or (at > base and tag != shared):
             return OTHER
         shared = tag
@@ -201,20 +201,20 @@ cdef inline int item_tag(PyObject* item) except -3:
 
 
 cdef int lower_item(Encoder* e, size_t at, size_t index) except -1:
-    cdef PyObject* item = e.held.items[at]
+    cdef PyObject* item = e.stack.items[at]
     try:
         lowered = (<object>e.lower)(<object>item)
     except EncodeError as error:
         leave_item(error, index)
         raise
     Py_XINCREF(<PyObject*>lowered)
-    e.held.items[at] = <PyObject*>lowered
+    e.stack.items[at] = <PyObject*>lowered
     Py_XDECREF(item)
     return 0
 
 
 cdef bint write_dict(Encoder* e, PyObject* value) except -1:
-    cdef size_t start = e.sink.size, base = e.held.size, count = dict_size(value)
+    cdef size_t start = e.sink.size, base = e.stack.size, count = dict_size(value)
     cdef Py_ssize_t position = 0
     cdef int tag = DICT_STRING_KEY
     enter(e)
@@ -227,7 +227,7 @@ cdef bint write_dict(Encoder* e, PyObject* value) except -1:
         else:
             e.sink.data[start] = tag
             write_entries(e, tag, base, count - written)
-        release(&e.held, base)
+        release(&e.stack, base)
     e.depth -= 1
     return tag != OTHER
 
@@ -256,13 +256,13 @@ cdef int hold_entries(Encoder* e, PyObject* value, size_t count, Py_ssize_t posi
     cdef PyObject* key = NULL
     cdef PyObject* item = NULL
     cdef int64_t number
-    make_room(&e.held, 2 * count)
+    make_room(&e.stack, 2 * count)
     for index in range(count):
         next_entry(value, &position, &key, &item)
         texts += is_str(key)
         ints += as_int64(key, &number)
-        hold(&e.held, key)
-        hold(&e.held, item)
+        hold(&e.stack, key)
+        hold(&e.stack, item)
     return DICT_STRING_KEY if texts == count else DICT_INT_KEY if ints == count else OTHER
 
 
@@ -272,13 +272,13 @@ cdef int write_entries(Encoder* e, uint8_t tag, size_t base, size_t count) excep
     cdef int64_t number = 0
     try:
         for index in range(count):
-            key = e.held.items[base + 2 * index]
+            key = e.stack.items[base + 2 * index]
             if tag == DICT_STRING_KEY:
                 write_text(&e.sink, key)
             else:
                 as_int64(key, &number)
                 put_bytes(&e.sink, &number, 8)
-            write_value(e, e.held.items[base + 2 * index + 1])
+            write_value(e, e.stack.items[base + 2 * index + 1])
     except EncodeError as error:
         leave_item(error, <object>key)
         raise

@@ -9,9 +9,9 @@ from libc.string cimport memset
 from .format cimport HAS_DIM_ORDER, IN_BLOB, MAX_RANK, copy_bytes
 from .sink cimport Sink, extend, put_bytes, put_uvar
 
-from evalue_codec._model.dtypes import DTYPES, code_of
-from evalue_codec._model.engine import BLOB_THRESHOLD
-from evalue_codec._model.stored import Raw, StoredTensor
+from evalue_codec._format.dtypes import DTYPES, code_of
+from evalue_codec._format.engine import BLOB_THRESHOLD
+from evalue_codec._format.tensor_bytes import Raw, StoredTensor
 
 cnp.import_array()
 

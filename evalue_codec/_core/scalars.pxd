@@ -54,7 +54,7 @@ cdef inline int write_utf8(Sink* sink, object text) except -1:
     try:
         data = PyUnicode_AsUTF8AndSize(text, &size)
     except UnicodeEncodeError:
-        from evalue_codec._model.faults import surrogate
+        from evalue_codec._format.faults import surrogate
 
         raise surrogate() from None
     put_uvar(sink, size)

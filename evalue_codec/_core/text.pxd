@@ -81,6 +81,6 @@ cdef inline str as_utf8(Cursor* cursor, const uint8_t* data, size_t size):
     try:
         return PyUnicode_DecodeUTF8(<const char*>data, size, NULL)
     except UnicodeDecodeError:
-        from evalue_codec._model.faults import bad_text
+        from evalue_codec._format.faults import bad_text
 
         raise bad_text(data - cursor.start) from None

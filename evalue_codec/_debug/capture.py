@@ -7,16 +7,16 @@ import threading
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal
 
-from .._adapters.registry import Registry
-from .._files.places import File, StorageOptions
+from .._codec.registry import Registry
+from .._files.locations import File, StorageOptions
 from .._files.reader import Reader
 from .._files.writer import Compress, Writer
-from .._model.errors import DecodeError
-from .._model.extras import require
-from .._model.limits import Limits
-from .._model.paths import Steps
+from .._format.errors import DecodeError
+from .._format.limits import Limits
+from .._format.paths import Steps
+from .._helpers.extras import require
+from .._records.round_trip import plain
 from .diff import Difference, diff, make_tolerance
-from .plain import plain
 
 
 @contextlib.contextmanager

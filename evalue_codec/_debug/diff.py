@@ -7,18 +7,19 @@ from typing import Any, Literal
 
 import numpy as np
 
-from .._adapters.registry import Registry
-from .._model.dtypes import FLOAT4_PAIR, Array, code_of, dtype_name
-from .._model.layout import describe, layout_name, order_of
-from .._model.named import Named
-from .._model.paths import Steps, format_path, printable
-from .._model.text import brief
-from .._sparse import SparseTensor, layouts
+from .._codec.registry import Registry
+from .._codec.sparse_tensor import SparseTensor
+from .._format import sparse_layouts
+from .._format.dtypes import FLOAT4_PAIR, Array, code_of, dtype_name
+from .._format.layout import describe, layout_name, order_of
+from .._format.named import Named
+from .._format.paths import Steps, format_path, printable
+from .._format.text import brief
+from .._records.round_trip import plain
 from .._values.arrays import widened
 from .._values.tree import branches
 from ..ops._coordinates import aligned
 from .numbers import Tolerance, distance
-from .plain import plain
 
 Kind = Literal["missing", "type", "dtype", "shape", "layout", "values"]
 _TENSORS = (np.ndarray, SparseTensor)
@@ -162,8 +163,8 @@ def _sparse_differences(a: Any, b: Any, tolerance: Tolerance, path: str) -> Iter
     first, second = aligned(*map(_summable, (a, b)))
     positions = np.concatenate([first.indices[0], second.indices[0]], axis=1)
     zeros = np.zeros_like(second.values, first.values.dtype), np.zeros_like(first.values, second.values.dtype)
-    stored, x = layouts.sum_duplicates(positions, np.concatenate([first.values, zeros[0]]))
-    _, y = layouts.sum_duplicates(positions, np.concatenate([zeros[1], second.values]))
+    stored, x = sparse_layouts.sum_duplicates(positions, np.concatenate([first.values, zeros[0]]))
+    _, y = sparse_layouts.sum_duplicates(positions, np.concatenate([zeros[1], second.values]))
     for found in _value_differences(x, y, tolerance, path):
         assert found.index and found.share
         index = (*map(int, stored[:, found.index[0]]), *found.index[1:])
@@ -173,10 +174,10 @@ def _sparse_differences(a: Any, b: Any, tolerance: Tolerance, path: str) -> Iter
 def _summable(tensor: Any) -> SparseTensor:
     if isinstance(tensor, np.ndarray):
         return SparseTensor.from_dense(widened(tensor))
-    parts = layouts.to_coo(tensor._parts)
+    parts = sparse_layouts.to_coo(tensor._parts)
     values = widened(parts.values)
     return SparseTensor._of(
-        layouts.coo(parts.shape + values.shape[parts.values.ndim :], parts.indices[0], values)
+        sparse_layouts.coo(parts.shape + values.shape[parts.values.ndim :], parts.indices[0], values)
     )
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._model.dtypes import Array
+from .._format.dtypes import Array
 from .._values.arrays import widened
 
 _CHUNK = 1 << 18  # elements; bounds the memory that widening takes

@@ -4,13 +4,13 @@ import array
 import warnings
 from typing import Any
 
-from .._adapters.decoding import NO_NAMES, decoding_for
-from .._framing.index import no_sizes
-from .._model.errors import UnfinishedWarning
-from .._model.faults import plural
+from .._codec.decoding import NO_NAMES, decoding_for
+from .._format.errors import UnfinishedWarning
+from .._format.faults import plural
+from .._records.index import no_sizes
 from .chain import Chain
 from .directory import runs_from_end
-from .record import StoredRecord
+from .file_record import StoredRecord
 from .sources import FileObjectSource, Source
 
 

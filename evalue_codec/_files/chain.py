@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from .._framing.header import Header, is_foreign, parse_header
-from .._framing.index import Tally, listed_sizes
-from .._framing.outline import Outline
-from .._framing.plain import plain_values
-from .._model import faults, frames
-from .._model.errors import ChecksumError, DecodeError, TruncatedError, relocate
-from .._model.frames import HEADER_SIZE, RECORD
-from .blocks import Blocks
+from .._format import faults, frames
+from .._format.errors import ChecksumError, DecodeError, TruncatedError, relocate
+from .._format.frames import HEADER_SIZE, RECORD
+from .._records.frame_head import Outline
+from .._records.header import Header, is_foreign, parse_header
+from .._records.index import Tally, listed_sizes
+from .._records.small_frames import plain_values
+from .readahead import Blocks
 from .sources import Source
 
 _ZEROS_BLOCK = 1 << 20

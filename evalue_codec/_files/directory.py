@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._framing.header import CRC, OFFSET, parse_header
-from .._framing.index import listed_sizes, no_sizes
-from .._model.dtypes import Array
-from .._model.errors import DecodeError
-from .._model.frames import ALIGNMENT, HEADER_SIZE, INDEX
+from .._format.dtypes import Array
+from .._format.errors import DecodeError
+from .._format.frames import ALIGNMENT, HEADER_SIZE, INDEX
+from .._records.header import CRC, OFFSET, parse_header
+from .._records.index import listed_sizes, no_sizes
 from .chain import Chain, read_outline
 from .sources import Source
 

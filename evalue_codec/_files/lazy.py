@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from .._adapters.decoding import LITERAL_NAMES, READERS
-from .._model.dtypes import DTYPES, Array, numpy_dtype
-from .._model.engine import Decoding, Lowerable, Wrap
-from .._model.frames import UNCOMPRESSED
-from .._model.layout import Shape, TensorSpec, order_of
-from .._model.named import SPARSE, Named
-from .record import StoredRecord
+from .._codec.decoding import LITERAL_NAMES, READERS
+from .._format.dtypes import DTYPES, Array, numpy_dtype
+from .._format.engine import Decoding, Lowerable, Wrap
+from .._format.frames import UNCOMPRESSED
+from .._format.layout import Shape, TensorSpec, order_of
+from .._format.named import SPARSE, Named
+from .file_record import StoredRecord
 from .slicing import is_basic, read_slice
 
 

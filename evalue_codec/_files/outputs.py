@@ -12,7 +12,7 @@ from typing import IO, Any
 from zlib_ng.zlib_ng import crc32
 
 from . import locks
-from .places import File, StorageOptions, file_object, is_url, local_path, remote
+from .locations import File, StorageOptions, file_object, is_url, local_path, remote
 
 
 class Output:

@@ -7,17 +7,17 @@ import warnings
 from collections.abc import Iterator
 from typing import Any, Self, SupportsIndex, overload
 
-from .._adapters.decoding import Framework, decoding_for
-from .._adapters.registry import Registry
-from .._model.errors import DecodeError, TruncatedError, UnfinishedWarning
-from .._model.limits import Limits
+from .._codec.decoding import Framework, decoding_for
+from .._codec.registry import Registry
+from .._format.errors import DecodeError, TruncatedError, UnfinishedWarning
+from .._format.limits import Limits
+from .blob_reading import Maps
 from .chain import Chain
 from .lazy import read_lazily
-from .places import File, StorageOptions, is_url, local_path
-from .records import IndexedRecords, read_found
-from .sections import Maps
+from .locations import File, StorageOptions, is_url, local_path
+from .seeking_reader import IndexedRecords, read_found
 from .sources import LocalSource, Source, Stream, open_input
-from .streaming import StreamedRecords
+from .stream_reader import StreamedRecords
 
 UNFINISHED = "the file is unfinished: its writer is still at work, or was stopped"
 

@@ -7,17 +7,17 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
-from .._adapters.decoding import NO_NAMES, decoding_for
-from .._framing.header import Header, is_foreign
-from .._framing.index import Tally, index_frame, listed_sizes, no_sizes
-from .._model import frames
-from .._model.errors import DecodeError, LimitError, TruncatedError, UnsupportedError, relocate
-from .._model.frames import HEADER_SIZE, MAGIC, RECORD, UNCOMPRESSED
-from .._model.limits import Limits
+from .._codec.decoding import NO_NAMES, decoding_for
+from .._format import frames
+from .._format.errors import DecodeError, LimitError, TruncatedError, UnsupportedError, relocate
+from .._format.frames import HEADER_SIZE, MAGIC, RECORD, UNCOMPRESSED
+from .._format.limits import Limits
+from .._records.header import Header, is_foreign
+from .._records.index import Tally, index_frame, listed_sizes, no_sizes
 from .chain import complete_header, read_outline, zero_tail
 from .directory import read_directory, runs_from_end
+from .file_record import StoredRecord
 from .lazy import read_lazily
-from .record import StoredRecord
 from .sources import Source
 
 _SEARCH_BLOCK = 1 << 20

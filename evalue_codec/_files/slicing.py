@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .._model.dtypes import Array, numpy_dtype
-from .._model.layout import TensorSpec
+from .._format.dtypes import Array, numpy_dtype
+from .._format.layout import TensorSpec
 from .sources import Source
 
 _LARGEST_SCRATCH = 4 << 20

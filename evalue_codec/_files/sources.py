@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from .._model import faults
-from .._model.dtypes import Array
-from .._model.stored import PIECE_SIZE
+from .._format import faults
+from .._format.dtypes import Array
+from .._format.tensor_bytes import PIECE_SIZE
 from . import locks
-from .places import File, StorageOptions, file_object, is_url, local_path, remote
+from .locations import File, StorageOptions, file_object, is_url, local_path, remote
 
 
 class Source:

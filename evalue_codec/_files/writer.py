@@ -5,16 +5,16 @@ import threading
 from collections.abc import Iterable
 from typing import Any, Literal, Self
 
-from .._adapters.lowering import lowerer
-from .._adapters.registry import Registry
-from .._framing.compression import make_compressor
-from .._framing.encoding import record_frame, split
-from .._framing.index import index_frame, no_sizes
-from .._framing.plain import plain_frame
-from .._model.stored import PIECE_SIZE
+from .._codec.lowering import lowerer
+from .._codec.registry import Registry
+from .._format.tensor_bytes import PIECE_SIZE
+from .._records.compression import make_compressor
+from .._records.encoder import record_frame, split
+from .._records.index import index_frame, no_sizes
+from .._records.small_frames import plain_frame
 from .appending import prepare_append
+from .locations import File, StorageOptions
 from .outputs import check_sync, is_durable, open_output, replacing
-from .places import File, StorageOptions
 
 Sync = bool | Literal["auto"]
 Compress = Literal["zstd"] | None

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._adapters.lowering import lowerer
-from .._model.dtypes import CODES, DTYPES, FLOAT4_PAIR, Array, code_of, numpy_dtype
-from .._model.errors import EncodeError
-from .._model.stored import Raw
+from .._codec.lowering import lowerer
+from .._format.dtypes import CODES, DTYPES, FLOAT4_PAIR, Array, code_of, numpy_dtype
+from .._format.errors import EncodeError
+from .._format.tensor_bytes import Raw
 
 _lower = lowerer(None)
 

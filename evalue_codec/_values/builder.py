@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from .._codec import ENGINE
-from .._model.dtypes import FLOAT4_PAIR, Array, numpy_dtype
-from .._model.layout import Shape
+from .._codec.engine import ENGINE
+from .._format.dtypes import FLOAT4_PAIR, Array, numpy_dtype
+from .._format.layout import Shape
 from .arrays import dtype_code, range_of
 from .tensor import as_shape, tensor
 

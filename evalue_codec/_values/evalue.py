@@ -5,19 +5,19 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._adapters.decoding import Framework, decoding_for
-from .._adapters.lowering import lowerer
-from .._adapters.registry import Registry
-from .._codec import decode, dumps
-from .._model import faults
-from .._model.dtypes import dtype_name, same_elements
-from .._model.engine import Lower, Lowerable, Tagged
-from .._model.errors import EncodeError, leave_item
-from .._model.layout import describe
-from .._model.limits import MAX_DEPTH, Limits
-from .._model.paths import printable
-from .._model.stored import Raw
-from .._model.tags import TYPED_LISTS, Tag
+from .._codec.decoding import Framework, decoding_for
+from .._codec.engine import decode, dumps
+from .._codec.lowering import lowerer
+from .._codec.registry import Registry
+from .._format import faults
+from .._format.dtypes import dtype_name, same_elements
+from .._format.engine import Lower, Lowerable, Tagged
+from .._format.errors import EncodeError, leave_item
+from .._format.layout import describe
+from .._format.limits import MAX_DEPTH, Limits
+from .._format.paths import printable
+from .._format.tags import TYPED_LISTS, Tag
+from .._format.tensor_bytes import Raw
 from ..schema.choices import known_tag
 from .arrays import as_array
 

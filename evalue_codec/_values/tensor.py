@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from .._model.dtypes import CODES, DTYPES, FLOAT4_PAIR, Array, code_of, numpy_dtype
-from .._model.engine import Lowerable
-from .._model.layout import Shape
+from .._format.dtypes import CODES, DTYPES, FLOAT4_PAIR, Array, code_of, numpy_dtype
+from .._format.engine import Lowerable
+from .._format.layout import Shape
 from .arrays import as_array, dtype_code, is_complex, range_of, widened
 
 _EXACT_IN_FLOAT64 = 2**53

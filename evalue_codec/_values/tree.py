@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from .._model.named import Named
-from .._model.paths import Steps
-from .._sparse import SparseTensor
+from .._codec.sparse_tensor import SparseTensor
+from .._format.named import Named
+from .._format.paths import Steps
 
 
 def unnamed(value: Any) -> Any:

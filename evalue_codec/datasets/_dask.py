@@ -7,12 +7,12 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from .._adapters.registry import Registry
+from .._codec.registry import Registry
+from .._files.locations import StorageOptions, local_path, remote
 from .._files.outputs import remove_abandoned, replacing
-from .._files.places import StorageOptions, local_path, remote
 from .._files.reader import Reader
 from .._files.writer import Compress, Writer
-from .._model.extras import require
+from .._helpers.extras import require
 from ._shards import Files, Pattern, ReadOptions, find_files, read_range, shard_names
 
 

@@ -3,12 +3,12 @@
 import functools
 from typing import Any, Self
 
-from .._adapters.lowering import lowerer
-from .._adapters.registry import Registry
-from .._files.places import StorageOptions
+from .._codec.lowering import lowerer
+from .._codec.registry import Registry
+from .._files.locations import StorageOptions
 from .._files.writer import Compress, Writer
-from .._framing.compression import make_compressor
-from .._framing.encoding import record_frame, split
+from .._records.compression import make_compressor
+from .._records.encoder import record_frame, split
 from ._shards import Pattern, shard_names
 
 _INDEX_BASE, _INDEX_ENTRY = 128, 8  # bytes, at most

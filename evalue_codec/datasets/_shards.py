@@ -6,11 +6,11 @@ import os
 from collections.abc import Iterable, Iterator
 from typing import Any, TypeAlias, TypedDict
 
-from .._adapters.decoding import Framework
-from .._adapters.registry import Registry
-from .._files.places import StorageOptions, local_path, remote
+from .._codec.decoding import Framework
+from .._codec.registry import Registry
+from .._files.locations import StorageOptions, local_path, remote
 from .._files.reader import Reader
-from .._model.limits import Limits
+from .._format.limits import Limits
 
 Pattern: TypeAlias = str | os.PathLike[str]
 Files: TypeAlias = Pattern | Iterable[Pattern]

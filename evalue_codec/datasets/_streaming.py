@@ -4,7 +4,7 @@ import random
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, Unpack
 
-from .._model.extras import require
+from .._helpers.extras import require
 from ._shards import Files, ReadOptions, Shards, read_range
 
 if TYPE_CHECKING:

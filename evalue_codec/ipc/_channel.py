@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any, Self, TypeVar
 
-from .._model.errors import DecodeError
+from .._format.errors import DecodeError
 from ._link import Link, Settings
 from ._waiting import deadline_after, keep_trying
 from ._wires import SocketWire, TlsWire, plain_wire

@@ -4,16 +4,16 @@ import os
 import weakref
 from typing import Any, TypedDict
 
-from .._adapters.decoding import Framework, decoding_for
-from .._adapters.lowering import lowerer
-from .._adapters.registry import Registry
-from .._framing.decoding import Frame, PlainRecord
-from .._framing.encoding import OutgoingFrame, record_frame, split
-from .._framing.splitter import Splitter
-from .._model.errors import DecodeError, relocate
-from .._model.frames import RECORD
-from .._model.limits import Limits
-from .._model.stored import StoredTensor
+from .._codec.decoding import Framework, decoding_for
+from .._codec.lowering import lowerer
+from .._codec.registry import Registry
+from .._format.errors import DecodeError, relocate
+from .._format.frames import RECORD
+from .._format.limits import Limits
+from .._format.tensor_bytes import StoredTensor
+from .._records.decoder import Frame, PlainRecord
+from .._records.encoder import OutgoingFrame, record_frame, split
+from .._records.splitter import Splitter
 from . import _segments, _shared
 from ._wires import UnixWire, Wire
 

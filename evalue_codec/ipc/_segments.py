@@ -11,8 +11,8 @@ import weakref
 
 import numpy as np
 
-from .._model.dtypes import Array
-from .._model.errors import DecodeError
+from .._format.dtypes import Array
+from .._format.errors import DecodeError
 
 FREE, BUSY, RETIRED = 0, 1, 2
 MAX_SEGMENTS = 16

@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from .._adapters.decoding import NO_NAMES, decoding_for
-from .._codec import dumps
-from .._framing.decoding import Frame, PlainRecord, as_tensor, decode_with_blobs
-from .._framing.header import aligned
-from .._framing.outline import too_large
-from .._model.engine import Decoding
-from .._model.errors import DecodeError
-from .._model.frames import ALIGNMENT
-from .._model.layout import TensorSpec
-from .._model.named import Named
-from .._model.stored import StoredTensor
+from .._codec.decoding import NO_NAMES, decoding_for
+from .._codec.engine import dumps
+from .._format.engine import Decoding
+from .._format.errors import DecodeError
+from .._format.frames import ALIGNMENT
+from .._format.layout import TensorSpec
+from .._format.named import Named
+from .._format.tensor_bytes import StoredTensor
+from .._records.decoder import Frame, PlainRecord, as_tensor, decode_with_blobs
+from .._records.frame_head import too_large
+from .._records.header import aligned
 from ._segments import Leases, Pool
 
 ENVELOPE = "ev.shared"

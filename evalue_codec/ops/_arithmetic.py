@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from .._model.dtypes import Array
-from .._model.layout import Shape
-from .._sparse import SparseTensor, layouts
+from .._codec.sparse_tensor import SparseTensor
+from .._format import sparse_layouts
+from .._format.dtypes import Array
+from .._format.layout import Shape
 from .._values.arrays import dtype_code, is_complex, range_of
 from .._values.evalue import EValue
 from ._coordinates import aligned, broadcast, coordinates, finish, linear, matches
@@ -52,7 +53,7 @@ def _add(combine: np.ufunc, a: Any, b: Any, alpha: complex, out: Any) -> Any:
         values = np.concatenate(
             [first.values.astype(dtype), combine(np.zeros((), dtype), scaled(second.values))]
         )
-        return _into_sparse(out, finish(layouts.coo(shape, indices, values), a))
+        return _into_sparse(out, finish(sparse_layouts.coo(shape, indices, values), a))
     a, b = (
         value.to_dense() if isinstance(value, SparseTensor) else value for value in (a, b)
     )  # the sum is dense
@@ -73,7 +74,7 @@ def _mul_sparse(a: SparseTensor, b: SparseTensor, shape: Shape) -> Any:
     sizes = [shape[axis] for axis in shared]
     mine, theirs = matches(*(linear(p.indices[0][shared], sizes, len(p.values)) for p in (first, second)))
     indices = np.maximum(first.indices[0][:, mine], second.indices[0][:, theirs])  # a broadcast index is 0
-    return layouts.coo(shape, indices, first.values[mine] * second.values[theirs])
+    return sparse_layouts.coo(shape, indices, first.values[mine] * second.values[theirs])
 
 
 def _typed(value: Any) -> Any:
@@ -116,9 +117,11 @@ def _into_sparse(out: Any, result: SparseTensor) -> SparseTensor:
     if not isinstance(out, SparseTensor):
         raise TypeError(f"the result is sparse, so out must be a SparseTensor, not {type(out).__name__}")
     _check_out(out, result.shape, result.dtype)
-    parts = layouts.to_coo(result._parts)
+    parts = sparse_layouts.to_coo(result._parts)
     parts = parts._replace(values=parts.values.astype(out.dtype))
-    out._parts = parts if out.layout == "coo" else layouts.from_coo(parts, out.layout, out._parts.block)
+    out._parts = (
+        parts if out.layout == "coo" else sparse_layouts.from_coo(parts, out.layout, out._parts.block)
+    )
     return out
 
 

@@ -4,24 +4,27 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .._model.dtypes import Array
-from .._model.layout import Shape
-from .._sparse import SparseTensor, layouts
-from .._sparse.parts import Parts
+from .._codec.sparse_tensor import SparseTensor
+from .._format import sparse_layouts
+from .._format.dtypes import Array
+from .._format.layout import Shape
+from .._format.sparse import Parts
 
 
 def coordinates(tensor: SparseTensor, rank: int = 0) -> Parts:
     """Coalesced COO, with sparse dims of size 1 in front until it has `rank` dims."""
-    _, shape, (indices,), values = layouts.coalesce(layouts.to_coo(tensor._checked()))
+    _, shape, (indices,), values = sparse_layouts.coalesce(sparse_layouts.to_coo(tensor._checked()))
     missing = max(0, rank - len(shape))
-    return layouts.coo((1,) * missing + shape, np.pad(indices, ((missing, 0), (0, 0))), values)
+    return sparse_layouts.coo((1,) * missing + shape, np.pad(indices, ((missing, 0), (0, 0))), values)
 
 
 def aligned(a: SparseTensor, b: SparseTensor) -> tuple[Parts, Parts]:
     """Both as coordinates of one rank, with the same dims sparse."""
     first, second = coordinates(a, b.ndim), coordinates(b, a.ndim)
     sparse_dims = max(len(first.indices[0]), len(second.indices[0]))
-    return layouts.with_sparse_dims(first, sparse_dims), layouts.with_sparse_dims(second, sparse_dims)
+    return sparse_layouts.with_sparse_dims(first, sparse_dims), sparse_layouts.with_sparse_dims(
+        second, sparse_dims
+    )
 
 
 def broadcast(parts: Parts, shape: Shape) -> Parts:
@@ -31,7 +34,7 @@ def broadcast(parts: Parts, shape: Shape) -> Parts:
         if size != parts.shape[axis] and len(values):
             indices, values = indices.repeat(size, axis=1), values.repeat(size, axis=0)
             indices[axis] = np.arange(len(values)) % (size or 1)
-    return layouts.coo(shape, indices, np.broadcast_to(values, (len(values), *shape[len(indices) :])))
+    return sparse_layouts.coo(shape, indices, np.broadcast_to(values, (len(values), *shape[len(indices) :])))
 
 
 def linear(rows: Sequence[Array] | Array, sizes: Sequence[int], count: int) -> Array:
@@ -55,5 +58,5 @@ def matches(left: Array, right: Array) -> tuple[Array, Array]:
 def finish(parts: Parts, like: SparseTensor | None = None) -> SparseTensor:
     """A coalesced result: in the layout of `like` if that is compressed and the result is one matrix."""
     if like is None or like.layout == "coo" or len(parts.indices[0]) != 2:
-        return SparseTensor._of(layouts.coalesce(parts))
-    return SparseTensor._of(layouts.from_coo(parts, like.layout, like._parts.block))
+        return SparseTensor._of(sparse_layouts.coalesce(parts))
+    return SparseTensor._of(sparse_layouts.from_coo(parts, like.layout, like._parts.block))

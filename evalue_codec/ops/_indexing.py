@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from .._model.dtypes import Array
-from .._model.layout import Shape
-from .._sparse import SparseTensor, layouts
-from .._sparse.parts import Parts
+from .._codec.sparse_tensor import SparseTensor
+from .._format import sparse_layouts
+from .._format.dtypes import Array
+from .._format.layout import Shape
+from .._format.sparse import Parts
 from ._coordinates import coordinates, finish, linear, matches
 from ._operands import operand
 
@@ -89,10 +90,10 @@ def _broadcast_in_range(selectors: list[Any], sizes: list[int]) -> list[Selector
 
 def _with_axes(parts: Parts, selected: int, new_axes: tuple[int, ...]) -> Parts:
     """Make every selected axis a sparse one, the new axes included."""
-    _, shape, (indices,), values = layouts.with_sparse_dims(parts, selected - len(new_axes))
+    _, shape, (indices,), values = sparse_layouts.with_sparse_dims(parts, selected - len(new_axes))
     for axis in new_axes:
         shape, indices = (*shape[:axis], 1, *shape[axis:]), np.insert(indices, axis, 0, axis=0)
-    return layouts.coo(shape, indices, values)
+    return sparse_layouts.coo(shape, indices, values)
 
 
 def _index_sparse(parts: Parts, selectors: list[Selector]) -> Parts:
@@ -114,7 +115,7 @@ def _index_sparse(parts: Parts, selectors: list[Selector]) -> Parts:
         [d for i, d in enumerate(shape) if i not in picks],
     )
     indices = np.concatenate([kept[:at], placed.reshape(len(picked_shape), len(entries)), kept[at:]])
-    return layouts.coo((*kept_shape[:at], *picked_shape, *kept_shape[at:]), indices, values[entries])
+    return sparse_layouts.coo((*kept_shape[:at], *picked_shape, *kept_shape[at:]), indices, values[entries])
 
 
 def _slice_sparse(parts: Parts, axis: int, selector: slice) -> Parts:
@@ -124,4 +125,4 @@ def _slice_sparse(parts: Parts, axis: int, selector: slice) -> Parts:
     keep = (rest == 0) & (position >= 0) & (position < len(picked))
     indices = indices[:, keep]
     indices[axis] = position[keep]
-    return layouts.coo((*shape[:axis], len(picked), *shape[axis + 1 :]), indices, values[keep])
+    return sparse_layouts.coo((*shape[:axis], len(picked), *shape[axis + 1 :]), indices, values[keep])

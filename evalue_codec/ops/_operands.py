@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._sparse import SparseTensor
+from .._codec.sparse_tensor import SparseTensor
 from .._values.arrays import as_array
 from .._values.evalue import EValue
 

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from .._model.dtypes import code_of
-from .._model.engine import Lower, Tagged
-from .._model.errors import EncodeError, leave_item
-from .._model.stored import Raw
-from .._model.tags import TYPED_LISTS, Tag, is_int64
+from .._format.dtypes import code_of
+from .._format.engine import Lower, Tagged
+from .._format.errors import EncodeError, leave_item
+from .._format.tags import TYPED_LISTS, Tag, is_int64
+from .._format.tensor_bytes import Raw
 
 _BY_TYPE = {
     type(None): Tag.NONE,

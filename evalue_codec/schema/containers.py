@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from .._model import faults
-from .._model.dtypes import DTYPES, INT_LIST_CODES, int_list_code, numpy_dtype
-from .._model.engine import Tagged
-from .._model.errors import DecodeError, EncodeError, default_offset, leave_item, leave_named
-from .._model.limits import MAX_DEPTH
-from .._model.named import Named
-from .._model.tags import Tag
+from .._format import faults
+from .._format.dtypes import DTYPES, INT_LIST_CODES, int_list_code, numpy_dtype
+from .._format.engine import Tagged
+from .._format.errors import DecodeError, EncodeError, default_offset, leave_item, leave_named
+from .._format.limits import MAX_DEPTH
+from .._format.named import Named
+from .._format.tags import Tag
 from .choices import choose_tag
 from .primitives import U8, Checked, Construct, Field, Uvar
 

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 from construct import Array, ExprAdapter, Pass, Struct, this
 
-from .._model import faults
-from .._model.dtypes import CODES, DTYPES
-from .._model.errors import DecodeError, EncodeError, UnsupportedError
-from .._model.layout import TensorSpec, is_valid_shape
-from .._model.stored import StoredTensor, blocks
-from .._model.tags import Tag
+from .._format import faults
+from .._format.dtypes import CODES, DTYPES
+from .._format.errors import DecodeError, EncodeError, UnsupportedError
+from .._format.layout import TensorSpec, is_valid_shape
+from .._format.tags import Tag
+from .._format.tensor_bytes import StoredTensor, blocks
 from .choices import choose_tag
 from .primitives import U8, Checked, Construct, Field, Number, Utf8
 from .tensor import Rank, element_size

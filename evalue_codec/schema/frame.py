@@ -6,8 +6,8 @@ from typing import Any
 
 from construct import Array, If, Struct, this
 
-from .._model import faults, frames
-from .._model.frames import ALIGNMENT, INDEX, MAGIC, RECORD, UNCOMPRESSED, VERSION, ZSTD
+from .._format import faults, frames
+from .._format.frames import ALIGNMENT, INDEX, MAGIC, RECORD, UNCOMPRESSED, VERSION, ZSTD
 from .primitives import U8, U16, U32, U64, Checked, Construct, Number, Octets, Padding
 from .streams import Cursor
 

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 import construct
 from construct.core import evaluate
 
-from .._model import faults
-from .._model.errors import DecodeError
+from .._format import faults
+from .._format.errors import DecodeError
 from .streams import Cursor, Span
 
 if TYPE_CHECKING:

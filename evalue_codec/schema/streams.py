@@ -4,8 +4,8 @@ import io
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from .._model import faults
-from .._model.engine import AddBlob, Decoding, GetBlob, Lower
+from .._format import faults
+from .._format.engine import AddBlob, Decoding, GetBlob, Lower
 
 
 class Span(NamedTuple):

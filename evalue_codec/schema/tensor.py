@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 from construct import Array, If, IfThenElse, Struct, this
 
-from .._model import faults
-from .._model.dtypes import DTYPES
-from .._model.engine import BLOB_THRESHOLD
-from .._model.errors import DecodeError, default_offset
-from .._model.layout import TensorSpec, is_valid_shape
-from .._model.limits import MAX_RANK
-from .._model.stored import StoredTensor
+from .._format import faults
+from .._format.dtypes import DTYPES
+from .._format.engine import BLOB_THRESHOLD
+from .._format.errors import DecodeError, default_offset
+from .._format.layout import TensorSpec, is_valid_shape
+from .._format.limits import MAX_RANK
+from .._format.tensor_bytes import StoredTensor
 from .primitives import U8, Checked, Construct, Field, Octets, Padding, Uvar
 
 HAS_DIM_ORDER = 0x01

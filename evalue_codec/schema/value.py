@@ -4,9 +4,9 @@ from typing import Any
 
 from construct import Computed, FocusedSeq, Pass, Rebuild
 
-from .._model.dtypes import CODES
-from .._model.engine import AddBlob, Decoding, GetBlob, Lower
-from .._model.tags import Tag
+from .._format.dtypes import CODES
+from .._format.engine import AddBlob, Decoding, GetBlob, Lower
+from .._format.tags import Tag
 from .containers import Entries, IntListDType, Items, NameAndValue, Nested, OneOf, Packed, narrowest_dtype
 from .primitives import Binary64, Bool, Int64, Sized, Utf8, Uvar
 from .streams import ValueCursor, ValueSink

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 
 import evalue_codec as ev
-from evalue_codec._model.dtypes import DTYPES, numpy_dtype
+from evalue_codec._format.dtypes import DTYPES, numpy_dtype
 from tests import strategies
 from tests.helpers import assert_same, outcome
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import evalue_codec as ev
-from evalue_codec._model.dtypes import DTYPES
+from evalue_codec._format.dtypes import DTYPES
 from tests.helpers import ROOT, assert_same, outcome, saved, written
 from tools.vectors.__main__ import FOLDER, SECTIONS, generate
 from tools.vectors.forms import neutral

@@ -7,7 +7,7 @@ import scipy.sparse
 import torch
 
 import evalue_codec as ev
-from evalue_codec._sparse import parts
+from evalue_codec._format import sparse as parts
 from tests.helpers import assert_same, saved
 
 pytestmark = pytest.mark.filterwarnings("ignore:Sparse")

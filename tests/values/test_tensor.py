@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import evalue_codec as ev
-from evalue_codec._model.dtypes import DTYPES, numpy_dtype
+from evalue_codec._format.dtypes import DTYPES, numpy_dtype
 from tests.helpers import assert_same, run_python
 
 

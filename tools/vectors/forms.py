@@ -5,8 +5,8 @@ import struct
 import numpy as np
 
 import evalue_codec as ev
-from evalue_codec._model.dtypes import dtype_name
-from evalue_codec._model.layout import order_of
+from evalue_codec._format.dtypes import dtype_name
+from evalue_codec._format.layout import order_of
 
 
 def valid(rules, name, data, value, canonical=True, **more):

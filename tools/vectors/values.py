@@ -4,7 +4,7 @@ import struct
 import numpy as np
 
 import evalue_codec as ev
-from evalue_codec._model.dtypes import DTYPES, numpy_dtype
+from evalue_codec._format.dtypes import DTYPES, numpy_dtype
 
 from .forms import invalid, valid
 

@@ -1,1 +1,0 @@
-"""Python objects to what an engine knows (lowering), and Named values back to objects."""

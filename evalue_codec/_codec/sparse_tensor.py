@@ -1,0 +1,140 @@
+"""The sparse tensor that users hold."""
+
+import operator
+from collections.abc import Iterable
+from typing import Any, Self
+
+import numpy as np
+
+from .._format import sparse_layouts
+from .._format.dtypes import Array, dtype_name, same_elements
+from .._format.layout import Shape, describe
+from .._format.sparse import BLOCKED, LAYOUTS, Parts, Scans, validate
+from .._helpers.extras import require
+from .._integrations import scipy
+
+
+class SparseTensor:
+    """A sparse tensor in one of PyTorch's layouts: "coo", "csr", "csc", "bsr" or "bsc".
+
+    `indices` holds one array of shape (sparse dims, nnz) for "coo"; for the others, the compressed
+    indices and then the plain ones. Entries may be unsorted, and duplicates add up. Nothing is copied.
+    """
+
+    __slots__ = ("_parts",)
+
+    def __init__(self, layout: str, shape: Iterable[int], indices: Iterable[Any], values: Any) -> None:
+        shape = tuple(map(operator.index, shape))
+        indices = [indices] if isinstance(indices, np.ndarray) and layout == "coo" else indices
+        self._parts = Parts(layout, shape, tuple(map(_as_index, indices)), np.asarray(values))
+        validate(self._parts, Scans())
+
+    @classmethod
+    def _of(cls, parts: Parts) -> Self:
+        """From parts that are known to be valid."""
+        self = cls.__new__(cls)
+        self._parts = parts
+        return self
+
+    @classmethod
+    def from_dense(cls, array: Any, layout: str = "coo", *, block: Shape | None = None) -> "SparseTensor":
+        """The non-zero elements of `array`. `block` is the block shape of "bsr" and "bsc"."""
+        array = np.asarray(array)
+        present = array != 0
+        sparse = cls("coo", array.shape, [np.argwhere(present).T], array[present])
+        return sparse.to_layout(layout, block=block)
+
+    @classmethod
+    def from_torch(cls, tensor: Any) -> Self:
+        """A copy of a sparse torch tensor, in the same layout."""
+        from .._integrations import torch_sparse
+
+        layout, shape, indices, values = torch_sparse.viewed(torch_sparse.members(tensor))
+        return cls(layout, shape, [index.copy() for index in indices], values.copy())
+
+    @classmethod
+    def from_scipy(cls, matrix: Any) -> Self:
+        return cls(*scipy.members(matrix))
+
+    @property
+    def layout(self) -> str:
+        return self._parts.layout
+
+    @property
+    def shape(self) -> Shape:
+        return self._parts.shape
+
+    @property
+    def indices(self) -> tuple[Array, ...]:
+        return self._parts.indices
+
+    @property
+    def values(self) -> Array:
+        return self._parts.values
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.values.dtype
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def nnz(self) -> int:
+        """The stored entries, as torch counts them: blocks for "bsr" and "bsc", and per batch."""
+        return int(self.indices[-1].shape[-1])
+
+    def coalesce(self) -> Self:
+        """The same tensor, with its entries sorted and duplicates summed."""
+        return self._of(sparse_layouts.coalesce(self._parts))
+
+    def to_layout(self, layout: str, *, block: Shape | None = None) -> Self:
+        """The same values in another layout. The last two sparse dims become the rows and columns."""
+        if layout not in LAYOUTS:
+            raise ValueError(f"the layout must be one of {', '.join(LAYOUTS)}")
+        if (layout in BLOCKED) != (block is not None):
+            raise ValueError("'bsr' and 'bsc' need a block shape, and no other layout takes one")
+        parts = sparse_layouts.to_coo(self._parts)
+        return self._of(parts if layout == "coo" else sparse_layouts.from_coo(parts, layout, block or (1, 1)))
+
+    def to_dense(self) -> Array:
+        _, shape, (indices,), values = sparse_layouts.coalesce(sparse_layouts.to_coo(self._parts))
+        dense = np.zeros(shape, self.dtype)
+        if len(values):
+            dense[None][(np.zeros(len(values), int), *indices)] = (
+                values  # the extra axis serves 0 sparse dims
+            )
+        return dense
+
+    def to_torch(self) -> Any:
+        """A torch tensor in the same layout, sharing memory where it can."""
+        require("torch", "to_torch")
+        from .._integrations import torch_sparse
+
+        return torch_sparse.build(self._checked(), Scans())
+
+    def to_scipy(self) -> Any:
+        """A scipy array: CSR, CSC or BSR for a matrix in that layout, and COO otherwise."""
+        return scipy.build(self._checked())
+
+    def _checked(self) -> Parts:
+        """The arrays are writable, so they are checked again before code that trusts them sees them."""
+        validate(self._parts, Scans())
+        return self._parts
+
+    def __eq__(self, other: object) -> bool:
+        """Whether layout, shape, dtype and the stored entries are the same."""
+        if not isinstance(other, SparseTensor):
+            return NotImplemented
+        same_kind = (self.layout, self.shape, self.dtype) == (other.layout, other.shape, other.dtype)
+        mine, theirs = (*self.indices, self.values), (*other.indices, other.values)
+        return same_kind and all(map(same_elements, mine, theirs))
+
+    def __repr__(self) -> str:
+        return f"SparseTensor({self.layout} {describe(dtype_name(self.dtype), self.shape)}, nnz={self.nnz})"
+
+
+def _as_index(index: Any) -> Array:
+    array = np.asarray(index)
+    return array if array.size or isinstance(index, np.ndarray) else array.astype(np.int64)  # `[]` is float

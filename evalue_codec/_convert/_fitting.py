@@ -1,0 +1,67 @@
+"""Ways to fit a value into a format that holds less."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .._codec.sparse_tensor import SparseTensor
+from .._format.dtypes import Array
+from .._format.paths import Steps
+from .._values.tree import leaves, map_leaves, sparse_fields
+from . import UserError
+
+
+def tensors_in(value: Any) -> list[tuple[Steps, Array]]:
+    return [(steps, leaf) for steps, leaf in leaves(value) if isinstance(leaf, np.ndarray)]
+
+
+def only_tensor(value: Any, holder: str) -> tuple[Steps, Array]:
+    if isinstance(value, np.generic):
+        return (), np.asarray(value)
+    found = tensors_in(value) or [((), array) for array in [_numbers(value)] if array is not None]
+    if len(found) != 1:
+        raise UserError(
+            f"{holder} holds one dense tensor, and there are {len(found)}; pick one with `evalue get`"
+        )
+    return found[0]
+
+
+def flat_arrays(value: Any, rename: Callable[[str], str] = str) -> dict[str, Array]:
+    """Every tensor, number and list of numbers, under its steps joined by dots."""
+    arrays: dict[str, Array] = {}
+    opened = map_leaves(lambda leaf: sparse_fields(leaf) if isinstance(leaf, SparseTensor) else leaf, value)
+    for steps, leaf in leaves(_numbers_as_arrays(opened)):
+        name = rename(".".join(map(str, steps)) if steps else "value")
+        while name in arrays:
+            name += "_"
+        if isinstance(leaf, np.ndarray):
+            arrays[name] = leaf
+    return arrays
+
+
+def safe_file_name(text: str) -> str:
+    """`text` with nothing in it that could name another folder, or a hidden file."""
+    return re.sub(r"[^A-Za-z0-9_.-]+", "_", text).strip(".")[:100]
+
+
+def _numbers(value: Any) -> Array | None:
+    """A number, or lists of numbers that form a tensor, as an array."""
+    if isinstance(value, dict) or not all(
+        isinstance(leaf, int | float | complex | np.generic) for _, leaf in leaves(value)
+    ):
+        return None
+    try:
+        array = np.array(value)
+    except ValueError:  # ragged
+        return None
+    return None if array.dtype == object else array
+
+
+def _numbers_as_arrays(value: Any) -> Any:
+    if (array := _numbers(value)) is not None:
+        return array
+    if isinstance(value, dict):
+        return {key: _numbers_as_arrays(item) for key, item in value.items()}
+    return list(map(_numbers_as_arrays, value)) if isinstance(value, list | tuple) else value

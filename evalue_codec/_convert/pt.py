@@ -1,0 +1,56 @@
+"""What `torch.save` writes. It is read with `weights_only`, so a file cannot run code."""
+
+import pickle
+import re
+import warnings
+import zipfile
+from typing import IO, Any
+
+import numpy as np
+
+from .._codec.sparse_tensor import SparseTensor
+from .._format.dtypes import DTYPES, code_of
+from .._helpers.extras import require
+from .._values.arrays import widened
+from .._values.tree import map_leaves
+from . import ReadOptions, UserError
+from .npz import check_archive
+
+_LONGEST_INT = 2032  # bits; `weights_only` lacks the opcode for longer ones
+
+
+def read(file: IO[bytes], options: ReadOptions) -> list[Any]:
+    torch, is_zip = require("torch", "a .pt file"), zipfile.is_zipfile(file)
+    file.seek(0)
+    if is_zip:
+        check_archive(file, options)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return [torch.load(file, map_location="cpu", weights_only=True)]
+    except pickle.UnpicklingError as error:  # its message advises loading without the guard
+        needs = re.search(r"GLOBAL ([\w.]+)", str(error))
+        cause = f"it needs {needs[1]}" if needs else "it is damaged, or needs the whole of pickle"
+        raise UserError(
+            f"not a file of tensors and plain values, which is all that is safe to load: {cause}"
+        ) from None
+
+
+def write(records: list[Any], file: IO[bytes]) -> None:
+    torch = require("torch", "a .pt file")
+    from .._integrations.torch import to_torch
+
+    def fitted(leaf: Any) -> Any:
+        if isinstance(leaf, SparseTensor):
+            return leaf.to_torch()
+        if isinstance(leaf, np.generic):
+            return widened(np.asarray(leaf)).tolist()
+        if not isinstance(leaf, np.ndarray):
+            is_readable = leaf != b"" and not (isinstance(leaf, int) and leaf.bit_length() > _LONGEST_INT)
+            return leaf if is_readable else None
+        if (code := code_of(leaf.dtype)) is None:
+            return list(map(fitted, leaf.flat))
+        is_saveable = hasattr(torch, DTYPES[code].name) and not DTYPES[code].mask
+        return to_torch(leaf if is_saveable else widened(leaf))
+
+    with warnings.catch_warnings(action="ignore"):
+        torch.save(map_leaves(fitted, records[0], keep_names=False), file)

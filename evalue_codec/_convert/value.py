@@ -1,0 +1,15 @@
+"""A bare value, as `dumps` gives it."""
+
+from typing import IO, Any
+
+from .._codec.decoding import NO_NAMES
+from .._codec.engine import dumps, loads
+from . import ReadOptions
+
+
+def read(file: IO[bytes], options: ReadOptions) -> list[Any]:
+    return [loads(file.read(), limits=options.limits, registry=NO_NAMES)]
+
+
+def write(records: list[Any], file: IO[bytes]) -> None:
+    file.write(dumps(records[0]))

@@ -1,0 +1,81 @@
+"""Brings a frame's blobs into memory: read and checksummed, or mapped."""
+
+import mmap
+import threading
+from collections.abc import Sequence
+
+import numpy as np
+from zlib_ng.zlib_ng import crc32, crc32_combine
+
+from .._format import faults
+from .._format.dtypes import Array
+from .._helpers.threads import spare_threads
+from .._records.decoder import Section
+from .._records.frame_head import Blob
+from .sources import LocalSource, Source
+
+_SPAN = 16 << 20  # one thread's share of a blob at a time
+_WINDOW = 1 << 30
+
+
+def read_sections(source: Source, frame_offset: int, blobs: Sequence[Blob]) -> list[Section]:
+    """Read straight into the final arrays, on several threads if there is enough to share."""
+    arrays = [np.empty(blob.section_size, np.uint8) for blob in blobs]
+    spans = [(index, start) for index, array in enumerate(arrays) for start in range(0, len(array), _SPAN)]
+
+    def read(span: tuple[int, int]) -> tuple[int, int]:
+        index, start = span
+        blob, data = blobs[index], arrays[index].data[start : start + _SPAN]
+        checked = max(0, min(len(data), blob.stored_size - start))
+        return _read_span(source, frame_offset + blob.offset + start, data, checked), checked
+
+    if source.is_concurrent and sum(map(len, arrays)) > _SPAN and (spare := spare_threads()):
+        from concurrent.futures import ThreadPoolExecutor
+
+        with ThreadPoolExecutor(1 + spare) as pool:
+            results = list(pool.map(read, spans))
+    else:
+        results = list(map(read, spans))
+    crcs = [0] * len(blobs)
+    for (index, start), (crc, length) in zip(spans, results, strict=True):
+        crcs[index] = crc32_combine(crcs[index], crc, length) if start else crc
+    return list(map(Section, arrays, crcs))
+
+
+def _read_span(source: Source, offset: int, data: memoryview, checked: int) -> int:
+    """Fill `data`, and checksum its first `checked` bytes while each piece is in cache."""
+    crc = 0
+    for start in range(0, len(data), source.piece_size):
+        end = start + source.piece_size
+        source.read_into(offset + start, data[start:end])
+        crc = crc32(data[start : min(end, checked)], crc)
+    return crc
+
+
+class Maps:
+    """Copy-on-write maps of a file.
+
+    Each map holds a descriptor, so the blobs of one window share a map. A blob that is asked for again
+    gets a new one, which hides what was done to the arrays handed out before.
+    """
+
+    def __init__(self, source: LocalSource) -> None:
+        self._source, self._lock = source, threading.Lock()
+        self._windows: dict[int, tuple[Array, set[int]]] = {}
+
+    def view(self, offset: int, size: int) -> Array:
+        start = offset - offset % _WINDOW
+        with self._lock:
+            window, served = self._windows.get(start) or (None, set())
+            if window is None or offset in served or offset + size > start + len(window):
+                window, served = self._windows[start] = self._map(start, offset + size), set()
+            served.add(offset)
+        return window[offset - start : offset - start + size]
+
+    def _map(self, start: int, at_least_to: int) -> Array:
+        size = max(at_least_to, min(start + _WINDOW, self._source.size)) - start
+        descriptor = self._source.file.fileno()
+        try:
+            return np.frombuffer(mmap.mmap(descriptor, size, access=mmap.ACCESS_COPY, offset=start), np.uint8)
+        except ValueError:
+            raise faults.truncated(0, "a map of the file, which has shrunk,", size, 0) from None

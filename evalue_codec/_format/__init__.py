@@ -1,0 +1,1 @@
+"""What the spec fixes: tags, dtypes, layouts, limits, paths and errors."""

@@ -1,0 +1,76 @@
+"""What the two engines offer, and what they are handed.
+
+An engine knows tags 0-15, exact built-in types and exact ndarrays. Everything else is written once,
+in Python, and reaches it through these hooks.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
+
+from .dtypes import Array
+from .layout import TensorSpec
+from .limits import Limits
+from .tags import Tag
+from .tensor_bytes import StoredTensor
+
+BLOB_THRESHOLD = 4096
+"""In a frame, a tensor of this many bytes or more goes into a blob."""
+
+
+class Tagged(NamedTuple):
+    """A value whose tag its Python type does not imply.
+
+    When encoding, that is a Named with `(name, value)`, a List whatever its items, or an empty container.
+    """
+
+    tag: Tag
+    payload: Any
+
+
+def under(name: str, value: Any) -> Tagged:
+    """`value` as a Named, for an engine to write."""
+    return Tagged(Tag.NAMED, (name, value))
+
+
+class Lowerable:
+    """The base of this package's own types that stand for another value."""
+
+    __slots__ = ()
+
+    def _stands_for(self) -> Any:
+        raise NotImplementedError
+
+
+Lower = Callable[[Any], Any]
+"""Turns what an engine does not know into what it does: a built-in, an ndarray, a `Raw` or a `Tagged`."""
+
+AddBlob = Callable[[StoredTensor], int]
+"""Takes a large tensor out of the value, and returns its index in the frame's blob table."""
+
+GetBlob = Callable[[int, TensorSpec, bool], Any]
+"""Gives the tensor in a blob. The flag asks for a plain ndarray, inside a literal name."""
+
+Wrap = Callable[[Array, int], Any]
+"""Makes a framework's tensor from an ndarray of the `carrier_code` dtype, and the real dtype code."""
+
+
+class Decoding(NamedTuple):
+    """The choices that hold for a whole call. The core reads these fields by position."""
+
+    max_depth: int
+    max_keys: int
+    wrap: Wrap | None
+    named: Callable[..., Any]  # (name, value) -> what users get
+    literal_names: frozenset[str]  # neither hook runs inside these, so `named` sees what was stored
+    keep_tags: bool  # outside Named values, lists and dicts come back as `Tagged`
+    limits: Limits
+
+
+class Encode(Protocol):
+    def __call__(self, value: Any, lower: Lower, add_blob: AddBlob | None = None, /) -> bytes: ...
+
+
+class Decode(Protocol):
+    def __call__(
+        self, data: Any, decoding: Decoding, get_blob: GetBlob | None = None, view: bool = False, /
+    ) -> Any: ...

@@ -1,0 +1,32 @@
+"""Bounds on what untrusted bytes may ask for."""
+
+from .._helpers.frozen import Frozen
+
+MAX_DEPTH = 64
+MAX_RANK = 64
+
+
+class Limits(Frozen):
+    """What a decoder accepts before it raises `LimitError`.
+
+    max_depth: containers inside one another; the format allows no more than 64.
+    max_record_bytes: what a stream, or compressed blobs, may claim for one record.
+        An uncompressed file is bounded by its own size.
+    max_keys: entries of a dict whose keys are not all text, since those can be chosen to collide.
+    """
+
+    max_depth: int
+    max_record_bytes: int
+    max_keys: int
+
+    def __init__(
+        self, *, max_depth: int = MAX_DEPTH, max_record_bytes: int = 4 << 30, max_keys: int = 1 << 20
+    ) -> None:
+        vars(self).update(max_depth=max_depth, max_record_bytes=max_record_bytes, max_keys=max_keys)
+        for name, value in vars(self).items():
+            most = MAX_DEPTH if name == "max_depth" else (1 << 63) - 1
+            if not isinstance(value, int) or not 0 <= value <= most:
+                raise ValueError(f"{name} must be an int from 0 to {most}")
+
+
+DEFAULT_LIMITS = Limits()

@@ -1,0 +1,1 @@
+"""Small tools that are not particular to this format."""

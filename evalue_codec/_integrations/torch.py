@@ -1,0 +1,92 @@
+"""torch tensors, read in place and rebuilt without a copy."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+import torch
+
+from .._format import faults
+from .._format.dtypes import DTYPES, Array, carrier_code, code_of, numpy_dtype
+from .._format.errors import EncodeError, UnsupportedError
+from .._format.tensor_bytes import Raw
+
+_DTYPES = {code: getattr(torch, dtype.name) for code, dtype in DTYPES.items() if hasattr(torch, dtype.name)}
+_CODES = {dtype: code for code, dtype in _DTYPES.items()}
+_FROM_NUMPY = frozenset(code for code, dtype in DTYPES.items() if dtype.in_numpy)
+
+
+class TorchMemory(Raw):
+    """A CPU tensor's elements. `.numpy()` is slower, lacks dtypes, and leaves the storage unresizable."""
+
+    __slots__ = ("_end", "_start", "_storage")
+
+    def __init__(self, tensor: Any, code: int) -> None:
+        size = tensor.element_size()
+        self.code, self.shape, self.nbytes = code, tensor.shape, tensor.numel() * size
+        self._storage, self._start = tensor.untyped_storage(), tensor.storage_offset() * size
+        if tensor.is_contiguous():
+            self.strides, self._end = None, self._start + self.nbytes
+        else:
+            self.strides = tuple(stride * size for stride in tensor.stride())
+            last = sum((dim - 1) * stride for dim, stride in zip(self.shape, self.strides, strict=True))
+            self._end = self._start + last + size
+
+    def address(self) -> int:
+        base: int = self._storage.data_ptr()
+        if not base or self._storage.nbytes() < self._end:
+            raise faults.changed_while_encoding()
+        return base + self._start  # type: ignore[no-any-return]
+
+
+class HostCopy(TorchMemory):
+    """The copy of a tensor on another device. It stays tied to whatever the original is tied to."""
+
+    __slots__ = ("_original",)
+
+    def __init__(self, tensor: Any, code: int) -> None:
+        super().__init__(tensor.detach().cpu(), code)
+        self._original = tensor
+
+    def origin(self) -> Hashable:
+        return self._original.device, self._original.data_ptr() or id(self._original), self._original.stride()
+
+
+def lower_tensor(tensor: Any) -> Raw:
+    """A strided tensor, as an engine takes it. Its `requires_grad` and device are not part of its value."""
+    code = _CODES.get(tensor.dtype)
+    if code is None:
+        advice = "; dequantize it, or store its int_repr() and scale" if tensor.is_quantized else ""
+        raise EncodeError(f"cannot encode a tensor of {tensor.dtype}{advice}")
+    if tensor.is_nested:
+        raise EncodeError("cannot encode a nested tensor; unbind() it into a list")
+    if tensor.is_conj() or tensor.is_neg():  # flags that change the values, but not the memory
+        tensor = tensor.resolve_conj().resolve_neg()
+    if tensor.is_cpu:
+        return TorchMemory(tensor, code)
+    if tensor.is_meta:
+        raise EncodeError("cannot encode a tensor on the meta device: it has no data")
+    return HostCopy(tensor, code)
+
+
+def has_own_dispatch(kind: Any) -> bool:
+    """Whether a subclass (masked, distributed, fake) keeps its values somewhere other than its storage."""
+    return kind.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
+
+
+def wrap(array: Array, code: int) -> Any:
+    """A tensor that shares the memory of a writable array."""
+    if code in _FROM_NUMPY:
+        return torch.from_numpy(array)
+    if code not in _DTYPES:
+        raise UnsupportedError(f"torch has no {DTYPES[code].name}; use framework='numpy'")
+    return torch.from_numpy(array).view(_DTYPES[code])
+
+
+def to_torch(array: Array) -> Any:
+    """Like `wrap`, for any array. torch would write through read-only memory, so that is copied."""
+    code = code_of(array.dtype)
+    assert code is not None
+    shareable = array.flags.writeable and array.dtype.isnative and min(array.strides, default=0) >= 0
+    array = array if shareable else np.array(array, numpy_dtype(code))
+    return wrap(array.view(numpy_dtype(carrier_code(code))), code)

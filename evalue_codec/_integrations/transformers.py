@@ -1,0 +1,80 @@
+"""The key-value caches of transformers. Its batches and outputs need no adapter: they are Mappings."""
+
+from collections.abc import Callable
+from typing import Any
+
+from .._format.engine import under
+from .._format.errors import EncodeError
+
+DYNAMIC_CACHE = "transformers.DynamicCache"
+ENCODER_DECODER_CACHE = "transformers.EncoderDecoderCache"
+
+
+def handler_for(kind: type) -> Callable[[Any], Any] | None:
+    """How to lower exactly one of the two caches. A subclass may have state that would be lost."""
+    if kind.__module__ != "transformers.cache_utils":
+        return None
+    return {"DynamicCache": _lower_cache, "EncoderDecoderCache": _lower_pair}.get(kind.__name__)
+
+
+def decoder_for(name: str) -> Callable[[Any], Any] | None:
+    import importlib.util
+
+    rebuild = {DYNAMIC_CACHE: _rebuild_cache, ENCODER_DECODER_CACHE: _rebuild_pair}.get(name)
+    return rebuild if rebuild and importlib.util.find_spec("transformers") else None
+
+
+def _lower_cache(cache: Any) -> Any:
+    layers = [_lower_layer(layer) for layer in cache.layers]
+    return under(DYNAMIC_CACHE, {"layers": layers, "grows": cache.layer_class_to_replicate is not None})
+
+
+def _lower_layer(layer: Any) -> dict[str, Any]:
+    from transformers.cache_utils import DynamicLayer, DynamicSlidingWindowLayer
+
+    if type(layer) not in (DynamicLayer, DynamicSlidingWindowLayer):
+        raise EncodeError(f"cannot encode a cache with a {type(layer).__name__}: its state would be lost")
+    fields = {"keys": layer.keys, "values": layer.values}
+    if type(layer) is DynamicSlidingWindowLayer:
+        fields["sliding_window"] = int(layer.sliding_window)
+        fields["cumulative_length"] = int(layer.cumulative_length)
+        fields["record_past"] = getattr(layer, "record_past", False)
+    return fields
+
+
+def _lower_pair(cache: Any) -> Any:
+    fields = ("self_attention_cache", "cross_attention_cache", "is_updated")
+    return under(ENCODER_DECODER_CACHE, {field: getattr(cache, field) for field in fields})
+
+
+def _rebuild_cache(fields: Any) -> Any:
+    from transformers.cache_utils import DynamicCache
+
+    cache = DynamicCache()
+    cache.layers = [_rebuild_layer(layer) for layer in fields["layers"]]
+    if not fields["grows"]:
+        cache.layer_class_to_replicate = None
+    return cache
+
+
+def _rebuild_layer(fields: Any) -> Any:
+    from transformers.cache_utils import DynamicLayer, DynamicSlidingWindowLayer
+
+    if "sliding_window" in fields:
+        layer = DynamicSlidingWindowLayer(sliding_window=int(fields["sliding_window"]))
+        layer.cumulative_length = int(fields["cumulative_length"])
+        layer.record_past = bool(fields["record_past"])
+    else:
+        layer = DynamicLayer()
+    if fields["keys"] is not None:
+        layer.lazy_initialization(fields["keys"], fields["values"])
+        layer.keys, layer.values = fields["keys"], fields["values"]
+    return layer
+
+
+def _rebuild_pair(fields: Any) -> Any:
+    from transformers.cache_utils import EncoderDecoderCache
+
+    cache = EncoderDecoderCache(fields["self_attention_cache"], fields["cross_attention_cache"])
+    cache.is_updated = dict(fields["is_updated"])
+    return cache

@@ -1,0 +1,63 @@
+"""zstd, one blob at a time."""
+
+from typing import Any
+
+import numpy as np
+
+from .._format.dtypes import Array
+from .._format.errors import DecodeError, LimitError
+from .._format.tensor_bytes import StoredTensor
+from .._helpers.extras import require
+
+MAX_WINDOW = 128 << 20
+
+
+def make_compressor(compress: str | None) -> Any:
+    if compress not in (None, "zstd"):
+        raise ValueError(f"compress must be None or 'zstd', not {compress!r}")
+    return compress and require("zstandard", "compress='zstd'").ZstdCompressor()
+
+
+def compressed(tensor: StoredTensor, compressor: Any) -> list[bytes] | None:
+    """The pieces of one zstd frame, or None if that is no smaller than the tensor."""
+    stream = compressor.compressobj(size=tensor.nbytes)
+    pieces = [*filter(None, map(stream.compress, tensor.pieces())), stream.flush()]
+    return pieces if sum(map(len, pieces)) < tensor.nbytes else None
+
+
+def decompressed(stored: Array, raw_size: int, offset: int) -> Array:
+    """Exactly `raw_size` bytes from exactly one zstd frame, without ever producing more."""
+    zstandard = require("zstandard", "a compressed blob")
+    try:
+        _check_frame(zstandard, stored, raw_size)
+        raw = np.empty(raw_size, np.uint8)
+        reader = zstandard.ZstdDecompressor(max_window_size=MAX_WINDOW).stream_reader(stored)
+        if reader.readinto(raw) != raw_size or reader.read(1):
+            raise ValueError(f"it does not hold {raw_size} bytes")
+    except (zstandard.ZstdError, ValueError) as error:
+        raise DecodeError(f"the blob is not valid zstd: {error}", offset) from None
+    except MemoryError:
+        raise LimitError(f"no memory for the {raw_size} bytes that the blob claims", offset) from None
+    return raw
+
+
+def _check_frame(zstandard: Any, stored: Array, raw_size: int) -> None:
+    """Only zstandard's stream reader fills an array, and it passes a cut frame or bytes after one.
+
+    So the blocks are walked here, as RFC 8878 lays them out.
+    """
+    data = stored.data
+    if data[:4] != zstandard.FRAME_HEADER:
+        raise ValueError("it is not an ordinary frame")
+    frame = zstandard.get_frame_parameters(data)
+    if frame.dict_id or frame.window_size > MAX_WINDOW:
+        raise ValueError("it needs a dictionary, or a window of more than 128 MiB")
+    if frame.content_size not in (raw_size, zstandard.CONTENTSIZE_UNKNOWN):
+        raise ValueError(f"it holds {frame.content_size} bytes, not {raw_size}")
+    at, is_last = zstandard.frame_header_size(data), 0
+    while not is_last and at + 3 <= len(data):
+        block = int.from_bytes(data[at : at + 3], "little")
+        is_last, is_run = block & 1, block >> 1 & 3 == 1
+        at += 3 + (1 if is_run else block >> 3)
+    if not is_last or at + 4 * frame.has_checksum != len(data):
+        raise ValueError("it is not exactly one frame")

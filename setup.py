@@ -8,17 +8,20 @@ import numpy
 from setuptools import Extension, setup
 
 setup(
+    options={"build_ext": {"parallel": True}},
     ext_modules=[
         Extension(
             f"evalue_codec._core.{Path(source).stem}",
             [source],
             include_dirs=[numpy.get_include()],
-            define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")],
+            define_macros=[
+                (name, "NPY_2_0_API_VERSION") for name in ("NPY_NO_DEPRECATED_API", "NPY_TARGET_VERSION")
+            ],
             extra_compile_args=["-finline-limit=4000", "-fno-plt"],
             depends=glob("evalue_codec/_core/*.pxd"),
             # `optional` also hides C errors, so development and CI turn it off.
             optional=os.environ.get("EVALUE_REQUIRE_CORE") != "1",
         )
         for source in sorted(glob("evalue_codec/_core/*.pyx"))
-    ]
+    ],
 )

@@ -8,13 +8,12 @@ from unittest import mock
 import numpy as np
 
 import evalue_codec as ev
-from evalue_codec._codec.decoding import decoding_for
-from evalue_codec._files import seeking_reader as records
 from evalue_codec._files.recovery import Survey, copy_intact
 from evalue_codec._files.sources import FileObjectSource
-from evalue_codec._records import decoder as decoding
+from evalue_codec._records import blobs, decoder
 from evalue_codec._records import splitter as splitting
-from evalue_codec._values.tree import map_leaves
+from evalue_codec._records.position import Position
+from evalue_codec._values.tree import rebuild
 from evalue_codec.schema import value as schema
 from evalue_codec.schema.frame import parse_frame
 from tests.helpers import Pipe, fingerprint, outcome
@@ -82,8 +81,8 @@ def _is_error(result):
 def _on_both_engines(function, *arguments):
     result = outcome(function, *arguments)
     with (
-        mock.patch.multiple(decoding, decode=schema.decode, plain_values=lambda *_: ([], [])),
-        mock.patch.object(records, "decode", schema.decode),
+        mock.patch.object(blobs, "decode", schema.decode),
+        mock.patch.object(decoder, "decode_record", lambda *_: None),
     ):
         assert outcome(function, *arguments) == result
     return result
@@ -96,7 +95,7 @@ def _read_all(data, opener=io.BytesIO):
 
 def _read_by_index(data):
     def read_lazily(number):
-        return map_leaves(
+        return rebuild(
             lambda leaf: leaf.read() if isinstance(leaf, ev.TensorRef) else leaf, reader.lazy(number)
         )
 
@@ -108,12 +107,12 @@ def _read_by_index(data):
 
 
 def _split(data, step):
-    frames, values = splitting.Splitter(LIMITS), []
+    frames, values = splitting.Splitter(LIMITS, Position(has_indexes=False)), []
     while data:
         count = min(step, len(data), len(frames.buffer))
         frames.buffer[:count], data = data[:count], data[count:]
         if frame := frames.advance(count):
-            values.append(frame.decode(decoding_for("numpy", LIMITS, None)))
+            values.append(decoder.RecordDecoder(limits=LIMITS).decode(frame))
     frames.end()
     return values
 

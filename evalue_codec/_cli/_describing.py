@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._codec.sparse_tensor import SparseTensor
-from .._files.lazy import BlobRef, TensorRef
+from .._files.lazy import BlobRef, TensorRef, read_carrier, spec_of
 from .._format.dtypes import CODES, DTYPES, Array, code_of, dtype_name, numpy_dtype
 from .._format.frames import UNCOMPRESSED
 from .._format.layout import layout_name, order_of
@@ -79,7 +79,7 @@ def _short(value: Any) -> Any:
 def _tensor(tensor: Array | TensorRef, detail: Detail) -> Node:
     is_ref = isinstance(tensor, TensorRef)
     code, _, order = (
-        tensor._spec if isinstance(tensor, TensorRef) else (code_of(tensor.dtype), (), order_of(tensor))
+        spec_of(tensor) if isinstance(tensor, TensorRef) else (code_of(tensor.dtype), (), order_of(tensor))
     )
     node: Node = {
         "type": "tensor",
@@ -107,7 +107,7 @@ def _first_elements(tensor: Array | TensorRef, code: int | None) -> list[Any]:
     for dim in reversed(tensor.shape):
         index.insert(0, slice(wanted))
         wanted = -(-wanted // dim)
-    part = tensor._read_part(tuple(index)) if isinstance(tensor, TensorRef) else tensor[tuple(index)]
+    part = read_carrier(tensor, tuple(index)) if isinstance(tensor, TensorRef) else tensor[tuple(index)]
     part = part.reshape(-1)[:PREVIEW]
     if code == CODES["bfloat16"]:  # the top half of a float32; importing ml_dtypes would take a second
         part = (part.view(np.uint16).astype(np.uint32) << 16).view(np.float32)

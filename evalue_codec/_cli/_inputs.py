@@ -3,29 +3,27 @@
 import functools
 import io
 import os
-import shutil
 import sys
-import tempfile
 from collections.abc import Iterator
 from typing import IO, Any
 
 import click
 
 from .. import _convert
-from .._codec.decoding import NO_NAMES, decoding_for
 from .._codec.engine import dumps
 from .._convert import ReadOptions, UserError
 from .._files.directory import runs_from_end
-from .._files.lazy import TensorRef, read_lazily
+from .._files.lazy import TensorRef
 from .._files.reader import UNFINISHED
-from .._files.seeking_reader import IndexedRecords
-from .._files.sources import FileObjectSource, LocalSource, Source, Stream, open_input
+from .._files.seeking_reader import SeekingReader
+from .._files.sources import LocalSource, Source, open_seekable
 from .._format import frames
 from .._format.faults import plural
 from .._format.limits import Limits
 from .._format.tags import Tag
-from .._records.header import is_foreign
-from .._values.tree import map_leaves
+from .._records.decoder import plain_decoder
+from .._records.layout import is_foreign
+from .._values.tree import rebuild
 from ._terminal import about, progress, say
 
 
@@ -73,16 +71,16 @@ class Input:
 
 class EvInput(Input):
     def __init__(self, name: str, source: Source, limits: Limits) -> None:
-        self.indexed = IndexedRecords(source, decoding_for("numpy", limits, NO_NAMES), None)
+        self.indexed = SeekingReader(source, plain_decoder(limits))
         super().__init__(name, "ev", source.size, self.indexed)
-        self.sources, self.finished, self.directory = [source], self.indexed.finished, self.indexed.directory
+        self.sources, self.directory = [source], self.indexed.directory
+        self.finished = self.directory.finished
         if not self.finished and not self.directory.damage:
             say(f"warning: {name}: {UNFINISHED}")
 
     def lazy(self, number: int, *, read_sparse: bool = True) -> Any:
         with about(self.name):
-            record = self.indexed.stored(self.checked(number))
-            return read_lazily(record, self.indexed.decoding, read_sparse=read_sparse)
+            return self.indexed.lazy(self.checked(number), read_sparse=read_sparse)
 
     def read(self, number: int) -> Any:
         with about(self.name):
@@ -129,16 +127,10 @@ def open_source(name: str) -> Source:
     """Random access to a file until the command ends. A stream is first copied to a temporary file."""
     if name == "-" and sys.stdin.isatty():
         raise UserError("standard input is a terminal; give a file, or pipe one in")
-    context = click.get_current_context()
     with about(shown_name(name)):
-        opened = open_input(sys.stdin.buffer if name == "-" else name)
-        context.call_on_close(opened.close)
-        if not isinstance(opened, Stream):
-            return opened
-        copy = context.with_resource(tempfile.TemporaryFile())  # noqa: SIM115
-        shutil.copyfileobj(opened.file, copy)
-        copy.seek(0)
-        return FileObjectSource(copy)
+        source = open_seekable(sys.stdin.buffer if name == "-" else name)
+    click.get_current_context().call_on_close(source.close)
+    return source
 
 
 def shown_name(name: str) -> str:
@@ -152,7 +144,7 @@ def limits() -> Limits:
 
 def read_tensors(value: Any) -> Any:
     read = functools.cache(TensorRef.read)  # tied tensors are one reference, and stay one array
-    return map_leaves(lambda leaf: read(leaf) if isinstance(leaf, TensorRef) else leaf, value)
+    return rebuild(lambda leaf: read(leaf) if isinstance(leaf, TensorRef) else leaf, value)
 
 
 def _as_file(source: Source) -> IO[bytes]:

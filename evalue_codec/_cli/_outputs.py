@@ -9,14 +9,14 @@ from collections.abc import Iterator
 from typing import IO
 
 from .._convert import SUFFIXES, UserError
-from .._files.outputs import replacing
+from .._files.saving import replacing
 
 
 @contextlib.contextmanager
 def writing(name: str) -> Iterator[IO[bytes]]:
     if name != "-":
-        with replacing(name) as output:
-            yield output.file
+        with replacing(name) as file:
+            yield file
         return
     with scratch() as file:
         yield file

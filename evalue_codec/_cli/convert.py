@@ -13,17 +13,17 @@ from .. import _convert
 from .._convert import FORMATS, HOLD_MANY_RECORDS, ReadOptions, UserError, bin
 from .._debug.diff import Difference, differences
 from .._debug.numbers import Tolerance
-from .._files.writer import Compress, Writer
+from .._files.saving import save_frames
 from .._format.dtypes import Array
 from .._format.layout import layout_name
-from .._format.limits import Limits
+from .._format.limits import NO_LIMITS
 from .._format.tensor_bytes import StoredTensor
+from .._records.encoder import Compress, RecordEncoder
 from . import _options
 from ._inputs import open_records
 from ._outputs import is_folder, output_format, scratch, writing
 from ._terminal import progress, say
 
-_NO_LIMITS = Limits(max_record_bytes=1 << 62, max_keys=1 << 62)  # for reading back what was just written
 _LOSSES_SHOWN = 4
 
 
@@ -75,9 +75,8 @@ def command(
         takes_all = record is None and (format in HOLD_MANY_RECORDS or len(records) == 1)
         values: Iterable[Any] = records if takes_all else [records.read(records.only(record))]
         if format == "ev":
-            with writing(target) as file, Writer(file, compress=compress) as writer:
-                for value in values:
-                    writer.write(value)
+            with writing(target) if target == "-" else contextlib.nullcontext(target) as file:
+                save_frames(map(RecordEncoder(compress=compress).encode, values), file)
             return
         convert = _write_raw if format == "bin" else losses_in
         lost = convert(list(iter(values)), target, format, lossy=lossy)
@@ -90,7 +89,7 @@ def losses_in(values: list[Any], name: str, format: str, *, lossy: bool) -> str:
     with scratch() as trial:
         _convert.module_for(format).write(values, trial)
         trial.seek(0)
-        pairs = zip(values, _convert.read(format, trial, ReadOptions(_NO_LIMITS)), strict=True)
+        pairs = zip(values, _convert.read(format, trial, ReadOptions(NO_LIMITS)), strict=True)
         found = (difference for pair in pairs for difference in differences(*pair, Tolerance(0, 0)))
         lost = _allowed((_as_loss(difference) for difference in found if difference.first), format, lossy)
         trial.seek(0)

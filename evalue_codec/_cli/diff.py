@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from .._convert import UserError
-from .._debug.diff import Difference, differences, make_tolerance
+from .._debug.diff import Difference, differences, facts_of, make_tolerance
 from .._debug.numbers import Tolerance
 from .._format.faults import plural
 from . import _options
@@ -92,7 +92,7 @@ def _comparable(side: Input, value: Any, other: Any) -> Any:
 def _lines(difference: Difference) -> Iterator[Line]:
     record = "" if difference.record is None else f"record {difference.record}  "
     yield [(record, "dim"), (difference.path, "bold"), (f"  {difference.kind}", "red")]
-    sides, *measures = difference._facts()
+    sides, *measures = facts_of(difference)
     yield [(f"  {sides}", "")]
     if measures:
         yield [(f"  {', '.join(measures)}", "")]

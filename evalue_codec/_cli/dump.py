@@ -7,16 +7,17 @@ from typing import Any
 
 import click
 
-from .._codec.decoding import NO_NAMES, decoding_for
+from .._codec.decoding import NO_NAMES, decoding_for, structure_only
 from .._convert import ReadOptions, UserError
 from .._files.recovery import Survey
 from .._files.sources import LocalSource, Source
 from .._format.dtypes import DTYPES
-from .._format.errors import DecodeError, TruncatedError, relocate
+from .._format.errors import DecodeError, TruncatedError
 from .._format.frames import HEADER_SIZE
 from .._format.tags import Tag
 from .._format.text import brief
-from .._records.header import is_foreign
+from .._records.frame import Place
+from .._records.layout import is_foreign
 from ..schema import executorch
 from ..schema.frame import Frame
 from ..schema.streams import Cursor, Span, ValueCursor
@@ -99,7 +100,7 @@ def _dump_frame(data: memoryview, start: int, emit: Emit) -> None:
     except DecodeError as error:
         if isinstance(error, TruncatedError) and error.offset == HEADER_SIZE:
             on_span(Span(HEADER_SIZE, cursor.remaining, "value", None, 0))
-        relocate(error, start)
+        Place(start).locate(error)
         raise
 
 
@@ -109,7 +110,7 @@ def _dump_value(data: memoryview, start: int, size: int, emit: Emit, depth: int 
 
     decoding, get_blob = decoding_for("numpy", limits(), NO_NAMES), None
     if depth:  # in a frame, where names may hold blobs, which are not at hand
-        decoding, get_blob = decoding._replace(named=lambda *_: None), lambda *_: None
+        decoding, get_blob = structure_only(limits()), lambda *_: None
     ValueCursor(data[start : start + size], decoding, get_blob, True, on_span).parse_all(Value)
 
 

@@ -16,7 +16,7 @@ from .._helpers.extras import require
 from .._integrations import transformers
 from . import names
 from .registry import DEFAULT_REGISTRY, Registry
-from .sparse_tensor import SparseTensor
+from .sparse_tensor import from_parts
 
 Framework = Literal["numpy", "torch", "jax"]
 
@@ -34,18 +34,43 @@ NO_NAMES = Registry()
 """Leaves every name outside the spec as a `Named`."""
 
 
-def decoding_for(framework: str, limits: Limits | None, registry: Registry | None) -> Decoding:
+def decoding_for(
+    framework: str = "numpy",
+    limits: Limits | None = None,
+    registry: Registry | None = None,
+    *,
+    keep_tags: bool = False,
+    device: Any = None,
+) -> Decoding:
+    """The hooks for a user's options. `device` is where torch tensors go."""
     limits = DEFAULT_LIMITS if limits is None else limits
     registry = DEFAULT_REGISTRY if registry is None else registry
     read = functools.partial(_read_named, framework, limits.max_keys, registry._by_name)
-    return Decoding(
-        limits.max_depth, limits.max_keys, _wrap_for(framework), read, LITERAL_NAMES, False, limits
-    )
+    wrap = _wrap_for(framework) if device is None else _onto(device)
+    return Decoding(limits.max_depth, limits.max_keys, wrap, read, LITERAL_NAMES, keep_tags, limits)
 
 
-def sharing_scans(decoding: Decoding) -> Decoding:
-    """For one record with blobs, where many sparse tensors can refer to one array of indices."""
-    return decoding._replace(named=functools.partial(decoding.named, scans=Scans()))
+def deferring(decoding: Decoding, wrap: Wrap, *, read_sparse: bool) -> Decoding:
+    """`decoding`, with stand-ins for tensors. Other names stay `Named`, since decoders expect real ones.
+
+    Without `read_sparse`, so does a sparse tensor.
+    """
+    skipped = frozenset() if read_sparse else {named.SPARSE}
+
+    def read(name: str, value: Any, scans: Scans) -> Any:
+        is_read = name in READERS and name not in skipped
+        return decoding.named(name, value, scans) if is_read else Named(name, value)
+
+    return decoding._replace(wrap=wrap, named=read, literal_names=LITERAL_NAMES - skipped)
+
+
+def structure_only(limits: Limits) -> Decoding:
+    """For a walk over a value's bytes that needs neither its tensors nor what its names mean."""
+    return Decoding(limits.max_depth, limits.max_keys, _nothing, _nothing, frozenset(), False, limits)
+
+
+def _nothing(*arguments: Any) -> None:
+    return None
 
 
 def read_spec_name(name: str, value: Any, max_keys: int, scans: Scans) -> Any:
@@ -66,16 +91,16 @@ def _wrap_for(framework: str) -> Wrap | None:
     return wrap
 
 
+def _onto(device: Any) -> Wrap:
+    from .._integrations.torch import wrap
+
+    return lambda array, code: wrap(array, code).to(device)
+
+
 def _read_named(
-    framework: str,
-    max_keys: int,
-    registered: dict[str, Any],
-    name: str,
-    value: Any,
-    scans: Scans | None = None,
+    framework: str, max_keys: int, registered: dict[str, Any], name: str, value: Any, scans: Scans
 ) -> Any:
     if name in READERS:
-        scans = scans or Scans()
         result = read_spec_name(name, value, max_keys, scans)
         return _finish_sparse(result, framework, scans) if name == named.SPARSE else result
     if name in registered:
@@ -86,7 +111,7 @@ def _read_named(
 
 def _finish_sparse(parts: Parts, framework: str, scans: Scans) -> Any:
     if framework != "torch":
-        return SparseTensor._of(parts)
+        return from_parts(parts)
     from .._integrations import torch_sparse
 
     try:

@@ -44,4 +44,4 @@ _codec = Codec(encode, decode)
 dumps, loads = _codec.dumps, _codec.loads
 if ENGINE == "core":
     dumps = _published(dumps, core_encoder.with_fast_path(dumps, lowerer(None)))
-    loads = _published(loads, core_decoder.with_fast_path(loads, decoding_for("numpy", None, None)))
+    loads = _published(loads, core_decoder.with_fast_path(loads, decoding_for))

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._format import named
 from .._format.dtypes import code_of
-from .._format.engine import Lower, Lowerable, Tagged, under
+from .._format.engine import Lower, Lowerable, Tagged, stands_for, under
 from .._format.errors import DecodeError, EncodeError
 from .._format.named import Named
 from .._format.sparse import Scans, validate
@@ -17,7 +17,7 @@ from .._integrations import scipy, transformers
 from . import names
 from .decoding import READERS, read_spec_name
 from .registry import DEFAULT_REGISTRY, Registry, type_name
-from .sparse_tensor import SparseTensor
+from .sparse_tensor import SparseTensor, checked_parts
 
 Handler = Callable[[Any], Any]
 
@@ -35,7 +35,7 @@ def lowerer(registry: Registry | None) -> Lower:
             if kind in registered:
                 return under(registered[kind].name, registered[kind].encode(value))
             if isinstance(value, Lowerable):
-                return lower(value._stands_for())
+                return lower(stands_for(value))
             return _handler_for(kind)(value)
         except (EncodeError, DecodeError, MemoryError, OSError):  # the last three come from lazy values
             raise
@@ -139,7 +139,7 @@ def _lower_buffer(buffer: Any) -> bytes:
 
 
 def _lower_sparse(tensor: SparseTensor) -> Any:
-    return names.lower_sparse(tensor._checked())
+    return names.lower_sparse(checked_parts(tensor))
 
 
 def _lower_named(value: Named) -> Any:

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._format.engine import Lowerable
 from .._format.named import Named
+from .._helpers.public import public
 from .sparse_tensor import SparseTensor
 
 T = TypeVar("T")
@@ -21,6 +22,7 @@ class Entry(NamedTuple):
     decode: Callable[[Any], Any]
 
 
+@public
 class Registry:
     """Types with the names and functions that store them. Decoding runs no code but what is registered."""
 

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Iterable
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -11,9 +11,13 @@ from .._format.dtypes import Array, dtype_name, same_elements
 from .._format.layout import Shape, describe
 from .._format.sparse import BLOCKED, LAYOUTS, Parts, Scans, validate
 from .._helpers.extras import require
+from .._helpers.public import public
 from .._integrations import scipy
 
+Sparse = TypeVar("Sparse", bound="SparseTensor")
 
+
+@public
 class SparseTensor:
     """A sparse tensor in one of PyTorch's layouts: "coo", "csr", "csc", "bsr" or "bsc".
 
@@ -28,13 +32,6 @@ class SparseTensor:
         indices = [indices] if isinstance(indices, np.ndarray) and layout == "coo" else indices
         self._parts = Parts(layout, shape, tuple(map(_as_index, indices)), np.asarray(values))
         validate(self._parts, Scans())
-
-    @classmethod
-    def _of(cls, parts: Parts) -> Self:
-        """From parts that are known to be valid."""
-        self = cls.__new__(cls)
-        self._parts = parts
-        return self
 
     @classmethod
     def from_dense(cls, array: Any, layout: str = "coo", *, block: Shape | None = None) -> "SparseTensor":
@@ -87,7 +84,7 @@ class SparseTensor:
 
     def coalesce(self) -> Self:
         """The same tensor, with its entries sorted and duplicates summed."""
-        return self._of(sparse_layouts.coalesce(self._parts))
+        return set_parts(object.__new__(type(self)), sparse_layouts.coalesce(self._parts))
 
     def to_layout(self, layout: str, *, block: Shape | None = None) -> Self:
         """The same values in another layout. The last two sparse dims become the rows and columns."""
@@ -96,7 +93,8 @@ class SparseTensor:
         if (layout in BLOCKED) != (block is not None):
             raise ValueError("'bsr' and 'bsc' need a block shape, and no other layout takes one")
         parts = sparse_layouts.to_coo(self._parts)
-        return self._of(parts if layout == "coo" else sparse_layouts.from_coo(parts, layout, block or (1, 1)))
+        parts = parts if layout == "coo" else sparse_layouts.from_coo(parts, layout, block or (1, 1))
+        return set_parts(object.__new__(type(self)), parts)
 
     def to_dense(self) -> Array:
         _, shape, (indices,), values = sparse_layouts.coalesce(sparse_layouts.to_coo(self._parts))
@@ -112,16 +110,11 @@ class SparseTensor:
         require("torch", "to_torch")
         from .._integrations import torch_sparse
 
-        return torch_sparse.build(self._checked(), Scans())
+        return torch_sparse.build(checked_parts(self), Scans())
 
     def to_scipy(self) -> Any:
         """A scipy array: CSR, CSC or BSR for a matrix in that layout, and COO otherwise."""
-        return scipy.build(self._checked())
-
-    def _checked(self) -> Parts:
-        """The arrays are writable, so they are checked again before code that trusts them sees them."""
-        validate(self._parts, Scans())
-        return self._parts
+        return scipy.build(checked_parts(self))
 
     def __eq__(self, other: object) -> bool:
         """Whether layout, shape, dtype and the stored entries are the same."""
@@ -133,6 +126,26 @@ class SparseTensor:
 
     def __repr__(self) -> str:
         return f"SparseTensor({self.layout} {describe(dtype_name(self.dtype), self.shape)}, nnz={self.nnz})"
+
+
+def from_parts(parts: Parts) -> SparseTensor:
+    """A tensor of parts that are known to be valid."""
+    return set_parts(object.__new__(SparseTensor), parts)
+
+
+def set_parts(tensor: Sparse, parts: Parts) -> Sparse:
+    tensor._parts = parts
+    return tensor
+
+
+def parts_of(tensor: SparseTensor) -> Parts:
+    return tensor._parts
+
+
+def checked_parts(tensor: SparseTensor) -> Parts:
+    """The arrays are writable, so they are checked again before code that trusts them sees them."""
+    validate(tensor._parts, Scans())
+    return tensor._parts
 
 
 def _as_index(index: Any) -> Array:

@@ -39,7 +39,7 @@ def module_for(name: str) -> Any:
 
 def read(name: str, file: IO[bytes], options: ReadOptions) -> list[Any]:
     """The records, as the plain values that a .ev file would give."""
-    from .._records.round_trip import plain
+    from .._records.round_trip import as_loaded
 
     try:
         records = module_for(name).read(file, options)
@@ -47,7 +47,7 @@ def read(name: str, file: IO[bytes], options: ReadOptions) -> list[Any]:
         raise
     except Exception as error:  # each library has exceptions of its own
         raise UserError(f"not a valid {name} file: {error}") from error
-    return records if name in ("value", "executorch") else [plain(record) for record in records]
+    return records if name in ("value", "executorch") else [as_loaded(record) for record in records]
 
 
 class UserError(ValueError):

@@ -8,8 +8,9 @@ import numpy as np
 
 from .._codec.sparse_tensor import SparseTensor
 from .._format.dtypes import Array
+from .._format.named import Named
 from .._format.paths import Steps
-from .._values.tree import leaves, map_leaves, sparse_fields
+from .._values.tree import leaves, rebuild, sparse_fields
 from . import UserError
 
 
@@ -31,8 +32,7 @@ def only_tensor(value: Any, holder: str) -> tuple[Steps, Array]:
 def flat_arrays(value: Any, rename: Callable[[str], str] = str) -> dict[str, Array]:
     """Every tensor, number and list of numbers, under its steps joined by dots."""
     arrays: dict[str, Array] = {}
-    opened = map_leaves(lambda leaf: sparse_fields(leaf) if isinstance(leaf, SparseTensor) else leaf, value)
-    for steps, leaf in leaves(_numbers_as_arrays(opened)):
+    for steps, leaf in leaves(rebuild(_as_arrays, value)):
         name = rename(".".join(map(str, steps)) if steps else "value")
         while name in arrays:
             name += "_"
@@ -48,7 +48,7 @@ def safe_file_name(text: str) -> str:
 
 def _numbers(value: Any) -> Array | None:
     """A number, or lists of numbers that form a tensor, as an array."""
-    if isinstance(value, dict) or not all(
+    if isinstance(value, dict | Named) or not all(
         isinstance(leaf, int | float | complex | np.generic) for _, leaf in leaves(value)
     ):
         return None
@@ -59,9 +59,7 @@ def _numbers(value: Any) -> Array | None:
     return None if array.dtype == object else array
 
 
-def _numbers_as_arrays(value: Any) -> Any:
-    if (array := _numbers(value)) is not None:
-        return array
-    if isinstance(value, dict):
-        return {key: _numbers_as_arrays(item) for key, item in value.items()}
-    return list(map(_numbers_as_arrays, value)) if isinstance(value, list | tuple) else value
+def _as_arrays(node: Any) -> Any:
+    if isinstance(node, SparseTensor):
+        return sparse_fields(node)
+    return node if (array := _numbers(node)) is None else array

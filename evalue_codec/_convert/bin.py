@@ -13,7 +13,7 @@ import numpy as np
 from .._format.dtypes import Array, code_of
 from .._format.paths import format_path
 from .._format.tensor_bytes import StoredTensor
-from .._values.tree import leaves, map_leaves
+from .._values.tree import leaves, rebuild
 from . import ReadOptions, UserError
 from ._fitting import only_tensor, safe_file_name
 
@@ -22,7 +22,7 @@ def read(file: IO[bytes], options: ReadOptions) -> list[Any]:
     count = len(file_names(_like(options)))
     if count != 1:
         raise UserError(f"--like has {count} tensors, and a .bin file holds one; give a folder, or pick one")
-    return [map_leaves(lambda leaf: _read_like(leaf, file.read()) if is_raw(leaf) else leaf, options.like)]
+    return [rebuild(lambda leaf: _read_like(leaf, file.read()) if is_raw(leaf) else leaf, options.like)]
 
 
 def read_folder(folder: str, options: ReadOptions) -> list[Any]:
@@ -37,7 +37,7 @@ def read_folder(folder: str, options: ReadOptions) -> list[Any]:
                 yield file.read()
 
     files = contents()
-    return [map_leaves(lambda leaf: _read_like(leaf, next(files)) if is_raw(leaf) else leaf, options.like)]
+    return [rebuild(lambda leaf: _read_like(leaf, next(files)) if is_raw(leaf) else leaf, options.like)]
 
 
 def write(records: list[Any], file: IO[bytes]) -> None:

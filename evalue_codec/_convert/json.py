@@ -12,7 +12,7 @@ from .._codec.sparse_tensor import SparseTensor
 from .._format.named import Named
 from .._format.paths import format_path, quoted
 from .._values.arrays import widened
-from .._values.tree import sparse_fields
+from .._values.tree import rebuild, sparse_fields
 from . import ReadOptions
 
 _LONGEST_DECIMAL = 14_000  # bits; just within the 4,300 digits that Python converts
@@ -33,13 +33,14 @@ def parse(text: str | bytes) -> Any:
 
 def to_json(value: Any, indent: int | None = None) -> str:
     """Strict JSON that is safe to print, for any decoded value."""
-    text = json.dumps(_jsonable(value), ensure_ascii=False, allow_nan=False, indent=indent)
+    text = json.dumps(rebuild(_jsonable, value), ensure_ascii=False, allow_nan=False, indent=indent)
     if text.replace("\n", "").isprintable():
         return text
     return "".join(char if char.isprintable() or char == "\n" else json.dumps(char)[1:-1] for char in text)
 
 
 def _jsonable(value: Any) -> Any:
+    """One node as JSON can hold it."""
     match value:
         case float() if not math.isfinite(value):
             return json.dumps(float(value))
@@ -47,18 +48,16 @@ def _jsonable(value: Any) -> Any:
             return hex(value)
         case np.ndarray() | np.generic():
             return _jsonable(widened(np.asarray(value)).tolist()) if value.size else []
-        case list() | tuple():
-            return list(map(_jsonable, value))
         case dict():
             return _with_text_keys(value)
         case bytes():
             return base64.b64encode(value).decode()
         case complex():
-            return _jsonable([value.real, value.imag])
+            return [value.real, value.imag]
         case Named():
             return _jsonable(value.value)
         case SparseTensor():
-            return _jsonable(sparse_fields(value))
+            return sparse_fields(value)
     return value
 
 
@@ -68,7 +67,7 @@ def _with_text_keys(entries: dict[Any, Any]) -> dict[str, Any]:
         text = key if isinstance(key, str) else format_path([key])[1:-1]
         while text is not key and (text in entries or text in result):
             text += "_"
-        result[text] = _jsonable(item)
+        result[text] = item
     return result
 
 

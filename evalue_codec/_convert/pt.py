@@ -12,7 +12,7 @@ from .._codec.sparse_tensor import SparseTensor
 from .._format.dtypes import DTYPES, code_of
 from .._helpers.extras import require
 from .._values.arrays import widened
-from .._values.tree import map_leaves
+from .._values.tree import rebuild, unnamed
 from . import ReadOptions, UserError
 from .npz import check_archive
 
@@ -39,18 +39,21 @@ def write(records: list[Any], file: IO[bytes]) -> None:
     torch = require("torch", "a .pt file")
     from .._integrations.torch import to_torch
 
-    def fitted(leaf: Any) -> Any:
+    def fitted(node: Any) -> Any:
+        leaf = unnamed(node)
         if isinstance(leaf, SparseTensor):
             return leaf.to_torch()
         if isinstance(leaf, np.generic):
             return widened(np.asarray(leaf)).tolist()
         if not isinstance(leaf, np.ndarray):
-            is_readable = leaf != b"" and not (isinstance(leaf, int) and leaf.bit_length() > _LONGEST_INT)
+            is_readable = not (isinstance(leaf, bytes) and not leaf) and not (
+                isinstance(leaf, int) and leaf.bit_length() > _LONGEST_INT
+            )
             return leaf if is_readable else None
         if (code := code_of(leaf.dtype)) is None:
-            return list(map(fitted, leaf.flat))
+            return list(leaf.flat)
         is_saveable = hasattr(torch, DTYPES[code].name) and not DTYPES[code].mask
         return to_torch(leaf if is_saveable else widened(leaf))
 
     with warnings.catch_warnings(action="ignore"):
-        torch.save(map_leaves(fitted, records[0], keep_names=False), file)
+        torch.save(rebuild(fitted, records[0]), file)

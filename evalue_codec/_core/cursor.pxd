@@ -3,11 +3,28 @@
 from libc.stdint cimport uint8_t, uint64_t
 
 from .format cimport MAX_UVAR_SIZE
+from .objects cimport PyGC_Enable
 
 cdef struct Cursor:
     const uint8_t* start
     size_t at
     size_t size
+    bint collector_paused
+
+
+cdef inline void resume_collector(Cursor* cursor) noexcept:
+    """Call it before any Python code runs, so that no hook and no other thread finds the collector off."""
+    if cursor.collector_paused:
+        cursor.collector_paused = False
+        PyGC_Enable()
+
+
+cdef inline object faults(Cursor* cursor):
+    """The module that words errors. That is Python code, so the decoder reaches it only through here."""
+    resume_collector(cursor)
+    from evalue_codec._format import faults as wording
+
+    return wording
 
 
 cdef inline size_t remaining(Cursor* cursor) noexcept:
@@ -15,15 +32,11 @@ cdef inline size_t remaining(Cursor* cursor) noexcept:
 
 
 cdef inline int fail_truncated(Cursor* cursor, const char* what, uint64_t count, size_t width) except -1:
-    from evalue_codec._format.faults import truncated
-
-    raise truncated(cursor.at, what.decode("ascii"), <object>count * <object>width, remaining(cursor))
+    raise faults(cursor).truncated(cursor.at, what.decode("ascii"), <object>count * <object>width, remaining(cursor))
 
 
-cdef inline int fail_uvar(size_t offset, const char* what) except -1:
-    from evalue_codec._format.faults import bad_uvar
-
-    raise bad_uvar(offset, what.decode("ascii"))
+cdef inline int fail_uvar(Cursor* cursor, size_t offset, const char* what) except -1:
+    raise faults(cursor).bad_uvar(offset, what.decode("ascii"))
 
 
 cdef inline const uint8_t* take(Cursor* cursor, uint64_t count, const char* what) except NULL:
@@ -52,7 +65,7 @@ cdef inline uint64_t take_long_uvar(Cursor* cursor, uint8_t byte, const char* wh
             break
         if byte < 0x80:
             return number
-    return fail_uvar(offset, what)
+    return fail_uvar(cursor, offset, what)
 
 
 cdef inline long long take_uvar(Cursor* cursor, const char* what) except -1:

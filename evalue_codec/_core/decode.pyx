@@ -6,102 +6,107 @@ from cpython.dict cimport PyDict_SetItem
 from cpython.list cimport PyList_New
 from cpython.memoryview cimport PyMemoryView_FromObject, PyMemoryView_GET_BUFFER
 from cpython.buffer cimport PyBuffer_IsContiguous
-from cpython.ref cimport PyObject, Py_XINCREF
+from cpython.ref cimport PyObject, Py_XDECREF, Py_XINCREF
 from cpython.tuple cimport PyTuple_New
 from libc.stdint cimport int8_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy
 
-from .cursor cimport Cursor, remaining, take, take_items, take_uvar
-from .decode_tensor cimport TensorHooks, read_tensor
+from .cursor cimport Cursor, faults, remaining, resume_collector, take, take_items, take_uvar
+from .decode_tensor cimport Blobs, TensorHooks, read_tensor
 from .format cimport *
 from .references cimport References, close_references, hold, make_room, open_references
 from .objects cimport *
 from .text cimport KeyCache, read_key, read_text
 
-from evalue_codec._format import faults
 from evalue_codec._format.engine import Tagged
 from evalue_codec._format.errors import DecodeError, default_offset, leave_item, leave_named
 from evalue_codec._format.named import Named
+from evalue_codec._format.sparse import Scans
 from evalue_codec._format.tags import Tag
 
 cdef enum:
     LARGEST_PRESIZED_DICT = 1024  # so that nested claims cannot add up to much
+    RECENT_OPTIONS = 8
 
 cdef struct Decoder:
     Cursor cursor
     TensorHooks tensors
     PyObject* named
     PyObject* literal_names
+    PyObject* scans  # made for the first Named value
     int depth
     int max_depth
     uint64_t max_keys
     bint keep_tags
-    bint collector_paused
     References stack
 
 cdef KeyCache keys
 cdef PyObject* token_ids[1 << 16]  # the ints of uint16 lists, each made once: at most 2.5 MiB
+cdef list recent = [(None, None, None, None)] * RECENT_OPTIONS  # options, then their `Decoding`
 
 
 def decode(data, decoding, get_blob=None, bint view=False, /):
-    return run(data, <tuple>decoding, get_blob, view)
+    return decode_buffer(data, <tuple>decoding, get_blob, view)
 
 
-def with_fast_path(general, decoding):
-    """`general`, except that a call with the default options reaches the decoder without a Python frame."""
+def with_fast_path(general, decoding_for):
+    """`general`, except that a call with options that were used lately runs no Python code."""
 
     def loads(data, *, view=False, framework="numpy", limits=None, registry=None):
-        if limits is None and registry is None and framework == "numpy":
-            return run(data, <tuple>decoding, None, view)
-        return general(data, view=view, framework=framework, limits=limits, registry=registry)
+        if view and framework != "numpy":
+            return general(data, view=view, framework=framework, limits=limits, registry=registry)
+        return decode_buffer(data, find_decoding(decoding_for, framework, limits, registry), None, view)
 
     return loads
 
 
-cdef object run(object data, tuple decoding, object get_blob, bint view):
+cdef inline tuple find_decoding(object decoding_for, object framework, object limits, object registry):
+    cdef PyObject** entry
+    cdef int index
+    for index in range(RECENT_OPTIONS):
+        entry = items_of(items_of(<PyObject*>recent)[index])
+        if <object>entry[0] is framework and <object>entry[1] is limits and <object>entry[2] is registry:
+            if <object>entry[3] is not None:
+                return <tuple>entry[3]
+    decoding = decoding_for(framework, limits, registry)
+    recent[:] = [(framework, limits, registry, decoding), *recent[: RECENT_OPTIONS - 1]]
+    return <tuple>decoding
+
+
+cdef inline object decode_buffer(object data, tuple decoding, object get_blob, bint view):
+    if is_bytes(<PyObject*>data) and not view:
+        return decode_bytes(<uint8_t*>PyBytes_AS_STRING(data), length_of(<PyObject*>data), decoding, get_blob, None)
+    data = PyMemoryView_FromObject(data)  # which keeps the bytes in place
+    if not PyBuffer_IsContiguous(PyMemoryView_GET_BUFFER(data), b"C"):
+        data = PyMemoryView_FromObject(data.tobytes())
+    cdef Py_buffer* buffer = PyMemoryView_GET_BUFFER(data)
+    return decode_bytes(<uint8_t*>buffer.buf, buffer.len, decoding, get_blob, data if view else None)
+
+
+cdef object decode_bytes(const uint8_t* data, size_t size, tuple decoding, object get_blob, object viewed):
     cdef Decoder d
-    data = open_cursor(&d.cursor, data, view)
     cdef PyObject** fields = items_of(<PyObject*>decoding)
     d.max_depth, d.max_keys, d.keep_tags = <object>fields[0], <object>fields[1], <object>fields[5]
-    viewed = data if view else None
-    d.tensors = TensorHooks(fields[2], <PyObject*>get_blob, <PyObject*>viewed, False)
-    d.named, d.literal_names, d.depth = fields[3], fields[4], 0
+    d.tensors = TensorHooks(fields[2], <PyObject*>get_blob, <PyObject*>viewed, False, <object>fields[2] is not None)
+    d.named, d.literal_names, d.scans, d.depth = fields[3], fields[4], NULL, 0
     open_references(&d.stack)
-    d.collector_paused = pause_collector()
+    d.cursor = Cursor(data, 0, size, pause_collector())
     try:
         value = read_value(&d)
     finally:
-        resume_collector(&d)
+        resume_collector(&d.cursor)
         close_references(&d.stack)
+        Py_XDECREF(d.scans)
     if remaining(&d.cursor):
-        raise faults.trailing_bytes(d.cursor.at, remaining(&d.cursor))
+        raise faults(&d.cursor).trailing_bytes(d.cursor.at, remaining(&d.cursor))
+    if type(get_blob) is Blobs and (<Blobs>get_blob).used < (<Blobs>get_blob).count:
+        raise faults(&d.cursor).unused_blob(size, (<Blobs>get_blob).used)
     return value
 
 
-cdef inline void resume_collector(Decoder* d) noexcept:
-    """Before any hook or other thread can run, so that none finds the collector off."""
-    if d.collector_paused:
-        d.collector_paused = False
-        PyGC_Enable()
-
-
 cdef inline object read_next_tensor(Decoder* d):
-    resume_collector(d)
+    resume_collector(&d.cursor)
     return read_tensor(&d.cursor, &d.tensors)
-
-
-cdef inline object open_cursor(Cursor* cursor, object data, bint view):
-    """Point `cursor` at `data`, and return what keeps those bytes in place."""
-    cursor.at = 0
-    if is_bytes(<PyObject*>data) and not view:
-        cursor.start, cursor.size = <const uint8_t*>PyBytes_AS_STRING(data), length_of(<PyObject*>data)
-        return data
-    data = PyMemoryView_FromObject(data)
-    if not PyBuffer_IsContiguous(PyMemoryView_GET_BUFFER(data), b"C"):
-        data = PyMemoryView_FromObject(data.tobytes())
-    cursor.start = <const uint8_t*>PyMemoryView_GET_BUFFER(data).buf
-    cursor.size = PyMemoryView_GET_BUFFER(data).len
-    return data
 
 
 cdef inline object read_value(Decoder* d):
@@ -118,7 +123,7 @@ cdef inline object read_value(Decoder* d):
     if tag == NONE:
         return None
     if d.keep_tags and BOOL_LIST <= tag <= DICT_INT_KEY:
-        resume_collector(d)
+        resume_collector(&d.cursor)
         return Tagged(Tag(tag), read_compound(d, tag))
     return read_compound(d, tag)
 
@@ -142,12 +147,12 @@ cdef object read_compound(Decoder* d, uint8_t tag):
         return PyBytes_FromStringAndSize(<const char*>take(&d.cursor, size, "bytes"), size)
     if tag == NAMED:
         return read_named(d)
-    raise faults.unknown_tag(d.cursor.at - 1, tag)
+    raise faults(&d.cursor).unknown_tag(d.cursor.at - 1, tag)
 
 
 cdef inline object as_bool(Cursor* cursor, const uint8_t* byte):
     if byte[0] > 1:
-        raise faults.bad_bool(byte - cursor.start, byte[0])
+        raise faults(cursor).bad_bool(byte - cursor.start, byte[0])
     return True if byte[0] else False
 
 
@@ -171,7 +176,7 @@ cdef list read_ints(Cursor* cursor):
     cdef uint64_t index, count = take_uvar(cursor, "count")
     cdef uint8_t code = take(cursor, 1, "dtype")[0]
     if int_list_width(code) == 0:
-        raise faults.bad_int_list_dtype(cursor.at - 1, code)
+        raise faults(cursor).bad_int_list_dtype(cursor.at - 1, code)
     cdef const uint8_t* data = take_items(cursor, count, int_list_width(code), "items")
     cdef list result = PyList_New(count)
     cdef PyObject** items = items_of(<PyObject*>result)
@@ -205,7 +210,7 @@ cdef inline int64_t packed_int(const uint8_t* data, size_t index, uint8_t code) 
 cdef inline int enter(Decoder* d) except -1:
     d.depth += 1
     if d.depth > d.max_depth:
-        raise faults.too_deep(d.cursor.at - 1, d.max_depth)
+        raise faults(&d.cursor).too_deep(d.cursor.at - 1, d.max_depth)
     return 0
 
 
@@ -237,7 +242,7 @@ cdef dict read_dict(Decoder* d, uint8_t tag):
     cdef size_t offset = d.cursor.at
     cdef uint64_t index, count = take_uvar(&d.cursor, "count")
     if tag == DICT_INT_KEY and count > d.max_keys:
-        raise faults.too_many_keys(offset, count, d.max_keys)
+        raise faults(&d.cursor).too_many_keys(offset, count, d.max_keys)
     cdef dict result = new_dict(min(count, remaining(&d.cursor) // 2, <uint64_t>LARGEST_PRESIZED_DICT))
     for index in range(count):
         offset = d.cursor.at
@@ -251,7 +256,7 @@ cdef dict read_dict(Decoder* d, uint8_t tag):
             leave_item(error, key)
             raise
         if <uint64_t>dict_size(<PyObject*>result) == index:
-            raise faults.repeated_key(offset, key)
+            raise faults(&d.cursor).repeated_key(offset, key)
     d.depth -= 1
     return result
 
@@ -260,7 +265,7 @@ cdef object read_named(Decoder* d):
     cdef size_t offset = d.cursor.at - 1
     cdef TensorHooks outside = d.tensors
     cdef bint keep_tags = d.keep_tags
-    resume_collector(d)
+    resume_collector(&d.cursor)
     enter(d)
     name = read_key(&d.cursor, &keys)
     d.keep_tags = False
@@ -269,8 +274,16 @@ cdef object read_named(Decoder* d):
     try:
         value = read_value(d)
         d.tensors, d.keep_tags, d.depth = outside, keep_tags, d.depth - 1
-        return Named(name, value) if outside.literal else (<object>d.named)(name, value)
+        return Named(name, value) if outside.literal else (<object>d.named)(name, value, scans_of(d))
     except DecodeError as error:
         default_offset(error, offset)
         leave_named(error, name)
         raise
+
+
+cdef object scans_of(Decoder* d):
+    if d.scans == NULL:
+        scans = Scans()
+        d.scans = <PyObject*>scans
+        Py_XINCREF(d.scans)
+    return <object>d.scans

@@ -2,6 +2,7 @@
 """Tensor payloads, read."""
 
 cimport numpy as cnp
+from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.memoryview cimport PyMemoryView_GET_BUFFER
 from cpython.object cimport PyTypeObject
 from cpython.ref cimport Py_INCREF, PyObject
@@ -9,6 +10,7 @@ from libc.stdint cimport INT64_MAX, uint8_t, uint64_t, uintptr_t
 
 from .cursor cimport Cursor, remaining, take, take_uvar
 from .format cimport HAS_DIM_ORDER, IN_BLOB, MAX_RANK, copy_bytes
+from .small_arrays cimport LARGEST_SMALL_ARRAY, give_block, new_handler, own_block, take_block
 
 from evalue_codec._format import faults
 from evalue_codec._format.dtypes import DTYPES, carrier_code, numpy_dtype
@@ -36,30 +38,80 @@ cdef struct Head:
 cdef uint8_t element_size[256]  # 0 for an unknown code
 cdef uint8_t carrier[256]
 cdef list dtypes = [None] * 256  # filled on first use, since some need an import
+cdef object small_array_handler = new_handler()
 
 for known_code, known_dtype in DTYPES.items():
     element_size[known_code] = known_dtype.size
     carrier[known_code] = carrier_code(known_code)
 
 
+cdef class Blobs:
+    """The verified blobs of one record, with the tensors that have been made of them."""
+
+    def __dealloc__(self):
+        PyMem_Free(self.blobs)
+
+
+cdef Blobs new_blobs(size_t count):
+    cdef Blobs result = Blobs.__new__(Blobs)
+    result.blobs, result.count, result.tensors = <Blob*>PyMem_Malloc(count * sizeof(Blob)), count, {}
+    if result.blobs == NULL:
+        raise MemoryError()
+    return result
+
+
 cdef object read_tensor(Cursor* cursor, TensorHooks* hooks):
     cdef Head head
     cdef size_t offset = cursor.at
-    read_fixed_fields(cursor, &head, <object>hooks.get_blob is not None)
-    read_dims(cursor, &head)
-    head.ordered = False
-    if head.flags & HAS_DIM_ORDER:
-        read_order(cursor, &head)
+    read_head(cursor, &head, <object>hooks.get_blob is not None)
     if not head.flags & IN_BLOB and <object>hooks.wrap is None:
-        return read_data(cursor, &head, head.code, <object>hooks.viewed)
+        return array_of(&head, head.code, take_data(cursor, &head), <object>hooks.viewed)
     try:
-        if head.flags & IN_BLOB:
-            return (<object>hooks.get_blob)(take_uvar(cursor, "blob"), spec_of(&head), hooks.literal)
-        array = read_data(cursor, &head, carrier[head.code], <object>hooks.viewed)
-        return (<object>hooks.wrap)(array, head.code)
+        if not head.flags & IN_BLOB:
+            return tensor_of(&head, take_data(cursor, &head), <object>hooks.viewed, <object>hooks.wrap)
+        if type(<object>hooks.get_blob) is Blobs:
+            return read_blob(cursor, &head, offset, hooks)
+        return (<object>hooks.get_blob)(take_uvar(cursor, "blob"), spec_of(&head), hooks.literal)
     except DecodeError as error:
         default_offset(error, offset)
         raise
+
+
+cdef object read_blob(Cursor* cursor, Head* head, size_t offset, TensorHooks* hooks):
+    """Hold a reference to the rules for blobs, and give each blob's tensor once."""
+    cdef Blobs blobs = <Blobs>hooks.get_blob
+    cdef size_t number = take_uvar(cursor, "blob")
+    if number >= blobs.count:
+        faults.no_blobs(number)
+    if number > blobs.used:
+        raise faults.early_blob(number, blobs.used)
+    cdef Blob* blob = &blobs.blobs[number]
+    if number == blobs.used:
+        blob.first_use, blobs.used = offset, number + 1
+    elif spec_at(cursor[0], blob.first_use) != spec_of(head):
+        raise faults.blob_references_differ(number)
+    if head.nbytes != blob.size:
+        raise faults.bad_blob_size(number, spec_of(head), blob.size)
+    # Inside a literal name it is a plain array, which no other process can change after it is validated.
+    cdef bint apart = hooks.literal and (hooks.wraps or blobs.viewed is not None)
+    key = 2 * number + apart
+    if key not in blobs.tensors:
+        blobs.tensors[key] = tensor_of(head, blob.data, None if apart else blobs.viewed, <object>hooks.wrap)
+    return blobs.tensors[key]
+
+
+cdef object spec_at(Cursor cursor, size_t offset):
+    cdef Head head
+    cursor.at = offset
+    read_head(&cursor, &head, True)
+    return spec_of(&head)
+
+
+cdef inline int read_head(Cursor* cursor, Head* head, bint in_frame) except -1:
+    read_fixed_fields(cursor, head, in_frame)
+    read_dims(cursor, head)
+    head.ordered = False
+    return read_order(cursor, head) if head.flags & HAS_DIM_ORDER else 0
 
 
 cdef inline int read_fixed_fields(Cursor* cursor, Head* head, bint in_frame) except -1:
@@ -112,7 +164,7 @@ cdef int read_order(Cursor* cursor, Head* head) except -1:
     return 0
 
 
-cdef object read_data(Cursor* cursor, Head* head, uint8_t held_as, object viewed):
+cdef inline const uint8_t* take_data(Cursor* cursor, Head* head) except NULL:
     cdef size_t index, padding = -cursor.at & (element_size[head.code] - 1)
     cdef const uint8_t* data = take(cursor, padding, "padding")
     for index in range(padding):
@@ -120,14 +172,36 @@ cdef object read_data(Cursor* cursor, Head* head, uint8_t held_as, object viewed
             raise faults.bad_padding(cursor.at - padding)
     if head.nbytes > remaining(cursor):
         raise faults.truncated(cursor.at, str(spec_of(head)), head.nbytes, remaining(cursor))
-    data = take(cursor, head.nbytes, "data")
+    return take(cursor, head.nbytes, "data")
+
+
+cdef inline object tensor_of(Head* head, const uint8_t* data, object viewed, object wrap):
+    if wrap is None:
+        return array_of(head, head.code, data, viewed)
+    return wrap(array_of(head, carrier[head.code], data, viewed), head.code)
+
+
+cdef cnp.ndarray array_of(Head* head, uint8_t code, const uint8_t* data, object viewed):
     if viewed is not None and head.nbytes and <uintptr_t>data % element_size[head.code] == 0:
         flags = 0 if PyMemoryView_GET_BUFFER(viewed).readonly else cnp.NPY_ARRAY_WRITEABLE
-        array = new_array(head, held_as, data, flags)
+        array = new_array(head, code, data, flags)
         cnp.set_array_base(array, viewed)
-    else:
-        array = new_array(head, held_as, NULL, 0)
-        copy_bytes(cnp.PyArray_DATA(array), data, head.nbytes)
+        return array
+    array = small_array(head, code) if 0 < head.nbytes <= LARGEST_SMALL_ARRAY else new_array(head, code, NULL, 0)
+    copy_bytes(cnp.PyArray_DATA(array), data, head.nbytes)
+    return array
+
+
+cdef inline cnp.ndarray small_array(Head* head, uint8_t code):
+    cdef void* block = take_block(NULL, head.nbytes)
+    if block == NULL:
+        raise MemoryError()
+    try:
+        array = new_array(head, code, <uint8_t*>block, cnp.NPY_ARRAY_WRITEABLE)
+    except BaseException:
+        give_block(NULL, block, head.nbytes)
+        raise
+    own_block(array, small_array_handler)
     return array
 
 

@@ -10,7 +10,7 @@ from .format cimport *
 from .references cimport References, close_references, hold, make_room, open_references, release
 from .objects cimport *
 from .packed cimport write_packed
-from .scalars cimport write_ascii, write_scalar, write_text
+from .scalars cimport is_valid_text, write_scalar, write_text
 from .sink cimport Sink, close_sink, contents, extend, open_sink, put_byte, put_bytes, put_count
 
 from evalue_codec._format import faults
@@ -35,19 +35,19 @@ cdef bint scratch_is_taken = False  # by another thread, or by the call that a c
 
 
 def encode(value, lower, add_blob=None, /):
-    return run(value, lower, add_blob)
+    return encode_value(value, lower, add_blob)
 
 
 def with_fast_path(general, lower):
     """`general`, except that a call with the default options reaches the encoder without a Python frame."""
 
     def dumps(value, *, registry=None):
-        return run(value, lower, None) if registry is None else general(value, registry=registry)
+        return encode_value(value, lower, None) if registry is None else general(value, registry=registry)
 
     return dumps
 
 
-cdef bytes run(object value, object lower, object add_blob):
+cdef bytes encode_value(object value, object lower, object add_blob):
     global scratch_is_taken
     cdef Encoder encoder
     cdef bint was_taken = scratch_is_taken
@@ -87,9 +87,8 @@ cdef bint write_compound(Encoder* e, PyObject* value) except -1:
         write_list(e, value)
     elif is_tuple(value):
         write_items(e, TUPLE, hold_items(e, value))
-    elif is_str(value):
-        put_byte(&e.sink, STRING)
-        write_text(&e.sink, value)
+    elif is_str(value):  # which `write_scalar` has refused
+        raise faults.surrogate()
     elif is_bytes(value):
         size = length_of(value)
         put_count(&e.sink, BYTES, size)
@@ -240,9 +239,9 @@ cdef inline Py_ssize_t write_flat_entries(
     cdef PyObject* item
     cdef Py_ssize_t following = 0
     cdef size_t start, written = 0
-    while written < count and next_entry(value, &following, &key, &item) and is_str(key) and is_ascii(key):
+    while written < count and next_entry(value, &following, &key, &item) and is_valid_text(key):
         start = e.sink.size
-        write_ascii(&e.sink, key)
+        write_text(&e.sink, key)
         if not (write_scalar(&e.sink, item) or (is_list(item) and write_flat_list(e, item))):
             e.sink.size = start
             break
@@ -274,7 +273,7 @@ cdef int write_entries(Encoder* e, uint8_t tag, size_t base, size_t count) excep
         for index in range(count):
             key = e.stack.items[base + 2 * index]
             if tag == DICT_STRING_KEY:
-                write_text(&e.sink, key)
+                write_key(e, key)
             else:
                 as_int64(key, &number)
                 put_bytes(&e.sink, &number, 8)
@@ -283,6 +282,12 @@ cdef int write_entries(Encoder* e, uint8_t tag, size_t base, size_t count) excep
         leave_item(error, <object>key)
         raise
     return 0
+
+
+cdef inline int write_key(Encoder* e, PyObject* text) except -1:
+    if not is_valid_text(text):
+        raise faults.surrogate()
+    return write_text(&e.sink, text)
 
 
 cdef int write_tagged(Encoder* e, uint8_t tag, object payload) except -1:
@@ -301,7 +306,7 @@ cdef int write_tagged(Encoder* e, uint8_t tag, object payload) except -1:
 cdef int write_named(Encoder* e, str name, object value) except -1:
     enter(e)
     put_byte(&e.sink, NAMED)
-    write_text(&e.sink, <PyObject*>name)
+    write_key(e, <PyObject*>name)
     try:
         write_value(e, <PyObject*>value)
     except EncodeError as error:

@@ -2,13 +2,15 @@
 """Tensor payloads, written. Dense native arrays are copied here; `StoredTensor` converts the rest."""
 
 cimport numpy as cnp
+from cpython.bytes cimport PyBytes_FromStringAndSize
 from cpython.ref cimport PyObject
 from libc.stdint cimport uint8_t, uintptr_t
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from .format cimport HAS_DIM_ORDER, IN_BLOB, MAX_RANK, copy_bytes
 from .sink cimport Sink, extend, put_bytes, put_uvar
 
+from evalue_codec._format import faults
 from evalue_codec._format.dtypes import DTYPES, code_of
 from evalue_codec._format.engine import BLOB_THRESHOLD
 from evalue_codec._format.tensor_bytes import Raw, StoredTensor
@@ -44,6 +46,57 @@ cdef fill_tables():
 fill_tables()
 
 
+cdef class BlobTable:
+    """The large tensors of one value, in order of first use. Holding each keeps its address its own."""
+
+    cdef size_t add(self, object identity, object source, size_t size) except? 0:
+        if self.numbers is None:
+            self.numbers, self.sources, self.sizes = {}, [], []
+        number = self.numbers.setdefault(identity, len(self.sources))
+        if number == len(self.sources):
+            self.sources.append(source)
+            self.sizes.append(size)
+            self.nbytes = min(self.nbytes + size, <size_t>1 << 62)  # broadcast tensors can be that large
+        return number
+
+    cdef int copy_to(self, size_t number, object identity, uint8_t* target) except -1:
+        source = self.sources[number]
+        if not cnp.PyArray_CheckExact(source):
+            return copy_stored(target, source, self.sizes[number])
+        require_unchanged(source, identity)
+        copy_bytes(target, cnp.PyArray_DATA(source), self.sizes[number])
+        return 0
+
+    cdef list stored_tensors(self):
+        tensors = []
+        for identity, source in zip(self.numbers or (), self.sources or ()):
+            require_unchanged(source, identity)
+            tensors.append(StoredTensor(source) if cnp.PyArray_CheckExact(source) else source)
+        return tensors
+
+
+cdef bytes identity_of(cnp.ndarray array):
+    """Equal for tied weights: the same memory with the same dtype, shape and strides."""
+    cdef cnp.npy_intp fields[4 + 2 * MAX_RANK]
+    fields[0] = array_code(array)  # first, since it may run Python code
+    cdef int rank = cnp.PyArray_NDIM(array)
+    fields[1], fields[2] = cnp.PyArray_ITEMSIZE(array), cnp.PyArray_ISNOTSWAPPED(array)
+    fields[3] = <cnp.npy_intp>cnp.PyArray_DATA(array)
+    if rank:
+        memcpy(fields + 4, cnp.PyArray_DIMS(array), rank * sizeof(cnp.npy_intp))
+        memcpy(fields + 4 + rank, cnp.PyArray_STRIDES(array), rank * sizeof(cnp.npy_intp))
+    return PyBytes_FromStringAndSize(<char*>fields, (4 + 2 * rank) * sizeof(cnp.npy_intp))
+
+
+cdef int require_unchanged(object source, object identity) except -1:
+    """A callback may have resized a tensor since its head was written."""
+    if not cnp.PyArray_CheckExact(source):
+        source.check_unchanged()
+    elif identity_of(source) != identity:
+        raise faults.changed_while_encoding()
+    return 0
+
+
 cdef int array_code(cnp.ndarray array) except -2:
     cdef int number = cnp.PyArray_TYPE(array)
     if 0 <= number < BUILT_IN_TYPES and code_by_type_number[number] != NO_CODE:
@@ -61,14 +114,14 @@ cdef bint is_tensor(PyObject* value) except -1:
 cdef int write_tensor(Sink* sink, object tensor, object add_blob) except -1:
     cdef size_t inline_limit = <size_t>-1 if add_blob is None else blob_threshold
     if cnp.PyArray_CheckExact(tensor):
-        if write_dense_array(sink, <cnp.ndarray>tensor, inline_limit):
+        if write_dense_array(sink, <cnp.ndarray>tensor, add_blob, inline_limit):
             return 0
     elif write_dense_raw(sink, tensor, inline_limit):
         return 0
     return write_stored(sink, StoredTensor(tensor), add_blob, inline_limit)
 
 
-cdef bint write_dense_array(Sink* sink, cnp.ndarray array, size_t inline_limit) except -1:
+cdef bint write_dense_array(Sink* sink, cnp.ndarray array, object add_blob, size_t inline_limit) except -1:
     cdef Head head
     cdef int number = cnp.PyArray_TYPE(array)
     head.code = array_code(array)
@@ -83,10 +136,15 @@ cdef bint write_dense_array(Sink* sink, cnp.ndarray array, size_t inline_limit) 
     for axis in range(head.rank):
         size *= head.dims[axis]
     head.ordered = not cnp.PyArray_IS_C_CONTIGUOUS(array)
-    if size >= inline_limit or (head.ordered and not find_order(&head, cnp.PyArray_STRIDES(array))):
+    if head.ordered and not find_order(&head, cnp.PyArray_STRIDES(array)):
         return False
-    write_head(sink, &head, False)
-    copy_bytes(extend(sink, size), cnp.PyArray_DATA(array), size)
+    if size >= inline_limit and type(add_blob) is not BlobTable:
+        return False
+    write_head(sink, &head, size >= inline_limit)
+    if size >= inline_limit:
+        put_uvar(sink, (<BlobTable>add_blob).add(identity_of(array), array, size))
+    else:
+        copy_bytes(extend(sink, size), cnp.PyArray_DATA(array), size)
     return True
 
 
@@ -117,12 +175,24 @@ cdef int write_stored(Sink* sink, object stored, object add_blob, size_t inline_
     for position, axis in enumerate(order or ()):
         head.order[position] = axis
     write_head(sink, &head, size >= inline_limit)
-    if size >= inline_limit:
-        return put_uvar(sink, add_blob(stored))
-    # A traceback could keep a view of the sink alive, so the pieces are copied from this side.
+    if size < inline_limit:
+        return copy_stored(extend(sink, size), stored, size)
+    if type(add_blob) is BlobTable:
+        return put_uvar(sink, (<BlobTable>add_blob).add(stored.identity(), stored, size))
+    return put_uvar(sink, add_blob(stored))
+
+
+cdef int copy_stored(uint8_t* target, object stored, size_t room) except -1:
+    # A traceback could keep a view of the target alive, so the pieces are copied from this side.
+    cdef size_t size
     for piece in stored.pieces():
         size = cnp.PyArray_SIZE(piece)
-        copy_bytes(extend(sink, size), cnp.PyArray_DATA(piece), size)
+        if size > room:
+            break
+        copy_bytes(target, cnp.PyArray_DATA(piece), size)
+        target, room = target + size, room - size
+    if room:
+        raise faults.changed_while_encoding()
     return 0
 
 

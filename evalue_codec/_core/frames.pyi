@@ -1,7 +1,14 @@
-from collections.abc import Callable
 from typing import Any
 
-class PlainFrames:
-    def __init__(self, header_for: Callable[[int], Any]) -> None: ...
-    def frame(self, value: bytes) -> bytes: ...
-    def values(self, block: bytes, at: int) -> tuple[list[bytes], list[int]]: ...
+from evalue_codec._format.engine import Decoding, Lower
+from evalue_codec._format.tensor_bytes import StoredTensor
+
+def encode_record(
+    value: Any, lower: Lower, most_blob_bytes: int, /
+) -> bytes | tuple[bytes, list[StoredTensor]]:
+    """The whole frame; or, if that would be too large, the value's bytes and its large tensors."""
+
+def decode_record(
+    block: Any, at: int, decoding: Decoding, with_blobs: bool = True, /
+) -> tuple[Any, int] | None:
+    """The value and the size of the frame at `at`; None unless it is a whole, intact, plain record."""

@@ -24,6 +24,16 @@ cdef extern from "Python.h":
         return !overflow;
     }
 
+    /* Whether a str that is not ASCII has no UTF-8. Letting CPython raise that could run a finalizer. */
+    static inline int has_surrogate(PyObject *text) {
+        int kind = PyUnicode_KIND(text), found = 0;
+        if (kind == PyUnicode_1BYTE_KIND || ((PyCompactUnicodeObject *)text)->utf8) return 0;
+        const void *data = PyUnicode_DATA(text);
+        for (Py_ssize_t at = 0; at < PyUnicode_GET_LENGTH(text); at++)
+            found |= Py_UNICODE_IS_SURROGATE(PyUnicode_READ(kind, data, at));
+        return found;
+    }
+
     /* An empty dict with room for `count` entries, where CPython offers that. */
     #if PY_VERSION_HEX < 0x030F0000
     #define new_dict(count) ((count) > 5 ? _PyDict_NewPresized(count) : PyDict_New())
@@ -64,6 +74,8 @@ cdef extern from "Python.h":
     bint is_ascii "PyUnicode_IS_COMPACT_ASCII"(PyObject* text)
     uint8_t* ascii_data "PyUnicode_1BYTE_DATA"(PyObject* text)
     Py_ssize_t text_length "PyUnicode_GET_LENGTH"(PyObject* text)
+    bint has_surrogate(PyObject* text)
+    const char* utf8_data "PyUnicode_AsUTF8AndSize"(PyObject* text, Py_ssize_t* size) except NULL
     str new_text "PyUnicode_New"(Py_ssize_t length, Py_UCS4 highest)
 
     # These return a new reference, for a caller that stores it without touching the count again.

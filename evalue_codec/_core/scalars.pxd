@@ -1,7 +1,6 @@
 # Scalars and text, written.
 
 from cpython.ref cimport PyObject
-from cpython.unicode cimport PyUnicode_AsUTF8AndSize
 from libc.stdint cimport int64_t, uint8_t
 from libc.string cimport memcpy
 
@@ -11,12 +10,12 @@ from .sink cimport Sink, extend, put_byte, put_bytes, put_uvar
 
 
 cdef inline bint write_scalar(Sink* sink, PyObject* value) except -1:
-    """Write nothing, and say so, for any other value. It runs no Python code, so text must be ASCII."""
+    """Write nothing, and say so, for any other value. It runs no Python code."""
     cdef int64_t integer
     cdef double real
-    if is_str(value) and is_ascii(value):
+    if is_valid_text(value):
         put_byte(sink, STRING)
-        write_ascii(sink, value)
+        write_text(sink, value)
     elif as_int64(value, &integer):
         write_number(sink, INT, &integer)
     elif is_float(value):
@@ -39,23 +38,12 @@ cdef inline int write_number(Sink* sink, uint8_t tag, const void* number) except
     return 0
 
 
+cdef inline bint is_valid_text(PyObject* value) noexcept:
+    return is_str(value) and (is_ascii(value) or not has_surrogate(value))
+
+
 cdef inline int write_text(Sink* sink, PyObject* text) except -1:
-    return write_ascii(sink, text) if is_ascii(text) else write_utf8(sink, <object>text)
-
-
-cdef inline int write_ascii(Sink* sink, PyObject* text) except -1:
-    put_uvar(sink, text_length(text))
-    return put_bytes(sink, ascii_data(text), text_length(text))
-
-
-cdef inline int write_utf8(Sink* sink, object text) except -1:
-    cdef Py_ssize_t size
-    cdef const char* data
-    try:
-        data = PyUnicode_AsUTF8AndSize(text, &size)
-    except UnicodeEncodeError:
-        from evalue_codec._format.faults import surrogate
-
-        raise surrogate() from None
+    cdef Py_ssize_t size = text_length(text)
+    cdef const void* data = <const char*>ascii_data(text) if is_ascii(text) else utf8_data(text, &size)
     put_uvar(sink, size)
     return put_bytes(sink, data, size)

@@ -5,13 +5,16 @@ from cpython.unicode cimport PyUnicode_DecodeUTF8
 from libc.stdint cimport uint8_t, uint64_t
 from libc.string cimport memcmp
 
-from .cursor cimport Cursor, take, take_uvar
+from .cursor cimport Cursor, faults, take, take_uvar
 from .format cimport copy_short, load_int64, load_uint32
 from .objects cimport ascii_data, is_ascii, new_text
 
 cdef enum:
     KEY_CACHE_BITS = 12
     LONGEST_CACHED_KEY = 64
+
+cdef extern from *:
+    const uint64_t HIGH_BITS "0x8080808080808080ULL"
 
 cdef struct Ends:  # of some text. Up to 16 bytes, they and its size are all of it
     uint64_t first
@@ -71,16 +74,14 @@ cdef inline bint all_ascii(const uint8_t* data, size_t size) noexcept:
     cdef Ends ends = ends_of(data, size)
     cdef uint64_t bits = ends.first | ends.last
     cdef size_t at = 8
-    while at + 8 < size:
+    while at + 8 < size and not bits & HIGH_BITS:
         bits |= <uint64_t>load_int64(data + at)
         at += 8
-    return not bits & 0x8080808080808080ULL
+    return not bits & HIGH_BITS
 
 
 cdef inline str as_utf8(Cursor* cursor, const uint8_t* data, size_t size):
     try:
         return PyUnicode_DecodeUTF8(<const char*>data, size, NULL)
     except UnicodeDecodeError:
-        from evalue_codec._format.faults import bad_text
-
-        raise bad_text(data - cursor.start) from None
+        raise faults(cursor).bad_text(data - cursor.start) from None

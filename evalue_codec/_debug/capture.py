@@ -4,21 +4,28 @@ import contextlib
 import dataclasses
 import sys
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any, Literal
 
 from .._codec.registry import Registry
-from .._files.locations import File, StorageOptions
-from .._files.reader import Reader
-from .._files.writer import Compress, Writer
+from .._files.locations import File, StorageOptions, local_path
+from .._files.reader import warn_unfinished
+from .._files.seeking_reader import SeekingReader
+from .._files.sources import open_seekable
+from .._files.writer import Writer
 from .._format.errors import DecodeError
 from .._format.limits import Limits
 from .._format.paths import Steps
 from .._helpers.extras import require
-from .._records.round_trip import plain
+from .._helpers.public import public
+from .._records.decoder import RecordDecoder
+from .._records.encoder import Compress
+from .._records.round_trip import as_loaded
+from .._values.tree import walk
 from .diff import Difference, diff, make_tolerance
 
 
+@public
 @contextlib.contextmanager
 def capture(
     module: Any,
@@ -36,15 +43,19 @@ def capture(
     """
     hooks = module.register_forward_pre_hook, module.register_forward_hook
     writer = Writer(file, mode, compress=compress, registry=registry, storage_options=storage_options)
-    recorder = _Recorder(writer, registry)
-    with (
-        contextlib.closing(writer),
-        contextlib.closing(recorder),
-        hooks[0](recorder.before, prepend=True, with_kwargs=True),
-        hooks[1](recorder.after_success),
-        hooks[1](recorder.after_any, always_call=True),
-    ):
-        yield
+    try:
+        recorder = _Recorder(writer, registry)
+        with (
+            contextlib.closing(recorder),
+            hooks[0](recorder.before, prepend=True, with_kwargs=True),
+            hooks[1](recorder.after_success),
+            hooks[1](recorder.after_any, always_call=True),
+        ):
+            yield
+        writer.close()
+    except BaseException:
+        writer.close()
+        raise
 
 
 class _Recorder:
@@ -57,8 +68,8 @@ class _Recorder:
     def before(self, module: Any, args: Any, kwargs: Any) -> None:
         self._stack().append(record := {})  # first, since `after_any` also runs if this raises
         inputs = {"args": args, "kwargs": kwargs}
-        record.update(plain(inputs, self._registry, copy=True))
-        if classes := list(_classes_in(inputs, record)):
+        record.update(as_loaded(inputs, self._registry, copy=True))
+        if classes := _classes_in(inputs, record):
             record["classes"] = classes
         # torch picks other kernels when it needs gradients, and those give other last bits.
         if _torch().is_grad_enabled() and any(parameter.requires_grad for parameter in module.parameters()):
@@ -91,6 +102,7 @@ class _Recorder:
         return self._open_calls.setdefault(threading.get_ident(), [])
 
 
+@public
 def replay(
     module: Any,
     file: File,
@@ -108,11 +120,12 @@ def replay(
     """
     make_tolerance(rtol, atol)
     found = []
-    with Reader(
-        file, framework="torch", limits=limits, registry=registry, storage_options=storage_options
-    ) as reader:
-        _read_onto_device_of(module, reader)
-        for number, record in enumerate(reader):
+    decoder = RecordDecoder(framework="torch", limits=limits, registry=registry, device=_device_of(module))
+    with contextlib.closing(open_seekable(file, storage_options)) as source:
+        records = SeekingReader(source, decoder)
+        if not records.directory.finished:
+            warn_unfinished(local_path(file), 3)
+        for number, record in enumerate(records):
             if not isinstance(record, dict) or not {"args", "kwargs", "output"} <= record.keys():
                 raise DecodeError(f"record {number} is not a call that `capture` wrote", 0)
             recorded = {key: record[key] for key in ("output", "error") if key in record}
@@ -121,12 +134,10 @@ def replay(
     return found
 
 
-def _read_onto_device_of(module: Any, reader: Reader) -> None:
-    parameter, wrap = next(module.parameters(), None), reader._records.decoding.wrap
-    if parameter is not None and wrap and parameter.device.type not in ("cpu", "meta"):
-        reader._records.decoding = reader._records.decoding._replace(
-            wrap=lambda *tensor: wrap(*tensor).to(parameter.device)
-        )
+def _device_of(module: Any) -> Any:
+    """Where inputs must be moved, if anywhere."""
+    parameter = next(module.parameters(), None)
+    return None if parameter is None or parameter.device.type in ("cpu", "meta") else parameter.device
 
 
 def _call(module: Any, record: dict[str, Any]) -> dict[str, Any]:
@@ -151,18 +162,14 @@ def _describe(error: BaseException | None) -> str:
 # So a record lists where its inputs had such classes, and only `replay` acts on that list.
 
 
-def _classes_in(value: Any, stored: Any, steps: Steps = ()) -> Iterator[tuple[Steps, str, str]]:
+def _classes_in(value: Any, stored: Any) -> list[tuple[Steps, str, str]]:
     """Innermost first."""
-    if isinstance(value, Mapping) and isinstance(stored, dict):
-        for item, (key, stored_item) in zip(value.values(), stored.items(), strict=True):
-            yield from _classes_in(item, stored_item, (*steps, key))
-    elif isinstance(value, list | tuple) and isinstance(stored, list | tuple):
-        for index, items in enumerate(zip(value, stored, strict=True)):
-            yield from _classes_in(*items, (*steps, index))
-    else:
-        return
-    if _is_restorable(type(value)):
-        yield steps, type(value).__module__, type(value).__qualname__
+    kinds = (
+        (steps, type(node)) for steps, (kept, node) in walk(stored, value) if isinstance(kept, dict | tuple)
+    )
+    return [(steps, kind.__module__, kind.__qualname__) for steps, kind in kinds if _is_restorable(kind)][
+        ::-1
+    ]
 
 
 def _is_restorable(kind: Any) -> bool:

@@ -8,16 +8,17 @@ from typing import Any, Literal
 import numpy as np
 
 from .._codec.registry import Registry
-from .._codec.sparse_tensor import SparseTensor
+from .._codec.sparse_tensor import SparseTensor, from_parts, parts_of
 from .._format import sparse_layouts
 from .._format.dtypes import FLOAT4_PAIR, Array, code_of, dtype_name
 from .._format.layout import describe, layout_name, order_of
 from .._format.named import Named
 from .._format.paths import Steps, format_path, printable
 from .._format.text import brief
-from .._records.round_trip import plain
+from .._helpers.public import public
+from .._records.round_trip import as_loaded
 from .._values.arrays import widened
-from .._values.tree import branches
+from .._values.tree import MISSING, is_leaf, walk
 from ..ops._coordinates import aligned
 from .numbers import Tolerance, distance
 
@@ -25,6 +26,7 @@ Kind = Literal["missing", "type", "dtype", "shape", "layout", "values"]
 _TENSORS = (np.ndarray, SparseTensor)
 
 
+@public
 @dataclass(frozen=True, slots=True)
 class Difference:
     """One way in which two values differ at one path.
@@ -44,23 +46,26 @@ class Difference:
     cosine: float | None = None
     record: int | None = None
 
-    def _facts(self) -> list[str]:
-        if self.kind == "missing":
-            return [f"only in the {'second' if self.first is None else 'first'}: {self.first or self.second}"]
-        facts = [f"{self.first} vs {self.second}" + (f" at {list(self.index)}" if self.index else "")]
-        if self.max_error is not None:
-            facts.append(f"max error {self.max_error:.3g}")
-        if self.index and self.share is not None:
-            facts.append(f"{100 * self.share:.3g}% over tolerance")
-        if self.index and self.cosine is not None:
-            facts.append(f"cosine {self.cosine:.6f}")
-        return facts
-
     def __str__(self) -> str:
         record = "" if self.record is None else f"record {self.record}: "
-        return f"{record}{self.path}: {self.kind}: {', '.join(self._facts())}"
+        return f"{record}{self.path}: {self.kind}: {', '.join(facts_of(self))}"
 
 
+def facts_of(found: Difference) -> list[str]:
+    """The two sides, and then what was measured, each as a short text."""
+    if found.kind == "missing":
+        return [f"only in the {'second' if found.first is None else 'first'}: {found.first or found.second}"]
+    facts = [f"{found.first} vs {found.second}" + (f" at {list(found.index)}" if found.index else "")]
+    if found.max_error is not None:
+        facts.append(f"max error {found.max_error:.3g}")
+    if found.index and found.share is not None:
+        facts.append(f"{100 * found.share:.3g}% over tolerance")
+    if found.index and found.cosine is not None:
+        facts.append(f"cosine {found.cosine:.6f}")
+    return facts
+
+
+@public
 def diff(
     a: Any, b: Any, *, rtol: float = 0, atol: float = 0, registry: Registry | None = None
 ) -> list[Difference]:
@@ -68,7 +73,7 @@ def diff(
 
     Numbers agree if `|a - b| <= atol + rtol * |b|`, and NaN equals NaN. The order of dict keys is ignored.
     """
-    return list(differences(plain(a, registry), plain(b, registry), make_tolerance(rtol, atol)))
+    return list(differences(as_loaded(a, registry), as_loaded(b, registry), make_tolerance(rtol, atol)))
 
 
 def make_tolerance(rtol: float, atol: float) -> Tolerance:
@@ -77,32 +82,24 @@ def make_tolerance(rtol: float, atol: float) -> Tolerance:
     return Tolerance(rtol, atol)
 
 
-def differences(a: Any, b: Any, tolerance: Tolerance, steps: Steps = ()) -> Iterator[Difference]:
+def differences(a: Any, b: Any, tolerance: Tolerance) -> Iterator[Difference]:
     """For values that are already plain, as decoded ones are."""
-    if isinstance(a, _TENSORS) and isinstance(b, _TENSORS):
+    for steps, nodes in walk(a, b, enter=lambda x, y: _type_name(x) == _type_name(y)):
+        yield from _node_differences(nodes[0], nodes[1], tolerance, steps)
+
+
+def _node_differences(a: Any, b: Any, tolerance: Tolerance, steps: Steps) -> Iterator[Difference]:
+    if a is MISSING or b is MISSING:
+        first, second = (None if side is MISSING else _type_name(side) for side in (a, b))
+        yield Difference(format_path(steps), "missing", first, second)
+    elif isinstance(a, _TENSORS) and isinstance(b, _TENSORS):
         yield from _tensor_differences(a, b, tolerance, format_path(steps))
     elif isinstance(a, np.generic) and isinstance(b, np.generic):
-        yield from differences(np.asarray(a), np.asarray(b), tolerance, steps)
+        yield from _tensor_differences(np.asarray(a), np.asarray(b), tolerance, format_path(steps))
     elif _type_name(a) != _type_name(b):
         yield Difference(format_path(steps), "type", _type_name(a), _type_name(b))
-    elif isinstance(a, Named):
-        yield from differences(a.value, b.value, tolerance, steps)
-    elif (first := branches(a)) is not None:
-        yield from _branch_differences(first, branches(b) or {}, tolerance, steps)
-    elif a != b:
+    elif is_leaf(a) and a != b:
         yield from _scalar_differences(a, b, tolerance, format_path(steps))
-
-
-def _branch_differences(
-    a: dict[Any, Any], b: dict[Any, Any], tolerance: Tolerance, steps: Steps
-) -> Iterator[Difference]:
-    a, b = ({math.nan if key != key else key: item for key, item in side.items()} for side in (a, b))
-    for step in a | b:
-        if step in a and step in b:
-            yield from differences(a[step], b[step], tolerance, (*steps, step))
-        else:
-            first, second = (_type_name(side[step]) if step in side else None for side in (a, b))
-            yield Difference(format_path((*steps, step)), "missing", first, second)
 
 
 def _scalar_differences(a: Any, b: Any, tolerance: Tolerance, path: str) -> Iterator[Difference]:
@@ -174,9 +171,9 @@ def _sparse_differences(a: Any, b: Any, tolerance: Tolerance, path: str) -> Iter
 def _summable(tensor: Any) -> SparseTensor:
     if isinstance(tensor, np.ndarray):
         return SparseTensor.from_dense(widened(tensor))
-    parts = sparse_layouts.to_coo(tensor._parts)
+    parts = sparse_layouts.to_coo(parts_of(tensor))
     values = widened(parts.values)
-    return SparseTensor._of(
+    return from_parts(
         sparse_layouts.coo(parts.shape + values.shape[parts.values.ndim :], parts.indices[0], values)
     )
 

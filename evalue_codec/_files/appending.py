@@ -1,21 +1,18 @@
 """Makes a file ready for more records."""
 
-import array
 import warnings
 from typing import Any
 
-from .._codec.decoding import NO_NAMES, decoding_for
 from .._format.errors import UnfinishedWarning
 from .._format.faults import plural
-from .._records.index import no_sizes
+from .._records.index import Sizes, no_sizes
 from .chain import Chain
 from .directory import runs_from_end
-from .file_record import StoredRecord
 from .sources import FileObjectSource, Source
 
 
-def prepare_append(file: Any) -> tuple[int, "array.array[int]"]:
-    """Seek to the end. Return where the records that no index lists start, and their sizes."""
+def prepare_append(file: Any) -> tuple[int, Sizes]:
+    """Seek to the end. Return where that is, and the sizes of the records that no index lists."""
     if not (file.seekable() and file.readable()):
         raise ValueError("mode 'a' needs a regular file, or a file object that can also read and seek")
     file.seek(0)
@@ -25,22 +22,24 @@ def prepare_append(file: Any) -> tuple[int, "array.array[int]"]:
         end, unlisted = _check_unfinished(source)
     if end < source.size:
         torn = plural(source.size - end, "byte")
-        warnings.warn(f"cutting {torn} of an incomplete frame from the end of the file", UnfinishedWarning, 3)
+        warnings.warn(f"cutting {torn} of an incomplete frame from the end of the file", UnfinishedWarning, 5)
         file.truncate(end)
     file.seek(end)
-    return end - sum(unlisted), unlisted
+    return end, unlisted
 
 
-def _check_unfinished(source: Source) -> tuple[int, "array.array[int]"]:
+def _check_unfinished(source: Source) -> tuple[int, Sizes]:
     """Raise unless the records after the last index are intact, since the next index will vouch for them."""
-    chain, decoding = Chain(source), decoding_for("numpy", None, NO_NAMES)
+    chain, again = Chain(source), Chain(source)
     for _ in chain:
         pass
-    first_unlisted, again = chain.records - len(chain.unlisted), Chain(source)
-    for offset, header, _ in again if chain.unlisted else ():
-        if again.records >= first_unlisted:
-            record = StoredRecord(source, offset, header, again.records)
-            with record.located():
-                for error in record.check_checksums(decoding):
-                    raise error
-    return chain.end, chain.unlisted
+    end, unlisted = chain.position.offset, chain.position.unlisted
+    again.position.offset, again.position.records = (
+        end - sum(unlisted),
+        chain.position.records - len(unlisted),
+    )
+    for _ in unlisted:
+        frame = again.next_record(whole=True)
+        for error in frame.damage() if frame else ():
+            raise error
+    return end, unlisted

@@ -10,17 +10,18 @@ from zlib_ng.zlib_ng import crc32, crc32_combine
 from .._format import faults
 from .._format.dtypes import Array
 from .._helpers.threads import spare_threads
-from .._records.decoder import Section
-from .._records.frame_head import Blob
-from .sources import LocalSource, Source
+from .._records.decoder import RecordDecoder
+from .._records.frame import BlobBytes
+from .._records.layout import Blob
+from .sources import LocalSource, Source, Stream
 
 _SPAN = 16 << 20  # one thread's share of a blob at a time
 _WINDOW = 1 << 30
 
 
-def read_sections(source: Source, frame_offset: int, blobs: Sequence[Blob]) -> list[Section]:
+def read_blobs(source: Source, frame_offset: int, blobs: Sequence[Blob]) -> list[BlobBytes]:
     """Read straight into the final arrays, on several threads if there is enough to share."""
-    arrays = [np.empty(blob.section_size, np.uint8) for blob in blobs]
+    arrays = [np.empty(blob.size, np.uint8) for blob in blobs]
     spans = [(index, start) for index, array in enumerate(arrays) for start in range(0, len(array), _SPAN)]
 
     def read(span: tuple[int, int]) -> tuple[int, int]:
@@ -39,7 +40,7 @@ def read_sections(source: Source, frame_offset: int, blobs: Sequence[Blob]) -> l
     crcs = [0] * len(blobs)
     for (index, start), (crc, length) in zip(spans, results, strict=True):
         crcs[index] = crc32_combine(crcs[index], crc, length) if start else crc
-    return list(map(Section, arrays, crcs))
+    return list(map(BlobBytes, blobs, arrays, crcs))
 
 
 def _read_span(source: Source, offset: int, data: memoryview, checked: int) -> int:
@@ -79,3 +80,11 @@ class Maps:
             return np.frombuffer(mmap.mmap(descriptor, size, access=mmap.ACCESS_COPY, offset=start), np.uint8)
         except ValueError:
             raise faults.truncated(0, "a map of the file, which has shrunk,", size, 0) from None
+
+
+def maps_for(source: Source | Stream, decoder: RecordDecoder) -> Maps | None:
+    if not decoder.maps_blobs:
+        return None
+    if not isinstance(source, LocalSource):
+        raise ValueError("mmap=True needs the path of a local file")
+    return Maps(source)

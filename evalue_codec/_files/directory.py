@@ -7,10 +7,12 @@ import numpy as np
 
 from .._format.dtypes import Array
 from .._format.errors import DecodeError
-from .._format.frames import ALIGNMENT, HEADER_SIZE, INDEX
-from .._records.header import CRC, OFFSET, parse_header
+from .._format.frames import ALIGNMENT, INDEX
+from .._records.frame import Place
 from .._records.index import listed_sizes, no_sizes
-from .chain import Chain, read_outline
+from .._records.layout import INDEX_ENDING, written_at
+from .chain import Chain
+from .file_frame import FileFrame, header_at
 from .sources import Source
 
 
@@ -55,12 +57,12 @@ def runs_from_end(source: Source) -> Iterator[Run]:
 def _run_ending_at(source: Source, end: int) -> Run | None:
     if end % ALIGNMENT:
         return None
-    (offset,) = OFFSET.unpack(source.read(end - OFFSET.size - CRC.size, OFFSET.size))
+    offset = written_at(source.read(end - INDEX_ENDING, INDEX_ENDING))
     try:
-        header = parse_header(source.read(offset, HEADER_SIZE)) if offset < end else None
+        header = header_at(source, offset) if offset < end else None
         if header is None or header.kind != INDEX or offset + header.frame_size != end:
             return None
-        sizes = listed_sizes(read_outline(source, offset, header))
+        sizes = listed_sizes(FileFrame(source, header, Place(offset)).head)
     except DecodeError:
         return None
     may_wrap = int(sizes.max(initial=0)) * len(sizes) >> 63
@@ -71,12 +73,12 @@ def _run_ending_at(source: Source, end: int) -> Run | None:
 def _follow_chain(source: Source) -> Directory:
     chain, offsets, sizes, damage = Chain(source, pass_damaged_indexes=True), no_sizes(), no_sizes(), None
     try:
-        for offset, header, _ in chain:
-            offsets.append(offset)
-            sizes.append(header.frame_size)
+        for frame in chain:
+            offsets.append(frame.place.offset)
+            sizes.append(frame.header.frame_size)
     except DecodeError as error:
         if not error.offset:  # nothing about this file looks right
             raise
         damage = error
-    finished = chain.finished and not chain.torn and not damage
+    finished = chain.position.finished and not chain.torn and not damage
     return Directory(np.asarray(offsets), np.asarray(sizes), finished, damage, chain.torn)

@@ -6,16 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from .._codec.decoding import LITERAL_NAMES, READERS
 from .._format.dtypes import DTYPES, Array, numpy_dtype
-from .._format.engine import Decoding, Lowerable, Wrap
+from .._format.engine import Lowerable, Wrap
 from .._format.frames import UNCOMPRESSED
 from .._format.layout import Shape, TensorSpec, order_of
-from .._format.named import SPARSE, Named
-from .file_record import StoredRecord
+from .._helpers.public import public
+from .._records.decoder import RecordDecoder, read_blob
+from .file_frame import FileFrame
 from .slicing import is_basic, read_slice
 
 
+@public
 class TensorRef(Lowerable):
     """A dense tensor that has not been read yet. It works until its Reader is closed."""
 
@@ -91,40 +92,38 @@ class InlineRef(TensorRef):
 
 
 class BlobRef(TensorRef):
-    def __init__(self, record: StoredRecord, index: int, spec: TensorSpec, decoding: Decoding) -> None:
-        super().__init__(spec, decoding.wrap)
-        self._record, self._index, self._decoding = record, index, decoding
-        self.blob = record.outline.blobs[index]
+    """A large tensor, which is still in the file."""
+
+    def __init__(self, frame: FileFrame, wrap: Wrap | None, number: int, spec: TensorSpec) -> None:
+        super().__init__(spec, wrap)
+        self._frame, self._number, self.blob = frame, number, frame.head.blobs[number]
 
     def _read_all(self) -> Array:
-        with self._record.located():
-            return self._spec.carrier().over(self._record.read_named_blob(self._index, self._decoding))
+        return self._spec.carrier().over(read_blob(self._frame, self._number))
 
     def _read_part(self, index: Any) -> Array:
         if self.blob.codec != UNCOMPRESSED or not is_basic(index):
             return super()._read_part(index)
-        record = self._record
-        with record.located():
-            return read_slice(record.source, record.offset + self.blob.offset, self._spec.carrier(), index)
+        with (place := self._frame.place):
+            return read_slice(
+                self._frame.source, place.offset + self.blob.offset, self._spec.carrier(), index
+            )
 
 
-def read_lazily(record: StoredRecord, decoding: Decoding, *, read_sparse: bool = True) -> Any:
-    """Names outside the spec stay `Named`, since their decoders expect real tensors."""
+def read_lazily(frame: FileFrame, decoder: RecordDecoder, *, read_sparse: bool = True) -> Any:
+    """The record, with `TensorRef`s for its tensors. Without `read_sparse`, a sparse one is a `Named`."""
+    inline, in_blob = (
+        functools.partial(InlineRef, decoder.wrap),
+        functools.partial(BlobRef, frame, decoder.wrap),
+    )
+    return decoder.decode_structure(frame, inline, in_blob, read_sparse=read_sparse)
 
-    def fetch(index: int, spec: TensorSpec, literal: bool) -> Any:
-        return spec.over(record.read_blob(index)) if literal else BlobRef(record, index, spec, decoding)
 
-    with record.located():
-        return record.read_structure(deferring(decoding, read_sparse=read_sparse), fetch)
+def spec_of(tensor: TensorRef) -> TensorSpec:
+    """Unlike `tensor.dtype`, it never imports ml_dtypes."""
+    return tensor._spec
 
 
-def deferring(decoding: Decoding, *, read_sparse: bool) -> Decoding:
-    """`decoding`, but giving `TensorRef`s. Without `read_sparse`, a sparse tensor stays a `Named` of them."""
-    skipped = frozenset() if read_sparse else {SPARSE}
-
-    def named(name: str, value: Any, **scans: Any) -> Any:
-        is_read = name in READERS and name not in skipped
-        return decoding.named(name, value, **scans) if is_read else Named(name, value)
-
-    wrap = functools.partial(InlineRef, decoding.wrap)
-    return decoding._replace(wrap=wrap, named=named, literal_names=LITERAL_NAMES - skipped)
+def read_carrier(tensor: TensorRef, index: Any) -> Array:
+    """`tensor[index]`, in the dtype of `carrier_code`."""
+    return tensor._read_part(index)

@@ -12,6 +12,10 @@ File: TypeAlias = str | os.PathLike[str] | IO[bytes] | io.IOBase
 StorageOptions: TypeAlias = Mapping[str, Any] | None
 
 
+class TakesValues:
+    """Marks this package's writers. Their `write` takes values, so they must not pass for file objects."""
+
+
 def is_url(file: object) -> bool:
     return isinstance(file, str) and re.match(r"[A-Za-z][\w+.:-]+://", file) is not None
 
@@ -24,6 +28,8 @@ def local_path(file: object) -> str | None:
 
 def file_object(file: Any, method: str) -> Any:
     """`file`, once it is known to be a binary file object with `method`."""
+    if isinstance(file, TakesValues):
+        raise TypeError(f"expected a file, not a {type(file).__name__}; to add a record, call its write()")
     if isinstance(file, io.TextIOBase):
         raise TypeError("the file is open in text mode; open it with 'rb' or 'wb', or use its .buffer")
     if not hasattr(file, method):

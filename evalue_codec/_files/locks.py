@@ -2,52 +2,91 @@
 
 import contextlib
 import errno
+import io
 import os
 import time
-from typing import IO, Any
+from collections.abc import Callable
 
 try:
-    import fcntl
+    import fcntl as fcntl
 except ImportError:
     fcntl = None  # type: ignore[assignment]
 
 _PATIENCE = 0.1  # seconds; longer than a reader holds the lock to see whether a writer has it
 
 
-def open_locked(path: str, flags: int, *, shared: bool = False) -> IO[bytes]:
-    """Open for reading and writing, with the lock on the file that `path` names once it is held."""
-    while True:
-        file = open(path, "r+b", 1 << 16, opener=lambda name, base: os.open(name, base | flags, 0o666))  # noqa: SIM115
-        try:
-            lock(file, path, shared=shared)
-            if os.path.samestat(os.fstat(file.fileno()), os.stat(path)):
-                return file
-        except BaseException:
-            file.close()
-            raise
-        file.close()  # it was replaced meanwhile
+class LockedFile:
+    """A file with its lock. It exists before it is opened, so that its owner can always `close` it."""
+
+    file: io.FileIO | None = None
+
+    def open(self, path: str, flags: int = 0, *, shared: bool = False, mode: int = 0o666) -> io.FileIO:
+        """Open for reading and writing, with the lock on the file that `path` names once it is held."""
+        while True:
+            self.close()
+            self.file = io.FileIO(path, "r+", opener=lambda name, base: os.open(name, base | flags, mode))
+            if not _lock(self.file.fileno(), shared=shared):
+                raise BlockingIOError(errno.EAGAIN, "another writer has the file locked", path)
+            if self.is_at(path):  # or else it was replaced meanwhile
+                return self.file
+
+    def is_at(self, path: str) -> bool:
+        if self.file is None or self.file.closed:
+            return False
+        return names(path, os.fstat(self.file.fileno()))
+
+    def close(self, *, unlock: bool = True) -> None:
+        """A forked child shares the lock, so it must not unlock, and closing alone would leave it held."""
+        if self.file is not None and not self.file.closed:
+            if unlock:
+                _unlock(self.file.fileno())
+            self.file.close()
 
 
-def lock(file: IO[Any], path: str, *, shared: bool = False) -> None:
-    deadline = time.monotonic() + _PATIENCE
-    while fcntl and not _try(file.fileno(), fcntl.LOCK_SH if shared else fcntl.LOCK_EX):
-        if time.monotonic() > deadline:
-            raise BlockingIOError(errno.EAGAIN, "another writer has the file locked", path)
-        time.sleep(_PATIENCE / 20)
+def names(path: str, file: os.stat_result) -> bool:
+    """Whether `path` leads to that file."""
+    try:
+        return os.path.samestat(os.stat(path), file)
+    except FileNotFoundError:
+        return False
 
 
-def unlock(descriptor: int) -> None:
-    """Closing is not enough: a forked child would keep the lock."""
-    if fcntl:
+def taking_turns(folder: str, action: Callable[[], None]) -> None:
+    """Run a short action while no other runs one in this folder, as far as the folder can be locked."""
+    descriptor = None
+    try:
         with contextlib.suppress(OSError):
-            fcntl.flock(descriptor, fcntl.LOCK_UN)
+            descriptor = os.open(folder, os.O_RDONLY)
+            _lock(descriptor)
+        action()
+    finally:
+        if descriptor is not None:
+            try:
+                _unlock(descriptor)
+            finally:
+                os.close(descriptor)
 
 
 def has_writer(descriptor: int) -> bool:
     if fcntl and not _try(descriptor, fcntl.LOCK_SH):
         return True
-    unlock(descriptor)
+    _unlock(descriptor)
     return False
+
+
+def _lock(descriptor: int, *, shared: bool = False) -> bool:
+    deadline = time.monotonic() + _PATIENCE
+    while fcntl and not _try(descriptor, fcntl.LOCK_SH if shared else fcntl.LOCK_EX):
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(_PATIENCE / 50)
+    return True
+
+
+def _unlock(descriptor: int) -> None:
+    if fcntl:
+        with contextlib.suppress(OSError):
+            fcntl.flock(descriptor, fcntl.LOCK_UN)
 
 
 def _try(descriptor: int, operation: int) -> bool:

@@ -1,27 +1,29 @@
 """Reads ahead while small frames follow one another, and not past large ones."""
 
-from .._records.splitter import SMALL_FRAME
+import numpy as np
+
 from .sources import Source
 
 _FIRST_BLOCK, _LARGEST_BLOCK = 4 << 10, 256 << 10
+_LONGEST_GAP = 32 << 10  # after skipping more than this, reading ahead would mostly be wasted
 
 
-class Blocks:
+class Readahead:
     """For one pass from front to back."""
 
     def __init__(self, source: Source) -> None:
-        self._source, self._block, self._start = source, b"", 0
+        self._source, self._block, self._start = source, memoryview(b""), 0
 
-    def holding(self, offset: int, size: int) -> tuple[bytes, int]:
-        """A block with these bytes, as far as the file has them, and where in it they start."""
-        end = self._start + len(self._block)
-        if offset + size > end:
-            ahead = min(2 * len(self._block), _LARGEST_BLOCK) if offset < end + SMALL_FRAME else 0
-            self._block, self._start = self._source.read(offset, max(size, ahead, _FIRST_BLOCK)), offset
-        return self._block, offset - self._start
-
-    def small_frame(self, offset: int, size: int) -> bytes | None:
-        if size > SMALL_FRAME:
-            return None
-        block, at = self.holding(offset, size)
-        return block[at : at + size]
+    def starting_at(self, offset: int, size: int) -> memoryview:
+        """The bytes from `offset` on: at least `size` of them, if the file has that many."""
+        kept, end = self._block[offset - self._start :], self._start + len(self._block)
+        if offset < self._start:  # recovery may step back
+            kept = kept[:0]
+        if len(kept) >= size:
+            return kept
+        ahead = min(2 * len(self._block), _LARGEST_BLOCK) if offset < end + _LONGEST_GAP else 0
+        block = np.empty(min(max(size, ahead, _FIRST_BLOCK), self._source.size - offset), np.uint8).data
+        block[: len(kept)] = kept
+        self._source.read_into(offset + len(kept), block[len(kept) :])
+        self._block, self._start = block, offset
+        return block

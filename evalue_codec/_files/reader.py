@@ -2,26 +2,31 @@
 
 import contextlib
 import functools
+import itertools
 import os
+import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, Self, SupportsIndex, overload
 
-from .._codec.decoding import Framework, decoding_for
+from .._codec.decoding import Framework
 from .._codec.registry import Registry
 from .._format.errors import DecodeError, TruncatedError, UnfinishedWarning
 from .._format.limits import Limits
-from .blob_reading import Maps
+from .._helpers.public import public
+from .._records.decoder import RecordDecoder
+from .._records.position import Position
+from .blob_reading import maps_for
 from .chain import Chain
-from .lazy import read_lazily
 from .locations import File, StorageOptions, is_url, local_path
-from .seeking_reader import IndexedRecords, read_found
-from .sources import LocalSource, Source, Stream, open_input
-from .stream_reader import StreamedRecords
+from .seeking_reader import SeekingReader
+from .sources import CompressedFile, Source, Stream, open_input
+from .stream_reader import StreamReader
 
 UNFINISHED = "the file is unfinished: its writer is still at work, or was stopped"
 
 
+@public
 def load(
     file: File,
     *,
@@ -31,31 +36,42 @@ def load(
     registry: Registry | None = None,
     storage_options: StorageOptions = None,
 ) -> Any:
-    """Read a finished file of exactly one record, and verify its checksums.
+    """Read the value that `save` wrote, and verify its checksums.
 
-    `mmap=True` maps large tensors copy-on-write instead, and leaves their data unverified.
+    Args:
+        file: A path, a URL or a binary file object. It must be finished, and hold exactly one record.
+        mmap: Map large tensors copy-on-write from a local path, and leave their data unverified.
+        framework: What tensors come back as: "numpy", "torch" or "jax".
+        limits: Bounds on what the bytes may ask for.
+        registry: The registered types to rebuild, in place of those of `register`.
+        storage_options: Passed to fsspec for a URL.
+
+    Raises:
+        DecodeError: The file is damaged, cut short or not a .ev file, or it holds several records.
     """
-    decoding = decoding_for(framework, limits, registry)
+    decoder = RecordDecoder(maps_blobs=mmap, framework=framework, limits=limits, registry=registry)
     with contextlib.closing(open_input(file, storage_options)) as source:
-        maps = _maps_for(source, mmap)
         if isinstance(source, Stream):
-            records = StreamedRecords(source, decoding)
-            values = [value for _, value in zip(range(2), records, strict=False)]
-            _require_one_record(len(values), records.finished, records.end)
+            records = StreamReader(source, decoder)
+            values = list(itertools.islice(records, 2))
+            _require_one_record(records.position)
             return values[0]
-        chain = Chain(source)
-        found = [entry for _, entry in zip(range(2), chain, strict=False)]
+        chain = Chain(source, maps_for(source, decoder))
+        frame, _ = chain.next_record(whole=True), chain.next_record()
         if chain.torn:
             raise chain.torn
-        _require_one_record(len(found), chain.finished, source.size)
-        return read_found(source, found[0], 0, decoding, maps)
+        _require_one_record(chain.position)
+        assert frame
+        return decoder.decode(frame)
 
 
+@public
 class Reader:
-    """The records of a file: `len(r)`, `r[i]`, iteration, and `r.lazy(i)`.
+    """The records of a file: `len(reader)`, `reader[i]`, iteration, `take` and `lazy`.
 
-    It sees the records that were there when it was opened. It can be shared by threads, used after a
-    fork, and pickled if it was given a path or a URL. A file that cannot seek can only be iterated, once.
+    It takes the same arguments as `load`, and sees the records that were there when it was opened.
+    Threads can share it, it works after a fork, and it can be pickled if it was given a path or a URL.
+    A file that cannot seek, such as a pipe, can only be iterated, once.
     """
 
     def __init__(
@@ -68,28 +84,28 @@ class Reader:
         registry: Registry | None = None,
         storage_options: StorageOptions = None,
     ) -> None:
+        options: dict[str, Any] = {"framework": framework, "limits": limits, "registry": registry}
+        self._options = {"mmap": mmap, "storage_options": storage_options, **options}
+        self._decoder, self._lock = RecordDecoder(maps_blobs=mmap, **options), threading.Lock()
         path = local_path(file)
         self._name = os.path.abspath(path) if path is not None else str(file) if is_url(file) else None
-        options = {"framework": framework, "limits": limits, "registry": registry}
-        self._options: dict[str, Any] = {"mmap": mmap, "storage_options": storage_options, **options}
-        decoding = decoding_for(framework, limits, registry)
+        self._seeking: SeekingReader | None = None
         self._input = source = open_input(file, storage_options)
-        self._records: IndexedRecords | StreamedRecords
-        with contextlib.ExitStack() as on_error:
-            on_error.callback(source.close)
-            maps = _maps_for(source, mmap)
+        try:
             if isinstance(source, Stream):
-                self._records = StreamedRecords(source, decoding)
+                self._stream = StreamReader(source, self._decoder)
             else:
-                self._records = records = IndexedRecords(source, decoding, maps)
-                if not records.finished and not records.directory.damage:
-                    self._warn_unfinished()
-            on_error.pop_all()
+                self._start_seeking(source)
+        except BaseException:
+            source.close()
+            raise
 
     @property
     def finished(self) -> bool:
-        """Whether the file ends with an index. Of a stream, that is known only at its end."""
-        return self._records.finished
+        """Whether the file ends with an index. Of a pipe, that is known only at its end."""
+        if self._seeking is None and (self._stream.has_ended or not isinstance(self._input, CompressedFile)):
+            return self._stream.position.finished
+        return self._indexed().directory.finished
 
     def __len__(self) -> int:
         return len(self._indexed())
@@ -106,23 +122,28 @@ class Reader:
         if not isinstance(index, slice):
             return records.read(index)
         wanted = range(len(records))[index]
-        return list(
-            records.between(wanted.start, wanted.stop) if wanted.step == 1 else map(records.read, wanted)
-        )
+        return list(records.between(wanted.start, wanted.stop)) if wanted.step == 1 else records.take(wanted)
+
+    def take(self, indices: Iterable[SupportsIndex]) -> list[Any]:
+        """Read several records, and return them in the order of `indices`.
+
+        An index may be negative or occur twice. One that is out of range is an `IndexError`.
+        """
+        return self._indexed().take(indices)
 
     def lazy(self, index: SupportsIndex) -> Any:
         """A record in which every dense tensor is a `TensorRef`, and every registered type a `Named`."""
-        return read_lazily(self._indexed().stored(index), self._records.decoding)
+        return self._indexed().lazy(index)
 
     def __iter__(self) -> Iterator[Any]:
         """Follow the chain of frames and verify them all, so that a clean end proves the file whole."""
-        return self._stream() if isinstance(self._records, StreamedRecords) else iter(self._records)
+        return self._streamed() if self._seeking is None else iter(self._seeking)
 
     def close(self) -> None:
-        """Arrays that were read stay valid, mapped ones too. A caller's file object stays open."""
+        """Close the file, unless it is the caller's object. Arrays stay valid, mapped ones too."""
         self._input.close()
-        if isinstance(self._records, IndexedRecords):
-            self._records.maps = None
+        if self._seeking is not None:
+            self._seeking.close()
 
     def __enter__(self) -> Self:
         return self
@@ -135,33 +156,44 @@ class Reader:
             raise TypeError("only a Reader of a path or a URL can be pickled")
         return functools.partial(type(self), **self._options), (self._name,)
 
-    def _stream(self) -> Iterator[Any]:
-        yield from self._records
-        if not self.finished:
-            self._warn_unfinished()
+    def _streamed(self) -> Iterator[Any]:
+        if self._seeking is not None:  # `list` may ask for the length after the iterator
+            yield from self._seeking
+            return
+        if isinstance(self._input, CompressedFile):
+            self._stream = StreamReader(self._input.from_start(), self._decoder)
+        yield from (records := self._stream)
+        if not records.position.finished:
+            warn_unfinished(self._name, 3)
 
-    def _indexed(self) -> IndexedRecords:
-        if not isinstance(self._records, IndexedRecords):
+    def _indexed(self) -> SeekingReader:
+        if self._seeking is not None:
+            return self._seeking
+        if not isinstance(self._input, CompressedFile):
             raise TypeError("len() and indexing need a file that can seek; a stream can only be iterated")
-        return self._records
+        with self._lock:
+            return (
+                self._start_seeking(self._input.from_start().copied())
+                if self._seeking is None
+                else self._seeking
+            )
 
-    def _warn_unfinished(self) -> None:
-        warnings.warn(f"{self._name}: {UNFINISHED}" if self._name else UNFINISHED, UnfinishedWarning, 3)
+    def _start_seeking(self, source: Source) -> SeekingReader:
+        self._seeking = records = SeekingReader(source, self._decoder)
+        if not records.directory.finished and not records.directory.damage:
+            warn_unfinished(self._name, 4)
+        return records
 
 
-def _maps_for(source: Source | Stream, mmap: bool) -> Maps | None:
-    if not mmap:
-        return None
-    if not isinstance(source, LocalSource):
-        raise ValueError("mmap=True needs the path of a local file")
-    return Maps(source)
+def warn_unfinished(name: str | None, stacklevel: int) -> None:
+    warnings.warn(f"{name}: {UNFINISHED}" if name else UNFINISHED, UnfinishedWarning, stacklevel)
 
 
-def _require_one_record(count: int, finished: bool, end: int) -> None:
-    if count > 1:
+def _require_one_record(position: Position) -> None:
+    if position.records > 1:
         raise DecodeError("the file holds more than one record; read it with Reader", 0)
-    if not finished:
+    if not position.finished:
         advice = f"{UNFINISHED}; Reader gives the records that it has"
-        raise TruncatedError(advice if end else "the file is empty", end)
-    if not count:
+        raise TruncatedError(advice if position.offset else "the file is empty", position.offset)
+    if not position.records:
         raise DecodeError("the file holds no record", 0)

@@ -2,29 +2,29 @@
 
 import copy
 import operator
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, SupportsIndex
 
-from .._codec.engine import decode
-from .._format.engine import Decoding
-from .._format.errors import DecodeError, relocate
-from .._format.frames import HEADER_SIZE, RECORD
-from .._records.decoder import Frame, no_blobs
-from .._records.header import parse_header
-from .._records.splitter import SMALL_FRAME
-from .blob_reading import Maps
-from .chain import Chain, Found, PlainRun
+from .._format.errors import DecodeError
+from .._format.frames import HEADER_SIZE, RECORD, SMALL_FRAME
+from .._records.decoder import RecordDecoder
+from .._records.frame import Place
+from .._records.layout import parse_header
+from .blob_reading import Maps, maps_for
+from .chain import Chain
 from .directory import read_directory
-from .file_record import StoredRecord
-from .readahead import Blocks
+from .file_frame import FileFrame
+from .lazy import read_lazily
+from .readahead import Readahead
 from .sources import Source
 
 
-class IndexedRecords:
-    def __init__(self, source: Source, decoding: Decoding, maps: Maps | None) -> None:
-        self.source, self.decoding, self.maps = source, decoding, maps
+class SeekingReader:
+    """What `Reader`, the datasets and the command all read a file through."""
+
+    def __init__(self, source: Source, decoder: RecordDecoder) -> None:
+        self.source, self._decoder, self._maps = source, decoder, maps_for(source, decoder)
         self.directory = read_directory(source)
-        self.finished = self.directory.finished
 
     def __len__(self) -> int:
         if self.directory.damage:
@@ -32,28 +32,36 @@ class IndexedRecords:
         return len(self.directory.offsets)
 
     def __iter__(self) -> Iterator[Any]:
-        chain, decoding = Chain(self.source), self.decoding
-        for found in chain.walk(plain_runs=True):
-            if isinstance(found, PlainRun):
-                yield from _decode_run(found, chain.records, decoding)
-            else:
-                yield read_found(self.source, found, chain.records, decoding, self.maps)
+        chain = Chain(self.source, self._maps)
+        yield from chain.values(self._decoder)
         if chain.torn and not self.source.is_being_written():
             raise chain.torn
 
-    def read(self, index: SupportsIndex, blocks: Blocks | None = None) -> Any:
+    def read(self, index: SupportsIndex) -> Any:
         number = self._number(index)
-        return read_found(self.source, self._find(number, blocks), number, self.decoding, self.maps)
+        offset, size = self.directory.offsets.item(number), self.directory.sizes.item(number)
+        return self._decode(number, offset, self.source.read(offset, size) if size <= SMALL_FRAME else b"")
+
+    def take(self, indices: Iterable[SupportsIndex]) -> list[Any]:
+        numbers = list(map(self._number, indices))
+        offsets, sizes = self.directory.offsets[numbers].tolist(), self.directory.sizes[numbers]
+        small_frames = self.source.read_ranges(offsets, (sizes * (sizes <= SMALL_FRAME)).tolist())
+        return list(map(self._decode, numbers, offsets, small_frames))
 
     def between(self, start: int, stop: int) -> Iterator[Any]:
         """A run of records by the index, with the small ones read many at a time."""
-        blocks = Blocks(self.source)
-        return (self.read(number, blocks) for number in range(start, stop))
+        readahead, offsets, sizes = Readahead(self.source), self.directory.offsets, self.directory.sizes
+        for number in map(self._number, range(start, stop)):
+            offset, size = offsets.item(number), sizes.item(number)
+            data = readahead.starting_at(offset, size)[:size] if size <= SMALL_FRAME else b""
+            yield self._decode(number, offset, data)
 
-    def stored(self, index: SupportsIndex) -> StoredRecord:
-        number = self._number(index)
-        offset, header, _ = self._find(number, whole_up_to=0)
-        return StoredRecord(self.source, offset, header, number)
+    def lazy(self, index: SupportsIndex, *, read_sparse: bool = True) -> Any:
+        return read_lazily(self._frame(self._number(index)), self._decoder, read_sparse=read_sparse)
+
+    def close(self) -> None:
+        self.source.close()
+        self._maps = None
 
     def _number(self, index: SupportsIndex) -> int:
         number = operator.index(index)
@@ -63,37 +71,19 @@ class IndexedRecords:
             raise IndexError(f"the file has no record {number}: it holds {len(self)}")
         return number + len(self)
 
-    def _find(self, number: int, blocks: Blocks | None = None, whole_up_to: int = SMALL_FRAME) -> Found:
-        offset, size = self.directory.offsets.item(number), self.directory.sizes.item(number)
-        try:
-            frame = None
-            if size <= whole_up_to:
-                frame = blocks.small_frame(offset, size) if blocks else self.source.read(offset, size)
-            header = parse_header(frame[:HEADER_SIZE] if frame else self.source.read(offset, HEADER_SIZE))
+    def _decode(self, number: int, offset: int, data: Any) -> Any:
+        """`data` is what the index says is the record's frame, or empty if that is large."""
+        found = self._decoder.decode_small(data, offset, number)
+        if found and found[1] == len(data):
+            return found[0]
+        return self._decoder.decode(self._frame(number, data or None, self._maps))
+
+    def _frame(self, number: int, data: Any = None, maps: Maps | None = None) -> FileFrame:
+        place, size = Place(self.directory.offsets.item(number), number), self.directory.sizes.item(number)
+        with place:
+            header = parse_header(
+                bytes(data[:HEADER_SIZE]) if data else self.source.read(place.offset, HEADER_SIZE)
+            )
             if header.kind != RECORD or header.frame_size != size:
                 raise DecodeError(f"the index lists a record of {size} bytes here, and the header differs")
-        except DecodeError as error:
-            relocate(error, offset, number)
-            raise
-        return Found(offset, header, frame)
-
-
-def read_found(source: Source, found: Found, number: int, decoding: Decoding, maps: Maps | None) -> Any:
-    offset, header, frame = found
-    try:
-        if frame and not (maps and header.blob_count):
-            return Frame.from_bytes(header, frame).decode(decoding)
-        return StoredRecord(source, offset, header, number).read(decoding, maps)
-    except DecodeError as error:
-        relocate(error, offset, number)
-        raise
-
-
-def _decode_run(run: PlainRun, first_number: int, decoding: Decoding) -> Iterator[Any]:
-    index = 0
-    try:
-        for index, value in enumerate(run.values):  # noqa: B007
-            yield decode(value, decoding, no_blobs)
-    except DecodeError as error:
-        relocate(error, run.offset + sum(run.sizes[:index]) + HEADER_SIZE, first_number + index)
-        raise
+        return FileFrame(self.source, header, place, data, maps)

@@ -1,10 +1,14 @@
 """Bytes that can be read at any offset, from several threads at once."""
 
+import contextlib
+import copy
 import io
 import os
 import stat
+import tempfile
 import threading
 import weakref
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +18,8 @@ from .._format.dtypes import Array
 from .._format.tensor_bytes import PIECE_SIZE
 from . import locks
 from .locations import File, StorageOptions, file_object, is_url, local_path, remote
+
+_DECOMPRESSORS = ("gzip", "bz2", "lzma", "zipfile", "compression")
 
 
 class Source:
@@ -51,6 +57,10 @@ class Source:
         self.read_into(offset, buffer)
         return bytes(buffer)
 
+    def read_ranges(self, offsets: Sequence[int], sizes: Sequence[int]) -> Iterable[bytes]:
+        """What `read` gives for each pair."""
+        return map(self.read, offsets, sizes)
+
     def is_being_written(self) -> bool:
         return False
 
@@ -84,7 +94,7 @@ class LocalSource(FileObjectSource):
 
     is_concurrent = True
 
-    def __init__(self, file: io.FileIO) -> None:
+    def __init__(self, file: Any) -> None:
         super().__init__(file, owned=True)
         weakref.finalize(self, file.close)  # a TensorRef may outlive a Reader that was never closed
 
@@ -92,6 +102,14 @@ class LocalSource(FileObjectSource):
 
         def read_some(self, offset: int, buffer: memoryview) -> int:
             return os.preadv(self.file.fileno(), [buffer], offset)
+
+        def read(self, offset: int, size: int) -> bytes:
+            """With no copy and few calls, since this is most of the cost of fetching a small record."""
+            if self.closed or not 0 < size <= self.size - offset:
+                return super().read(offset, size)
+            data = os.pread(self.file.fileno(), size, offset)
+            self.bytes_read += size
+            return data if len(data) == size else super().read(offset, size)
 
     def is_being_written(self) -> bool:
         return locks.has_writer(self.file.fileno()) or os.fstat(self.file.fileno()).st_size != self.size
@@ -122,14 +140,58 @@ class RemoteSource(Source):
 
 
 class Stream:
-    """A file that can be read only once, from front to back."""
+    """A file that is read once, from front to back."""
+
+    has_end = False  # whether it is a stored file, as opposed to whatever another program goes on sending
 
     def __init__(self, file: Any, owned: bool = False) -> None:
         self.file, self._owned = file, owned
 
+    def read_some(self, buffer: memoryview) -> int:
+        return read_from(self.file, buffer)
+
+    def copied(self) -> Source:
+        """The rest of it in a temporary file, which can be read at any offset."""
+        with tempfile.TemporaryFile() as file:
+            buffer = memoryview(bytearray(PIECE_SIZE))
+            while count := self.read_some(buffer):
+                file.write(buffer[:count])
+            file.seek(0)
+            return LocalSource(io.FileIO(os.dup(file.fileno())))
+
     def close(self) -> None:
         if self._owned:
             self.file.close()
+
+
+class CompressedFile(Stream):
+    """A file object that can seek, but that decompresses from its start again for every step back."""
+
+    has_end = True
+
+    def __init__(self, file: Any) -> None:
+        super().__init__(file)
+        self._start = self._offset = file.tell()
+        self._lock, self._closed = threading.Lock(), threading.Event()
+
+    def from_start(self) -> Stream:
+        """Another pass, with a position of its own."""
+        other = copy.copy(self)
+        other._offset = self._start
+        return other
+
+    def read_some(self, buffer: memoryview) -> int:
+        if self._closed.is_set():
+            raise ValueError("the Reader is closed")
+        with self._lock:
+            if self.file.tell() != self._offset:
+                self.file.seek(self._offset)
+            count = super().read_some(buffer)
+        self._offset += count
+        return count
+
+    def close(self) -> None:
+        self._closed.set()
 
 
 def open_input(file: File, storage_options: StorageOptions = None) -> Source | Stream:
@@ -140,7 +202,33 @@ def open_input(file: File, storage_options: StorageOptions = None) -> Source | S
     if is_url(file):
         return RemoteSource(str(file), storage_options)
     given = file_object(file, "read")
-    return FileObjectSource(given) if hasattr(given, "seekable") and given.seekable() else Stream(given)
+    if not _can_seek(given):
+        return Stream(given)
+    return CompressedFile(given) if _decompresses(given) else FileObjectSource(given)
+
+
+def open_seekable(file: File, storage_options: StorageOptions = None) -> Source:
+    """Like `open_input`, but a stream is first copied to a temporary file."""
+    opened = open_input(file, storage_options)
+    if isinstance(opened, Source):
+        return opened
+    with contextlib.closing(opened):
+        return opened.copied()
+
+
+def _can_seek(file: Any) -> bool:
+    try:
+        return bool(file.seekable())
+    except AttributeError:  # also from within a member of a streamed tar
+        return False
+
+
+def _decompresses(file: Any) -> bool:
+    """Whether `file`, or one that it wraps, is from one of the standard library's compression modules."""
+    if any(kind.__module__.partition(".")[0] in _DECOMPRESSORS for kind in type(file).__mro__):
+        return True
+    inner = getattr(file, "raw", None) or getattr(file, "fileobj", None)
+    return inner is not None and inner is not file and _decompresses(inner)
 
 
 def read_from(file: Any, buffer: memoryview) -> int:

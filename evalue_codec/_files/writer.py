@@ -1,25 +1,22 @@
 """Writing files: `save` for one record, and `Writer` for many."""
 
-import contextlib
+import atexit
 import threading
-from collections.abc import Iterable
-from typing import Any, Literal, Self
+import weakref
+from collections.abc import Callable
+from typing import Any, Literal, Protocol, Self
 
-from .._codec.lowering import lowerer
 from .._codec.registry import Registry
-from .._format.tensor_bytes import PIECE_SIZE
-from .._records.compression import make_compressor
-from .._records.encoder import record_frame, split
-from .._records.index import index_frame, no_sizes
-from .._records.small_frames import plain_frame
-from .appending import prepare_append
-from .locations import File, StorageOptions
-from .outputs import check_sync, is_durable, open_output, replacing
-
-Sync = bool | Literal["auto"]
-Compress = Literal["zstd"] | None
+from .._helpers.forks import ForkAware
+from .._helpers.public import public
+from .._records.encoder import Compress, EncodedFrame, RecordEncoder
+from .durability import Sync, check_sync
+from .frame_log import FrameLog
+from .locations import File, StorageOptions, TakesValues
+from .saving import output_for, save_frames
 
 
+@public
 def save(
     value: Any,
     file: File,
@@ -29,27 +26,131 @@ def save(
     registry: Registry | None = None,
     storage_options: StorageOptions = None,
 ) -> None:
-    """Write a finished file of one record. If anything fails, a file at that path stays as it was.
+    """Write a value as a file of one record. If anything fails, a file at that path stays as it was.
 
-    `sync` says whether to wait for the disk; "auto" waits when a file is being replaced.
+    Args:
+        value: Tensors, scalars, text and containers of those, nested in any way.
+        file: A path, a URL or a binary file object.
+        compress: With "zstd", each tensor of 4 KiB or more is compressed, if that makes it smaller.
+        sync: Whether to wait for the disk. "auto" waits when a file is being replaced.
+        registry: The registered types to use, in place of those of `register`.
+        storage_options: Passed to fsspec for a URL.
+
+    Raises:
+        EncodeError: Some part of the value has no form in the format. The error has its path.
+        BlockingIOError: A `Writer` has the file open.
     """
     check_sync(sync)
-    compressor = make_compressor(compress)
-    frame = record_frame(*split(value, lowerer(registry)), compressor)
-    index = index_frame([frame.size], frame.size)
-    with replacing(file, sync, storage_options) as output:
-        output.reserve(frame.size + len(index))
-        for piece in frame.pieces:
-            output.write(piece)
-        output.write(index)
+    frame = RecordEncoder(compress=compress, registry=registry).encode(value)
+    save_frames([frame], file, sync, storage_options)
 
 
-class Writer:
+class Log(Protocol):
+    """Where a writer's frames go: a `FrameLog`, or a row of them."""
+
+    @property
+    def buffers(self) -> bool: ...
+    def append(self, frame: EncodedFrame) -> None: ...
+    def flush(self) -> None: ...
+    def close(self, *, finish: bool) -> None: ...
+    def stop_buffering(self) -> None: ...
+
+
+class _Turns(ForkAware):
+    """Lets one caller at a time at a log, and none that could not be served safely."""
+
+    def __init__(self, log: Log) -> None:
+        self.log, self._lock = log, threading.RLock()
+        self._is_busy = self.is_inherited = False
+
+    def run(self, action: Callable[..., None], *arguments: Any) -> None:
+        with self._lock:
+            if self._is_busy:
+                raise RuntimeError(_INHERITED if self.is_inherited else _REENTERED)
+            try:
+                self._is_busy = True
+                action(*arguments)
+            finally:
+                self._is_busy = self.is_inherited
+
+    def close(self, finish: bool) -> None:
+        if not self.is_inherited:
+            self.run(lambda: self.log.close(finish=finish))
+
+    def after_fork(self) -> None:
+        self._lock = threading.RLock()  # another thread of the parent may have held it
+        self._is_busy = self.is_inherited = True
+
+
+_INHERITED = "this writer belongs to the process that opened it; a forked child must open a file of its own"
+_REENTERED = "a signal handler cannot use a writer in the middle of a write; set a flag there, or raise"
+_all_turns: weakref.WeakSet[_Turns] = weakref.WeakSet()
+
+
+@atexit.register
+def _keep_the_records_of_open_writers() -> None:
+    """They stay open, since a later `atexit` function may still write to them."""
+    for turns in list(_all_turns):
+        if turns.log.buffers and not turns.is_inherited:
+            turns.run(turns.log.stop_buffering)
+
+
+class BaseWriter(TakesValues):
+    """What `Writer` and `ShardWriter` have in common."""
+
+    def _start(self, encoder: RecordEncoder, log: Log, open_log: Callable[[], None]) -> None:
+        self._encode, self._turns = encoder.encode, _Turns(log)
+        try:
+            open_log()
+            weakref.finalize(self, self._turns.close, False).atexit = False
+            _all_turns.add(self._turns)
+        except BaseException:
+            log.close(finish=False)
+            raise
+
+    def write(self, value: Any) -> None:
+        """Add one record. If the value cannot be encoded, nothing is written and the writer stays usable."""
+        turns = self._turns
+        turns.run(turns.log.append, self._encode(value))
+
+    def flush(self) -> None:
+        """Make the records so far visible to readers, and safe from a crash of this process."""
+        self._turns.run(self._turns.log.flush)
+
+    def close(self) -> None:
+        """Write the index, which finishes the file. Closing again does nothing."""
+        self._close(finish=True)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *rest: object) -> None:
+        self._close(finish=kind is None)
+
+    def _close(self, finish: bool) -> None:
+        try:
+            self._turns.close(finish)
+        except (KeyboardInterrupt, SystemExit):  # which may have come before the closing began
+            self._turns.close(finish)
+            raise
+
+
+@public
+class Writer(BaseWriter):
     """Writes records one at a time, and an index when it is closed.
 
-    `mode` is "x" (a new file), "w" (replace any old one, once there is a record) or "a" (append).
-    The file is locked against other writers. If a `with` block raises, its records are kept, with no index.
-    With `sync=True`, `flush` and `close` wait for the disk; "auto" waits only when it replaces a file.
+    The file is locked against other writers. Threads can share a Writer; a forked child cannot use it, and
+    does it no harm. If a `with` block raises, its records are kept, with no index.
+
+    Args:
+        file: A path, a URL or a binary file object.
+        mode: "x" for a new file, "w" to replace any old one once there is a record, or "a" to append.
+        compress, registry, storage_options: As for `save`.
+        sync: With True, `flush` and `close` wait for the disk. "auto" waits only when it replaces a file.
+
+    Raises:
+        FileExistsError: The mode is "x", and the file exists.
+        BlockingIOError: Another writer has the file open.
     """
 
     def __init__(
@@ -65,82 +166,6 @@ class Writer:
         if mode not in ("x", "w", "a"):
             raise ValueError(f"mode must be 'x', 'w' or 'a', not {mode!r}")
         check_sync(sync)
-        self._compressor, self._lower = make_compressor(compress), lowerer(registry)
-        self._lock, self._sync = threading.Lock(), sync
-        self._unusable: str | None = None
-        self._committed = self._closed = False
-        self._output = open_output(file, mode, storage_options, live=True)
-        try:
-            self._run_start, self._unlisted = (
-                prepare_append(self._output.file) if mode == "a" else (0, no_sizes())
-            )
-        except BaseException:
-            self._output.close()
-            raise
-        self._durable = is_durable(sync, self._output)
-
-    def write(self, value: Any) -> None:
-        """Add one record. If the value cannot be encoded, nothing is written and the Writer stays usable."""
-        data, tensors = split(value, self._lower)
-        with self._lock:
-            if tensors or len(data) > PIECE_SIZE:
-                self._write_frame(*record_frame(data, tensors, self._compressor))
-            else:  # as `record_frame` would, without its calls: this is most records of a dataset
-                self._write_frame(len(frame := plain_frame(data)), (frame,))
-
-    def flush(self) -> None:
-        """Make the records so far visible to readers, and safe from a crash of this process."""
-        with self._lock:
-            self._require_usable()
-            self._commit()
-            self._output.sync() if self._sync is True else self._output.flush()
-
-    def close(self) -> None:
-        """Write the index, which finishes the file."""
-        self._close(finish=True)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, kind: type[BaseException] | None, *rest: object) -> None:
-        self._close(finish=kind is None)
-
-    def _write_frame(self, size: int, pieces: Iterable[Any]) -> None:
-        if self._unusable:
-            self._require_usable()
-        try:
-            for piece in pieces:
-                self._output.write(piece)
-            self._unlisted.append(size)
-        except BaseException:
-            self._unusable = "an earlier write failed part of the way; open the file in mode 'a' to go on"
-            raise
-        if not self._committed:
-            self._commit()
-
-    def _commit(self) -> None:
-        if not self._committed:
-            self._output.commit(self._durable)
-            self._committed = True
-
-    def _require_usable(self) -> None:
-        if self._unusable:
-            raise ValueError(self._unusable)
-
-    def _close(self, finish: bool) -> None:
-        with self._lock:
-            if self._closed:
-                return
-            finish = finish and not self._unusable
-            self._closed, self._unusable = True, "the Writer is closed"
-            with contextlib.closing(self._output):
-                if finish:
-                    self._finish()
-
-    def _finish(self) -> None:
-        # The records reach the disk first, so that a crash cannot leave an index that lists lost ones.
-        wait = self._output.sync if self._durable else self._output.flush
-        wait()
-        self._output.write(index_frame(self._unlisted, self._run_start + sum(self._unlisted)))
-        wait()
-        self._commit()
+        encoder = RecordEncoder(compress=compress, registry=registry)
+        log = FrameLog(output_for(file, mode, storage_options, live=True), sync)
+        self._start(encoder, log, lambda: log.open(append=mode == "a"))

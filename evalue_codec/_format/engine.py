@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Protocol
 from .dtypes import Array
 from .layout import TensorSpec
 from .limits import Limits
+from .sparse import Scans
 from .tags import Tag
 from .tensor_bytes import StoredTensor
 
@@ -41,6 +42,10 @@ class Lowerable:
         raise NotImplementedError
 
 
+def stands_for(value: Lowerable) -> Any:
+    return value._stands_for()
+
+
 Lower = Callable[[Any], Any]
 """Turns what an engine does not know into what it does: a built-in, an ndarray, a `Raw` or a `Tagged`."""
 
@@ -60,7 +65,7 @@ class Decoding(NamedTuple):
     max_depth: int
     max_keys: int
     wrap: Wrap | None
-    named: Callable[..., Any]  # (name, value) -> what users get
+    named: Callable[[str, Any, Scans], Any]  # what users get for a name and its value
     literal_names: frozenset[str]  # neither hook runs inside these, so `named` sees what was stored
     keep_tags: bool  # outside Named values, lists and dicts come back as `Tagged`
     limits: Limits

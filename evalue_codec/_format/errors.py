@@ -2,10 +2,12 @@
 
 from typing import Any, Self
 
+from .._helpers.public import public
 from .named import MAP, STRINGS, is_map_key
 from .paths import Steps, format_path
 
 
+@public
 class Error(Exception):
     """The base of this package's errors."""
 
@@ -23,10 +25,12 @@ class Error(Exception):
         return f"{self.path}: {self.reason}" if self.steps else self.reason
 
 
+@public
 class EncodeError(Error):
     """A value has no form in the format, or would lose data in it."""
 
 
+@public
 class DecodeError(Error):
     """Bytes are not a valid value, frame or file."""
 
@@ -40,22 +44,27 @@ class DecodeError(Error):
         return "".join(f"{what} {at}: " for what, at in places if at is not None) + super().__str__()
 
 
+@public
 class TruncatedError(DecodeError):
     """The bytes end too soon."""
 
 
+@public
 class ChecksumError(DecodeError):
     """The bytes have changed since they were written."""
 
 
+@public
 class LimitError(DecodeError):
     """The bytes ask for more than `Limits` allows."""
 
 
+@public
 class UnsupportedError(DecodeError):
     """The bytes come from a newer version, or hold something that the chosen framework lacks."""
 
 
+@public
 class UnfinishedWarning(UserWarning):
     """A file does not end with an index: its writer is still at work, or was stopped."""
 
@@ -95,8 +104,6 @@ def default_offset(error: DecodeError, offset: int) -> None:
         error.offset = offset
 
 
-def relocate(error: DecodeError, base: int, record: int | None = None) -> None:
+def relocate(error: DecodeError, base: int) -> None:
     """Turn an offset within a part into one within the whole, in which that part starts at `base`."""
     error.offset = base + (error.offset or 0)
-    if record is not None:
-        error.record = record

@@ -1,6 +1,9 @@
 """The wording of each fault in a value, shared by both engines."""
 
+from typing import NoReturn
+
 from .errors import DecodeError, EncodeError, LimitError, TruncatedError, UnsupportedError
+from .layout import TensorSpec
 from .limits import MAX_DEPTH, MAX_RANK
 from .paths import format_path
 
@@ -67,6 +70,27 @@ def bad_order(offset: int) -> DecodeError:
 
 def blob_outside_frame(offset: int) -> DecodeError:
     return DecodeError("a tensor refers to a blob, which a bare value cannot have", offset)
+
+
+def no_blobs(number: int, *reference: object) -> NoReturn:
+    """Also an engine's `get_blob` hook, for a frame that has none."""
+    raise DecodeError(f"the frame has no blob {number}")
+
+
+def early_blob(number: int, expected: int) -> DecodeError:
+    return DecodeError(f"blob {number} is used before blob {expected}")
+
+
+def blob_references_differ(number: int) -> DecodeError:
+    return DecodeError(f"references to blob {number} differ in dtype, dims or order")
+
+
+def bad_blob_size(number: int, spec: TensorSpec, size: int) -> DecodeError:
+    return DecodeError(f"{spec} has {spec.nbytes} bytes, and blob {number} has {size}")
+
+
+def unused_blob(offset: int, number: int) -> DecodeError:
+    return DecodeError(f"no tensor uses blob {number}", offset)
 
 
 def repeated_key(offset: int | None, key: object) -> DecodeError:

@@ -1,6 +1,7 @@
 """A frame's constants, and the wording of its faults, shared by the frame schema and the run-time reader."""
 
-from .errors import ChecksumError, DecodeError, UnsupportedError
+from .errors import ChecksumError, DecodeError, LimitError, UnsupportedError
+from .limits import Limits
 
 MAGIC = b"\x89EVF"
 VERSION = 1
@@ -8,6 +9,9 @@ RECORD, INDEX = 0, 1  # kinds
 UNCOMPRESSED, ZSTD = 0, 1  # codecs
 ALIGNMENT = 64
 HEADER_SIZE = 32
+
+SMALL_FRAME = 256 << 10
+"""Up to this size, copying costs less than Python's calls, so a frame is built and read in one piece."""
 
 ZIP_MAGIC, NPY_MAGIC, LFS_POINTER = b"PK\x03\x04", b"\x93NUMPY", b"version https://git-lfs"
 _OTHER_FORMATS = {
@@ -47,3 +51,9 @@ def bad_reserved(offset: int) -> DecodeError:
 
 def bad_frame_size(offset: int, size: int) -> DecodeError:
     return DecodeError(f"the frame's size, {size}, does not fit its contents", offset)
+
+
+def too_large(offset: int, who_claims: str, size: int, limits: Limits) -> LimitError:
+    return LimitError(
+        f"{who_claims} {size} bytes; Limits.max_record_bytes is {limits.max_record_bytes}", offset
+    )

@@ -1,11 +1,13 @@
 """Bounds on what untrusted bytes may ask for."""
 
 from .._helpers.frozen import Frozen
+from .._helpers.public import public
 
 MAX_DEPTH = 64
 MAX_RANK = 64
 
 
+@public
 class Limits(Frozen):
     """What a decoder accepts before it raises `LimitError`.
 
@@ -30,3 +32,5 @@ class Limits(Frozen):
 
 
 DEFAULT_LIMITS = Limits()
+NO_LIMITS = Limits(max_record_bytes=1 << 62, max_keys=1 << 62)
+"""For bytes that this process has just written itself."""

@@ -3,6 +3,7 @@
 from typing import Any
 
 from .._helpers.frozen import Frozen
+from .._helpers.public import public
 from .tags import is_int64
 
 BIGINT = "ev.bigint"
@@ -13,6 +14,7 @@ SPARSE = "ev.sparse"
 STRINGS = "ev.strings"
 
 
+@public
 class Named(Frozen):
     """A value under a name that nothing is registered for. The name is inert text."""
 

@@ -13,17 +13,14 @@ BLOCKED = ("bsr", "bsc")
 BY_COLUMN = ("csc", "bsc")
 
 
-class Scans:
-    """Remembers passes over index arrays, so that one which many tensors share is read once."""
-
-    def __init__(self) -> None:
-        self._results: dict[Any, Any] = {}
+class Scans(dict[Any, Any]):
+    """Remembers passes over index arrays, so that one which many tensors of a value share is read once."""
 
     def once(self, scan: Callable[..., T], *arrays: Array) -> T:
         key = (scan, *map(id, arrays))
-        if key not in self._results:
-            self._results[key] = scan(*arrays), arrays  # holding the arrays keeps their ids unique
-        result: T = self._results[key][0]
+        if key not in self:
+            self[key] = scan(*arrays), arrays  # holding the arrays keeps their ids unique
+        result: T = self[key][0]
         return result
 
 

@@ -2,7 +2,10 @@
 
 import enum
 
+from .._helpers.public import public
 
+
+@public
 class Tag(enum.IntEnum):
     """0-5 are ExecuTorch's `EValue` codes; 6-13 are the containers of PyTorch's `IValue`, in its order."""
 

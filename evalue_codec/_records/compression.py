@@ -12,17 +12,23 @@ from .._helpers.extras import require
 MAX_WINDOW = 128 << 20
 
 
-def make_compressor(compress: str | None) -> Any:
-    if compress not in (None, "zstd"):
-        raise ValueError(f"compress must be None or 'zstd', not {compress!r}")
-    return compress and require("zstandard", "compress='zstd'").ZstdCompressor()
+class Compressor:
+    """Any number of threads may share it: each call borrows a zstd context of its own."""
 
+    def __init__(self) -> None:
+        self._new_context = require("zstandard", "compress='zstd'").ZstdCompressor
+        self._idle: list[Any] = []
 
-def compressed(tensor: StoredTensor, compressor: Any) -> list[bytes] | None:
-    """The pieces of one zstd frame, or None if that is no smaller than the tensor."""
-    stream = compressor.compressobj(size=tensor.nbytes)
-    pieces = [*filter(None, map(stream.compress, tensor.pieces())), stream.flush()]
-    return pieces if sum(map(len, pieces)) < tensor.nbytes else None
+    def compressed(self, tensor: StoredTensor) -> list[bytes] | None:
+        """The pieces of one zstd frame, or None if that is no smaller than the tensor."""
+        try:
+            context = self._idle.pop()
+        except IndexError:
+            context = self._new_context()
+        stream = context.compressobj(size=tensor.nbytes)
+        pieces = [*filter(None, map(stream.compress, tensor.pieces())), stream.flush()]
+        self._idle.append(context)
+        return pieces if sum(map(len, pieces)) < tensor.nbytes else None
 
 
 def decompressed(stored: Array, raw_size: int, offset: int) -> Array:

@@ -1,148 +1,171 @@
-"""A record's value, put together from its bytes and its blobs."""
+"""Record frames to values."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+import contextlib
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
-import numpy as np
-from zlib_ng.zlib_ng import crc32
-
-from .._codec.decoding import sharing_scans
-from .._codec.engine import decode
+from .._codec.decoding import NO_NAMES, Framework, decoding_for, deferring, structure_only
+from .._codec.engine import ENGINE
+from .._codec.registry import Registry
+from .._format import frames
 from .._format.dtypes import Array
-from .._format.engine import Decoding
+from .._format.engine import Decoding, Wrap
 from .._format.errors import DecodeError, relocate
 from .._format.frames import HEADER_SIZE, UNCOMPRESSED
 from .._format.layout import TensorSpec
-from .compression import decompressed
-from .frame_head import Blob, Outline
-from .header import Header
-from .small_frames import plain_values
+from .._format.limits import NO_LIMITS, Limits
+from .blobs import Fetch, as_tensor, decode_with_blobs
+from .frame import Frame, Place
+from .layout import FrameHead
+from .position import Position
 
-Fetch = Callable[[int, TensorSpec, bool], Any]
-"""Like `GetBlob`, but called once for each blob, with a reference that is known to be valid."""
+if TYPE_CHECKING or ENGINE == "core":
+    from .._core.frames import decode_record
+else:
 
-
-class Section(NamedTuple):
-    """A blob's part of a frame, with the checksum of its stored bytes unless those are mapped."""
-
-    data: Array
-    crc: int | None
-
-    def tail(self, blob: Blob) -> bytes:
-        return self.data[blob.stored_size :].tobytes()
-
-    def raw_bytes(self, blob: Blob) -> Array:
-        blob.check_tail(self.tail(blob), self.crc)
-        stored = self.data[: blob.stored_size]
-        return stored if blob.codec == UNCOMPRESSED else decompressed(stored, blob.raw_size, blob.offset)
+    def decode_record(*arguments: Any) -> None:
+        """Without the core, every frame takes the general way."""
 
 
-class PlainRecord(NamedTuple):
-    """A record without blobs, whose checksums have been verified."""
+class DecodeOptions(TypedDict, total=False):
+    """The options of everything that decodes values. `load` explains each."""
 
-    header: Header
-    value: bytes
+    framework: Framework
+    limits: Limits | None
+    registry: Registry | None
 
-    def decode(self, decoding: Decoding) -> Any:
+
+class RecordDecoder:
+    """Turns record frames into values, with one set of options. Any number of threads may share it.
+
+    The core takes small frames that are whole in memory and intact. The rest go the general way, in Python,
+    which also finds out what is wrong with a damaged one. Errors name the record and the absolute offset.
+    `device` is where torch tensors go. With `maps_blobs`, a frame's blobs always come from its `read_blobs`.
+    """
+
+    def __init__(
+        self, *, device: Any = None, maps_blobs: bool = False, **options: Unpack[DecodeOptions]
+    ) -> None:
+        self._decoding, self.maps_blobs = decoding_for(**options, device=device), maps_blobs
+        self.limits, self.wrap = self._decoding.limits, self._decoding.wrap
+        self._options = {"device": device, "maps_blobs": maps_blobs, **options}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return functools.partial(RecordDecoder, **self._options), ()
+
+    def decode(self, frame: Frame) -> Any:
+        """The record's value, with every checksum verified."""
+        with frame.place:
+            found = frame.data is not None and decode_record(
+                frame.data, 0, self._decoding, not self.maps_blobs
+            )
+            return found[0] if found else self._decode_in_parts(frame)
+
+    def decode_run(self, block: memoryview, position: Position) -> Iterator[Any]:
+        """The run of small, intact records at the start of `block`, which is `position`."""
+        decoding, with_blobs, at, sizes = self._decoding, not self.maps_blobs, 0, []
         try:
-            return decode(self.value, decoding, no_blobs)
+            while found := decode_record(block, at, decoding, with_blobs):
+                value, size = found
+                at += size
+                sizes.append(size)
+                yield value
         except DecodeError as error:
-            relocate(error, HEADER_SIZE)
+            position.pass_records(sizes)
+            position.place().locate(error)
+            raise
+        position.pass_records(sizes)
+
+    def decode_small(self, data: Any, offset: int, number: int) -> tuple[Any, int] | None:
+        """The value and the size of the record that `data` starts with, if the core takes it."""
+        try:
+            return decode_record(data, 0, self._decoding, not self.maps_blobs)
+        except DecodeError as error:
+            Place(offset, number).locate(error)
             raise
 
+    def decode_split(self, data: bytes, sizes: Sequence[int], fetch: Fetch) -> Any:
+        """The value that `RecordEncoder.split` took apart, whose blobs have these sizes."""
+        return decode_with_blobs(data, sizes, self._decoding, fetch)
 
-class Frame(NamedTuple):
-    outline: Outline
-    sections: Sequence[Section]
+    def decode_structure(
+        self,
+        frame: Frame,
+        inline: Wrap,
+        in_blob: Callable[[int, TensorSpec], Any],
+        *,
+        read_sparse: bool = True,
+    ) -> Any:
+        """The value, with what the two functions return in place of its tensors. Blobs are left unread."""
 
-    @property
-    def header(self) -> Header:
-        return self.outline.header
+        def fetch(number: int, spec: TensorSpec, literal: bool) -> Any:
+            return spec.over(_read_blob(frame, number)) if literal else in_blob(number, spec)
 
-    @classmethod
-    def from_bytes(cls, header: Header, data: bytes) -> "Frame | PlainRecord":
-        if not header.blob_count and (values := plain_values(data, 0)[0]):
-            return PlainRecord(header, values[0])
-        outline = Outline(header, memoryview(data)[: header.head_size])
-        copies = (
-            np.frombuffer(data, np.uint8, blob.section_size, blob.offset).copy() for blob in outline.blobs
-        )
-        pairs = zip(outline.blobs, copies, strict=True)
-        return cls(outline, [Section(copy, crc32(copy[: blob.stored_size])) for blob, copy in pairs])
+        with frame.place:
+            self._check_limits(frame.head)
+            return _decode_head(frame.head, deferring(self._decoding, inline, read_sparse=read_sparse), fetch)
 
-    def decode(self, decoding: Decoding) -> Any:
-        """The value. A blob is checked when the value reaches it, so that an error names its tensor."""
-        outline, sections = self
-        outline.check_limits(decoding.limits)
+    def _decode_in_parts(self, frame: Frame) -> Any:
+        """A blob is checked when the value reaches it, so that an error names its tensor."""
+        self._check_limits(frame.head)
+        blobs = frame.read_blobs(frame.head.blobs)
 
-        def fetch(index: int, spec: TensorSpec, literal: bool) -> Any:
-            return as_tensor(sections[index].raw_bytes(outline.blobs[index]), spec, decoding, literal)
+        def fetch(number: int, spec: TensorSpec, literal: bool) -> Any:
+            return as_tensor(blobs[number].raw(), spec, None if literal else self.wrap)
 
-        value = decode_outline(outline, decoding, fetch)
-        outline.check_tails(map(Section.tail, sections, outline.blobs))
+        value = _decode_head(frame.head, self._decoding, fetch)
+        frame.head.check_tails([blob.tail for blob in blobs])
         return value
 
+    def _check_limits(self, head: FrameHead) -> None:
+        claimed = sum(blob.raw_size for blob in head.blobs if blob.codec != UNCOMPRESSED)
+        if claimed > self.limits.max_record_bytes:
+            table_at = HEADER_SIZE + head.header.value_size
+            raise frames.too_large(table_at, "compressed blobs claim", claimed, self.limits)
 
-def as_tensor(raw: Array, spec: TensorSpec, decoding: Decoding, literal: bool = False) -> Any:
-    if literal or decoding.wrap is None:
-        return spec.over(raw)
-    return decoding.wrap(spec.carrier().over(raw), spec.code)
+
+def plain_decoder(limits: Limits | None = None) -> RecordDecoder:
+    """For tools that look at any file: it gives numpy arrays, and runs no registered decoder."""
+    return RecordDecoder(limits=limits, registry=NO_NAMES)
 
 
-def decode_outline(outline: Outline, decoding: Decoding, fetch: Fetch) -> Any:
-    """Offsets in errors, those from `fetch` too, count from the frame's start."""
+def read_blob(frame: Frame, number: int) -> Array:
+    """One blob's raw bytes, verified. An error names its tensor."""
+    try:
+        return _read_blob(frame, number)
+    except DecodeError as error:
+        raise blame_tensor(frame, number, error) from None
 
-    def fetch_from_value(index: int, spec: TensorSpec, literal: bool) -> Any:
+
+def blame_tensor(frame: Frame, number: int, error: DecodeError) -> DecodeError:
+    """Give an error in a blob its place, and its tensor's path, by decoding up to the first reference."""
+
+    def fetch(wanted: int, spec: TensorSpec, literal: bool) -> None:
+        if wanted == number:
+            raise error
+
+    with contextlib.suppress(DecodeError):
+        _decode_head(frame.head, structure_only(NO_LIMITS), fetch)
+    return frame.place.locate(error)
+
+
+def _read_blob(frame: Frame, number: int) -> Array:
+    return frame.read_blobs([frame.head.blobs[number]])[0].raw()
+
+
+def _decode_head(head: FrameHead, decoding: Decoding, fetch: Fetch) -> Any:
+    """An engine counts offsets from the value's start. `fetch` and this count from the frame's."""
+
+    def fetch_for_engine(number: int, spec: TensorSpec, literal: bool) -> Any:
         try:
-            return fetch(index, spec, literal)
+            return fetch(number, spec, literal)
         except DecodeError as error:
             if error.offset is not None:
                 relocate(error, -HEADER_SIZE)
             raise
 
-    try:
+    with Place(HEADER_SIZE):
         return decode_with_blobs(
-            outline.value, [blob.raw_size for blob in outline.blobs], decoding, fetch_from_value
+            head.value, [blob.raw_size for blob in head.blobs], decoding, fetch_for_engine
         )
-    except DecodeError as error:
-        relocate(error, HEADER_SIZE)
-        raise
-
-
-def decode_with_blobs(data: Any, sizes: Sequence[int], decoding: Decoding, fetch: Fetch) -> Any:
-    if not sizes:
-        return decode(data, decoding, no_blobs)
-    references = _References(sizes, fetch, decoding.wrap is not None)
-    value = decode(data, sharing_scans(decoding), references.resolve)
-    if len(references.specs) < len(sizes):
-        raise DecodeError(f"no tensor uses blob {len(references.specs)}", len(data))
-    return value
-
-
-def no_blobs(index: int, spec: TensorSpec, literal: bool) -> Any:
-    raise DecodeError(f"the frame has no blob {index}")
-
-
-class _References:
-    """Holds a value to the rules for blob references, and gives each blob's tensor once."""
-
-    def __init__(self, sizes: Sequence[int], fetch: Fetch, wraps: bool) -> None:
-        self.specs: list[TensorSpec] = []
-        self._sizes, self._fetch, self._wraps = sizes, fetch, wraps
-        self._tensors: dict[tuple[int, bool], Any] = {}
-
-    def resolve(self, index: int, spec: TensorSpec, literal: bool) -> Any:
-        if index >= len(self._sizes):
-            no_blobs(index, spec, literal)
-        if index > len(self.specs):
-            raise DecodeError(f"blob {index} is used before blob {len(self.specs)}")
-        if index == len(self.specs):
-            self.specs.append(spec)
-        if spec != self.specs[index]:
-            raise DecodeError(f"references to blob {index} differ in dtype, dims or order")
-        if spec.nbytes != self._sizes[index]:
-            raise DecodeError(f"{spec} has {spec.nbytes} bytes, and blob {index} has {self._sizes[index]}")
-        key = index, literal and self._wraps
-        if key not in self._tensors:
-            self._tensors[key] = self._fetch(index, spec, literal)
-        return self._tensors[key]

@@ -1,111 +1,60 @@
-"""A value as a record frame, in pieces that point at the tensors' own memory."""
+"""Values to record frames."""
 
-import contextlib
-import functools
-from collections.abc import Hashable, Iterable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Hashable
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
-from zlib_ng.zlib_ng import crc32
-
-from .._codec.engine import encode
+from .._codec.engine import ENGINE, encode
+from .._codec.lowering import lowerer
+from .._codec.registry import Registry
 from .._format.engine import Lower
-from .._format.frames import RECORD, UNCOMPRESSED, ZSTD
-from .._format.tensor_bytes import PIECE_SIZE, StoredTensor
-from .._helpers.threads import spare_threads
-from .compression import compressed
-from .frame_head import section_size
-from .header import BLOB_ENTRY, CRC, Header, make_header
-from .small_frames import plain_frame
+from .._format.frames import SMALL_FRAME
+from .._format.tensor_bytes import StoredTensor
+from .compression import Compressor
+from .large_frame import LargeFrame
 
-_WORTH_A_THREAD = 64 << 20
-_THREAD_PIECE = 4 << 20  # no cache is shared with that thread, so fewer calls are better
+Compress: TypeAlias = Literal["zstd"] | None
 
+EncodedFrame: TypeAlias = bytes | LargeFrame
+"""A record frame. Either kind has a `len`; a large one still refers to the value's tensors."""
 
-class BlobTable(dict[Hashable, tuple[int, StoredTensor]]):
-    """The large tensors of one value, in order of first use. Holding each keeps its address its own."""
-
-    def add(self, tensor: StoredTensor) -> int:
-        return self.setdefault(tensor.identity(), (len(self), tensor))[0]
-
-    def tensors(self) -> list[StoredTensor]:
-        return [tensor for _, tensor in self.values()]
+Split: TypeAlias = tuple[bytes, list[StoredTensor]]
+"""The bytes of a value, and the large tensors that they refer to as blobs."""
 
 
-class OutgoingFrame(NamedTuple):
-    size: int
-    pieces: Iterable[Any]  # buffers, to be written once and in order
+class RecordEncoder:
+    """Turns values into record frames, with one set of options. Any number of threads may share it."""
+
+    def __init__(self, *, compress: Compress = None, registry: Registry | None = None) -> None:
+        if compress not in (None, "zstd"):
+            raise ValueError(f"compress must be None or 'zstd', not {compress!r}")
+        self._compressor, self._lower = compress and Compressor(), lowerer(registry)
+        self._most_blob_bytes = 0 if compress else SMALL_FRAME
+
+    def encode(self, value: Any) -> EncodedFrame:
+        """The frame for `value`, or an `EncodeError`."""
+        encoded = _encode_record(value, self._lower, self._most_blob_bytes)
+        return encoded if isinstance(encoded, bytes) else self.frame(*encoded)
+
+    def split(self, value: Any) -> Split:
+        """The first half of `encode`, for a caller that carries the blobs in another way."""
+        return _split(value, self._lower)
+
+    def frame(self, data: bytes, tensors: list[StoredTensor]) -> EncodedFrame:
+        """The second half of `encode`."""
+        frame = LargeFrame(data, tensors, self._compressor)
+        return frame if len(frame) > SMALL_FRAME else b"".join(frame.pieces())
 
 
-def split(value: Any, lower: Lower) -> tuple[bytes, list[StoredTensor]]:
-    """The bytes of a value, and the tensors that they refer to. Every `EncodeError` is raised here."""
-    table = BlobTable()
-    data = encode(value, lower, table.add)
-    if not table:
-        return data, []
-    tensors = table.tensors()
+def _split(value: Any, lower: Lower, most_blob_bytes: int = 0) -> Split:
+    table: dict[Hashable, tuple[int, StoredTensor]] = {}  # holding each tensor keeps its address its own
+    data = encode(value, lower, lambda tensor: table.setdefault(tensor.identity(), (len(table), tensor))[0])
+    tensors = [tensor for _, tensor in table.values()]
     for tensor in tensors:
         tensor.check_unchanged()
     return data, tensors
 
 
-def record_frame(
-    data: bytes, tensors: list[StoredTensor], compressor: Any = None, piece_size: int = PIECE_SIZE
-) -> OutgoingFrame:
-    if not tensors and len(data) < PIECE_SIZE:
-        frame = plain_frame(data)
-        return OutgoingFrame(len(frame), (frame,))
-    blobs = [_Blob.of(tensor, compressor, tensor is tensors[-1]) for tensor in tensors]
-    header = make_header(RECORD, len(data), len(blobs), sum(blob.section_size for blob in blobs))
-    return OutgoingFrame(header.frame_size, _pieces(header, data, blobs, piece_size))
-
-
-class _Blob(NamedTuple):
-    entry: bytes
-    tensor: StoredTensor
-    packed: list[bytes] | None
-    section_size: int
-    padding: int
-
-    @classmethod
-    def of(cls, tensor: StoredTensor, compressor: Any, is_last: bool) -> "_Blob":
-        packed = compressor and compressed(tensor, compressor)
-        codec, size = (ZSTD, sum(map(len, packed))) if packed else (UNCOMPRESSED, tensor.nbytes)
-        section = section_size(size, is_last)
-        padding = section - size - CRC.size * (2 if is_last else 1)
-        return cls(BLOB_ENTRY.pack(codec, size, tensor.nbytes), tensor, packed, section, padding)
-
-    def pieces(self, size: int) -> Iterable[Any]:
-        return self.packed or self.tensor.pieces(size)
-
-    def checksum(self) -> int:
-        return functools.reduce(lambda crc, piece: crc32(piece, crc), self.pieces(_THREAD_PIECE), 0)
-
-
-def _pieces(header: Header, data: bytes, blobs: list[_Blob], piece_size: int) -> Iterator[Any]:
-    table = b"".join(blob.entry for blob in blobs)
-    field = CRC.pack(crc32(table, crc32(data)))
-    closing = crc32(field, header.seed)
-    yield from (header.data, data, table + field + header.padding)
-    is_large = header.frame_size >= _WORTH_A_THREAD and spare_threads() > 0
-    with _checksums_ahead(blobs) if is_large else contextlib.nullcontext() as ahead:
-        for blob in blobs:
-            crc = 0
-            for piece in blob.pieces(_THREAD_PIECE if ahead else piece_size):
-                crc = 0 if ahead else crc32(piece, crc)
-                yield memoryview(piece)  # a file object may take an array for something else
-            field = CRC.pack(next(ahead) if ahead else crc)
-            closing = crc32(field, closing)
-            yield field + bytes(blob.padding)
-    yield CRC.pack(closing)
-
-
-@contextlib.contextmanager
-def _checksums_ahead(blobs: list[_Blob]) -> Iterator[Iterator[int]]:
-    """The blobs' checksums, taken on another core while this one writes."""
-    from concurrent.futures import ThreadPoolExecutor
-
-    pool = ThreadPoolExecutor(1)
-    try:
-        yield pool.map(_Blob.checksum, blobs)
-    finally:
-        pool.shutdown(cancel_futures=True)
+if TYPE_CHECKING or ENGINE == "core":
+    from .._core.frames import encode_record as _encode_record
+else:
+    _encode_record = _split

@@ -4,7 +4,7 @@ Their IntList is packed and unpacked with numpy, since a million Python ints wou
 """
 
 import array
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from zlib_ng.zlib_ng import crc32
@@ -13,25 +13,27 @@ from .._format.dtypes import DTYPES, INT_LIST_CODES, Array, int_list_code, numpy
 from .._format.errors import DecodeError
 from .._format.frames import ALIGNMENT, HEADER_SIZE, INDEX
 from .._format.tags import Tag
-from .frame_head import Outline
-from .header import CRC, OFFSET, make_header
+from .layout import FrameHead, Tails, lay_out
+
+Sizes: TypeAlias = "array.array[int]"
 
 
-def no_sizes() -> "array.array[int]":
+def no_sizes() -> Sizes:
     return array.array("q")
 
 
 def index_frame(sizes: Any, offset: int) -> bytes:
     """The index of records of these sizes, to be written at `offset`."""
-    sizes = np.asarray(sizes, np.int64)
+    sizes = np.array(sizes, np.int64)
     code = int_list_code(0, int(sizes.max(initial=0)))
     value = _list_start(len(sizes), code) + sizes.astype(numpy_dtype(code)).tobytes()
-    header, crc, at = make_header(INDEX, len(value)), CRC.pack(crc32(value)), OFFSET.pack(offset)
-    return b"".join((header.data, value, crc, header.padding, at, CRC.pack(crc32(crc + at, header.seed))))
+    header, _ = lay_out(INDEX, len(value))
+    tail = Tails(header, offset).following(crc32(value), HEADER_SIZE + len(value), header.frame_size)
+    return b"".join((header.pack(), value, tail))
 
 
-def listed_sizes(outline: Outline) -> Array:
-    value = outline.value
+def listed_sizes(head: FrameHead) -> Array:
+    value = head.value
     # The count ends at its first byte below 0x80, and the dtype follows; the rest must then be the items.
     code_at = next((at + 1 for at in range(1, min(10, len(value) - 1)) if value[at] < 0x80), 0)
     code = value[code_at] if code_at else None
@@ -47,35 +49,3 @@ def listed_sizes(outline: Outline) -> Array:
 def _list_start(count: int, code: int) -> bytes:
     groups = [count >> shift & 0x7F for shift in range(0, count.bit_length() or 1, 7)]
     return bytes([Tag.INT_LIST, *(group | 0x80 for group in groups[:-1]), groups[-1], code])
-
-
-class Tally:
-    """Counts the frames of a file as they pass, and holds each index to the records before it."""
-
-    def __init__(self) -> None:
-        self.unlisted = no_sizes()  # a record is counted by appending its size here
-        self._listed = 0
-        self._has_index = False
-
-    @property
-    def records(self) -> int:
-        return self._listed + len(self.unlisted)
-
-    @property
-    def finished(self) -> bool:
-        return self._has_index and not self.unlisted
-
-    def add_index(self, listed: Array | None) -> None:
-        """`listed` is None for an index that is damaged."""
-        agrees = listed is None or np.array_equal(listed, self.unlisted)
-        found = len(self.unlisted)
-        self._listed, self._has_index = self.records, True
-        del self.unlisted[:]
-        if not agrees and listed is not None:
-            raise DecodeError(
-                f"it lists {len(listed)} records, which are not the {found} before it", HEADER_SIZE
-            )
-
-    def blame_index(self, error: DecodeError) -> None:
-        place = f"after record {self.records - 1}" if self.records else "at the start"
-        error.reason = f"in the index {place}: {error.reason}"

@@ -1,27 +1,24 @@
-"""Any encodable object as the plain value that decoding it would give."""
+"""Any encodable object as the value that storing and loading it would give."""
 
-import sys
 from typing import Any
 
 import numpy as np
 
-from .._codec.decoding import NO_NAMES, decoding_for
-from .._codec.lowering import lowerer
 from .._codec.registry import Registry
 from .._format.layout import TensorSpec
-from .._format.limits import Limits
-from .decoder import decode_with_blobs
-from .encoder import split
+from .._format.limits import NO_LIMITS
+from .decoder import plain_decoder
+from .encoder import RecordEncoder
 
-_DECODING = decoding_for("numpy", Limits(max_keys=sys.maxsize), NO_NAMES)
+_DECODER = plain_decoder(NO_LIMITS)
 
 
-def plain(value: Any, registry: Registry | None = None, *, copy: bool = False) -> Any:
+def as_loaded(value: Any, registry: Registry | None = None, *, copy: bool = False) -> Any:
     """Large tensors are views of the originals, unless `copy` is set. Registered types become `Named`."""
-    data, tensors = split(value, lowerer(registry))
+    data, tensors = RecordEncoder(registry=registry).split(value)
 
-    def fetch(index: int, spec: TensorSpec, literal: bool) -> Any:
-        array = tensors[index].array()
+    def fetch(number: int, spec: TensorSpec, literal: bool) -> Any:
+        array = tensors[number].array()
         return np.array(array, order="K" if spec.order else "C") if copy else array
 
-    return decode_with_blobs(data, [tensor.nbytes for tensor in tensors], _DECODING, fetch)
+    return _DECODER.decode_split(data, [tensor.nbytes for tensor in tensors], fetch)

@@ -8,6 +8,7 @@ import numpy as np
 from .._codec.engine import ENGINE
 from .._format.dtypes import FLOAT4_PAIR, Array, numpy_dtype
 from .._format.layout import Shape
+from .._helpers.public import public
 from .arrays import dtype_code, range_of
 from .tensor import as_shape, tensor
 
@@ -20,6 +21,7 @@ else:
             self._assign(index, value)
 
 
+@public
 class TensorBuilder(ElementSetter):
     """Starts as zeros. `builder[i, j] = x` sets an element or a slice, checked as by `tensor`."""
 

@@ -18,6 +18,7 @@ from .._format.limits import MAX_DEPTH, Limits
 from .._format.paths import printable
 from .._format.tags import TYPED_LISTS, Tag
 from .._format.tensor_bytes import Raw
+from .._helpers.public import public
 from ..schema.choices import known_tag
 from .arrays import as_array
 
@@ -33,6 +34,7 @@ def _to(tag: Tag) -> Callable[["EValue"], Any]:
     return lambda self: self._expect(tag)
 
 
+@public
 class EValue(Lowerable):
     """An immutable tagged value. `EValue(x)` takes the tag that `dumps(x)` would write.
 
@@ -131,7 +133,7 @@ class EValue(Lowerable):
         registry: Registry | None = None,
     ) -> Self:
         """Like `loads`, but every list and dict keeps the tag that it was written with."""
-        decoding = decoding_for(framework, limits, registry)._replace(keep_tags=True)
+        decoding = decoding_for(framework, limits, registry, keep_tags=True)
         return cls(decode(data, decoding), registry=registry)
 
     def __eq__(self, other: object) -> bool:

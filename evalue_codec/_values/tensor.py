@@ -13,11 +13,13 @@ import numpy as np
 from .._format.dtypes import CODES, DTYPES, FLOAT4_PAIR, Array, code_of, numpy_dtype
 from .._format.engine import Lowerable
 from .._format.layout import Shape
+from .._helpers.public import public
 from .arrays import as_array, dtype_code, is_complex, range_of, widened
 
 _EXACT_IN_FLOAT64 = 2**53
 
 
+@public
 def tensor(data: Any, shape: int | Sequence[int] | None = None, dtype: Any = None) -> Array:
     """A new C-order array from nested sequences, flat data and a shape, a buffer, or another tensor.
 

@@ -1,11 +1,15 @@
-"""A decoded value as a tree, whose branches are the steps of paths. A Named adds no step."""
+"""A value as a tree, whose branches are the steps of paths. A Named adds no step."""
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from .._codec.sparse_tensor import SparseTensor
+from .._codec.sparse_tensor import SparseTensor, parts_of
 from .._format.named import Named
 from .._format.paths import Steps
+
+MISSING = object()
+"""In `walk`, what stands for a branch that only the other trees have."""
 
 
 def unnamed(value: Any) -> Any:
@@ -14,34 +18,53 @@ def unnamed(value: Any) -> Any:
     return value
 
 
-def branches(value: Any) -> dict[Any, Any] | None:
+def branches(value: Any) -> Mapping[Any, Any] | None:
     """What lies one step inside a container, or None for anything else."""
     value = unnamed(value)
     if isinstance(value, list | tuple):
         return dict(enumerate(value))
-    return value if isinstance(value, dict) else None
+    return value if isinstance(value, Mapping) else None
+
+
+def is_leaf(node: Any) -> bool:
+    return not isinstance(node, list | tuple | Named | Mapping)
 
 
 def sparse_fields(tensor: SparseTensor) -> dict[str, Any]:
-    return tensor._parts.as_stored()
+    return parts_of(tensor).as_stored()
 
 
-def leaves(value: Any, steps: Steps = ()) -> Iterator[tuple[Steps, Any]]:
-    inside = branches(value)
-    if inside is None:
-        yield steps, unnamed(value)
-    for step, child in (inside or {}).items():
-        yield from leaves(child, (*steps, step))
+def walk(
+    *trees: Any, enter: Callable[..., bool] = lambda *nodes: True, steps: Steps = ()
+) -> Iterator[tuple[Steps, tuple[Any, ...]]]:
+    """The path of every node, outermost first, with what each of the trees has there.
+
+    It goes on below a path where all the trees have a container, or all a Named, and `enter(*nodes)` holds.
+    """
+    yield steps, trees
+    if any(map(is_leaf, trees)) or not enter(*trees):
+        return
+    if any(names := [isinstance(tree, Named) for tree in trees]):
+        yield from walk(*(tree.value for tree in trees), enter=enter, steps=steps) if all(names) else ()
+        return
+    sides = [branches(tree) or {} for tree in trees]
+    if len(sides) > 1:  # so that a NaN key finds its partner
+        sides = [{math.nan if step != step else step: node for step, node in side.items()} for side in sides]
+    for step in dict.fromkeys(step for side in sides for step in side):
+        yield from walk(*(side.get(step, MISSING) for side in sides), enter=enter, steps=(*steps, step))
 
 
-def map_leaves(change: Callable[[Any], Any], value: Any, *, keep_names: bool = True) -> Any:
-    """The same containers around other leaves, which are changed in the order of `leaves`."""
+def leaves(value: Any) -> Iterator[tuple[Steps, Any]]:
+    return ((steps, node) for steps, (node,) in walk(value) if is_leaf(node))
 
-    def visit(node: Any) -> Any:
-        if isinstance(node, Named):
-            return Named(node.name, visit(node.value)) if keep_names else visit(node.value)
-        if isinstance(node, dict):
-            return {key: visit(item) for key, item in node.items()}
-        return type(node)(map(visit, node)) if isinstance(node, list | tuple) else change(node)
 
-    return visit(value)
+def rebuild(change: Callable[[Any], Any], value: Any) -> Any:
+    """A copy in which every node is `change(node)`, which is then entered. The order is that of `walk`."""
+    node = change(value)
+    if isinstance(node, Named):
+        return Named(node.name, rebuild(change, node.value))
+    if isinstance(node, dict):
+        return {key: rebuild(change, item) for key, item in node.items()}
+    if isinstance(node, list | tuple):
+        return (list if isinstance(node, list) else tuple)(rebuild(change, item) for item in node)
+    return node

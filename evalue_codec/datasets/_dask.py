@@ -1,5 +1,6 @@
 """Files as a `dask.bag`, and a bag as files."""
 
+import contextlib
 import itertools
 import os
 from collections.abc import Iterable, Iterator
@@ -8,14 +9,16 @@ from typing import Any, Unpack
 import numpy as np
 
 from .._codec.registry import Registry
+from .._files.local_outputs import remove_abandoned
 from .._files.locations import StorageOptions, local_path, remote
-from .._files.outputs import remove_abandoned, replacing
-from .._files.reader import Reader
-from .._files.writer import Compress, Writer
+from .._files.saving import save_frames
 from .._helpers.extras import require
-from ._shards import Files, Pattern, ReadOptions, find_files, read_range, shard_names
+from .._helpers.public import public
+from .._records.encoder import Compress, RecordEncoder
+from ._shards import Files, Pattern, ReadOptions, find_files, open_shard, read_range, shard_names
 
 
+@public
 def read_bag(files: Files, *, blocksize: int = 64 << 20, **options: Unpack[ReadOptions]) -> Any:
     """A bag of the files' records, in order, in partitions of about `blocksize` stored bytes.
 
@@ -30,6 +33,7 @@ def read_bag(files: Files, *, blocksize: int = 64 << 20, **options: Unpack[ReadO
     return bags.from_delayed(parts) if parts else bags.from_sequence([])
 
 
+@public
 def write_bag(
     bag: Any,
     pattern: Pattern,
@@ -57,8 +61,8 @@ def write_bag(
 
 
 def _spans(path: str, blocksize: int, options: ReadOptions) -> Iterator[tuple[int, int]]:
-    with Reader(path, **options) as reader:
-        count, blocks = len(reader), reader._indexed().directory.offsets // blocksize
+    with contextlib.closing(open_shard(path, options)) as records:
+        count, blocks = len(records), records.directory.offsets // blocksize
     return itertools.pairwise([*np.flatnonzero(np.diff(blocks, prepend=-1)).tolist(), count])
 
 
@@ -69,12 +73,9 @@ def _read_partition(path: str, start: int, stop: int, options: ReadOptions) -> l
 def _write_partition(
     records: Iterable[Any], path: str, compress: Compress, registry: Registry | None, storage: StorageOptions
 ) -> str:
-    with (
-        replacing(path, "auto", storage) as output,
-        Writer(output.file, compress=compress, registry=registry) as writer,
-    ):
-        for record in records:
-            writer.write(record)
+    save_frames(
+        map(RecordEncoder(compress=compress, registry=registry).encode, records), path, "auto", storage
+    )
     return path
 
 

@@ -7,11 +7,13 @@ from collections.abc import Callable
 from typing import Any, SupportsIndex, Unpack
 
 from .._files.reader import Reader
+from .._helpers.public import public
 from ._shards import Files, ReadOptions, Shards
 
 _MOST_OPEN_FILES = 64
 
 
+@public
 class RecordDataset:
     """The records of many files, by index. torch's DataLoader takes it, but it does not need torch.
 

@@ -1,28 +1,26 @@
 """Finding and naming the files of a dataset."""
 
+import contextlib
 import glob
 import itertools
 import os
 from collections.abc import Iterable, Iterator
-from typing import Any, TypeAlias, TypedDict
+from typing import Any, TypeAlias
 
-from .._codec.decoding import Framework
-from .._codec.registry import Registry
 from .._files.locations import StorageOptions, local_path, remote
 from .._files.reader import Reader
-from .._format.limits import Limits
+from .._files.seeking_reader import SeekingReader
+from .._files.sources import open_seekable
+from .._records.decoder import DecodeOptions, RecordDecoder
 
 Pattern: TypeAlias = str | os.PathLike[str]
 Files: TypeAlias = Pattern | Iterable[Pattern]
 
 
-class ReadOptions(TypedDict, total=False):
-    """What `Reader` takes."""
+class ReadOptions(DecodeOptions, total=False):
+    """The keyword options of `Reader`."""
 
     mmap: bool
-    framework: Framework
-    limits: Limits | None
-    registry: Registry | None
     storage_options: StorageOptions
 
 
@@ -73,6 +71,14 @@ def shard_names(pattern: Pattern) -> Iterator[str]:
     return (f"{before}{number:05}{after}" for number in itertools.count())
 
 
+def open_shard(path: str, options: ReadOptions) -> SeekingReader:
+    decoding: Any = {
+        name: value for name, value in options.items() if name not in ("mmap", "storage_options")
+    }
+    decoder = RecordDecoder(maps_blobs=options.get("mmap", False), **decoding)
+    return SeekingReader(open_seekable(path, options.get("storage_options")), decoder)
+
+
 def read_range(path: str, start: int, stop: int, options: ReadOptions) -> Iterator[Any]:
-    with Reader(path, **options) as reader:
-        yield from reader._indexed().between(start, stop)
+    with contextlib.closing(open_shard(path, options)) as records:
+        yield from records.between(start, stop)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, Unpack
 
 from .._helpers.extras import require
+from .._helpers.public import public
 from ._shards import Files, ReadOptions, Shards, read_range
 
 if TYPE_CHECKING:
@@ -13,6 +14,7 @@ else:
     torch = require("torch", "StreamingDataset")
 
 
+@public
 class StreamingDataset(torch.utils.data.IterableDataset[Any]):
     """Reads files front to back, giving each record to exactly one rank and worker.
 

@@ -9,6 +9,7 @@ from collections.abc import AsyncIterator, Callable
 from ssl import SSLContext
 from typing import Any, Self, Unpack
 
+from .._helpers.public import public
 from ._channel import Channel, ChannelBase
 from ._connecting import connect
 from ._link import Link, Options, Outgoing, Settings
@@ -19,6 +20,7 @@ from ._wires import PipeWire
 Handler = Callable[["AsyncChannel"], Any]
 
 
+@public
 class AsyncChannel(ChannelBase):
     """Takes over any `Channel`, such as an end of a `pipe()`. Any number of tasks may send and receive."""
 
@@ -91,6 +93,7 @@ class AsyncChannel(ChannelBase):
             self._finishing = None
 
 
+@public
 class Server:
     """Calls a handler, in a task of its own, for each client. A handler's error closes only its channel."""
 
@@ -157,6 +160,7 @@ def _report(message: str, error: Exception) -> None:
     asyncio.get_running_loop().call_exception_handler({"message": message, "exception": error})
 
 
+@public
 async def open_connection(
     host: str | None,
     port: int,
@@ -168,6 +172,7 @@ async def open_connection(
     return await _connect((host, port), ssl, server_hostname, options)
 
 
+@public
 async def open_unix_connection(
     path: str | os.PathLike[str],
     *,
@@ -186,6 +191,7 @@ async def _connect(
     return AsyncChannel(await asyncio.to_thread(opening))
 
 
+@public
 async def start_server(
     client_connected_cb: Handler,
     host: str | None = None,
@@ -198,6 +204,7 @@ async def start_server(
     return Server(listen((host, port), ssl=ssl, **options), client_connected_cb)
 
 
+@public
 async def start_unix_server(
     client_connected_cb: Handler,
     path: str | os.PathLike[str],
@@ -208,6 +215,7 @@ async def start_unix_server(
     return Server(listen(path, ssl=ssl, **options), client_connected_cb)
 
 
+@public
 async def create_subprocess_exec(
     program: str | os.PathLike[str], *args: str, **options: Unpack[Options]
 ) -> tuple[asyncio.subprocess.Process, AsyncChannel]:

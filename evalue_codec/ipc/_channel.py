@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, Self, TypeVar
 
 from .._format.errors import DecodeError
+from .._helpers.public import public
 from ._link import Link, Settings
 from ._waiting import deadline_after, keep_trying
 from ._wires import SocketWire, TlsWire, plain_wire
@@ -32,6 +33,7 @@ class ChannelBase:
         return self._link.wire.fileno()
 
 
+@public
 class Channel(ChannelBase):
     """One end of a two-way stream of values. Any number of threads may send and receive."""
 

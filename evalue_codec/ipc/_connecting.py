@@ -6,6 +6,7 @@ import subprocess
 from ssl import SSLContext
 from typing import Any, TypeAlias, Unpack
 
+from .._helpers.public import public
 from ._channel import Channel, over_socket
 from ._link import Link, Options, Settings
 from ._waiting import deadline_after, keep_trying
@@ -15,6 +16,7 @@ Address: TypeAlias = str | os.PathLike[str] | tuple[str | None, int]
 LOOPBACK = "127.0.0.1"
 
 
+@public
 def pipe(**options: Unpack[Options]) -> tuple[Channel, Channel]:
     """Two connected ends. Either can be passed to a `multiprocessing` child; close your copy afterwards."""
     settings = Settings(**options)
@@ -22,6 +24,7 @@ def pipe(**options: Unpack[Options]) -> tuple[Channel, Channel]:
     return over_socket(first, settings), over_socket(second, settings)
 
 
+@public
 def connect(
     address: Address,
     *,
@@ -55,6 +58,7 @@ def connect(
         raise
 
 
+@public
 def attach(process: subprocess.Popen[bytes], **options: Unpack[Options]) -> Channel:
     """Take over the stdin and stdout pipes of a subprocess, which calls `stdio()` on its side."""
     settings = Settings(**options)
@@ -66,6 +70,7 @@ def attach(process: subprocess.Popen[bytes], **options: Unpack[Options]) -> Chan
     return Channel(Link(wire, settings))
 
 
+@public
 def stdio(**options: Unpack[Options]) -> Channel:
     """Take over this process's stdin and stdout. From then on, what it prints goes to stderr."""
     settings = Settings(**options)

@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from ssl import SSLContext
 from typing import Any, Self, Unpack
 
+from .._helpers.public import public
 from ._channel import Channel, over_socket
 from ._connecting import LOOPBACK, Address
 from ._link import Link, Options, Settings
@@ -24,6 +25,7 @@ _MOST_HANDSHAKES = 64
 _log = logging.getLogger("evalue_codec.ipc")
 
 
+@public
 def listen(
     address: Address = (LOOPBACK, 0), *, ssl: SSLContext | None = None, **options: Unpack[Options]
 ) -> "Listener":
@@ -31,6 +33,7 @@ def listen(
     return Listener(address, ssl, Settings(**options))
 
 
+@public
 class Listener:
     """Gives a channel for each client. With TLS, only for those whose handshake succeeds."""
 

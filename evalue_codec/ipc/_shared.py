@@ -6,22 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from .._codec.decoding import NO_NAMES, decoding_for
 from .._codec.engine import dumps
-from .._format.engine import Decoding
 from .._format.errors import DecodeError
-from .._format.frames import ALIGNMENT
+from .._format.frames import ALIGNMENT, too_large
 from .._format.layout import TensorSpec
 from .._format.named import Named
 from .._format.tensor_bytes import StoredTensor
-from .._records.decoder import Frame, PlainRecord, as_tensor, decode_with_blobs
-from .._records.frame_head import too_large
-from .._records.header import aligned
+from .._records.blobs import as_tensor
+from .._records.decoder import RecordDecoder, plain_decoder
+from .._records.frame import Frame
+from .._records.layout import aligned
 from ._segments import Leases, Pool
 
 ENVELOPE = "ev.shared"
 WORTH_SHARING = 64 << 10
-_ENVELOPE_DECODING = decoding_for("numpy", None, NO_NAMES)
+_ENVELOPES = plain_decoder()
 
 
 def share(data: bytes, tensors: list[StoredTensor], pool: Pool) -> tuple[bytes, int | None]:
@@ -39,19 +38,26 @@ def share(data: bytes, tensors: list[StoredTensor], pool: Pool) -> tuple[bytes, 
     return dumps(Named(ENVELOPE, (data, sizes))), segment.descriptor
 
 
-def unshare(frame: Frame | PlainRecord, descriptor: int, leases: Leases, decoding: Decoding) -> Any:
-    data, sizes = _open_envelope(frame.decode(_ENVELOPE_DECODING))
+def unshare(frame: Frame, descriptor: int, leases: Leases, decoder: RecordDecoder) -> Any:
+    envelope = _ENVELOPES.decode(frame)
+    with frame.place:
+        return _decode_shared(*_open_envelope(envelope), descriptor, leases, decoder)
+
+
+def _decode_shared(
+    data: bytes, sizes: list[int], descriptor: int, leases: Leases, decoder: RecordDecoder
+) -> Any:
     offsets = _offsets(sizes)
-    if offsets[-1] > decoding.limits.max_record_bytes:
-        raise too_large(0, "the shared memory claims", offsets[-1], decoding.limits)
+    if offsets[-1] > decoder.limits.max_record_bytes:
+        raise too_large(0, "the shared memory claims", offsets[-1], decoder.limits)
     memory = leases.take(descriptor, offsets[-1])
 
     def fetch(index: int, spec: TensorSpec, literal: bool) -> Any:
         raw = memory[offsets[index] : offsets[index] + sizes[index]]
         # The peer can still write here, so what gets validated, such as sparse indices, is copied first.
-        return as_tensor(raw.copy() if literal else raw, spec, decoding, literal)
+        return as_tensor(raw.copy() if literal else raw, spec, None if literal else decoder.wrap)
 
-    return decode_with_blobs(data, sizes, decoding, fetch)
+    return decoder.decode_split(data, sizes, fetch)
 
 
 def _open_envelope(envelope: Any) -> tuple[bytes, list[int]]:

@@ -5,21 +5,24 @@ from typing import Any
 
 import numpy as np
 
-from .._codec.sparse_tensor import SparseTensor
+from .._codec.sparse_tensor import SparseTensor, parts_of, set_parts
 from .._format import sparse_layouts
 from .._format.dtypes import Array
 from .._format.layout import Shape
+from .._helpers.public import public
 from .._values.arrays import dtype_code, is_complex, range_of
 from .._values.evalue import EValue
 from ._coordinates import aligned, broadcast, coordinates, finish, linear, matches
 from ._operands import operand
 
 
+@public
 def add(a: Any, b: Any, *, alpha: complex = 1, out: Any = None) -> Any:
     """`a + alpha * b`. The result is sparse if both are, and dense otherwise."""
     return _add(np.add, operand(a), operand(b), alpha, out)
 
 
+@public
 def sub(a: Any, b: Any, *, alpha: complex = 1, out: Any = None) -> Any:
     """`a - alpha * b`. The result is sparse if both are, and dense otherwise."""
     a, b = operand(a), operand(b)
@@ -28,6 +31,7 @@ def sub(a: Any, b: Any, *, alpha: complex = 1, out: Any = None) -> Any:
     return _add(np.subtract, a, b, alpha, out)
 
 
+@public
 def mul(a: Any, b: Any, *, out: Any = None) -> Any:
     """`a * b`. The result is sparse if either is: what is not stored stays zero, even times infinity."""
     a, b = operand(a), operand(b)
@@ -117,12 +121,10 @@ def _into_sparse(out: Any, result: SparseTensor) -> SparseTensor:
     if not isinstance(out, SparseTensor):
         raise TypeError(f"the result is sparse, so out must be a SparseTensor, not {type(out).__name__}")
     _check_out(out, result.shape, result.dtype)
-    parts = sparse_layouts.to_coo(result._parts)
+    parts = sparse_layouts.to_coo(parts_of(result))
     parts = parts._replace(values=parts.values.astype(out.dtype))
-    out._parts = (
-        parts if out.layout == "coo" else sparse_layouts.from_coo(parts, out.layout, out._parts.block)
-    )
-    return out
+    parts = parts if out.layout == "coo" else sparse_layouts.from_coo(parts, out.layout, parts_of(out).block)
+    return set_parts(out, parts)
 
 
 def _check_out(out: Array | SparseTensor, shape: Shape, dtype: np.dtype[Any]) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .._codec.sparse_tensor import SparseTensor
+from .._codec.sparse_tensor import SparseTensor, checked_parts, from_parts, parts_of
 from .._format import sparse_layouts
 from .._format.dtypes import Array
 from .._format.layout import Shape
@@ -13,7 +13,7 @@ from .._format.sparse import Parts
 
 def coordinates(tensor: SparseTensor, rank: int = 0) -> Parts:
     """Coalesced COO, with sparse dims of size 1 in front until it has `rank` dims."""
-    _, shape, (indices,), values = sparse_layouts.coalesce(sparse_layouts.to_coo(tensor._checked()))
+    _, shape, (indices,), values = sparse_layouts.coalesce(sparse_layouts.to_coo(checked_parts(tensor)))
     missing = max(0, rank - len(shape))
     return sparse_layouts.coo((1,) * missing + shape, np.pad(indices, ((missing, 0), (0, 0))), values)
 
@@ -58,5 +58,5 @@ def matches(left: Array, right: Array) -> tuple[Array, Array]:
 def finish(parts: Parts, like: SparseTensor | None = None) -> SparseTensor:
     """A coalesced result: in the layout of `like` if that is compressed and the result is one matrix."""
     if like is None or like.layout == "coo" or len(parts.indices[0]) != 2:
-        return SparseTensor._of(sparse_layouts.coalesce(parts))
-    return SparseTensor._of(sparse_layouts.from_coo(parts, like.layout, like._parts.block))
+        return from_parts(sparse_layouts.coalesce(parts))
+    return from_parts(sparse_layouts.from_coo(parts, like.layout, parts_of(like).block))

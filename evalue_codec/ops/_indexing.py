@@ -9,6 +9,7 @@ from .._format import sparse_layouts
 from .._format.dtypes import Array
 from .._format.layout import Shape
 from .._format.sparse import Parts
+from .._helpers.public import public
 from ._coordinates import coordinates, finish, linear, matches
 from ._operands import operand
 
@@ -16,6 +17,7 @@ Selector = slice | Array
 """For one axis: a slice, or positions that are in range, not negative, and broadcast with the others'."""
 
 
+@public
 def index(a: Any, *indices: Any) -> Any:
     """A copy of `a[indices]`; sparse if `a` is.
 

@@ -138,7 +138,7 @@ class NameAndValue(Construct):
         try:
             value = self.value._parse(stream, context, path)
             stream.literal, stream.keep_tags = outside
-            return Named(name, value) if stream.literal else stream.decoding.named(name, value)
+            return Named(name, value) if stream.literal else stream.decoding.named(name, value, stream.scans)
         except DecodeError as error:
             default_offset(error, offset)
             leave_named(error, name)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from .._format import faults
 from .._format.engine import AddBlob, Decoding, GetBlob, Lower
+from .._format.sparse import Scans
 
 
 class Span(NamedTuple):
@@ -64,6 +65,7 @@ class ValueCursor(Cursor):
         self.get_blob = get_blob
         self.view = view
         self.literal = False
+        self.scans = Scans()
         self.keep_tags = decoding.keep_tags
 
 

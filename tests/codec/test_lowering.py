@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import evalue_codec as ev
-from tests.helpers import assert_same, run_python
+from tests.helpers import ROOT, assert_same, run_python
 
 TEXT = np.dtypes.StringDType()
 Pair = collections.namedtuple("Pair", "a b")
@@ -142,14 +142,15 @@ def test_the_import_is_light_and_names_import_nothing():
     assert not heavy & set(run_python(code).split())
 
 
-def test_without_the_core_the_schema_runs_and_warns_once(path):
+@pytest.mark.parametrize("module", sorted(source.stem for source in ROOT.glob("evalue_codec/_core/*.pyx")))
+def test_without_any_part_of_the_core_the_schema_runs_and_warns_once(path, module):
     code = """
         import sys, warnings
-        sys.modules["evalue_codec._core.decode_tensor"] = None
+        sys.modules[f"evalue_codec._core.{sys.argv[2]}"] = None
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
             import numpy as np, evalue_codec as ev
-            ev.save({"x": np.arange(2000)}, sys.argv[1])
+            ev.save({"x": np.arange(2000), "y": ev.TensorBuilder(1).build()}, sys.argv[1])
             print(ev.ENGINE, ev.load(sys.argv[1])["x"].sum(), ev.loads(ev.dumps("a")), len(caught))
     """
-    assert run_python(code, path) == "schema 1999000 a 1\n"
+    assert run_python(code, path, module) == "schema 1999000 a 1\n"

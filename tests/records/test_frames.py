@@ -1,7 +1,7 @@
 """Holds the run-time framing to the frame schema."""
 
-import functools
 import io
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -10,19 +10,19 @@ from hypothesis import strategies as st
 
 import evalue_codec as ev
 from evalue_codec._codec.decoding import decoding_for
-from evalue_codec._codec.lowering import lowerer
-from evalue_codec._records.encoder import BlobTable, split
-from evalue_codec._records.header import make_header
+from evalue_codec._core.frames import decode_record
+from evalue_codec._records import decoder, encoder
 from evalue_codec._records.index import index_frame
-from evalue_codec._records.small_frames import PythonPlainFrames, plain_frame, plain_values
+from evalue_codec._records.large_frame import LargeFrame
+from evalue_codec._records.position import Position
 from evalue_codec._records.splitter import Splitter
 from evalue_codec.schema import value as schema
 from evalue_codec.schema.frame import parse_frame
 from tests import strategies
-from tests.frames import build_frame
-from tests.helpers import assert_same, flipped, saved
+from tests.frames import build_frame, finished
+from tests.helpers import assert_same, flipped, outcome, saved
 
-blob_sizes = st.lists(st.integers(4090, 4165) | st.just(40_000), max_size=3)
+blob_sizes = st.lists(st.integers(4090, 4165) | st.just(300_000), max_size=3)
 
 
 def feed(splitter, data, step):
@@ -31,7 +31,7 @@ def feed(splitter, data, step):
         count = min(step, len(data), len(splitter.buffer))
         splitter.buffer[:count], data = data[:count], data[count:]
         frames.append(splitter.advance(count))
-    return [frame.decode(decoding_for("numpy", None, None)) for frame in frames if frame]
+    return [decoder.RecordDecoder().decode(frame) for frame in frames if frame]
 
 
 def record(value):
@@ -42,13 +42,12 @@ def record(value):
 @given(strategies.values, blob_sizes)
 def test_the_schema_builds_the_same_frame(value, sizes):
     value = (value, [np.arange(size, dtype=np.uint8) for size in sizes])
-    table = BlobTable()
-    data = schema.encode(value, lowerer(None), table.add)
-    assert data == split(value, lowerer(None))[0]
-    expected = build_frame(data, [b"".join(tensor.pieces()) for tensor in table.tensors()])
-    assert record(value) == expected
+    with mock.patch.object(encoder, "encode", schema.encode):
+        data, tensors = encoder.RecordEncoder().split(value)
+    expected = build_frame(data, [b"".join(tensor.pieces()) for tensor in tensors])
+    assert record(value) == b"".join(LargeFrame(data, tensors, None).pieces(1000)) == expected
     assert_same(ev.load(io.BytesIO(saved(value))), value)
-    assert_same(feed(Splitter(ev.Limits()), expected * 2, 1000), [value, value])
+    assert_same(feed(Splitter(ev.Limits(), Position()), expected * 2, 1000), [value, value])
 
 
 @given(st.lists(st.integers(1, 2**40).map(lambda count: 64 * count), min_size=1, max_size=200))
@@ -66,14 +65,14 @@ def test_the_schema_sees_a_flipped_bit_in_every_byte():
 
 @pytest.mark.parametrize("step", [1, 63, 1 << 30])
 def test_the_splitter_takes_any_pieces(step):
-    values = [None, {"x": np.arange(5000.0)}, "y" * 100]
-    splitter = Splitter(ev.Limits())
+    values = [None, {"x": np.arange(5000.0 if step == 1 else 50_000.0)}, "y" * 100]
+    splitter = Splitter(ev.Limits(), Position())
     assert_same(feed(splitter, b"".join(map(record, values)), step), values)
     splitter.end()
 
 
 def test_a_failed_splitter_stays_failed():
-    splitter = Splitter(ev.Limits())
+    splitter = Splitter(ev.Limits(), Position())
     for data in (flipped(record(1), 9), record(1)):
         with pytest.raises(ev.ChecksumError):
             feed(splitter, data, 64)
@@ -81,15 +80,33 @@ def test_a_failed_splitter_stays_failed():
 
 def test_a_claim_over_the_limit_is_refused_from_the_header_alone():
     with pytest.raises(ev.LimitError, match="max_record_bytes"):
-        feed(Splitter(ev.Limits(max_record_bytes=1000)), record(bytes(1000))[:32], 32)
+        feed(Splitter(ev.Limits(max_record_bytes=1000), Position()), record(bytes(1000))[:32], 32)
 
 
-@given(st.lists(st.binary(max_size=200), max_size=4), st.integers(0, 1000), st.integers(0, 1000))
-def test_plain_frames_are_the_same_in_the_core_and_without_it(values, cut, damage):
-    python = PythonPlainFrames(functools.partial(make_header, 0))
-    frames = [build_frame(value) for value in values]
-    assert list(map(plain_frame, values)) == list(map(python.frame, values)) == frames
-    block = b"".join(frames)
-    assert plain_values(b"ab" + block, 2) == (values, list(map(len, frames)))
-    for changed in (block, block[:cut], flipped(block + b"\0", damage % (len(block) + 1))):
-        assert plain_values(changed, 0) == python.values(changed, 0)
+def test_tied_tensors_share_a_blob_in_the_core_and_without_it():
+    base = np.arange(4096.0).reshape(64, 64)
+    value = [base, base.T, base[:], base[::2], base.view(">f8"), base[::2], base.view(np.int64), base.T]
+    data, tensors = encoder.RecordEncoder().split(value)
+    assert len(tensors) == 5
+    assert record(value) == b"".join(LargeFrame(data, tensors, None).pieces())
+
+
+@pytest.mark.parametrize("blobs", [[], [b"abc"], [b"a" * 60, b"defg"]])
+def test_the_core_takes_an_intact_frame_and_nothing_else(blobs):
+    value = bytes([10, len(blobs)]) + b"".join(bytes([0, 2, 1, len(b), n]) for n, b in enumerate(blobs))
+    data, decoding = build_frame(value, blobs), decoding_for()
+    tensors, size = decode_record(b"xy" + data + b"z", 2, decoding)
+    assert ([bytes(tensor) for tensor in tensors], size) == (blobs, len(data))
+    for at in range(len(data)):
+        assert decode_record(data[:at], 0, decoding) is decode_record(flipped(data, at), 0, decoding) is None
+
+
+@given(st.lists(st.tuples(st.sampled_from([0, 1]), st.integers(2, 3), st.integers(0, 2)), max_size=4))
+def test_references_to_blobs_obey_the_same_rules_in_the_core_and_without_it(references):
+    value = bytes([10, len(references)]) + b"".join(
+        bytes([code, 2, 1, n, blob]) for code, n, blob in references
+    )
+    data = finished(build_frame(value, [b"ab", b"cde"]))
+    with mock.patch.object(decoder, "decode_record", lambda *_: None):
+        expected = outcome(ev.load, io.BytesIO(data))
+    assert outcome(ev.load, io.BytesIO(data)) == expected

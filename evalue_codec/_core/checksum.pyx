@@ -1,0 +1,64 @@
+# cython: language_level=3, auto_pickle=False
+"""CRC-32: from zlib-ng, except for a few bytes, where calling it would cost more than the work."""
+
+from cpython.buffer cimport PyBuffer_FillInfo
+from libc.stdint cimport int64_t, uint8_t, uint32_t
+
+from .format cimport load_uint32
+
+from zlib_ng.zlib_ng import crc32
+
+cdef enum:
+    LONGEST_SHORT = 96
+
+cdef uint32_t table[4][256]  # what a byte adds to the CRC, when 0 to 3 more bytes follow it
+
+
+cdef class Window:
+    """Shows C memory to `crc32`, which takes the address before it lets other threads run."""
+
+    cdef const uint8_t* data
+    cdef size_t size
+
+    def __getbuffer__(self, Py_buffer* view, int flags):
+        PyBuffer_FillInfo(view, self, <void*>self.data, self.size, True, flags)
+
+
+cdef Window window = Window()
+cdef object long_crc = crc32
+
+
+cdef void fill_table() noexcept:
+    cdef uint32_t byte, state
+    cdef int bit
+    for byte in range(256):
+        state = byte
+        for bit in range(32):
+            state = state >> 1 ^ (0xEDB88320U if state & 1 else 0)
+            table[bit // 8][byte] = state
+
+
+fill_table()
+
+
+cdef uint32_t short_crc(const void* data, size_t size, uint32_t seed) noexcept:
+    cdef const uint8_t* at = <const uint8_t*>data
+    cdef uint32_t state = ~seed
+    while size >= 4:
+        state ^= <uint32_t>load_uint32(at)
+        state = (
+            table[3][state & 0xFF] ^ table[2][state >> 8 & 0xFF]
+            ^ table[1][state >> 16 & 0xFF] ^ table[0][state >> 24]
+        )
+        at, size = at + 4, size - 4
+    while size:
+        state = table[0][(state ^ at[0]) & 0xFF] ^ state >> 8
+        at, size = at + 1, size - 1
+    return ~state
+
+
+cdef int64_t crc(const uint8_t* data, size_t size) except -1:
+    if size <= LONGEST_SHORT:
+        return short_crc(data, size, 0)
+    window.data, window.size = data, size
+    return long_crc(window)

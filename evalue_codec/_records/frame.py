@@ -1,0 +1,77 @@
+"""One frame that has been found, and the place in its file or stream that errors are to name."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from zlib_ng.zlib_ng import crc32
+
+from .._format.dtypes import Array
+from .._format.errors import DecodeError, relocate
+from .._format.frames import UNCOMPRESSED
+from .compression import decompressed
+from .layout import Blob, FrameHead, Header
+
+
+class Place(NamedTuple):
+    """Where a frame starts. In a `with` block, it turns offsets within the frame into absolute ones."""
+
+    offset: int
+    record: int | None = None  # for an index, how many records precede it
+    is_index: bool = False
+
+    def locate(self, error: DecodeError) -> DecodeError:
+        relocate(error, self.offset)
+        if self.is_index:
+            where = f"after record {self.record - 1}" if self.record else "at the start"
+            error.reason = f"in the index {where}: {error.reason}"
+        else:
+            error.record = self.record
+        return error
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, DecodeError):
+            self.locate(error)
+
+
+class BlobBytes(NamedTuple):
+    """A blob and its tail in memory, with the checksum of its stored bytes unless those are mapped."""
+
+    blob: Blob
+    data: Array
+    crc: int | None
+
+    @property
+    def tail(self) -> bytes:
+        return self.data[self.blob.stored_size :].tobytes()
+
+    def raw(self) -> Array:
+        """The tensor's bytes, verified."""
+        blob, stored = self.blob, self.data[: self.blob.stored_size]
+        blob.check_tail(self.tail, self.crc)
+        return stored if blob.codec == UNCOMPRESSED else decompressed(stored, blob.raw_size, blob.offset)
+
+
+class Frame:
+    """A frame whose header is valid. `data` is all of its bytes; without it, a subclass fetches them."""
+
+    def __init__(self, header: Header, place: Place, data: Any = None) -> None:
+        self.header, self.place, self.data = header, place, data
+        self._head: FrameHead | None = None
+
+    @property
+    def head(self) -> FrameHead:
+        if self._head is None:
+            self._head = FrameHead(self.header, self.read(0, self.header.head_size))
+        return self._head
+
+    def read(self, start: int, size: int) -> Array:
+        """A new array of some of the frame's bytes."""
+        return np.frombuffer(self.data, np.uint8, size, start).copy()
+
+    def read_blobs(self, blobs: Sequence[Blob]) -> list[BlobBytes]:
+        copies = ((blob, self.read(blob.offset, blob.size)) for blob in blobs)
+        return [BlobBytes(blob, copy, crc32(copy[: blob.stored_size])) for blob, copy in copies]

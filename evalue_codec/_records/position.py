@@ -1,0 +1,45 @@
+"""How far a pass over a file or a stream has come. Every reader counts its frames here."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from .._format.errors import DecodeError
+from .._format.frames import HEADER_SIZE, INDEX, RECORD
+from .frame import Frame, Place
+from .index import listed_sizes, no_sizes
+
+
+class Position:
+    """Counts bytes and records, and holds each index to the records before it.
+
+    A channel has no indexes, so with `has_indexes=False` no sizes pile up.
+    """
+
+    def __init__(self, *, has_indexes: bool = True) -> None:
+        self.offset = self.records = 0
+        self.unlisted = no_sizes()  # of the records since the last index
+        self.finished = False  # whether the last frame was an index
+        self.has_indexes = has_indexes
+
+    def place(self, kind: int = RECORD) -> Place:
+        """Of the frame that starts here."""
+        return Place(self.offset, self.records, self.has_indexes and kind == INDEX)
+
+    def pass_records(self, sizes: Sequence[int]) -> None:
+        if sizes:
+            self.offset += sum(sizes)
+            self.records += len(sizes)
+            self.finished = False
+            if self.has_indexes:
+                self.unlisted.extend(sizes)
+
+    def pass_index(self, index: Frame, *, compare: bool = True) -> None:
+        """Go past an index, and then raise if it is damaged or lists other records than were passed."""
+        found, self.unlisted, self.finished = self.unlisted, no_sizes(), True
+        self.offset += index.header.frame_size
+        with index.place:
+            listed = listed_sizes(index.head)
+            if compare and not np.array_equal(listed, found):
+                reason = f"it lists {len(listed)} records, which are not the {len(found)} before it"
+                raise DecodeError(reason, HEADER_SIZE)

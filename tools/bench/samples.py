@@ -19,9 +19,13 @@ from .measuring import OURS, Bound, Comparison, Effort, Timer, growth, interleav
 from .memory import extra_peak
 
 _BATCH = 1000  # rows in one Arrow record batch
+_PICKED = 256  # records in one batch of random reads
+
+Targets = dict[str | None, float | None]
+"""By peer; None is the fastest."""
 
 
-def make_samples(count: int, form: Any) -> list[dict[str, Any]]:
+def make_samples(count: int, form: Any, longest: int = 128) -> list[dict[str, Any]]:
     draw = np.random.default_rng(0)
     return [
         {
@@ -29,7 +33,7 @@ def make_samples(count: int, form: Any) -> list[dict[str, Any]]:
             "attention_mask": form(np.ones(n, int)),
             "label": n % 2,
         }
-        for n in draw.integers(16, 129, count).tolist()
+        for n in draw.integers(longest // 8, longest + 1, count).tolist()
     ]
 
 
@@ -42,8 +46,8 @@ class EvFile:
     def scan(self, path: Path) -> Iterator[Any]:
         return iter(ev.Reader(path))
 
-    def pick(self, path: Path, numbers: list[int]) -> Iterator[Any]:
-        return map(ev.Reader(path).__getitem__, numbers)
+    def pick(self, path: Path, batches: list[list[int]]) -> Iterator[list[Any]]:
+        return map(ev.Reader(path).take, batches)
 
 
 class Pickles:
@@ -62,11 +66,10 @@ class Pickles:
             except EOFError:
                 return
 
-    def pick(self, path: Path, numbers: list[int]) -> Iterator[Any]:
+    def pick(self, path: Path, batches: list[list[int]]) -> Iterator[list[Any]]:
         with path.open("rb") as file:
-            for number in numbers:
-                file.seek(self.offsets[number])
-                yield pickle.load(file)
+            for numbers in batches:
+                yield [pickle.load(file) for number in numbers if file.seek(self.offsets[number]) >= 0]
 
     def find_offsets(self, samples: Any) -> None:
         self.offsets = list(
@@ -93,9 +96,9 @@ class Arrow:
         for columns in self._batches(path):
             yield from map(functools.partial(self._row, columns), range(len(columns[-1])))
 
-    def pick(self, path: Path, numbers: list[int]) -> Iterator[Any]:
-        batches = list(self._batches(path))
-        return (self._row(batches[number // _BATCH], number % _BATCH) for number in numbers)
+    def pick(self, path: Path, batches: list[list[int]]) -> Iterator[list[Any]]:
+        stored = list(self._batches(path))
+        return ([self._row(stored[n // _BATCH], n % _BATCH) for n in numbers] for numbers in batches)
 
     def _batches(self, path: Path) -> Iterator[list[Any]]:
         reader = pa.ipc.open_file(pa.memory_map(str(path)))
@@ -113,28 +116,49 @@ class Arrow:
 
 def run(effort: Effort, folder: Path) -> Iterator[Comparison | Bound]:
     count = effort.sized(100_000)
-    yield from _compare("as arrays", np.asarray, count, effort, folder)
-    yield from _compare("as lists", np.ndarray.tolist, count, effort, folder)
-    yield from _scaling(make_samples(count, np.ndarray.tolist), folder)
+    arrays, lists = Arrow(np.asarray), Arrow(np.ndarray.tolist)
+    targets: dict[str, Targets] = {
+        "write": {"Arrow IPC": 0.7, "pickles": 2},
+        "scan": {"Arrow IPC": 1, "pickles": 2},
+        "pick": {"Arrow IPC": 1},
+    }
+    yield from _compare("samples as arrays", make_samples(count, np.asarray), arrays, targets, effort, folder)
+    long = make_samples(count // 10, np.asarray, 2048)
+    yield from _compare("long samples as arrays", long, arrays, {}, effort, folder)
+    targets = {"write": {"pickles": 2}, "scan": {"pickles": 2}}
+    samples = make_samples(count, np.ndarray.tolist)
+    yield from _compare("samples as lists", samples, lists, targets, effort, folder)
+    yield from _scaling(samples, folder)
 
 
-def _compare(kind: str, form: Any, count: int, effort: Effort, folder: Path) -> Iterator[Comparison]:
-    samples, numbers = make_samples(count, form), random.Random(0).sample(range(count), count // 10)
-    files: dict[str, Any] = {OURS: EvFile(), "pickles": Pickles(), "Arrow IPC": Arrow(form)}
+def _compare(
+    kind: str, samples: list[Any], arrow: Arrow, targets: dict[str, Targets], effort: Effort, folder: Path
+) -> Iterator[Comparison]:
+    numbers = random.Random(0).sample(range(len(samples)), len(samples) // 10)
+    batches = [numbers[at : at + _PICKED] for at in range(0, len(numbers), _PICKED)]
+    files: dict[str, Any] = {OURS: EvFile(), "pickles": Pickles(), "Arrow IPC": arrow}
     paths = {name: folder / name for name in files}
     files["pickles"].find_offsets(samples)
-    times = interleave(
-        {name: _writing(file, samples, paths[name]) for name, file in files.items()}, effort.rounds
-    )
-    sizes = {name: path.stat().st_size for name, path in paths.items()}
-    yield Comparison(f"write 100,000 samples {kind}", times, 2, "pickles", sizes)
+
+    def rows(job: str, work: str, timers: dict[str, Timer], **more: Any) -> Iterator[Comparison]:
+        times = interleave(timers, effort.rounds)
+        for peer, target in targets.get(job, {None: None}).items():
+            yield Comparison(work, times, target, peer, **more)
+
+    sizes: dict[str, int] = {}
     for name, file in files.items():
+        _writing(file, samples, paths[name])()
+        sizes[name] = paths[name].stat().st_size
         assert all(ev.dumps(a) == ev.dumps(b) for a, b in zip(file.scan(paths[name]), samples, strict=True))
-        assert ev.dumps(list(file.pick(paths[name], numbers))) == ev.dumps([samples[n] for n in numbers])
+        assert ev.dumps(list(file.pick(paths[name], batches))) == ev.dumps(
+            [[samples[n] for n in batch] for batch in batches]
+        )
+    timers = {name: _writing(file, samples, paths[name]) for name, file in files.items()}
+    yield from rows("write", f"write {len(samples):,} {kind}", timers, sizes=sizes)
     timers = {name: _reading(file.scan, paths[name]) for name, file in files.items()}
-    yield Comparison(f"scan 100,000 samples {kind}", interleave(timers, effort.rounds), 2, "pickles")
-    timers = {name: _reading(file.pick, paths[name], numbers) for name, file in files.items()}
-    yield Comparison(f"read 10,000 at random {kind}", interleave(timers, effort.rounds), against="pickles")
+    yield from rows("scan", f"scan {len(samples):,} {kind}", timers)
+    timers = {name: _reading(file.pick, paths[name], batches) for name, file in files.items()}
+    yield from rows("pick", f"read {len(numbers):,} {kind} at random", timers)
 
 
 def _scaling(samples: list[Any], folder: Path) -> Iterator[Bound]:

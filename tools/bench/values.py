@@ -1,10 +1,12 @@
 """Round trips in memory: plain values, and small tensors."""
 
+import ctypes
 import functools
 import io
 import pickle
 import random
 import struct
+import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -30,6 +32,14 @@ REQUEST = {
     "stop": ["\n\n", "END"],
     "user": None,
 }
+ACCENTED = REQUEST | {"prompt": "A tabby cat sits in the café.", "tags": ["cat", "indoor", "photo", "pet"]}
+_SENTENCES = (
+    "Привет, как дела сегодня? ",
+    "今日は天気がいいですね。",
+    "Où est la gare ? ",
+    "Well done 😀 on that. ",
+)
+CHAT = [{"role": "user", "content": sentence * 30} for sentence in _SENTENCES * 5]
 
 
 def records(count: int) -> list[dict[str, Any]]:
@@ -114,12 +124,16 @@ TORCH: Codecs = {
 def run(effort: Effort) -> Iterator[Comparison | Bound]:
     thousand = effort.sized(1000)
     yield _compare("a small request dict", REQUEST, PLAIN, 1.1, effort)
+    yield _compare("a small request with strings and an accent", ACCENTED, PLAIN, 1.05, effort)
+    yield _compare("a chat of long non-ASCII messages", CHAT, PLAIN, None, effort)
     yield _compare("1,000 records of mixed fields", records(thousand), PLAIN, 1.1, effort)
     yield _compare("4,096 token ids with 4,096 floats", tokens(effort.sized(4096)), PLAIN, 1.1, effort)
     yield _compare("three int64[1,128], numpy", batch(), NUMPY, 5, effort)
     yield _compare("1,000 float32[64], numpy", vectors(thousand), NUMPY, 5, effort)
+    yield _compare_trimmed("1,000 float32[64], numpy, heap trimmed", vectors(thousand), effort)
     yield _compare("three int64[1,128], torch", as_torch(batch()), TORCH, 3, effort)
     yield _compare("1,000 float32[64], torch", as_torch(vectors(thousand)), TORCH, 3, effort)
+    yield from _compare_options(effort)
     for work, make, codecs in (
         ("records", records, PLAIN),
         ("tokens", lambda count: tokens(4 * count), PLAIN),
@@ -132,10 +146,41 @@ def run(effort: Effort) -> Iterator[Comparison | Bound]:
         yield growth(f"round trip of {work}", small, large, effort.rounds)
 
 
-def _compare(work: str, value: Any, codecs: Codecs, target: float, effort: Effort) -> Comparison:
+def _compare(work: str, value: Any, codecs: Codecs, target: float | None, effort: Effort) -> Comparison:
     timers = {name: _round_trip(value, *codec, effort) for name, codec in codecs.items()}
     sizes = {name: len(encode(value)) for name, (encode, _) in codecs.items()}
     return Comparison(f"round trip: {work}", interleave(timers, 3 * effort.rounds), target, sizes=sizes)
+
+
+def _compare_trimmed(work: str, value: Any, effort: Effort) -> Comparison:
+    """Before each call, untimed, free memory goes back to the system, as glibc may do by itself."""
+    trim, calls = ctypes.CDLL(None).malloc_trim, effort.sized(20)
+
+    def timer(encode: Any, decode: Any) -> float:
+        elapsed = 0.0
+        for _ in range(calls):
+            trim(0)
+            start = time.perf_counter()
+            decode(encode(value))
+            elapsed += time.perf_counter() - start
+        return elapsed / calls
+
+    timers = {name: functools.partial(timer, *codec) for name, codec in NUMPY.items()}
+    return Comparison(f"round trip: {work}", interleave(timers, effort.rounds), 5)
+
+
+def _compare_options(effort: Effort) -> Iterator[Comparison]:
+    names = {
+        "loads": ev.loads,
+        "data": ev.dumps(REQUEST),
+        "limits": ev.Limits(max_depth=8),
+        "registry": ev.Registry(),
+    }
+    for option in ("limits=limits", "framework='torch'", "registry=registry"):
+        calls = {OURS: f"loads(data, {option})", "no options": "loads(data)"}
+        timers = {name: repeated(call, effort.seconds, **names) for name, call in calls.items()}
+        work = f"load a small request with {option.partition('=')[0]}="
+        yield Comparison(work, interleave(timers, 3 * effort.rounds), 0.9)
 
 
 def _round_trip(value: Any, encode: Any, decode: Any, effort: Effort) -> Timer:

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import runpy
 import warnings
 from unittest import mock
 
@@ -21,6 +22,9 @@ from tests.helpers import Pipe, fingerprint, outcome
 from .checksums import repaired
 
 LIMITS = ev.Limits(max_record_bytes=1 << 20)
+with mock.patch("evalue_codec._codec.engine.ENGINE", "schema"), warnings.catch_warnings(action="ignore"):
+    _stand_ins = runpy.run_module("evalue_codec._records.small_frames")
+WITHOUT_THE_CORE = {name: _stand_ins[name] for name in ("Run", "decode_listed", "decode_record")}
 
 
 def value(data):
@@ -82,7 +86,7 @@ def _on_both_engines(function, *arguments):
     result = outcome(function, *arguments)
     with (
         mock.patch.object(blobs, "decode", schema.decode),
-        mock.patch.object(decoder, "decode_record", lambda *_: None),
+        mock.patch.multiple(decoder, **WITHOUT_THE_CORE),
     ):
         assert outcome(function, *arguments) == result
     return result
@@ -101,7 +105,7 @@ def _read_by_index(data):
 
     with warnings.catch_warnings(action="ignore"):
         reader = ev.Reader(io.BytesIO(data), limits=LIMITS)
-    return [
+    return [outcome(reader.take, range(len(reader))[::-1])] + [
         outcome(read, number) for number in range(len(reader)) for read in (reader.__getitem__, read_lazily)
     ]
 

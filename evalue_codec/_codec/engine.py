@@ -1,11 +1,12 @@
 """Picks the engine: the compiled core, or the schema where the core could not be built."""
 
-import functools
+import inspect
 import warnings
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 from .._format.engine import Decode, Encode
+from .._helpers.public import public
 from .codec import Codec
 from .decoding import decoding_for
 from .lowering import lowerer
@@ -33,15 +34,16 @@ else:
     encode, decode = core_encoder.encode, core_decoder.decode
 
 
-def _published(method: F, function: Any) -> F:
-    """`function` as a module-level function that has the documentation of `method`, and can be pickled."""
-    functools.update_wrapper(function, method)
-    function.__module__, function.__qualname__ = "evalue_codec", method.__name__
-    return function  # type: ignore[no-any-return]
+def _in_the_core(method: F, with_fast_path: Callable[..., Any], defaults: Any) -> F:
+    """The core's own version of `method`, with the same help and signature."""
+    parameters = inspect.signature(method).parameters.values()
+    signature = inspect.Signature([parameter.replace(annotation=parameter.empty) for parameter in parameters])
+    documentation = f"{method.__name__}{signature}\n--\n\n{inspect.getdoc(method)}"
+    return public(with_fast_path(method, defaults, documentation.encode()))  # type: ignore[no-any-return]
 
 
 _codec = Codec(encode, decode)
 dumps, loads = _codec.dumps, _codec.loads
 if ENGINE == "core":
-    dumps = _published(dumps, core_encoder.with_fast_path(dumps, lowerer(None)))
-    loads = _published(loads, core_decoder.with_fast_path(loads, decoding_for))
+    dumps = _in_the_core(dumps, core_encoder.with_fast_path, lowerer(None))
+    loads = _in_the_core(loads, core_decoder.with_fast_path, decoding_for)

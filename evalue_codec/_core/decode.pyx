@@ -1,6 +1,7 @@
 # cython: language_level=3, auto_pickle=False, cdivision=True
 """Values, read."""
 
+cimport cython
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from cpython.dict cimport PyDict_SetItem
 from cpython.list cimport PyList_New
@@ -26,6 +27,7 @@ from evalue_codec._format.tags import Tag
 
 cdef enum:
     LARGEST_PRESIZED_DICT = 1024  # so that nested claims cannot add up to much
+    WORTH_A_PAUSE = 512  # bytes; a smaller value sets off at most one collection
     RECENT_OPTIONS = 8
 
 cdef struct Decoder:
@@ -42,6 +44,8 @@ cdef struct Decoder:
 
 cdef KeyCache keys
 cdef PyObject* token_ids[1 << 16]  # the ints of uint16 lists, each made once: at most 2.5 MiB
+cdef object general_loads, make_decoding, NUMPY = "numpy"
+cdef tuple default_decoding
 cdef list recent = [(None, None, None, None)] * RECENT_OPTIONS  # options, then their `Decoding`
 
 
@@ -49,18 +53,23 @@ def decode(data, decoding, get_blob=None, bint view=False, /):
     return decode_buffer(data, <tuple>decoding, get_blob, view)
 
 
-def with_fast_path(general, decoding_for):
+def with_fast_path(general, decoding_for, bytes documentation):
     """`general`, except that a call with options that were used lately runs no Python code."""
-
-    def loads(data, *, view=False, framework="numpy", limits=None, registry=None):
-        if view and framework != "numpy":
-            return general(data, view=view, framework=framework, limits=limits, registry=registry)
-        return decode_buffer(data, find_decoding(decoding_for, framework, limits, registry), None, view)
-
-    return loads
+    global general_loads, make_decoding, default_decoding
+    general_loads, make_decoding, default_decoding = general, decoding_for, <tuple>decoding_for()
+    return documented(loads, documentation)
 
 
-cdef inline tuple find_decoding(object decoding_for, object framework, object limits, object registry):
+@cython.binding(False)
+def loads(data, *, view=False, framework="numpy", limits=None, registry=None):
+    if limits is None and registry is None and framework is NUMPY:
+        return decode_buffer(data, default_decoding, None, view)
+    if view and framework != "numpy":
+        return general_loads(data, view=view, framework=framework, limits=limits, registry=registry)
+    return decode_buffer(data, find_decoding(framework, limits, registry), None, view)
+
+
+cdef inline tuple find_decoding(object framework, object limits, object registry):
     cdef PyObject** entry
     cdef int index
     for index in range(RECENT_OPTIONS):
@@ -68,7 +77,7 @@ cdef inline tuple find_decoding(object decoding_for, object framework, object li
         if <object>entry[0] is framework and <object>entry[1] is limits and <object>entry[2] is registry:
             if <object>entry[3] is not None:
                 return <tuple>entry[3]
-    decoding = decoding_for(framework, limits, registry)
+    decoding = make_decoding(framework, limits, registry)
     recent[:] = [(framework, limits, registry, decoding), *recent[: RECENT_OPTIONS - 1]]
     return <tuple>decoding
 
@@ -90,7 +99,7 @@ cdef object decode_bytes(const uint8_t* data, size_t size, tuple decoding, objec
     d.tensors = TensorHooks(fields[2], <PyObject*>get_blob, <PyObject*>viewed, False, <object>fields[2] is not None)
     d.named, d.literal_names, d.scans, d.depth = fields[3], fields[4], NULL, 0
     open_references(&d.stack)
-    d.cursor = Cursor(data, 0, size, pause_collector())
+    d.cursor = Cursor(data, 0, size, size > WORTH_A_PAUSE and pause_collector())
     try:
         value = read_value(&d)
     finally:

@@ -1,6 +1,7 @@
 # cython: language_level=3, auto_pickle=False, cdivision=True
 """Values, written."""
 
+cimport cython
 from cpython.bytes cimport PyBytes_AS_STRING
 from cpython.ref cimport PyObject, Py_XDECREF, Py_XINCREF
 from libc.stdint cimport int64_t, uint8_t
@@ -20,6 +21,7 @@ from evalue_codec._format.errors import EncodeError, leave_item, leave_named
 cdef enum:
     OTHER = -1  # has no typed list
     FOREIGN = -2  # must be lowered before its tag is known
+    LARGEST_TRIED_DICT = 8
     SCRATCH_SIZE = 1 << 19
 
 cdef struct Encoder:
@@ -32,22 +34,33 @@ cdef struct Encoder:
 # Growing a bytes object touches new pages on every call, which costs more than one copy out of here.
 cdef uint8_t scratch[SCRATCH_SIZE]
 cdef bint scratch_is_taken = False  # by another thread, or by the call that a callback interrupted
+cdef object general_dumps, default_lower
 
 
 def encode(value, lower, add_blob=None, /):
-    return encode_value(value, lower, add_blob)
+    return encode_value(value, lower, add_blob, 0, as_bytes, None)
 
 
-def with_fast_path(general, lower):
-    """`general`, except that a call with the default options reaches the encoder without a Python frame."""
-
-    def dumps(value, *, registry=None):
-        return encode_value(value, lower, None) if registry is None else general(value, registry=registry)
-
-    return dumps
+def with_fast_path(general, lower, bytes documentation):
+    """`general`, except that a call with the default options runs no Python code."""
+    global general_dumps, default_lower
+    general_dumps, default_lower = general, lower
+    return documented(dumps, documentation)
 
 
-cdef bytes encode_value(object value, object lower, object add_blob):
+@cython.binding(False)
+def dumps(value, *, registry=None):
+    if registry is not None:
+        return general_dumps(value, registry=registry)
+    return encode_value(value, default_lower, None, 0, as_bytes, None)
+
+
+cdef object as_bytes(Sink* sink, object add_blob, object context):
+    return contents(sink)
+
+
+cdef object encode_value(object value, object lower, object add_blob, size_t start, Finish finish, object context):
+    """The value is written from `start` on, which must keep the alignment of every dtype."""
     global scratch_is_taken
     cdef Encoder encoder
     cdef bint was_taken = scratch_is_taken
@@ -56,8 +69,10 @@ cdef bytes encode_value(object value, object lower, object add_blob):
     open_sink(&encoder.sink, scratch, 0 if was_taken else SCRATCH_SIZE)
     scratch_is_taken = True
     try:
+        if start:
+            extend(&encoder.sink, start)
         write_value(&encoder, <PyObject*>value)
-        return contents(&encoder.sink)
+        return finish(&encoder.sink, add_blob, context)
     finally:
         if not was_taken:
             scratch_is_taken = False
@@ -242,11 +257,27 @@ cdef inline Py_ssize_t write_flat_entries(
     while written < count and next_entry(value, &following, &key, &item) and is_valid_text(key):
         start = e.sink.size
         write_text(&e.sink, key)
-        if not (write_scalar(&e.sink, item) or (is_list(item) and write_flat_list(e, item))):
+        if not (write_scalar(&e.sink, item) or write_flat_container(e, item)):
             e.sink.size = start
             break
         position[0], written = following, written + 1
     return written
+
+
+cdef bint write_flat_container(Encoder* e, PyObject* value) except -1:
+    """A list of scalars, or a small dict of scalars. If it is neither, the caller drops what was written."""
+    if not is_dict(value):
+        return is_list(value) and write_flat_list(e, value)
+    cdef PyObject* key
+    cdef PyObject* item
+    cdef Py_ssize_t position = 0
+    if dict_size(value) > LARGEST_TRIED_DICT or e.depth == MAX_DEPTH:
+        return False
+    put_count(&e.sink, DICT_STRING_KEY, dict_size(value))
+    while next_entry(value, &position, &key, &item):
+        if not (is_valid_text(key) and write_text(&e.sink, key) == 0 and write_scalar(&e.sink, item)):
+            return False
+    return True
 
 
 cdef int hold_entries(Encoder* e, PyObject* value, size_t count, Py_ssize_t position) except -3:

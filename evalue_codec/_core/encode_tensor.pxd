@@ -1,13 +1,16 @@
+cimport cython
 from cpython.ref cimport PyObject
 from libc.stdint cimport uint8_t
 
 from .sink cimport Sink
 
+@cython.no_gc
+@cython.final
 cdef class BlobTable:
     cdef dict numbers  # by what tied tensors have in common; None until there is a blob
     cdef list sources  # dense native arrays, and `StoredTensor`s
     cdef list sizes
-    cdef size_t nbytes
+    cdef size_t nbytes, most_bytes  # in all, and for a frame that is built whole
     cdef size_t add(self, object identity, object source, size_t size) except? 0
     cdef int copy_to(self, size_t number, object identity, uint8_t* target) except -1
     cdef list stored_tensors(self)

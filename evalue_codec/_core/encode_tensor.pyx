@@ -1,6 +1,7 @@
 # cython: language_level=3, auto_pickle=False, cdivision=True
 """Tensor payloads, written. Dense native arrays are copied here; `StoredTensor` converts the rest."""
 
+cimport cython
 cimport numpy as cnp
 from cpython.bytes cimport PyBytes_FromStringAndSize
 from cpython.ref cimport PyObject
@@ -46,6 +47,9 @@ cdef fill_tables():
 fill_tables()
 
 
+@cython.no_gc
+@cython.final
+@cython.freelist(2)
 cdef class BlobTable:
     """The large tensors of one value, in order of first use. Holding each keeps its address its own."""
 

@@ -2,6 +2,15 @@
 
 from libc.stdint cimport int64_t, uint8_t
 
+cdef extern from *:
+    """
+    /* The compiler gives up on inlining in Cython's long functions, and these calls are most of a small value. */
+    #if defined(__GNUC__) && defined(__OPTIMIZE__)
+    #undef CYTHON_INLINE
+    #define CYTHON_INLINE inline __attribute__((always_inline))
+    #endif
+    """
+
 cdef enum:
     NONE = 0
     TENSOR = 1

@@ -1,14 +1,41 @@
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from evalue_codec._format.engine import Decoding, Lower
 from evalue_codec._format.tensor_bytes import StoredTensor
 
-def encode_record(
-    value: Any, lower: Lower, most_blob_bytes: int, /
-) -> bytes | tuple[bytes, list[StoredTensor]]:
-    """The whole frame; or, if that would be too large, the value's bytes and its large tensors."""
+class Backlog:
+    memory: bytearray
+    used: int
+    room: int
+    sizes: Sequence[int]
+    def __init__(self, memory: bytearray) -> None: ...
+    def offer(self, frame: bytes) -> bool:
+        """Add a frame if there is room, and say whether there was."""
 
-def decode_record(
-    block: Any, at: int, decoding: Decoding, with_blobs: bool = True, /
-) -> tuple[Any, int] | None:
-    """The value and the size of the frame at `at`; None unless it is a whole, intact, plain record."""
+def encode_record(
+    lower: Lower, most_blob_bytes: int, value: Any, backlog: Backlog | None = None, /
+) -> bytes | tuple[bytes, list[StoredTensor]] | None:
+    """The frame, or None if `backlog` took it. If it is large: the value's bytes and its large tensors."""
+
+def decode_record(block: Any, decoding: Decoding, with_blobs: bool, /) -> tuple[Any, int] | None:
+    """The value and the size of the frame that starts `block`; None unless it is an intact, plain record."""
+
+def decode_listed(
+    block: Any,
+    sizes: list[int],
+    decoding: Decoding,
+    with_blobs: bool,
+    values: list[Any],
+    general: Callable[[int], Any],
+    /,
+) -> None:
+    """Add to `values` the records of these sizes that fill `block`. Any others are `general(their start)`."""
+
+class Run(Iterator[Any]):
+    """The values of the intact, plain records at the start of `block`."""
+
+    at: int
+    sizes: Sequence[int]
+    def __init__(self, block: Any, decoding: Decoding, with_blobs: bool) -> None: ...
+    def __next__(self) -> Any: ...

@@ -4,8 +4,12 @@
 Whatever is not an intact, uncompressed record is left to `_records`, which finds out what it is.
 """
 
+cimport cython
+from cpython cimport array
 from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
-from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
+from cpython.bytearray cimport PyByteArray_AS_STRING
+from cpython.bytes cimport PyBytes_FromStringAndSize
+from cpython.object cimport Py_SIZE
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
 from libc.string cimport memcmp, memcpy, memset
 
@@ -15,6 +19,9 @@ from .decode_tensor cimport Blob, Blobs, new_blobs
 from .encode cimport encode_value
 from .encode_tensor cimport BlobTable
 from .format cimport load_uint32
+from .sink cimport Sink, contents, extend
+
+import array
 
 from evalue_codec._format import faults
 from evalue_codec._format.errors import DecodeError, relocate
@@ -40,6 +47,14 @@ cdef const char* RECORD_START = b"\x89EVF\x01\x00\x00\x00"  # the magic, version
 cdef uint8_t zeros[2 * ALIGNMENT]
 cdef size_t small_frame = SMALL_FRAME
 cdef object no_blobs = faults.no_blobs
+cdef array.array no_sizes = array.array("q")
+
+
+cdef inline int add_size(array.array sizes, long long size) except -1:
+    cdef Py_ssize_t count = Py_SIZE(sizes)
+    array.resize_smart(sizes, count + 1)
+    sizes.data.as_longlongs[count] = size
+    return 0
 
 
 # After the header, a frame is a row of parts: the value with the blob table, then each blob. Every part
@@ -50,23 +65,52 @@ cdef inline size_t after_part(size_t end, bint is_last) noexcept:
     return (end + CRC_SIZE * (1 + is_last) + ALIGNMENT - 1) & ~<size_t>(ALIGNMENT - 1)
 
 
-def encode_record(value, lower, size_t most_blob_bytes, /):
+@cython.final
+cdef class Backlog:
+    """Frames that wait in `memory` to be written. Adding one lets no other thread and no signal handler run."""
+
+    cdef readonly bytearray memory
+    cdef readonly array.array sizes
+    cdef public size_t used, room
+
+    def __init__(self, bytearray memory not None):
+        self.memory, self.sizes = memory, array.copy(no_sizes)
+
+    def offer(self, bytes frame not None):
+        return self.add(frame, len(frame))
+
+    cdef bint add(self, const uint8_t* frame, size_t size) except -1:
+        if size > self.room or self.used + size > <size_t>len(self.memory):
+            return False
+        add_size(self.sizes, size)
+        memcpy(PyByteArray_AS_STRING(self.memory) + self.used, frame, size)
+        self.used, self.room = self.used + size, self.room - size
+        return True
+
+
+def encode_record(lower, size_t most_blob_bytes, value, Backlog backlog=None, /):
     cdef BlobTable table = BlobTable.__new__(BlobTable)
-    data = encode_value(value, lower, table)
-    if table.nbytes > most_blob_bytes or <size_t>len(data) > small_frame:
-        return data, table.stored_tensors()
-    return build_frame(data, table)
+    table.most_bytes = most_blob_bytes
+    return encode_value(value, lower, table, sizeof(Header), finish_record, backlog)
 
 
-cdef bytes build_frame(bytes value, BlobTable table):
-    cdef Header header = header_for(len(value), table)
-    frame = PyBytes_FromStringAndSize(NULL, header.frame_size)
-    cdef uint8_t* data = <uint8_t*>PyBytes_AS_STRING(frame)
-    cdef size_t number, size, at = sizeof(Header) + header.value_size
+cdef object finish_record(Sink* sink, object blob_table, object backlog):
+    cdef BlobTable table = <BlobTable>blob_table
+    if table.nbytes > table.most_bytes or sink.size > small_frame:
+        value = PyBytes_FromStringAndSize(<char*>sink.data + sizeof(Header), sink.size - sizeof(Header))
+        return value, table.stored_tensors()
+    build_frame(sink, table)
+    return None if backlog is not None and (<Backlog>backlog).add(sink.data, sink.size) else contents(sink)
+
+
+cdef int build_frame(Sink* sink, BlobTable table) except -1:
+    """Around the value in the sink, which has left room for the header."""
+    cdef size_t number, size, at = sink.size
+    cdef Header header = header_for(at - sizeof(Header), table)
+    cdef uint8_t* data = extend(sink, header.frame_size - at) - at
     cdef uint32_t closing = short_crc(&header.crc, CRC_SIZE, 0)
     cdef BlobEntry entry
     memcpy(data, &header, sizeof(Header))
-    memcpy(data + sizeof(Header), PyBytes_AS_STRING(value), header.value_size)
     for number in range(header.blob_count):
         entry = BlobEntry(0, table.sizes[number], table.sizes[number])
         memcpy(data + at, &entry, sizeof(BlobEntry))
@@ -78,7 +122,7 @@ cdef bytes build_frame(bytes value, BlobTable table):
             size = table.sizes[number]
             at = seal_part(data, at, at + size, number + 1 == header.blob_count, &closing)
     memcpy(data + at - CRC_SIZE, &closing, CRC_SIZE)
-    return frame
+    return 0
 
 
 cdef inline Header header_for(size_t value_size, BlobTable table) except *:
@@ -103,32 +147,77 @@ cdef inline size_t seal_part(uint8_t* data, size_t start, size_t end, bint is_la
     return following
 
 
-def decode_record(block, size_t at, decoding, bint with_blobs=True, /):
+@cython.final
+@cython.no_gc
+cdef class Run:
+    """The intact, plain records that follow one another in a block."""
+
     cdef Py_buffer view
-    PyObject_GetBuffer(block, &view, PyBUF_SIMPLE)
-    try:
-        if at > <size_t>view.len:
+    cdef readonly size_t at
+    cdef tuple decoding
+    cdef bint with_blobs
+    cdef readonly array.array sizes
+
+    def __cinit__(self, block, decoding, bint with_blobs):
+        self.decoding, self.with_blobs = <tuple>decoding, with_blobs
+        PyObject_GetBuffer(block, &self.view, PyBUF_SIMPLE)
+
+    def __init__(self, block, decoding, with_blobs):
+        self.sizes = array.copy(no_sizes)
+
+    def __dealloc__(self):
+        PyBuffer_Release(&self.view)
+
+    def __iter__(self):
+        return self
+
+    def __next__(self):
+        cdef size_t size = 0, at = self.at
+        value = self.read(at, self.view.len - at, &size)
+        if size == 0:
+            raise StopIteration
+        self.at = at + size
+        add_size(self.sizes, size)
+        return value
+
+    cdef object read(self, size_t at, size_t available, size_t* size):
+        """The record at `at`, if its size is `size[0]` or that is 0. Sets its size, or 0 if it is left."""
+        cdef const uint8_t* data = <const uint8_t*>self.view.buf + at
+        cdef size_t listed = size[0]
+        cdef Header header
+        size[0] = 0
+        if not read_header(&header, data, available) or (listed and listed != header.frame_size):
             return None
-        return read_frame(<const uint8_t*>view.buf + at, view.len - at, <tuple>decoding, with_blobs)
-    finally:
-        PyBuffer_Release(&view)
+        cdef Blobs blobs = new_blobs(header.blob_count) if header.blob_count else None
+        if (header.blob_count and not self.with_blobs) or not is_intact(&header, data, blobs):
+            return None
+        size[0] = header.frame_size
+        try:
+            return decode_bytes(
+                data + sizeof(Header), header.value_size, self.decoding, no_blobs if blobs is None else blobs, None
+            )
+        except DecodeError as error:
+            relocate(error, sizeof(Header))
+            raise
 
 
-cdef object read_frame(const uint8_t* data, size_t available, tuple decoding, bint with_blobs):
-    cdef Header header
-    if not read_header(&header, data, available) or (header.blob_count and not with_blobs):
-        return None
-    cdef Blobs blobs = new_blobs(header.blob_count) if header.blob_count else None
-    if not is_intact(&header, data, blobs):
-        return None
-    try:
-        value = decode_bytes(
-            data + sizeof(Header), header.value_size, decoding, no_blobs if blobs is None else blobs, None
-        )
-    except DecodeError as error:
-        relocate(error, sizeof(Header))
-        raise
-    return value, header.frame_size
+def decode_record(block, decoding, bint with_blobs, /):
+    cdef Run run = Run.__new__(Run, block, decoding, with_blobs)
+    cdef size_t size = 0
+    value = run.read(0, run.view.len, &size)
+    return (value, size) if size else None
+
+
+def decode_listed(block, list sizes not None, decoding, bint with_blobs, list values not None, general, /):
+    cdef Run run = Run.__new__(Run, block, decoding, with_blobs)
+    cdef size_t listed, size, at = 0
+    for listed in sizes:
+        if listed > run.view.len - at:
+            raise ValueError("the sizes overrun the block")
+        size = listed
+        value = run.read(at, listed, &size)
+        values.append(value if size else general(at))
+        at += listed
 
 
 cdef inline bint read_header(Header* header, const uint8_t* data, size_t available) noexcept:

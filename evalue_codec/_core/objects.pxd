@@ -34,6 +34,12 @@ cdef extern from "Python.h":
         return found;
     }
 
+    /* Python calls a built-in function faster than one of Cython's, but takes its help from a C string. */
+    static inline PyObject *documented(PyObject *function, PyObject *text) {
+        ((PyCFunctionObject *)function)->m_ml->ml_doc = PyBytes_AS_STRING(Py_NewRef(text));
+        return Py_NewRef(function);
+    }
+
     /* An empty dict with room for `count` entries, where CPython offers that. */
     #if PY_VERSION_HEX < 0x030F0000
     #define new_dict(count) ((count) > 5 ? _PyDict_NewPresized(count) : PyDict_New())
@@ -51,6 +57,7 @@ cdef extern from "Python.h":
     """
     bint pause_collector()
     int PyGC_Enable()
+    object documented(object function, bytes text)
     dict new_dict(Py_ssize_t count)
     bint as_int64(PyObject* value, int64_t* number) noexcept
 

@@ -36,11 +36,15 @@ class Chain:
         return iter(self.next_record, None)
 
     def values(self, decoder: RecordDecoder) -> Iterator[Any]:
+        """The records' values. A torn tail raises here, unless the file's writer is still at work."""
         while True:
-            yield from decoder.decode_run(self._bytes_here(HEADER_SIZE), self.position)
+            with self.position.passing(run := decoder.decode_run(self._bytes_here(HEADER_SIZE))):
+                yield from run
             if not (frame := self.next_record(whole=True)):
-                return
+                break
             yield decoder.decode(frame)
+        if self.torn and not self._source.is_being_written():
+            raise self.torn
 
     def next_record(self, *, whole: bool = False) -> FileFrame | None:
         """With `whole`, a small frame comes with its bytes."""

@@ -1,24 +1,29 @@
 """Frames on their way into one file, so that none that was accepted is lost, doubled or torn."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
+from .._format.frames import ALIGNMENT
+from .._helpers.forks import ForkAware
 from .._records.encoder import EncodedFrame
 from .._records.index import index_frame, no_sizes
+from .._records.small_frames import Backlog
 from .appending import prepare_append
 from .durability import Sync, is_durable
 from .outputs import Output
 
-_BUFFER_SIZE = 256 << 10
+_BUFFER_SIZE = 384 << 10
+_INDEX_BASE, _INDEX_ENTRY = 128, 8  # bytes, at most
 
 
 class _Progress(NamedTuple):
     end: int  # of the complete frames in the output
     records: int  # among those frames, that the index is to list
-    waiting: list[bytes]  # small frames that have been accepted, and follow at `end`
+    waiting: Backlog  # small frames that have been accepted, and follow at `end`
     unsure: int = 0  # the size of a frame at `end` that was begun, and may not have been completed
 
 
-class FrameLog:
+class FrameLog(ForkAware):
     """Appends record frames to an output, and then their index. One caller at a time.
 
     An exception, such as Ctrl-C, may come between any two steps. So progress is recorded in one assignment,
@@ -27,10 +32,13 @@ class FrameLog:
     A `live` log shows its file from the first record on. Any other shows it when it is finished.
     """
 
-    def __init__(self, output: Output, sync: Sync = "auto", *, live: bool = True) -> None:
-        self._output, self._sync, self._live = output, sync, live
-        self._progress, self._sizes = _Progress(0, 0, []), no_sizes()
-        self._room = 0  # how many more bytes may wait
+    def __init__(
+        self, output: Output, sync: Sync = "auto", *, live: bool = True, max_bytes: int = 1 << 62
+    ) -> None:
+        self._output, self._sync, self._live, self._max_bytes = output, sync, live, max_bytes
+        self.backlog = Backlog(bytearray(_BUFFER_SIZE if output.can_rewind else 0))
+        """While it has room, anyone may add to it, with no lock. Other steps first take the room away."""
+        self._progress, self._sizes = _Progress(0, 0, self.backlog), no_sizes()
         self._is_open = self._is_shown = False
         self.buffers = output.can_rewind
 
@@ -38,29 +46,36 @@ class FrameLog:
         self._output.open()
         if append:
             end, self._sizes = prepare_append(self._output.file)
-            self._progress = _Progress(end, len(self._sizes), [])
+            self._progress = _Progress(end, len(self._sizes), self.backlog)
         self._durable = is_durable(self._sync, replaces=self._output.replaces)
         self._is_open = True
 
-    def append(self, frame: EncodedFrame) -> None:
-        if type(frame) is bytes and len(frame) <= self._room:
-            self._room -= len(frame)
-            self._progress.waiting.append(frame)
-            return
+    def has_room_for(self, frame: EncodedFrame) -> bool:
+        """Whether the finished file would stay within `max_bytes`, or this is its first record."""
         self._drain()
-        if type(frame) is bytes and len(frame) <= self._room:
-            self.append(frame)
+        return not self._progress.records or len(frame) + _INDEX_ENTRY <= self._bytes_left()
+
+    def append(self, frame: EncodedFrame) -> None:
+        if isinstance(frame, bytes) and self.backlog.offer(frame):
             return
+        if self.backlog.used and isinstance(frame, bytes):  # it is full
+            self._drain()
+            self._make_room()
+            if self.backlog.offer(frame):
+                return
+        self._drain()
         self._write(frame)
         self._accept_unsure()
         if self._live and not self._is_shown:
             self._show()
+        self._make_room()
 
     def flush(self) -> None:
         self._drain()
         if not self._is_shown:
             self._show()
         self._output.sync() if self._sync is True else self._output.flush()
+        self._make_room()
 
     def close(self, *, finish: bool) -> None:
         """Write what is waiting and, with `finish`, the index. Closing again does nothing."""
@@ -72,7 +87,7 @@ class FrameLog:
                 if self._output.can_rewind and not isinstance(error, OSError):  # it was only interrupted
                     self._end(finish)
             finally:
-                self._is_open, self._room = False, 0
+                self._is_open, self.backlog.room = False, 0
                 self._output.close()
             raise
 
@@ -84,6 +99,9 @@ class FrameLog:
         elif self._output.replaces:
             self.close(finish=False)
 
+    def after_fork(self) -> None:
+        self.backlog.room = 0
+
     def _end(self, finish: bool) -> None:
         if self._is_open and (self._output.can_rewind or not self._progress.unsure):
             if finish:
@@ -91,7 +109,7 @@ class FrameLog:
             elif self._live:
                 self._drain()
                 self._output.flush()
-        self._is_open, self._room = False, 0
+        self._is_open = False
 
     def _finish(self) -> None:
         output = self._output
@@ -108,22 +126,30 @@ class FrameLog:
         self._output.commit(self._durable)
         self._is_shown = True
 
+    def _make_room(self) -> None:
+        if self.buffers:
+            self.backlog = self._progress.waiting
+            left = self._bytes_left() * ALIGNMENT // (ALIGNMENT + _INDEX_ENTRY)
+            self.backlog.room = max(0, min(_BUFFER_SIZE, left))
+
+    def _bytes_left(self) -> int:
+        return self._max_bytes - self._progress.end - _INDEX_BASE - _INDEX_ENTRY * self._progress.records
+
     def _drain(self) -> None:
         """Bring the output up to date, and leave it at its end."""
-        self._room = 0
+        self.backlog.room = 0
         if not self._is_open:
             raise ValueError("the Writer is closed")
         if self._progress.unsure:
             self._settle_unsure()
+        end, _, waiting, _ = self._progress
         if self._output.can_rewind:
-            end, _, waiting, _ = self._progress
             self._output.file.seek(end)
-            self._output.write(b"".join(waiting))
-            self._advance(list(map(len, waiting)))
-        self._room = _BUFFER_SIZE if self.buffers and (self._is_shown or not self._live) else 0
+        if waiting.used:
+            self._output.write(memoryview(waiting.memory)[: waiting.used])
+            self._advance(waiting.sizes, waiting.used)
 
     def _write(self, frame: EncodedFrame) -> None:
-        self._room = 0
         self._progress = self._progress._replace(unsure=len(frame))
         self._output.reserve(len(frame))
         for piece in (frame,) if isinstance(frame, bytes) else frame.pieces_ahead():
@@ -134,18 +160,18 @@ class FrameLog:
         """A frame that is complete stays, since a reader may have mapped it."""
         if not self._output.can_rewind:
             raise ValueError("an earlier write failed part of the way; open the file in mode 'a' to go on")
-        end, count, _, size = self._progress
+        end, _, _, size = self._progress
         if self._output.file.tell() == end + size:
             self._accept_unsure()
         else:
             self._output.file.truncate(end)
-            self._progress = _Progress(end, count, [])
+            self._progress = self._progress._replace(unsure=0)
 
     def _accept_unsure(self) -> None:
-        self._advance([self._progress.unsure])
+        self._advance([self._progress.unsure], self._progress.unsure)
 
-    def _advance(self, sizes: list[int]) -> None:
-        end, count, _, _ = self._progress
+    def _advance(self, sizes: Sequence[int], total: int) -> None:
+        end, count, waiting, _ = self._progress
         del self._sizes[count:]
         self._sizes.extend(sizes)
-        self._progress = _Progress(end + sum(sizes), count + len(sizes), [])
+        self._progress = _Progress(end + total, count + len(sizes), Backlog(waiting.memory))

@@ -4,7 +4,7 @@ import numpy as np
 
 from .sources import Source
 
-_FIRST_BLOCK, _LARGEST_BLOCK = 4 << 10, 256 << 10
+_FIRST_BLOCK, _LARGEST_BLOCK = 4 << 10, 512 << 10
 _LONGEST_GAP = 32 << 10  # after skipping more than this, reading ahead would mostly be wasted
 
 

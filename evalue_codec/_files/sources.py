@@ -8,17 +8,23 @@ import stat
 import tempfile
 import threading
 import weakref
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
+from .._codec.engine import ENGINE
 from .._format import faults
 from .._format.dtypes import Array
 from .._format.tensor_bytes import PIECE_SIZE
+from .._helpers.threads import spare_threads
 from . import locks
 from .locations import File, StorageOptions, file_object, is_url, local_path, remote
 
+if ENGINE == "core":
+    from .._core.gather import Gathering
+
+_WORTH_A_THREAD = 128  # ranges
 _DECOMPRESSORS = ("gzip", "bz2", "lzma", "zipfile", "compression")
 
 
@@ -57,9 +63,18 @@ class Source:
         self.read_into(offset, buffer)
         return bytes(buffer)
 
-    def read_ranges(self, offsets: Sequence[int], sizes: Sequence[int]) -> Iterable[bytes]:
-        """What `read` gives for each pair."""
-        return map(self.read, offsets, sizes)
+    def gather(self, offsets: list[int], sizes: list[int]) -> Iterator[tuple[slice, Any]]:
+        """Buffers that hold these ranges one after another, each with which of the ranges it holds."""
+        yield slice(None), self._read_together(offsets, sizes)
+
+    def _read_together(self, offsets: list[int], sizes: list[int]) -> Array:
+        block, start, end = np.empty(sum(sizes), np.uint8), 0, 0
+        for offset, size, following in zip(offsets, sizes, [*offsets[1:], None], strict=True):
+            end += size
+            if following != offset + size:
+                self.read_into(offset + size - (end - start), block[start:end])
+                start = end
+        return block
 
     def is_being_written(self) -> bool:
         return False
@@ -110,6 +125,22 @@ class LocalSource(FileObjectSource):
             data = os.pread(self.file.fileno(), size, offset)
             self.bytes_read += size
             return data if len(data) == size else super().read(offset, size)
+
+    if ENGINE == "core":
+
+        def gather(self, offsets: list[int], sizes: list[int]) -> Iterator[tuple[slice, Any]]:
+            """Of many ranges, another core reads the later ones while the caller decodes the first."""
+            if self.closed:
+                raise ValueError("the Reader is closed")
+            is_scattered = len(sizes) >= _WORTH_A_THREAD and offsets[1] != offsets[0] + sizes[0]
+            cut = len(sizes) * 2 // 5 if is_scattered and spare_threads() else 0
+            parts = [slice(cut), slice(cut, None)] if cut else [slice(None)]
+            reads = [Gathering(self.file.fileno(), offsets[part], sizes[part]) for part in parts]
+            for read in reads[1:]:
+                read.start()
+            for part, read in zip(parts, reads, strict=True):
+                yield part, read.result() or self._read_together(offsets[part], sizes[part])
+            self.bytes_read += sum(sizes)
 
     def is_being_written(self) -> bool:
         return locks.has_writer(self.file.fileno()) or os.fstat(self.file.fileno()).st_size != self.size

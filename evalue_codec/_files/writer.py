@@ -10,6 +10,7 @@ from .._codec.registry import Registry
 from .._helpers.forks import ForkAware
 from .._helpers.public import public
 from .._records.encoder import Compress, EncodedFrame, RecordEncoder
+from .._records.small_frames import Backlog
 from .durability import Sync, check_sync
 from .frame_log import FrameLog
 from .locations import File, StorageOptions, TakesValues
@@ -48,6 +49,8 @@ def save(
 class Log(Protocol):
     """Where a writer's frames go: a `FrameLog`, or a row of them."""
 
+    @property
+    def backlog(self) -> Backlog: ...
     @property
     def buffers(self) -> bool: ...
     def append(self, frame: EncodedFrame) -> None: ...
@@ -99,7 +102,7 @@ class BaseWriter(TakesValues):
     """What `Writer` and `ShardWriter` have in common."""
 
     def _start(self, encoder: RecordEncoder, log: Log, open_log: Callable[[], None]) -> None:
-        self._encode, self._turns = encoder.encode, _Turns(log)
+        self._encoder, self._log, self._turns = encoder, log, _Turns(log)
         try:
             open_log()
             weakref.finalize(self, self._turns.close, False).atexit = False
@@ -110,12 +113,12 @@ class BaseWriter(TakesValues):
 
     def write(self, value: Any) -> None:
         """Add one record. If the value cannot be encoded, nothing is written and the writer stays usable."""
-        turns = self._turns
-        turns.run(turns.log.append, self._encode(value))
+        if (encoded := self._encoder.try_encode(value, self._log.backlog)) is not None:
+            self._turns.run(self._log.append, self._encoder.finish(encoded))
 
     def flush(self) -> None:
         """Make the records so far visible to readers, and safe from a crash of this process."""
-        self._turns.run(self._turns.log.flush)
+        self._turns.run(self._log.flush)
 
     def close(self) -> None:
         """Write the index, which finishes the file. Closing again does nothing."""

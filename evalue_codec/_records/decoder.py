@@ -2,11 +2,10 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+from collections.abc import Callable, Sequence
+from typing import Any, TypedDict, Unpack
 
 from .._codec.decoding import NO_NAMES, Framework, decoding_for, deferring, structure_only
-from .._codec.engine import ENGINE
 from .._codec.registry import Registry
 from .._format import frames
 from .._format.dtypes import Array
@@ -18,14 +17,7 @@ from .._format.limits import NO_LIMITS, Limits
 from .blobs import Fetch, as_tensor, decode_with_blobs
 from .frame import Frame, Place
 from .layout import FrameHead
-from .position import Position
-
-if TYPE_CHECKING or ENGINE == "core":
-    from .._core.frames import decode_record
-else:
-
-    def decode_record(*arguments: Any) -> None:
-        """Without the core, every frame takes the general way."""
+from .small_frames import Run, decode_listed, decode_record
 
 
 class DecodeOptions(TypedDict, total=False):
@@ -57,33 +49,27 @@ class RecordDecoder:
     def decode(self, frame: Frame) -> Any:
         """The record's value, with every checksum verified."""
         with frame.place:
-            found = frame.data is not None and decode_record(
-                frame.data, 0, self._decoding, not self.maps_blobs
-            )
+            found = frame.data is not None and decode_record(frame.data, self._decoding, not self.maps_blobs)
             return found[0] if found else self._decode_in_parts(frame)
 
-    def decode_run(self, block: memoryview, position: Position) -> Iterator[Any]:
-        """The run of small, intact records at the start of `block`, which is `position`."""
-        decoding, with_blobs, at, sizes = self._decoding, not self.maps_blobs, 0, []
-        try:
-            while found := decode_record(block, at, decoding, with_blobs):
-                value, size = found
-                at += size
-                sizes.append(size)
-                yield value
-        except DecodeError as error:
-            position.pass_records(sizes)
-            position.place().locate(error)
-            raise
-        position.pass_records(sizes)
+    def decode_run(self, block: memoryview) -> Run:
+        """The small, intact records at the start of `block`. Iterate it inside `Position.passing`."""
+        return Run(block, self._decoding, not self.maps_blobs)
 
-    def decode_small(self, data: Any, offset: int, number: int) -> tuple[Any, int] | None:
-        """The value and the size of the record that `data` starts with, if the core takes it."""
+    def decode_listed(self, block: Any, sizes: list[int], find: Callable[[int, Any], Frame]) -> list[Any]:
+        """The small records that an index says fill `block`. `find(n, data)` makes a frame of the nth one."""
+        values: list[Any] = []
+
+        def general(at: int) -> Any:
+            return self.decode(find(len(values), memoryview(block)[at : at + sizes[len(values)]]))
+
         try:
-            return decode_record(data, 0, self._decoding, not self.maps_blobs)
+            decode_listed(block, sizes, self._decoding, not self.maps_blobs, values, general)
         except DecodeError as error:
-            Place(offset, number).locate(error)
+            if error.record is None:
+                find(len(values), None).place.locate(error)
             raise
+        return values
 
     def decode_split(self, data: bytes, sizes: Sequence[int], fetch: Fetch) -> Any:
         """The value that `RecordEncoder.split` took apart, whose blobs have these sizes."""

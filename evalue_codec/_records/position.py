@@ -1,6 +1,7 @@
 """How far a pass over a file or a stream has come. Every reader counts its frames here."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from .._format.errors import DecodeError
 from .._format.frames import HEADER_SIZE, INDEX, RECORD
 from .frame import Frame, Place
 from .index import listed_sizes, no_sizes
+from .small_frames import Run
 
 
 class Position:
@@ -26,13 +28,24 @@ class Position:
         """Of the frame that starts here."""
         return Place(self.offset, self.records, self.has_indexes and kind == INDEX)
 
-    def pass_records(self, sizes: Sequence[int]) -> None:
+    def pass_records(self, sizes: Sequence[int], total: int | None = None) -> None:
         if sizes:
-            self.offset += sum(sizes)
+            self.offset += total or sum(sizes)
             self.records += len(sizes)
             self.finished = False
             if self.has_indexes:
                 self.unlisted.extend(sizes)
+
+    @contextlib.contextmanager
+    def passing(self, run: Run) -> Iterator[None]:
+        """Go past the records that `run` gives in the block, and name the one that it fails at."""
+        try:
+            yield
+        except DecodeError as error:
+            self.pass_records(run.sizes, run.at)
+            self.place().locate(error)
+            raise
+        self.pass_records(run.sizes, run.at)
 
     def pass_index(self, index: Frame, *, compare: bool = True) -> None:
         """Go past an index, and then raise if it is damaged or lists other records than were passed."""

@@ -8,9 +8,8 @@ from .._files.saving import output_for
 from .._files.writer import BaseWriter
 from .._helpers.public import public
 from .._records.encoder import Compress, EncodedFrame, RecordEncoder
+from .._records.small_frames import Backlog
 from ._shards import Pattern, shard_names
-
-_INDEX_BASE, _INDEX_ENTRY = 128, 8  # bytes, at most
 
 
 @public
@@ -48,20 +47,21 @@ class _ShardLog:
     def buffers(self) -> bool:
         return self._shard.buffers
 
+    @property
+    def backlog(self) -> Backlog:
+        return self._shard.backlog
+
     def start_shard(self) -> None:
         path = next(self._names)
-        self._shard = FrameLog(output_for(path, "x", self._storage_options, live=True))
-        self._size = _INDEX_BASE
+        output = output_for(path, "x", self._storage_options, live=True)
+        self._shard = FrameLog(output, max_bytes=self._max_bytes)
         self._shard.open()
         self.paths.append(path)
 
     def append(self, frame: EncodedFrame) -> None:
-        size = len(frame) + _INDEX_ENTRY
-        if self._size > _INDEX_BASE and self._size + size > self._max_bytes:
-            self._shard.flush()  # which raises if it is closed
+        if not self._shard.has_room_for(frame):
             self._shard.close(finish=True)
             self.start_shard()
-        self._size += size
         self._shard.append(frame)
 
     def flush(self) -> None:

@@ -7,9 +7,10 @@ from typing import Any, Unpack
 
 from .._format.errors import DecodeError
 from .._records.decoder import DecodeOptions, RecordDecoder
-from .._records.encoder import EncodedFrame, RecordEncoder, Split
+from .._records.encoder import EncodedFrame, RecordEncoder
 from .._records.frame import Frame
 from .._records.position import Position
+from .._records.small_frames import Split
 from .._records.splitter import Splitter
 from . import _segments, _shared
 from ._wires import UnixWire, Wire

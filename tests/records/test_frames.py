@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import evalue_codec as ev
 from evalue_codec._codec.decoding import decoding_for
 from evalue_codec._core.frames import decode_record
-from evalue_codec._records import decoder, encoder
+from evalue_codec._records import decoder, encoder, small_frames
 from evalue_codec._records.index import index_frame
 from evalue_codec._records.large_frame import LargeFrame
 from evalue_codec._records.position import Position
@@ -42,7 +42,7 @@ def record(value):
 @given(strategies.values, blob_sizes)
 def test_the_schema_builds_the_same_frame(value, sizes):
     value = (value, [np.arange(size, dtype=np.uint8) for size in sizes])
-    with mock.patch.object(encoder, "encode", schema.encode):
+    with mock.patch.object(small_frames, "encode", schema.encode):
         data, tensors = encoder.RecordEncoder().split(value)
     expected = build_frame(data, [b"".join(tensor.pieces()) for tensor in tensors])
     assert record(value) == b"".join(LargeFrame(data, tensors, None).pieces(1000)) == expected
@@ -95,10 +95,14 @@ def test_tied_tensors_share_a_blob_in_the_core_and_without_it():
 def test_the_core_takes_an_intact_frame_and_nothing_else(blobs):
     value = bytes([10, len(blobs)]) + b"".join(bytes([0, 2, 1, len(b), n]) for n, b in enumerate(blobs))
     data, decoding = build_frame(value, blobs), decoding_for()
-    tensors, size = decode_record(b"xy" + data + b"z", 2, decoding)
+    tensors, size = decode_record(data + b"z", decoding, True)
     assert ([bytes(tensor) for tensor in tensors], size) == (blobs, len(data))
     for at in range(len(data)):
-        assert decode_record(data[:at], 0, decoding) is decode_record(flipped(data, at), 0, decoding) is None
+        assert (
+            decode_record(data[:at], decoding, True)
+            is decode_record(flipped(data, at), decoding, True)
+            is None
+        )
 
 
 @given(st.lists(st.tuples(st.sampled_from([0, 1]), st.integers(2, 3), st.integers(0, 2)), max_size=4))

@@ -1,0 +1,51 @@
+"""The core's short way for small frames. Without the core, stand-ins leave all to the general way."""
+
+import itertools
+from collections.abc import Hashable
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from .._codec.engine import ENGINE, encode
+from .._format.engine import Lower
+from .._format.tensor_bytes import StoredTensor
+
+__all__ = ["Backlog", "Run", "Split", "decode_listed", "decode_record", "encode_record", "split"]
+
+Split: TypeAlias = tuple[bytes, list[StoredTensor]]
+"""The bytes of a value, and the large tensors that they refer to as blobs."""
+
+
+def split(value: Any, lower: Lower) -> Split:
+    table: dict[Hashable, tuple[int, StoredTensor]] = {}  # holding each tensor keeps its address its own
+    data = encode(value, lower, lambda tensor: table.setdefault(tensor.identity(), (len(table), tensor))[0])
+    tensors = [tensor for _, tensor in table.values()]
+    for tensor in tensors:
+        tensor.check_unchanged()
+    return data, tensors
+
+
+if TYPE_CHECKING or ENGINE == "core":
+    from .._core.frames import Backlog, Run, decode_listed, decode_record, encode_record
+else:
+
+    class Backlog:
+        def __init__(self, memory: bytearray) -> None:
+            self.memory, self.used, self.room, self.sizes = memory, 0, 0, []
+
+        def offer(self, frame: bytes) -> bool:
+            return False
+
+    class Run(tuple):
+        at, sizes = 0, ()
+
+        def __new__(cls, *arguments: Any) -> "Run":
+            return super().__new__(cls)
+
+    def encode_record(lower: Lower, most_blob_bytes: int, value: Any, backlog: Any = None) -> Split:
+        return split(value, lower)
+
+    def decode_record(*arguments: Any) -> None:
+        return None
+
+    def decode_listed(block: Any, sizes: list[int], *rest: Any) -> None:
+        *_, values, general = rest
+        values.extend(map(general, itertools.accumulate(sizes[:-1], initial=0)))

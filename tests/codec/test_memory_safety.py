@@ -164,3 +164,29 @@ def test_the_garbage_collector_is_left_as_it_was(enabled):
         assert gc.isenabled() == enabled
     finally:
         gc.enable()
+
+
+def test_no_python_code_ever_finds_the_collector_off():
+    """Another thread can run whenever Python code does."""
+    value = [["x" * 600], {"é": [True], 5: None}, {"k": 1, "l": [1, 2]}, ("a", np.ones(2), ev.Named("n", 1))]
+    data, seen = ev.dumps(value), set()
+    damaged = [
+        data[:at] + bytes([byte]) + data[at + 1 :] for at in range(len(data)) for byte in (0xFF, 107, 2)
+    ]
+    sys.setprofile(lambda *event: seen.add(gc.isenabled()))
+    try:
+        for bad in damaged + [data[:at] for at in range(len(data))]:
+            with contextlib.suppress(ev.DecodeError):
+                ev.loads(bad, limits=ev.Limits(max_depth=3 + len(bad) % 2))
+    finally:
+        sys.setprofile(None)
+    assert seen == {True}
+
+
+@pytest.mark.parametrize("size", [0, 1, 63, 65, 4096, 5000])
+def test_a_small_decoded_array_owns_its_memory_like_any_other(size):
+    for array in ev.loads(ev.dumps([np.ones(100, np.uint8)] * 20)):
+        assert array.flags.owndata and array.flags.writeable and array.base is None
+        array.resize(size, refcheck=False)
+        assert array.sum() == min(size, 100)
+    assert ev.loads(ev.dumps([np.ones(size, np.uint8)] * 40))[-1].sum() == size

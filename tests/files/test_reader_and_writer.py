@@ -33,6 +33,44 @@ def test_indexing_and_iteration(file):
         reader[0]
 
 
+@pytest.mark.parametrize("options", [{}, {"mmap": True}, {"framework": "torch"}])
+@pytest.mark.parametrize("compress", [None, "zstd"])
+def test_take(path, compress, options):
+    path.write_bytes(written(RECORDS, compress=compress))
+    picked = [7, 3, -1, 3, 0, 1, 2, *np.random.default_rng(0).integers(40, size=300)]
+    with ev.Reader(path, **options) as reader:
+        assert ev.diff(reader.take(picked), [RECORDS[number] for number in picked]) == []
+        assert ev.diff(reader.take(iter(np.arange(2))), RECORDS[:2]) == reader.take([]) == []
+        for wrong, error in (
+            ([0, 40], IndexError),
+            ([-41], IndexError),
+            ([2**70], IndexError),
+            ([1.0], TypeError),
+        ):
+            with pytest.raises(error):
+                reader.take(wrong)
+    with pytest.raises(ValueError, match="closed"):
+        reader.take([0])
+
+
+@pytest.mark.parametrize("opener", [lambda path: path, lambda path: io.BytesIO(path.read_bytes())])
+def test_take_names_the_record_that_fails(path, opener):
+    data = written([[[number]] if number == 77 else number for number in range(1000)])
+    path.write_bytes(flipped(data, 64 * 500 + 35))
+    reader = ev.Reader(opener(path), limits=ev.Limits(max_depth=0))
+    assert reader.take(range(999, 600, -1)) == list(range(999, 600, -1))
+    for number, error in ((500, ev.ChecksumError), (77, ev.LimitError)):
+        with pytest.raises(error, match=f"record {number}: byte {64 * number + 32}"):
+            reader.take([*range(999, 600, -1), number])
+
+
+def test_take_from_a_file_that_has_shrunk(file):
+    reader = ev.Reader(file)
+    os.truncate(file, 100)
+    with pytest.raises(ev.TruncatedError, match="shrunk"):
+        reader.take([5, 4] * 100)
+
+
 def test_many_small_records_cross_read_blocks():
     records = ["x" * (number % 700) for number in range(3000)]
     assert list(ev.Reader(io.BytesIO(written(records)))) == records

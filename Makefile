@@ -1,7 +1,7 @@
 # Every target sets itself up: all it needs is Python 3.11 or later, make and a C compiler.
 PYTHON ?= python3
 BIN := .venv/bin
-CORE := $(wildcard evalue_codec/_core/*.pyx evalue_codec/_core/*.pxd)
+CORE := $(wildcard evalue_codec/_core/*.pyx evalue_codec/_core/*.px[di] evalue_codec/_codec/typed/nodes.p*)
 export EVALUE_REQUIRE_CORE := 1
 
 .PHONY: demo test lint examples bench fuzz vectors package clean
@@ -21,6 +21,7 @@ lint: .venv/.dev .venv/.built
 
 examples: demo .venv/.dev  ## these download three small models
 	$(BIN)/python examples/model_inputs.py out
+	$(BIN)/python examples/resume_training.py out
 	$(BIN)/python examples/model_server.py
 	$(BIN)/python examples/capture_and_replay.py out
 	$(BIN)/python examples/embed_dataset.py out
@@ -39,6 +40,7 @@ package: .venv/.dev  ## try each way of installing, in clean environments
 
 clean:
 	rm -rf .venv build dist out *.egg-info evalue_codec/_core/*.c evalue_codec/_core/*.so
+	rm -f evalue_codec/_codec/typed/nodes.c evalue_codec/_codec/typed/*.so
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -11,17 +11,17 @@ setup(
     options={"build_ext": {"parallel": True}},
     ext_modules=[
         Extension(
-            f"evalue_codec._core.{Path(source).stem}",
+            ".".join(Path(source).with_suffix("").parts),
             [source],
             include_dirs=[numpy.get_include()],
             define_macros=[
                 (name, "NPY_2_0_API_VERSION") for name in ("NPY_NO_DEPRECATED_API", "NPY_TARGET_VERSION")
             ],
             extra_compile_args=["-finline-limit=4000", "-fno-plt"],
-            depends=glob("evalue_codec/_core/*.pxd"),
+            depends=glob(f"{Path(source).parent}/*.px[di]"),
             # `optional` also hides C errors, so development and CI turn it off.
             optional=os.environ.get("EVALUE_REQUIRE_CORE") != "1",
         )
-        for source in sorted(glob("evalue_codec/_core/*.pyx"))
+        for source in [*sorted(glob("evalue_codec/_core/*.pyx")), "evalue_codec/_codec/typed/nodes.py"]
     ],
 )

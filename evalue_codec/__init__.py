@@ -3,7 +3,8 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from ._codec.engine import ENGINE, dumps, loads
+from ._codec.codec import dumps, loads
+from ._codec.engine import ENGINE
 from ._codec.registry import Registry, register
 from ._codec.sparse_tensor import SparseTensor
 from ._format.errors import (
@@ -12,9 +13,11 @@ from ._format.errors import (
     EncodeError,
     Error,
     LimitError,
+    PathError,
     TruncatedError,
     UnfinishedWarning,
     UnsupportedError,
+    ValidationError,
 )
 from ._format.limits import Limits
 from ._format.named import Named
@@ -29,6 +32,7 @@ if TYPE_CHECKING:
     from . import reference as reference
     from ._debug.capture import capture, replay
     from ._debug.diff import Difference, diff
+    from ._files.filling import load_into
     from ._files.lazy import TensorRef
     from ._files.reader import Reader, load
     from ._files.writer import Writer, save
@@ -51,6 +55,7 @@ __all__ = [
     "LimitError",
     "Limits",
     "Named",
+    "PathError",
     "Reader",
     "Registry",
     "SparseTensor",
@@ -60,11 +65,13 @@ __all__ = [
     "TruncatedError",
     "UnfinishedWarning",
     "UnsupportedError",
+    "ValidationError",
     "Writer",
     "capture",
     "diff",
     "dumps",
     "load",
+    "load_into",
     "loads",
     "register",
     "replay",
@@ -77,6 +84,7 @@ _SUBMODULES = ("datasets", "executorch", "ipc", "ops", "reference")
 _HOMES = {
     "Reader": "_files.reader",
     "load": "_files.reader",
+    "load_into": "_files.filling",
     "Writer": "_files.writer",
     "save": "_files.writer",
     "TensorRef": "_files.lazy",

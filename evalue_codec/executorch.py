@@ -26,15 +26,18 @@ def dumps(value: Any, *, registry: Registry | None = None) -> bytes:
 def loads(
     data: Any,
     *,
+    type: Any = None,
     framework: Framework = "numpy",
     limits: Limits | None = None,
     registry: Registry | None = None,
 ) -> Any:
     """Decode one value. A tensor comes back in native byte order."""
-    wrap = decoding_for(framework, limits, registry).wrap
+    decoding = decoding_for(framework, limits, registry, type)
+    wrap, check = decoding.wrap, decoding.check
     value = Cursor(data).parse_all(Value)
     try:
-        return wrap(value, CODES[value.dtype.name]) if wrap and isinstance(value, np.ndarray) else value
+        value = wrap(value, CODES[value.dtype.name]) if wrap and isinstance(value, np.ndarray) else value
+        return check(value) if check else value
     except DecodeError as error:
         default_offset(error, 1)
         raise

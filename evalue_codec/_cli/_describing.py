@@ -16,7 +16,7 @@ from .._format.named import SPARSE, Named
 from .._format.paths import Steps, format_path
 from .._format.text import brief
 from .._values.arrays import widened
-from .._values.tree import branches, sparse_fields
+from .._values.tree import attributes, branches, content, sparse_fields
 
 Node = dict[str, Any]
 
@@ -36,7 +36,12 @@ def describe(value: Any, steps: Steps, detail: Detail) -> Node:
     if isinstance(value, SparseTensor):
         value = Named(SPARSE, sparse_fields(value))
     if isinstance(value, Named):
-        return describe(value.value, steps, detail) | {"name": value.name}
+        facts = {key: item for key, item in attributes(value).items() if type(item) in (int, str)}
+        return (
+            describe(content(value), steps, detail)
+            | {"name": value.name}
+            | ({"attributes": facts} if facts else {})
+        )
     if isinstance(value, np.ndarray | TensorRef):
         return node | _tensor(value, detail)
     if (inside := branches(value)) is None:

@@ -62,7 +62,8 @@ def _node_lines(node: Node, guide: str, indent: str, widths: list[int]) -> Itera
 
 
 def _cells(node: Node) -> list[str]:
-    name = f"{printable(node['name'][:60])}: " if "name" in node else ""
+    facts = ", ".join(f"{key}={item}"[:60] for key, item in node.get("attributes", {}).items())
+    name = printable(node["name"][:60] + (facts and f"({facts})")) + ": " if "name" in node else ""
     if node["type"] == "tensor":
         shape = ",".join(map(_size_range, node.get("shape_range") or node["shape"]))
         return [node["label"], f"{name}{node['dtype']}[{shape}]", node["layout"], human_size(node["nbytes"])]

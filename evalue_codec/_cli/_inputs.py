@@ -10,7 +10,7 @@ from typing import IO, Any
 import click
 
 from .. import _convert
-from .._codec.engine import dumps
+from .._codec.codec import dumps
 from .._convert import ReadOptions, UserError
 from .._files.directory import runs_from_end
 from .._files.lazy import TensorRef

@@ -8,13 +8,13 @@ import numpy as np
 
 from .. import _convert
 from .._convert import FORMATS, SUFFIXES
+from .._files.selecting import select
 from .._files.writer import save
 from .._format.dtypes import code_of
 from .._values.arrays import widened
 from . import _options
 from ._inputs import open_records, read_tensors
 from ._outputs import output_format, writing
-from ._selecting import select
 from ._terminal import about, progress, say, show, show_json
 from .convert import losses_in, tell_raw_layout
 

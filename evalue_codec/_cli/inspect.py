@@ -6,12 +6,12 @@ from typing import Any
 import click
 import numpy as np
 
-from .._convert import UserError
+from .._files.selecting import select
+from .._format.errors import PathError
 from . import _options
 from ._describing import Detail, Node, describe, walk
 from ._drawing import heading, tree
 from ._inputs import EvInput, Input, open_records
-from ._selecting import select
 from ._terminal import Line, about, human_size, progress, show, show_json
 
 _SAMPLES = 32
@@ -75,7 +75,7 @@ def _summarise(records: Input, path: str, first: Node) -> dict[str, Any]:
     for number in numbers[1:]:
         try:
             sample = _describe(records, number, path, Detail(previews=False))
-        except UserError:  # it has nothing at this path
+        except PathError:  # it has nothing at this path
             continue
         for node in walk(sample):
             if not _widen(nodes.get(node["path"]), node):

@@ -1,4 +1,6 @@
-"""The hooks that finish a decoded value: tensors for a framework, and objects for names."""
+"""The hooks that finish a decoded value: tensors for a framework, objects for names, and the check of a
+type.
+"""
 
 import functools
 import importlib
@@ -6,38 +8,43 @@ from collections.abc import Callable
 from typing import Any, Literal
 
 from .._format import named
-from .._format.engine import Decoding, Wrap
-from .._format.errors import DecodeError, UnsupportedError
-from .._format.limits import DEFAULT_LIMITS, Limits
-from .._format.named import Named
+from .._format.engine import Decoding, Lowerable, Wrap, stands_for
+from .._format.errors import DecodeError, UnsupportedError, ValidationError, cause_text
+from .._format.limits import DEFAULT_LIMITS, NO_LIMITS, Limits
+from .._format.named import MADE_OF_TENSORS, Named
 from .._format.paths import printable, quoted
+from .._format.reading import Reading, StaysNamed
 from .._format.sparse import Parts, Scans
 from .._helpers.extras import require
 from .._integrations import transformers
 from . import names
 from .registry import DEFAULT_REGISTRY, Registry
-from .sparse_tensor import from_parts
+from .sparse_tensor import from_parts, parts_of
 
 Framework = Literal["numpy", "torch", "jax"]
 
-READERS: dict[str, Callable[[Any, int, Scans], Any]] = {
-    named.BIGINT: lambda value, max_keys, scans: names.read_bigint(value),
-    named.COMPLEX: lambda value, max_keys, scans: names.read_complex(value),
-    named.SCALAR: lambda value, max_keys, scans: names.read_scalar(value),
-    named.STRINGS: lambda value, max_keys, scans: names.read_strings(value),
-    named.MAP: lambda value, max_keys, scans: names.read_map(value, max_keys),
-    named.SPARSE: lambda value, max_keys, scans: names.read_sparse(value, scans),
+_BASIC_READERS: dict[str, Callable[[Any, Reading], Any]] = {
+    named.BIGINT: lambda value, reading: names.read_bigint(value),
+    named.COMPLEX: lambda value, reading: names.read_complex(value),
+    named.SCALAR: lambda value, reading: names.read_scalar(value),
+    named.STRINGS: lambda value, reading: names.read_strings(value),
+    named.MAP: names.read_map,
+    named.SPARSE: lambda value, reading: from_parts(names.read_sparse(value, reading.scans)),
 }
-LITERAL_NAMES = frozenset(READERS) - {named.MAP}
+LITERAL_NAMES = frozenset(_BASIC_READERS) - {named.MAP} | MADE_OF_TENSORS
 
 NO_NAMES = Registry()
-"""Leaves every name outside the spec as a `Named`."""
+"""For tools.
+
+Only numbers, dicts and tensors are rebuilt, and every other name is checked and stays a `Named`.
+"""
 
 
 def decoding_for(
     framework: str = "numpy",
     limits: Limits | None = None,
     registry: Registry | None = None,
+    type: Any = None,
     *,
     keep_tags: bool = False,
     device: Any = None,
@@ -45,39 +52,102 @@ def decoding_for(
     """The hooks for a user's options. `device` is where torch tensors go."""
     limits = DEFAULT_LIMITS if limits is None else limits
     registry = DEFAULT_REGISTRY if registry is None else registry
-    read = functools.partial(_read_named, framework, limits.max_keys, registry._by_name)
+    read = functools.partial(_read_named, framework, limits, registry)
     wrap = _wrap_for(framework) if device is None else _onto(device)
-    return Decoding(limits.max_depth, limits.max_keys, wrap, read, LITERAL_NAMES, keep_tags, limits)
+    check, guide = (None, None) if type is None else _checks_for(type, registry)
+    return Decoding(
+        limits.max_depth, limits.max_keys, wrap, read, LITERAL_NAMES, keep_tags, check, guide, limits
+    )
 
 
-def deferring(decoding: Decoding, wrap: Wrap, *, read_sparse: bool) -> Decoding:
-    """`decoding`, with stand-ins for tensors. Other names stay `Named`, since decoders expect real ones.
+def _checks_for(annotation: Any, registry: Registry) -> tuple[Any, Any]:
+    from .typed import check_for
 
-    Without `read_sparse`, so does a sparse tensor.
+    return check_for(annotation, registry)
+
+
+def deferring(decoding: Decoding, wrap: Wrap, *, read_now: frozenset[str], rebuilds: bool = True) -> Decoding:
+    """`decoding`, with stand-ins for tensors, so that what needs real ones stays a `Named`.
+
+    That is every registered type, and each name in `MADE_OF_TENSORS` but those of `read_now`.
+    Without `rebuilds`, it is also every name but those of numbers, dicts and strings.
     """
-    skipped = frozenset() if read_sparse else {named.SPARSE}
+    skipped = MADE_OF_TENSORS - read_now
 
     def read(name: str, value: Any, scans: Scans) -> Any:
-        is_read = name in READERS and name not in skipped
+        is_read = name not in skipped and (name.startswith("ev.") if rebuilds else name in _BASIC_READERS)
         return decoding.named(name, value, scans) if is_read else Named(name, value)
 
-    return decoding._replace(wrap=wrap, named=read, literal_names=LITERAL_NAMES - skipped)
+    return decoding._replace(
+        wrap=wrap, named=read, literal_names=LITERAL_NAMES - skipped, check=None, guide=None
+    )
+
+
+def finished(part: Any, decoding: Decoding, read_leaf: Callable[[Any, Wrap | None], Any]) -> Any:
+    """Rebuild the names that `deferring` has left, as an engine would. `read_leaf` makes the tensors."""
+    scans = Scans()
+
+    def visit(node: Any, literal: bool) -> Any:
+        if isinstance(node, Named):
+            inner = visit(node.value, literal or node.name in decoding.literal_names)
+            return Named(node.name, inner) if literal else decoding.named(node.name, inner, scans)
+        if type(node) is dict:
+            return {key: visit(item, literal) for key, item in node.items()}
+        if type(node) in (list, tuple):
+            return type(node)(visit(item, literal) for item in node)
+        return read_leaf(node, None if literal else decoding.wrap)
+
+    return visit(part, False)
 
 
 def structure_only(limits: Limits) -> Decoding:
     """For a walk over a value's bytes that needs neither its tensors nor what its names mean."""
-    return Decoding(limits.max_depth, limits.max_keys, _nothing, _nothing, frozenset(), False, limits)
+    return Decoding(
+        limits.max_depth, limits.max_keys, _nothing, _nothing, frozenset(), False, None, None, limits
+    )
+
+
+def read_spec_name(name: str, value: Any, reading: Reading) -> Any:
+    """The object for a name that starts with `ev.`, or else a `Named`."""
+    try:
+        if reader := _BASIC_READERS.get(name):
+            return reader(value, reading)
+        from .everyday import READERS
+
+        if name in READERS:
+            value = _resolved(value, reading) if name in MADE_OF_TENSORS else value
+            result = READERS[name](value, reading)
+            return result if reading.rebuilds else Named(name, value)
+    except StaysNamed:
+        pass
+    except (ValueError, OverflowError) as error:
+        raise DecodeError(f"malformed {name}: {printable(str(error)[:200])}") from None
+    except (TypeError, RuntimeError) as error:  # from the library that was to hold it
+        raise UnsupportedError(f"cannot rebuild this {name}: {printable(str(error)[:200])}") from error
+    return Named(name, value)
+
+
+def _resolved(value: Any, reading: Reading) -> Any:
+    """What lies inside a literal name, with the names in it read, and any lazy tensors."""
+    if isinstance(value, Named):
+        inner = (
+            value.value if value.name in MADE_OF_TENSORS - {named.SPARSE} else _resolved(value.value, reading)
+        )
+        return read_spec_name(value.name, inner, reading)
+    if type(value) is dict:
+        return {key: _resolved(item, reading) for key, item in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(_resolved(item, reading) for item in value)
+    return stands_for(value) if isinstance(value, Lowerable) else value
+
+
+def rebuilt(value: Named) -> Any:
+    """The object for one of the spec's names that `NO_NAMES` has left, for a format that can hold it."""
+    return read_spec_name(value.name, value.value, Reading(NO_LIMITS, Scans()))
 
 
 def _nothing(*arguments: Any) -> None:
     return None
-
-
-def read_spec_name(name: str, value: Any, max_keys: int, scans: Scans) -> Any:
-    try:
-        return READERS[name](value, max_keys, scans)
-    except ValueError as error:
-        raise DecodeError(f"malformed {name}: {error}") from None
 
 
 @functools.cache
@@ -98,20 +168,20 @@ def _onto(device: Any) -> Wrap:
 
 
 def _read_named(
-    framework: str, max_keys: int, registered: dict[str, Any], name: str, value: Any, scans: Scans
+    framework: str, limits: Limits, registry: Registry, name: str, value: Any, scans: Scans
 ) -> Any:
-    if name in READERS:
-        result = read_spec_name(name, value, max_keys, scans)
-        return _finish_sparse(result, framework, scans) if name == named.SPARSE else result
-    if name in registered:
-        return _call_decoder(registered[name].decode, name, value)
-    rebuild = transformers.decoder_for(name) if framework == "torch" else None
-    return _call_decoder(rebuild, name, value) if rebuild else Named(name, value)
+    if name.startswith("ev."):
+        result = read_spec_name(name, value, Reading(limits, scans, registry is not NO_NAMES))
+        return (
+            _sparse_for_torch(parts_of(result), scans)
+            if name == named.SPARSE and framework == "torch"
+            else result
+        )
+    decode = registry._decoder_for(name) or (transformers.decoder_for(name) if framework == "torch" else None)
+    return _call_decoder(decode, name, value) if decode else Named(name, value)
 
 
-def _finish_sparse(parts: Parts, framework: str, scans: Scans) -> Any:
-    if framework != "torch":
-        return from_parts(parts)
+def _sparse_for_torch(parts: Parts, scans: Scans) -> Any:
     from .._integrations import torch_sparse
 
     try:
@@ -125,8 +195,7 @@ def _finish_sparse(parts: Parts, framework: str, scans: Scans) -> Any:
 def _call_decoder(decode: Callable[[Any], Any], name: str, value: Any) -> Any:
     try:
         return decode(value)
-    except MemoryError:
+    except (MemoryError, ValidationError):
         raise
     except Exception as error:
-        cause = printable(f"{type(error).__name__}: {error}"[:200])
-        raise DecodeError(f"the decoder for {quoted(name)} failed: {cause}") from error
+        raise DecodeError(f"the decoder for {quoted(name)} failed: {cause_text(error)}") from error

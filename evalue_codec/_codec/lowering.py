@@ -1,6 +1,7 @@
 """What the encoder takes: any supported object, turned into something that an engine knows."""
 
-import functools
+import collections
+import enum
 import sys
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -8,127 +9,139 @@ from typing import Any
 import numpy as np
 
 from .._format import named
-from .._format.dtypes import code_of
-from .._format.engine import Lower, Lowerable, Tagged, stands_for, under
+from .._format.engine import Lower, Lowerable, Shortcut, Tagged, stands_for, under
 from .._format.errors import DecodeError, EncodeError
+from .._format.limits import NO_LIMITS
 from .._format.named import Named
-from .._format.sparse import Scans, validate
-from .._integrations import scipy, transformers
+from .._format.reading import Reading
+from .._format.sparse import Scans
 from . import names
-from .decoding import READERS, read_spec_name
-from .registry import DEFAULT_REGISTRY, Registry, type_name
-from .sparse_tensor import SparseTensor, checked_parts
+from .classes import field_names, is_subclass, keeps_fields_in_dict, plain_form, type_name
+from .decoding import read_spec_name
+from .lowering_arrays import array_handler, lower_array, lower_array_like, refusal
+from .registry import DEFAULT_REGISTRY, Entry, Registry
 
 Handler = Callable[[Any], Any]
 
 _KNOWN_TO_ENGINES = (type(None), bool, float, str, bytes, tuple, list, Tagged)
-_HAVE_LABELS_OR_UNITS = {"pandas", "polars", "xarray", "pint", "astropy"}
 
 
-def lowerer(registry: Registry | None) -> Lower:
-    """The `lower` hook that an engine calls for whatever it does not know."""
-    registered = (DEFAULT_REGISTRY if registry is None else registry)._by_type
+def lowerer(registry: Registry | None) -> "Lowerer":
+    return Lowerer(DEFAULT_REGISTRY if registry is None else registry)
 
-    def lower(value: Any) -> Any:
-        kind = type(value)
+
+class Lowerer:
+    """The `lower` hook that an engine calls for whatever it does not know. How is worked out once a class."""
+
+    __slots__ = ("_registry", "shortcuts")
+
+    def __init__(self, registry: Registry) -> None:
+        self._registry, self.shortcuts = registry, registry._shortcuts
+
+    def __call__(self, value: Any, inner: Lower | None = None) -> Any:
+        """`inner` is what a set's items are to be lowered with."""
+        kind, handlers = type(value), self._registry._handlers
         try:
-            if kind in registered:
-                return under(registered[kind].name, registered[kind].encode(value))
-            if isinstance(value, Lowerable):
-                return lower(stands_for(value))
-            return _handler_for(kind)(value)
+            handler = handlers.get(kind) or handlers.remember(kind, self._handler_for(kind))
+            return _lower_set(value, inner or self) if handler is _lower_set else handler(value)
         except (EncodeError, DecodeError, MemoryError, OSError):  # the last three come from lazy values
             raise
         except Exception as error:
             raise EncodeError(f"cannot encode {type_name(kind)}: {type(error).__name__}: {error}") from error
 
-    return lower
+    def _handler_for(self, kind: type) -> Any:
+        if kind in _KNOWN_TO_ENGINES:
+            return lambda value: value
+        if own := {
+            int: names.lower_int,
+            dict: self._lower_mapping,
+            np.ndarray: lower_array,
+            Named: self._lower_named,
+        }.get(kind):
+            return own
+        if issubclass(kind, Lowerable):
+            return lambda value: self(stands_for(value))
+        if entry := self._registry._entry_for(kind):
+            return self._registered_handler(kind, entry)
+        return array_handler(kind) or self._container_handler(kind) or self._other_handler(kind)
+
+    def _registered_handler(self, kind: type, entry: Entry) -> Handler:
+        form = entry.encode or plain_form(kind)
+        assert form
+        if not entry.encode and not issubclass(kind, enum.Enum | tuple) and (fields := field_names(kind)):
+            self.shortcuts.remember(kind, Shortcut(entry.name, fields, keeps_fields_in_dict(kind, fields)))
+        return lambda value: under(entry.name, form(value))
+
+    def _container_handler(self, kind: type) -> Any:
+        if kind is collections.Counter:
+            return lambda counts: under(named.COUNTER, self._lower_mapping(counts))
+        if issubclass(kind, Mapping):
+            return (
+                self._lower_state_dict if issubclass(kind, collections.OrderedDict) else self._lower_mapping
+            )
+        if issubclass(kind, tuple):
+            return tuple
+        if hasattr(kind, "__dataclass_fields__"):
+            return self._fields_handler(kind)
+        return list if issubclass(kind, list) else _lower_set if issubclass(kind, set | frozenset) else None
+
+    def _other_handler(self, kind: type) -> Handler:
+        for base, as_base in names.AS_BASE.items():
+            if issubclass(kind, base):
+                return (lambda number: names.lower_int(int.__int__(number))) if base is int else as_base
+        if issubclass(kind, complex):
+            return names.lower_complex
+        if issubclass(kind, bytearray | memoryview):
+            return _lower_buffer
+        if hasattr(kind, "columns"):
+            return refusal("its column names would be lost; store a dict of arrays")
+        if hasattr(kind, "__array__") or hasattr(kind, "__dlpack__"):
+            return lambda value: lower_array_like(value, self)
+        if field_names(kind) is not None:
+            return self._fields_handler(kind)
+        if form := plain_form(kind):
+            return lambda value: self(form(value))
+        return _everyday_handler(kind)
+
+    def _fields_handler(self, kind: type) -> Handler:
+        fields = field_names(kind) or ()
+        self.shortcuts.remember(kind, Shortcut(None, fields, keeps_fields_in_dict(kind, fields)))
+        return lambda value: {name: getattr(value, name) for name in fields}
+
+    def _lower_mapping(self, mapping: Any) -> Any:
+        return names.lower_entries(mapping.items(), self._keeps_its_class)
+
+    def _keeps_its_class(self, key: Any) -> bool:
+        entry = self._registry._entry_for(type(key))
+        return entry is not None and entry.encode is None
+
+    def _lower_state_dict(self, mapping: Any) -> Any:
+        """torch takes a module without `_metadata` to be of version 1, so only any other needs to be kept."""
+        metadata, entries = getattr(mapping, "_metadata", None), self._lower_mapping(mapping)
+        if not isinstance(metadata, Mapping) or all(entry == {"version": 1} for entry in metadata.values()):
+            return entries
+        return under(named.STATE_DICT, (entries, {"metadata": dict(metadata)}))
+
+    def _lower_named(self, value: Named) -> Any:
+        """One of the spec's is read first, so that nothing malformed is written."""
+        if not isinstance(value.name, str):
+            raise EncodeError(f"the name of a Named must be a str, not {type(value.name).__name__}")
+        name = str.__str__(value.name)
+        if not name.startswith("ev."):
+            return under(name, value.value)
+        try:
+            meant = read_spec_name(name, value.value, Reading(NO_LIMITS, Scans(), rebuilds=False))
+        except DecodeError as error:
+            if error.record is not None:  # from reading a lazy tensor
+                raise
+            raise EncodeError(error.reason) from None
+        return under(name, value.value) if isinstance(meant, Named) else self(meant)
 
 
-def _find_handler(kind: type) -> Handler:
-    if kind in _KNOWN_TO_ENGINES:
-        return lambda value: value
-    return _OWN.get(kind) or _framework_handler(kind) or _handler_by_shape(kind)
+def _lower_set(items: Any, lower: Any) -> Any:
+    from .everyday.containers import lower_set
 
-
-_handler_for: Callable[[type], Handler] = functools.lru_cache(maxsize=512)(_find_handler)
-
-
-def _framework_handler(kind: type) -> Handler | None:
-    """Nothing is imported to find out: an instance exists only if its library is already loaded."""
-    packages = {str(base.__module__).partition(".")[0] for base in kind.__mro__}
-    if issubclass(kind, np.generic) and not issubclass(kind, str | bytes):
-        return _lower_numpy_scalar
-    if _is_subclass(kind, "numpy.ma", "MaskedArray"):
-        return _refusal("the mask would be lost; store .filled() and .mask")
-    if packages & _HAVE_LABELS_OR_UNITS:
-        return _refusal("its labels or units would be lost; store the arrays that you need")
-    if _is_subclass(kind, "torch", "Tensor"):
-        return _torch_handler(kind)
-    if _is_subclass(kind, "scipy.sparse", "sparray") or _is_subclass(kind, "scipy.sparse", "spmatrix"):
-        return lambda matrix: _lower_sparse(SparseTensor(*scipy.members(matrix)))
-    if _is_subclass(kind, "jax", "Array"):
-        return _lower_jax_array
-    return transformers.handler_for(kind) if "transformers" in packages else None
-
-
-def _handler_by_shape(kind: type) -> Handler:
-    if issubclass(kind, Mapping):
-        return lambda mapping: names.lower_entries(mapping.items())
-    if issubclass(kind, tuple):
-        return tuple
-    if hasattr(kind, "__dataclass_fields__"):
-        import dataclasses
-
-        return lambda value: {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    for base, as_base in names.AS_BASE.items():
-        if issubclass(kind, base):
-            return (lambda number: names.lower_int(int.__int__(number))) if base is int else as_base
-    if issubclass(kind, list):
-        return list
-    if issubclass(kind, bytearray | memoryview):
-        return _lower_buffer
-    if hasattr(kind, "columns"):
-        return _refusal("its column names would be lost; store a dict of arrays")
-    if hasattr(kind, "__array__") or hasattr(kind, "__dlpack__"):
-        return _lower_array_like
-    return _lower_unknown
-
-
-def _is_subclass(kind: type, module: str, name: str) -> bool:
-    base = getattr(sys.modules.get(module), name, None)
-    return base is not None and issubclass(kind, base)
-
-
-def _refusal(reason: str) -> Handler:
-    def refuse(value: Any) -> None:
-        raise EncodeError(f"cannot encode {type_name(type(value))}: {reason}")
-
-    return refuse
-
-
-def _lower_array(array: Any) -> Any:
-    if code_of(array.dtype) is not None:
-        return array
-    if array.dtype.kind in "USTO":
-        return names.lower_strings(array)
-    advice = "store its fields in a dict" if array.dtype.names else "convert it with astype()"
-    raise EncodeError(f"cannot encode an array of {array.dtype}; {advice}")
-
-
-def _lower_array_like(value: Any) -> Any:
-    if not hasattr(value, "__array__"):
-        return _lower_array(np.from_dlpack(value))
-    array = np.asanyarray(value)
-    if array is not value and type(array) is not np.ndarray:  # it may have turned out to be masked
-        return _handler_for(type(array))(array)
-    return _lower_array(np.asarray(array))
-
-
-def _lower_numpy_scalar(scalar: Any) -> Any:
-    if code_of(scalar.dtype) is None:
-        raise EncodeError(f"cannot encode a numpy scalar of {scalar.dtype}; convert it with astype()")
-    return names.lower_scalar(scalar)
+    return lower_set(items, lower)
 
 
 def _lower_buffer(buffer: Any) -> bytes:
@@ -138,52 +151,19 @@ def _lower_buffer(buffer: Any) -> bytes:
     return view.tobytes()
 
 
-def _lower_sparse(tensor: SparseTensor) -> Any:
-    return names.lower_sparse(checked_parts(tensor))
+def _everyday_handler(kind: type) -> Handler:
+    from .everyday import LOWERINGS
 
-
-def _lower_named(value: Named) -> Any:
-    if not isinstance(value.name, str):
-        raise EncodeError(f"the name of a Named must be a str, not {type(value.name).__name__}")
-    name = str.__str__(value.name)
-    if name not in READERS:
-        return under(name, value.value)
-    try:  # by way of the object that it stands for, so that nothing malformed is written
-        meant = read_spec_name(name, value.value, sys.maxsize, Scans())
-    except DecodeError as error:
-        raise EncodeError(error.reason) from None
-    return names.lower_sparse(meant) if name == named.SPARSE else _handler_for(type(meant))(meant)
-
-
-def _torch_handler(kind: type) -> Handler:
-    import torch
-
-    from .._integrations import torch_sparse as sparse
-    from .._integrations.torch import has_own_dispatch, lower_tensor
-
-    def lower(tensor: Any) -> Any:
-        if tensor.layout is torch.strided or tensor.is_nested:
-            return lower_tensor(tensor)
-        if tensor.is_mkldnn:
-            return lower_tensor(tensor.to_dense())
-        parts = sparse.members(tensor)
-        validate(sparse.viewed(parts), Scans())
-        return names.lower_sparse(parts)
-
-    if has_own_dispatch(kind):
-        return _refusal(
-            "its values are not in its storage; convert it to plain tensors, or register the type"
-        )
-    return lower
-
-
-def _lower_jax_array(array: Any) -> Any:
-    from .._integrations import jax
-
-    return _lower_array(jax.lower_array(array))
+    if kind.__module__ == "pydantic.networks" or is_subclass(kind, "pydantic_core", "Url"):
+        return str  # a URL, which a model parses again
+    return next((lower for base, lower in LOWERINGS.items() if is_subclass(kind, *base)), _lower_unknown)
 
 
 def _lower_unknown(value: Any) -> Any:
+    if isinstance(value, type) and issubclass(value, np.generic):
+        from .everyday.arrays import lower_scalar_type
+
+        return lower_scalar_type(value)
     if "jax" in sys.modules:
         from .._integrations import jax
 
@@ -191,13 +171,3 @@ def _lower_unknown(value: Any) -> Any:
             return jax.lower_node(value)
     advice = "convert it to a list or register" if hasattr(value, "__iter__") else "convert it or register"
     raise EncodeError(f"cannot encode {type_name(type(value))}; {advice} the type")
-
-
-_OWN: dict[type, Handler] = {
-    int: names.lower_int,
-    complex: names.lower_complex,
-    dict: lambda entries: names.lower_entries(entries.items()),
-    np.ndarray: _lower_array,
-    Named: _lower_named,
-    SparseTensor: _lower_sparse,
-}

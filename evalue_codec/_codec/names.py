@@ -1,10 +1,10 @@
-"""The names that the spec defines. Each has a `lower_` function for writing and a `read_` one for reading.
-
-A `read_` function raises ValueError for a malformed value.
+"""The spec's names for numbers, dicts and tensors: a `lower_` function writes one, and a `read_` one reads
+it.
 """
 
+import enum
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from .._format.engine import Tagged, under
 from .._format.errors import EncodeError, UnsupportedError, leave_item
 from .._format.layout import is_valid_shape
 from .._format.named import is_map_key
+from .._format.reading import Reading, expect, is_list_of
 from .._format.sparse import Parts, Scans, validate
 from .._format.tags import is_int64
 
@@ -27,9 +28,9 @@ def lower_int(number: int) -> Any:
 
 
 def read_bigint(value: Any) -> int:
-    _expect(type(value) is bytes, "Bytes")
+    expect(type(value) is bytes, "Bytes")
     number = int.from_bytes(value, "little", signed=True)
-    _expect(lower_int(number) == under(named.BIGINT, value), "the shortest form of an int outside int64")
+    expect(lower_int(number) == under(named.BIGINT, value), "the shortest form of an int outside int64")
     return number
 
 
@@ -38,46 +39,40 @@ def lower_complex(number: complex) -> Tagged:
 
 
 def read_complex(value: Any) -> complex:
-    _expect(_is_list_of(value, float) and len(value) == 2, "two Doubles")
+    expect(is_list_of(value, float) and len(value) == 2, "two Doubles")
     return complex(*value)
 
 
-def lower_scalar(scalar: np.generic) -> Tagged:
-    return under(named.SCALAR, np.asarray(scalar))
+def lower_scalar(array: Array) -> Tagged:
+    return under(named.SCALAR, array)
 
 
 def read_scalar(value: Any) -> Any:
-    _expect(type(value) is np.ndarray and value.ndim == 0, "a Tensor of rank 0")
+    expect(type(value) is np.ndarray and value.ndim == 0, "a Tensor of rank 0")
     return value.copy()[()]  # a structured scalar would otherwise be a view of the input
 
 
-def lower_entries(entries: Iterable[tuple[Any, Any]]) -> Any:
-    """A dict that an engine knows if the keys allow it, and `ev.map` otherwise."""
+def lower_entries(entries: Iterable[tuple[Any, Any]], keeps_its_class: Callable[[Any], bool]) -> Any:
+    """A dict that an engine knows if the keys allow it, or else `ev.map`, or else `ev.dict`."""
     result: dict[Any, Any] = {}
     for original, item in list(entries):
-        key = tuple(map(_plain_key, original)) if isinstance(original, tuple) else _plain_key(original)
-        if not is_map_key(key):
-            raise EncodeError(
-                f"cannot encode a dict with this {type(original).__name__} key; keys may be None, bool, "
-                "int64, float, str, bytes, or a flat tuple of those"
-            )
+        key = original if type(original) is str else plain_key(original, keeps_its_class)
         if key in result:
             error = EncodeError("two keys are equal once they are plain values")
             leave_item(error, key)
             raise error
         result[key] = item
-    if all(type(key) is str for key in result) or all(type(key) is int for key in result):
+    if all(type(key) is str for key in result) or all(map(is_int64, result)):
         return result
-    return under(named.MAP, list(result.items()))
+    return under(named.MAP if all(map(is_map_key, result)) else named.DICT, list(result.items()))
 
 
-def read_map(value: Any, max_keys: int) -> dict[Any, Any]:
-    _expect(_is_list_of(value, tuple) and all(len(pair) == 2 for pair in value), "a List of 2-Tuples")
-    if len(value) > max_keys:
-        raise faults.too_many_keys(None, len(value), max_keys)
+def read_map(value: Any, reading: Reading) -> dict[Any, Any]:
+    expect(is_list_of(value, tuple) and all(len(pair) == 2 for pair in value), "a List of 2-Tuples")
+    reading.check_keys(len(value))
     result = {}
     for key, item in value:
-        _expect(is_map_key(key), "keys that are scalars, or flat Tuples of scalars")
+        expect(is_map_key(key), "keys that are scalars, or flat Tuples of scalars")
         if key in result:
             raise faults.repeated_key(None, key)
         result[key] = item
@@ -86,20 +81,20 @@ def read_map(value: Any, max_keys: int) -> dict[Any, Any]:
 
 def lower_strings(array: Array) -> Tagged:
     items = array.reshape(-1).tolist()
-    if not (_is_list_of(items, str) or _is_list_of(items, bytes)):
-        items = list(map(_plain_key, items))
-    if not (_is_list_of(items, str) or _is_list_of(items, bytes)):
+    if not (is_list_of(items, str) or is_list_of(items, bytes)):
+        items = list(map(plain_key, items))
+    if not (is_list_of(items, str) or is_list_of(items, bytes)):
         raise EncodeError("cannot encode an array of objects unless all are str or all are bytes; use a list")
     return under(named.STRINGS, (list(array.shape), items))
 
 
 def read_strings(value: Any) -> Array:
-    _expect(type(value) is tuple and len(value) == 2, "a Tuple of shape and items")
+    expect(type(value) is tuple and len(value) == 2, "a Tuple of shape and items")
     shape, items = value
-    _expect(type(shape) is list and is_valid_shape(shape, 1), "a valid shape")
-    text = _is_list_of(items, str)
-    _expect(text or _is_list_of(items, bytes), "items that are all Strings or all Bytes")
-    _expect(len(items) == math.prod(shape), "as many items as the shape has elements")
+    expect(type(shape) is list and is_valid_shape(shape, 1), "a valid shape")
+    text = is_list_of(items, str)
+    expect(text or is_list_of(items, bytes), "items that are all Strings or all Bytes")
+    expect(len(items) == math.prod(shape), "as many items as the shape has elements")
     dtype = np.dtypes.StringDType() if text else np.dtype(object)
     if not is_valid_shape(shape, dtype.itemsize):
         raise UnsupportedError("numpy cannot hold a string array with dims this large")
@@ -111,25 +106,30 @@ def lower_sparse(parts: Parts) -> Tagged:
 
 
 def read_sparse(value: Any, scans: Scans) -> Parts:
-    _expect(
-        type(value) is dict and value.keys() == set(Parts._fields), f"the keys {', '.join(Parts._fields)}"
-    )
+    expect(type(value) is dict and value.keys() == set(Parts._fields), f"the keys {', '.join(Parts._fields)}")
     layout, shape, indices, values = (value[field] for field in Parts._fields)
-    _expect(type(layout) is str and type(shape) is list, "a String layout and a list as the shape")
-    _expect(_is_list_of(indices, np.ndarray) and type(values) is np.ndarray, "Tensors as indices and values")
+    expect(type(layout) is str and type(shape) is list, "a String layout and a list as the shape")
+    expect(is_list_of(indices, np.ndarray) and type(values) is np.ndarray, "Tensors as indices and values")
     parts = Parts(layout, tuple(shape), tuple(indices), values)
     validate(parts, scans)
     return parts
 
 
-def _plain_key(key: Any) -> Any:
-    """A numpy scalar or an instance of a subclass as the built-in value that it equals."""
+def plain_key(key: Any, keeps_its_class: Callable[[Any], bool] = lambda key: False) -> Any:
+    """A numpy scalar, an Enum's member or an instance of a subclass, as the built-in value that it stands
+    for.
+    """
+    if key is None or type(key) in AS_BASE or type(key) is bool or keeps_its_class(key):
+        return key
+    if isinstance(key, tuple):
+        return tuple(plain_key(part, keeps_its_class) for part in key)
     if isinstance(key, np.bool_ | np.integer | np.floating) and not isinstance(key, np.timedelta64):
         return key.item()
-    for base, as_base in ((bool, bool), *AS_BASE.items()):
+    for base, as_base in AS_BASE.items():
         if isinstance(key, base):
             return as_base(key)
-    return key
+    is_member = isinstance(key, enum.Enum) and isinstance(key._value_, Hashable)
+    return plain_key(key._value_, keeps_its_class) if is_member else key
 
 
 AS_BASE: dict[type, Any] = {
@@ -139,12 +139,3 @@ AS_BASE: dict[type, Any] = {
     bytes: bytes.__bytes__,
 }
 """Copies an instance of a subclass into its base type, without running what the subclass overrides."""
-
-
-def _is_list_of(value: Any, kind: type) -> bool:
-    return type(value) is list and all(type(item) is kind for item in value)
-
-
-def _expect(holds: object, what: str) -> None:
-    if not holds:
-        raise ValueError(f"expected {what}")

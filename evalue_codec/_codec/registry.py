@@ -1,6 +1,7 @@
 """Users' own types, stored under a name."""
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -8,18 +9,35 @@ import numpy as np
 from .._format.engine import Lowerable
 from .._format.named import Named
 from .._helpers.public import public
+from .classes import plain_form, type_name
 from .sparse_tensor import SparseTensor
 
 T = TypeVar("T")
 
 _BUILT_IN = (type(None), bool, int, float, complex, str, bytes, tuple, list, dict, np.ndarray)
+_MOST_REMEMBERED = 512
 
 
 class Entry(NamedTuple):
+    """Without `encode` and `decode`, the class is stored as its plain value, and rebuilt by its
+    annotations.
+    """
+
     cls: type
     name: str
-    encode: Callable[[Any], Any]
-    decode: Callable[[Any], Any]
+    encode: Callable[[Any], Any] | None
+    decode: Callable[[Any], Any] | None
+    subclasses: bool = False
+
+
+class Memory(dict[Any, Any]):
+    """What has been worked out from a registry. It is bounded, since it keeps classes alive."""
+
+    def remember(self, key: Any, value: T) -> T:
+        if len(self) >= _MOST_REMEMBERED:
+            self.clear()
+        self[key] = value
+        return value
 
 
 @public
@@ -27,36 +45,98 @@ class Registry:
     """Types with the names and functions that store them. Decoding runs no code but what is registered."""
 
     def __init__(self) -> None:
-        self._by_type: dict[type, Entry] = {}
-        self._by_name: dict[str, Entry] = {}
+        self.__setstate__({"_by_type": {}, "_by_name": {}})
 
     def register(
-        self, cls: type[T], name: str, *, encode: Callable[[T], Any], decode: Callable[[Any], T]
-    ) -> None:
-        """Store exactly `cls`, not its subclasses, as `Named(name, encode(obj))`.
+        self,
+        cls: type[T],
+        name: str | None = None,
+        *,
+        encode: Callable[[T], Any] | None = None,
+        decode: Callable[[Any], T] | None = None,
+        subclasses: bool = False,
+    ) -> type[T]:
+        """Make the instances of a class come back as themselves. It also works as a decorator.
 
-        `decode` gets that value back, from bytes that may be untrusted. Registering a class again under
-        a new name changes what is written, and the old name stays readable.
+        Args:
+            cls: A dataclass, Enum, namedtuple, attrs class, pydantic model or msgspec Struct; or, with
+                `encode` and `decode`, any class.
+            name: What is stored beside each value; by default, the class's module and name. Registering a
+                class again under a new name changes what is written, and the old name stays readable.
+            encode: Turns an instance into a value that can be stored.
+            decode: Gets that value back, from bytes that may be untrusted, and returns the instance.
+            subclasses: Whether subclasses are covered too. Without `decode`, each comes back as itself.
+
+        Raises:
+            TypeError: The class needs `encode` and `decode`.
+            ValueError: The name is taken, or the class has a fixed form, as `dict` does.
         """
-        if (
-            not isinstance(cls, type)
-            or not isinstance(name, str)
-            or not callable(encode)
-            or not callable(decode)
-        ):
-            raise TypeError("register takes a class, a name, and functions for encode and decode")
-        if cls in (*_BUILT_IN, Named, SparseTensor) or issubclass(cls, Lowerable):
-            raise ValueError(f"{cls.__name__} has a form of its own, and cannot be registered")
+        _check_arguments(cls, name, encode, decode)
+        name = type_name(cls) if name is None else name
         if name.startswith("ev."):
             raise ValueError("names that start with 'ev.' belong to the format")
         taken = self._by_name.get(name)
         if taken and type_name(taken.cls) != type_name(cls):  # a notebook may define the same class again
             raise ValueError(f"{name!r} is already registered for {type_name(taken.cls)}")
-        self._by_type[cls] = self._by_name[name] = Entry(cls, name, encode, decode)
+        self._by_type[cls] = self._by_name[name] = Entry(cls, name, encode, decode, subclasses)
+        for memory in (self._handlers, self._shortcuts, self._checks):
+            memory.clear()
+        return cls
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"_by_type": self._by_type, "_by_name": self._by_name}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._by_type: dict[type, Entry] = state["_by_type"]
+        self._by_name: dict[str, Entry] = state["_by_name"]
+        self._handlers, self._shortcuts, self._checks = Memory(), Memory(), Memory()
+
+    def _entry_for(self, kind: type) -> Entry | None:
+        """What covers exactly this class, under the name that it is stored with."""
+        for base in kind.__mro__:
+            entry = self._by_type.get(base)
+            if entry and (base is kind or (entry.subclasses and entry.decode)):
+                return entry
+            if entry and entry.subclasses:
+                return entry._replace(cls=kind, name=f"{entry.name}:{type_name(kind)}")
+        return None
+
+    def _decoder_for(self, name: str) -> Callable[[Any], Any] | None:
+        """A subclass is found only among those that the program has defined."""
+        entry = self._by_name.get(name)
+        if entry is None:
+            base, _, subclass = name.rpartition(":")
+            entry = self._by_name.get(base)
+            found = _subclasses(entry.cls) if entry and entry.subclasses and not entry.decode else ()
+            kinds = [kind for kind in found if type_name(kind) == subclass]
+            return functools.partial(self._restore, kinds[-1]) if kinds else None
+        return entry.decode or functools.partial(self._restore, entry.cls)
+
+    def _restore(self, kind: type, value: Any) -> Any:
+        from .typed import check_for
+
+        return check_for(kind, self, restoring=True)[0](value)
 
 
-def type_name(cls: type) -> str:
-    return f"{cls.__module__}.{cls.__qualname__}".removeprefix("builtins.")
+def _check_arguments(cls: Any, name: Any, encode: Any, decode: Any) -> None:
+    is_automatic = encode is None and decode is None
+    if not (
+        isinstance(cls, type)
+        and isinstance(name, str | None)
+        and (is_automatic or (callable(encode) and callable(decode)))
+    ):
+        raise TypeError("register takes a class, a name, and functions for both encode and decode")
+    if cls in (*_BUILT_IN, Named, SparseTensor) or issubclass(cls, Lowerable):
+        raise ValueError(f"{cls.__name__} has a form of its own, and cannot be registered")
+    if is_automatic and plain_form(cls) is None:
+        raise TypeError(f"{cls.__name__} is no dataclass, Enum or model, so it needs encode= and decode=")
+
+
+def _subclasses(cls: type) -> Iterator[type]:
+    subclass: type
+    for subclass in cls.__subclasses__():
+        yield subclass
+        yield from _subclasses(subclass)
 
 
 DEFAULT_REGISTRY = Registry()

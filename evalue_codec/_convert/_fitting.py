@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from .._codec.decoding import rebuilt
 from .._codec.sparse_tensor import SparseTensor
 from .._format.dtypes import Array
-from .._format.named import Named
+from .._format.named import DATETIME64, STRUCTURED, TIMEDELTA64, Named
 from .._format.paths import Steps
-from .._values.tree import leaves, rebuild, sparse_fields
+from .._values.tree import leaves, rebuild, sparse_fields, unnamed
 from . import UserError
 
 
@@ -59,7 +60,17 @@ def _numbers(value: Any) -> Array | None:
     return None if array.dtype == object else array
 
 
+def with_numpy_arrays(value: Any) -> Any:
+    """With the arrays of dates, durations and records that numpy's own formats can hold."""
+    names = (DATETIME64, TIMEDELTA64, STRUCTURED)
+    return rebuild(
+        lambda node: np.asarray(rebuilt(node)) if isinstance(node, Named) and node.name in names else node,
+        value,
+    )
+
+
 def _as_arrays(node: Any) -> Any:
+    node = unnamed(node)
     if isinstance(node, SparseTensor):
         return sparse_fields(node)
     return node if (array := _numbers(node)) is None else array

@@ -12,7 +12,7 @@ from .._codec.sparse_tensor import SparseTensor
 from .._format.named import Named
 from .._format.paths import format_path, quoted
 from .._values.arrays import widened
-from .._values.tree import rebuild, sparse_fields
+from .._values.tree import rebuild, sparse_fields, unnamed
 from . import ReadOptions
 
 _LONGEST_DECIMAL = 14_000  # bits; just within the 4,300 digits that Python converts
@@ -55,7 +55,7 @@ def _jsonable(value: Any) -> Any:
         case complex():
             return [value.real, value.imag]
         case Named():
-            return _jsonable(value.value)
+            return _jsonable(unnamed(value))
         case SparseTensor():
             return sparse_fields(value)
     return value

@@ -7,7 +7,7 @@ import numpy as np
 from .._format.dtypes import Array
 from .._values.arrays import widened
 from . import ReadOptions
-from ._fitting import only_tensor
+from ._fitting import only_tensor, with_numpy_arrays
 
 
 def read(file: IO[bytes], options: ReadOptions) -> list[Any]:
@@ -15,7 +15,7 @@ def read(file: IO[bytes], options: ReadOptions) -> list[Any]:
 
 
 def write(records: list[Any], file: IO[bytes]) -> None:
-    write_array(only_tensor(records[0], ".npy")[1], file)
+    write_array(only_tensor(with_numpy_arrays(records[0]), ".npy")[1], file)
 
 
 def write_array(array: Array, file: IO[bytes]) -> None:

@@ -7,7 +7,7 @@ from typing import IO, Any
 import numpy as np
 
 from . import ReadOptions, UserError
-from ._fitting import flat_arrays, safe_file_name
+from ._fitting import flat_arrays, safe_file_name, with_numpy_arrays
 from .npy import write_array
 
 
@@ -20,7 +20,7 @@ def read(file: IO[bytes], options: ReadOptions) -> list[Any]:
 def write(records: list[Any], file: IO[bytes]) -> None:
     # `np.savez` takes names as keyword arguments, so it cannot store one called "file".
     with zipfile.ZipFile(file, "w") as archive:
-        for name, array in flat_arrays(records[0], _member_name).items():
+        for name, array in flat_arrays(with_numpy_arrays(records[0]), _member_name).items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 write_array(array, member)
 

@@ -4,8 +4,10 @@ from typing import IO, Any
 
 import numpy as np
 
+from .._codec.decoding import rebuilt
 from .._format.dtypes import Array
 from .._format.layout import describe
+from .._format.named import IMAGE, Named
 from .._helpers.extras import require
 from .._values.arrays import widened
 from . import UserError
@@ -14,10 +16,15 @@ from ._fitting import only_tensor
 _RAMP = np.array([(10, 10, 60), (120, 30, 110), (230, 90, 50), (255, 240, 150)])  # dark to light
 _NOT_FINITE = (0, 255, 0)
 _SMALLEST_SIDE = 256
+_PNG_MODES = ("1", "L", "LA", "P", "RGB", "RGBA", "I;16", "I;16B")
 
 
 def write(records: list[Any], file: IO[bytes]) -> None:
     images = require("PIL.Image", "a .png file")
+    if isinstance(records[0], Named) and records[0].name == IMAGE:
+        image = rebuilt(records[0])
+        (image if image.mode in _PNG_MODES else image.convert("RGB")).save(file, "png")
+        return
     array = _image_axes(widened(only_tensor(records[0], "a .png file")[1]))
     picture = images.fromarray(_heat_map(array) if array.ndim == 2 else _picture(array))
     scale = max(1, _SMALLEST_SIDE // max(picture.size)) if array.ndim == 2 else 1

@@ -1,5 +1,6 @@
 """What `torch.save` writes. It is read with `weights_only`, so a file cannot run code."""
 
+import contextlib
 import pickle
 import re
 import warnings
@@ -8,14 +9,26 @@ from typing import IO, Any
 
 import numpy as np
 
+from .._codec.decoding import rebuilt
 from .._codec.sparse_tensor import SparseTensor
+from .._format import named
 from .._format.dtypes import DTYPES, code_of
+from .._format.errors import DecodeError
+from .._format.named import Named
 from .._helpers.extras import require
 from .._values.arrays import widened
 from .._values.tree import rebuild, unnamed
 from . import ReadOptions, UserError
 from .npz import check_archive
 
+_LOADED_SAFELY = {
+    named.STATE_DICT,
+    named.COUNTER,
+    named.SET,
+    named.TORCH_DTYPE,
+    named.DEVICE,
+    named.QUANTIZED,
+}
 _LONGEST_INT = 2032  # bits; `weights_only` lacks the opcode for longer ones
 
 
@@ -40,6 +53,11 @@ def write(records: list[Any], file: IO[bytes]) -> None:
     from .._integrations.torch import to_torch
 
     def fitted(node: Any) -> Any:
+        if isinstance(node, Named) and node.name in _LOADED_SAFELY:
+            inner = node.value if node.name in named.MADE_OF_TENSORS else rebuild(fitted, node.value)
+            with contextlib.suppress(DecodeError):  # its keys may have had to change
+                if not isinstance(found := rebuilt(Named(node.name, inner)), Named):
+                    return found
         leaf = unnamed(node)
         if isinstance(leaf, SparseTensor):
             return leaf.to_torch()

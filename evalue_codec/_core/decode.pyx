@@ -10,7 +10,7 @@ from cpython.buffer cimport PyBuffer_IsContiguous
 from cpython.ref cimport PyObject, Py_XDECREF, Py_XINCREF
 from cpython.tuple cimport PyTuple_New
 from libc.stdint cimport int8_t, int64_t, uint8_t, uint64_t
-from libc.string cimport memcpy
+from libc.string cimport memcmp, memcpy
 
 from .cursor cimport Cursor, faults, remaining, resume_collector, take, take_items, take_uvar
 from .decode_tensor cimport Blobs, TensorHooks, read_tensor
@@ -46,7 +46,7 @@ cdef KeyCache keys
 cdef PyObject* token_ids[1 << 16]  # the ints of uint16 lists, each made once: at most 2.5 MiB
 cdef object general_loads, make_decoding, NUMPY = "numpy"
 cdef tuple default_decoding
-cdef list recent = [(None, None, None, None)] * RECENT_OPTIONS  # options, then their `Decoding`
+cdef list recent = [(None,) * 5] * RECENT_OPTIONS  # options, then their `Decoding`
 
 
 def decode(data, decoding, get_blob=None, bint view=False, /):
@@ -61,24 +61,24 @@ def with_fast_path(general, decoding_for, bytes documentation):
 
 
 @cython.binding(False)
-def loads(data, *, view=False, framework="numpy", limits=None, registry=None):
-    if limits is None and registry is None and framework is NUMPY:
+def loads(data, *, type=None, view=False, framework="numpy", limits=None, registry=None):
+    if limits is None and registry is None and type is None and framework is NUMPY:
         return decode_buffer(data, default_decoding, None, view)
     if view and framework != "numpy":
-        return general_loads(data, view=view, framework=framework, limits=limits, registry=registry)
-    return decode_buffer(data, find_decoding(framework, limits, registry), None, view)
+        return general_loads(data, type=type, view=view, framework=framework, limits=limits, registry=registry)
+    return decode_buffer(data, find_decoding(framework, limits, registry, type), None, view)
 
 
-cdef inline tuple find_decoding(object framework, object limits, object registry):
+cdef inline tuple find_decoding(object framework, object limits, object registry, object kind):
     cdef PyObject** entry
     cdef int index
     for index in range(RECENT_OPTIONS):
         entry = items_of(items_of(<PyObject*>recent)[index])
         if <object>entry[0] is framework and <object>entry[1] is limits and <object>entry[2] is registry:
-            if <object>entry[3] is not None:
-                return <tuple>entry[3]
-    decoding = make_decoding(framework, limits, registry)
-    recent[:] = [(framework, limits, registry, decoding), *recent[: RECENT_OPTIONS - 1]]
+            if <object>entry[3] is kind and <object>entry[4] is not None:
+                return <tuple>entry[4]
+    decoding = make_decoding(framework, limits, registry, kind)
+    recent[:] = [(framework, limits, registry, kind, decoding), *recent[: RECENT_OPTIONS - 1]]
     return <tuple>decoding
 
 
@@ -101,7 +101,7 @@ cdef object decode_bytes(const uint8_t* data, size_t size, tuple decoding, objec
     open_references(&d.stack)
     d.cursor = Cursor(data, 0, size, size > WORTH_A_PAUSE and pause_collector())
     try:
-        value = read_value(&d)
+        value = read_value(&d) if <object>fields[7] is None else read_guided(&d, fields[7])
     finally:
         resume_collector(&d.cursor)
         close_references(&d.stack)
@@ -110,7 +110,7 @@ cdef object decode_bytes(const uint8_t* data, size_t size, tuple decoding, objec
         raise faults(&d.cursor).trailing_bytes(d.cursor.at, remaining(&d.cursor))
     if type(get_blob) is Blobs and (<Blobs>get_blob).used < (<Blobs>get_blob).count:
         raise faults(&d.cursor).unused_blob(size, (<Blobs>get_blob).used)
-    return value
+    return (<object>fields[6])(value) if <object>fields[6] is not None and <object>fields[7] is None else value
 
 
 cdef inline object read_next_tensor(Decoder* d):
@@ -142,7 +142,7 @@ cdef object read_compound(Decoder* d, uint8_t tag):
     if tag == DICT_STRING_KEY or tag == DICT_INT_KEY:
         return read_dict(d, tag)
     if tag == LIST or tag == TUPLE or tag == TENSOR_LIST:
-        return read_items(d, tag)
+        return read_items(d, tag, NULL)
     if tag == TENSOR:
         return read_next_tensor(d)
     if tag == INT_LIST:
@@ -223,7 +223,7 @@ cdef inline int enter(Decoder* d) except -1:
     return 0
 
 
-cdef object read_items(Decoder* d, uint8_t tag):
+cdef object read_items(Decoder* d, uint8_t tag, PyObject* guide):
     """Read a Tuple, a List or a TensorList, which exists only once all its items do."""
     cdef int depth = d.depth
     if tag != TENSOR_LIST:
@@ -232,7 +232,10 @@ cdef object read_items(Decoder* d, uint8_t tag):
     cdef size_t base = d.stack.size
     try:
         for index in range(count):
-            item = read_next_tensor(d) if tag == TENSOR_LIST else read_value(d)
+            if guide != NULL:
+                item = read_guided(d, guide)
+            else:
+                item = read_next_tensor(d) if tag == TENSOR_LIST else read_value(d)
             make_room(&d.stack, 1)
             hold(&d.stack, <PyObject*>item)
     except DecodeError as error:
@@ -296,3 +299,6 @@ cdef object scans_of(Decoder* d):
         d.scans = <PyObject*>scans
         Py_XINCREF(d.scans)
     return <object>d.scans
+
+
+include "guided.pxi"

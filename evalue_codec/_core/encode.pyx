@@ -3,6 +3,8 @@
 
 cimport cython
 from cpython.bytes cimport PyBytes_AS_STRING
+from cpython.dict cimport PyDict_GetItem
+from cpython.object cimport PyObject_GetAttr
 from cpython.ref cimport PyObject, Py_XDECREF, Py_XINCREF
 from libc.stdint cimport int64_t, uint8_t
 
@@ -27,6 +29,7 @@ cdef enum:
 cdef struct Encoder:
     PyObject* lower
     PyObject* add_blob
+    PyObject* shortcuts  # those of `lower`, which keeps them; NULL until they are needed
     int depth
     References stack
     Sink sink
@@ -34,7 +37,7 @@ cdef struct Encoder:
 # Growing a bytes object touches new pages on every call, which costs more than one copy out of here.
 cdef uint8_t scratch[SCRATCH_SIZE]
 cdef bint scratch_is_taken = False  # by another thread, or by the call that a callback interrupted
-cdef object general_dumps, default_lower
+cdef object general_dumps, default_lower, no_shortcuts = {}, tagged_type = Tagged
 
 
 def encode(value, lower, add_blob=None, /):
@@ -65,6 +68,7 @@ cdef object encode_value(object value, object lower, object add_blob, size_t sta
     cdef Encoder encoder
     cdef bint was_taken = scratch_is_taken
     encoder.lower, encoder.add_blob, encoder.depth = <PyObject*>lower, <PyObject*>add_blob, 0
+    encoder.shortcuts = NULL
     open_references(&encoder.stack)
     open_sink(&encoder.sink, scratch, 0 if was_taken else SCRATCH_SIZE)
     scratch_is_taken = True
@@ -84,7 +88,61 @@ cdef inline int write_value(Encoder* e, PyObject* value) except -1:
     return 0 if write_scalar(&e.sink, value) or write_compound(e, value) else write_foreign(e, value)
 
 
+cdef inline object shortcut_for(Encoder* e, PyObject* value):
+    if e.shortcuts == NULL:
+        shortcuts = getattr(<object>e.lower, "shortcuts", no_shortcuts)
+        e.shortcuts = <PyObject*>shortcuts
+    cdef PyObject* shortcut = PyDict_GetItem(<object>e.shortcuts, type(<object>value))
+    return None if shortcut == NULL else <object>shortcut
+
+
+cdef int write_fields(Encoder* e, PyObject* value, tuple shortcut) except -1:
+    """Write a dataclass as `lower` would."""
+    cdef tuple fields = <tuple>shortcut[1]
+    cdef int depth = e.depth
+    if shortcut[0] is not None:
+        enter(e)
+        put_byte(&e.sink, NAMED)
+        write_key(e, <PyObject*>shortcut[0])
+    enter(e)
+    put_count(&e.sink, DICT_STRING_KEY, len(fields))
+    attributes = attributes_of(value) if shortcut[2] is True else None
+    cdef Py_ssize_t index, position = 0
+    cdef PyObject* field
+    cdef PyObject* key = NULL
+    cdef PyObject* item = NULL
+    for index in range(len(fields)):
+        field = items_of(<PyObject*>fields)[index]
+        write_key(e, field)
+        if attributes is None or not next_entry(<PyObject*>attributes, &position, &key, &item) or key != field:
+            write_field(e, field_of(e, value, field), field)
+        elif not (write_scalar(&e.sink, item) or (is_list(item) and write_flat_list(e, item))):
+            kept = <object>item  # a callback may take it out of the dict
+            write_field(e, kept, field)
+    e.depth = depth
+    return 0
+
+
+cdef object field_of(Encoder* e, PyObject* value, PyObject* field):
+    try:
+        return PyObject_GetAttr(<object>value, <object>field)
+    except Exception:
+        (<object>e.lower)(<object>value)  # which meets the same failure, and words it
+        raise
+
+
+cdef int write_field(Encoder* e, object item, PyObject* field) except -1:
+    try:
+        return write_value(e, <PyObject*>item)
+    except EncodeError as error:
+        leave_item(error, <object>field)
+        raise
+
+
 cdef int write_foreign(Encoder* e, PyObject* value) except -1:
+    shortcut = shortcut_for(e, value)
+    if shortcut is not None:
+        return write_fields(e, value, <tuple>shortcut)
     lowered = (<object>e.lower)(<object>value)
     if not (write_scalar(&e.sink, <PyObject*>lowered) or write_compound(e, <PyObject*>lowered)):
         raise EncodeError("the value changed while it was being encoded")
@@ -111,7 +169,7 @@ cdef bint write_compound(Encoder* e, PyObject* value) except -1:
     elif is_tensor(value):
         put_byte(&e.sink, TENSOR)
         write_tensor(&e.sink, <object>value, <object>e.add_blob)
-    elif type(<object>value) is Tagged:
+    elif type(<object>value) is tagged_type:
         write_tagged(e, (<object>value)[0], (<object>value)[1])
     else:
         return False
@@ -190,7 +248,7 @@ cdef int shared_tag(Encoder* e, size_t base) except -3:
     cdef size_t at
     for at in range(base, e.stack.size):
         tag = item_tag(e.stack.items[at])
-        if tag == FOREIGN:
+        if tag == FOREIGN and shortcut_for(e, e.stack.items[at]) is None:
             lower_item(e, at, at - base)
             tag = item_tag(e.stack.items[at])
         if tag < 0 or (at > base and tag != shared):
@@ -209,7 +267,7 @@ cdef inline int item_tag(PyObject* item) except -3:
         return DOUBLE
     if is_bool(item):
         return BOOL
-    if item == <PyObject*>None or type(<object>item) is Tagged:
+    if item == <PyObject*>None or type(<object>item) is tagged_type:
         return OTHER
     return TENSOR if is_tensor(item) else FOREIGN
 

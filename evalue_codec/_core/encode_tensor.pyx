@@ -4,6 +4,7 @@
 cimport cython
 cimport numpy as cnp
 from cpython.bytes cimport PyBytes_FromStringAndSize
+from cpython.object cimport PyObject_TypeCheck, PyTypeObject
 from cpython.ref cimport PyObject
 from libc.stdint cimport uint8_t, uintptr_t
 from libc.string cimport memcpy, memset
@@ -29,6 +30,7 @@ cdef struct Head:
     cnp.npy_intp* dims
     uint8_t order[MAX_RANK]
 
+cdef object raw_type = Raw
 cdef size_t blob_threshold = BLOB_THRESHOLD
 cdef int code_by_type_number[BUILT_IN_TYPES]
 cdef uint8_t element_size[256]
@@ -112,7 +114,7 @@ cdef int array_code(cnp.ndarray array) except -2:
 cdef bint is_tensor(PyObject* value) except -1:
     if cnp.PyArray_CheckExact(<object>value):
         return array_code(<cnp.ndarray>value) != NO_CODE
-    return isinstance(<object>value, Raw)
+    return PyObject_TypeCheck(<object>value, <PyTypeObject*>raw_type)
 
 
 cdef int write_tensor(Sink* sink, object tensor, object add_blob) except -1:

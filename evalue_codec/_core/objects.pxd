@@ -40,6 +40,9 @@ cdef extern from "Python.h":
         return Py_NewRef(function);
     }
 
+    #define attributes_of(instance) PyObject_GenericGetDict(instance, NULL)
+    #define new_instance(kind, no_arguments) PyBaseObject_Type.tp_new((PyTypeObject *)(kind), no_arguments, NULL)
+
     /* An empty dict with room for `count` entries, where CPython offers that. */
     #if PY_VERSION_HEX < 0x030F0000
     #define new_dict(count) ((count) > 5 ? _PyDict_NewPresized(count) : PyDict_New())
@@ -58,6 +61,9 @@ cdef extern from "Python.h":
     bint pause_collector()
     int PyGC_Enable()
     object documented(object function, bytes text)
+    object attributes_of(PyObject* instance)
+    object new_instance(PyObject* kind, tuple no_arguments)
+    int set_attribute "PyObject_GenericSetAttr"(object instance, PyObject* name, object value) except -1
     dict new_dict(Py_ssize_t count)
     bint as_int64(PyObject* value, int64_t* number) noexcept
 

@@ -18,7 +18,7 @@ from .._format.text import brief
 from .._helpers.public import public
 from .._records.round_trip import as_loaded
 from .._values.arrays import widened
-from .._values.tree import MISSING, is_leaf, walk
+from .._values.tree import MISSING, attributes, is_leaf, walk
 from ..ops._coordinates import aligned
 from .numbers import Tolerance, distance
 
@@ -188,5 +188,9 @@ def _type_name(value: Any) -> str:
     if isinstance(value, np.generic):
         return f"{dtype_name(value.dtype)} scalar"
     if isinstance(value, Named):
-        return f"Named {printable(value.name[:80])}"
+        # A structured array's dtype and shape show in its columns.
+        facts = [
+            f"{key}={item}" for key, item in attributes(value).items() if is_leaf(item) and item is not None
+        ]
+        return printable(" ".join(["Named", value.name[:80], *sorted(facts)]))
     return "None" if value is None else type(value).__name__

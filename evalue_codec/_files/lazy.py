@@ -10,6 +10,7 @@ from .._format.dtypes import DTYPES, Array, numpy_dtype
 from .._format.engine import Lowerable, Wrap
 from .._format.frames import UNCOMPRESSED
 from .._format.layout import Shape, TensorSpec, order_of
+from .._format.named import SPARSE
 from .._helpers.public import public
 from .._records.decoder import RecordDecoder, read_blob
 from .file_frame import FileFrame
@@ -96,27 +97,29 @@ class BlobRef(TensorRef):
 
     def __init__(self, frame: FileFrame, wrap: Wrap | None, number: int, spec: TensorSpec) -> None:
         super().__init__(spec, wrap)
-        self._frame, self._number, self.blob = frame, number, frame.head.blobs[number]
+        self.frame, self.number, self.blob = frame, number, frame.head.blobs[number]
 
     def _read_all(self) -> Array:
-        return self._spec.carrier().over(read_blob(self._frame, self._number))
+        return self._spec.carrier().over(read_blob(self.frame, self.number))
 
     def _read_part(self, index: Any) -> Array:
         if self.blob.codec != UNCOMPRESSED or not is_basic(index):
             return super()._read_part(index)
-        with (place := self._frame.place):
-            return read_slice(
-                self._frame.source, place.offset + self.blob.offset, self._spec.carrier(), index
-            )
+        with (place := self.frame.place):
+            return read_slice(self.frame.source, place.offset + self.blob.offset, self._spec.carrier(), index)
 
 
-def read_lazily(frame: FileFrame, decoder: RecordDecoder, *, read_sparse: bool = True) -> Any:
-    """The record, with `TensorRef`s for its tensors. Without `read_sparse`, a sparse one is a `Named`."""
-    inline, in_blob = (
-        functools.partial(InlineRef, decoder.wrap),
-        functools.partial(BlobRef, frame, decoder.wrap),
-    )
-    return decoder.decode_structure(frame, inline, in_blob, read_sparse=read_sparse)
+def read_lazily(
+    frame: FileFrame,
+    decoder: RecordDecoder,
+    *,
+    read_now: frozenset[str] = frozenset({SPARSE}),
+    rebuilds: bool = True,
+) -> Any:
+    """The record, with `TensorRef`s for its tensors. `deferring` explains the options."""
+    inline = functools.partial(InlineRef, decoder.wrap)
+    in_blob = functools.partial(BlobRef, frame, decoder.wrap)
+    return decoder.decode_structure(frame, inline, in_blob, read_now=read_now, rebuilds=rebuilds)
 
 
 def spec_of(tensor: TensorRef) -> TensorSpec:

@@ -5,9 +5,10 @@ import functools
 import itertools
 import os
 import threading
+import typing
 import warnings
 from collections.abc import Iterable, Iterator
-from typing import Any, Self, SupportsIndex, overload
+from typing import TYPE_CHECKING, Any, Generic, Self, SupportsIndex, TypedDict, Unpack, overload
 
 from .._codec.decoding import Framework
 from .._codec.registry import Registry
@@ -16,20 +17,45 @@ from .._format.limits import Limits
 from .._helpers.public import public
 from .._records.decoder import RecordDecoder
 from .._records.position import Position
-from .blob_reading import maps_for
+from .blob_reading import Maps, maps_for
 from .chain import Chain
+from .file_frame import FileFrame
 from .locations import File, StorageOptions, is_url, local_path
 from .seeking_reader import SeekingReader
-from .sources import CompressedFile, Source, Stream, open_input
+from .selecting import Selection
+from .sources import CompressedFile, Source, Stream, open_input, open_seekable
 from .stream_reader import StreamReader
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeVar
+
+    T = TypeVar("T", default=Any)  # so that a plain `Reader` stays a valid annotation
+else:
+    T = typing.TypeVar("T")
 
 UNFINISHED = "the file is unfinished: its writer is still at work, or was stopped"
 
 
+class ReadOptions(TypedDict, total=False):
+    """The keyword options of `Reader`, but `type`."""
+
+    mmap: bool
+    framework: Framework
+    limits: Limits | None
+    registry: Registry | None
+    storage_options: StorageOptions
+
+
+@overload
+def load(file: File, *, type: type[T], select: str | None = ..., **options: Unpack[ReadOptions]) -> T: ...
+@overload
+def load(file: File, *, type: Any = ..., select: str | None = ..., **options: Unpack[ReadOptions]) -> Any: ...
 @public
 def load(
     file: File,
     *,
+    type: Any = None,
+    select: str | None = None,
     mmap: bool = False,
     framework: Framework = "numpy",
     limits: Limits | None = None,
@@ -40,6 +66,8 @@ def load(
 
     Args:
         file: A path, a URL or a binary file object. It must be finished, and hold exactly one record.
+        type: An annotation, such as a dataclass or `list[int]`. The value is checked, and returned as that.
+        select: A path, such as `"model"` or `"batches[3].labels"`. Only that part's tensors are read.
         mmap: Map large tensors copy-on-write from a local path, and leave their data unverified.
         framework: What tensors come back as: "numpy", "torch" or "jax".
         limits: Bounds on what the bytes may ask for.
@@ -48,43 +76,67 @@ def load(
 
     Raises:
         DecodeError: The file is damaged, cut short or not a .ev file, or it holds several records.
+        ValidationError: The value is not of that `type`. The error has the path.
+        PathError: The value has nothing at `select`.
     """
-    decoder = RecordDecoder(maps_blobs=mmap, framework=framework, limits=limits, registry=registry)
-    with contextlib.closing(open_input(file, storage_options)) as source:
+    decoder = RecordDecoder(maps_blobs=mmap, type=type, framework=framework, limits=limits, registry=registry)
+    with contextlib.closing(
+        (open_input if select is None else open_seekable)(file, storage_options)
+    ) as source:
         if isinstance(source, Stream):
             records = StreamReader(source, decoder)
             values = list(itertools.islice(records, 2))
             _require_one_record(records.position)
             return values[0]
-        chain = Chain(source, maps_for(source, decoder))
-        frame, _ = chain.next_record(whole=True), chain.next_record()
-        if chain.torn:
-            raise chain.torn
-        _require_one_record(chain.position)
-        assert frame
-        return decoder.decode(frame)
+        frame = only_record(source, maps_for(source, decoder), whole=select is None)
+        if select is None:
+            return decoder.decode(frame)
+        selection = Selection(frame, decoder, select)
+        return selection.read(selection.part, selection.steps)
+
+
+def only_record(source: Source, maps: Maps | None = None, *, whole: bool = False) -> FileFrame:
+    chain = Chain(source, maps)
+    frame, _ = chain.next_record(whole=whole), chain.next_record()
+    if chain.torn:
+        raise chain.torn
+    _require_one_record(chain.position)
+    assert frame
+    return frame
 
 
 @public
-class Reader:
+class Reader(Generic[T]):
     """The records of a file: `len(reader)`, `reader[i]`, iteration, `take` and `lazy`.
 
-    It takes the same arguments as `load`, and sees the records that were there when it was opened.
+    It takes the arguments of `load` but `select`, and sees the records that were there when it was opened.
     Threads can share it, it works after a fork, and it can be pickled if it was given a path or a URL.
     A file that cannot seek, such as a pipe, can only be iterated, once.
     """
 
+    @overload
+    def __init__(self, file: File, *, type: type[T], **options: Unpack[ReadOptions]) -> None: ...
+    @overload
+    def __init__(
+        self: "Reader[Any]", file: File, *, type: Any = ..., **options: Unpack[ReadOptions]
+    ) -> None: ...
     def __init__(
         self,
         file: File,
         *,
+        type: Any = None,
         mmap: bool = False,
         framework: Framework = "numpy",
         limits: Limits | None = None,
         registry: Registry | None = None,
         storage_options: StorageOptions = None,
     ) -> None:
-        options: dict[str, Any] = {"framework": framework, "limits": limits, "registry": registry}
+        options: dict[str, Any] = {
+            "type": type,
+            "framework": framework,
+            "limits": limits,
+            "registry": registry,
+        }
         self._options = {"mmap": mmap, "storage_options": storage_options, **options}
         self._decoder, self._lock = RecordDecoder(maps_blobs=mmap, **options), threading.Lock()
         path = local_path(file)
@@ -114,9 +166,9 @@ class Reader:
         return True  # or `if reader:` would ask a stream for its length
 
     @overload
-    def __getitem__(self, index: SupportsIndex) -> Any: ...
+    def __getitem__(self, index: SupportsIndex) -> T: ...
     @overload
-    def __getitem__(self, index: slice) -> list[Any]: ...
+    def __getitem__(self, index: slice) -> list[T]: ...
     def __getitem__(self, index: SupportsIndex | slice) -> Any:
         records = self._indexed()
         if not isinstance(index, slice):
@@ -124,7 +176,7 @@ class Reader:
         wanted = range(len(records))[index]
         return list(records.between(wanted.start, wanted.stop)) if wanted.step == 1 else records.take(wanted)
 
-    def take(self, indices: Iterable[SupportsIndex]) -> list[Any]:
+    def take(self, indices: Iterable[SupportsIndex]) -> list[T]:
         """Read several records, and return them in the order of `indices`.
 
         An index may be negative or occur twice. One that is out of range is an `IndexError`.
@@ -132,10 +184,13 @@ class Reader:
         return self._indexed().take(indices)
 
     def lazy(self, index: SupportsIndex) -> Any:
-        """A record in which every dense tensor is a `TensorRef`, and every registered type a `Named`."""
+        """A record in which every dense tensor is a `TensorRef`, with no check of its `type`.
+
+        What needs real tensors, such as a registered type or an image, stays a `Named`.
+        """
         return self._indexed().lazy(index)
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[T]:
         """Follow the chain of frames and verify them all, so that a clean end proves the file whole."""
         return self._streamed() if self._seeking is None else iter(self._seeking)
 

@@ -11,6 +11,7 @@ from .._format import frames
 from .._format.errors import DecodeError, LimitError, TruncatedError, UnsupportedError
 from .._format.frames import HEADER_SIZE, MAGIC, RECORD, UNCOMPRESSED
 from .._format.limits import Limits
+from .._format.named import MADE_OF_TENSORS
 from .._records.decoder import plain_decoder, read_blob
 from .._records.frame import Place
 from .._records.index import index_frame, listed_sizes, no_sizes
@@ -100,7 +101,7 @@ class Survey:
 
     def _check_contents(self, frame: FileFrame) -> DecodeError | None:
         try:
-            read_lazily(frame, self._decoder)
+            read_lazily(frame, self._decoder, read_now=MADE_OF_TENSORS)
             for number, blob in enumerate(frame.head.blobs):
                 if blob.codec != UNCOMPRESSED:
                     read_blob(frame, number)

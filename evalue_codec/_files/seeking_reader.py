@@ -11,6 +11,7 @@ import numpy as np
 from .._format.dtypes import Array
 from .._format.errors import DecodeError
 from .._format.frames import HEADER_SIZE, RECORD, SMALL_FRAME
+from .._format.named import SPARSE
 from .._records.decoder import RecordDecoder
 from .._records.frame import Place
 from .._records.layout import parse_header
@@ -63,7 +64,9 @@ class SeekingReader:
 
     def lazy(self, index: SupportsIndex, *, read_sparse: bool = True) -> Any:
         return read_lazily(
-            self._frame(self._number(index), mapped=False), self._decoder, read_sparse=read_sparse
+            self._frame(self._number(index), mapped=False),
+            self._decoder,
+            read_now=frozenset({SPARSE} if read_sparse else ()),
         )
 
     def close(self) -> None:

@@ -46,6 +46,17 @@ def stands_for(value: Lowerable) -> Any:
     return value._stands_for()
 
 
+class Shortcut(NamedTuple):
+    """Says that `lower` gives a dict of these attributes for a class, so the core need not call it.
+
+    A `lower` hook may have a dict of them, by class, as its `shortcuts`.
+    """
+
+    name: str | None  # that the dict goes under
+    fields: tuple[str, ...]
+    in_dict: bool  # whether they can be taken from `__dict__`
+
+
 Lower = Callable[[Any], Any]
 """Turns what an engine does not know into what it does: a built-in, an ndarray, a `Raw` or a `Tagged`."""
 
@@ -59,6 +70,24 @@ Wrap = Callable[[Array, int], Any]
 """Makes a framework's tensor from an ndarray of the `carrier_code` dtype, and the real dtype code."""
 
 
+class Layout(NamedTuple):
+    """A class whose instance is made by setting these attributes on an empty one, then calling `after`."""
+
+    kind: type
+    keys: tuple[str, ...]
+    guides: tuple["Guide", ...]
+    after: Callable[[Any], Any] | None
+
+
+class Guide(NamedTuple):
+    """What a part of a typed value is expected to be, so that the core can build it at once."""
+
+    check: Callable[[Any], Any]  # for whatever is none of the following
+    exact_types: tuple[type, ...]
+    item: "Guide | None"  # of a list
+    layout: Layout | None  # for a dict
+
+
 class Decoding(NamedTuple):
     """The choices that hold for a whole call. The core reads these fields by position."""
 
@@ -68,6 +97,8 @@ class Decoding(NamedTuple):
     named: Callable[[str, Any, Scans], Any]  # what users get for a name and its value
     literal_names: frozenset[str]  # neither hook runs inside these, so `named` sees what was stored
     keep_tags: bool  # outside Named values, lists and dicts come back as `Tagged`
+    check: Callable[[Any], Any] | None  # turns the whole value into the `type` that was asked for
+    guide: Guide | None  # the core may follow it in place of `check`
     limits: Limits
 
 

@@ -3,8 +3,9 @@
 from typing import Any, Self
 
 from .._helpers.public import public
-from .named import MAP, STRINGS, is_map_key
-from .paths import Steps, format_path
+from .named import MAP, STRINGS, WITH_ATTRIBUTES, Named, is_map_key
+from .paths import Steps, format_path, printable
+from .text import brief
 
 
 @public
@@ -65,8 +66,39 @@ class UnsupportedError(DecodeError):
 
 
 @public
+class ValidationError(DecodeError):
+    """A value was decoded, but is not of the `type` that was asked for, or does not fit its target."""
+
+
+@public
+class PathError(Error, KeyError, ValueError):
+    """A value has nothing at the path that was asked for."""
+
+
+@public
 class UnfinishedWarning(UserWarning):
     """A file does not end with an index: its writer is still at work, or was stopped."""
+
+
+def cause_text(error: BaseException) -> str:
+    """Another exception in one short line that is safe to print."""
+    return printable(f"{type(error).__name__}: {error}"[:200])
+
+
+def found_text(value: Any) -> str:
+    """What an error says was found: a short scalar with its type, a tensor's dtype and shape, or just a
+    type.
+    """
+    if value is None:
+        return "None"
+    if type(value) in (bool, int, float, str, bytes):
+        return f"{type(value).__name__} {brief(value, 30)}"
+    if isinstance(value, Named):
+        return f"Named {brief(value.name)}"
+    if hasattr(type(value), "shape") and hasattr(type(value), "dtype") and not isinstance(value, type):
+        dtype = printable(str(value.dtype).removeprefix("torch.")[:60])
+        return f"{dtype}[{','.join(map(str, value.shape))}]"
+    return type(value).__name__
 
 
 # An error learns its place on the way out, so that values without one pay nothing for paths.
@@ -96,6 +128,8 @@ def leave_named(error: Error, name: str) -> None:
         error.steps = (steps[1].key, *steps[2:])
     elif name in (MAP, STRINGS):
         error.steps = ()
+    elif name in WITH_ATTRIBUTES:
+        error.steps = steps[1:] if steps[:1] == (0,) else ()
 
 
 def default_offset(error: DecodeError, offset: int) -> None:

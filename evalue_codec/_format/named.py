@@ -1,4 +1,4 @@
-"""Named values: how the format grows without a new version."""
+"""Named values: how the format grows without a new version. spec/names.md defines these names."""
 
 from typing import Any
 
@@ -13,10 +13,31 @@ SCALAR = "ev.scalar"
 SPARSE = "ev.sparse"
 STRINGS = "ev.strings"
 
+SET, FROZENSET, DEQUE, COUNTER, DICT = "ev.set", "ev.frozenset", "ev.deque", "ev.counter", "ev.dict"
+RANGE, SLICE, STATE_DICT = "ev.range", "ev.slice", "ev.state_dict"
+NAMESPACE, SIMPLE_NAMESPACE = "ev.namespace", "ev.simple_namespace"
+DATE, TIME, DATETIME, TIMEDELTA = "ev.date", "ev.time", "ev.datetime", "ev.timedelta"
+UUID, DECIMAL, PATH = "ev.uuid", "ev.decimal", "ev.path"
+DTYPE, SCALAR_TYPE, TORCH_DTYPE, DEVICE = "ev.dtype", "ev.scalar_type", "ev.torch_dtype", "ev.device"
+DATETIME64, TIMEDELTA64, STRUCTURED = "ev.datetime64", "ev.timedelta64", "ev.structured"
+QUANTIZED, JAGGED, IMAGE = "ev.quantized", "ev.jagged", "ev.image"
+
+MADE_OF_TENSORS = frozenset({SPARSE, DATETIME64, TIMEDELTA64, STRUCTURED, QUANTIZED, JAGGED, IMAGE})
+"""Rebuilding one of these takes its tensors' data."""
+
+WITH_ATTRIBUTES = frozenset({DEQUE, STATE_DICT, TIME, DATETIME, PATH, DATETIME64, TIMEDELTA64, STRUCTURED})
+"""The value of one of these is a Tuple of its content, which is what paths lead into, and a dict."""
+
+MAPPINGS = frozenset({COUNTER, STATE_DICT})
+"""To whatever looks at or compares values, these are the dicts that they hold."""
+
 
 @public
 class Named(Frozen):
-    """A value under a name that nothing is registered for. The name is inert text."""
+    """A value under a name that this program cannot rebuild.
+
+    The name is inert text, and it can be written again.
+    """
 
     __match_args__ = ("name", "value")
     name: str
@@ -24,6 +45,12 @@ class Named(Frozen):
 
     def __init__(self, name: str, value: Any) -> None:
         vars(self).update(name=name, value=value)
+
+
+def content_and_attributes(name: str, value: Any) -> tuple[Any, dict[str, Any]]:
+    if name in WITH_ATTRIBUTES and type(value) is tuple and len(value) == 2 and type(value[1]) is dict:
+        return value
+    return value, {}
 
 
 def is_map_key(key: object) -> bool:

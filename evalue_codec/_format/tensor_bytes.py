@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterator
 from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 
@@ -108,12 +109,12 @@ def _spec_of(source: Array | Raw) -> TensorSpec:
     return TensorSpec(code, source.shape, order_of(source))
 
 
-def blocks(array: Array) -> Iterator[Array]:
-    """Views that cover `array` in C order, none larger than a piece."""
+def blocks(array: Any) -> Iterator[Any]:
+    """Views that cover an array or a torch tensor in C order, none larger than a piece."""
     if array.nbytes <= PIECE_SIZE:
         yield array
         return
-    if array.flags.c_contiguous:
+    if isinstance(array, np.ndarray) and array.flags.c_contiguous:
         array = array.reshape(-1)
     rows = PIECE_SIZE // (array.nbytes // len(array))
     for start in range(0, len(array), rows or 1):

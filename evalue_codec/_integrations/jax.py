@@ -25,6 +25,11 @@ def lower_node(node: Any) -> Any:
     names = [getattr(key, "name", getattr(key, "key", None)) for (key,), _ in entries]
     children = tuple(child for _, child in entries)
     named = all(isinstance(name, str) for name in names) and len(set(names)) == len(names)
+    static = jax.tree_util.tree_structure(node).node_data()[1]
+    if not all(isinstance(part, str) and part in names for part in jax.tree_util.tree_leaves(static)):
+        raise EncodeError(
+            f"cannot encode {type(node).__name__}: its static data would be lost; register the type"
+        )
     return dict(zip(names, children, strict=True)) if named else children
 
 

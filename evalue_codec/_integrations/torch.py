@@ -56,10 +56,9 @@ def lower_tensor(tensor: Any) -> Raw:
     """A strided tensor, as an engine takes it. Its `requires_grad` and device are not part of its value."""
     code = _CODES.get(tensor.dtype)
     if code is None:
-        advice = "; dequantize it, or store its int_repr() and scale" if tensor.is_quantized else ""
-        raise EncodeError(f"cannot encode a tensor of {tensor.dtype}{advice}")
+        raise EncodeError(f"cannot encode a tensor of {tensor.dtype}")
     if tensor.is_nested:
-        raise EncodeError("cannot encode a nested tensor; unbind() it into a list")
+        raise EncodeError("cannot encode a strided nested tensor; use layout=torch.jagged, or unbind() it")
     if tensor.is_conj() or tensor.is_neg():  # flags that change the values, but not the memory
         tensor = tensor.resolve_conj().resolve_neg()
     if tensor.is_cpu:
@@ -90,3 +89,12 @@ def to_torch(array: Array) -> Any:
     shareable = array.flags.writeable and array.dtype.isnative and min(array.strides, default=0) >= 0
     array = array if shareable else np.array(array, numpy_dtype(code))
     return wrap(array.view(numpy_dtype(carrier_code(code))), code)
+
+
+def to_numpy(tensor: Any) -> Array | None:
+    """A writable array that shares a dense CPU tensor's memory; None for any other tensor."""
+    code = _CODES.get(tensor.dtype)
+    if code is None or tensor.layout is not torch.strided or tensor.is_nested or not tensor.is_cpu:
+        return None
+    array: Array = tensor.detach().view(_DTYPES[carrier_code(code)]).numpy()
+    return array.view(numpy_dtype(code))

@@ -14,14 +14,26 @@ def handler_for(kind: type) -> Callable[[Any], Any] | None:
     """How to lower exactly one of the two caches. A subclass may have state that would be lost."""
     if kind.__module__ != "transformers.cache_utils":
         return None
-    return {"DynamicCache": _lower_cache, "EncoderDecoderCache": _lower_pair}.get(kind.__name__)
+    handler = {"DynamicCache": _lower_cache, "EncoderDecoderCache": _lower_pair}.get(kind.__name__)
+    return _refuse_old if handler and not _is_new_enough() else handler
 
 
 def decoder_for(name: str) -> Callable[[Any], Any] | None:
     import importlib.util
 
     rebuild = {DYNAMIC_CACHE: _rebuild_cache, ENCODER_DECODER_CACHE: _rebuild_pair}.get(name)
-    return rebuild if rebuild and importlib.util.find_spec("transformers") else None
+    return rebuild if rebuild and importlib.util.find_spec("transformers") and _is_new_enough() else None
+
+
+def _is_new_enough() -> bool:
+    """Before version 5, the caches held their state in other ways."""
+    import transformers
+
+    return int(transformers.__version__.partition(".")[0]) >= 5
+
+
+def _refuse_old(cache: Any) -> None:
+    raise EncodeError(f"cannot encode this {type(cache).__name__}: that needs transformers 5 or later")
 
 
 def _lower_cache(cache: Any) -> Any:

@@ -1,6 +1,7 @@
 """zstd, one blob at a time."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import IO, Any
 
 import numpy as np
 
@@ -45,6 +46,20 @@ def decompressed(stored: Array, raw_size: int, offset: int) -> Array:
     except MemoryError:
         raise LimitError(f"no memory for the {raw_size} bytes that the blob claims", offset) from None
     return raw
+
+
+def decompressing(stored: IO[bytes], offset: int) -> Callable[[Array], int]:
+    """A `readinto` for the raw bytes of a blob that is not in memory."""
+    zstandard = require("zstandard", "a compressed blob")
+    reader = zstandard.ZstdDecompressor(max_window_size=MAX_WINDOW).stream_reader(stored, closefd=False)
+
+    def read_into(piece: Array) -> int:
+        try:
+            return int(reader.readinto(piece))
+        except zstandard.ZstdError as error:
+            raise DecodeError(f"the blob is not valid zstd: {error}", offset) from None
+
+    return read_into
 
 
 def _check_frame(zstandard: Any, stored: Array, raw_size: int) -> None:

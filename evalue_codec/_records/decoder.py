@@ -5,7 +5,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any, TypedDict, Unpack
 
-from .._codec.decoding import NO_NAMES, Framework, decoding_for, deferring, structure_only
+from .._codec.decoding import NO_NAMES, Framework, decoding_for, deferring, finished, structure_only
 from .._codec.registry import Registry
 from .._format import frames
 from .._format.dtypes import Array
@@ -23,6 +23,7 @@ from .small_frames import Run, decode_listed, decode_record
 class DecodeOptions(TypedDict, total=False):
     """The options of everything that decodes values. `load` explains each."""
 
+    type: Any
     framework: Framework
     limits: Limits | None
     registry: Registry | None
@@ -81,16 +82,24 @@ class RecordDecoder:
         inline: Wrap,
         in_blob: Callable[[int, TensorSpec], Any],
         *,
-        read_sparse: bool = True,
+        read_now: frozenset[str],
+        rebuilds: bool,
     ) -> Any:
-        """The value, with what the two functions return in place of its tensors. Blobs are left unread."""
+        """The value, with what the two functions return in place of its tensors. Blobs stay unread."""
 
         def fetch(number: int, spec: TensorSpec, literal: bool) -> Any:
             return spec.over(_read_blob(frame, number)) if literal else in_blob(number, spec)
 
         with frame.place:
             self._check_limits(frame.head)
-            return _decode_head(frame.head, deferring(self._decoding, inline, read_sparse=read_sparse), fetch)
+            return _decode_head(
+                frame.head, deferring(self._decoding, inline, read_now=read_now, rebuilds=rebuilds), fetch
+            )
+
+    def finish(self, part: Any, read_leaf: Callable[[Any, Wrap | None], Any]) -> Any:
+        """Complete the decoding of a part of what `decode_structure` gave without `rebuilds`."""
+        value = finished(part, self._decoding, read_leaf)
+        return self._decoding.check(value) if self._decoding.check else value
 
     def _decode_in_parts(self, frame: Frame) -> Any:
         """A blob is checked when the value reaches it, so that an error names its tensor."""

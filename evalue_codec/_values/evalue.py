@@ -5,8 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from .._codec.codec import dumps
 from .._codec.decoding import Framework, decoding_for
-from .._codec.engine import decode, dumps
+from .._codec.engine import decode
 from .._codec.lowering import lowerer
 from .._codec.registry import Registry
 from .._format import faults
@@ -15,6 +16,7 @@ from .._format.engine import Lower, Lowerable, Tagged
 from .._format.errors import EncodeError, leave_item
 from .._format.layout import describe
 from .._format.limits import MAX_DEPTH, Limits
+from .._format.named import MAPPINGS, content_and_attributes
 from .._format.paths import printable
 from .._format.tags import TYPED_LISTS, Tag
 from .._format.tensor_bytes import Raw
@@ -215,6 +217,8 @@ def _classify(value: Any, lower: Lower, depth: int) -> Tagged:
     if isinstance(value, EValue):
         return value._content
     plain = lower(value)
+    if type(plain) is Tagged and plain.tag is Tag.NAMED and plain.payload[0] in MAPPINGS:
+        plain = lower(content_and_attributes(*plain.payload)[0])
     tag, payload = plain if type(plain) is Tagged else (known_tag(plain), plain)
     assert tag is not None
     if tag is Tag.NAMED:

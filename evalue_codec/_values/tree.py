@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from .._codec.sparse_tensor import SparseTensor, parts_of
-from .._format.named import Named
+from .._format.named import MAPPINGS, Named, content_and_attributes
 from .._format.paths import Steps
 
 MISSING = object()
@@ -14,8 +14,16 @@ MISSING = object()
 
 def unnamed(value: Any) -> Any:
     while isinstance(value, Named):
-        value = value.value
+        value = content(value)
     return value
+
+
+def content(named: Named) -> Any:
+    return content_and_attributes(named.name, named.value)[0]
+
+
+def attributes(named: Named) -> dict[str, Any]:
+    return content_and_attributes(named.name, named.value)[1]
 
 
 def branches(value: Any) -> Mapping[Any, Any] | None:
@@ -41,11 +49,14 @@ def walk(
 
     It goes on below a path where all the trees have a container, or all a Named, and `enter(*nodes)` holds.
     """
+    trees = tuple(
+        content(tree) if isinstance(tree, Named) and tree.name in MAPPINGS else tree for tree in trees
+    )
     yield steps, trees
     if any(map(is_leaf, trees)) or not enter(*trees):
         return
     if any(names := [isinstance(tree, Named) for tree in trees]):
-        yield from walk(*(tree.value for tree in trees), enter=enter, steps=steps) if all(names) else ()
+        yield from walk(*map(content, trees), enter=enter, steps=steps) if all(names) else ()
         return
     sides = [branches(tree) or {} for tree in trees]
     if len(sides) > 1:  # so that a NaN key finds its partner
@@ -63,8 +74,8 @@ def rebuild(change: Callable[[Any], Any], value: Any) -> Any:
     node = change(value)
     if isinstance(node, Named):
         return Named(node.name, rebuild(change, node.value))
-    if isinstance(node, dict):
+    if type(node) is dict:
         return {key: rebuild(change, item) for key, item in node.items()}
-    if isinstance(node, list | tuple):
-        return (list if isinstance(node, list) else tuple)(rebuild(change, item) for item in node)
+    if type(node) in (list, tuple):
+        return type(node)(rebuild(change, item) for item in node)
     return node

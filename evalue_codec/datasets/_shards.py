@@ -7,21 +7,21 @@ import os
 from collections.abc import Iterable, Iterator
 from typing import Any, TypeAlias
 
+from .._files import reader as reading
 from .._files.locations import StorageOptions, local_path, remote
 from .._files.reader import Reader
 from .._files.seeking_reader import SeekingReader
 from .._files.sources import open_seekable
-from .._records.decoder import DecodeOptions, RecordDecoder
+from .._records.decoder import RecordDecoder
 
 Pattern: TypeAlias = str | os.PathLike[str]
 Files: TypeAlias = Pattern | Iterable[Pattern]
 
 
-class ReadOptions(DecodeOptions, total=False):
+class ReadOptions(reading.ReadOptions, total=False):
     """The keyword options of `Reader`."""
 
-    mmap: bool
-    storage_options: StorageOptions
+    type: Any
 
 
 class Shards:

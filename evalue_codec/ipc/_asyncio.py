@@ -7,7 +7,7 @@ import os
 import weakref
 from collections.abc import AsyncIterator, Callable
 from ssl import SSLContext
-from typing import Any, Self, Unpack
+from typing import Any, Self, TypeVar, Unpack, overload
 
 from .._helpers.public import public
 from ._channel import Channel, ChannelBase
@@ -17,6 +17,7 @@ from ._listener import Listener, listen
 from ._waiting import AsyncWaits
 from ._wires import PipeWire
 
+T = TypeVar("T")
 Handler = Callable[["AsyncChannel"], Any]
 
 
@@ -47,12 +48,20 @@ class AsyncChannel(ChannelBase):
                 self._finishing.add_done_callback(lambda task: task.cancelled() or task.exception())
                 raise
 
-    async def recv(self) -> Any:
-        """The next value. Cancelling loses nothing, and a clean close by the peer is `EOFError`."""
+    @overload
+    async def recv(self, *, type: type[T]) -> T: ...
+    @overload
+    async def recv(self, *, type: Any = ...) -> Any: ...
+    async def recv(self, *, type: Any = None) -> Any:
+        """Wait for the next value. `type` checks it, in place of the channel's own.
+
+        Cancelling loses nothing, and a clean close by the peer is `EOFError`.
+        """
+        decoder = self._link.settings.decoder_for(type)
         await asyncio.sleep(0)
         async with self._receiving:
             await self._waits.keep_trying(self._link.receive_frame)
-            return self._link.take_value()
+            return self._link.take_value(decoder)
 
     def poll(self) -> bool:
         """Whether `recv` would return or raise without waiting."""

@@ -4,7 +4,7 @@ import functools
 import socket
 import threading
 from collections.abc import Callable, Iterator
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, overload
 
 from .._format.errors import DecodeError
 from .._helpers.public import public
@@ -53,9 +53,17 @@ class Channel(ChannelBase):
                 link.abandon_sending()
                 raise
 
-    def recv(self, timeout: float | None = None) -> Any:
-        """The next value. `TimeoutError` loses nothing, and a clean close by the peer is `EOFError`."""
-        return self._once_received(self._link.take_value, timeout)
+    @overload
+    def recv(self, timeout: float | None = ..., *, type: type[T]) -> T: ...
+    @overload
+    def recv(self, timeout: float | None = ..., *, type: Any = ...) -> Any: ...
+    def recv(self, timeout: float | None = None, *, type: Any = None) -> Any:
+        """Wait for the next value. `type` checks it, in place of the channel's own.
+
+        `TimeoutError` loses nothing, and a clean close by the peer is `EOFError`.
+        """
+        decoder = self._link.settings.decoder_for(type)
+        return self._once_received(functools.partial(self._link.take_value, decoder), timeout)
 
     def poll(self, timeout: float | None = 0) -> bool:
         """Whether `recv` would return or raise without waiting, within `timeout` seconds."""

@@ -5,7 +5,7 @@ import os
 import weakref
 from typing import Any, Unpack
 
-from .._format.errors import DecodeError
+from .._format.errors import DecodeError, ValidationError
 from .._records.decoder import DecodeOptions, RecordDecoder
 from .._records.encoder import EncodedFrame, RecordEncoder
 from .._records.frame import Frame
@@ -31,6 +31,9 @@ class Settings:
     def __init__(self, *, shared_memory: bool = False, **options: Unpack[DecodeOptions]) -> None:
         self.shared_memory, self._options = shared_memory, options
         self.decoder, self.encoder = RecordDecoder(**options), RecordEncoder(registry=options.get("registry"))
+
+    def decoder_for(self, annotation: Any) -> RecordDecoder:
+        return self.decoder if annotation is None else RecordDecoder(**(self._options | {"type": annotation}))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return functools.partial(Settings, shared_memory=self.shared_memory, **self._options), ()
@@ -114,12 +117,14 @@ class Link:
             self._failure = error
             raise
 
-    def take_value(self) -> Any:
+    def take_value(self, decoder: RecordDecoder) -> Any:
         """Decode the message that `receive_frame` completed."""
         frame, self._frame = self._frame, None
         assert frame is not None
         try:
-            return self._decode(frame)
+            return self._decode(frame, decoder)
+        except ValidationError:  # only this message is at fault
+            raise
         except DecodeError as error:
             self._failure = error
             raise
@@ -145,11 +150,11 @@ class Link:
                 return 0  # which makes it a cut message
             raise
 
-    def _decode(self, frame: Frame) -> Any:
+    def _decode(self, frame: Frame, decoder: RecordDecoder) -> Any:
         if not self.wire.descriptors:
-            return self.settings.decoder.decode(frame)
+            return decoder.decode(frame)
         descriptor = self.wire.descriptors.pop()
         try:
-            return _shared.unshare(frame, descriptor, self._leases, self.settings.decoder)
+            return _shared.unshare(frame, descriptor, self._leases, decoder)
         finally:
             os.close(descriptor)

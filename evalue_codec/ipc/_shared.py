@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._codec.engine import dumps
+from .._codec.codec import dumps
 from .._format.errors import DecodeError
 from .._format.frames import ALIGNMENT, too_large
 from .._format.layout import TensorSpec

@@ -48,4 +48,5 @@ def encode(value: Any, lower: Lower, add_blob: AddBlob | None = None, /) -> byte
 
 
 def decode(data: Any, decoding: Decoding, get_blob: GetBlob | None = None, view: bool = False, /) -> Any:
-    return ValueCursor(data, decoding, get_blob, view).parse_all(Value)
+    value = ValueCursor(data, decoding, get_blob, view).parse_all(Value)
+    return decoding.check(value) if decoding.check else value

@@ -1,0 +1,62 @@
+"""Classes whose instances are a set of fields: dataclasses, attrs classes, and those of pydantic and
+msgspec.
+"""
+
+import enum
+import sys
+import types
+from collections.abc import Callable
+from typing import Any
+
+
+def is_subclass(kind: type, module: str, name: str) -> bool:
+    """Nothing is imported to find out: an instance exists only if its library is already loaded."""
+    base = getattr(sys.modules.get(module), name, None)
+    return base is not None and issubclass(kind, base)
+
+
+def type_name(cls: type) -> str:
+    # multiprocessing runs the main script under another name in a spawned child.
+    module = "__main__" if cls.__module__ == "__mp_main__" else cls.__module__
+    return f"{module}.{cls.__qualname__}".removeprefix("builtins.")
+
+
+def field_names(kind: Any) -> tuple[str, ...] | None:
+    """Of a dataclass or an attrs class."""
+    if hasattr(kind, "__dataclass_fields__"):
+        import dataclasses
+
+        return tuple(sys.intern(field.name) for field in dataclasses.fields(kind))
+    return tuple(field.name for field in kind.__attrs_attrs__) if hasattr(kind, "__attrs_attrs__") else None
+
+
+def has_descriptors(kind: type, names: tuple[str, ...]) -> bool:
+    """Whether setting one of these attributes runs code of the class's. Slots do not count."""
+    found = (type(vars(base).get(name)) for base in kind.__mro__ for name in names)
+    return any(hasattr(one, "__set__") and one is not types.MemberDescriptorType for one in found)
+
+
+def keeps_fields_in_dict(kind: Any, names: tuple[str, ...]) -> bool:
+    """Whether an instance's `__dict__` gives what `getattr` would, for the fields that it has."""
+    has_slots = any(vars(base).get("__slots__") for base in kind.__mro__)
+    is_ordinary = kind.__getattribute__ is object.__getattribute__ and not has_descriptors(kind, names)
+    return bool(kind.__dictoffset__) and is_ordinary and not has_slots
+
+
+def plain_form(kind: type) -> Callable[[Any], Any] | None:
+    """What turns an instance into its plain value, if `kind` is such a class, an Enum or a namedtuple."""
+    if issubclass(kind, enum.Enum):
+        return lambda member: member._value_
+    if issubclass(kind, tuple) and hasattr(kind, "_fields"):
+        return tuple
+    if (names := field_names(kind)) is not None:
+        return lambda value: {name: getattr(value, name) for name in names}
+    if is_subclass(kind, "pydantic.main", "BaseModel"):
+        from .._integrations.pydantic import lower_model
+
+        return lower_model
+    if is_subclass(kind, "msgspec", "Struct"):
+        from .._integrations.msgspec import lower_struct
+
+        return lower_struct
+    return None

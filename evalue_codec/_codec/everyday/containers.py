@@ -1,0 +1,130 @@
+"""The standard library's other containers."""
+
+import collections
+import types
+from typing import Any
+
+from ..._format import named
+from ..._format.engine import Lower, Tagged, under
+from ..._format.errors import EncodeError
+from ..._format.reading import Reading, StaysNamed, expect, fields, is_list_of, with_attributes
+from ..engine import encode
+from ..names import plain_key
+
+
+def lower_set(items: Any, lower: Any) -> Tagged:
+    """Sorted by their bytes, since a set's own order changes from one process to the next."""
+    lowered: dict[int, tuple[Any, Any]] = {}
+
+    def lower_once(value: Any, _: Lower | None = None) -> Any:
+        """Or each level of sets inside sets would double the work."""
+        if id(value) not in lowered:
+            lowered[id(value)] = lower(value, lower_once), value
+        return lowered[id(value)][0]
+
+    ordered = sorted(items, key=lambda item: encode(item, lower_once))
+    if len(set(map(plain_key, ordered))) < len(ordered):
+        raise EncodeError("two items of the set are equal once they are plain values")
+    return under(named.FROZENSET if isinstance(items, frozenset) else named.SET, ordered)
+
+
+def read_set(value: Any, reading: Reading) -> set[Any]:
+    expect(type(value) is list, "a list")
+    result: set[Any] = _hashed(set, value, reading)
+    return result
+
+
+def read_frozenset(value: Any, reading: Reading) -> frozenset[Any]:
+    return frozenset(read_set(value, reading))
+
+
+def read_dict(value: Any, reading: Reading) -> Any:
+    expect(is_list_of(value, tuple) and all(len(pair) == 2 for pair in value), "a List of 2-Tuples")
+    return _hashed(dict, value, reading)
+
+
+def _hashed(kind: type, items: list[Any], reading: Reading) -> Any:
+    reading.check_keys(len(items))
+    try:
+        result = kind(items)
+    except TypeError:  # such as a frozen dataclass, which has come back as a dict
+        raise StaysNamed from None
+    expect(len(result) == len(items), "no key or item twice")
+    return result
+
+
+def lower_deque(items: Any) -> Tagged:
+    return under(named.DEQUE, (list(items), {"maxlen": items.maxlen}))
+
+
+def read_deque(value: Any, reading: Reading) -> Any:
+    items, maxlen = with_attributes(value, list, maxlen=(int, None))
+    expect(maxlen is None or len(items) <= maxlen < 1 << 63, "no more items than maxlen")
+    return collections.deque(items, maxlen)
+
+
+def read_counter(value: Any, reading: Reading) -> Any:
+    return collections.Counter(_mapping(value))
+
+
+def read_state_dict(value: Any, reading: Reading) -> Any:
+    entries, metadata = with_attributes(value, (dict, named.Named), metadata=dict)
+    result: Any = collections.OrderedDict(_mapping(entries))
+    result._metadata = collections.OrderedDict(metadata)
+    return result
+
+
+def _mapping(value: Any) -> Any:
+    if isinstance(value, named.Named) and value.name == named.DICT:
+        raise StaysNamed
+    expect(type(value) is dict, "a dict")
+    return value
+
+
+def lower_range(numbers: range) -> Tagged:
+    return under(named.RANGE, {"start": numbers.start, "stop": numbers.stop, "step": numbers.step})
+
+
+def read_range(value: Any, reading: Reading) -> range:
+    start, stop, step = fields(value, start=int, stop=int, step=int)
+    # Making a range divides, which takes quadratic time.
+    expect(
+        step and max(map(int.bit_length, (start, stop, step))) <= 4096,
+        "a step that is not 0, and 4096 bits at most",
+    )
+    return range(start, stop, step)
+
+
+def lower_slice(part: slice) -> Tagged:
+    return under(named.SLICE, {"start": part.start, "stop": part.stop, "step": part.step})
+
+
+def read_slice(value: Any, reading: Reading) -> slice:
+    expect(type(value) is dict and value.keys() == {"start", "stop", "step"}, "the keys start, stop, step")
+    return slice(value["start"], value["stop"], value["step"])
+
+
+def lower_namespace(namespace: Any) -> Tagged:
+    return under(named.NAMESPACE, dict(vars(namespace)))
+
+
+def read_namespace(value: Any, reading: Reading) -> Any:
+    attributes = _attributes(value)
+    namespace = reading.library("argparse").Namespace()
+    vars(namespace).update(attributes)  # `setattr` would let the bytes set `__class__` or `__dict__`
+    return namespace
+
+
+def lower_simple_namespace(namespace: Any) -> Tagged:
+    return under(named.SIMPLE_NAMESPACE, dict(vars(namespace)))
+
+
+def read_simple_namespace(value: Any, reading: Reading) -> Any:
+    namespace = types.SimpleNamespace()
+    vars(namespace).update(_attributes(value))
+    return namespace
+
+
+def _attributes(value: Any) -> Any:
+    expect(type(value) is dict and all(type(key) is str for key in value), "a DictStringKey")
+    return value

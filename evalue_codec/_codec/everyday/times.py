@@ -1,0 +1,97 @@
+"""Dates and times, as ISO 8601 text."""
+
+import datetime
+import re
+from typing import Any
+
+from ..._format import named
+from ..._format.engine import Tagged, under
+from ..._format.errors import EncodeError
+from ..._format.reading import Reading, StaysNamed, expect, fields, with_attributes
+
+_ZONE = re.compile(r"[A-Za-z][A-Za-z0-9_+-]{0,39}(/[A-Za-z][A-Za-z0-9_+-]{0,39}){0,3}")
+
+
+def lower_date(day: datetime.date) -> Tagged:
+    return under(named.DATE, datetime.date.isoformat(day))
+
+
+def read_date(value: Any, reading: Reading) -> Any:
+    expect(type(value) is str, "a String")
+    return _parsed(datetime.date, value)
+
+
+def lower_time(moment: datetime.time) -> Tagged:
+    return under(named.TIME, (datetime.time.isoformat(moment), _attributes_of(moment)))
+
+
+def read_time(value: Any, reading: Reading) -> Any:
+    return _read_moment(datetime.time, value, reading)
+
+
+def lower_datetime(moment: datetime.datetime) -> Tagged:
+    return under(named.DATETIME, (datetime.datetime.isoformat(moment), _attributes_of(moment)))
+
+
+def read_datetime(value: Any, reading: Reading) -> Any:
+    return _read_moment(datetime.datetime, value, reading)
+
+
+def lower_timedelta(span: datetime.timedelta) -> Tagged:
+    return under(
+        named.TIMEDELTA, {"days": span.days, "seconds": span.seconds, "microseconds": span.microseconds}
+    )
+
+
+def read_timedelta(value: Any, reading: Reading) -> datetime.timedelta:
+    days, seconds, microseconds = fields(value, days=int, seconds=int, microseconds=int)
+    expect(
+        abs(days) < 10**9 and 0 <= seconds < 86_400 and 0 <= microseconds < 10**6,
+        "fields within their ranges",
+    )
+    return datetime.timedelta(days, seconds, microseconds)
+
+
+def _attributes_of(moment: Any) -> dict[str, Any]:
+    """The text has the offset. A zone's rules are given by its name in the IANA database."""
+    tzinfo, zone, label = moment.tzinfo, None, None
+    if isinstance(tzinfo, datetime.timezone):
+        label = next(iter(tzinfo.__getinitargs__()[1:]), None)  # type: ignore[attr-defined]
+    elif tzinfo is not None:
+        zone = getattr(tzinfo, "key", None) or getattr(tzinfo, "zone", None)  # zoneinfo's, or pytz's
+        if not (isinstance(zone, str) and _ZONE.fullmatch(zone)):
+            zone = None
+            if tzinfo.utcoffset(None) is None:
+                raise EncodeError(
+                    f"cannot encode a {type(tzinfo).__name__} zone, which has no name; use zoneinfo"
+                )
+    return {"zone": zone, "label": label, "fold": bool(moment.fold)}
+
+
+def _read_moment(kind: Any, value: Any, reading: Reading) -> Any:
+    text, zone, label, fold = with_attributes(value, str, zone=(str, None), label=(str, None), fold=bool)
+    moment = _parsed(kind, text).replace(fold=fold)
+    if label is not None:
+        expect(moment.tzinfo and zone is None, "a label only for an offset without a zone")
+        return moment.replace(tzinfo=datetime.timezone(moment.utcoffset(), label))
+    if zone is None:
+        return moment
+    expect(_ZONE.fullmatch(zone), "the name of a time zone")
+    try:
+        zoned = moment.replace(tzinfo=reading.library("zoneinfo").ZoneInfo(zone))
+    except (LookupError, ValueError, OSError, TypeError):  # this system's database lacks it
+        raise StaysNamed from None
+    if moment.tzinfo is None or kind is datetime.time or zoned.utcoffset() == moment.utcoffset():
+        return zoned
+    return moment.astimezone(zoned.tzinfo)  # the writer had other rules for the zone; the instant stays
+
+
+def _parsed(kind: Any, text: str) -> Any:
+    try:
+        moment = kind.fromisoformat(text[:64])
+    except ValueError:
+        moment = None
+    expect(
+        moment is not None and moment.isoformat() == text, f"a {kind.__name__} in ISO 8601's extended form"
+    )
+    return moment

@@ -1,0 +1,28 @@
+"""`type=`: one pass over a decoded value, compiled once from the annotation. Imported on first use."""
+
+from collections.abc import Callable
+from typing import Any
+
+from ..._format.engine import Guide
+from ..registry import Registry
+from .compiler import Compiler
+from .guides import guide_for
+from .nodes import Check
+
+
+def check_for(
+    annotation: Any, registry: Registry, *, restoring: bool = False
+) -> tuple[Callable[[Any], Any], Guide | None]:
+    """A function that returns a value as that type, or raises `ValidationError`; and a guide for the core.
+
+    `restoring` is for a registered class, whose instances must come back even against their annotations.
+    """
+    key: Any = annotation, restoring
+    try:
+        found = registry._checks.get(key)
+    except TypeError:  # its metadata cannot be hashed
+        found, key = None, object()
+    if found is None:
+        node = Compiler(registry, restoring).compile(annotation)
+        found = registry._checks.remember(key, (Check(node), None if restoring else guide_for(node)))
+    return found

@@ -1,0 +1,89 @@
+"""Nodes for lists, tuples, sets and mappings."""
+
+import collections
+import functools
+from collections import abc
+from typing import TYPE_CHECKING, Any, get_args
+
+from ..._format import named
+from ..._format.named import Named
+from .nodes import Entries, Field, Items, Node, Row
+
+if TYPE_CHECKING:
+    from .compiler import Compiler
+
+_SETS, _SEQUENCES = (set, frozenset), (list, tuple, collections.deque)
+
+# For each annotation: what it takes, and what it makes of that; None keeps the value's own type.
+_ITEMS: dict[type, tuple[tuple[type, ...], type | None]] = {
+    **{kind: (_SEQUENCES, kind) for kind in _SEQUENCES},
+    **{kind: (_SETS, kind) for kind in _SETS},
+    abc.Sequence: (_SEQUENCES, None),
+    abc.MutableSequence: (_SEQUENCES, list),
+    abc.Set: (_SETS, None),
+    abc.MutableSet: (_SETS, set),
+    abc.Collection: (_SEQUENCES + _SETS, None),
+    abc.Iterable: (_SEQUENCES + _SETS, None),
+}
+_MAPPINGS = (
+    dict,
+    abc.Mapping,
+    abc.MutableMapping,
+    collections.OrderedDict,
+    collections.Counter,
+    collections.defaultdict,
+)
+
+
+def node_for(kind: type, annotation: Any, compiler: "Compiler") -> Node | None:
+    arguments = get_args(annotation)
+    if kind is tuple and hasattr(annotation, "__args__") and arguments[1:] != (...,):
+        fields = [Field(at, compiler.compile(argument)) for at, argument in enumerate(arguments)]
+        return Row(f"tuple[{', '.join(field.node.expected for field in fields)}]", fields)
+    if kind in _ITEMS:
+        item, (taken, made) = compiler.compile(arguments[0] if arguments else Any), _ITEMS[kind]
+        taken = (made,) if compiler.restoring and made else taken
+        return Items(
+            _name(kind, arguments, item), made or taken[0], item, functools.partial(_items, taken, made)
+        )
+    if kind in _MAPPINGS:
+        key, item = map(compiler.compile, (*arguments, Any, Any)[:2])
+        native = dict if kind.__module__ == "collections.abc" else kind
+        return Entries(
+            _name(kind, arguments, key, item), native, key, item, functools.partial(_entries, native)
+        )
+    return None
+
+
+def _name(kind: type, arguments: tuple[Any, ...], *parts: Node) -> str:
+    inside = ", ".join(part.expected for part in parts[: len(arguments)])
+    return f"{kind.__name__}[{inside}]" if arguments else kind.__name__
+
+
+def _items(taken: tuple[type, ...], made: type | None, value: Any) -> Any:
+    kind: Any = type(value)
+    if kind is Named and value.name in (named.SET, named.FROZENSET):  # whose items could not be hashed yet
+        kind, value = set if value.name == named.SET else frozenset, value.value
+    if kind not in taken:
+        return None
+    keeps_length = kind is collections.deque and made in (kind, None)
+    return value, functools.partial(kind, maxlen=value.maxlen) if keeps_length else made or kind
+
+
+def _entries(native: type, value: Any) -> Any:
+    if type(value) is Named and value.name == named.COUNTER:
+        value = value.value
+    if type(value) is Named and value.name == named.DICT:  # whose keys could not be hashed yet
+        return value.value, functools.partial(_mapping, native, None)
+    if not isinstance(value, dict):
+        return None
+    # A Counter or a state_dict is a dict, and stays what it is.
+    kind = type(value) if native is dict else native
+    return value.items(), functools.partial(_mapping, kind, getattr(value, "_metadata", None))
+
+
+def _mapping(kind: Any, metadata: Any, entries: dict[Any, Any]) -> Any:
+    result: Any = kind(None, entries) if kind is collections.defaultdict else kind(entries)
+    if metadata is not None and kind is collections.OrderedDict:
+        result._metadata = metadata
+    return result

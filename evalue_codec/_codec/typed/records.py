@@ -1,0 +1,241 @@
+"""Nodes for classes with fields: dataclasses, attrs classes, TypedDicts, NamedTuples, and models."""
+
+import contextlib
+import dataclasses
+import enum
+import functools
+import inspect
+import itertools
+import typing
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any, get_args, get_origin
+
+from ..._format.errors import ValidationError
+from ..classes import field_names, has_descriptors, is_subclass, plain_form
+from ..registry import Registry
+from .nodes import ABSENT, Check, Custom, Field, Node, Record, Row, unnamed
+from .tensors import mentions_tensor
+
+if TYPE_CHECKING:
+    from .compiler import Compiler
+
+Default = Callable[[], Any] | None
+
+
+def is_record(kind: type, registry: Registry) -> bool:
+    """A class with a decoder of its own is that decoder's to check."""
+    entry = registry._entry_for(kind)
+    if (entry and entry.decode) or issubclass(kind, enum.Enum):
+        return False
+    return _is_typed_dict(kind) or plain_form(kind) is not None
+
+
+def node_for(kind: Any, annotation: Any, variables: dict[Any, Node], compiler: "Compiler") -> Node:
+    if hasattr(kind, "__pydantic_validator__"):
+        return _pydantic(kind, annotation, compiler)
+    if is_subclass(kind, "msgspec", "Struct"):
+        return _msgspec(kind, annotation, compiler)
+    fields = _Fields(kind, variables, compiler)
+    if issubclass(kind, tuple):
+        defaults = {name: _constant(value) for name, value in kind._field_defaults.items()}
+        row = [Field(at, fields.node(name), defaults.get(name)) for at, name in enumerate(kind._fields)]
+        return Row(kind.__name__, row, kind)
+    record = Record(kind.__name__, kind)
+    if _is_typed_dict(kind):
+        record.fields = [
+            Field(name, fields.node(name), fields.default_in_dict(name)) for name in kind.__annotations__
+        ]
+        record.build = lambda values: values
+        return record
+    (_dataclass if dataclasses.is_dataclass(kind) else _attrs)(record, fields)
+    record.rebuild = (
+        (lambda instance, values: instance)
+        if compiler.restoring
+        else functools.partial(_set_all, but=fields.not_stored)
+    )
+    if compiler.restoring:  # so that `__post_init__` and converters do not change a field a second time
+        build = record.build or functools.partial(_without_init, kind, record.after)
+        record.build = lambda values: _set_all(build(values), values, fields.not_stored)
+    return record
+
+
+class _Fields:
+    """Compiles the annotations of a class, each in the module and with the type variables of its own base."""
+
+    def __init__(self, kind: Any, variables: dict[Any, Node], compiler: "Compiler") -> None:
+        self._kind, self.compiler = kind, compiler
+        self._variables = dict(self._inherited(kind, variables))
+        self.not_stored: set[str] = set()
+
+    def node(self, name: str, fallback: Any = Any) -> Node:
+        with self._inside(name) as annotation:
+            annotation = fallback if annotation is ABSENT else annotation
+            if name in self.not_stored:
+                annotation = getattr(self.compiler.resolved(annotation), "type", Any)  # of an InitVar
+            return self.compiler.field(self._kind, name, annotation)
+
+    def default_in_dict(self, name: str) -> Default:
+        """`__required_keys__` is wrong where `Required` or `NotRequired` stands between quotes."""
+        with self._inside(name) as annotation:
+            annotation = self.compiler.resolved(annotation)
+        while (marker := getattr(get_origin(annotation), "__name__", None)) in ("Annotated", "ReadOnly"):
+            annotation = get_args(annotation)[0]
+        is_required = marker == "Required" or (
+            marker != "NotRequired" and name in self._kind.__required_keys__
+        )
+        return None if is_required else _constant(ABSENT)
+
+    @contextlib.contextmanager
+    def _inside(self, name: str) -> Iterator[Any]:
+        owners = (base for base in self._kind.__mro__ if name in inspect.get_annotations(base))
+        owner = next(owners, self._kind)
+        annotation = inspect.get_annotations(owner).get(name, ABSENT)
+        module = getattr(annotation, "__forward_module__", None) or owner.__module__
+        variables = self._variables.get(owner, {})
+        if _is_typed_dict(owner):  # which has its bases' annotations as its own
+            variables = {
+                key: node for inherited in self._variables.values() for key, node in inherited.items()
+            }
+        nested = {
+            key: value
+            for key, value in vars(owner).items()
+            if isinstance(value, type) and value.__name__ == key
+        }
+        parameters = {parameter.__name__: parameter for parameter in getattr(owner, "__type_params__", ())}
+        with self.compiler.inside(
+            module, variables, **(nested | parameters | {owner.__name__: owner, "Self": owner})
+        ):
+            yield self._kind if annotation is typing.Self else annotation
+
+    def _inherited(self, kind: Any, variables: dict[Any, Node]) -> Iterator[tuple[Any, dict[Any, Node]]]:
+        yield kind, variables
+        for base in vars(kind).get("__orig_bases__", kind.__bases__):
+            origin = get_origin(base) or base
+            if isinstance(origin, type) and origin not in (object, typing.Generic, typing.Protocol):
+                with self.compiler.inside(kind.__module__, variables):
+                    arguments = (
+                        self.compiler.variables_of(origin, get_args(base))
+                        if is_record(origin, self.compiler.registry)
+                        else {}
+                    )
+                yield from self._inherited(origin, arguments)
+
+
+def _dataclass(record: Record, fields: _Fields) -> None:
+    kind, stored = record.kind, dataclasses.fields(record.kind)
+    members = [
+        field for field in kind.__dataclass_fields__.values() if field._field_type.name != "_FIELD_CLASSVAR"
+    ]
+    fields.not_stored = {field.name for field in members if field not in stored}
+    defaults = {field.name: _default_of(field) for field in members}
+    lacks_arguments = fields.compiler.restoring and any(defaults[name] is None for name in fields.not_stored)
+    members = list(stored) if lacks_arguments else members
+    record.fields = [Field(field.name, fields.node(field.name), defaults[field.name]) for field in members]
+    arguments = {field.name: field.name for field in members if field.init}
+    is_generated = getattr(getattr(kind.__init__, "__code__", None), "co_filename", None) == "<string>"
+    if not lacks_arguments and (fields.not_stored or (not is_generated and _takes(kind, arguments))):
+        record.build = functools.partial(_with_init, kind, arguments, defaults)
+        return
+    record.after = None if lacks_arguments else getattr(kind, "__post_init__", None)
+    is_ordinary = kind.__new__ is object.__new__ and not has_descriptors(kind, field_names(kind) or ())
+    sets_plainly = kind.__setattr__ is object.__setattr__
+    record.is_plain = is_ordinary and (sets_plainly or kind.__dataclass_params__.frozen)
+    if not (is_ordinary and sets_plainly):
+        record.build = functools.partial(_without_init, kind, record.after)
+
+
+def _default_of(field: Any) -> Default:
+    if field.default is not dataclasses.MISSING:
+        return _constant(field.default)
+    if field.default_factory is not dataclasses.MISSING:
+        return field.default_factory  # type: ignore[no-any-return]
+    return None if field.init else _constant(ABSENT)
+
+
+def _takes(kind: type, arguments: dict[str, str]) -> bool:
+    return inspect.signature(kind).parameters.keys() == arguments.keys()
+
+
+def _attrs(record: Record, fields: _Fields) -> None:
+    import attr
+
+    members, optional = record.kind.__attrs_attrs__, _constant(ABSENT)
+    for member in members:
+        default = None if member.default is attr.NOTHING and member.init else optional
+        record.fields.append(Field(member.name, fields.node(member.name, member.type or Any), default))
+    arguments = {member.name: member.alias for member in members if member.init}
+    defaults: dict[str, Default] = {
+        m.name: _constant(m.default) for m in members if type(m.default).__name__ != "Factory"
+    }
+    record.build = functools.partial(_with_init, record.kind, arguments, defaults)
+
+
+def _with_init(
+    kind: type, arguments: dict[str, str], defaults: dict[str, Default], values: dict[str, Any]
+) -> Any:
+    """A field that `__init__` does not take gets its stored value, unless the class has computed one."""
+    instance = kind(**{arguments[name]: value for name, value in values.items() if name in arguments})
+    for name in values.keys() - arguments.keys():
+        current, default = getattr(instance, name, ABSENT), defaults.get(name)
+        if current is ABSENT or default is None or current is default():
+            object.__setattr__(instance, name, values[name])
+    return instance
+
+
+def _without_init(kind: Any, after: Any, values: dict[str, Any]) -> Any:
+    instance = object.__new__(kind) if kind.__new__ is object.__new__ else kind.__new__(kind)
+    assign = object.__setattr__ if kind.__dataclass_params__.frozen else setattr
+    for name, value in values.items():
+        assign(instance, name, value)
+    if after:
+        after(instance)
+    return instance
+
+
+def _set_all(instance: Any, values: dict[str, Any], but: set[str]) -> Any:
+    for name in values.keys() - but:
+        if getattr(instance, name, ABSENT) is not values[name]:
+            object.__setattr__(instance, name, values[name])
+    return instance
+
+
+def _pydantic(kind: Any, annotation: Any, compiler: "Compiler") -> Node:
+    """Its tensors are put in their frameworks first, since pydantic only asks `isinstance` of them."""
+    import pydantic
+
+    from ..._integrations.pydantic import validated
+
+    adapter, tensors = pydantic.TypeAdapter(annotation), {}
+    for name, field in kind.__pydantic_fields__.items():
+        if mentions_tensor(field.annotation):
+            with contextlib.suppress(TypeError):
+                tensors[name] = Check(compiler.compile(field.annotation))
+
+    def convert(value: Any) -> Any:
+        if type(value := unnamed(value)) is dict and tensors:
+            value = dict(value)
+            for name in tensors.keys() & value.keys():
+                with contextlib.suppress(ValidationError):  # the model has the last word
+                    value[name] = tensors[name](value[name])
+        return validated(value, adapter)
+
+    return Custom(kind.__name__, convert, kind, dict)
+
+
+def _msgspec(kind: Any, annotation: Any, compiler: "Compiler") -> Node:
+    from ..._integrations.msgspec import field_annotations, validated
+
+    others = {other: Check(compiler.field(kind, "<field>", other)) for other in field_annotations(annotation)}
+
+    def convert(value: Any) -> Any:
+        return validated(unnamed(value), annotation, lambda other, item: others[other](item))
+
+    return Custom(kind.__name__, convert, kind, dict)
+
+
+def _is_typed_dict(kind: type) -> bool:
+    return issubclass(kind, dict) and hasattr(kind, "__required_keys__")
+
+
+def _constant(value: Any) -> Callable[[], Any]:
+    return itertools.repeat(value).__next__

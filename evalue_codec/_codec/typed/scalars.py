@@ -1,0 +1,101 @@
+"""Nodes for values that have no parts to check."""
+
+import enum
+import types
+from typing import Any
+
+import numpy as np
+
+from ..._format.named import Named
+from ..classes import is_subclass
+from ..registry import Registry
+from ..sparse_tensor import SparseTensor
+from .nodes import ABSENT, Custom, Node, unnamed
+
+_EXACT = (
+    type(None),
+    bool,
+    int,
+    float,
+    complex,
+    str,
+    bytes,
+    range,
+    slice,
+    types.SimpleNamespace,
+    Named,
+    SparseTensor,
+)
+_EXACT_BY_NAME = {
+    *(f"datetime.{name}" for name in ("date", "time", "datetime", "timedelta")),
+    *("uuid.UUID", "decimal.Decimal", "argparse.Namespace", "torch.dtype", "torch.device", "PIL.Image.Image"),
+    *(f"transformers.cache_utils.{name}" for name in ("DynamicCache", "EncoderDecoderCache")),
+}
+_NUMPY_KINDS = {bool: "b", int: "iu", float: "iuf", complex: "iufc"}
+
+
+def node_for(kind: type, registry: Registry, restoring: bool) -> Node | None:
+    name = "None" if kind is type(None) else kind.__name__
+    if issubclass(kind, enum.Enum):
+        return Custom(
+            _choices(name, [member.value for member in kind]), lambda value: _member(kind, value), kind
+        )
+    if kind in _NUMPY_KINDS and not restoring:
+        return Custom(name, lambda value: _number(kind, value), kind)
+    if kind is bytearray:
+        return Custom(name, lambda value: bytearray(value) if type(value) is bytes else ABSENT)
+    if kind in _EXACT or f"{kind.__module__}.{kind.__qualname__}" in _EXACT_BY_NAME:
+        is_open = registry._entry_for(kind) is not None  # its decoder may give a subclass
+        return Custom(name, lambda value: value if is_open and isinstance(value, kind) else ABSENT, kind)
+    is_path = is_subclass(kind, "pathlib", "PurePath") and kind.__module__.startswith("pathlib")
+    if is_path or issubclass(kind, np.generic | np.dtype) or _is_registered(kind, registry):
+        return Custom(name, lambda value: value if isinstance(value, kind) else ABSENT, kind)
+    return None
+
+
+def literal(choices: tuple[Any, ...]) -> Node:
+    """True is not 1 here, and a member of an Enum arrives as itself or as its value."""
+    by_value = {(type(choice), choice): choice for choice in choices}
+    members = (choice for choice in choices if isinstance(choice, enum.Enum))
+    by_value = {(type(member.value), member.value): member for member in members} | by_value
+
+    def convert(value: Any) -> Any:
+        try:
+            return by_value.get((type(value), value), ABSENT)
+        except TypeError:  # it cannot be hashed
+            return ABSENT
+
+    return Custom(" or ".join(map(repr, choices)), convert)
+
+
+def _is_registered(kind: type, registry: Registry) -> bool:
+    """Also a base class of what is registered, but no Protocol, which `isinstance` cannot tell."""
+    return not getattr(kind, "_is_protocol", False) and (
+        registry._entry_for(kind) is not None or any(kind in cls.__mro__ for cls in registry._by_type)
+    )
+
+
+def _number(kind: Any, value: Any) -> Any:
+    """A narrower number, if it is one exactly. A bool is no int here."""
+    if isinstance(value, np.generic) and value.dtype.kind in _NUMPY_KINDS[kind]:
+        value = value.item()
+    if type(value) is kind:
+        return value
+    if type(value) is float and kind is complex:
+        return complex(value)
+    is_whole = type(value) is int and kind in (float, complex) and value.bit_length() < 1000
+    return kind(value) if is_whole and kind(value) == value else ABSENT
+
+
+def _member(kind: Any, value: Any) -> Any:
+    if isinstance(value := unnamed(value), kind):
+        return value
+    try:
+        member = kind(value)
+    except Exception:  # also from the class's own `_missing_`
+        return ABSENT
+    return member if isinstance(member.value, bool) == isinstance(value, bool) else ABSENT
+
+
+def _choices(name: str, values: list[Any]) -> str:
+    return f"{name} ({', '.join(map(repr, values[:8]))}{', …' * (len(values) > 8)})"

@@ -1,0 +1,64 @@
+"""A blob that is read a piece at a time, so that no more than a piece is ever in memory."""
+
+import io
+from typing import Any
+
+import numpy as np
+from zlib_ng.zlib_ng import crc32
+
+from .._format.dtypes import Array
+from .._format.errors import DecodeError
+from .._format.frames import UNCOMPRESSED
+from .._records.compression import decompressing
+from .._records.decoder import blame_tensor
+from .file_frame import FileFrame
+
+
+class BlobStream:
+    """Call `read` for all of the tensor's bytes, in stored order, and then `verify`."""
+
+    def __init__(self, frame: FileFrame, number: int) -> None:
+        self._frame, self._number, self._blob = frame, number, frame.head.blobs[number]
+        self._stored = _StoredBytes(frame, self._blob.offset, self._blob.stored_size)
+        buffered = io.BufferedReader(self._stored, min(frame.source.piece_size, self._blob.stored_size or 1))
+        self._read_into: Any = (
+            buffered.readinto
+            if self._blob.codec == UNCOMPRESSED
+            else decompressing(buffered, self._blob.offset)
+        )
+        self._buffered = buffered
+
+    def read(self, size: int) -> Array:
+        piece = np.empty(size, np.uint8)
+        try:
+            if self._read_into(piece) != size:
+                raise DecodeError(f"the blob does not hold {self._blob.raw_size} bytes", self._blob.offset)
+        except DecodeError as error:
+            self.verify()  # damage is the likelier cause
+            raise blame_tensor(self._frame, self._number, error) from None
+        return piece
+
+    def verify(self) -> None:
+        blob = self._blob
+        try:
+            while self._buffered.read(self._frame.source.piece_size):
+                pass
+            tail = self._frame.read(blob.offset + blob.stored_size, blob.size - blob.stored_size)
+            blob.check_tail(tail.tobytes(), self._stored.crc)
+        except DecodeError as error:
+            raise blame_tensor(self._frame, self._number, error) from None
+
+
+class _StoredBytes(io.RawIOBase):
+    def __init__(self, frame: FileFrame, start: int, size: int) -> None:
+        self._source, self._offset, self._left, self.crc = frame.source, frame.place.offset + start, size, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        target = memoryview(buffer)[: self._left]
+        self._source.read_into(self._offset, target)
+        self.crc = crc32(target, self.crc)
+        self._offset, self._left = self._offset + len(target), self._left - len(target)
+        return len(target)

@@ -1,0 +1,67 @@
+"""What the readers of the spec's names have in common. A reader raises ValueError for a malformed value."""
+
+import importlib
+import importlib.util
+import sys
+from typing import Any, NamedTuple
+
+from . import faults, frames
+from .limits import Limits
+from .sparse import Scans
+
+
+class StaysNamed(Exception):
+    """The value is valid, but this program cannot make its object."""
+
+
+class Reading(NamedTuple):
+    """What a reader is given beside the value."""
+
+    limits: Limits
+    scans: Scans
+    rebuilds: bool = True  # without it, a value is only checked
+
+    def library(self, module: str) -> Any:
+        """Call it once the value is checked. Only the reader chooses the module, never the bytes."""
+        package = module.partition(".")[0]
+        is_there = sys.modules[package] if package in sys.modules else importlib.util.find_spec(package)
+        if not (self.rebuilds and is_there):
+            raise StaysNamed
+        return importlib.import_module(module)
+
+    def allocate(self, size: int) -> None:
+        """Count memory that the bytes do not hold themselves, against the limit for their whole value."""
+        self.scans["allocated"] = total = self.scans.get("allocated", 0) + size
+        if total > self.limits.max_record_bytes:
+            error = frames.too_large(0, "images and structured arrays claim", total, self.limits)
+            error.offset = None
+            raise error
+
+    def check_keys(self, count: int) -> None:
+        if count > self.limits.max_keys:
+            raise faults.too_many_keys(None, count, self.limits.max_keys)
+
+
+def expect(holds: object, what: str) -> None:
+    if not holds:
+        raise ValueError(f"expected {what}")
+
+
+def is_list_of(value: Any, kind: type) -> bool:
+    return type(value) is list and all(type(item) is kind for item in value)
+
+
+def fields(value: Any, **kinds: Any) -> list[Any]:
+    """The items of a dict that has exactly these keys. Each kind is a type, or a tuple of types or None."""
+    expect(type(value) is dict and value.keys() == kinds.keys(), f"the keys {', '.join(kinds)}")
+    for key, kind in kinds.items():
+        allowed = kind if isinstance(kind, tuple) else (kind,)
+        names = " or ".join(getattr(one, "__name__", "None") for one in allowed)
+        expect(type(value[key]) in allowed or (value[key] is None and None in allowed), f"{names} as {key}")
+    return [value[key] for key in kinds]
+
+
+def with_attributes(value: Any, content: Any, **kinds: Any) -> list[Any]:
+    """The content of a name that has attributes, and then those."""
+    expect(type(value) is tuple and len(value) == 2, "a Tuple of content and attributes")
+    return fields({"content": value[0]}, content=content) + fields(value[1], **kinds)

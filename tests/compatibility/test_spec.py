@@ -1,3 +1,4 @@
+import functools
 import io
 import json
 import re
@@ -6,6 +7,7 @@ import numpy as np
 import pytest
 
 import evalue_codec as ev
+from evalue_codec._codec.decoding import NO_NAMES
 from evalue_codec._format.dtypes import DTYPES
 from tests.helpers import ROOT, assert_same, outcome, saved, written
 from tools.vectors.__main__ import FOLDER, SECTIONS, generate
@@ -43,6 +45,17 @@ def test_value_vectors(codec, vector):
     check(vector, codec.loads, codec.dumps)
     data = bytes.fromhex(vector["hex"])
     assert outcome(codec.loads, data) == outcome(ev.loads, data)
+
+
+@each_of("names.json")
+def test_name_vectors(codec, vector):
+    """Both as they are stored, and by way of the objects that they stand for."""
+    check(vector, functools.partial(codec.loads, registry=NO_NAMES), codec.dumps)
+    data = bytes.fromhex(vector["hex"])
+    if "error" in vector:
+        assert outcome(codec.loads, data)[0] is ERRORS[vector["error"]]
+    else:
+        assert codec.dumps(codec.loads(data, framework="torch")) == data
 
 
 @each_of("executorch.json")

@@ -2,11 +2,12 @@ import itertools
 import json
 from pathlib import Path
 
-from . import files, values
+from . import files, names, values
 
 FOLDER = Path(__file__).parents[2] / "spec" / "vectors"
 SECTIONS = {
     "values.json": (values.building_blocks, values.tags, values.tensors, values.names, values.choices),
+    "names.json": (names.everyday,),
     "files.json": (files.frames, files.blobs, files.files),
     "executorch.json": (values.executorch,),
 }

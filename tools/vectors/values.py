@@ -7,6 +7,7 @@ import evalue_codec as ev
 from evalue_codec._format.dtypes import DTYPES, numpy_dtype
 
 from .forms import invalid, valid
+from .names import named
 
 dumps = ev.reference.dumps
 MATRIX = np.arange(6, dtype=np.uint8).reshape(2, 3)
@@ -14,11 +15,6 @@ MATRIX = np.arange(6, dtype=np.uint8).reshape(2, 3)
 
 def written(rules, name, value):
     return valid(rules, name, dumps(value), value)
-
-
-def named(name, value):
-    """The bytes of any value under any name, which `dumps` would refuse."""
-    return bytes([15, len(name)]) + name.encode() + dumps(ev.Named("x" * len(name), value))[2 + len(name) :]
 
 
 def sparse(layout, shape, *indices, values=(1,), **more):

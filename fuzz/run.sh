@@ -5,9 +5,9 @@ cd "$(dirname "$0")/.."
 python=$PWD/.venv/bin/python
 work=${FUZZ_FOLDER:-build/fuzz}
 targets=("$@")
-[ $# -gt 0 ] || targets=(value file splitter recovery executorch)
+[ $# -gt 0 ] || targets=(value names file splitter recovery executorch)
 
-"$python" -m pip install --quiet atheris zstandard "Cython>=3.1" "setuptools>=77"
+"$python" -m pip install --quiet atheris zstandard pillow "Cython>=3.1" "setuptools>=77"
 mkdir -p "$work"
 rm -rf "${work:?}/evalue_codec"
 cp -r evalue_codec setup.py pyproject.toml README.md "$work"

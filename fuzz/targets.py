@@ -9,6 +9,8 @@ from unittest import mock
 import numpy as np
 
 import evalue_codec as ev
+from evalue_codec._codec.decoding import NO_NAMES
+from evalue_codec._codec.everyday import READERS
 from evalue_codec._files.recovery import Survey, copy_intact
 from evalue_codec._files.sources import FileObjectSource
 from evalue_codec._records import blobs, decoder
@@ -21,6 +23,7 @@ from tests.helpers import Pipe, fingerprint, outcome
 
 from .checksums import repaired
 
+NAMES = sorted(name.encode() for name in READERS)
 LIMITS = ev.Limits(max_record_bytes=1 << 20)
 with mock.patch("evalue_codec._codec.engine.ENGINE", "schema"), warnings.catch_warnings(action="ignore"):
     _stand_ins = runpy.run_module("evalue_codec._records.small_frames")
@@ -29,11 +32,23 @@ WITHOUT_THE_CORE = {name: _stand_ins[name] for name in ("Run", "decode_listed", 
 
 def value(data):
     exact = np.frombuffer(data, np.uint8).copy()  # the NUL after a `bytes` would hide a read one past the end
-    result = outcome(ev.loads, exact, view=len(data) % 2 == 1)
-    assert result == outcome(ev.reference.loads, exact)
+    result = outcome(ev.loads, exact, view=len(data) % 2 == 1, limits=LIMITS)
+    assert result == outcome(ev.reference.loads, exact, limits=LIMITS)
     if not _is_error(result):
         again = ev.dumps(decoded := ev.loads(exact))
         assert again == ev.reference.dumps(decoded) == ev.dumps(ev.loads(again))
+
+
+def names(data):
+    """The first byte picks one of the spec's names, and the rest is its value."""
+    name = NAMES[data[0] % len(NAMES)] if data else b""
+    data = bytes([15, len(name)]) + name + data[1:]
+    result = outcome(ev.loads, data, limits=LIMITS)
+    assert result == outcome(ev.reference.loads, data, limits=LIMITS)
+    checked = outcome(ev.loads, data, limits=LIMITS, registry=NO_NAMES)
+    if not _is_error(result):
+        assert not _is_error(checked)
+        assert ev.dumps(ev.loads(again := ev.dumps(ev.loads(data)))) == again
 
 
 def file(data):
@@ -75,7 +90,7 @@ def executorch(data):
         assert fingerprint(ev.loads(ev.reference.dumps(decoded))) == fingerprint(decoded)
 
 
-TARGETS = {target.__name__: target for target in (value, file, splitter, recovery, executorch)}
+TARGETS = {target.__name__: target for target in (value, names, file, splitter, recovery, executorch)}
 
 
 def _is_error(result):

@@ -1,15 +1,18 @@
+import datetime
 import io
 import struct
 import subprocess
 import sys
 import textwrap
-from pathlib import Path
+import uuid
+from pathlib import Path, PurePath
 
 import numpy as np
 
 import evalue_codec as ev
 
 ROOT = Path(__file__).parent.parent
+UNAMBIGUOUS = (range, uuid.UUID, PurePath, datetime.timedelta)  # for which `==` is reflexive, and says all
 
 
 def fingerprint(value):
@@ -17,11 +20,21 @@ def fingerprint(value):
     kind = type(value)
     if kind is np.ndarray and value.dtype.kind in "TO":
         return "strings", value.dtype.kind, value.shape, value.reshape(-1).tolist()
+    if isinstance(value, np.ndarray | np.void) and value.dtype.names:
+        return (
+            kind,
+            str(value.dtype),
+            value.shape,
+            [
+                fingerprint(value[name].copy()) if value.ndim else repr(value[name])
+                for name in value.dtype.names
+            ],
+        )
     if kind is np.ndarray:
         strides = [stride for stride, dim in zip(value.strides, value.shape, strict=True) if dim > 1]
         return kind, str(value.dtype), value.shape, strides if value.size else None, value.tobytes()
     if isinstance(value, np.generic):
-        return kind, value.tobytes()
+        return kind, str(value.dtype), value.tobytes()
     if kind in (float, complex):
         return kind, struct.pack("<dd", value.real, value.imag)
     if kind is dict:
@@ -32,7 +45,9 @@ def fingerprint(value):
         return kind, value.name, fingerprint(value.value)
     if kind is ev.SparseTensor:
         return kind, value.layout, value.shape, fingerprint([*value.indices, value.values])
-    return kind, value
+    if value is None or kind in (bool, int, str, bytes, type):
+        return kind, value
+    return kind, ev.dumps(value), value if isinstance(value, UNAMBIGUOUS) else None
 
 
 def assert_same(actual, expected):

@@ -1,7 +1,9 @@
+import collections
 import pickle
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 import evalue_codec as ev
@@ -40,18 +42,21 @@ def test_a_cycle_is_refused(codec):
 @pytest.mark.parametrize(
     ("value", "path", "cause"),
     [
-        ({"kwargs": {"mask": [1, 2, {3}]}}, "kwargs.mask[2]", "cannot encode set; convert it to a list"),
+        ({"kwargs": {"mask": [1, 2, iter([])]}}, "kwargs.mask[2]", "list_iterator; convert it to a list"),
         ([None, "\ud800"], "[1]", "surrogate"),
         ({"\ud800": 1}, r'["\ud800"]', "surrogate"),
-        ({"a": {((1,), 2): 1}}, "a", "tuple key"),
-        ({2**64: 1}, ".", "int key"),
+        ({"a": {object(): 1}}, "a[0][0]", "cannot encode object"),
+        ({"q": collections.deque([1, object()])}, "q[1]", "cannot encode object"),
         ({None: 1, (1, "x"): {"b": object()}}, '[(1, "x")].b', "cannot encode object"),
         ({"m": np.ma.array([1, 2], mask=[0, 1])}, "m", "the mask would be lost"),
         (pd.DataFrame({"a": [1]}), ".", "labels"),
         (pd.Series([1]), ".", "labels"),
-        (np.array(["2020-01-01"], "datetime64[D]"), ".", "datetime64"),
-        (np.timedelta64(1), ".", "timedelta64"),
-        (np.zeros(2, [("a", "i4")]), ".", "fields"),
+        (np.zeros(2, "V3"), ".", "astype"),
+        (np.zeros(2, [("a", "O")]), "a", "all are str"),
+        (pa.array([2**60 + 1, None]), ".", "nulls would be lost"),
+        (pa.chunked_array([[1.0, None]]), ".", "nulls would be lost"),
+        (pa.array([1], pa.timestamp("s", "UTC")), ".", "time zone would be lost"),
+        (type("Metres", (np.ndarray,), {"units": "m"})(1), ".", "units would be lost"),
         (np.array(["a", b"b"], object), ".", "all are str or all are bytes"),
         ({"s": np.array(["\ud800"], object)}, "s", "surrogate"),
         (memoryview(np.zeros(2)), ".", "plain bytes"),

@@ -37,6 +37,20 @@ class ArrayLike:
         return np.arange(2)
 
 
+class OnAnotherDevice:
+    """As CuPy's arrays are."""
+
+    def __array__(self, dtype=None, copy=None):
+        raise TypeError("implicit conversion is not allowed")
+
+    def __dlpack_device__(self):
+        return 2, 0
+
+    def __dlpack__(self, dl_device=None, **options):
+        assert dl_device == (1, 0)
+        return np.arange(2).__dlpack__(**options)
+
+
 class DLPackOnly:
     def __dlpack__(self, **options):
         return np.arange(2).__dlpack__(**options)
@@ -58,7 +72,7 @@ class DLPackOnly:
         ({Colour.RED: 0, np.str_("b"): 1}, {"red": 0, "b": 1}),
         ({Pair(np.True_, np.float32(0.5)): 0}, {(True, 0.5): 0}),
         ((bytearray(b"a"), memoryview(b"abc")[::2], np.bytes_(b"d")), (b"a", b"ac", b"d")),
-        ([ArrayLike(), DLPackOnly(), np.arange(2)], [np.arange(2)] * 3),
+        ([ArrayLike(), DLPackOnly(), OnAnotherDevice(), np.arange(2)], [np.arange(2)] * 4),
         (np.arange(2).view(np.recarray), np.arange(2)),
         (np.array([["a", "é"], ["", "b"]]).T, np.array([["a", ""], ["é", "b"]], TEXT)),
         (np.array([np.str_("a"), "b\0"], object), np.array(["a", "b\0"], TEXT)),

@@ -114,7 +114,7 @@ def sample():
 def exercise(value, data):
     ev.loads(ev.dumps(value), view=True)
     with contextlib.suppress(ev.EncodeError):
-        ev.dumps([value, {"k": [value, "x" * 20_000, {1}]}])
+        ev.dumps([value, {"k": [value, "x" * 20_000, object()]}])
     for size in range(0, len(data), len(data) // 7):
         with contextlib.suppress(ev.DecodeError):
             ev.loads(data[:size], view=True)

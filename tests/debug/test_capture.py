@@ -74,7 +74,7 @@ def test_an_interrupted_call_is_recorded(path):
 def test_an_input_that_cannot_be_encoded_is_named(path):
     with ev.capture(module := torch.nn.Identity(), path):
         with pytest.raises(ev.EncodeError, match=r"args\[0\]"):
-            module({1})
+            module(object())
         module(1)
     assert ev.load(path)["output"] == 1
 

@@ -93,7 +93,7 @@ def test_the_default_mode_refuses_an_existing_file(file):
 def test_a_bad_value_leaves_the_writer_usable(path):
     with ev.Writer(path) as writer:
         with pytest.raises(ev.EncodeError):
-            writer.write([np.zeros(5000), {1}])
+            writer.write([np.zeros(5000), object()])
         writer.write(1)
     assert ev.load(path) == 1
     with pytest.raises(ValueError, match="closed"):

@@ -18,9 +18,9 @@ def assert_untouched(path):
 def test_a_bad_value(path):
     ev.save("old", path)
     with pytest.raises(ev.EncodeError):
-        ev.save([np.zeros(10_000), {1}], path)
+        ev.save([np.zeros(10_000), object()], path)
     with pytest.raises(ev.EncodeError), ev.Writer(path, "w") as writer:
-        writer.write({1})
+        writer.write(object())
     assert_untouched(path)
 
 

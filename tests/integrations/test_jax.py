@@ -17,6 +17,15 @@ def test_arrays_and_pytrees_cross_in_both_directions(path):
         for mine, theirs in zip(jax.tree.leaves(loaded), jax.tree.leaves(tree), strict=True):
             assert isinstance(mine, jax.Array) and mine.dtype == theirs.dtype and (mine == theirs).all()
 
+        class Scaled(Node): pass
+        jax.tree_util.register_pytree_node(Scaled, lambda n: (n.children, 0.5), lambda _, c: Scaled(*c))
+        pytest.raises(ev.EncodeError, ev.dumps, Scaled(jnp.ones(1))).match("static data would be lost")
+
+        from jaxtyping import Float
+        mixed = ev.loads(ev.dumps([np.ones(2, "f4")] * 2), type=tuple[Float[jax.Array, "n"], np.ndarray])
+        assert isinstance(mixed[0], jax.Array) and type(mixed[1]) is np.ndarray
+        assert ev.loads(ev.dumps(mixed[0]), type=np.ndarray, framework="jax").flags.writeable
+
         def through(value): return ev.loads(ev.dumps({"x": value}), framework="jax")["x"]
         assert through(np.array([5, -7])).tolist() == [5, -7]
         assert through(np.array([0.5, np.nan])).dtype == jnp.float32

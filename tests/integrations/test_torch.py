@@ -93,7 +93,7 @@ def test_a_dtype_that_torch_lacks_is_unsupported(codec):
     ("make", "cause"),
     [
         (lambda: torch.empty(2, device="meta"), "meta device"),
-        (lambda: torch.quantize_per_tensor(torch.ones(2), 1, 0, torch.qint8), "dequantize"),
+        (lambda: torch.quantize_per_tensor(torch.ones(2), 1, 0, torch.quint4x2), "int_repr"),
         (lambda: torch.nested.nested_tensor([torch.ones(1), torch.ones(2)]), "nested"),
         (lambda: masked_tensor(torch.ones(2), torch.tensor([True, False])), "not in its storage"),
         (lambda: torch.ones((1,) * 65), "64 dims"),

@@ -146,7 +146,7 @@ def test_the_descriptor_is_readable_for_every_waiting_message(pipe):
 def test_a_value_that_cannot_be_encoded_sends_nothing(pipe):
     a, b = pipe
     with pytest.raises(ev.EncodeError):
-        a.send([np.ones(5000), {1}])
+        a.send([np.ones(5000), object()])
     a.send("next")
     assert b.recv() == "next"
 

@@ -103,8 +103,8 @@ def test_factories_refuse_other_types(make, cause):
 def test_what_cannot_be_encoded_is_refused_with_its_path():
     cycle = []
     cycle.append(cycle)
-    with pytest.raises(ev.EncodeError, match=r"a\[1\]: cannot encode set"):
-        EValue({"a": [1, {2}]})
+    with pytest.raises(ev.EncodeError, match=r"a\[1\]: cannot encode object"):
+        EValue({"a": [1, object()]})
     with pytest.raises(ev.EncodeError, match="contains itself"):
         EValue(cycle)
 

@@ -8,11 +8,12 @@ from pathlib import Path
 
 import evalue_codec as ev
 
-from . import building, channels, reporting, samples, startup, values, weights
+from . import building, channels, reporting, samples, startup, typed, values, weights
 from .measuring import Bound, Comparison, Effort
 
 GROUPS: dict[str, Callable[[Effort, Path], Iterator[Comparison | Bound]]] = {
     "values": lambda effort, _: values.run(effort),
+    "typed": typed.run,
     "weights": weights.run,
     "samples": samples.run,
     "channels": lambda effort, _: channels.run(effort),

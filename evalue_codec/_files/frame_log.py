@@ -152,7 +152,8 @@ class FrameLog(ForkAware):
     def _write(self, frame: EncodedFrame) -> None:
         self._progress = self._progress._replace(unsure=len(frame))
         self._output.reserve(len(frame))
-        for piece in (frame,) if isinstance(frame, bytes) else frame.pieces_ahead():
+        are_kept = not self._output.can_rewind  # as they may be by any file object but our own
+        for piece in (frame,) if isinstance(frame, bytes) else frame.pieces_for_a_file(are_kept=are_kept):
             self._output.write(piece)
         self._output.end_frame()
 

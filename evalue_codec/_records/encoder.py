@@ -18,13 +18,22 @@ EncodedFrame: TypeAlias = bytes | LargeFrame
 
 
 class RecordEncoder:
-    """Turns values into record frames, with one set of options. Any number of threads may share it."""
+    """Turns values into record frames, with one set of options. Any number of threads may share it.
 
-    def __init__(self, *, compress: Compress = None, registry: Registry | None = None) -> None:
+    `try_encode` builds a frame whole if its blobs have at most `most_blob_bytes`, or else gives a `Split`.
+    """
+
+    def __init__(
+        self,
+        *,
+        compress: Compress = None,
+        registry: Registry | None = None,
+        most_blob_bytes: int = SMALL_FRAME,
+    ) -> None:
         if compress not in (None, "zstd"):
             raise ValueError(f"compress must be None or 'zstd', not {compress!r}")
         self._compressor, self._lower = compress and Compressor(), lowerer(registry)
-        self.try_encode = functools.partial(encode_record, self._lower, 0 if compress else SMALL_FRAME)
+        self.try_encode = functools.partial(encode_record, self._lower, 0 if compress else most_blob_bytes)
         """Takes a value and a `Backlog`. Unless the backlog took the frame, pass the result to `finish`."""
 
     def encode(self, value: Any) -> EncodedFrame:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from zlib_ng.zlib_ng import crc32
 
+from .._format.dtypes import Array
 from .._format.frames import RECORD, UNCOMPRESSED, ZSTD
 from .._format.tensor_bytes import PIECE_SIZE, StoredTensor
 from .._helpers.threads import ahead
@@ -33,9 +34,9 @@ class LargeFrame:
     def __len__(self) -> int:
         return self._header.frame_size
 
-    def pieces(self, size: int = PIECE_SIZE) -> Iterator[memoryview]:
-        """The frame's bytes, in pieces of `size`."""
-        out, tails = _Pieces(len(self), size), Tails(self._header)
+    def pieces(self, size: int = PIECE_SIZE, scratch: Array | None = None) -> Iterator[memoryview]:
+        """The frame's bytes, in pieces of `size`. With `scratch`, each lies there until the next is made."""
+        out, tails = _Pieces(len(self), size, scratch), Tails(self._header)
         yield from out.add(self._header.pack())
         for chunks, end in self._parts():
             out.crc = 0
@@ -43,9 +44,11 @@ class LargeFrame:
                 yield from out.add(chunk)
             yield from out.add(tails.following(out.crc, out.offset, end))
 
-    def pieces_ahead(self) -> Iterator[memoryview]:
-        """Like `pieces`, but if there are many, another core makes them while the caller writes."""
-        return ahead(self.pieces(_THREAD_PIECE)) if len(self) >= _WORTH_A_THREAD else self.pieces()
+    def pieces_for_a_file(self, *, are_kept: bool) -> Iterator[memoryview]:
+        """If there are many, another core makes them while the caller writes."""
+        if len(self) >= _WORTH_A_THREAD:
+            return ahead(self.pieces(_THREAD_PIECE))
+        return self.pieces(PIECE_SIZE, None if are_kept else np.empty(PIECE_SIZE, np.uint8))
 
     def _parts(self) -> Iterator[tuple[Iterable[Any], int]]:
         """The bytes of each part, and where its tail ends."""
@@ -57,16 +60,17 @@ class LargeFrame:
 class _Pieces:
     """Copies what it is given into pieces of one size, and checksums the copies while they are in cache."""
 
-    def __init__(self, total: int, size: int) -> None:
+    def __init__(self, total: int, size: int, scratch: Array | None) -> None:
         self.offset = self.crc = 0
-        self._total, self._size = total, size
+        self._total, self._size, self._scratch = total, size, scratch
 
     def add(self, chunk: Any) -> Iterator[memoryview]:
         """Yields each piece that `chunk` completes."""
         rest = np.frombuffer(chunk, np.uint8)
         while len(rest):
             if not (used := self.offset % self._size):
-                self._piece = np.empty(min(self._size, self._total - self.offset), np.uint8)
+                size = min(self._size, self._total - self.offset)
+                self._piece = np.empty(size, np.uint8) if self._scratch is None else self._scratch[:size]
             copy = self._piece[used : used + len(rest)]
             copy[:], rest = rest[: len(copy)], rest[len(copy) :]
             self.crc, self.offset = crc32(copy, self.crc), self.offset + len(copy)

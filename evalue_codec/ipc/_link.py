@@ -5,7 +5,11 @@ import os
 import weakref
 from typing import Any, Unpack
 
+import numpy as np
+
+from .._format.dtypes import Array
 from .._format.errors import DecodeError, ValidationError
+from .._format.frames import SMALL_FRAME
 from .._records.decoder import DecodeOptions, RecordDecoder
 from .._records.encoder import EncodedFrame, RecordEncoder
 from .._records.frame import Frame
@@ -30,7 +34,7 @@ class Settings:
 
     def __init__(self, *, shared_memory: bool = False, **options: Unpack[DecodeOptions]) -> None:
         self.shared_memory, self._options = shared_memory, options
-        self.decoder, self.encoder = RecordDecoder(**options), RecordEncoder(registry=options.get("registry"))
+        self.decoder, self.registry = RecordDecoder(**options), options.get("registry")
 
     def decoder_for(self, annotation: Any) -> RecordDecoder:
         return self.decoder if annotation is None else RecordDecoder(**(self._options | {"type": annotation}))
@@ -42,8 +46,10 @@ class Settings:
 class Outgoing:
     """What is left of a frame that is being sent."""
 
-    def __init__(self, frame: EncodedFrame, descriptor: int | None) -> None:
-        self._pieces = iter([memoryview(frame)]) if isinstance(frame, bytes) else frame.pieces(_PIECE_SIZE)
+    def __init__(self, frame: EncodedFrame, descriptor: int | None, scratch: Array | None = None) -> None:
+        self._pieces = (
+            iter([memoryview(frame)]) if isinstance(frame, bytes) else frame.pieces(_PIECE_SIZE, scratch)
+        )
         self._rest, self._descriptor = _NOTHING, descriptor
 
     def push(self, wire: Wire) -> None:
@@ -53,7 +59,8 @@ class Outgoing:
 
     def detach(self) -> None:
         """Copy the rest, so that it no longer depends on the caller's arrays."""
-        self._pieces = iter(list(self._pieces))
+        self._rest = memoryview(bytes(self._rest))
+        self._pieces = iter([memoryview(bytes(piece)) for piece in self._pieces])
 
 
 class Link:
@@ -63,6 +70,9 @@ class Link:
         self.wire, self.settings = wire, settings
         shares = settings.shared_memory and isinstance(wire, UnixWire) and _segments.IS_AVAILABLE
         self._pool = _segments.Pool() if shares else None
+        most_blob_bytes = _shared.WORTH_SHARING // 2 if shares else SMALL_FRAME
+        self._encoder = RecordEncoder(registry=settings.registry, most_blob_bytes=most_blob_bytes)
+        self._scratch = np.empty(_PIECE_SIZE, np.uint8)  # the system commits it only when it is used
         self._leases = _segments.Leases(may_map=shares)
         self._splitter = Splitter(settings.decoder.limits, Position(has_indexes=False))
         self._frame: Frame | None = None
@@ -79,20 +89,17 @@ class Link:
     def has_failed(self) -> bool:
         return self._failure is not None
 
-    def encode(self, value: Any) -> EncodedFrame | Split:
-        return self.settings.encoder.split(value) if self._pool else self.settings.encoder.encode(value)
+    def encode(self, value: Any) -> bytes | Split:
+        encoded = self._encoder.try_encode(value)
+        assert encoded is not None
+        return encoded
 
-    def start_sending(self, encoded: EncodedFrame | Split) -> Outgoing:
+    def start_sending(self, encoded: bytes | Split) -> Outgoing:
         self.require_usable()
         if self._send_failed:
             raise BrokenPipeError("an earlier send failed part of the way")
-        if not isinstance(encoded, tuple):
-            return Outgoing(encoded, None)
-        data, tensors = encoded
-        data, descriptor = (
-            _shared.share(data, tensors, self._pool) if self._pool and tensors else (data, None)
-        )
-        return Outgoing(self.settings.encoder.frame(data, tensors if descriptor is None else []), descriptor)
+        shared = _shared.share(*encoded, self._pool) if self._pool and isinstance(encoded, tuple) else None
+        return Outgoing(*shared) if shared else Outgoing(self._encoder.finish(encoded), None, self._scratch)
 
     def push(self, outgoing: Outgoing) -> None:
         self.require_usable()

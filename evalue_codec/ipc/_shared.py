@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._codec.codec import dumps
+from .._format.engine import under
 from .._format.errors import DecodeError
 from .._format.frames import ALIGNMENT, too_large
 from .._format.layout import TensorSpec
@@ -14,32 +14,33 @@ from .._format.named import Named
 from .._format.tensor_bytes import StoredTensor
 from .._records.blobs import as_tensor
 from .._records.decoder import RecordDecoder, plain_decoder
+from .._records.encoder import EncodedFrame, RecordEncoder
 from .._records.frame import Frame
 from .._records.layout import aligned
 from ._segments import Leases, Pool
 
 ENVELOPE = "ev.shared"
 WORTH_SHARING = 64 << 10
-_ENVELOPES = plain_decoder()
+_SEALER, _OPENER = RecordEncoder(), plain_decoder()
 
 
-def share(data: bytes, tensors: list[StoredTensor], pool: Pool) -> tuple[bytes, int | None]:
-    """Copy the tensors into a segment, and return the envelope and its descriptor; or `data` and None."""
+def share(data: bytes, tensors: list[StoredTensor], pool: Pool) -> tuple[EncodedFrame, int] | None:
+    """Copy the tensors into a segment, if one is to be had, and return the envelope and its descriptor."""
     sizes = [tensor.nbytes for tensor in tensors]
     offsets = _offsets(sizes)
     segment = pool.claim(offsets[-1]) if offsets[-1] >= WORTH_SHARING else None
     if segment is None:
-        return data, None
+        return None
     memory = np.frombuffer(segment.memory, np.uint8)
     for tensor, at in zip(tensors, offsets, strict=False):
         for piece in tensor.pieces(tensor.nbytes):
             memory[at : at + len(piece)] = piece
             at += len(piece)
-    return dumps(Named(ENVELOPE, (data, sizes))), segment.descriptor
+    return _SEALER.encode(under(ENVELOPE, (data, sizes))), segment.descriptor
 
 
 def unshare(frame: Frame, descriptor: int, leases: Leases, decoder: RecordDecoder) -> Any:
-    envelope = _ENVELOPES.decode(frame)
+    envelope = _OPENER.decode(frame)
     with frame.place:
         return _decode_shared(*_open_envelope(envelope), descriptor, leases, decoder)
 

@@ -256,19 +256,24 @@ cdef dict read_dict(Decoder* d, uint8_t tag):
     if tag == DICT_INT_KEY and count > d.max_keys:
         raise faults(&d.cursor).too_many_keys(offset, count, d.max_keys)
     cdef dict result = new_dict(min(count, remaining(&d.cursor) // 2, <uint64_t>LARGEST_PRESIZED_DICT))
-    for index in range(count):
-        offset = d.cursor.at
-        if tag == DICT_STRING_KEY:
-            key = <object>read_key(&d.cursor, &keys)
-        else:
-            key = load_int64(take(&d.cursor, 8, "key"))
-        try:
+    cdef bint in_value = False
+    key = None
+    try:  # around the whole loop, since entering one costs as much as a short value does
+        for index in range(count):
+            offset = d.cursor.at
+            if tag == DICT_STRING_KEY:
+                key = <object>read_key(&d.cursor, &keys)
+            else:
+                key = load_int64(take(&d.cursor, 8, "key"))
+            in_value = True
             PyDict_SetItem(result, key, read_value(d))
-        except DecodeError as error:
+            in_value = False
+            if <uint64_t>dict_size(<PyObject*>result) == index:
+                raise faults(&d.cursor).repeated_key(offset, key)
+    except DecodeError as error:
+        if in_value:
             leave_item(error, key)
-            raise
-        if <uint64_t>dict_size(<PyObject*>result) == index:
-            raise faults(&d.cursor).repeated_key(offset, key)
+        raise
     d.depth -= 1
     return result
 

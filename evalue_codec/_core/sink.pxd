@@ -13,7 +13,26 @@ cdef extern from "Python.h":
     int resize_bytes "_PyBytes_Resize"(PyObject** bytes, Py_ssize_t size) except -1
     char* bytes_data "PyBytes_AS_STRING"(PyObject* bytes)
 
+cdef extern from *:
+    """
+    /* Fresh memory costs a fault for each page, and one call commits them all for much less. */
+    #ifdef __linux__
+    #include <sys/mman.h>
+    #define POPULATE_WRITE 23  /* Linux 5.14; an older one refuses it, which does no harm */
+    static inline void commit_pages(char *data, size_t size) {
+        unsigned char is_present = 1;
+        char *last = (char *)((uintptr_t)(data + size - 4096) & -(uintptr_t)4096);
+        char *first = (char *)((uintptr_t)data & -(uintptr_t)4096);
+        if (mincore(last, 1, &is_present) == 0 && !(is_present & 1)) madvise(first, last - first, POPULATE_WRITE);
+    }
+    #else
+    #define commit_pages(data, size)
+    #endif
+    """
+    void commit_pages(char* data, size_t size) noexcept
+
 cdef enum:
+    MANY_PAGES = 128 << 10
     SPARE_ROOM = 8192
 
 cdef struct Sink:
@@ -86,7 +105,11 @@ cdef inline int put_count(Sink* sink, uint8_t tag, size_t count) except -1:
 
 cdef inline bytes contents(Sink* sink):
     if sink.grown == NULL:
-        return PyBytes_FromStringAndSize(<char*>sink.data, sink.size)
+        result = PyBytes_FromStringAndSize(NULL, sink.size)
+        if sink.size >= MANY_PAGES:
+            commit_pages(bytes_data(<PyObject*>result), sink.size)
+        memcpy(bytes_data(<PyObject*>result), sink.data, sink.size)
+        return result
     resize_bytes(&sink.grown, sink.size)
     return <bytes>sink.grown
 

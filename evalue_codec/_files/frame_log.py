@@ -152,9 +152,7 @@ class FrameLog(ForkAware):
     def _write(self, frame: EncodedFrame) -> None:
         self._progress = self._progress._replace(unsure=len(frame))
         self._output.reserve(len(frame))
-        are_kept = not self._output.can_rewind  # as they may be by any file object but our own
-        for piece in (frame,) if isinstance(frame, bytes) else frame.pieces_for_a_file(are_kept=are_kept):
-            self._output.write(piece)
+        self._output.write(frame) if isinstance(frame, bytes) else self._output.write_large(frame)
         self._output.end_frame()
 
     def _settle_unsure(self) -> None:

@@ -5,9 +5,13 @@ import errno
 import io
 import os
 import stat
+from typing import Any
 
+import numpy as np
 from zlib_ng.zlib_ng import crc32
 
+from .._format.tensor_bytes import PIECE_SIZE
+from .._records.large_frame import LargeFrame
 from . import durability, locks
 from .locks import LockedFile
 from .outputs import Output
@@ -54,6 +58,22 @@ class LocalFile(Output):
             if self._live and not was_there:
                 _remove_if_unused(self._path, only_empty=True)
             raise
+
+    def write_large(self, frame: LargeFrame) -> None:
+        if not (frame.is_worth_two_cores and hasattr(os, "pwrite")):
+            for piece in frame.pieces(PIECE_SIZE, np.empty(PIECE_SIZE, np.uint8)):
+                self.write(piece)
+            return
+        start = self.file.tell()
+
+        def write_at(data: Any, offset: int) -> None:
+            while data:
+                count = os.pwrite(self.file.fileno(), data, start + offset)
+                data, offset = data[count:], offset + count
+
+        ending = frame.write_at(write_at)  # the frame is complete only with these, so they come last
+        self.file.seek(start + len(frame) - len(ending))
+        self.write(ending)
 
     def end_frame(self) -> None:
         pass

@@ -9,6 +9,7 @@ import stat
 from typing import Any
 
 from .._helpers.forks import ForkAware
+from .._records.large_frame import LargeFrame
 from . import durability
 from .locations import StorageOptions, remote
 
@@ -39,6 +40,10 @@ class Output(ForkAware):
             if count is None:
                 raise BlockingIOError("the file is in non-blocking mode; use evalue_codec.ipc for sockets")
             rest = rest[count:]
+
+    def write_large(self, frame: LargeFrame) -> None:
+        for piece in frame.pieces():  # each in memory of its own, which the file object may keep
+            self.write(piece)
 
     def end_frame(self) -> None:
         """A forked child would write out its copy of a `BufferedWriter`'s bytes when it exits."""

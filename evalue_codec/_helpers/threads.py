@@ -1,10 +1,9 @@
 """Sharing work with other cores."""
 
 import os
-import queue
 import threading
-from collections.abc import Iterator
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterator
+from typing import TypeVar
 
 T = TypeVar("T")
 
@@ -17,32 +16,38 @@ def spare_threads() -> int:
     return min(cores, 4) - 1
 
 
-def ahead(items: Iterator[T], count: int = 2) -> Iterator[T]:
-    """`items`, of which another thread makes up to `count` in advance, if there is a core for it.
+def on_two_cores(jobs: Iterator[T], new_worker: Callable[[], Callable[[T], None]]) -> None:
+    """Do the jobs here and on another thread. Once this returns or raises, that one touches nothing more.
 
-    A thread pool's locks can be left held by Ctrl-C, and those of a `SimpleQueue` cannot.
+    A thread pool's locks can be left held by Ctrl-C, and these plain ones cannot.
     """
-    if not spare_threads():
-        yield from items
-        return
-    wanted: queue.SimpleQueue[bool] = queue.SimpleQueue()
-    made: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    taking, helping = threading.Lock(), threading.Lock()
+    endings: list[BaseException | None] = []
 
-    def make() -> None:
-        try:
-            while wanted.get():
-                made.put(next(items))
-        except BaseException as error:
-            made.put(error)
+    def work() -> None:
+        do = new_worker()
+        while not endings:
+            with taking:
+                job = next(jobs, None)
+            if job is None:
+                return
+            do(job)
+
+    def help_out() -> None:
+        with helping:
+            try:
+                work()
+            except BaseException as error:
+                endings.append(error)
 
     try:
-        threading.Thread(target=make, daemon=True).start()
-        for _ in range(count):
-            wanted.put(True)
-        while not isinstance(item := made.get(), BaseException):
-            wanted.put(True)
-            yield item
+        threading.Thread(target=help_out, daemon=True).start()
+        work()
+        with helping:  # an interrupt may end this wait, so there is another below
+            pass
     finally:
-        wanted.put(False)
-    if not isinstance(item, StopIteration):
-        raise item
+        endings += [None]
+        with helping:
+            pass
+    for error in filter(None, endings):
+        raise error

@@ -1,15 +1,15 @@
 """A record frame that is produced a piece at a time, so that its tensors are never copied whole."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
-from zlib_ng.zlib_ng import crc32
+from zlib_ng.zlib_ng import crc32, crc32_combine
 
 from .._format.dtypes import Array
-from .._format.frames import RECORD, UNCOMPRESSED, ZSTD
+from .._format.frames import HEADER_SIZE, RECORD, UNCOMPRESSED, ZSTD
 from .._format.tensor_bytes import PIECE_SIZE, StoredTensor
-from .._helpers.threads import ahead
+from .._helpers.threads import on_two_cores, spare_threads
 from .compression import Compressor
 from .layout import Tails, blob_table, lay_out
 
@@ -44,17 +44,55 @@ class LargeFrame:
                 yield from out.add(chunk)
             yield from out.add(tails.following(out.crc, out.offset, end))
 
-    def pieces_for_a_file(self, *, are_kept: bool) -> Iterator[memoryview]:
-        """If there are many, another core makes them while the caller writes."""
-        if len(self) >= _WORTH_A_THREAD:
-            return ahead(self.pieces(_THREAD_PIECE))
-        return self.pieces(PIECE_SIZE, None if are_kept else np.empty(PIECE_SIZE, np.uint8))
+    @property
+    def is_worth_two_cores(self) -> bool:
+        return len(self) >= max(_WORTH_A_THREAD, PIECE_SIZE * len(self._blobs)) and spare_threads() > 0
+
+    def write_at(self, write: Callable[[Any, int], None]) -> bytes:
+        """Call `write(data, offset)` from two threads for all but the frame's last bytes, and return those.
+
+        While one thread writes its piece, the other copies and checksums the next.
+        """
+        parts, checked = list(self._parts()), dict[int, tuple[int, int]]()
+
+        def new_worker() -> Callable[[tuple[int, Array]], None]:
+            scratch = np.empty(_THREAD_PIECE, np.uint8)
+
+            def write_piece(job: tuple[int, Array]) -> None:
+                offset, copy = job[0], scratch[: len(job[1])]
+                copy[:] = job[1]
+                checked[offset] = crc32(copy), len(copy)
+                write(copy.data, offset)
+
+            return write_piece
+
+        on_two_cores(_placed(parts), new_worker)
+        tails, tail, offset = Tails(self._header), self._header.pack(), HEADER_SIZE
+        for _, end in parts:
+            write(tail, offset - len(tail))
+            crc = 0
+            while offset in checked:
+                crc, offset = crc32_combine(crc, *checked[offset]), offset + checked[offset][1]
+            tail, offset = tails.following(crc, offset, end), end
+        return tail
 
     def _parts(self) -> Iterator[tuple[Iterable[Any], int]]:
         """The bytes of each part, and where its tail ends."""
         yield (self._value, blob_table(self._blobs)), self._header.head_size
         for blob, tensor, packed in zip(self._blobs, self._tensors, self._compressed, strict=True):
             yield packed or tensor.pieces(tensor.nbytes), blob.offset + blob.size
+
+
+def _placed(parts: list[tuple[Iterable[Any], int]]) -> Iterator[tuple[int, Array]]:
+    """The bytes of the parts, in pieces, each with its offset."""
+    offset = HEADER_SIZE
+    for chunks, end in parts:
+        for data in (np.frombuffer(chunk, np.uint8) for chunk in chunks):
+            yield from (
+                (offset + at, data[at : at + _THREAD_PIECE]) for at in range(0, len(data), _THREAD_PIECE)
+            )
+            offset += len(data)
+        offset = end
 
 
 class _Pieces:

@@ -15,6 +15,7 @@ from evalue_codec._files.recovery import Survey, copy_intact
 from evalue_codec._files.sources import FileObjectSource
 from evalue_codec._records import blobs, decoder
 from evalue_codec._records import splitter as splitting
+from evalue_codec._records.frame import Frame
 from evalue_codec._records.position import Position
 from evalue_codec._values.tree import rebuild
 from evalue_codec.schema import value as schema
@@ -126,13 +127,15 @@ def _read_by_index(data):
 
 
 def _split(data, step):
-    frames, values = splitting.Splitter(LIMITS, Position(has_indexes=False)), []
-    while data:
-        count = min(step, len(data), len(frames.buffer))
-        frames.buffer[:count], data = data[:count], data[count:]
-        if frame := frames.advance(count):
-            values.append(decoder.RecordDecoder(limits=LIMITS).decode(frame))
-    frames.end()
+    frames, values, total = splitting.Splitter(LIMITS, Position(has_indexes=False)), [], 0
+    while isinstance(wanted := frames.next_step(total), Frame) or total < len(data):
+        if isinstance(wanted, Frame):
+            values.append(decoder.RecordDecoder(limits=LIMITS).decode(wanted))
+            frames.drop(wanted)
+        else:
+            count = min(step, len(data) - total, len(wanted))
+            wanted[:count], total = data[total : total + count], total + count
+    frames.end(total)
     return values
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from .._format.errors import DecodeError
 from .._format.limits import NO_LIMITS
 from .._records.decoder import RecordDecoder
+from .._records.frame import Frame
 from .._records.position import Position
 from .._records.splitter import Splitter
 from .blob_reading import maps_for
@@ -20,19 +21,21 @@ class StreamReader(Iterator[Any]):
         self._read_some, self._decoder, self.position = stream.read_some, decoder, Position()
         self._splitter = Splitter(NO_LIMITS if stream.has_end else decoder.limits, self.position)
         self._failure: DecodeError | None = None
-        self.has_ended = False
+        self._total, self.has_ended = 0, False
 
     def __next__(self) -> Any:
         if self._failure:
             raise self._failure
         splitter = self._splitter
         try:
-            while count := self._read_some(splitter.buffer):
-                if frame := splitter.advance(count):
-                    return self._decoder.decode(frame)
-            splitter.end()
+            while not isinstance(step := splitter.next_step(self._total), Frame):
+                if not (count := self._read_some(step)):
+                    splitter.end(self._total)
+                    self.has_ended = True
+                    raise StopIteration
+                self._total += count
+            splitter.drop(step)
+            return self._decoder.decode(step)
         except DecodeError as error:
             self._failure = error
             raise
-        self.has_ended = True
-        raise StopIteration

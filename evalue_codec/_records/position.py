@@ -30,8 +30,7 @@ class Position:
 
     def pass_records(self, sizes: Sequence[int], total: int | None = None) -> None:
         if sizes:
-            self.offset += total or sum(sizes)
-            self.records += len(sizes)
+            self.offset, self.records = self.offset + (total or sum(sizes)), self.records + len(sizes)
             self.finished = False
             if self.has_indexes:
                 self.unlisted.extend(sizes)

@@ -1,7 +1,6 @@
 """Cuts a stream into frames. It does no I/O, so files, pipes, sockets and asyncio all share it."""
 
-from collections.abc import Generator, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 from zlib_ng.zlib_ng import crc32
@@ -16,81 +15,57 @@ from .frame import BlobBytes, Frame, Place
 from .layout import Blob, FrameHead, Header, is_foreign, parse_header
 from .position import Position
 
-Filling = Generator[memoryview, None, Any]
-"""Yields buffers, and resumes when each has been filled."""
-
 
 class Splitter:
-    """Fill the start of `buffer`, then call `advance` with the number of bytes.
+    """Ask `next_step` what to do, given how many bytes the stream has brought in all.
 
     It never asks for a byte past the current frame, and a large blob's buffer is the final array's memory.
-    It checks indexes itself, and gives only records. After an error, every call raises it again.
+    A call that is interrupted, as by Ctrl-C, can be made again. After a `DecodeError`, none is of any use.
     """
-
-    buffer: memoryview
-    received: int  # of the current frame
 
     def __init__(self, limits: Limits, position: Position) -> None:
         self._limits, self.position = limits, position
-        self._failure: DecodeError | None = None
-        self._start_frame()
+        self._arrival = _Arrival(position.offset)
 
-    def advance(self, count: int) -> Frame | None:
-        """The record that these bytes complete, if any."""
-        if self._failure:
-            raise self._failure
-        self.received += count
-        self.buffer = self.buffer[count:]
-        try:
-            frame = self._fill()
-            return frame and self._pass(frame)
-        except DecodeError as error:
-            self._failure = error
-            raise
+    def next_step(self, total: int) -> memoryview | Frame:
+        """A buffer whose start is to be filled; or a record, which it gives until `drop` is called."""
+        while True:
+            if self._arrival.start != self.position.offset:
+                self._arrival = _Arrival(self.position.offset)
+            step = self._step(self._arrival, total - self._arrival.start)
+            if not isinstance(step, Frame) or step.header.kind == RECORD:
+                return step
+            self.position.pass_index(step)
 
-    def end(self) -> None:
-        """The stream is over, which is an error inside a frame."""
-        if self.received and not self._failure:
-            try:
-                header = self._header or self._checked_header()
-                cut = faults.truncated(0, "the frame", header.frame_size, self.received)
-                self._failure = self.position.place(header.kind).locate(cut)
-            except DecodeError as error:
-                self._failure = error
-        if self._failure:
-            raise self._failure
-
-    def _start_frame(self) -> None:
-        self.received = 0
-        self._header: Header | None = None
-        self._first = bytearray(ALIGNMENT)  # no frame is shorter
-        self.buffer = memoryview(self._first)
-
-    def _first_bytes(self) -> bytes:
-        return bytes(self._first[: min(self.received, HEADER_SIZE)])
-
-    def _fill(self) -> Frame | None:
-        if self._header is None and (self.received >= HEADER_SIZE or is_foreign(self._first_bytes())):
-            self._header = header = self._checked_header()
-            self._filling = _fill_frame(header, self.position.place(header.kind), self._first)
-        try:
-            while not self.buffer:
-                self.buffer = next(self._filling)
-        except StopIteration as done:
-            frame: Frame = done.value
-            return frame
-        return None
-
-    def _pass(self, frame: Frame) -> Frame | None:
-        self._start_frame()
-        if frame.header.kind != RECORD:
-            self.position.pass_index(frame)
-            return None
+    def drop(self, frame: Frame) -> None:
         self.position.pass_records([frame.header.frame_size])
-        return frame
+        self.free_memory()
 
-    def _checked_header(self) -> Header:
-        start, position = self._first_bytes(), self.position
+    def free_memory(self) -> None:
+        self._arrival = _Arrival(self.position.offset)
+
+    def end(self, total: int) -> None:
+        """The stream is over, which is an error inside a frame."""
+        if received := total - self.position.offset:
+            header = self._arrival.header or self._checked_header(bytes(self._arrival.first[:received]))
+            cut = faults.truncated(0, "the frame", header.frame_size, received)
+            raise self.position.place(header.kind).locate(cut)
+
+    def _step(self, arrival: "_Arrival", received: int) -> memoryview | Frame:
+        if received and arrival.header is None:
+            start = bytes(arrival.first[: min(received, HEADER_SIZE)])
+            if received >= HEADER_SIZE or is_foreign(start):
+                arrival.header = self._checked_header(start)
+        if received < ALIGNMENT or (header := arrival.header) is None:
+            return memoryview(arrival.first)[received:]
+        if header.frame_size <= SMALL_FRAME:
+            data = arrival.data = arrival.data or memoryview(arrival.first.ljust(header.frame_size, b"\0"))
+            return data[received:] or Frame(header, self.position.place(header.kind), data)
+        with (place := self.position.place(header.kind)):
+            return arrival.large_step(header, received) or _ReceivedFrame(header, place, arrival)
+
+    def _checked_header(self, start: bytes) -> Header:
+        position = self.position
         if position.has_indexes and not position.offset and is_foreign(start):
             raise frames.not_ev_file(start)
         with position.place():
@@ -102,39 +77,53 @@ class Splitter:
         return header
 
 
+class _Arrival:
+    """What has come of one frame."""
+
+    header: Header | None = None
+    data: memoryview | None = None  # all of a small frame, or the head of a large one
+    head: FrameHead | None = None
+    _filling: tuple[Blob, Array, int, int] | None = None  # a blob, its memory, the bytes checked, their CRC
+
+    def __init__(self, start: int) -> None:
+        self.start, self.first = start, bytearray(ALIGNMENT)  # no frame is shorter
+        self.blobs: dict[Blob, BlobBytes] = {}
+
+    def large_step(self, header: Header, received: int) -> memoryview | None:
+        if self.data is None:
+            data = _reserve(header.head_size).data
+            data[:ALIGNMENT] = self.first
+            self.data = data
+        if received < len(self.data):
+            return self.data[received:]
+        self.head = self.head or FrameHead(header, self.data)
+        while len(self.blobs) < len(self.head.blobs):
+            if wanted := self._blob_step(self.head.blobs[len(self.blobs)], received):
+                return wanted
+        return None
+
+    def _blob_step(self, blob: Blob, received: int) -> memoryview:
+        """Each piece is checksummed while it is in cache."""
+        if self._filling is None or self._filling[0] is not blob:
+            self._filling = blob, _reserve(blob.size), 0, 0
+        _, array, checked, crc = self._filling
+        have = received - blob.offset
+        crc = crc32(array.data[checked : min(have, blob.stored_size)], crc)
+        self._filling = blob, array, have, crc
+        if have == blob.size:
+            self.blobs[blob] = BlobBytes(blob, array, crc)
+        return array.data[have : have + PIECE_SIZE]
+
+
 class _ReceivedFrame(Frame):
     """A large frame, whose blobs have arrived in arrays of their own."""
 
-    def __init__(self, head: FrameHead, place: Place, blobs: list[BlobBytes]) -> None:
-        super().__init__(head.header, place)
-        self._head, self._blobs = head, {received.blob: received for received in blobs}
+    def __init__(self, header: Header, place: Place, arrival: _Arrival) -> None:
+        super().__init__(header, place)
+        self._head, self._blobs = arrival.head, arrival.blobs
 
     def read_blobs(self, blobs: Sequence[Blob]) -> list[BlobBytes]:
         return [self._blobs[blob] for blob in blobs]
-
-
-def _fill_frame(header: Header, place: Place, first: bytearray) -> Filling:
-    if header.frame_size <= SMALL_FRAME:
-        data = first.ljust(header.frame_size, b"\0")
-        yield memoryview(data)[ALIGNMENT:]
-        return Frame(header, place, data)
-    with place:
-        start = _reserve(header.head_size).data
-        start[:ALIGNMENT] = first
-        yield start[ALIGNMENT:]
-        head, blobs = FrameHead(header, start), []
-        for blob in head.blobs:
-            blobs.append((yield from _fill_blob(blob)))
-    return _ReceivedFrame(head, place, blobs)
-
-
-def _fill_blob(blob: Blob) -> Filling:
-    array, crc = _reserve(blob.size), 0
-    data = array.data
-    for start in range(0, len(data), PIECE_SIZE):  # each piece is checksummed while it is in cache
-        yield data[start : start + PIECE_SIZE]
-        crc = crc32(data[start : min(start + PIECE_SIZE, blob.stored_size)], crc)
-    return BlobBytes(blob, array, crc)
 
 
 def _reserve(size: int) -> Array:

@@ -9,14 +9,20 @@ from ._asyncio import (
     start_server,
     start_unix_server,
 )
-from ._channel import Channel
+from ._channel import Channel, wait
+from ._clients import AsyncClient, Client, RemoteError
 from ._connecting import attach, connect, pipe, stdio
 from ._listener import Listener, listen
+from ._serving import CallServer, serve
 
 __all__ = [
     "AsyncChannel",
+    "AsyncClient",
+    "CallServer",
     "Channel",
+    "Client",
     "Listener",
+    "RemoteError",
     "Server",
     "attach",
     "connect",
@@ -25,7 +31,9 @@ __all__ = [
     "open_connection",
     "open_unix_connection",
     "pipe",
+    "serve",
     "start_server",
     "start_unix_server",
     "stdio",
+    "wait",
 ]

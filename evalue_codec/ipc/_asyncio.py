@@ -1,9 +1,11 @@
 """The same channels for asyncio, named as its streams are."""
 
 import asyncio
+import contextlib
 import functools
 import inspect
 import os
+import socket
 import weakref
 from collections.abc import AsyncIterator, Callable
 from ssl import SSLContext
@@ -11,13 +13,15 @@ from typing import Any, Self, TypeVar, Unpack, overload
 
 from .._helpers.public import public
 from ._channel import Channel, ChannelBase
-from ._connecting import connect
-from ._link import Link, Options, Outgoing, Settings
+from ._connecting import LOOPBACK, Address, attempt_unix
+from ._link import Link, Options, Settings
 from ._listener import Listener, listen
+from ._sending import Message
 from ._waiting import AsyncWaits
-from ._wires import PipeWire
+from ._wires import PipeWire, TlsWire, plain_wire
 
 T = TypeVar("T")
+_CONNECTING_SECONDS = 60  # as asyncio allows a handshake
 Handler = Callable[["AsyncChannel"], Any]
 
 
@@ -28,7 +32,6 @@ class AsyncChannel(ChannelBase):
     def __init__(self, channel: Channel) -> None:
         self._blocking, self._link, self._waits = channel, channel._link, AsyncWaits()
         self._sending, self._receiving = asyncio.Lock(), asyncio.Lock()
-        self._finishing: asyncio.Task[None] | None = None
 
     async def send(self, value: Any) -> None:
         """Returns once the system has taken the whole message, so a slow peer slows the sender.
@@ -36,17 +39,7 @@ class AsyncChannel(ChannelBase):
         If it is cancelled, the message is sent either whole or not at all.
         """
         await asyncio.sleep(0)  # a fast peer must not starve other tasks
-        encoded = self._link.encode(value)
-        async with self._sending:
-            await self._finish_cancelled_send()
-            outgoing = self._link.start_sending(encoded)
-            try:
-                await self._push(outgoing)
-            except asyncio.CancelledError:
-                outgoing.detach()
-                self._finishing = asyncio.create_task(self._push(outgoing))
-                self._finishing.add_done_callback(lambda task: task.cancelled() or task.exception())
-                raise
+        await self._send(self._link.sender.encode(value))
 
     @overload
     async def recv(self, *, type: type[T]) -> T: ...
@@ -68,12 +61,14 @@ class AsyncChannel(ChannelBase):
         return not self._receiving.locked() and self._blocking.poll()
 
     def close(self) -> None:
-        """Close at once. A task that waits in `send` or `recv` gets an `OSError`."""
+        """Close the channel. A task that waits in `send` or `recv` gets an `OSError`."""
         self._waits.wake_all()
         self._link.close()
 
     async def wait_closed(self) -> None:
-        await self._finish_cancelled_send()
+        """Wait until the rest of a cancelled message has gone, or the peer has been given up on."""
+        while not self._link.sender.is_idle:
+            await asyncio.sleep(0.01)
 
     async def __aiter__(self) -> AsyncIterator[Any]:
         try:
@@ -87,19 +82,18 @@ class AsyncChannel(ChannelBase):
 
     async def __aexit__(self, *exception: object) -> None:
         self.close()
-        await self.wait_closed()
 
-    async def _push(self, outgoing: Outgoing) -> None:
-        try:
-            await self._waits.keep_trying(functools.partial(self._link.push, outgoing))
-        except Exception:
-            self._link.abandon_sending()
-            raise
-
-    async def _finish_cancelled_send(self) -> None:
-        if self._finishing:
-            await asyncio.wait([self._finishing])
-            self._finishing = None
+    async def _send(self, *messages: Message, before: Callable[[], None] | None = None) -> None:
+        """With no other message in between. `before` is called once no other task can send first."""
+        async with self._sending:
+            if before:
+                before()
+            for message in messages:
+                try:
+                    await self._waits.keep_trying(functools.partial(self._link.attempt_sending, message))
+                except BaseException:
+                    self._link.sender.give_up(message)
+                    raise
 
 
 @public
@@ -178,7 +172,7 @@ async def open_connection(
     server_hostname: str | None = None,
     **options: Unpack[Options],
 ) -> AsyncChannel:
-    return await _connect((host, port), ssl, server_hostname, options)
+    return await connect_async((host, port), ssl, server_hostname, Settings(**options))
 
 
 @public
@@ -189,15 +183,44 @@ async def open_unix_connection(
     server_hostname: str | None = None,
     **options: Unpack[Options],
 ) -> AsyncChannel:
-    return await _connect(path, ssl, server_hostname, options)
+    return await connect_async(path, ssl, server_hostname, Settings(**options))
 
 
-async def _connect(
-    address: Any, ssl: SSLContext | None, hostname: str | None, options: Options
+async def connect_async(
+    address: Address, context: SSLContext | None, hostname: str | None, settings: Settings
 ) -> AsyncChannel:
-    # The timeout frees the thread if the caller has given up; it is asyncio's own for a handshake.
-    opening = functools.partial(connect, address, ssl=ssl, server_hostname=hostname, timeout=60, **options)
-    return AsyncChannel(await asyncio.to_thread(opening))
+    """It takes no thread, so a server that never answers ties nothing up once the caller has given up."""
+    waits = AsyncWaits()
+    async with asyncio.timeout(_CONNECTING_SECONDS):
+        with contextlib.ExitStack() as on_error:
+            if isinstance(address, tuple):
+                hostname, connection = hostname or address[0] or LOOPBACK, await _connect_tcp(*address[:2])
+                on_error.enter_context(connection)
+            else:
+                connection = on_error.enter_context(socket.socket(socket.AF_UNIX))
+                await waits.keep_trying(functools.partial(attempt_unix, connection, address))
+            wire = (
+                TlsWire(connection, context, server_hostname=hostname) if context else plain_wire(connection)
+            )
+            on_error.callback(wire.close)
+            if isinstance(wire, TlsWire):
+                await waits.keep_trying(wire.handshake)
+            on_error.pop_all()
+    return AsyncChannel(Channel(Link(wire, settings)))
+
+
+async def _connect_tcp(host: str | None, port: int) -> socket.socket:
+    """asyncio tries each of the host's addresses. Its transport is dropped before it has read anything."""
+
+    class Paused(asyncio.Protocol):
+        def connection_made(self, transport: Any) -> None:
+            transport.pause_reading()
+
+    transport, _ = await asyncio.get_running_loop().create_connection(Paused, host or LOOPBACK, port)
+    try:
+        return socket.socket(fileno=os.dup(transport.get_extra_info("socket").fileno()))
+    finally:
+        transport.close()
 
 
 @public

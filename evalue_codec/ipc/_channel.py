@@ -1,15 +1,19 @@
 """A channel for threads."""
 
+import contextlib
 import functools
 import socket
 import threading
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Self, TypeVar, overload
 
 from .._format.errors import DecodeError
+from .._helpers.forks import ForkAware
 from .._helpers.public import public
 from ._link import Link, Settings
-from ._waiting import deadline_after, keep_trying
+from ._sending import Message
+from ._waiting import READ, Blocked, deadline_after, keep_trying, ready_now
 from ._wires import SocketWire, TlsWire, plain_wire
 
 T = TypeVar("T")
@@ -20,6 +24,7 @@ class ChannelBase:
 
     @property
     def closed(self) -> bool:
+        """Whether this end has been closed."""
         return self._link.closed
 
     @property
@@ -29,29 +34,41 @@ class ChannelBase:
         return wire.socket.getpeercert() if isinstance(wire, TlsWire) else None
 
     def fileno(self) -> int:
-        """Readable when bytes arrive. A message that `poll` has reported is already off it."""
+        """The descriptor, which is readable when bytes arrive.
+
+        A message that `poll` has reported is off it.
+        """
         return self._link.wire.fileno()
+
+
+class _Locks(ForkAware):
+    def __init__(self) -> None:
+        self.after_fork()
+
+    def after_fork(self) -> None:
+        """Another thread of the parent may have held them."""
+        self.sending, self.receiving = threading.Lock(), threading.Lock()
 
 
 @public
 class Channel(ChannelBase):
-    """One end of a two-way stream of values. Any number of threads may send and receive."""
+    """One end of a two-way stream of values.
+
+    Any number of threads may send and receive. Several processes may send on one end, and one may receive.
+    """
 
     def __init__(self, link: Link) -> None:
-        self._link = link
-        self._sending, self._receiving = threading.Lock(), threading.Lock()
+        self._link, self._locks = link, _Locks()
 
-    def send(self, value: Any) -> None:
-        """Send a value whole, or nothing if it cannot be encoded. Its arrays may be changed afterwards."""
-        link = self._link
-        encoded = link.encode(value)
-        with self._sending:
-            outgoing = link.start_sending(encoded)
-            try:
-                keep_trying(functools.partial(link.push, outgoing))
-            except BaseException:
-                link.abandon_sending()
-                raise
+    def send(self, value: Any, timeout: float | None = None) -> None:
+        """Send a value. Its arrays may be changed once this returns or raises.
+
+        Raises:
+            EncodeError: The value cannot be encoded, and nothing was sent.
+            TimeoutError: The peer did not take it all within `timeout` seconds. If the error's
+                `characters_written` is 0, it never gets the value. Otherwise the rest follows by itself.
+        """
+        self._send(self._link.sender.encode(value), deadline_after(timeout))
 
     @overload
     def recv(self, timeout: float | None = ..., *, type: type[T]) -> T: ...
@@ -60,13 +77,16 @@ class Channel(ChannelBase):
     def recv(self, timeout: float | None = None, *, type: Any = None) -> Any:
         """Wait for the next value. `type` checks it, in place of the channel's own.
 
-        `TimeoutError` loses nothing, and a clean close by the peer is `EOFError`.
+        Raises:
+            TimeoutError: None came within `timeout` seconds. Nothing is lost.
+            EOFError: The peer has closed the channel.
+            DecodeError: This message cannot be decoded. Unless it was damaged or cut, the next one can.
         """
         decoder = self._link.settings.decoder_for(type)
         return self._once_received(functools.partial(self._link.take_value, decoder), timeout)
 
     def poll(self, timeout: float | None = 0) -> bool:
-        """Whether `recv` would return or raise without waiting, within `timeout` seconds."""
+        """Say whether `recv` would return or raise without waiting, within `timeout` seconds."""
         try:
             return self._once_received(lambda: True, timeout)
         except (DecodeError, EOFError, OSError) as error:
@@ -105,18 +125,74 @@ class Channel(ChannelBase):
             )
         return over_socket, (wire.socket, self._link.settings)
 
+    def _send(self, message: Message, deadline: float, before: Callable[[], None] | None = None) -> None:
+        """`before` is called once no other thread can send first."""
+
+        def send() -> None:
+            try:
+                if before:
+                    before()
+                keep_trying(functools.partial(self._link.attempt_sending, message), deadline)
+            except BaseException:
+                self._link.sender.give_up(message)
+                raise
+
+        try:
+            _holding(self._locks.sending, send, deadline)
+        except TimeoutError as error:
+            error.characters_written = message.written or message.is_begun  # type: ignore[attr-defined]
+            raise
+
     def _once_received(self, then: Callable[[], T], timeout: float | None) -> T:
         deadline = deadline_after(timeout)
-        if not self._receiving.acquire(
-            timeout=-1 if timeout is None else min(max(timeout, 0), threading.TIMEOUT_MAX)
-        ):
-            raise TimeoutError("timed out")
-        try:
+
+        def receive() -> T:
             keep_trying(self._link.receive_frame, deadline)
             return then()
-        finally:
-            self._receiving.release()
+
+        return _holding(self._locks.receiving, receive, deadline)
+
+
+@public
+def wait(channels: Iterable[Channel], timeout: float | None = None) -> list[Channel]:
+    """Wait until `recv` would return or raise at once on some of the channels, and return all of those.
+
+    So a channel is also returned when its peer has closed it. After `timeout` seconds, the list is empty.
+    """
+    channels = list(channels)
+
+    def find_ready() -> list[Channel]:
+        waits = [(channel.fileno(), READ) for channel in channels if not channel.closed]
+        readable = ready_now(waits)
+        likely = (one for one in channels if one._link.may_be_ready or one.fileno() in readable)
+        if ready := [channel for channel in likely if channel.closed or channel.poll()]:
+            return ready
+        raise Blocked(*waits)
+
+    if not channels and timeout is None:
+        raise ValueError("with no channel and no timeout, this would wait for ever")
+    with contextlib.suppress(TimeoutError):
+        return keep_trying(find_ready, deadline_after(timeout))
+    return []
 
 
 def over_socket(connection: socket.socket, settings: Settings) -> Channel:
     return Channel(Link(plain_wire(connection), settings))
+
+
+def _holding(lock: threading.Lock, action: Callable[[], T], deadline: float) -> T:
+    """`list.extend` takes the lock and notes that it did, so that Ctrl-C cannot come in between."""
+    if deadline == float("inf"):
+        with lock:
+            return action()
+    taken: list[bool] = []
+    try:
+        taken.extend(
+            map(lock.acquire, [True], [min(max(deadline - time.monotonic(), 0), threading.TIMEOUT_MAX)])
+        )
+        if not taken[0]:
+            raise TimeoutError("timed out")
+        return action()
+    finally:
+        if taken and taken[0]:
+            lock.release()

@@ -1,5 +1,6 @@
 """Ways to get a channel: a pipe, a socket that something listens on, or standard input and output."""
 
+import functools
 import os
 import socket
 import subprocess
@@ -9,7 +10,7 @@ from typing import Any, TypeAlias, Unpack
 from .._helpers.public import public
 from ._channel import Channel, over_socket
 from ._link import Link, Options, Settings
-from ._waiting import deadline_after, keep_trying
+from ._waiting import Blocked, deadline_after, keep_trying
 from ._wires import PipeWire, TlsWire
 
 Address: TypeAlias = str | os.PathLike[str] | tuple[str | None, int]
@@ -46,8 +47,7 @@ def connect(
     opened: Any = connection
     try:
         if not isinstance(address, tuple):
-            connection.settimeout(timeout)
-            connection.connect(os.fspath(address))
+            keep_trying(functools.partial(attempt_unix, connection, address), deadline)
         if ssl is None:
             return over_socket(connection, settings)
         opened = TlsWire(connection, ssl, server_hostname=server_hostname)
@@ -56,6 +56,14 @@ def connect(
     except BaseException:
         opened.close()
         raise
+
+
+def attempt_unix(connection: socket.socket, path: str | os.PathLike[str]) -> None:
+    connection.setblocking(False)
+    try:
+        connection.connect(os.fspath(path))
+    except BlockingIOError:  # the listener's queue is full, and no event says when it has room
+        raise Blocked from None
 
 
 @public

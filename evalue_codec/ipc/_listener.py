@@ -10,18 +10,19 @@ import threading
 import time
 import weakref
 from collections.abc import Iterator
-from ssl import SSLContext
+from ssl import PROTOCOL_TLS_SERVER, SSLContext
 from typing import Any, Self, Unpack
 
 from .._helpers.public import public
 from ._channel import Channel, over_socket
 from ._connecting import LOOPBACK, Address
 from ._link import Link, Options, Settings
-from ._waiting import READ, Blocked, deadline_after, keep_trying
+from ._waiting import READ, Blocked, deadline_after, keep_trying, ready_now
 from ._wires import TlsWire
 
 _HANDSHAKE_SECONDS = 30
-_MOST_HANDSHAKES = 64
+_MOST_HANDSHAKES = 256
+_PATIENCE = 3  # seconds that a handshake may take while others wait for its place
 _log = logging.getLogger("evalue_codec.ipc")
 
 
@@ -43,7 +44,7 @@ class Listener:
     def __init__(self, address: Address, context: SSLContext | None, settings: Settings) -> None:
         self._context, self._settings, self._lock = context, settings, threading.Lock()
         self._handshakes: dict[TlsWire, float] = {}
-        if context:
+        if context and context.protocol == PROTOCOL_TLS_SERVER:  # Python has this setting for no other
             # A client that only sends would close with tickets unread, and that reset can discard its data.
             context.num_tickets = 0
         self._socket = (
@@ -90,15 +91,24 @@ class Listener:
             if self.closed:
                 raise OSError("the listener is closed")
             with contextlib.suppress(BlockingIOError, ConnectionAbortedError):
-                connection, _ = self._socket.accept()
-                if self._context is None:
-                    return over_socket(connection, self._settings)
-                self._start_handshake(connection, self._context)
+                while self._make_room():
+                    connection, _ = self._socket.accept()
+                    if self._context is None:
+                        return over_socket(connection, self._settings)
+                    self._start_handshake(connection, self._context)
             return self._advance_handshakes()
 
-    def _start_handshake(self, connection: socket.socket, context: SSLContext) -> None:
+    def _make_room(self) -> bool:
+        """Whether another client can be taken. Until then it waits in the system's queue."""
         if len(self._handshakes) >= _MOST_HANDSHAKES:
-            self._refuse(next(iter(self._handshakes)), "too many clients are connecting")
+            oldest, deadline = next(iter(self._handshakes.items()))
+            if deadline > deadline_after(_HANDSHAKE_SECONDS - _PATIENCE):
+                return False
+            if ready_now([(self.fileno(), READ)]):
+                self._refuse(oldest, "it is slow, and too many clients are connecting")
+        return len(self._handshakes) < _MOST_HANDSHAKES
+
+    def _start_handshake(self, connection: socket.socket, context: SSLContext) -> None:
         with contextlib.suppress(OSError), connection:  # it may have left already
             self._handshakes[TlsWire(connection, context, server_side=True)] = deadline_after(
                 _HANDSHAKE_SECONDS
@@ -120,7 +130,7 @@ class Listener:
             else:
                 del self._handshakes[wire]
                 return Channel(Link(wire, self._settings))
-        raise Blocked(*waits)
+        raise Blocked(*waits if len(self._handshakes) < _MOST_HANDSHAKES else ())
 
     def _refuse(self, wire: TlsWire, reason: object) -> None:
         _log.warning("refused a TLS client: %s", reason)
@@ -130,7 +140,7 @@ class Listener:
 
 def _bind_tcp(host: str | None, port: int) -> socket.socket:
     family = socket.AF_INET6 if host and ":" in host else socket.AF_INET
-    return socket.create_server((host or LOOPBACK, port), family=family)
+    return socket.create_server((host or LOOPBACK, port), family=family, backlog=socket.SOMAXCONN)
 
 
 def _bind_unix(path: str) -> socket.socket:
@@ -142,7 +152,7 @@ def _bind_unix(path: str) -> socket.socket:
         server.bind(path)
         undo.callback(os.unlink, path)
         os.chmod(path, 0o600)  # nobody can connect before `listen`
-        server.listen()
+        server.listen(socket.SOMAXCONN)
         undo.pop_all()
     return server
 

@@ -7,6 +7,7 @@ import contextlib
 import fcntl
 import mmap
 import os
+import resource
 import weakref
 
 import numpy as np
@@ -20,6 +21,15 @@ MAX_POOL_BYTES = 1 << 30
 IS_AVAILABLE = hasattr(os, "memfd_create") and hasattr(fcntl, "F_ADD_SEALS")
 
 
+_holders: weakref.WeakSet[object] = weakref.WeakSet()  # of one descriptor each
+
+
+def _has_spare_descriptors() -> bool:
+    """Shared memory only saves time, so it takes at most a quarter of those that the process may have."""
+    allowed = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+    return allowed == resource.RLIM_INFINITY or len(_holders) < allowed // 4
+
+
 class Segment:
     def __init__(self, size: int) -> None:
         self.descriptor = os.memfd_create("evalue", os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING)
@@ -29,6 +39,7 @@ class Segment:
             self.descriptor, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_GROW | fcntl.F_SEAL_SEAL
         )
         self.memory = mmap.mmap(self.descriptor, size)
+        _holders.update((self, self.memory))
 
 
 class Pool:
@@ -61,6 +72,8 @@ class Pool:
                 return None
             too_small[-1].memory[0] = RETIRED
             self._segments.remove(too_small.pop())
+        if not _has_spare_descriptors():
+            return None
         try:
             self._segments.append(Segment(size))
         except OSError:
@@ -86,8 +99,8 @@ class Leases:
         if memory is None:
             return _copy_out(descriptor, size)
         lease = np.frombuffer(memory, np.uint8, size)
-        _leased.add(memory)
         weakref.finalize(lease, _give_back, memory).atexit = False
+        _leased.add(memory)
         return lease
 
     def clear(self) -> None:
@@ -98,10 +111,12 @@ class Leases:
         if key not in self._recent:
             kept = [(other, memory) for other, memory in self._recent.items() if memory[0] != RETIRED]
             self._recent = dict(kept[1 - MAX_SEGMENTS :])
-            if len(self._alive) >= 2 * MAX_SEGMENTS:  # each holds a descriptor, and the peer sets the pace
+            if len(self._alive) >= 2 * MAX_SEGMENTS or not _has_spare_descriptors():  # the peer sets the pace
                 return None
             with contextlib.suppress(OSError):
-                self._alive.add(self._recent.setdefault(key, mmap.mmap(descriptor, status.st_size)))
+                self._recent[key] = memory = mmap.mmap(descriptor, status.st_size)
+                self._alive.add(memory)
+                _holders.add(memory)
         return self._recent.get(key)
 
 
@@ -127,7 +142,7 @@ def _copy_out(descriptor: int, size: int) -> Array:
     return copy
 
 
-_leased: set[mmap.mmap] = set()
+_leased: weakref.WeakSet[mmap.mmap] = weakref.WeakSet()
 
 
 def _give_back(memory: mmap.mmap) -> None:

@@ -14,18 +14,18 @@ from .._format.named import Named
 from .._format.tensor_bytes import StoredTensor
 from .._records.blobs import as_tensor
 from .._records.decoder import RecordDecoder, plain_decoder
-from .._records.encoder import EncodedFrame, RecordEncoder
+from .._records.encoder import RecordEncoder
 from .._records.frame import Frame
 from .._records.layout import aligned
-from ._segments import Leases, Pool
+from ._segments import Leases, Pool, Segment
 
 ENVELOPE = "ev.shared"
 WORTH_SHARING = 64 << 10
 _SEALER, _OPENER = RecordEncoder(), plain_decoder()
 
 
-def share(data: bytes, tensors: list[StoredTensor], pool: Pool) -> tuple[EncodedFrame, int] | None:
-    """Copy the tensors into a segment, if one is to be had, and return the envelope and its descriptor."""
+def share(data: bytes, tensors: list[StoredTensor], pool: Pool) -> tuple[Any, Segment] | None:
+    """Copy the tensors into a segment, if one is to be had, and return the envelope and the segment."""
     sizes = [tensor.nbytes for tensor in tensors]
     offsets = _offsets(sizes)
     segment = pool.claim(offsets[-1]) if offsets[-1] >= WORTH_SHARING else None
@@ -36,7 +36,7 @@ def share(data: bytes, tensors: list[StoredTensor], pool: Pool) -> tuple[Encoded
         for piece in tensor.pieces(tensor.nbytes):
             memory[at : at + len(piece)] = piece
             at += len(piece)
-    return _SEALER.encode(under(ENVELOPE, (data, sizes))), segment.descriptor
+    return _SEALER.encode(under(ENVELOPE, (data, sizes))), segment
 
 
 def unshare(frame: Frame, descriptor: int, leases: Leases, decoder: RecordDecoder) -> Any:

@@ -4,14 +4,14 @@ import asyncio
 import os
 import select
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 T = TypeVar("T")
 
 READ, WRITE = select.POLLIN, select.POLLOUT
 _LONGEST_SLEEP = 0.2  # closing a descriptor does not wake a thread that waits on it
-_SHORT_SLEEP = 0.01
+_SHORT_SLEEP = 0.002
 _WATCH = 0.0003
 
 
@@ -24,6 +24,7 @@ def deadline_after(timeout: float | None) -> float:
 
 
 def keep_trying(attempt: Callable[[], T], deadline: float = float("inf")) -> T:
+    is_lively = True  # until a sleep has brought nothing
     while True:
         try:
             return attempt()
@@ -32,11 +33,21 @@ def keep_trying(attempt: Callable[[], T], deadline: float = float("inf")) -> T:
         left = deadline - time.monotonic()
         if left <= 0:
             raise TimeoutError("timed out")
-        poller = select.poll()
-        for descriptor, event in waits:
+        poller = _poller(waits)
+        if not (is_lively and waits and _is_ready_soon(poller)):
+            is_lively = bool(poller.poll(1000 * min(left, _LONGEST_SLEEP if waits else _SHORT_SLEEP)))
+
+
+def ready_now(waits: Iterable[tuple[int, int]]) -> set[int]:
+    return {descriptor for descriptor, _ in _poller(waits).poll(0)}
+
+
+def _poller(waits: Iterable[tuple[int, int]]) -> "select.poll":
+    poller = select.poll()
+    for descriptor, event in waits:
+        if descriptor >= 0:  # or else another thread has just closed it
             poller.register(descriptor, event)
-        if not _is_ready_soon(poller):
-            poller.poll(1000 * min(left, _LONGEST_SLEEP if waits else _SHORT_SLEEP))
+    return poller
 
 
 def _is_ready_soon(poller: "select.poll") -> bool:

@@ -16,22 +16,52 @@ _KERNEL_BUFFER = 1 << 20  # asked for; the system may grant less
 
 
 class Wire:
+    """Ctrl-C can come between a read and the storing of its count, and the stream would then be garbled.
+
+    So `list.extend` makes the call and stores its result, with no Python code in between.
+    """
+
+    may_hold_bytes = False  # whether it can have taken bytes, in either direction, that the system has not
+
     def __init__(self) -> None:
-        self.descriptors: list[int] = []  # that came with the bytes, and that nobody has taken yet
+        self.descriptors: dict[int, int] = {}  # that came with the bytes, by the offset of their read
+        self._last_read: tuple[int, list[Any]] = 0, []  # the bytes before it, and its result
 
-    def read_into(self, buffer: memoryview) -> int:
-        raise NotImplementedError
+    def read_into(self, buffer: memoryview) -> bool:
+        """Whether any bytes came; they have none at the end. `total` says how many."""
+        before = self.total()
+        self._read(buffer, self._last_read[1])
+        return self.total() > before
 
-    def write(self, buffers: list[memoryview], descriptor: int | None) -> int:
+    def total(self) -> int:
+        """The number of bytes that have been read."""
+        before, results = self._last_read
+        if results:
+            self._last_read = before + self._count(before, results[0]), []
+        return self._last_read[0]
+
+    def write(self, data: memoryview, descriptor: int | None) -> int:
         raise NotImplementedError
 
     def fileno(self) -> int:
         raise NotImplementedError
 
+    def writing_fileno(self) -> int:
+        return self.fileno()
+
     def close(self) -> None:
         """Never shuts the connection down, since a forked process may still be using it."""
-        while self.descriptors:
-            os.close(self.descriptors.pop())
+        self.close_descriptors()
+
+    def close_descriptors(self) -> None:
+        for offset in list(self.descriptors):
+            list(map(os.close, map(self.descriptors.pop, [offset])))
+
+    def _read(self, buffer: memoryview, results: list[Any]) -> None:
+        raise NotImplementedError
+
+    def _count(self, offset: int, result: Any) -> int:
+        return int(result or 0)
 
 
 class SocketWire(Wire):
@@ -45,20 +75,11 @@ class SocketWire(Wire):
             else:
                 connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
-    def read_into(self, buffer: memoryview) -> int:
+    def write(self, data: memoryview, descriptor: int | None) -> int:
         try:
-            return int(self.socket.recv_into(buffer))
-        except BlockingIOError:
-            raise Blocked((self.fileno(), READ)) from None
-
-    def write(self, buffers: list[memoryview], descriptor: int | None) -> int:
-        rights = (
-            []
-            if descriptor is None
-            else [(socket.SOL_SOCKET, socket.SCM_RIGHTS, array.array("i", [descriptor]))]
-        )
-        try:
-            return int(self.socket.sendmsg(buffers, rights))
+            if descriptor is None:
+                return int(self.socket.send(data))
+            return socket.send_fds(self.socket, [data], [descriptor])
         except BlockingIOError:
             raise Blocked((self.fileno(), WRITE)) from None
 
@@ -69,6 +90,12 @@ class SocketWire(Wire):
         super().close()
         self.socket.close()
 
+    def _read(self, buffer: memoryview, results: list[Any]) -> None:
+        try:
+            results.extend(map(self.socket.recv_into, [buffer]))
+        except BlockingIOError:
+            raise Blocked((self.fileno(), READ)) from None
+
 
 class UnixWire(SocketWire):
     """A socket that can also bring descriptors."""
@@ -77,22 +104,27 @@ class UnixWire(SocketWire):
     _FLAGS = int(getattr(socket, "MSG_CMSG_CLOEXEC", 0))
     _DROPPED = int(socket.MSG_CTRUNC)
 
-    def read_into(self, buffer: memoryview) -> int:
+    def _read(self, buffer: memoryview, results: list[Any]) -> None:
         try:
-            count, extras, flags, _ = self.socket.recvmsg_into([buffer], self._ROOM, self._FLAGS)
+            results.extend(map(self.socket.recvmsg_into, [[buffer]], [self._ROOM], [self._FLAGS]))
         except BlockingIOError:
             raise Blocked((self.fileno(), READ)) from None
         except ConnectionResetError:  # the peer closed with messages unread; all that it sent has arrived
-            return 0
+            pass
+
+    def _count(self, offset: int, result: Any) -> int:
+        count, extras, flags, _ = result
         for _, kind, data in extras:
             if kind == socket.SCM_RIGHTS:
-                self.descriptors.extend(array.array("i", data))
-        if flags & self._DROPPED or len(self.descriptors) > 1:
+                self.descriptors.update(enumerate(array.array("i", data), offset))
+        if flags & self._DROPPED or len(self.descriptors) > 2:  # one may be left from an interrupted `recv`
             raise OSError("cannot take a message's shared memory: too many open files, or too many were sent")
         return int(count)
 
 
 class TlsWire(SocketWire):
+    may_hold_bytes = True
+
     def __init__(self, connection: socket.socket, context: ssl.SSLContext, **role: Any) -> None:
         connection.setblocking(False)
         super().__init__(context.wrap_socket(connection, do_handshake_on_connect=False, **role))
@@ -101,15 +133,20 @@ class TlsWire(SocketWire):
     def handshake(self) -> None:
         self._attempt(READ | WRITE, self.socket.do_handshake)
 
-    def read_into(self, buffer: memoryview) -> int:
-        return self._attempt(READ, self.socket.recv_into, buffer[:_KERNEL_BUFFER])
-
-    def write(self, buffers: list[memoryview], descriptor: int | None) -> int:
-        return self._attempt(WRITE, self.socket.send, buffers[0][:_KERNEL_BUFFER])
+    def write(self, data: memoryview, descriptor: int | None) -> int:
+        return self._attempt(WRITE, self.socket.send, data[:_KERNEL_BUFFER])
 
     def close(self) -> None:
         with self._lock:
             super().close()
+
+    def _read(self, buffer: memoryview, results: list[Any]) -> None:
+        """`SSLSocket.read` is Python code, so this goes to the object that it calls."""
+        if (connection := self.socket._sslobj) is None:
+            raise OSError("the channel is closed")
+        reading = map(connection.read, [min(len(buffer), _KERNEL_BUFFER)], [buffer])
+        with contextlib.suppress(ssl.SSLEOFError):  # our frames show a cut themselves
+            self._attempt(READ, results.extend, reading)
 
     def _attempt(self, own_events: int, operation: Any, *arguments: Any) -> int:
         try:
@@ -132,24 +169,26 @@ class PipeWire(Wire):
         with contextlib.suppress(OSError, AttributeError):
             fcntl.fcntl(self._out, fcntl.F_SETPIPE_SZ, _KERNEL_BUFFER)
 
-    def read_into(self, buffer: memoryview) -> int:
-        count = self._in.readinto(buffer)
-        if count is None:
-            raise Blocked((self.fileno(), READ))
-        return count
-
-    def write(self, buffers: list[memoryview], descriptor: int | None) -> int:
+    def write(self, data: memoryview, descriptor: int | None) -> int:
         try:
-            return os.writev(self._out.fileno(), buffers)
+            return os.write(self._out.fileno(), data)
         except BlockingIOError:
             raise Blocked((self._out.fileno(), WRITE)) from None
 
     def fileno(self) -> int:
         return self._in.fileno()
 
+    def writing_fileno(self) -> int:
+        return self._out.fileno()
+
     def close(self) -> None:
         self._in.close()
         self._out.close()
+
+    def _read(self, buffer: memoryview, results: list[Any]) -> None:
+        results.extend(map(self._in.readinto, [buffer]))
+        if results[0] is None:
+            raise Blocked((self.fileno(), READ))
 
 
 def plain_wire(connection: socket.socket) -> SocketWire:

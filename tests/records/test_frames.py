@@ -12,6 +12,7 @@ import evalue_codec as ev
 from evalue_codec._codec.decoding import decoding_for
 from evalue_codec._core.frames import decode_record
 from evalue_codec._records import decoder, encoder, small_frames
+from evalue_codec._records.frame import Frame
 from evalue_codec._records.index import index_frame
 from evalue_codec._records.large_frame import LargeFrame
 from evalue_codec._records.position import Position
@@ -26,12 +27,16 @@ blob_sizes = st.lists(st.integers(4090, 4165) | st.just(300_000), max_size=3)
 
 
 def feed(splitter, data, step):
-    frames = []
-    while data:
-        count = min(step, len(data), len(splitter.buffer))
-        splitter.buffer[:count], data = data[:count], data[count:]
-        frames.append(splitter.advance(count))
-    return [decoder.RecordDecoder().decode(frame) for frame in frames if frame]
+    values, total = [], 0
+    while isinstance(wanted := splitter.next_step(total), Frame) or total < len(data):
+        if isinstance(wanted, Frame):
+            values.append(decoder.RecordDecoder().decode(wanted))
+            splitter.drop(wanted)
+        else:
+            count = min(step, len(data) - total, len(wanted))
+            wanted[:count], total = data[total : total + count], total + count
+    splitter.end(total)
+    return values
 
 
 def record(value):
@@ -68,19 +73,24 @@ def test_the_splitter_takes_any_pieces(step):
     values = [None, {"x": np.arange(5000.0 if step == 1 else 50_000.0)}, "y" * 100]
     splitter = Splitter(ev.Limits(), Position())
     assert_same(feed(splitter, b"".join(map(record, values)), step), values)
-    splitter.end()
-
-
-def test_a_failed_splitter_stays_failed():
-    splitter = Splitter(ev.Limits(), Position())
-    for data in (flipped(record(1), 9), record(1)):
-        with pytest.raises(ev.ChecksumError):
-            feed(splitter, data, 64)
 
 
 def test_a_claim_over_the_limit_is_refused_from_the_header_alone():
     with pytest.raises(ev.LimitError, match="max_record_bytes"):
         feed(Splitter(ev.Limits(max_record_bytes=1000), Position()), record(bytes(1000))[:32], 32)
+
+
+@given(strategies.values, blob_sizes)
+def test_two_threads_write_the_same_frame(value, sizes):
+    def write(data, offset):
+        written[offset : offset + len(data)] = data
+
+    value = (value, [np.arange(2 * size, dtype=np.uint8)[::2] for size in sizes])
+    frame = LargeFrame(*encoder.RecordEncoder().split(value), None)
+    written = bytearray(b"\xff" * len(frame))
+    with mock.patch("evalue_codec._records.large_frame._THREAD_PIECE", 1000):
+        ending = frame.write_at(write)
+    assert written[: -len(ending)] + ending == record(value)
 
 
 def test_tied_tensors_share_a_blob_in_the_core_and_without_it():

@@ -1,0 +1,220 @@
+"""The calling side of calls. spec/frames.md gives the protocol."""
+
+import asyncio
+import functools
+import os
+import queue
+import threading
+import time
+import weakref
+from collections.abc import Callable
+from ssl import SSLContext
+from typing import Any, Self, Unpack
+
+from .._format.errors import DecodeError, Error
+from .._format.paths import printable
+from .._helpers.public import public
+from ._asyncio import AsyncChannel, connect_async
+from ._channel import Channel
+from ._connecting import Address, connect
+from ._link import Link, Options, Settings
+from ._waiting import deadline_after
+
+_Head = tuple[int, tuple[str, str] | None]  # a call's number, and its error's class and text
+_Outcome = tuple[Exception | None, Any]
+
+
+@public
+class RemoteError(Error):
+    """The server's handler raised, or the request was refused.
+
+    `name` is the class, and `message` its text.
+    """
+
+    def __init__(self, name: str, message: str) -> None:
+        super().__init__("\n".join(map(printable, f"{name}: {message}".splitlines())))
+        self.args, self.name, self.message = (name, message), name, message
+
+
+class _Calls:
+    """The calls that are waiting on one connection, by number."""
+
+    def __init__(self, link: Link) -> None:
+        self._link, self._process = link, os.getpid()
+        self._waiting: dict[int, Callable[[_Outcome], None]] = {}
+        self._failure: Exception | None = None
+
+    def expect(self, deliver: Callable[[_Outcome], None], numbers: list[int]) -> None:
+        """For the request that is sent next. Its number is added to `numbers`."""
+        if self._process != os.getpid():
+            raise RuntimeError(
+                "this client belongs to the process that made it; a forked child needs its own"
+            )
+        numbers.append(self._link.sender.count)
+        self._waiting[numbers[0]] = deliver
+        if self._failure:
+            raise self._lost()
+
+    def forget(self, deliver: Callable[[_Outcome], None], numbers: list[int]) -> None:
+        """So that a late reply is dropped."""
+        if numbers and self._waiting.get(numbers[0]) is deliver:
+            self._waiting.pop(numbers[0], None)
+
+    def settle(self, number: int, error: Exception | None, value: Any = None) -> None:
+        if deliver := self._waiting.pop(number, None):
+            deliver((error, value))
+
+    def fail(self, cause: Exception) -> None:
+        self._failure = cause
+        for number in list(self._waiting):
+            self.settle(number, self._lost())
+
+    def _lost(self) -> Exception:
+        error = ConnectionError(f"the connection to the server has ended: {self._failure}")
+        error.__cause__ = self._failure
+        return error
+
+
+@public
+class Client:
+    """A connection to `serve`, on which any number of threads may have calls in flight.
+
+    The arguments are those of `connect`. `type` is that of the replies.
+    """
+
+    def __init__(
+        self,
+        address: Address,
+        *,
+        ssl: SSLContext | None = None,
+        server_hostname: str | None = None,
+        timeout: float | None = None,
+        **options: Unpack[Options],
+    ) -> None:
+        self._channel = connect(address, ssl=ssl, server_hostname=server_hostname, timeout=timeout, **options)
+        self._calls = _Calls(self._channel._link)
+        self._close = weakref.finalize(self, self._channel.close)
+        threading.Thread(target=_read_replies, args=(self._channel, self._calls), daemon=True).start()
+
+    def call(self, request: Any, timeout: float | None = None) -> Any:
+        """Send a request, and return what the server's handler does.
+
+        Raises:
+            RemoteError: The handler raised, or the request is not of the server's `type`.
+            TimeoutError: No reply came within `timeout` seconds. The handler may still run.
+            ConnectionError: The connection has ended.
+        """
+        deadline, message = deadline_after(timeout), self._channel._link.sender.encode(request)
+        reply: queue.SimpleQueue[_Outcome] = queue.SimpleQueue()
+        deliver, numbers = reply.put, list[int]()
+        try:
+            self._channel._send(message, deadline, functools.partial(self._calls.expect, deliver, numbers))
+            error, value = reply.get(
+                timeout=timeout and min(max(deadline - time.monotonic(), 0), threading.TIMEOUT_MAX)
+            )
+        except queue.Empty:
+            raise TimeoutError("the call timed out") from None
+        finally:
+            self._calls.forget(deliver, numbers)
+        if error:
+            raise error
+        return value
+
+    def close(self) -> None:
+        """Close the connection. Calls that are still waiting get a `ConnectionError`."""
+        self._close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+def _read_replies(channel: Channel, calls: _Calls) -> None:
+    try:
+        while True:
+            number, failure = channel.recv(type=_Head)
+            try:
+                calls.settle(number, failure and RemoteError(*failure), None if failure else channel.recv())
+            except DecodeError as error:
+                calls.settle(number, error)
+    except Exception as error:
+        calls.fail(error)
+        channel.close()
+
+
+@public
+class AsyncClient:
+    """`Client` for asyncio, on which any number of tasks may have calls in flight.
+
+    It connects when its `async with` block is entered, or at the first call.
+    """
+
+    def __init__(
+        self,
+        address: Address,
+        *,
+        ssl: SSLContext | None = None,
+        server_hostname: str | None = None,
+        **options: Unpack[Options],
+    ) -> None:
+        self._connect = functools.partial(connect_async, address, ssl, server_hostname, Settings(**options))
+        self._connecting, self._closed = asyncio.Lock(), False
+        self._channel: AsyncChannel | None = None
+
+    async def call(self, request: Any, timeout: float | None = None) -> Any:
+        """As `Client.call`. Cancelling it harms no other call."""
+        reply: asyncio.Queue[_Outcome] = asyncio.Queue()
+        deliver, numbers = reply.put_nowait, list[int]()
+        async with asyncio.timeout(timeout):
+            channel = await self._connected()
+            try:
+                message = channel._link.sender.encode(request)
+                await channel._send(message, before=functools.partial(self._calls.expect, deliver, numbers))
+                error, value = await reply.get()
+            finally:
+                self._calls.forget(deliver, numbers)
+        if error:
+            raise error
+        return value
+
+    def close(self) -> None:
+        """Close the connection. Calls that are still waiting get a `ConnectionError`."""
+        self._closed = True
+        if self._channel:
+            self._channel.close()
+
+    async def __aenter__(self) -> Self:
+        await self._connected()
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        self.close()
+        await asyncio.wait([self._reader])
+
+    async def _connected(self) -> AsyncChannel:
+        async with self._connecting:
+            if self._channel is None and not self._closed:
+                self._channel = channel = await self._connect()
+                self._calls = _Calls(channel._link)
+                self._reader = asyncio.create_task(_read_replies_async(channel, self._calls))
+        if self._closed or self._channel is None:
+            self.close()
+            raise ConnectionError("the client is closed")
+        return self._channel
+
+
+async def _read_replies_async(channel: AsyncChannel, calls: _Calls) -> None:
+    try:
+        while True:
+            number, failure = await channel.recv(type=_Head)
+            try:
+                calls.settle(
+                    number, failure and RemoteError(*failure), None if failure else await channel.recv()
+                )
+            except DecodeError as error:
+                calls.settle(number, error)
+    except Exception as error:
+        calls.fail(error)
+        channel.close()

@@ -15,6 +15,14 @@ def is_subclass(kind: type, module: str, name: str) -> bool:
     return base is not None and issubclass(kind, base)
 
 
+def is_torch_tensor(value: Any) -> bool:
+    return is_subclass(type(value), "torch", "Tensor")
+
+
+def is_jax_array(value: Any) -> bool:
+    return is_subclass(type(value), "jax", "Array")
+
+
 def type_name(cls: type) -> str:
     # multiprocessing runs the main script under another name in a spawned child.
     module = "__main__" if cls.__module__ == "__mp_main__" else cls.__module__

@@ -6,8 +6,6 @@ from libc.stdint cimport int64_t, uint8_t, uint32_t
 
 from .format cimport load_uint32
 
-from zlib_ng.zlib_ng import crc32
-
 cdef enum:
     LONGEST_SHORT = 96
 
@@ -25,7 +23,7 @@ cdef class Window:
 
 
 cdef Window window = Window()
-cdef object long_crc = crc32
+cdef object long_crc = None  # imported when it is first needed, since it brings gzip with it
 
 
 cdef void fill_table() noexcept:
@@ -58,7 +56,12 @@ cdef uint32_t short_crc(const void* data, size_t size, uint32_t seed) noexcept:
 
 
 cdef int64_t crc(const uint8_t* data, size_t size) except -1:
+    global long_crc
     if size <= LONGEST_SHORT:
         return short_crc(data, size, 0)
+    if long_crc is None:
+        from zlib_ng.zlib_ng import crc32
+
+        long_crc = crc32
     window.data, window.size = data, size
     return long_crc(window)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._codec.classes import is_subclass
+from .._codec.classes import is_jax_array, is_subclass, is_torch_tensor
 from .._codec.registry import Registry
 from .._format.dtypes import DTYPES, code_of, dtype_name
 from .._format.errors import ValidationError, found_text
@@ -187,16 +187,10 @@ def _is_module(value: Any) -> bool:
     return is_subclass(type(value), "torch.nn", "Module")
 
 
-def _is_torch(value: Any) -> bool:
-    return is_subclass(type(value), "torch", "Tensor")
-
-
 def _is_dense(value: Any) -> bool:
-    if _is_torch(value):
+    if is_torch_tensor(value):
         return str(value.layout) == "torch.strided" and not (value.is_quantized or value.is_nested)
-    return is_subclass(type(value), "jax", "Array") or (
-        isinstance(value, np.ndarray) and code_of(value.dtype) is not None
-    )
+    return is_jax_array(value) or (isinstance(value, np.ndarray) and code_of(value.dtype) is not None)
 
 
 def _is_fillable(value: Any) -> bool:
@@ -204,7 +198,7 @@ def _is_fillable(value: Any) -> bool:
 
 
 def _uses_torch(target: Any) -> bool:
-    return any(_is_module(leaf) or _is_torch(leaf) for _, leaf in leaves(target))
+    return any(_is_module(leaf) or is_torch_tensor(leaf) for _, leaf in leaves(target))
 
 
 def _is_transparent(stored: Any) -> bool:
@@ -213,7 +207,7 @@ def _is_transparent(stored: Any) -> bool:
 
 def _obstacle(tensor: Any) -> str | None:
     """Why it cannot be written to."""
-    if not _is_torch(tensor):
+    if not is_torch_tensor(tensor):
         return (
             None if isinstance(tensor, np.ndarray) and tensor.flags.writeable else "the target is read-only"
         )

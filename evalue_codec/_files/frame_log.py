@@ -117,7 +117,7 @@ class FrameLog(ForkAware):
             self._drain()
             if self._durable and self._live:  # so that a crash cannot leave an index that lists lost records
                 output.sync()
-            output.write(index_frame(self._sizes[: self._progress.records], self._progress.end))
+            output.write(index_frame(memoryview(self._sizes)[: self._progress.records], self._progress.end))
             output.sync() if self._durable else output.flush()
         if not self._is_shown:
             output.commit(self._durable, last=True)

@@ -49,9 +49,12 @@ class RecordDecoder:
 
     def decode(self, frame: Frame) -> Any:
         """The record's value, with every checksum verified."""
-        with frame.place:
+        try:
             found = frame.data is not None and decode_record(frame.data, self._decoding, not self.maps_blobs)
             return found[0] if found else self._decode_in_parts(frame)
+        except DecodeError as error:
+            frame.place.locate(error)
+            raise
 
     def decode_run(self, block: memoryview) -> Run:
         """The small, intact records at the start of `block`. Iterate it inside `Position.passing`."""

@@ -24,7 +24,7 @@ def no_sizes() -> Sizes:
 
 def index_frame(sizes: Any, offset: int) -> bytes:
     """The index of records of these sizes, to be written at `offset`."""
-    sizes = np.array(sizes, np.int64)
+    sizes = np.asarray(sizes, np.int64)
     code = int_list_code(0, int(sizes.max(initial=0)))
     value = _list_start(len(sizes), code) + sizes.astype(numpy_dtype(code)).tobytes()
     header, _ = lay_out(INDEX, len(value))

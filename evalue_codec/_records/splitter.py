@@ -29,17 +29,20 @@ class Splitter:
 
     def next_step(self, total: int) -> memoryview | Frame:
         """A buffer whose start is to be filled; or a record, which it gives until `drop` is called."""
-        while True:
-            if self._arrival.start != self.position.offset:
-                self._arrival = _Arrival(self.position.offset)
-            step = self._step(self._arrival, total - self._arrival.start)
-            if not isinstance(step, Frame) or step.header.kind == RECORD:
-                return step
-            self.position.pass_index(step)
+        if self._arrival.start != self.position.offset:
+            self.free_memory()
+        if total == self._arrival.start:
+            return memoryview(self._arrival.first)
+        step = self._step(self._arrival, total - self._arrival.start)
+        if not isinstance(step, Frame) or step.header.kind == RECORD:
+            return step
+        self.position.pass_index(step)
+        return self.next_step(total)
 
     def drop(self, frame: Frame) -> None:
         self.position.pass_records([frame.header.frame_size])
-        self.free_memory()
+        if frame.data is None:
+            self.free_memory()
 
     def free_memory(self) -> None:
         self._arrival = _Arrival(self.position.offset)
@@ -52,7 +55,7 @@ class Splitter:
             raise self.position.place(header.kind).locate(cut)
 
     def _step(self, arrival: "_Arrival", received: int) -> memoryview | Frame:
-        if received and arrival.header is None:
+        if arrival.header is None:
             start = bytes(arrival.first[: min(received, HEADER_SIZE)])
             if received >= HEADER_SIZE or is_foreign(start):
                 arrival.header = self._checked_header(start)
@@ -68,12 +71,14 @@ class Splitter:
         position = self.position
         if position.has_indexes and not position.offset and is_foreign(start):
             raise frames.not_ev_file(start)
-        with position.place():
+        try:
             header = parse_header(start)
             if header.kind != RECORD and not position.has_indexes:
                 raise DecodeError("a channel carries only record frames", 5)
             if header.frame_size > self._limits.max_record_bytes:
                 raise frames.too_large(8, "the frame claims", header.frame_size, self._limits)
+        except DecodeError as error:
+            raise position.place().locate(error) from None
         return header
 
 

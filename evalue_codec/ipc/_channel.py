@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import math
 import socket
 import threading
 import time
@@ -11,6 +12,7 @@ from typing import Any, Self, TypeVar, overload
 from .._format.errors import DecodeError
 from .._helpers.forks import ForkAware
 from .._helpers.public import public
+from .._records.decoder import RecordDecoder
 from ._link import Link, Settings
 from ._sending import Message
 from ._waiting import READ, Blocked, deadline_after, keep_trying, ready_now
@@ -82,13 +84,15 @@ class Channel(ChannelBase):
             EOFError: The peer has closed the channel.
             DecodeError: This message cannot be decoded. Unless it was damaged or cut, the next one can.
         """
-        decoder = self._link.settings.decoder_for(type)
-        return self._once_received(functools.partial(self._link.take_value, decoder), timeout)
+        deadline, decoder = deadline_after(timeout), self._link.settings.decoder_for(type)
+        return _holding(self._locks.receiving, deadline, self._receive, deadline, decoder)
 
     def poll(self, timeout: float | None = 0) -> bool:
         """Say whether `recv` would return or raise without waiting, within `timeout` seconds."""
         try:
-            return self._once_received(lambda: True, timeout)
+            deadline = deadline_after(timeout)
+            _holding(self._locks.receiving, deadline, keep_trying, self._link.receive_frame, deadline)
+            return True
         except (DecodeError, EOFError, OSError) as error:
             if self.closed:
                 raise
@@ -127,30 +131,24 @@ class Channel(ChannelBase):
 
     def _send(self, message: Message, deadline: float, before: Callable[[], None] | None = None) -> None:
         """`before` is called once no other thread can send first."""
-
-        def send() -> None:
-            try:
-                if before:
-                    before()
-                keep_trying(functools.partial(self._link.attempt_sending, message), deadline)
-            except BaseException:
-                self._link.sender.give_up(message)
-                raise
-
         try:
-            _holding(self._locks.sending, send, deadline)
+            _holding(self._locks.sending, deadline, self._push, message, deadline, before)
         except TimeoutError as error:
             error.characters_written = message.written or message.is_begun  # type: ignore[attr-defined]
             raise
 
-    def _once_received(self, then: Callable[[], T], timeout: float | None) -> T:
-        deadline = deadline_after(timeout)
+    def _push(self, message: Message, deadline: float, before: Callable[[], None] | None) -> None:
+        try:
+            if before:
+                before()
+            keep_trying(functools.partial(self._link.attempt_sending, message), deadline)
+        except BaseException:
+            self._link.sender.give_up(message)
+            raise
 
-        def receive() -> T:
-            keep_trying(self._link.receive_frame, deadline)
-            return then()
-
-        return _holding(self._locks.receiving, receive, deadline)
+    def _receive(self, deadline: float, decoder: RecordDecoder) -> Any:
+        keep_trying(self._link.receive_frame, deadline)
+        return self._link.take_value(decoder)
 
 
 @public
@@ -180,11 +178,11 @@ def over_socket(connection: socket.socket, settings: Settings) -> Channel:
     return Channel(Link(plain_wire(connection), settings))
 
 
-def _holding(lock: threading.Lock, action: Callable[[], T], deadline: float) -> T:
+def _holding(lock: threading.Lock, deadline: float, action: Callable[..., T], *arguments: Any) -> T:
     """`list.extend` takes the lock and notes that it did, so that Ctrl-C cannot come in between."""
-    if deadline == float("inf"):
+    if deadline == math.inf:
         with lock:
-            return action()
+            return action(*arguments)
     taken: list[bool] = []
     try:
         taken.extend(
@@ -192,7 +190,7 @@ def _holding(lock: threading.Lock, action: Callable[[], T], deadline: float) -> 
         )
         if not taken[0]:
             raise TimeoutError("timed out")
-        return action()
+        return action(*arguments)
     finally:
         if taken and taken[0]:
             lock.release()

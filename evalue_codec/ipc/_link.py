@@ -115,21 +115,19 @@ class Link:
             self.sender.pool.clear()
 
     def _read_frame(self) -> Frame:
-        wire, splitter = self.wire, self._splitter
-        while not isinstance(step := splitter.next_step(wire.total()), Frame):
-            if not self._read(step):
+        wire, splitter, total = self.wire, self._splitter, self.wire.total()
+        while not isinstance(step := splitter.next_step(total), Frame):
+            before = total
+            try:
+                total = wire.read_into(step)
+            except ConnectionResetError:
+                if total == self.position.offset:  # or else it is a cut message
+                    raise
+            if total == before:
                 del step  # or the error's traceback would keep the message's memory
-                splitter.end(wire.total())
+                splitter.end(total)
                 raise EOFError("the other end has closed the channel")
         return step
-
-    def _read(self, buffer: memoryview) -> bool:
-        try:
-            return self.wire.read_into(buffer)
-        except ConnectionResetError:
-            if self.wire.total() > self.position.offset:
-                return False  # which makes it a cut message
-            raise
 
     def _decode(self, frame: Frame, decoder: RecordDecoder) -> Any:
         if not self.wire.descriptors:

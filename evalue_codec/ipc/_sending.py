@@ -26,7 +26,7 @@ LINGER = 10  # seconds for which a peer that takes no byte is waited for, once n
 class Message:
     """An encoded value, and how far it has got."""
 
-    pieces: Iterator[memoryview]
+    pieces: Iterator[memoryview] = iter(())  # after the current one
     rest = _NOTHING  # of the current piece
     segment: _segments.Segment | None = None
     written = 0
@@ -95,29 +95,26 @@ class Sender(ForkAware):
         if self.is_broken:
             raise BrokenPipeError(errno.EPIPE, "an earlier send failed part of the way")
         self._take_turn()
-        frame, encoded = None, message.encoded
-        if self.pool and isinstance(encoded, tuple):
-            frame, message.segment = _shared.share(encoded[0], encoded[1], self.pool) or (None, None)
-        frame = frame or self._encoder.finish(encoded)
-        message.pieces = (
-            iter([memoryview(frame)])
-            if isinstance(frame, bytes)
-            else frame.pieces(_PIECE_SIZE, self._scratch)
-        )
+        frame = message.encoded
+        if not isinstance(frame, bytes):
+            shared = _shared.share(frame[0], frame[1], self.pool) if self.pool else None
+            frame, message.segment = shared or (self._encoder.finish(frame), None)
+        if isinstance(frame, bytes):
+            message.rest = memoryview(frame)
+        else:
+            message.pieces = frame.pieces(_PIECE_SIZE, self._scratch)
         self._current = message
 
     def _push(self, message: Message) -> None:
         message.is_known = False
         try:
             while rest := message.rest or next(message.pieces, _NOTHING):
-                message.rest, descriptor = (
-                    rest,
-                    None if message.written or not message.segment else message.segment.descriptor,
-                )
-                if self._wire.may_hold_bytes:
-                    self._count(message)
+                message.rest = rest
+                descriptor = message.segment.descriptor if message.segment and not message.written else None
+                if self._wire.may_hold_bytes and not message.is_begun:
+                    self.count, message.is_begun = self.count + 1, True
                 count = self._wire.write(rest, descriptor)
-                self._count(message)
+                self.count, message.is_begun = self.count + (not message.is_begun), True
                 message.rest, message.written = rest[count:], message.written + count
         except Blocked:
             message.is_known = True
@@ -126,9 +123,6 @@ class Sender(ForkAware):
             message.is_known, message.is_done = not message.is_begun, True
             raise
         message.is_known = message.is_done = True
-
-    def _count(self, message: Message) -> None:
-        self.count, message.is_begun = self.count + (not message.is_begun), True
 
     def _take_turn(self) -> None:
         """Unlike `flock`, this lock is not shared by a fork. The system frees it if its process dies."""
@@ -139,9 +133,12 @@ class Sender(ForkAware):
                 raise Blocked from None
 
     def _end(self) -> None:
-        with contextlib.suppress(OSError, ValueError):  # the channel may have been closed meanwhile
+        try:
             fcntl.lockf(self._wire.writing_fileno(), fcntl.LOCK_UN)
-        self._current = None
+        except (OSError, ValueError):  # the channel has been closed meanwhile
+            return
+        finally:
+            self._current = None
 
     def _finish_in_background(self, message: Message) -> None:
         """From a copy, since the caller may now change its arrays."""

@@ -1,6 +1,7 @@
 """Every operation on a wire is tried without blocking. These two drivers do the waiting in between."""
 
 import asyncio
+import math
 import os
 import select
 import time
@@ -20,10 +21,10 @@ class Blocked(Exception):
 
 
 def deadline_after(timeout: float | None) -> float:
-    return float("inf") if timeout is None else time.monotonic() + timeout
+    return math.inf if timeout is None else time.monotonic() + timeout
 
 
-def keep_trying(attempt: Callable[[], T], deadline: float = float("inf")) -> T:
+def keep_trying(attempt: Callable[[], T], deadline: float = math.inf) -> T:
     is_lively = True  # until a sleep has brought nothing
     while True:
         try:

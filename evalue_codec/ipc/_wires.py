@@ -27,11 +27,10 @@ class Wire:
         self.descriptors: dict[int, int] = {}  # that came with the bytes, by the offset of their read
         self._last_read: tuple[int, list[Any]] = 0, []  # the bytes before it, and its result
 
-    def read_into(self, buffer: memoryview) -> bool:
-        """Whether any bytes came; they have none at the end. `total` says how many."""
-        before = self.total()
+    def read_into(self, buffer: memoryview) -> int:
+        """Call `total` first. It returns the new total, which is the same only at the end of the stream."""
         self._read(buffer, self._last_read[1])
-        return self.total() > before
+        return self.total()
 
     def total(self) -> int:
         """The number of bytes that have been read."""

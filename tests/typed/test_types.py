@@ -260,6 +260,12 @@ def test_what_cannot_be_checked_is_a_type_error_at_once(annotation, path):
             use(type=annotation)
 
 
+def test_classes_of_one_name_are_told_apart():
+    first, second = (dataclasses.make_dataclass("Config", [("x", kind)]) for kind in (int, str))
+    value = Box(item=first(1)), Box(item=second("a"))
+    assert through(value, tuple[Box[first], Box[second]]) == value
+
+
 def test_a_union_of_recursive_types_takes_little_time():
     def nested(innermost):
         return functools.reduce(lambda left, _: {"left": left, "op": "*"}, range(60), innermost)

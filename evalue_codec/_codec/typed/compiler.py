@@ -84,7 +84,7 @@ class Compiler:
     def _generic(self, generic: Any, annotation: Any, build: Any) -> Node:
         """A class or an alias, compiled once for each set of arguments."""
         variables = self.variables_of(generic, get_args(annotation))
-        key = generic, *(node.expected for node in variables.values())
+        key = generic, get_args(annotation), *(node.expected for node in variables.values())
         for other, recursion in self._open:
             if type(other) is tuple and other == key:
                 return recursion

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, get_args, get_origin
 import numpy as np
 
 from ..._format.dtypes import code_of, dtype_name
-from ..classes import is_subclass
+from ..classes import is_jax_array, is_torch_tensor
 from ..sparse_tensor import SparseTensor
 from .nodes import ABSENT, Node, Tensor
 
@@ -57,7 +57,9 @@ def _converter(kind: Any) -> Any:
     """What gives a decoded tensor of any framework as that class."""
     if kind is Any:
         return lambda value: (
-            value if isinstance(value, np.ndarray) or _is_torch(value) or _is_jax(value) else ABSENT
+            value
+            if isinstance(value, np.ndarray) or is_torch_tensor(value) or is_jax_array(value)
+            else ABSENT
         )
     known = (("numpy", "ndarray", _to_numpy), ("torch", "Tensor", _to_torch), ("jax", "Array", _to_jax))
     return next(
@@ -65,27 +67,19 @@ def _converter(kind: Any) -> Any:
     )
 
 
-def _is_torch(value: Any) -> bool:
-    return is_subclass(type(value), "torch", "Tensor")
-
-
-def _is_jax(value: Any) -> bool:
-    return is_subclass(type(value), "jax", "Array")
-
-
 def _to_numpy(value: Any) -> Any:
-    if _is_torch(value):
+    if is_torch_tensor(value):
         from ..._integrations.torch import to_numpy
 
         return ABSENT if (array := to_numpy(value)) is None else array
-    return value if isinstance(value, np.ndarray) else np.array(value) if _is_jax(value) else ABSENT
+    return value if isinstance(value, np.ndarray) else np.array(value) if is_jax_array(value) else ABSENT
 
 
 def _to_torch(value: Any) -> Any:
     from ..._integrations.torch import to_torch
 
-    if _is_torch(value) or isinstance(value, SparseTensor):
-        return value if _is_torch(value) else value.to_torch()
+    if is_torch_tensor(value) or isinstance(value, SparseTensor):
+        return value if is_torch_tensor(value) else value.to_torch()
     array = _to_numpy(value)
     return ABSENT if array is ABSENT or code_of(array.dtype) is None else to_torch(array)
 
@@ -93,7 +87,7 @@ def _to_torch(value: Any) -> Any:
 def _to_jax(value: Any) -> Any:
     from ..._integrations.jax import wrap
 
-    if _is_jax(value):
+    if is_jax_array(value):
         return value
     array = _to_numpy(value)
     return ABSENT if array is ABSENT or (code := code_of(array.dtype)) is None else wrap(array, code)

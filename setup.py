@@ -23,5 +23,6 @@ setup(
             optional=os.environ.get("EVALUE_REQUIRE_CORE") != "1",
         )
         for source in [*sorted(glob("evalue_codec/_core/*.pyx")), "evalue_codec/_codec/typed/nodes.py"]
+        if os.name == "posix" or not source.endswith("channels.pyx")
     ],
 )

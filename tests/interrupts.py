@@ -47,6 +47,6 @@ def at_every_moment(action, prepare=lambda: None, handler=ctrl_c):
                 error = raised
         if not happened:
             assert error is None, error
-            assert moment > 5
+            assert moment > 0
             return
         yield error

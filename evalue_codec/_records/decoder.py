@@ -40,8 +40,8 @@ class RecordDecoder:
     def __init__(
         self, *, device: Any = None, maps_blobs: bool = False, **options: Unpack[DecodeOptions]
     ) -> None:
-        self._decoding, self.maps_blobs = decoding_for(**options, device=device), maps_blobs
-        self.limits, self.wrap = self._decoding.limits, self._decoding.wrap
+        self.decoding, self.maps_blobs = decoding_for(**options, device=device), maps_blobs
+        self.limits, self.wrap = self.decoding.limits, self.decoding.wrap
         self._options = {"device": device, "maps_blobs": maps_blobs, **options}
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -50,7 +50,7 @@ class RecordDecoder:
     def decode(self, frame: Frame) -> Any:
         """The record's value, with every checksum verified."""
         try:
-            found = frame.data is not None and decode_record(frame.data, self._decoding, not self.maps_blobs)
+            found = frame.data is not None and decode_record(frame.data, self.decoding, not self.maps_blobs)
             return found[0] if found else self._decode_in_parts(frame)
         except DecodeError as error:
             frame.place.locate(error)
@@ -58,7 +58,7 @@ class RecordDecoder:
 
     def decode_run(self, block: memoryview) -> Run:
         """The small, intact records at the start of `block`. Iterate it inside `Position.passing`."""
-        return Run(block, self._decoding, not self.maps_blobs)
+        return Run(block, self.decoding, not self.maps_blobs)
 
     def decode_listed(self, block: Any, sizes: list[int], find: Callable[[int, Any], Frame]) -> list[Any]:
         """The small records that an index says fill `block`. `find(n, data)` makes a frame of the nth one."""
@@ -68,7 +68,7 @@ class RecordDecoder:
             return self.decode(find(len(values), memoryview(block)[at : at + sizes[len(values)]]))
 
         try:
-            decode_listed(block, sizes, self._decoding, not self.maps_blobs, values, general)
+            decode_listed(block, sizes, self.decoding, not self.maps_blobs, values, general)
         except DecodeError as error:
             if error.record is None:
                 find(len(values), None).place.locate(error)
@@ -77,7 +77,7 @@ class RecordDecoder:
 
     def decode_split(self, data: bytes, sizes: Sequence[int], fetch: Fetch) -> Any:
         """The value that `RecordEncoder.split` took apart, whose blobs have these sizes."""
-        return decode_with_blobs(data, sizes, self._decoding, fetch)
+        return decode_with_blobs(data, sizes, self.decoding, fetch)
 
     def decode_structure(
         self,
@@ -96,13 +96,13 @@ class RecordDecoder:
         with frame.place:
             self._check_limits(frame.head)
             return _decode_head(
-                frame.head, deferring(self._decoding, inline, read_now=read_now, rebuilds=rebuilds), fetch
+                frame.head, deferring(self.decoding, inline, read_now=read_now, rebuilds=rebuilds), fetch
             )
 
     def finish(self, part: Any, read_leaf: Callable[[Any, Wrap | None], Any]) -> Any:
         """Complete the decoding of a part of what `decode_structure` gave without `rebuilds`."""
-        value = finished(part, self._decoding, read_leaf)
-        return self._decoding.check(value) if self._decoding.check else value
+        value = finished(part, self.decoding, read_leaf)
+        return self.decoding.check(value) if self.decoding.check else value
 
     def _decode_in_parts(self, frame: Frame) -> Any:
         """A blob is checked when the value reaches it, so that an error names its tensor."""
@@ -112,7 +112,7 @@ class RecordDecoder:
         def fetch(number: int, spec: TensorSpec, literal: bool) -> Any:
             return as_tensor(blobs[number].raw(), spec, None if literal else self.wrap)
 
-        value = _decode_head(frame.head, self._decoding, fetch)
+        value = _decode_head(frame.head, self.decoding, fetch)
         frame.head.check_tails([blob.tail for blob in blobs])
         return value
 

@@ -73,13 +73,18 @@ class Splitter:
             raise frames.not_ev_file(start)
         try:
             header = parse_header(start)
-            if header.kind != RECORD and not position.has_indexes:
-                raise DecodeError("a channel carries only record frames", 5)
-            if header.frame_size > self._limits.max_record_bytes:
-                raise frames.too_large(8, "the frame claims", header.frame_size, self._limits)
+            check_message(header, self._limits, may_be_index=position.has_indexes)
         except DecodeError as error:
             raise position.place().locate(error) from None
         return header
+
+
+def check_message(header: Header, limits: Limits, *, may_be_index: bool = False) -> None:
+    """What a frame must be to be taken from a stream."""
+    if header.kind != RECORD and not may_be_index:
+        raise DecodeError("a channel carries only record frames", 5)
+    if header.frame_size > limits.max_record_bytes:
+        raise frames.too_large(8, "the frame claims", header.frame_size, limits)
 
 
 class _Arrival:

@@ -54,7 +54,7 @@ class AsyncChannel(ChannelBase):
         await asyncio.sleep(0)
         async with self._receiving:
             await self._waits.keep_trying(self._link.receive_frame)
-            return self._link.take_value(decoder)
+            return self._link.receiver.take_value(decoder)
 
     def poll(self) -> bool:
         """Whether `recv` would return or raise without waiting."""

@@ -15,6 +15,7 @@ from .._helpers.public import public
 from .._records.decoder import RecordDecoder
 from ._link import Link, Settings
 from ._sending import Message
+from ._shortcuts import with_messages
 from ._waiting import READ, Blocked, deadline_after, keep_trying, ready_now
 from ._wires import SocketWire, TlsWire, plain_wire
 
@@ -40,6 +41,7 @@ class ChannelBase:
 
         A message that `poll` has reported is off it.
         """
+        self._link.receiver.inbox.watch()
         return self._link.wire.fileno()
 
 
@@ -61,6 +63,7 @@ class Channel(ChannelBase):
 
     def __init__(self, link: Link) -> None:
         self._link, self._locks = link, _Locks()
+        self._sender, self._inbox = link.sender, link.receiver.inbox
 
     def send(self, value: Any, timeout: float | None = None) -> None:
         """Send a value. Its arrays may be changed once this returns or raises.
@@ -70,7 +73,9 @@ class Channel(ChannelBase):
             TimeoutError: The peer did not take it all within `timeout` seconds. If the error's
                 `characters_written` is 0, it never gets the value. Otherwise the rest follows by itself.
         """
-        self._send(self._link.sender.encode(value), deadline_after(timeout))
+        sender = self._sender
+        if not sender.outbox.put(encoded := sender.try_encode(value)):
+            self._send(Message(encoded), deadline_after(timeout))
 
     @overload
     def recv(self, timeout: float | None = ..., *, type: type[T]) -> T: ...
@@ -84,12 +89,22 @@ class Channel(ChannelBase):
             EOFError: The peer has closed the channel.
             DecodeError: This message cannot be decoded. Unless it was damaged or cut, the next one can.
         """
-        deadline, decoder = deadline_after(timeout), self._link.settings.decoder_for(type)
+        settings, inbox = self._link.settings, self._inbox
+        decoder = settings.decoder if type is None else settings.decoder_for(type)
+        try:
+            if (value := inbox.take(decoder.decoding, timeout)) is not inbox:
+                return value
+        except DecodeError as error:
+            self._link.receiver.locate(error)
+            raise
+        deadline = deadline_after(timeout)
         return _holding(self._locks.receiving, deadline, self._receive, deadline, decoder)
 
     def poll(self, timeout: float | None = 0) -> bool:
         """Say whether `recv` would return or raise without waiting, within `timeout` seconds."""
         try:
+            if self._inbox.has_message():
+                return True
             deadline = deadline_after(timeout)
             _holding(self._locks.receiving, deadline, keep_trying, self._link.receive_frame, deadline)
             return True
@@ -127,7 +142,7 @@ class Channel(ChannelBase):
             raise TypeError(
                 "a channel can go to another process only between messages, on a socket without TLS"
             )
-        return over_socket, (wire.socket, self._link.settings)
+        return over_socket, (wire.socket, self._link.settings, self._sender.ring)
 
     def _send(self, message: Message, deadline: float, before: Callable[[], None] | None = None) -> None:
         """`before` is called once no other thread can send first."""
@@ -148,7 +163,7 @@ class Channel(ChannelBase):
 
     def _receive(self, deadline: float, decoder: RecordDecoder) -> Any:
         keep_trying(self._link.receive_frame, deadline)
-        return self._link.take_value(decoder)
+        return self._link.receiver.take_value(decoder)
 
 
 @public
@@ -158,11 +173,13 @@ def wait(channels: Iterable[Channel], timeout: float | None = None) -> list[Chan
     So a channel is also returned when its peer has closed it. After `timeout` seconds, the list is empty.
     """
     channels = list(channels)
+    if ready := with_messages(channels, [channel._inbox for channel in channels]):
+        return ready
 
     def find_ready() -> list[Channel]:
-        waits = [(channel.fileno(), READ) for channel in channels if not channel.closed]
+        waits = [(channel._link.wire.fileno(), READ) for channel in channels if not channel.closed]
         readable = ready_now(waits)
-        likely = (one for one in channels if one._link.may_be_ready or one.fileno() in readable)
+        likely = (one for one in channels if one._link.may_be_ready or one._link.wire.fileno() in readable)
         if ready := [channel for channel in likely if channel.closed or channel.poll()]:
             return ready
         raise Blocked(*waits)
@@ -174,8 +191,8 @@ def wait(channels: Iterable[Channel], timeout: float | None = None) -> list[Chan
     return []
 
 
-def over_socket(connection: socket.socket, settings: Settings) -> Channel:
-    return Channel(Link(plain_wire(connection), settings))
+def over_socket(connection: socket.socket, settings: Settings, *ring: Any) -> Channel:
+    return Channel(Link(plain_wire(connection), settings, *ring))
 
 
 def _holding(lock: threading.Lock, deadline: float, action: Callable[..., T], *arguments: Any) -> T:

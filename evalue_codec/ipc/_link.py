@@ -1,16 +1,16 @@
 """Messages over a wire, without blocking. Both kinds of channel are this, plus a way to wait."""
 
+import errno
 import functools
 import weakref
-from typing import Any, Unpack
+from typing import Any, Literal, Unpack
 
-from .._format.errors import ChecksumError, DecodeError
+from .._format.errors import DecodeError
 from .._records.decoder import DecodeOptions, RecordDecoder
-from .._records.frame import Frame
-from .._records.position import Position
-from .._records.splitter import Splitter
-from . import _segments, _shared
+from ._receiving import Receiver
+from ._segments import IS_AVAILABLE, Segment
 from ._sending import Message, Sender
+from ._shortcuts import RING_SIZE
 from ._wires import UnixWire, Wire
 
 
@@ -40,112 +40,62 @@ class Settings:
 
 
 class Link:
-    """One sender and one receiver may use it at a time.
+    """One sender and one receiver may use it at a time. Once it has failed, it raises that error again.
 
-    Only a fault of the wire or of the framing makes it fail, and it then raises that error again.
+    `ring` is given where this end has been passed from another process.
     """
 
-    def __init__(self, wire: Wire, settings: Settings) -> None:
+    def __init__(self, wire: Wire, settings: Settings, ring: Segment | Literal["new"] | None = "new") -> None:
         self.wire, self.settings = wire, settings
-        shares = settings.shared_memory and isinstance(wire, UnixWire) and _segments.IS_AVAILABLE
-        self.sender = Sender(wire, settings.registry, shares=shares)
-        self.position = Position(has_indexes=False)  # of the next message to be received
-        self._leases = _segments.Leases(may_map=shares)
-        self._splitter = Splitter(settings.decoder.limits, self.position)
-        self._frame: Frame | None = None
-        self._failure: Exception | None = None
+        shares = settings.shared_memory and isinstance(wire, UnixWire) and IS_AVAILABLE
+        if isinstance(ring, str):
+            ring = Segment.create(RING_SIZE) if shares else None
+        self.sender = Sender(wire, settings.registry, ring, shares=shares)
+        self.receiver = Receiver(wire, settings.decoder.limits, self.sender.outbox.close, shares=shares)
         self.closed = False
-        self._close_wire = weakref.finalize(self, self.sender.close, wire.close)
+        self._close_wire = weakref.finalize(self, _close, self.sender, self.receiver, wire)
         self._close_wire.atexit = False
 
     @property
     def is_between_messages(self) -> bool:
-        is_sound = not (self._failure or self.sender.is_broken)
-        return is_sound and self.sender.is_idle and self.wire.total() == self.position.offset
+        return self.sender.is_idle and not self.sender.is_broken and self.receiver.is_between_messages
 
     @property
     def has_failed(self) -> bool:
-        return self._failure is not None
+        return self.receiver.failure is not None
 
     @property
     def may_be_ready(self) -> bool:
         """Whether `recv` may not have to wait, though the descriptor is not readable."""
-        return bool(self._frame or self._failure or self.closed or self.wire.may_hold_bytes)
+        return self.receiver.holds_bytes or self.has_failed or self.closed or self.wire.may_hold_bytes
 
     def attempt_sending(self, message: Message) -> None:
         self.require_usable()
         self.sender.attempt(message)
 
     def receive_frame(self) -> None:
-        """Read until a whole message is here. Neither `Blocked` nor an interrupt loses anything."""
         self.require_usable()
         try:
-            self._frame = self._frame or self._read_frame()
+            self.receiver.receive_frame()
         except (DecodeError, OSError, ValueError) as error:
-            self.require_usable()  # another thread may have closed the channel meanwhile
-            if isinstance(error, DecodeError) or getattr(error, "errno", None) or type(error) is OSError:
-                self._fail(error)  # but not for what a signal handler has raised, such as a TimeoutError
-            raise
-
-    def take_value(self, decoder: RecordDecoder) -> Any:
-        """Decode the message that `receive_frame` completed."""
-        frame, self._frame = self._frame, None
-        assert frame is not None
-        self._splitter.drop(frame)
-        try:
-            return self._decode(frame, decoder)
-        except DecodeError as error:
-            if isinstance(error, ChecksumError) or not _has_valid_head(frame):
-                self._fail(error)
+            if self.closed:  # by another thread, meanwhile
+                self.require_usable()
+            # But not for what a signal handler has raised, such as a TimeoutError, nor for what may pass.
+            if (code := getattr(error, "errno", None)) != errno.EMFILE and (code or type(error) is OSError):
+                self.receiver.fail(error)
             raise
 
     def require_usable(self) -> None:
         if self.closed:
             raise OSError("the channel is closed")
-        if self._failure:
-            raise self._failure.with_traceback(None)
+        if self.receiver.failure:
+            raise self.receiver.failure.with_traceback(None)
 
     def close(self) -> None:
         self.closed = True
         self._close_wire()
-        self._frame = None
-        self._splitter.free_memory()
-        self._leases.clear()
-        if self.sender.pool:
-            self.sender.pool.clear()
-
-    def _read_frame(self) -> Frame:
-        wire, splitter, total = self.wire, self._splitter, self.wire.total()
-        while not isinstance(step := splitter.next_step(total), Frame):
-            before = total
-            try:
-                total = wire.read_into(step)
-            except ConnectionResetError:
-                if total == self.position.offset:  # or else it is a cut message
-                    raise
-            if total == before:
-                del step  # or the error's traceback would keep the message's memory
-                splitter.end(total)
-                raise EOFError("the other end has closed the channel")
-        return step
-
-    def _decode(self, frame: Frame, decoder: RecordDecoder) -> Any:
-        if not self.wire.descriptors:
-            return decoder.decode(frame)
-        descriptors = self.wire.descriptors
-        try:  # an earlier one is that of a message which an interrupt has lost
-            own = [descriptor for offset, descriptor in descriptors.items() if offset >= frame.place.offset]
-            return _shared.unshare(frame, own[0], self._leases, decoder) if own else decoder.decode(frame)
-        finally:
-            self.wire.close_descriptors()
-
-    def _fail(self, error: Exception) -> None:
-        self._failure = error
-        self._splitter.free_memory()
 
 
-def _has_valid_head(frame: Frame) -> bool:
-    try:
-        return frame.head is not None
-    except DecodeError:
-        return False
+def _close(sender: Sender, receiver: Receiver, wire: Wire) -> None:
+    receiver.close()
+    sender.close(wire.close)

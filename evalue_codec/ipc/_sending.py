@@ -13,8 +13,9 @@ import numpy as np
 from .._codec.registry import Registry
 from .._format.frames import SMALL_FRAME
 from .._helpers.forks import ForkAware
-from .._records.encoder import RecordEncoder
+from .._records.encoder import EncodedFrame, RecordEncoder
 from . import _segments, _shared
+from ._shortcuts import NoOutbox, Outbox
 from ._waiting import WRITE, Blocked, deadline_after, keep_trying
 from ._wires import Wire
 
@@ -28,6 +29,7 @@ class Message:
 
     pieces: Iterator[memoryview] = iter(())  # after the current one
     rest = _NOTHING  # of the current piece
+    frame: EncodedFrame | None = None
     segment: _segments.Segment | None = None
     written = 0
     is_begun = is_done = False
@@ -40,27 +42,36 @@ class Message:
 class Sender(ForkAware):
     """One thread at a time. Processes that share the wire take turns, a whole message each."""
 
-    def __init__(self, wire: Wire, registry: Registry | None, *, shares: bool) -> None:
-        self._wire, self.pool = wire, _segments.Pool() if shares else None
+    def __init__(
+        self, wire: Wire, registry: Registry | None, ring: _segments.Segment | None, *, shares: bool
+    ) -> None:
+        self._wire, self.pool, self.ring = wire, _segments.Pool() if shares else None, ring
+        self.outbox: Any = Outbox(wire.fileno(), ring.memory, ring.descriptor) if ring else NoOutbox()
         most_blob_bytes = _shared.WORTH_SHARING // 2 if shares else SMALL_FRAME
         self._encoder = RecordEncoder(registry=registry, most_blob_bytes=most_blob_bytes)
+        # The first message goes in a segment whatever its size, and there the peer says if it reads rings.
+        self._least_shared = 0 if ring else _shared.WORTH_SHARING
+        self.try_encode: Callable[[Any], Any] = self._encoder.split if ring else self._encoder.try_encode
         self._scratch = np.empty(_PIECE_SIZE, np.uint8)  # the system commits it only when it is used
         self._current: Message | None = None
         self._finishing: Callable[[], None] | None = None  # what to do once a thread has sent the rest
         self._lock = threading.Lock()
         self._is_closing = self.is_broken = False
-        self.count = 0  # of the messages that this process has begun
+        self.count = 0  # of the messages that this process has begun through `attempt`
 
     @property
     def is_idle(self) -> bool:
         return self._current is None
 
     def encode(self, value: Any) -> Message:
-        return Message(self._encoder.try_encode(value))
+        return Message(self.try_encode(value))
 
     def attempt(self, message: Message) -> None:
         """Send as much as the system takes, and raise `Blocked` unless that is all."""
         if self._current is not message:
+            self._prepare(message)
+            if self._put_in_ring(message):
+                return
             self._begin(message)
         self._push(message)
         self._end()
@@ -74,11 +85,13 @@ class Sender(ForkAware):
             self._finish_in_background(message)
             return
         if message.segment and not message.is_begun:
-            message.segment.memory[0] = _segments.FREE
+            message.segment.memory.state = _segments.FREE
         self._end()
 
     def close(self, close_wire: Callable[[], None]) -> None:
         """The wire is closed at once, or when the message that nobody is waiting for has gone."""
+        self.outbox.close()
+        self.pool = self.ring = None
         with self._lock:
             self._is_closing = True
             if self._finishing:
@@ -88,20 +101,36 @@ class Sender(ForkAware):
 
     def after_fork(self) -> None:
         self._current, self._finishing, self._lock = None, None, threading.Lock()
+        self.outbox.is_paused = self.is_broken
 
-    def _begin(self, message: Message) -> None:
+    def _prepare(self, message: Message) -> None:
         if self._current is not None:
             raise Blocked((self._wire.writing_fileno(), WRITE))
         if self.is_broken:
             raise BrokenPipeError(errno.EPIPE, "an earlier send failed part of the way")
+        if message.frame is None:
+            encoded, shared = message.encoded, None
+            if (pool := self.pool) and not isinstance(encoded, bytes):
+                shared = _shared.share(encoded[0], encoded[1], pool, self._least_shared)
+            message.frame, message.segment = shared or (self._encoder.finish(encoded), None)
+
+    def _put_in_ring(self, message: Message) -> bool:
+        message.is_known = False
+        if self.outbox.put(message.frame, message.segment and message.segment.memory):
+            self.count, message.is_begun, message.is_done = self.count + 1, True, True
+        message.is_known = True
+        return message.is_done
+
+    def _begin(self, message: Message) -> None:
+        self.outbox.is_paused = True
         self._take_turn()
-        frame = message.encoded
-        if not isinstance(frame, bytes):
-            shared = _shared.share(frame[0], frame[1], self.pool) if self.pool else None
-            frame, message.segment = shared or (self._encoder.finish(frame), None)
-        if isinstance(frame, bytes):
+        self.outbox.end_run()
+        if message.segment:
+            self.outbox.offer = message.segment.memory
+        self._least_shared, self.try_encode = _shared.WORTH_SHARING, self._encoder.try_encode
+        if isinstance(frame := message.frame, bytes):
             message.rest = memoryview(frame)
-        else:
+        elif frame:
             message.pieces = frame.pieces(_PIECE_SIZE, self._scratch)
         self._current = message
 
@@ -138,7 +167,7 @@ class Sender(ForkAware):
         except (OSError, ValueError):  # the channel has been closed meanwhile
             return
         finally:
-            self._current = None
+            self._current, self.outbox.is_paused = None, self.is_broken
 
     def _finish_in_background(self, message: Message) -> None:
         """From a copy, since the caller may now change its arrays."""

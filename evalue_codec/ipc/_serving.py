@@ -101,7 +101,7 @@ class CallServer:
         link = connection.channel._link
         while True:
             await connection.free_slots.acquire()
-            number, request, refusal = link.position.records, None, None
+            number, request, refusal = link.receiver.count, None, None
             try:
                 request = await connection.channel.recv()
             except (EOFError, OSError):

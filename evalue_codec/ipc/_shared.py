@@ -1,10 +1,8 @@
-"""A message whose blobs lie in a segment: a small record that comes with the segment's descriptor."""
+"""A message whose blobs lie in a segment: a small record, with the segment's descriptor or number."""
 
 import itertools
 from collections.abc import Sequence
 from typing import Any
-
-import numpy as np
 
 from .._format.engine import under
 from .._format.errors import DecodeError
@@ -15,61 +13,66 @@ from .._format.tensor_bytes import StoredTensor
 from .._records.blobs import as_tensor
 from .._records.decoder import RecordDecoder, plain_decoder
 from .._records.encoder import RecordEncoder
-from .._records.frame import Frame
 from .._records.layout import aligned
-from ._segments import Leases, Pool, Segment
+from ._segments import Maps, Pool, Segment, check_segment, copy_out
+from ._wires import DROPPED
 
 ENVELOPE = "ev.shared"
 WORTH_SHARING = 64 << 10
-_SEALER, _OPENER = RecordEncoder(), plain_decoder()
+OPENER = plain_decoder()
+_SEALER = RecordEncoder()
 
 
-def share(data: bytes, tensors: list[StoredTensor], pool: Pool) -> tuple[Any, Segment] | None:
-    """Copy the tensors into a segment, if one is to be had, and return the envelope and the segment."""
+def share(data: bytes, tensors: list[StoredTensor], pool: Pool, least: int) -> tuple[Any, Segment] | None:
+    """Copy tensors of `least` bytes or more into a segment, if one is to be had, and seal the envelope."""
     sizes = [tensor.nbytes for tensor in tensors]
     offsets = _offsets(sizes)
-    segment = pool.claim(offsets[-1]) if offsets[-1] >= WORTH_SHARING else None
+    segment = pool.claim(offsets[-1]) if offsets[-1] >= least else None
     if segment is None:
         return None
-    memory = np.frombuffer(segment.memory, np.uint8)
     for tensor, at in zip(tensors, offsets, strict=False):
         for piece in tensor.pieces(tensor.nbytes):
-            memory[at : at + len(piece)] = piece
+            segment.bytes[at : at + len(piece)] = piece
             at += len(piece)
     return _SEALER.encode(under(ENVELOPE, (data, sizes))), segment
 
 
-def unshare(frame: Frame, descriptor: int, leases: Leases, decoder: RecordDecoder) -> Any:
-    envelope = _OPENER.decode(frame)
-    with frame.place:
-        return _decode_shared(*_open_envelope(envelope), descriptor, leases, decoder)
+def unshare_by_number(envelope: Any, number: int, maps: Maps | None, decoder: RecordDecoder) -> Any:
+    data, sizes, _ = _open_envelope(envelope, decoder)
+    if maps is None or (memory := maps.recent.get(number)) is None:
+        raise DecodeError("the message lies in shared memory that this process has not been sent")
+    return memory.decode(data, sizes, decoder.decoding)
 
 
-def _decode_shared(
-    data: bytes, sizes: list[int], descriptor: int, leases: Leases, decoder: RecordDecoder
-) -> Any:
-    offsets = _offsets(sizes)
-    if offsets[-1] > decoder.limits.max_record_bytes:
-        raise too_large(0, "the shared memory claims", offsets[-1], decoder.limits)
-    memory = leases.take(descriptor, offsets[-1])
+def unshare(envelope: Any, descriptor: int, maps: Maps | None, decoder: RecordDecoder) -> Any:
+    """Without `maps`, the tensors are copied out."""
+    data, sizes, offsets = _open_envelope(envelope, decoder)
 
     def fetch(index: int, spec: TensorSpec, literal: bool) -> Any:
-        raw = memory[offsets[index] : offsets[index] + sizes[index]]
-        # The peer can still write here, so what gets validated, such as sparse indices, is copied first.
-        return as_tensor(raw.copy() if literal else raw, spec, None if literal else decoder.wrap)
+        raw = copy[offsets[index] : offsets[index] + sizes[index]]
+        return as_tensor(raw, spec, None if literal else decoder.wrap)
 
+    if descriptor != DROPPED:
+        status = check_segment(descriptor, offsets[-1])
+        if memory := maps and maps.map(descriptor, status):
+            return memory.decode(data, sizes, decoder.decoding)
+        copy = copy_out(descriptor, offsets[-1])
+    elif sizes:
+        raise OSError("a message is lost, since its shared memory cannot be taken: too many open files")
     return decoder.decode_split(data, sizes, fetch)
 
 
-def _open_envelope(envelope: Any) -> tuple[bytes, list[int]]:
+def _open_envelope(envelope: Any, decoder: RecordDecoder) -> tuple[bytes, list[int], list[int]]:
     match envelope:
         case Named(name, (bytes(data), list(sizes))) if name == ENVELOPE and all(
             type(size) is int and size >= 0 for size in sizes
         ):
-            return data, sizes
+            if (offsets := _offsets(sizes))[-1] > decoder.limits.max_record_bytes:
+                raise too_large(0, "the shared memory claims", offsets[-1], decoder.limits)
+            return data, sizes, offsets
     raise DecodeError("a descriptor came with a message that is not about shared memory")
 
 
 def _offsets(sizes: Sequence[int]) -> list[int]:
-    """Where each blob starts, and then where the last ends. The state byte has the first 64 to itself."""
+    """Where each blob starts, and then where the last ends. The segment's head has the first 64 bytes."""
     return list(itertools.accumulate(map(aligned, sizes), initial=ALIGNMENT))

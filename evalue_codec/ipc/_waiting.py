@@ -20,6 +20,10 @@ class Blocked(Exception):
     """Try again once one of these `(descriptor, READ or WRITE)` pairs is ready; with none, shortly."""
 
 
+class Idle(Blocked):
+    """Nothing of a message has come, and the core has watched for it already."""
+
+
 def deadline_after(timeout: float | None) -> float:
     return math.inf if timeout is None else time.monotonic() + timeout
 
@@ -30,7 +34,7 @@ def keep_trying(attempt: Callable[[], T], deadline: float = math.inf) -> T:
         try:
             return attempt()
         except Blocked as blocked:
-            waits = blocked.args
+            waits, is_lively = blocked.args, is_lively and not isinstance(blocked, Idle)
         left = deadline - time.monotonic()
         if left <= 0:
             raise TimeoutError("timed out")

@@ -8,11 +8,13 @@ import os
 import socket
 import ssl
 import threading
+from collections.abc import Callable
 from typing import Any
 
 from ._waiting import READ, WRITE, Blocked
 
 _KERNEL_BUFFER = 1 << 20  # asked for; the system may grant less
+DROPPED = -1  # in place of a descriptor for which this process had no room
 
 
 class Wire:
@@ -27,9 +29,15 @@ class Wire:
         self.descriptors: dict[int, int] = {}  # that came with the bytes, by the offset of their read
         self._last_read: tuple[int, list[Any]] = 0, []  # the bytes before it, and its result
 
-    def read_into(self, buffer: memoryview) -> int:
-        """Call `total` first. It returns the new total, which is the same only at the end of the stream."""
-        self._read(buffer, self._last_read[1])
+    def read_into(self, buffer: memoryview, read_ahead: Callable[[memoryview], int] | None = None) -> int:
+        """Call `total` first. It returns the new total, which is the same only at the end of the stream.
+
+        `read_ahead` gives bytes that have been taken off the wire already.
+        """
+        if read_ahead:
+            self._last_read[1].extend(map(read_ahead, [buffer]))
+        else:
+            self._read(buffer, self._last_read[1])
         return self.total()
 
     def total(self) -> int:
@@ -52,9 +60,13 @@ class Wire:
         """Never shuts the connection down, since a forked process may still be using it."""
         self.close_descriptors()
 
+    def descriptor_from(self, start: int) -> int | None:
+        """The one that came with the frame at `start`. An earlier one's message was lost to an interrupt."""
+        return next((descriptor for at, descriptor in self.descriptors.items() if at >= start), None)
+
     def close_descriptors(self) -> None:
         for offset in list(self.descriptors):
-            list(map(os.close, map(self.descriptors.pop, [offset])))
+            list(map(os.close, filter(DROPPED.__ne__, map(self.descriptors.pop, [offset]))))
 
     def _read(self, buffer: memoryview, results: list[Any]) -> None:
         raise NotImplementedError
@@ -101,7 +113,7 @@ class UnixWire(SocketWire):
 
     _ROOM = socket.CMSG_SPACE(4)
     _FLAGS = int(getattr(socket, "MSG_CMSG_CLOEXEC", 0))
-    _DROPPED = int(socket.MSG_CTRUNC)
+    _CUT = int(socket.MSG_CTRUNC)
 
     def _read(self, buffer: memoryview, results: list[Any]) -> None:
         try:
@@ -112,12 +124,16 @@ class UnixWire(SocketWire):
             pass
 
     def _count(self, offset: int, result: Any) -> int:
+        if isinstance(result, int):
+            return result
         count, extras, flags, _ = result
         for _, kind, data in extras:
             if kind == socket.SCM_RIGHTS:
                 self.descriptors.update(enumerate(array.array("i", data), offset))
-        if flags & self._DROPPED or len(self.descriptors) > 2:  # one may be left from an interrupted `recv`
-            raise OSError("cannot take a message's shared memory: too many open files, or too many were sent")
+        if flags & self._CUT and not extras:
+            self.descriptors[offset] = DROPPED
+        if len(self.descriptors) > 2:  # one may be left from an interrupted `recv`
+            raise OSError("the peer has sent too many descriptors")
         return int(count)
 
 

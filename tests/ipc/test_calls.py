@@ -114,7 +114,7 @@ def test_a_late_reply_is_dropped(served):
         assert client.call(Request("next", sleep=0.3)) == "next"
 
 
-def test_calls_in_flight_are_bounded_and_a_client_that_never_reads_blocks_no_other(monkeypatch):
+def test_calls_in_flight_are_bounded_and_a_client_that_never_reads_blocks_no_other(monkeypatch, tmp_path):
     monkeypatch.setattr(sys.modules["evalue_codec.ipc._serving"], "LINGER", 0.1)
     running, counts = [], []
 
@@ -122,13 +122,12 @@ def test_calls_in_flight_are_bounded_and_a_client_that_never_reads_blocks_no_oth
         running.append(1), counts.append(len(running)), time.sleep(0.01), running.pop()
         return np.zeros(size)
 
-    with ev.ipc.serve(count, max_calls=3) as server, ev.ipc.connect(server.address) as deaf:
+    with ev.ipc.serve(count, tmp_path / "s", max_calls=3) as server, ev.ipc.connect(server.address) as deaf:
         for _ in range(20):
             deaf.send(3_000_000)
         with ev.ipc.Client(server.address) as client, ThreadPoolExecutor(10) as pool:
             assert len(list(pool.map(lambda _: client.call(1, 30), range(30)))) == 30
-    assert max(counts) == 3
-    assert len(counts) <= 30 + 4
+        assert (max(counts), len(counts)) == (3, 30 + 3)
 
 
 def test_closing_lets_running_calls_answer(tmp_path):

@@ -73,7 +73,7 @@ def test_forked_processes_send_on_one_end(shared_memory):
 
 @pytest.mark.parametrize("timeout", [None, 30])
 @pytest.mark.parametrize(
-    ("kind", "size"), [("unix", 1), ("unix", 33_000), ("shared", 33_000), ("tcp", 1), ("tls", 3000)]
+    ("kind", "size"), [("unix", 1), ("unix", 33_000), ("shared", 1), ("shared", 33_000), ("tcp", 1), ("tls", 3000)]
 )
 @pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
 def test_ctrl_c_in_recv_loses_at_most_the_message_that_was_being_returned(kind, size, timeout, tls):
@@ -86,14 +86,16 @@ def test_ctrl_c_in_recv_loses_at_most_the_message_that_was_being_returned(kind, 
             assert error is None or type(error) is KeyboardInterrupt
             if not isinstance(found := receiver.recv(30), str):
                 assert (found.sum(), receiver.recv(30)) == (size, "last")
+            assert not receiver.poll()
             if sender._link.sender.pool:
                 sender._link.sender.pool.clear()
 
 
-def test_real_signals_in_recv():
-    code = """
+@pytest.mark.parametrize("shared_memory", [False, True])
+def test_real_signals_in_recv(shared_memory):
+    code = f"""
         import os, random, signal, numpy as np, evalue_codec as ev
-        a, b = ev.ipc.pipe()
+        a, b = ev.ipc.pipe(shared_memory={shared_memory})
         if not os.fork():
             for number in range(3000):
                 a.send((number, np.ones([1, 900, 50_000][number % 3])))
@@ -112,7 +114,7 @@ def test_real_signals_in_recv():
                     break
             except KeyboardInterrupt:
                 interrupts += 1
-        assert seen == sorted(set(seen)) and len(seen) >= 3000 - interrupts and interrupts > 20
+        assert seen == sorted(set(seen)) and len(seen) >= 3000 - interrupts and interrupts > 20, interrupts
     """
     run_python(code)
 

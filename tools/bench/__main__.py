@@ -16,7 +16,7 @@ GROUPS: dict[str, Callable[[Effort, Path], Iterator[Comparison | Bound]]] = {
     "typed": typed.run,
     "weights": weights.run,
     "samples": samples.run,
-    "channels": lambda effort, _: channels.run(effort),
+    "channels": channels.run,
     "building": lambda effort, _: building.run(effort),
     "startup": startup.run,
 }

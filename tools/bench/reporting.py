@@ -8,7 +8,17 @@ from pathlib import Path
 
 from .measuring import OURS, Bound, Comparison
 
-_PACKAGES = ("numpy", "torch", "msgspec", "ormsgpack", "safetensors", "pyarrow")
+_PACKAGES = (
+    "numpy",
+    "torch",
+    "msgspec",
+    "ormsgpack",
+    "safetensors",
+    "pyarrow",
+    "iceoryx2",
+    "pyzmq",
+    "faster-fifo",
+)
 _GENERATED = re.compile(r"(?<=<!-- figures -->\n).*(?=<!-- end of figures -->)", re.DOTALL)
 
 

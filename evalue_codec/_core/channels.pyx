@@ -1,0 +1,31 @@
+# cython: language_level=3, auto_pickle=False, cdivision=True
+"""The short way for small messages: through a ring in shared memory, or whole off a socket.
+
+Every system call here is non-blocking and made with the GIL held, and each method's work is all or nothing.
+So threads need no lock, and Ctrl-C cannot come in between. The rest is left to `ipc`.
+"""
+
+cimport cython
+from cpython.buffer cimport PyBuffer_FillInfo
+from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
+from cpython.exc cimport PyErr_SetFromErrno
+from libc.errno cimport EAGAIN, EMFILE, errno
+from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memcpy
+from posix.mman cimport MAP_FAILED, MAP_SHARED, PROT_READ, PROT_WRITE, mmap, munmap
+from posix.unistd cimport getpid
+
+from .decode cimport decode_bytes
+from .decode_tensor cimport Blob, Blobs, new_blobs
+from .format cimport load_uint32
+from .ring cimport *
+from .sockets cimport *
+
+from evalue_codec._core.frames import decode_record
+from evalue_codec._format.errors import DecodeError
+
+RING_SIZE = sizeof(Ring)
+
+include "mapping.pxi"
+include "outbox.pxi"
+include "inbox.pxi"

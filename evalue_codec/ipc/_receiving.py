@@ -1,0 +1,155 @@
+"""The receiving half of a link. The core's inbox takes small frames whole, and a splitter the rest."""
+
+import os
+from collections.abc import Callable
+from typing import Any
+
+from .._format.errors import ChecksumError, DecodeError, relocate
+from .._format.frames import HEADER_SIZE, bad_frame_size
+from .._format.limits import Limits
+from .._records.decoder import RecordDecoder
+from .._records.frame import Frame, Place
+from .._records.layout import parse_header
+from .._records.position import Position
+from .._records.splitter import Splitter, check_message
+from . import _segments, _shared
+from ._shortcuts import HAS_CORE, RING_SIZE, Inbox, Mapping, NoInbox
+from ._waiting import READ, Idle
+from ._wires import DROPPED, SocketWire, UnixWire, Wire
+
+
+class Receiver:
+    """One thread at a time, except that any may call `inbox.take`.
+
+    Only a fault of the wire or of the framing sets `failure`.
+    """
+
+    def __init__(self, wire: Wire, limits: Limits, on_failure: Callable[[], None], *, shares: bool) -> None:
+        self._wire, self._limits, self._on_failure = wire, limits, on_failure
+        self.inbox: Any = NoInbox()
+        if HAS_CORE and isinstance(wire, SocketWire) and not wire.may_hold_bytes:
+            self.inbox = Inbox(wire.fileno(), limits.max_record_bytes, _map_ring if shares else None)
+        self._maps = _segments.Maps() if shares else None
+        self._position = Position(has_indexes=False)  # which leaves out what the inbox has taken
+        self._splitter = Splitter(limits, self._position)
+        self._frame: Frame | None = None
+        self.failure: Exception | None = None
+
+    @property
+    def count(self) -> int:
+        """Of the messages that have been taken."""
+        return int(self._position.records + self.inbox.records)
+
+    @property
+    def is_between_messages(self) -> bool:
+        return not (self.failure or self.holds_bytes) and self._wire.total() == self._position.offset
+
+    @property
+    def holds_bytes(self) -> bool:
+        """Whether there are any that have left the wire, and that a `recv` has yet to look at."""
+        return bool(self._frame or self.inbox.frame or self.inbox.ahead)
+
+    def receive_frame(self) -> None:
+        """Read until a whole message is here. Neither `Blocked` nor an interrupt loses anything."""
+        inbox = self.inbox
+        inbox.is_paused = self._wire.total() != self._position.offset
+        try:
+            if not inbox.fetch():
+                self._frame = self._frame or self._read_frame()
+        except DecodeError as error:
+            if error.record is None:
+                self._position.place().locate(error)
+            relocate(error, inbox.offset)
+            error.record = self.count
+            self.fail(error)
+            raise
+
+    def take_value(self, decoder: RecordDecoder) -> Any:
+        """Decode the message that `receive_frame` completed."""
+        inbox, frame = self.inbox, self._frame
+        place, descriptor = Place(self._position.offset + inbox.offset, self.count), inbox.descriptor
+        if descriptor < DROPPED:
+            descriptor = self._wire.descriptor_from(self._position.offset) if frame else None
+        try:
+            if frame is None:
+                frame = self._whole_frame(inbox.pop(), place)
+            else:
+                self._frame, frame.place = None, place
+                self._splitter.drop(frame)
+            return self._decode(frame, inbox.segment, descriptor, decoder)
+        except DecodeError as error:
+            if frame is None or isinstance(error, ChecksumError) or not _has_valid_head(frame):
+                self.fail(error)
+            raise
+        finally:
+            # Unless an interrupt came before the message was taken: then it is still the next one.
+            if inbox.frame is None and self._wire.total() == self._position.offset:
+                self._wire.close_descriptors()
+                inbox.close_descriptor()
+                inbox.is_paused = False
+
+    def locate(self, error: DecodeError) -> None:
+        """Give its place to an error from `inbox.take`."""
+        inbox = self.inbox
+        Place(self._position.offset + inbox.offset - inbox.last_size, self.count - 1).locate(error)
+
+    def fail(self, error: Exception) -> None:
+        self.failure = error
+        self._on_failure()
+        self.close()
+
+    def close(self) -> None:
+        self.inbox.close()
+        self._frame = self._maps = None
+        self._splitter.free_memory()
+
+    def _read_frame(self) -> Frame:
+        wire, splitter, total = self._wire, self._splitter, self._wire.total()
+        if not self.inbox.is_paused:
+            raise Idle((wire.fileno(), READ))
+        if (code := self.inbox.error) and not isinstance(wire, UnixWire):
+            raise OSError(code, os.strerror(code))
+        while not isinstance(step := splitter.next_step(total), Frame):
+            before = total
+            try:
+                total = wire.read_into(step, self.inbox.read_ahead if self.inbox.ahead else None)
+            except ConnectionResetError:
+                if total == self._position.offset:  # or else it is a cut message
+                    raise
+            if total == before:
+                del step  # or the error's traceback would keep the message's memory
+                splitter.end(total)
+                raise EOFError("the other end has closed the channel")
+        return step
+
+    def _whole_frame(self, data: bytes, place: Place) -> Frame:
+        with place:
+            header = parse_header(data[:HEADER_SIZE])
+            check_message(header, self._limits)
+            if header.frame_size != len(data):
+                raise bad_frame_size(8, header.frame_size)
+        return Frame(header, place, data)
+
+    def _decode(self, frame: Frame, number: int, descriptor: int | None, decoder: RecordDecoder) -> Any:
+        if not number and descriptor is None:
+            return decoder.decode(frame)
+        envelope = _shared.OPENER.decode(frame)
+        with frame.place:
+            if descriptor is None:
+                return _shared.unshare_by_number(envelope, number, self._maps, decoder)
+            return _shared.unshare(envelope, descriptor, self._maps, decoder)
+
+
+def _map_ring(descriptor: int) -> Mapping | None:
+    try:
+        _segments.check_segment(descriptor, RING_SIZE)
+    except DecodeError:
+        return None
+    return Mapping(descriptor, RING_SIZE)
+
+
+def _has_valid_head(frame: Frame) -> bool:
+    try:
+        return frame.head is not None
+    except DecodeError:
+        return False

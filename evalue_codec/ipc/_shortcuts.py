@@ -1,0 +1,50 @@
+"""The core's short way for small messages. Where there is none, stand-ins leave all to the general way."""
+
+from typing import TYPE_CHECKING, Any
+
+from .._codec.engine import ENGINE
+
+__all__ = ["HAS_CORE", "RING_SIZE", "Inbox", "Mapping", "NoInbox", "NoOutbox", "Outbox", "with_messages"]
+
+HAS_CORE = ENGINE == "core"
+
+
+class NoOutbox:
+    is_paused, offer = False, None
+
+    def put(self, *message: Any) -> bool:
+        return False
+
+    def end_run(self) -> None:
+        pass
+
+    close = end_run
+
+
+class NoInbox:
+    is_paused, frame, ahead, descriptor = True, None, None, -2
+    segment = records = offset = last_size = error = 0
+
+    def take(self, *options: Any) -> Any:
+        return self
+
+    def fetch(self) -> bool:
+        self.is_paused = True
+        return False
+
+    def has_message(self) -> bool:
+        return False
+
+    def watch(self) -> None:
+        pass
+
+    close = close_descriptor = watch
+
+
+if TYPE_CHECKING or HAS_CORE:
+    from .._core.channels import RING_SIZE, Inbox, Mapping, Outbox, with_messages
+else:
+    RING_SIZE = Inbox = Mapping = Outbox = None
+
+    def with_messages(*arguments: Any) -> list[Any]:
+        return []

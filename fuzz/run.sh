@@ -5,7 +5,7 @@ cd "$(dirname "$0")/.."
 python=$PWD/.venv/bin/python
 work=${FUZZ_FOLDER:-build/fuzz}
 targets=("$@")
-[ $# -gt 0 ] || targets=(value names file splitter recovery executorch)
+[ $# -gt 0 ] || targets=(value names file splitter recovery ring executorch)
 
 "$python" -m pip install --quiet atheris zstandard pillow "Cython>=3.1" "setuptools>=77"
 mkdir -p "$work"

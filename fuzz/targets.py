@@ -3,6 +3,7 @@
 import contextlib
 import io
 import runpy
+import struct
 import warnings
 from unittest import mock
 
@@ -91,7 +92,43 @@ def executorch(data):
         assert fingerprint(ev.loads(ev.reference.dumps(decoded))) == fingerprint(decoded)
 
 
-TARGETS = {target.__name__: target for target in (value, names, file, splitter, recovery, executorch)}
+def ring(data):
+    """Each six bytes send a message, write into the ring or a segment's head, or receive."""
+    sender, receiver = ev.ipc.pipe(shared_memory=True, limits=LIMITS)
+    with sender, receiver:
+        sender.send(0), receiver.recv()
+        for action, at, content in struct.iter_unpack("<BB4s", data[: len(data) // 6 * 6]):
+            with contextlib.suppress(ev.DecodeError, OSError):
+                _use_ring(sender, receiver, action % 8, at, content)
+        with contextlib.suppress(ev.DecodeError, OSError):
+            for _ in range(len(data)):
+                _check_received(receiver.recv(0))
+
+
+def _use_ring(sender, receiver, action, at, content):
+    memory = sender._sender.ring.bytes
+    if action < 2:
+        sender.send(_MESSAGES[at % len(_MESSAGES)], timeout=0)
+    elif action == 2:
+        _check_received(receiver.recv(0))
+    elif action == 3:
+        ev.ipc.wait([receiver], 0) if at else receiver.fileno()
+    elif action == 4:
+        sender._sender.pool.segments[-1].bytes[at % 24] = content[0]
+    elif action == 5:  # as if the receiver were waiting, so that segments go by number
+        memory[200:208] = memory[192:200]
+    else:
+        at = [0, 4, 64, 128, 136, 192][at % 6] if action == 6 else 256 + 4 * at
+        memory[at : at + 4] = list(content)
+
+
+def _check_received(message):
+    """A changed entry can lose its segment's number, which leaves the envelope."""
+    assert isinstance(message, ev.Named) or fingerprint(message) in map(fingerprint, _MESSAGES)
+
+
+_MESSAGES = [0, "text", bytes(30_000), np.ones(9000)]
+TARGETS = {target.__name__: target for target in (value, names, file, splitter, recovery, ring, executorch)}
 
 
 def _is_error(result):

@@ -1,7 +1,7 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from evalue_codec._format.engine import Decoding
+from evalue_codec._format.engine import Decoding, Lower
 
 T = TypeVar("T")
 RING_SIZE: int
@@ -13,6 +13,9 @@ class Mapping:
     state: int
     def __init__(self, descriptor: int, size: int) -> None: ...
     def __buffer__(self, flags: int, /) -> memoryview: ...
+    def change_state(self, old: int, new: int) -> bool:
+        """If the state is `old`, with no other thread in between."""
+
     def sign(self, number: int) -> None:
         """Tell the sender that this process reads rings, and knows the segment by `number`."""
 
@@ -22,12 +25,22 @@ class Mapping:
     def decode(self, data: bytes, sizes: list[int], decoding: Decoding) -> Any:
         """The value whose blobs lie here. The segment is given back once none of its arrays is left."""
 
+class Envelope:
+    def hand_over(self) -> tuple[bytes, Any]:
+        """The frame, and the segment, which it is now the caller's job to give back."""
+
+def encode_message(lower: Lower, most_blob_bytes: int, pool: Any, value: Any, /) -> Any:
+    """As `encode_record`, but an `Envelope` if the blobs could be put in one of `pool.segments`."""
+
 class Outbox:
     is_paused: bool  # set it while a frame is partly on the socket
     offer: Mapping | None  # a segment that has been sent: the ring is used once the peer has signed that
     def __init__(self, socket: int, ring: Mapping, descriptor: int) -> None: ...
     def put(self, frame: object, segment: Mapping | None = None, /) -> bool:
         """Send a small frame, or the envelope for a segment, and say whether that could be done."""
+
+    def wait_for_room(self) -> bool:
+        """Sleep for up to 20 ms while a full ring is being emptied, and say whether that was the case."""
 
     def end_run(self) -> int:
         """Call it, with the turn on the socket, before writing a frame there."""
@@ -45,7 +58,11 @@ class Inbox:
     last_size: int
     error: int  # the errno that the socket gave, which it may not give again
     def __init__(
-        self, socket: int, largest: int, map_ring: Callable[[int], Mapping | None] | None
+        self,
+        socket: int,
+        largest: int,
+        map_ring: Callable[[int], Mapping | None] | None,
+        segments: dict[int, Mapping],
     ) -> None: ...
     def take(self, decoding: Decoding, timeout: float | None, /) -> Any:
         """The value of the next message, if that is small, intact and here in a moment; or else `self`."""

@@ -13,19 +13,29 @@ from libc.errno cimport EAGAIN, EMFILE, errno
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 from posix.mman cimport MAP_FAILED, MAP_SHARED, PROT_READ, PROT_WRITE, mmap, munmap
+from posix.time cimport nanosleep, timespec
 from posix.unistd cimport getpid
 
 from .decode cimport decode_bytes
 from .decode_tensor cimport Blob, Blobs, new_blobs
+from .encode cimport encode_value
+from .encode_tensor cimport BlobTable
 from .format cimport load_uint32
+from .frames cimport HEADER_SIZE, finish_record
 from .ring cimport *
+from .sink cimport Sink
 from .sockets cimport *
 
-from evalue_codec._core.frames import decode_record
+from evalue_codec._core.frames import decode_record, encode_record
+from evalue_codec._format.engine import Decoding, Tagged
 from evalue_codec._format.errors import DecodeError
+from evalue_codec._format.frames import ENVELOPE, WORTH_SHARING, WORTH_TWO_CORES
+from evalue_codec._format.limits import NO_LIMITS
+from evalue_codec._format.tags import Tag
 
 RING_SIZE = sizeof(Ring)
 
 include "mapping.pxi"
+include "envelopes.pxi"
 include "outbox.pxi"
 include "inbox.pxi"

@@ -31,6 +31,7 @@ cdef class Inbox:
     cdef size_t largest
     cdef size_t without_bell  # bytes that a peek has shown. One peek walks the whole queue, so it must last.
     cdef object map_ring
+    cdef dict segments
     cdef Mapping mapping
     cdef Ring* ring
     cdef uint32_t run, entry_at
@@ -41,8 +42,8 @@ cdef class Inbox:
     cdef readonly int descriptor, error
     cdef readonly uint64_t segment, records, offset, last_size
 
-    def __cinit__(self, int socket, size_t largest, map_ring):
-        self.socket, self.largest, self.map_ring = socket, largest, map_ring
+    def __cinit__(self, int socket, size_t largest, map_ring, dict segments not None):
+        self.socket, self.largest, self.map_ring, self.segments = socket, largest, map_ring, segments
         self.descriptor, self.is_lively = NO_DESCRIPTOR, True
 
     def take(self, decoding, timeout, /):
@@ -51,16 +52,26 @@ cdef class Inbox:
         if found == NOTHING and may_wait and not self.is_waiting:
             self.wait()
             found = self.advance(False)
-        if found != MESSAGE or self.segment or self.descriptor != NO_DESCRIPTOR:
+        if found != MESSAGE or self.descriptor != NO_DESCRIPTOR or <size_t>len(self.frame) > self.largest:
             return self
-        if <size_t>len(self.frame) > self.largest:
-            return self
+        if self.segment:
+            return self.take_shared(decoding)
         frame = self.pop()
         result = decode_record(frame, decoding, True)
         if result is not None and (<tuple>result)[1] == len(frame):
             return (<tuple>result)[0]
         self.frame, self.records, self.offset = frame, self.records - 1, self.offset - len(frame)
         return self
+
+    cdef object take_shared(self, decoding):
+        cdef Mapping mapping = self.segments.get(self.segment)
+        frame = self.frame
+        if mapping is None or mapping.size > self.largest or (opened := open_envelope(frame)) is None:
+            return self
+        if self.frame is not frame or self.is_paused:  # another thread has run meanwhile
+            return self
+        self.pop()
+        return mapping.decode(*opened, decoding)
 
     def fetch(self):
         found = self.advance(False)
@@ -93,6 +104,7 @@ cdef class Inbox:
 
     def close(self):
         self.socket, self.frame, self.ahead, self.is_in_run = -1, None, None, False
+        self.segments, self.mapping, self.ring = {}, None, NULL
         self.close_descriptor()
 
     cdef Found advance(self, bint keeps_run) except *:
@@ -157,7 +169,7 @@ cdef class Inbox:
             mapping = self.map_ring(descriptor[0]) if descriptor[0] >= 0 else None
         finally:
             close_received(descriptor)
-        if mapping is not None and self.ring == NULL:
+        if mapping is not None and self.ring == NULL and self.socket >= 0:
             self.ring, self.mapping = ring_in(mapping), mapping
         return self.ring != NULL
 
@@ -224,6 +236,7 @@ cdef class Inbox:
 
     cdef void wait(self) noexcept:
         cdef Ring* ring = self.ring
+        mapping = self.mapping  # another thread may close the inbox meanwhile
         cdef uint64_t quiet = <uint64_t>self.run << 32 | self.entry_at
         cdef int64_t start = nanoseconds(), waited = 0
         cdef bint is_in_run = self.is_in_run

@@ -54,6 +54,12 @@ cdef class Mapping:
     def state(self, uint8_t state):
         self.head.state = state
 
+    cpdef bint change_state(self, uint8_t old, uint8_t new) noexcept:
+        if self.head.state != old:
+            return False
+        self.head.state = new
+        return True
+
     def sign(self, uint64_t number):
         atomic_store(&self.head.number, number)
         atomic_store(&self.head.receiver, process_id)
@@ -63,8 +69,7 @@ cdef class Mapping:
         return self.head.state != BUSY
 
     def decode(self, bytes data not None, list sizes not None, decoding):
-        cdef Lease lease = Lease.__new__(Lease)
-        lease.mapping, lease.forks = self, forks
+        lease = lease_on(self)
         cdef Blobs blobs = new_blobs(len(sizes))
         cdef size_t number, size, at = BLOB_ALIGNMENT
         for number in range(blobs.count):
@@ -72,7 +77,7 @@ cdef class Mapping:
             if at > self.size or size > self.size - at:
                 raise DecodeError("the shared memory does not have the claimed size")
             blobs.blobs[number] = Blob(<uint8_t*>self.head + at, size, 0)
-            at += (size + BLOB_ALIGNMENT - 1) & ~<size_t>(BLOB_ALIGNMENT - 1)
+            at += padded(size)
         blobs.viewed = memoryview(lease)
         return decode_bytes(<uint8_t*>PyBytes_AS_STRING(data), len(data), <tuple>decoding, blobs, None)
 
@@ -93,6 +98,16 @@ cdef class Lease:
         if self.mapping is not None and self.mapping.head.state == BUSY:
             atomic_thread_fence(memory_order_seq_cst)
             self.mapping.head.state = FREE if self.forks == forks else RETIRED
+
+
+cdef Lease lease_on(Mapping mapping):
+    cdef Lease lease = Lease.__new__(Lease)
+    lease.mapping, lease.forks = mapping, forks
+    return lease
+
+
+cdef inline size_t padded(size_t size) noexcept:
+    return (size + BLOB_ALIGNMENT - 1) & ~<size_t>(BLOB_ALIGNMENT - 1)
 
 
 cdef Ring* ring_in(Mapping mapping) except NULL:

@@ -1,8 +1,10 @@
-# The sending side of a ring. It never waits: whatever it cannot take goes over the socket.
+# The sending side of a ring. Whatever it cannot take goes over the socket.
 
 cdef enum:
     PEER_CHECK_NS = 10_000  # at least this long between two looks at whether the peer has gone
     LOCK_TRIES = 64
+    NAP_NS = 1_000_000
+    MOST_NAPS = 20
 
 
 @cython.final
@@ -11,6 +13,7 @@ cdef class Outbox:
     cdef Ring* ring
     cdef int socket, descriptor
     cdef int64_t next_check
+    cdef uint64_t stalled_at
     cdef bint is_welcome
     cdef public bint is_paused
     cdef public Mapping offer
@@ -19,6 +22,8 @@ cdef class Outbox:
         self.socket, self.mapping, self.ring, self.descriptor = socket, ring, ring_in(ring), descriptor
 
     def put(self, frame, Mapping segment=None, /):
+        if type(frame) is Envelope:
+            return self.put((<Envelope>frame).frame, (<Envelope>frame).lease.mapping) and bool(frame.hand_over())
         if type(frame) is not bytes or len(<bytes>frame) > LARGEST_ENTRY or not self.is_usable():
             return False
         cdef Entry entry = Entry(0, len(<bytes>frame), 0)
@@ -32,11 +37,27 @@ cdef class Outbox:
         atomic_store(&self.ring.lock, 0)
         return is_sent
 
+    def wait_for_room(self):
+        """The socket would cost a busy receiver ten times as much, and it would never catch up."""
+        cdef timespec nap = timespec(0, NAP_NS)
+        cdef uint64_t taken
+        cdef int naps
+        for naps in range(MOST_NAPS):
+            if self.ring == NULL:
+                return False
+            taken = atomic_load(&self.ring.taken)
+            if taken == self.stalled_at or <uint32_t>(atomic_load(&self.ring.state) - taken) <= CAPACITY // 2:
+                return naps > 0
+            self.stalled_at = taken
+            with nogil:
+                nanosleep(&nap, NULL)
+        return True
+
     cpdef uint32_t end_run(self) noexcept:
-        return atomic_fetch_add(&self.ring.state, next_run()) >> 32
+        return 0 if self.ring == NULL else atomic_fetch_add(&self.ring.state, next_run()) >> 32
 
     def close(self):
-        self.socket, self.offer = -1, None
+        self.socket, self.offer, self.mapping, self.ring = -1, None, None, NULL
 
     cdef inline bint is_usable(self) noexcept:
         if self.is_paused or self.socket < 0:

@@ -10,6 +10,9 @@ UNCOMPRESSED, ZSTD = 0, 1  # codecs
 ALIGNMENT = 64
 HEADER_SIZE = 32
 
+ENVELOPE = "ev.shared"
+WORTH_SHARING, WORTH_TWO_CORES = 64 << 10, 4 << 20  # bytes of blobs, in a message
+
 SMALL_FRAME = 256 << 10
 """Up to this size, copying costs less than Python's calls, so a frame is built and read in one piece."""
 

@@ -73,8 +73,10 @@ class Channel(ChannelBase):
             TimeoutError: The peer did not take it all within `timeout` seconds. If the error's
                 `characters_written` is 0, it never gets the value. Otherwise the rest follows by itself.
         """
-        sender = self._sender
-        if not sender.outbox.put(encoded := sender.try_encode(value)):
+        outbox = self._sender.outbox
+        if outbox.put(encoded := self._sender.try_encode(value)):
+            return
+        if not (timeout is None and outbox.wait_for_room() and outbox.put(encoded)):
             self._send(Message(encoded), deadline_after(timeout))
 
     @overload

@@ -26,10 +26,11 @@ class Receiver:
 
     def __init__(self, wire: Wire, limits: Limits, on_failure: Callable[[], None], *, shares: bool) -> None:
         self._wire, self._limits, self._on_failure = wire, limits, on_failure
+        self._maps = _segments.Maps() if shares else None
         self.inbox: Any = NoInbox()
         if HAS_CORE and isinstance(wire, SocketWire) and not wire.may_hold_bytes:
-            self.inbox = Inbox(wire.fileno(), limits.max_record_bytes, _map_ring if shares else None)
-        self._maps = _segments.Maps() if shares else None
+            sharing = (_map_ring, self._maps.recent) if self._maps else (None, {})
+            self.inbox = Inbox(wire.fileno(), limits.max_record_bytes, *sharing)
         self._position = Position(has_indexes=False)  # which leaves out what the inbox has taken
         self._splitter = Splitter(limits, self._position)
         self._frame: Frame | None = None

@@ -21,8 +21,8 @@ from ._shortcuts import HAS_CORE, Mapping
 FREE, BUSY, RETIRED = 0, 1, 2
 MAX_SEGMENTS = 16
 MAX_POOL_BYTES = 1 << 30
-_HAS_MEMFD = hasattr(os, "memfd_create") and hasattr(fcntl, "F_ADD_SEALS")
-IS_AVAILABLE = _HAS_MEMFD and HAS_CORE
+IS_AVAILABLE = HAS_CORE and hasattr(os, "memfd_create") and hasattr(fcntl, "F_ADD_SEALS")
+_GET_SEALS, _SEAL_SHRINK = 1034, 2  # Linux's. A Python that was built without them can still receive.
 
 _segments: weakref.WeakSet["Segment"] = weakref.WeakSet()
 
@@ -64,41 +64,40 @@ def _passed_segment(duplicate: Any) -> Segment:
 
 
 class Pool(ForkAware):
-    """The sender's segments, smallest first. One caller at a time."""
+    """The sender's segments, smallest first. One caller at a time, while the core may claim them too."""
 
     def __init__(self) -> None:
         self.clear()
 
     def claim(self, size: int) -> Segment | None:
         """A segment of at least `size` bytes, marked busy, or None if the pool's bounds allow none."""
-        for segment in self._segments:
-            if (memory := segment.memory).state == FREE and memory.size >= size:
-                memory.state = BUSY
+        for segment in self.segments:
+            if segment.memory.size >= size and segment.memory.change_state(FREE, BUSY):
                 return segment
         return self._grow(size)
 
     def clear(self) -> None:
-        self._segments: list[Segment] = []
+        self.segments: list[Segment] = []
 
     after_fork = clear  # the parent still writes to the ones that a fork copied
 
     def _grow(self, size: int) -> Segment | None:
         step = 1 << max(size.bit_length() - 4, 12)  # a little room, for messages whose size varies
         size = -(-size // step) * step
-        self._segments = [segment for segment in self._segments if segment.memory.state != RETIRED]
-        too_small = [segment for segment in self._segments if segment.memory.state == FREE]
-        while len(self._segments) >= MAX_SEGMENTS or self._bytes() + size > MAX_POOL_BYTES:
+        self.segments = [segment for segment in self.segments if segment.memory.state != RETIRED]
+        too_small = [segment for segment in self.segments if segment.memory.state == FREE]
+        while len(self.segments) >= MAX_SEGMENTS or self._bytes() + size > MAX_POOL_BYTES:
             if not too_small or size > MAX_POOL_BYTES:
                 return None
-            too_small[0].memory.state = RETIRED
-            self._segments.remove(too_small.pop(0))
+            if (smallest := too_small.pop(0)).memory.change_state(FREE, RETIRED):
+                self.segments = [segment for segment in self.segments if segment is not smallest]
         if segment := Segment.create(size):
             segment.memory.state = BUSY
-            self._segments = sorted([*self._segments, segment], key=lambda segment: segment.memory.size)
+            self.segments = sorted([*self.segments, segment], key=lambda segment: segment.memory.size)
         return segment
 
     def _bytes(self) -> int:
-        return sum(segment.memory.size for segment in self._segments)
+        return sum(segment.memory.size for segment in self.segments)
 
 
 class Maps:
@@ -133,7 +132,7 @@ def check_segment(descriptor: int, size: int) -> os.stat_result:
     So is touching a hole that the peer has punched in huge pages, when the system has none left.
     """
     try:
-        sealed = _HAS_MEMFD and fcntl.fcntl(descriptor, fcntl.F_GET_SEALS) & fcntl.F_SEAL_SHRINK
+        sealed = fcntl.fcntl(descriptor, _GET_SEALS) & _SEAL_SHRINK
     except OSError:
         sealed = False
     status = os.fstat(descriptor)

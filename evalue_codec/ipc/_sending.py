@@ -6,16 +6,18 @@ import fcntl
 import threading
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from .._codec.lowering import lowerer
 from .._codec.registry import Registry
-from .._format.frames import SMALL_FRAME
+from .._format.frames import WORTH_SHARING
 from .._helpers.forks import ForkAware
 from .._records.encoder import EncodedFrame, RecordEncoder
 from . import _segments, _shared
-from ._shortcuts import NoOutbox, Outbox
+from ._shortcuts import Envelope, NoOutbox, Outbox, encode_message
 from ._waiting import WRITE, Blocked, deadline_after, keep_trying
 from ._wires import Wire
 
@@ -47,11 +49,13 @@ class Sender(ForkAware):
     ) -> None:
         self._wire, self.pool, self.ring = wire, _segments.Pool() if shares else None, ring
         self.outbox: Any = Outbox(wire.fileno(), ring.memory, ring.descriptor) if ring else NoOutbox()
-        most_blob_bytes = _shared.WORTH_SHARING // 2 if shares else SMALL_FRAME
-        self._encoder = RecordEncoder(registry=registry, most_blob_bytes=most_blob_bytes)
+        self._encoder = RecordEncoder(registry=registry)
+        self._usual_encode: Callable[[Any], Any] = self._encoder.try_encode
+        if shares:
+            self._usual_encode = partial(encode_message, lowerer(registry), WORTH_SHARING // 2, self.pool)
         # The first message goes in a segment whatever its size, and there the peer says if it reads rings.
-        self._least_shared = 0 if ring else _shared.WORTH_SHARING
-        self.try_encode: Callable[[Any], Any] = self._encoder.split if ring else self._encoder.try_encode
+        self._least_shared = 0 if ring else WORTH_SHARING
+        self.try_encode: Callable[[Any], Any] = self._encoder.split if ring else self._usual_encode
         self._scratch = np.empty(_PIECE_SIZE, np.uint8)  # the system commits it only when it is used
         self._current: Message | None = None
         self._finishing: Callable[[], None] | None = None  # what to do once a thread has sent the rest
@@ -91,6 +95,8 @@ class Sender(ForkAware):
     def close(self, close_wire: Callable[[], None]) -> None:
         """The wire is closed at once, or when the message that nobody is waiting for has gone."""
         self.outbox.close()
+        if self.pool:
+            self.pool.clear()
         self.pool = self.ring = None
         with self._lock:
             self._is_closing = True
@@ -110,7 +116,9 @@ class Sender(ForkAware):
             raise BrokenPipeError(errno.EPIPE, "an earlier send failed part of the way")
         if message.frame is None:
             encoded, shared = message.encoded, None
-            if (pool := self.pool) and not isinstance(encoded, bytes):
+            if type(encoded) is Envelope:
+                shared = encoded.hand_over()
+            elif (pool := self.pool) and not isinstance(encoded, bytes):
                 shared = _shared.share(encoded[0], encoded[1], pool, self._least_shared)
             message.frame, message.segment = shared or (self._encoder.finish(encoded), None)
 
@@ -127,7 +135,7 @@ class Sender(ForkAware):
         self.outbox.end_run()
         if message.segment:
             self.outbox.offer = message.segment.memory
-        self._least_shared, self.try_encode = _shared.WORTH_SHARING, self._encoder.try_encode
+        self._least_shared, self.try_encode = WORTH_SHARING, self._usual_encode
         if isinstance(frame := message.frame, bytes):
             message.rest = memoryview(frame)
         elif frame:

@@ -1,15 +1,19 @@
 """A message whose blobs lie in a segment: a small record, with the segment's descriptor or number."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
+
+from .._format.dtypes import Array
 from .._format.engine import under
 from .._format.errors import DecodeError
-from .._format.frames import ALIGNMENT, too_large
+from .._format.frames import ALIGNMENT, ENVELOPE, WORTH_TWO_CORES, too_large
 from .._format.layout import TensorSpec
 from .._format.named import Named
 from .._format.tensor_bytes import StoredTensor
+from .._helpers.threads import on_two_cores, spare_threads
 from .._records.blobs import as_tensor
 from .._records.decoder import RecordDecoder, plain_decoder
 from .._records.encoder import RecordEncoder
@@ -17,8 +21,7 @@ from .._records.layout import aligned
 from ._segments import Maps, Pool, Segment, check_segment, copy_out
 from ._wires import DROPPED
 
-ENVELOPE = "ev.shared"
-WORTH_SHARING = 64 << 10
+_PIECE_SIZE = 1 << 20
 OPENER = plain_decoder()
 _SEALER = RecordEncoder()
 
@@ -30,11 +33,18 @@ def share(data: bytes, tensors: list[StoredTensor], pool: Pool, least: int) -> t
     segment = pool.claim(offsets[-1]) if offsets[-1] >= least else None
     if segment is None:
         return None
-    for tensor, at in zip(tensors, offsets, strict=False):
-        for piece in tensor.pieces(tensor.nbytes):
-            segment.bytes[at : at + len(piece)] = piece
-            at += len(piece)
+    copies = _copies(tensors, offsets, segment.bytes)
+    if offsets[-1] >= WORTH_TWO_CORES and spare_threads():
+        on_two_cores(copies, lambda: lambda copy: np.copyto(*copy))
+    for target, piece in copies:
+        target[:] = piece
     return _SEALER.encode(under(ENVELOPE, (data, sizes))), segment
+
+
+def _copies(tensors: list[StoredTensor], offsets: list[int], memory: Array) -> Iterator[tuple[Array, Array]]:
+    for tensor, at in zip(tensors, offsets, strict=False):
+        for piece in tensor.pieces(_PIECE_SIZE):
+            yield memory[at : (at := at + len(piece))], piece
 
 
 def unshare_by_number(envelope: Any, number: int, maps: Maps | None, decoder: RecordDecoder) -> Any:

@@ -4,7 +4,18 @@ from typing import TYPE_CHECKING, Any
 
 from .._codec.engine import ENGINE
 
-__all__ = ["HAS_CORE", "RING_SIZE", "Inbox", "Mapping", "NoInbox", "NoOutbox", "Outbox", "with_messages"]
+__all__ = [
+    "HAS_CORE",
+    "RING_SIZE",
+    "Envelope",
+    "Inbox",
+    "Mapping",
+    "NoInbox",
+    "NoOutbox",
+    "Outbox",
+    "encode_message",
+    "with_messages",
+]
 
 HAS_CORE = ENGINE == "core"
 
@@ -14,6 +25,8 @@ class NoOutbox:
 
     def put(self, *message: Any) -> bool:
         return False
+
+    wait_for_room = put
 
     def end_run(self) -> None:
         pass
@@ -42,9 +55,10 @@ class NoInbox:
 
 
 if TYPE_CHECKING or HAS_CORE:
-    from .._core.channels import RING_SIZE, Inbox, Mapping, Outbox, with_messages
+    from .._core.channels import RING_SIZE, Envelope, Inbox, Mapping, Outbox, encode_message, with_messages
 else:
-    RING_SIZE = Inbox = Mapping = Outbox = None
+    RING_SIZE = encode_message = None
+    Envelope = Inbox = Mapping = Outbox = object
 
     def with_messages(*arguments: Any) -> list[Any]:
         return []

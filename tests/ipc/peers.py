@@ -1,5 +1,8 @@
 """What the other process, or thread, does."""
 
+import contextlib
+import resource
+
 import numpy as np
 
 import evalue_codec as ev
@@ -37,6 +40,16 @@ def is_shared(array):
     with open("/proc/self/maps") as maps:
         spans = [line.split()[0].split("-") for line in maps if "memfd:evalue" in line]
     return any(int(start, 16) <= array.ctypes.data < int(end, 16) for start, end in spans)
+
+
+@contextlib.contextmanager
+def at_most_descriptors(count):
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (count, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
 
 
 if __name__ == "__main__":

@@ -73,7 +73,8 @@ def test_forked_processes_send_on_one_end(shared_memory):
 
 @pytest.mark.parametrize("timeout", [None, 30])
 @pytest.mark.parametrize(
-    ("kind", "size"), [("unix", 1), ("unix", 33_000), ("shared", 1), ("shared", 33_000), ("tcp", 1), ("tls", 3000)]
+    ("kind", "size"),
+    [("unix", 1), ("unix", 33_000), ("shared", 1), ("shared", 33_000), ("tcp", 1), ("tls", 3000)],
 )
 @pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
 def test_ctrl_c_in_recv_loses_at_most_the_message_that_was_being_returned(kind, size, timeout, tls):

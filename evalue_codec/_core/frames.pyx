@@ -74,7 +74,7 @@ cdef class Backlog:
     cdef public size_t used, room
 
     def __init__(self, bytearray memory not None):
-        self.memory, self.sizes = memory, array.copy(no_sizes)
+        self.memory, self.sizes = memory, array.clone(no_sizes, 0, False)
 
     def offer(self, bytes frame not None):
         return self.add(frame, len(frame))
@@ -163,7 +163,7 @@ cdef class Run:
         PyObject_GetBuffer(block, &self.view, PyBUF_SIMPLE)
 
     def __init__(self, block, decoding, with_blobs):
-        self.sizes = array.copy(no_sizes)
+        self.sizes = array.clone(no_sizes, 0, False)
 
     def __dealloc__(self):
         PyBuffer_Release(&self.view)

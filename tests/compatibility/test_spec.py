@@ -70,6 +70,9 @@ def test_file_vectors(vector):
     if "finished" in vector:
         reader = ev.Reader(io.BytesIO(bytes.fromhex(vector["hex"])))
         assert (reader.finished, neutral(reader[:])) == (vector["finished"], vector["expected"])
+    elif "L4" in vector["rules"]:
+        with pytest.raises(ev.DecodeError):
+            ev.Reader(io.BytesIO(bytes.fromhex(vector["hex"])))[:]
 
 
 @pytest.mark.parametrize("name", SECTIONS)

@@ -2,13 +2,13 @@ import itertools
 import json
 from pathlib import Path
 
-from . import files, names, values
+from . import files, names, sparse, values
 
 FOLDER = Path(__file__).parents[2] / "spec" / "vectors"
 SECTIONS = {
-    "values.json": (values.building_blocks, values.tags, values.tensors, values.names, values.choices),
+    "values.json": (values.building_blocks, values.tags, values.tensors, values.names, sparse.valid_tensors, sparse.invalid_tensors, values.choices),
     "names.json": (names.everyday,),
-    "files.json": (files.frames, files.blobs, files.files),
+    "files.json": (files.frames, files.blobs, files.files, files.shortcuts),
     "executorch.json": (values.executorch,),
 }
 

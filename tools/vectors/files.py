@@ -1,5 +1,9 @@
+import struct
+import zlib
+
 import numpy as np
 
+import evalue_codec as ev
 from tests.frames import build_frame, build_index, finished
 from tests.helpers import flipped, saved, written
 
@@ -20,10 +24,34 @@ def with_blobs(references, blobs, table=None):
     return finished(build_frame(bytes([10, len(references)]) + b"".join(payloads), blobs, table))
 
 
+def resealed(frame, at, layout, number):
+    """With one field of the header changed, under a right CRC."""
+    fields = bytearray(frame[:28])
+    struct.pack_into(layout, fields, at, number)
+    return bytes(fields) + struct.pack("<I", zlib.crc32(fields)) + frame[32:]
+
+
 def frames():
     yield whole("F1 F2 L2 L3", "one record", saved(True), [True], canonical=True)
     yield invalid("F1", "a size that is no multiple of 64", build_frame(b"\0", frame_size=65) + b"\0")
     yield invalid("F1", "more padding than needed", build_frame(b"\0", frame_size=128) + bytes(64))
+    yield invalid("F1", "a size of 0", build_frame(b"\0", frame_size=0))
+    yield invalid("F1", "a size of 2^63", build_frame(b"\0", frame_size=2**63), "invalid", "truncated", "limit")
+    for name, size in (("by its CRC", 28), ("by far", 1000), ("so far that sums wrap", 2**64 - 32)):
+        yield invalid("F1", f"a value that overruns its frame {name}", resealed(NONE, 16, "<Q", size), "invalid", "truncated")
+    for count in (2, 2**32 - 1):
+        overrun = resealed(NONE, 24, "<I", count)
+        yield invalid("F1", f"a table of {count} blobs that overruns its frame", overrun, "invalid", "truncated")
+    for size in (57, 2**64 - 4):
+        overrun = with_blobs([0], [b"abcd"], [(0, size, size)])
+        yield invalid("F1 B2", f"a blob of {size} bytes that overruns its frame", overrun, "invalid", "truncated")
+    spare = build_frame(b"\1\0\2\1\4\0", [b"abcd"], frame_size=192) + bytes(64)
+    yield invalid("F1", "more padding than needed after a blob", spare)
+    for name, at in (("before", 63), ("after", 100)):
+        yield invalid("F1 G4", f"padding {name} a blob that is not zero", flipped(with_blobs([0], [b"abcd"]), at))
+    shared = ev.Named("ev.shared", (b"\1\0\2\1\4\0", [4]))
+    yield whole("N1", "ev.shared, which means something only on a socket", saved(shared), [shared], canonical=True)
+    yield invalid("F1 G5", "a value that claims more than its size", finished(build_frame(b"\2\5a")), "truncated")
     yield invalid("F1 G4", "reserved bytes", finished(build_frame(b"\0", reserved=1)))
     yield invalid("F1 G4", "padding that is not zero", flipped(finished(NONE), 50))
     yield invalid("F1 V8", "a byte after the value", finished(build_frame(b"\0\0")))
@@ -50,6 +78,12 @@ def blobs():
     yield invalid("B1", "a missing blob", with_blobs([0], []))
     yield invalid("B2", "a blob of another size", with_blobs([0], [b"abc"]))
     yield invalid("B2", "references that differ in dtype", with_blobs([0, bytes([1, 2, 1, 4, 0])], [b"abcd"]))
+    for name, first, second in (
+        ("rank", "00 02 01 04 00", "00 02 02 0401 00"),
+        ("dims", "00 02 02 0104 00", "00 02 02 0401 00"),
+        ("order", "00 02 02 0202 00", "00 03 02 0202 0100 00"),
+    ):
+        yield invalid("B2", f"references that differ in {name}", with_blobs([*map(bytes.fromhex, (first, second))], [b"abcd"]))
     yield invalid("B3", "two sizes with codec 0", with_blobs([0], [b"abc"], [(0, 3, 4)]))
     yield invalid("B3", "codec 2", with_blobs([0], [b"abcd"], [(2, 4, 4)]), "unsupported")
     yield whole(
@@ -57,6 +91,12 @@ def blobs():
     )
     for name, stored in (
         ("a cut zstd frame", ZSTD[:-1]),
+        ("a skippable zstd frame", bytes.fromhex("502a4d18 00000000")),
+        ("a zstd frame that needs a dictionary", bytes.fromhex("28b52ffd 21 07 04 230000 07")),
+        ("a zstd frame that gives too little", bytes.fromhex("28b52ffd 00 00 1b0000 07")),
+        ("a zstd frame that gives too much", bytes.fromhex("28b52ffd 00 00 2b0000 07")),
+        ("a zstd block of the reserved type", bytes.fromhex("28b52ffd 20 04 0f0000 07")),
+        ("no zstd frame", b""),
         ("a byte after the zstd frame", ZSTD + b"\0"),
         ("a zstd frame of another size", bytes.fromhex("28b52ffd 20 05 2b0000 07")),
         ("a zstd window of 256 MiB", bytes.fromhex("28b52ffd 00 90 230000 07")),
@@ -69,20 +109,35 @@ def blobs():
 
 def files():
     yield whole("L1", "a record that holds a file", saved(saved(1)), [saved(1)], canonical=True)
-    yield invalid("L1", "bytes before the first frame", b"junk" + saved(1))
+    yield invalid("L1", "bytes before the first frame", b"junk" + saved(1), "invalid", "checksum")
     yield whole("L2", "no records", written([]), [], canonical=True)
     yield whole("L2", "two indexes", finished(NONE) + NONE + build_index([64], 192), [None, None])
     yield invalid("L2", "an index that lists another size", NONE + build_index([128], 64))
     yield invalid("L2", "an index that leaves a record out", NONE * 2 + build_index([64], 128))
     yield invalid("L2", "an index with tag 11", build_frame(b"\x0b\0", kind=1, offset=0))
+    yield invalid("L2", "an index that lists a negative size", NONE + build_index([-64], 64))
+    yield invalid("L2", "an index with a blob", build_frame(b"\x08\0\0", [b"abcd"], kind=1, offset=0))
     yield whole("L3", "no index", NONE, [None], is_finished=False)
     yield whole("L3", "no bytes", b"", [], is_finished=False)
-    yield whole("L4", "a wrong offset", NONE + build_index([64], 4096), [None])
     yield whole("L5", "two files joined", saved(1) + saved(2), [1, 2])
     for name, tail in (
         ("part of the magic", b"\x89E"),
+        ("part of a header", NONE[:20]),
         ("part of a frame", NONE[:40]),
         ("zeros", bytes(100)),
     ):
         yield invalid("L6", f"a tail of {name}", finished(NONE) + tail, "truncated")
     yield invalid("L6", "a tail of other bytes", finished(NONE) + b"junk")
+
+
+def shortcuts():
+    for name, offset in (("past the end", 4096), ("of a record", 0), ("inside a record", 8), ("of 2^64 - 64", 2**64 - 64)):
+        yield whole("L4", f"an offset {name}", NONE + build_index([64], offset), [None])
+    earlier = finished(NONE) + NONE + build_index([64], 64)
+    yield whole("L4", "the offset of an earlier index", earlier, [None, None])
+    yield invalid("L4 L2", "an index that steps back past the start", NONE + build_index([64, 64], 64))
+    yield invalid("L4 L2", "an index that lists two records as one", NONE * 2 + build_index([128], 128))
+    yield invalid("L4 L2", "an index that lists an index as a record", finished(NONE) + build_index([64, 64], 128))
+    # This record's Bytes hold an index that is aligned, knows its offset, and lists all that is before it.
+    holder = build_frame(b"\x0e\x5e" + bytes(30) + build_index([64], 64))
+    yield invalid("L4 L6", "a record that is cut just after an index inside it", holder[:128], "truncated", "invalid")

@@ -1,5 +1,6 @@
 """A vector, and a value in its language-neutral form."""
 
+import re
 import struct
 
 import numpy as np
@@ -13,16 +14,16 @@ def valid(rules, name, data, value, canonical=True, **more):
     return _vector(rules, name, data) | {"expected": neutral(value), "canonical": canonical} | more
 
 
-def invalid(rules, name, data, error="invalid"):
-    return _vector(rules, name, data) | {"error": error}
+def invalid(rules, name, data, error="invalid", *also):
+    return _vector(rules, name, data) | {"error": error} | ({"also": also} if also else {})
 
 
 def _vector(rules, name, data):
-    return {
-        "name": name,
-        "rules": rules.split(),
-        "hex": (bytes.fromhex(data) if isinstance(data, str) else data).hex(),
-    }
+    data = bytes.fromhex(data) if isinstance(data, str) else data
+    vector = {"name": name, "rules": rules.split(), "hex": data.hex()}
+    if "B4" in rules:
+        return vector | {"basic": "unsupported"}
+    return vector | ({"basic": "unchecked"} if re.search(r"N[2-9]|E\d", rules) else {})
 
 
 def neutral(value):

@@ -17,11 +17,6 @@ def written(rules, name, value):
     return valid(rules, name, dumps(value), value)
 
 
-def sparse(layout, shape, *indices, values=(1,), **more):
-    fields = {"layout": layout, "shape": shape, "indices": list(map(np.array, indices))}
-    return named("ev.sparse", fields | {"values": np.uint8(values)} | more)
-
-
 def building_blocks():
     yield valid("G1 V1", "an Int", "04 0102000000000080", 0x0201 - 2**63)
     yield valid("G2 V1", "a count of two bytes", "0e 8001" + "00" * 128, bytes(128))
@@ -32,8 +27,23 @@ def building_blocks():
         ("a surrogate", "03 eda080"),
         ("an overlong form", "02 c080"),
         ("a cut character", "01 c3"),
+        ("a character that starts with its second byte", "02 a9a9"),
+        ("a character whose second byte is ASCII", "02 c341"),
+        ("a character above U+10FFFF", "04 f4908080"),
     ):
         yield invalid("G3", name, "02" + data)
+    yield invalid("G3", "a key that is not UTF-8", "0c 01 01ff 00")
+    yield invalid("G3", "a name that is not UTF-8", "0f 01ff 00")
+    for name, data in (
+        ("Double", "03 00"),
+        ("Int", "04 00"),
+        ("Bool", "05"),
+        ("count", "02 80"),
+        ("int key", "0d 01 00"),
+        ("IntList", "08 02 02 010002"),
+        ("DoubleList", "09 01 00"),
+    ):
+        yield invalid("G5", f"a cut {name}", data, "truncated")
     yield invalid("G5", "no bytes", "", "truncated")
     for tag in (2, 6, 7, 9, 10, 11, 12, 14, 15):
         yield invalid("G5", f"tag {tag} claims 2^63 - 1", f"{tag:02x} ffffffffffffffff7f", "truncated")
@@ -50,12 +60,16 @@ def tags():
     yield invalid("V4", "a Bool of 2", "05 02")
     yield invalid("V4", "a BoolList with a 7", "07 02 01 07")
     yield invalid("V5", "an IntList of uint64", "08 00 1d")
+    yield invalid("V5 T2", "an IntList of dtype 12", "08 00 0c", "invalid", "unsupported")
     yield valid("V6", "text keys keep their order", "0c 02 0162 00 0161 00", {"b": None, "a": None})
     yield valid("V6", "an int key", "0d 01 ffffffffffffffff 00", {-1: None})
     yield invalid("V6", "a text key twice", "0c 02 0161 00 0161 00")
     yield invalid("V6", "an int key twice", "0d 02" + "0100000000000000 00" * 2)
     yield valid("V7", "64 levels", "0601" * 64 + "00", functools.reduce(lambda v, _: (v,), range(64), None))
     yield invalid("V7", "65 levels", "0601" * 64 + "0b00", "limit")
+    yield invalid("V7", "65 levels of names", "0f00" * 65 + "00", "limit")
+    deepest = functools.reduce(lambda v, _: (v,), range(64), [np.array(7, np.uint8)])
+    yield valid("V7", "a TensorList inside 64 levels", "0601" * 64 + "0a 01 00 00 00 07", deepest)
     yield invalid("V8", "a trailing byte", "00 00")
 
 
@@ -75,6 +89,11 @@ def tensors():
         "T4 W3", "channels-last", np.arange(12, dtype=np.uint8).reshape(1, 2, 2, 3).transpose(0, 3, 1, 2)
     )
     yield valid("T4 W3", "C order, stated", "01 00 01 02 0203 0001 000102030405", MATRIX, canonical=False)
+    yield valid(
+        "T4 W3", "an order that moves only a dim of size 1", "01 00 01 03 020103 000201 000102030405", MATRIX[:, None], False
+    )
+    yield written("T4 W3", "channels-last with a last dim of size 1", np.arange(24, dtype="u1").reshape(2, 4, 1, 3).transpose(0, 3, 1, 2))
+    yield invalid("T4", "an axis that is not there", "01 00 01 02 0101 0002 07")
     yield invalid("T4", "an axis twice", "01 00 01 02 0101 0000 07")
     yield valid(
         "T5", "padding counts from the outermost value", "0601 01 04 00 01 00 00", (np.zeros(0, np.int64),)
@@ -94,24 +113,22 @@ def names():
         yield written("N3", str(number), number)
     yield invalid("N3", "a bigint within int64", named("ev.bigint", b"\1"))
     yield invalid("N3", "a bigint with a byte too many", named("ev.bigint", bytes(8) + b"\1\0"))
+    yield invalid("N3", "a bigint that is a String", named("ev.bigint", "1"))
     yield written("N4", "a complex number", 1 - 2j)
     yield invalid("N4", "a complex number of Ints", named("ev.complex", [1, 2]))
     yield written("N5", "a float32", np.float32(0.1))
     yield invalid("N5", "a scalar of rank 1", named("ev.scalar", np.zeros(1)))
     yield written("N6", "mixed keys", {None: 1, (1, b"a"): 2, 0.5: 3, "a": 4})
+    yield invalid("N6", "a Tuple of three", named("ev.map", [(None, 1, 2)]))
     yield invalid("N6", "true and 1", named("ev.map", [(True, None), (1, None)]))
     yield invalid("N6", "a nested Tuple as a key", named("ev.map", [(((1,),), None)]))
     yield invalid("N6", "a bigint as a key", named("ev.map", [(2**64, None)]))
     yield written("N7", "Strings", np.array([["a", "é"]], np.dtypes.StringDType()))
     yield written("N7", "Bytes", np.array([b"a\0"], object))
+    yield invalid("N7", "strings with no shape", named("ev.strings", ["a"]))
+    yield invalid("N7", "strings with a negative dim", named("ev.strings", ([-1, -1], ["a"])))
     yield invalid("N7", "too few strings", named("ev.strings", ([2], ["a"])))
     yield invalid("N7", "Strings beside Bytes", named("ev.strings", ([2], ["a", b"b"])))
-    for layout, block in (("coo", None), ("csr", None), ("csc", None), ("bsr", (1, 3)), ("bsc", (2, 1))):
-        yield written("N8 N9", layout, ev.SparseTensor.from_dense(MATRIX, layout, block=block))
-    yield invalid("N8", "an unknown layout", sparse("dia", [1], [[0]]))
-    yield invalid("N8", "a key too many", sparse("coo", [1], [[0]], extra=None))
-    yield invalid("N9", "an index out of range", sparse("coo", [1], [[1]]))
-    yield invalid("N9", "compressed indices that fall", sparse("csr", [2, 1], [0, 2, 1], [0]))
 
 
 def choices():

@@ -53,3 +53,5 @@ $(BIN)/python:
 	$(BIN)/pip install --quiet torch==2.13.0
 	$(BIN)/pip install --quiet --editable '.[dev,jax,scipy,safetensors,onnx,zstandard,fsspec,dask,pillow]'
 	touch $@
+
+include c/rules.mk

@@ -1,0 +1,133 @@
+package evalue.codec;
+
+import static evalue.codec.DecodeException.require;
+
+import evalue.codec.DecodeException.Kind;
+import java.io.Closeable;
+import java.io.File;
+import java.io.FileInputStream;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.util.Arrays;
+
+/**
+ * Reads the records of a .ev file, and verifies each one whole. Threads may share it.
+ *
+ * <p>The file is mapped, and tensors are views of it. Replace such a file by renaming, as {@link EvWriter#save} and
+ * Python do, and never cut it short.
+ */
+public final class EvReader implements Closeable {
+  private final FileInputStream file;
+  private final Source source;
+  private final FrameDecoder decoder;
+  private final Offsets records = new Offsets();
+  private final byte[] header = new byte[Frames.HEADER_SIZE];
+  private long chainEnd;
+  private int listed, next;
+  private boolean endsWithIndex;
+
+  /** Opens a file. */
+  public EvReader(File file) throws IOException {
+    this(file, ReadOptions.DEFAULT);
+  }
+
+  /** Opens a file, with zstd or other limits. */
+  public EvReader(File file, ReadOptions options) throws IOException {
+    this.file = new FileInputStream(file);
+    source = new Source(this.file.getChannel());
+    decoder = new FrameDecoder(options);
+  }
+
+  /** Reads the remaining bytes of a buffer, such as a mapped asset. One that is not direct is copied. */
+  public EvReader(ByteBuffer bytes, ReadOptions options) {
+    file = null;
+    source = new Source(TensorView.wrap(DType.UINT8, bytes, new long[] {bytes.remaining()}, null).data());
+    decoder = new FrameDecoder(options);
+  }
+
+  /** The value of a finished file of one record, as Python's {@code ev.save} writes it. */
+  public static EValue load(File file) throws IOException {
+    try (EvReader reader = new EvReader(file)) {
+      require(reader.isFinished(), Kind.TRUNCATED, "the file is unfinished; an EvReader gives the records that it has");
+      if (reader.size() == 1) return reader.get(0);
+      throw new IOException(file + " holds " + reader.size() + " records; read them with an EvReader");
+    }
+  }
+
+  /** The next record, or null after the last. If one record is damaged, the following call goes past it. */
+  public synchronized EValue next() throws IOException {
+    return find(next) ? get(next++) : null;
+  }
+
+  /** One record, counted from 0. Of those before it, only the headers are read. */
+  public synchronized EValue get(int number) throws IOException {
+    if (number < 0 || !find(number)) throw new IndexOutOfBoundsException("the file has no record " + number);
+    long start = records.get(number);
+    try {
+      return decoder.decode(headerAt(start), source, start);
+    } catch (DecodeException fault) {
+      throw fault.in("record " + number);
+    }
+  }
+
+  /** The number of records. */
+  public synchronized int size() throws IOException {
+    find(Integer.MAX_VALUE);
+    return records.count;
+  }
+
+  /** Whether the file ends with an index. If not, its writer is still at work, or died. */
+  public synchronized boolean isFinished() throws IOException {
+    size();
+    return endsWithIndex;
+  }
+
+  /** Closes the file. Tensors that were read stay valid. */
+  @Override
+  public void close() throws IOException {
+    if (file != null) file.close();
+  }
+
+  /** Follow the chain of headers as far as that record, and say whether there is one. */
+  private boolean find(int number) throws IOException {
+    try {
+      while (records.count <= number && chainEnd < source.size) passFrame();
+      return number < records.count;
+    } catch (DecodeException fault) {
+      throw fault.in("byte " + chainEnd);
+    } catch (OutOfMemoryError shortage) {
+      throw DecodeException.noMemory();
+    }
+  }
+
+  private void passFrame() throws IOException {
+    Frames.Header found = headerAt(chainEnd);
+    if (found.kind == Frames.RECORD) {
+      records.add(chainEnd);
+    } else {
+      EValue sizes = decoder.decode(found, source, chainEnd);
+      boolean agrees = sizes.isLongList() && Arrays.equals(sizes.toLongList(), records.sizes(listed, chainEnd));
+      require(agrees, "an index does not list the records before it");
+      listed = records.count;
+    }
+    endsWithIndex = found.kind == Frames.INDEX;
+    chainEnd += found.size;
+  }
+
+  private Frames.Header headerAt(long start) throws IOException {
+    int count = (int) Math.min(header.length, source.size - start);
+    source.view(start, count).get(header, 0, count);
+    require(header[0] != 0 || !isAllZeros(start), Kind.TRUNCATED, "the file ends in zero bytes");
+    Frames.Header found = new Frames.Header(header, count);
+    require(found.size <= source.size - start, Kind.TRUNCATED, "the file ends inside a frame");
+    return found;
+  }
+
+  private boolean isAllZeros(long start) throws IOException {
+    for (; start < source.size; start += Frames.PIECE_SIZE) {
+      ByteBuffer piece = source.view(start, Math.min(Frames.PIECE_SIZE, source.size - start));
+      if (!piece.equals(ByteBuffer.allocate(piece.capacity()))) return false;
+    }
+    return true;
+  }
+}

@@ -55,3 +55,4 @@ $(BIN)/python:
 	touch $@
 
 include c/rules.mk
+include java/rules.mk

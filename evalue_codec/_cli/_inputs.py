@@ -2,6 +2,7 @@
 
 import functools
 import io
+import mmap
 import os
 import sys
 from collections.abc import Iterator
@@ -11,7 +12,9 @@ import click
 
 from .. import _convert
 from .._codec.codec import dumps
-from .._convert import ReadOptions, UserError
+from .._convert import ReadOptions, UserError, bpte, pte
+from .._convert._fitting import with_layout
+from .._convert.pte import Method
 from .._files.directory import runs_from_end
 from .._files.lazy import TensorRef
 from .._files.reader import UNFINISHED
@@ -101,15 +104,12 @@ def open_records(
     format: str | None = None,
     like: str | None = None,
     record: int | None = None,
+    layout: Any = None,
     *,
     format_is_fallback: bool = False,
 ) -> Input:
     """It stays open until the command ends. `record` also picks among the records of `like`."""
-    template = None
-    if like is not None:
-        example = open_records(like)
-        template = example.read(example.only(record if len(example) != 1 else None))
-    options = ReadOptions(limits(), template)
+    options = ReadOptions(limits(), None if like is None else _template(like, record, layout))
     if os.path.isdir(name) and (like or format == "bin"):
         with about(name):
             return Input(name, "bin", 0, _convert.module_for("bin").read_folder(name, options))
@@ -121,6 +121,29 @@ def open_records(
             return EvInput(shown, source, options.limits)
         with progress(f"reading {shown}"):
             return Input(shown, format, source.size, _convert.read(format, _as_file(source), options))
+
+
+def open_model(name: str | None) -> Method | None:
+    """The main method of an ExecuTorch model, if the file is one."""
+    if name is None or (source := open_source(name)).read(4, 4) != pte.IDENTIFIER:
+        return None
+    with about(name), _convert.parsing("pte"):
+        return pte.read_method(bytes_of(source))
+
+
+def _template(like: str, record: int | None, layout: Any) -> Any:
+    if model := None if like == "-" else open_model(like):
+        if layout:
+            raise UserError("the model says how its tensors lie, so leave out --layout")
+        return model.output
+    example = open_records(like)
+    return with_layout(example.read(example.only(record if len(example) != 1 else None)), layout)
+
+
+def bytes_of(source: Source) -> memoryview:
+    if isinstance(source, LocalSource):
+        return memoryview(mmap.mmap(source.file.fileno(), source.size, access=mmap.ACCESS_READ))
+    return memoryview(source.read(0, source.size))
 
 
 def open_source(name: str) -> Source:
@@ -157,6 +180,10 @@ def _as_file(source: Source) -> IO[bytes]:
 def _detect(name: str, source: Source, options: ReadOptions, fallback: str | None) -> str:
     start = source.read(0, frames.HEADER_SIZE)
     by_suffix = _convert.SUFFIXES.get(os.path.splitext(name.partition("?")[0])[1].lower())
+    if start[4:8] == bpte.IDENTIFIER:
+        return "bpte"
+    if start[4:8] == pte.IDENTIFIER:
+        raise UserError("an ExecuTorch model holds no values; give it as --like")
     if by_suffix in ("bin", None) and options.like is not None and not start.startswith(frames.MAGIC):
         return "bin"
     if not start:

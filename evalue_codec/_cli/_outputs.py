@@ -5,7 +5,8 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import IO
 
 from .._convert import SUFFIXES, UserError
@@ -22,6 +23,24 @@ def writing(name: str) -> Iterator[IO[bytes]]:
         yield file
         file.seek(0)
         shutil.copyfileobj(file, sys.stdout.buffer)
+
+
+@contextlib.contextmanager
+def filling_folder(name: str, stale: tuple[str, ...]) -> Iterator[Callable[[str], IO[bytes]]]:
+    """Gives a function that creates a file. The files appear together, if the block ends without an error.
+
+    No other file whose name ends as in `stale` may be left among them.
+    """
+    os.makedirs(name, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".evalue-", dir=name) as staging:
+        yield lambda entry: Path(staging, entry).open("xb")  # noqa: SIM115
+        entries = set(os.listdir(staging))
+        if others := sorted(
+            entry for entry in os.listdir(name) if entry.endswith(stale) and entry not in entries
+        ):
+            raise UserError(f"{name} already has {others[0]}, which would be taken for one of these files")
+        for entry in entries:
+            os.replace(os.path.join(staging, entry), os.path.join(name, entry))
 
 
 def scratch() -> IO[bytes]:

@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import os
 import shutil
 from collections.abc import Iterable
 from typing import Any
@@ -10,18 +9,19 @@ from typing import Any
 import click
 
 from .. import _convert
-from .._convert import FORMATS, HOLD_MANY_RECORDS, ReadOptions, UserError, bin
+from .._convert import FORMATS, HOLD_MANY_RECORDS, ReadOptions, UserError, bin, bpte
+from .._convert._fitting import with_layout
+from .._convert.pte import Method
 from .._debug.diff import Difference, differences
 from .._debug.numbers import Tolerance
 from .._files.saving import save_frames
-from .._format.dtypes import Array
-from .._format.layout import layout_name
 from .._format.limits import NO_LIMITS
-from .._format.tensor_bytes import StoredTensor
+from .._format.paths import Steps
 from .._records.encoder import Compress, RecordEncoder
 from . import _options
-from ._inputs import open_records
+from ._inputs import open_model, open_records
 from ._outputs import is_folder, output_format, scratch, writing
+from ._raw import write_raw
 from ._terminal import progress, say
 
 _LOSSES_SHOWN = 4
@@ -52,6 +52,7 @@ class _Convert(click.Command):
 @_options.record
 @_options.input_format
 @_options.like
+@_options.layout
 def command(
     source: str,
     target: str,
@@ -61,27 +62,61 @@ def command(
     record: int | None,
     input_format: str | None,
     like: str | None,
+    layout: Any,
 ) -> None:
     """Convert IN to the format that the name of OUT implies.
 
     The formats are .ev, .npy, .npz, .safetensors, .pt, ONNX's .pb, .json, .jsonl, raw .bin (one tensor,
-    or a folder/ of them), and with --to, ExecuTorch's bytes and a bare value.
+    or a folder/ of them), ExecuTorch's .bpte, and with --to, its Android bytes and a bare value.
+
+    With --like model.pte, raw files and a .bpte get that model's inputs: in its order, dtypes and layouts.
     """
     format = output_format(target, to)
     if compress and format != "ev":
         raise UserError("--compress is for .ev output")
-    records = open_records(source, input_format, like, record)
+    records = open_records(source, input_format, like, record, layout)
+    model = open_model(like) if format in ("bin", "bpte") and records.format != "bin" else None
+    holds_many = format in HOLD_MANY_RECORDS or (format == "bin" and is_folder(target))
+    takes_all = record is None and (holds_many or len(records) == 1)
     with progress("converting", records.sources):
-        takes_all = record is None and (format in HOLD_MANY_RECORDS or len(records) == 1)
-        values: Iterable[Any] = records if takes_all else [records.read(records.only(record))]
+        chosen: Iterable[Any] = records if takes_all else [records.read(records.only(record))]
+        values = (with_layout(value, layout) for value in chosen)
         if format == "ev":
             with writing(target) if target == "-" else contextlib.nullcontext(target) as file:
                 save_frames(map(RecordEncoder(compress=compress).encode, values), file)
             return
-        convert = _write_raw if format == "bin" else losses_in
-        lost = convert(list(iter(values)), target, format, lossy=lossy)
+        if format in ("bin", "bpte"):
+            lost = for_device(values, target, format, model, takes_all and len(records) != 1, lossy=lossy)
+        else:
+            lost = losses_in(list(values), target, format, lossy=lossy)
     if lost:
         say(f"warning: lost {lost}")
+
+
+def for_device(
+    values: Iterable[Any], name: str, format: str, model: Method | None, is_several: bool, *, lossy: bool
+) -> str:
+    """Write raw files or a .bpte, and return what is lost: an error, unless `lossy`."""
+    losses: list[str] = []
+
+    def lose(*found: str) -> None:
+        losses.extend(found)
+        _allowed(losses, format, lossy)
+
+    def leaves_of(value: Any) -> dict[Steps, Any]:
+        if model:
+            return model.fit_inputs(value, lose)
+        lose(*bin.losses(value))
+        return bin.raw_tensors(value)
+
+    if format == "bin":
+        write_raw(map(leaves_of, values), name, is_several=is_several, is_for_model=bool(model))
+    elif model:
+        with writing(name) as file:
+            bpte.write_cases(values, model, file, lose)
+    else:
+        raise UserError("a .bpte holds a model too; give --like model.pte")
+    return _allowed(losses, format, lossy)
 
 
 def losses_in(values: list[Any], name: str, format: str, *, lossy: bool) -> str:
@@ -95,33 +130,6 @@ def losses_in(values: list[Any], name: str, format: str, *, lossy: bool) -> str:
         trial.seek(0)
         with writing(name) as file:
             shutil.copyfileobj(trial, file)
-    return lost
-
-
-def tell_raw_layout(name: str, array: Array) -> None:
-    """Nothing in the file says this, and a runner that assumes otherwise gives wrong numbers silently."""
-    spec = StoredTensor(array).spec
-    say(f"{name}: {spec}, little-endian, layout {layout_name(spec.order)}")
-
-
-def _write_raw(values: list[Any], name: str, format: str, *, lossy: bool) -> str:
-    (value,) = values
-    lost, files = _allowed(bin.losses(value), format, lossy), bin.file_names(value)
-    if not files:
-        raise UserError("there is no tensor to write")
-    if is_folder(name):
-        os.makedirs(name, exist_ok=True)
-        if stale := [entry for entry in os.listdir(name) if entry.endswith(".bin") and entry not in files]:
-            raise UserError(f"{name} already has {stale[0]}, which would be taken for one of these tensors")
-    elif len(files) > 1:
-        raise UserError(f"a .bin file holds one tensor, and there are {len(files)}; give a folder/ as OUT")
-    paths = {os.path.join(name, entry) if is_folder(name) else name: array for entry, array in files.items()}
-    with contextlib.ExitStack() as all_or_none:
-        for path, array in paths.items():
-            bin.write([array], file := all_or_none.enter_context(writing(path)))
-            file.flush()
-    for path, array in paths.items():
-        tell_raw_layout(path, array)
     return lost
 
 

@@ -24,6 +24,7 @@ from ._terminal import Line, about, progress, say, show, show_json
 @_options.as_json
 @_options.input_format
 @_options.like
+@_options.layout
 def command(
     a: str,
     b: str,
@@ -33,6 +34,7 @@ def command(
     as_json: bool,
     input_format: str | None,
     like: str | None,
+    layout: Any,
 ) -> int:
     """Compare A and B, record by record. Exit with 0 if they are equal, 1 if not, and 2 on trouble.
 
@@ -41,7 +43,9 @@ def command(
     if a == b == "-":
         raise UserError("only one side can be standard input")
     tolerance = make_tolerance(rtol, atol)
-    sides = [open_records(name, input_format, like, record, format_is_fallback=True) for name in (a, b)]
+    sides = [
+        open_records(name, input_format, like, record, layout, format_is_fallback=True) for name in (a, b)
+    ]
     with progress("comparing", [source for side in sides for source in side.sources]):
         found = list(_compare(sides, record, tolerance))
     if as_json:

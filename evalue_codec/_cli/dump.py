@@ -1,7 +1,6 @@
 """`evalue dump`."""
 
 import contextlib
-import mmap
 from collections.abc import Callable
 from typing import Any
 
@@ -10,7 +9,7 @@ import click
 from .._codec.decoding import NO_NAMES, decoding_for, structure_only
 from .._convert import ReadOptions, UserError
 from .._files.recovery import Survey
-from .._files.sources import LocalSource, Source
+from .._files.sources import Source
 from .._format.dtypes import DTYPES
 from .._format.errors import DecodeError, TruncatedError
 from .._format.frames import HEADER_SIZE
@@ -23,7 +22,7 @@ from ..schema.frame import Frame
 from ..schema.streams import Cursor, Span, ValueCursor
 from ..schema.value import Value
 from . import _options
-from ._inputs import EvInput, detect_without_magic, limits, open_source, shown_name
+from ._inputs import EvInput, bytes_of, detect_without_magic, limits, open_source, shown_name
 from ._terminal import about, show, show_json
 
 Emit = Callable[[Span, memoryview], None]
@@ -50,7 +49,7 @@ def command(file: str, record: int | None, as_json: bool, format: str | None) ->
     with about(shown_name(file)):
         if not source.size:
             raise UserError("the file is empty")
-        data, format = _bytes_of(source), format or _format_of(source)
+        data, format = bytes_of(source), format or _format_of(source)
         if format == "executorch":
             Cursor(data, lambda span: emit(span, data)).parse_all(executorch.Value)
         elif format == "value":
@@ -62,12 +61,6 @@ def command(file: str, record: int | None, as_json: bool, format: str | None) ->
             number = records.checked(record)
             _dump_frame(data, int(records.directory.offsets[number]), emit)
             records.lazy(number)
-
-
-def _bytes_of(source: Source) -> memoryview:
-    if isinstance(source, LocalSource):
-        return memoryview(mmap.mmap(source.file.fileno(), source.size, access=mmap.ACCESS_READ))
-    return memoryview(source.read(0, source.size))
 
 
 def _format_of(source: Source) -> str:

@@ -28,6 +28,7 @@ _SAMPLES = 32
 @_options.as_json
 @_options.input_format
 @_options.like
+@_options.layout
 def command(
     file: str,
     path: str,
@@ -37,12 +38,13 @@ def command(
     as_json: bool,
     input_format: str | None,
     like: str | None,
+    layout: Any,
 ) -> None:
     """Show the structure of FILE, or of the part at PATH.
 
     Of a .ev file only the structure and the previews are read. A file of many records is summarised.
     """
-    records = open_records(file, input_format, like, record)
+    records = open_records(file, input_format, like, record, layout)
     report: dict[str, Any] = {"file": records.name, "format": records.format, "size": records.size}
     report |= {"records": len(records), "finished": records.finished} if record is None else _count(records)
     if record is None and not len(records):

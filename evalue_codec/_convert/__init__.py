@@ -4,7 +4,9 @@ A module has `read(file, options)`, which returns the file's records, and `write
 stores the nearest thing that the format can hold; `convert` finds what that lost by reading it back.
 """
 
+import contextlib
 import importlib
+from collections.abc import Iterator
 from typing import IO, Any, NamedTuple
 
 from .._format.limits import Limits
@@ -21,11 +23,13 @@ SUFFIXES = {
     ".jsonl": "jsonl",
     ".ndjson": "jsonl",
     ".bin": "bin",
+    ".raw": "bin",
+    ".bpte": "bpte",
 }
 FORMATS = (*dict.fromkeys(SUFFIXES.values()), "value", "executorch")
 """`value` is what `ev.dumps` gives."""
 
-HOLD_MANY_RECORDS = ("ev", "jsonl")
+HOLD_MANY_RECORDS = ("ev", "jsonl", "bpte")
 
 
 class ReadOptions(NamedTuple):
@@ -41,13 +45,19 @@ def read(name: str, file: IO[bytes], options: ReadOptions) -> list[Any]:
     """The records, as the plain values that a .ev file would give."""
     from .._records.round_trip import as_loaded
 
-    try:
+    with parsing(name):
         records = module_for(name).read(file, options)
+    return records if name in ("value", "executorch") else [as_loaded(record) for record in records]
+
+
+@contextlib.contextmanager
+def parsing(name: str) -> Iterator[None]:
+    try:
+        yield
     except (ImportError, MemoryError, OSError, UserError):
         raise
     except Exception as error:  # each library has exceptions of its own
         raise UserError(f"not a valid {name} file: {error}") from error
-    return records if name in ("value", "executorch") else [as_loaded(record) for record in records]
 
 
 class UserError(ValueError):

@@ -9,6 +9,7 @@ import numpy as np
 from .._codec.decoding import rebuilt
 from .._codec.sparse_tensor import SparseTensor
 from .._format.dtypes import Array
+from .._format.layout import Shape
 from .._format.named import DATETIME64, STRUCTURED, TIMEDELTA64, Named
 from .._format.paths import Steps
 from .._values.tree import leaves, rebuild, sparse_fields, unnamed
@@ -40,6 +41,25 @@ def flat_arrays(value: Any, rename: Callable[[str], str] = str) -> dict[str, Arr
         if isinstance(leaf, np.ndarray):
             arrays[name] = leaf
     return arrays
+
+
+def laid_out(array: Array, order: Shape | None) -> Array:
+    """The same tensor in that dim order, or else in C order. It is a copy only if need be."""
+    axes = order or range(array.ndim)
+    return np.asarray(array.transpose(axes), order="C").transpose(np.argsort(axes))
+
+
+def with_layout(value: Any, layout: str | Shape | None) -> Any:
+    """Every tensor in C order; or each that has the dims for it, channels-last or in a given order."""
+
+    def change(node: Any) -> Any:
+        if not isinstance(node, np.ndarray):
+            return node
+        if layout == "channels-last" and node.ndim > 3:
+            return laid_out(node, (0, *range(2, node.ndim), 1))
+        return laid_out(node, layout if isinstance(layout, tuple) and len(layout) == node.ndim else None)
+
+    return value if layout is None else rebuild(change, value)
 
 
 def safe_file_name(text: str) -> str:

@@ -4,7 +4,7 @@ BIN := .venv/bin
 CORE := $(wildcard evalue_codec/_core/*.pyx evalue_codec/_core/*.px[di] evalue_codec/_codec/typed/nodes.p*)
 export EVALUE_REQUIRE_CORE := 1
 
-.PHONY: demo test lint examples bench fuzz vectors package clean
+.PHONY: demo test lint examples devices bench fuzz vectors package clean
 
 demo: .venv/.built  ## save a real sample, load it back and inspect it
 	$(BIN)/python examples/save_and_load.py out/inputs.ev
@@ -25,6 +25,11 @@ examples: demo .venv/.dev  ## these download three small models
 	$(BIN)/python examples/model_server.py
 	$(BIN)/python examples/capture_and_replay.py out
 	$(BIN)/python examples/embed_dataset.py out
+
+devices: c c-targets java build/executorch/runner .venv/.dev  ## all that is not Python; .ci/run lists what it needs
+	$(BIN)/pytest -q -m 'java or cpp'
+	$(BIN)/python examples/java_client.py
+	$(BIN)/python examples/run_on_executorch.py out
 
 bench: .venv/.dev .venv/.built  ## options go in BENCH, such as BENCH=--tiny
 	$(BIN)/python -m tools.bench $(BENCH)
@@ -52,7 +57,9 @@ $(BIN)/python:
 .venv/.dev: pyproject.toml | .venv/.built
 	$(BIN)/pip install --quiet torch==2.13.0
 	$(BIN)/pip install --quiet --editable '.[dev,jax,scipy,safetensors,onnx,zstandard,fsspec,dask,pillow]'
+	$(BIN)/pip install --quiet --no-deps executorch==1.4.1 torchao
 	touch $@
 
 include c/rules.mk
 include java/rules.mk
+include c/executorch/rules.mk

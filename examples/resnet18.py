@@ -8,11 +8,12 @@ from torch.nn import functional as F
 MEAN, STD = torch.tensor([0.485, 0.456, 0.406]), torch.tensor([0.229, 0.224, 0.225])
 
 
-class ResNet18:
+class ResNet18(torch.nn.Module):
     def __init__(self):
+        super().__init__()
         self.weights = load_file(hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors"))
 
-    def __call__(self, images):
+    def forward(self, images):
         x = F.max_pool2d(self.convolve(images, "conv1", "bn1", stride=2).relu(), 3, stride=2, padding=1)
         for layer in range(1, 5):
             x = self.block(x, f"layer{layer}.0", stride=1 if layer == 1 else 2)

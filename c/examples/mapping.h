@@ -19,7 +19,8 @@ static inline bool map_file(const char *path, ev_bytes *bytes) {
     if (fstat(file, &status) == 0) {
         errno = S_ISDIR(status.st_mode) ? EISDIR : ESPIPE;
         bytes->size = (size_t)status.st_size;
-        if (S_ISREG(status.st_mode)) start = bytes->size ? mmap(NULL, bytes->size, PROT_READ, MAP_PRIVATE, file, 0) : NULL;
+        if (S_ISREG(status.st_mode))
+            start = bytes->size ? mmap(NULL, bytes->size, PROT_READ, MAP_PRIVATE, file, 0) : NULL;
     }
     close(file);
     bytes->data = (const uint8_t *)start;

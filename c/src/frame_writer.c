@@ -82,7 +82,8 @@ ev_status ev_write_index(ev_sink *out, const int64_t *sizes, size_t count) {
     ev_writer writer;
     ev_begin_value(&writer, ev_to_buffer(NULL, 0)); /* only to measure it */
     ev_write_ints(&writer, sizes, count);
-    begin_frame(&frame, out, INDEX, EV_HEADER_SIZE + writer.sink.size + 2 * CRC_SIZE + OFFSET_SIZE, writer.sink.size, 0);
+    begin_frame(&frame, out, INDEX, EV_HEADER_SIZE + writer.sink.size + 2 * CRC_SIZE + OFFSET_SIZE, writer.sink.size,
+                0);
     ev_begin_value(&writer, frame.part);
     ev_write_ints(&writer, sizes, count);
     return end_frame(&frame, INDEX);

@@ -51,7 +51,8 @@ static ev_status verify(const frame *whole, ev_blob_table *blobs) {
     uint32_t closing = ev_crc32(0, whole->bytes + 28, CRC_SIZE);
     uint64_t at = EV_HEADER_SIZE, table_size = (uint64_t)whole->blob_count * BLOB_ENTRY_SIZE;
     TRY(verify_part(whole, &at, whole->value_size + table_size, !whole->blob_count, &closing));
-    *blobs = (ev_blob_table){whole->bytes + EV_HEADER_SIZE + whole->value_size, whole->bytes + at, whole->blob_count, 0};
+    *blobs =
+        (ev_blob_table){whole->bytes + EV_HEADER_SIZE + whole->value_size, whole->bytes + at, whole->blob_count, 0};
     for (size_t number = 0; number < blobs->count; number++) {
         const uint8_t *entry = blobs->table + number * BLOB_ENTRY_SIZE;
         REQUIRE(entry[0] == 0, EV_UNSUPPORTED); /* B3 */

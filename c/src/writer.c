@@ -125,7 +125,8 @@ ev_status ev_write_doubles(ev_writer *writer, const double *items, size_t count)
 }
 
 static ev_dtype narrowest(int64_t low, int64_t high) { /* W2 */
-    if (low >= 0 && high <= UINT32_MAX) return high <= UINT8_MAX ? EV_UINT8 : high <= UINT16_MAX ? EV_UINT16 : EV_UINT32;
+    if (low >= 0 && high <= UINT32_MAX)
+        return high <= UINT8_MAX ? EV_UINT8 : high <= UINT16_MAX ? EV_UINT16 : EV_UINT32;
     if (low >= INT8_MIN && high <= INT8_MAX) return EV_INT8;
     if (low >= INT16_MIN && high <= INT16_MAX) return EV_INT16;
     return low >= INT32_MIN && high <= INT32_MAX ? EV_INT32 : EV_INT64;
@@ -180,7 +181,8 @@ static void put_tensor(ev_writer *writer, const ev_tensor *tensor) {
     ev_dtype dtype = tensor->dtype;
     uint8_t mask = dtype == EV_UINT2 || dtype == EV_INT2 ? 0x03 : dtype == EV_UINT4 || dtype == EV_INT4 ? 0x0F : 0xFF;
     bool has_order = !ev_has_order(tensor, NULL), in_blob = writer->is_record && tensor->size >= BLOB_THRESHOLD;
-    uint8_t fields[] = {(uint8_t)dtype, (uint8_t)(has_order * HAS_DIM_ORDER | in_blob * IN_BLOB), (uint8_t)tensor->rank};
+    uint8_t fields[] = {(uint8_t)dtype, (uint8_t)(has_order * HAS_DIM_ORDER | in_blob * IN_BLOB),
+                        (uint8_t)tensor->rank};
     size_t head_at = (size_t)sink->size;
     ev_put(sink, fields, sizeof fields);
     for (unsigned axis = 0; axis < tensor->rank; axis++) put_uvar(sink, (uint64_t)tensor->dims[axis]);

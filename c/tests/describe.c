@@ -27,7 +27,9 @@ static void print_int(FILE *out, int64_t number) { fprintf(out, "{\"int\":\"%" P
 
 static void print_bool(FILE *out, int64_t truth) { fprintf(out, "{\"bool\":%s}", truth ? "true" : "false"); }
 
-static void print_string(FILE *out, ev_bytes text) { fputs("{\"string\":", out), print_text(out, text), fputc('}', out); }
+static void print_string(FILE *out, ev_bytes text) {
+    fputs("{\"string\":", out), print_text(out, text), fputc('}', out);
+}
 
 static void print_double(FILE *out, double number) {
     ev_swap_bytes(EV_FLOAT64, &number, 8);

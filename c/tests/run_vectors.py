@@ -1,4 +1,4 @@
-"""run_vectors.py COMMAND...: holds `conformance`, which the command runs, to the vectors. It needs only Python."""
+"""run_vectors.py COMMAND...: holds the `conformance` program to the vectors, with Python alone."""
 
 import json
 import re
@@ -7,7 +7,9 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
-_ROWS = re.findall(r"^\| \d+ \| (\d+ [a-z].*) \|$", (ROOT / "spec/values.md").read_text("utf-8"), re.MULTILINE)
+_ROWS = re.findall(
+    r"^\| \d+ \| (\d+ [a-z].*) \|$", (ROOT / "spec/values.md").read_text("utf-8"), re.MULTILINE
+)
 DTYPES = {int(code): name for row in _ROWS for code, name in map(str.split, row.split(","))}
 
 
@@ -47,10 +49,12 @@ def main(command):
         sys.exit(result.stderr[-4000:].decode(errors="replace"))
     answers = zip(vectors, map(parsed, result.stdout.splitlines()), strict=True)
     faults = [f"{vector['name']}: {found}" for (_, vector), found in answers if not holds(vector, found)]
-    faults += [f"no vector fails at {place}" for place in checks_in_sources() - set(result.stderr.decode().split())]
+    faults += [
+        f"no vector fails at {place}" for place in checks_in_sources() - set(result.stderr.decode().split())
+    ]
     if faults:
         sys.exit("\n".join(sorted(faults)))
-    print(f"{command[-1]}: {len(vectors)} vectors pass, and each of {len(checks_in_sources())} checks fails on one")
+    print(f"{len(vectors)} vectors pass, and each of {len(checks_in_sources())} checks fails on one")
 
 
 if __name__ == "__main__":

@@ -21,7 +21,8 @@ static ev_status reopen(const ev_scratch *scratch) {
 
 static uint32_t crc_bit_by_bit(const uint8_t *at, size_t size) {
     uint32_t state = 0xFFFFFFFF;
-    for (size_t bit = 0; bit < 8 * size; bit++) state = state >> 1 ^ ((state ^ (uint32_t)at[bit / 8] >> bit % 8) & 1 ? 0xEDB88320 : 0);
+    for (size_t bit = 0; bit < 8 * size; bit++)
+        state = state >> 1 ^ ((state ^ (uint32_t)at[bit / 8] >> bit % 8) & 1 ? 0xEDB88320 : 0);
     return ~state;
 }
 
@@ -62,7 +63,8 @@ static void test_a_repeated_key_is_found_with_any_scratch(void) {
         const ev_scratch scratch = {slots, count};
         for (int64_t repeated = 0; repeated < 300; repeated += 23) { /* the last, 299, is no repeat */
             begin(), ev_write_container(&writer, EV_DICT_INT_KEY, 300);
-            for (int64_t key = 0; key < 300; key++) ev_write_int_key(&writer, key < 299 ? key : repeated), ev_write_none(&writer);
+            for (int64_t key = 0; key < 300; key++)
+                ev_write_int_key(&writer, key < 299 ? key : repeated), ev_write_none(&writer);
             CHECK(reopen(&scratch) == (repeated == 299 ? EV_OK : EV_INVALID));
         }
     }
@@ -77,7 +79,8 @@ static void test_reordering(void) {
     ev_tensor tensor;
     CHECK(ev_make_tensor(&tensor, EV_INT16, 1, negative, NULL, elements) == EV_INVALID);
     CHECK(ev_make_tensor(&tensor, EV_INT16, 4, dims, NULL, elements) == EV_OK && !ev_has_order(&tensor, last));
-    CHECK(ev_copy_tensor(&tensor, last, other, 11) == EV_NO_ROOM && ev_copy_tensor(&tensor, twice, other, 12) == EV_INVALID);
+    CHECK(ev_copy_tensor(&tensor, last, other, 11) == EV_NO_ROOM &&
+          ev_copy_tensor(&tensor, twice, other, 12) == EV_INVALID);
     CHECK(ev_copy_tensor(&tensor, last, other, 12) == EV_OK && !memcmp(other, expected, 12));
     CHECK(ev_make_tensor(&tensor, EV_INT16, 4, dims, last, other) == EV_OK && ev_has_order(&tensor, same));
     ev_swap_bytes(EV_INT16, other, 12);
@@ -122,11 +125,13 @@ static void test_records(void) {
     }
     CHECK(ev_frame_size(bytes, &size) == EV_OK && size == 128 + 4096 + 64 && out.size == 2 * size);
     CHECK(ev_open_record(&root, bytes, (size_t)size + 1, NULL) == EV_INVALID);
-    CHECK(!ev_open_record(&root, bytes, (size_t)size, NULL) && !ev_find_int(&root, 1, &found) && !ev_next(&found, &item));
+    CHECK(!ev_open_record(&root, bytes, (size_t)size, NULL) && !ev_find_int(&root, 1, &found) &&
+          !ev_next(&found, &item));
     CHECK(item.tensor.data == bytes + 128 && bytes[128]-- == 7);
     ev_open_file(&file, bytes, (size_t)out.size);
     CHECK(ev_next_record(&file, &root, NULL) == EV_CHECKSUM && ev_next(&root, &item) == EV_CHECKSUM);
-    CHECK(ev_next_record(&file, &root, NULL) == EV_OK && ev_next_record(&file, &root, NULL) == EV_END && !file.is_finished);
+    CHECK(ev_next_record(&file, &root, NULL) == EV_OK && ev_next_record(&file, &root, NULL) == EV_END &&
+          !file.is_finished);
 }
 
 int main(void) {

@@ -5,7 +5,7 @@ cd "$(dirname "$0")/.."
 python=$PWD/.venv/bin/python
 work=${FUZZ_FOLDER:-build/fuzz}
 targets=("$@")
-[ $# -gt 0 ] || targets=(value names file splitter recovery ring executorch)
+[ $# -gt 0 ] || targets=(value names file splitter recovery ring executorch c_value c_file)
 
 "$python" -m pip install --quiet atheris zstandard pillow "Cython>=3.1" "setuptools>=77"
 mkdir -p "$work"
@@ -18,11 +18,15 @@ cp -r evalue_codec setup.py pyproject.toml README.md "$work"
     "$python" setup.py --quiet build_ext --inplace --force --parallel 2
 )
 
+export EVALUE_C_LIBRARY=$work/describe.so
+clang -O1 -g -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=undefined -shared -fPIC \
+  -Ic/include c/tests/describe.c c/src/*.c -o "$EVALUE_C_LIBRARY"
+
 sanitizers=$("$python" -c "import atheris; print(atheris.path())")/asan_with_fuzzer.so
 for target in "${targets[@]}"; do
   mkdir -p "$work/corpus/$target"
   # CPython keeps objects until it exits, so leaks are left to the tests.
   LD_PRELOAD=$sanitizers ASAN_OPTIONS=detect_leaks=0 PYTHONMALLOC=malloc PYTHONPATH=$work:. \
-    "$python" -P -m fuzz "$target" "$work/corpus/$target" "fuzz/corpus/$target" \
+    "$python" -P -m fuzz "$target" "$work/corpus/$target" "fuzz/corpus/${target#c_}" \
     -max_total_time="${FUZZ_SECONDS:-600}" -max_len=2048 -timeout=20 -artifact_prefix="$work/$target-"
 done

@@ -23,6 +23,7 @@ from evalue_codec.schema import value as schema
 from evalue_codec.schema.frame import parse_frame
 from tests.helpers import Pipe, fingerprint, outcome
 
+from . import against_c
 from .checksums import repaired
 
 NAMES = sorted(name.encode() for name in READERS)
@@ -129,6 +130,7 @@ def _check_received(message):
 
 _MESSAGES = [0, "text", bytes(30_000), np.ones(9000)]
 TARGETS = {target.__name__: target for target in (value, names, file, splitter, recovery, ring, executorch)}
+TARGETS |= {"c_value": against_c.value, "c_file": against_c.file}
 
 
 def _is_error(result):

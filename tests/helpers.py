@@ -1,4 +1,6 @@
 import datetime
+import fcntl
+import functools
 import io
 import struct
 import subprocess
@@ -91,6 +93,15 @@ class Pipe:
 
     def read(self, size):
         return self._file.read(min(size, self._at_most))
+
+
+@functools.cache
+def built(name):
+    """A program or library in build/, made if need be. The lock is for tests that run side by side."""
+    with open(ROOT / "Makefile") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        subprocess.run(["make", "--silent", f"build/{name}"], cwd=ROOT, check=True)
+    return ROOT / "build" / name
 
 
 def run_python(code, *args, **options):

@@ -3,11 +3,15 @@ import shlex
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
-from tests.helpers import ROOT, run_python
+import evalue_codec as ev
+from tests.helpers import ROOT, built, run_python
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+DEVICES = ROOT / "docs/devices.md"
 
 
 def blocks(page, language):
@@ -22,6 +26,59 @@ def test_the_examples_run(page, tmp_path):
     for arguments in re.findall(r"^\$ evalue (.*)", blocks(page, "console"), re.MULTILINE):
         command = [sys.executable, "-m", "evalue_codec", *shlex.split(arguments)]
         assert subprocess.run(command, cwd=tmp_path, capture_output=True).returncode == 0, arguments
+
+
+def run_with_the_pages_inputs(command, folder):
+    ev.save({"image": np.ones((1, 2, 2, 3), "f4").transpose(0, 3, 1, 2)}, folder / "inputs.ev")
+    subprocess.run(command, cwd=folder, check=True)
+    return ev.load(folder / "outputs.ev")
+
+
+def test_the_c_example_runs(tmp_path):
+    main = """
+        static bool put(void *file, const void *bytes, size_t size) {
+            return fwrite(bytes, 1, size, file) == size;
+        }
+        int main(void) {
+            static uint8_t bytes[999]; float pixels[12];
+            ev_sink out = ev_to_callback(put, fopen("outputs.ev", "wb"));
+            size_t size = fread(bytes, 1, 999, fopen("inputs.ev", "rb"));
+            return read_image(bytes, size, pixels, sizeof pixels) || write_scores(pixels, 12, &out);
+        }
+    """
+    (tmp_path / "main.c").write_text(f"#include <stdio.h>\n{blocks(DEVICES, 'c')}{main}")
+    command = ["cc", "-Wall", "-Werror", f"-I{ROOT}/c/include", "main.c", built("c/libevalue.a")]
+    subprocess.run(command, cwd=tmp_path, check=True)
+    assert run_with_the_pages_inputs(["./a.out"], tmp_path)["scores"].tolist() == [1] * 12
+
+
+@pytest.mark.cpp
+def test_the_cpp_example_compiles(tmp_path):
+    (tmp_path / "main.cpp").write_text(blocks(DEVICES, "cpp"))
+    flags = run_python((ROOT / "c/executorch/wheel_flags.py").read_text()).split()[:5]
+    folders = f"-I{ROOT}/c/include", f"-I{ROOT}/c/executorch"
+    subprocess.run(
+        ["c++", "-std=c++17", "-fsyntax-only", *folders, *flags, "main.cpp"], cwd=tmp_path, check=True
+    )
+
+
+@pytest.mark.java
+def test_the_java_example_runs(tmp_path):
+    """But for the lines on ExecuTorch's Android classes, which cannot be installed."""
+    lines = [line for line in blocks(DEVICES, "java").splitlines() if "fromBlob" not in line]
+    imports = "".join(
+        f"import {name}.*;" for name in ("evalue.codec", "java.io", "java.net", "java.nio", "java.util")
+    )
+    with ev.ipc.serve(lambda request: request) as server:
+        start = f'File folder = new File("."); String host = "127.0.0.1"; int port = {server.address[1]};'
+        body = "\n".join([start, *lines])
+        (tmp_path / "Main.java").write_text(
+            f"{imports} class Main {{ public static void main(String[] a) throws Exception {{ {body}\n}} }}"
+        )
+        found = run_with_the_pages_inputs(
+            ["java", "-cp", built("java/evalue-codec.jar"), "Main.java"], tmp_path
+        )
+    assert found["scores"].shape == (1, 2)
 
 
 def test_links_lead_somewhere():

@@ -9,3 +9,5 @@ from tests.helpers import ROOT
 )
 def test_the_targets_hold_on_the_corpus(seed):
     TARGETS[seed.parent.name](seed.read_bytes())
+    if against_c := TARGETS.get(f"c_{seed.parent.name}"):
+        against_c(seed.read_bytes())

@@ -15,7 +15,8 @@ public final class Ask {
     PrintStream out = new PrintStream(System.out, true, "UTF-8");
     Map<String, EValue> request = new LinkedHashMap<>();
     request.put("text", EValue.from("Grüße, 猫 😺"));
-    try (EvChannel server = new EvChannel(new Socket(InetAddress.getByName("127.0.0.1"), Integer.parseInt(arguments[0])))) {
+    try (EvChannel server =
+             new EvChannel(new Socket(InetAddress.getByName("127.0.0.1"), Integer.parseInt(arguments[0])))) {
       try {
         server.call(EValue.dictStringKeyFrom(request));
       } catch (RemoteException refusal) {
@@ -24,7 +25,8 @@ public final class Ask {
       request.put("matrix", EValue.from(TensorView.of(new float[] {1, 2, 3, 4, 5, 6}, 2, 3)));
       Map<String, EValue> reply = server.call(EValue.dictStringKeyFrom(request)).toDictStringKey();
       TensorView transposed = reply.get("transposed").toTensor();
-      out.println(reply.get("text").toStr() + " " + transposed + " has " + transposed.asFloatBuffer().get(1) + " at [0, 1]");
+      out.println(reply.get("text").toStr() + " " + transposed + " has " + transposed.asFloatBuffer().get(1) +
+                  " at [0, 1]");
     }
   }
 }

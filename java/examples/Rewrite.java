@@ -46,7 +46,8 @@ public final class Rewrite {
     try (DataInputStream in = new DataInputStream(new FileInputStream(file))) {
       int tag = in.read();
       if (tag < 0 || tag > 15) return null;
-      if (file.length() > Math.min(Runtime.getRuntime().maxMemory() / 4, 1 << 30)) throw new IOException("too large for a bare value");
+      if (file.length() > Math.min(Runtime.getRuntime().maxMemory() / 4, 1 << 30))
+        throw new IOException("too large for a bare value");
       byte[] bytes = new byte[(int) file.length()];
       bytes[0] = (byte) tag;
       in.readFully(bytes, 1, bytes.length - 1);

@@ -6,7 +6,15 @@ from . import files, names, sparse, values
 
 FOLDER = Path(__file__).parents[2] / "spec" / "vectors"
 SECTIONS = {
-    "values.json": (values.building_blocks, values.tags, values.tensors, values.names, sparse.valid_tensors, sparse.invalid_tensors, values.choices),
+    "values.json": (
+        values.building_blocks,
+        values.tags,
+        values.tensors,
+        values.names,
+        sparse.valid_tensors,
+        sparse.invalid_tensors,
+        values.choices,
+    ),
     "names.json": (names.everyday,),
     "files.json": (files.frames, files.blobs, files.files, files.shortcuts),
     "executorch.json": (values.executorch,),

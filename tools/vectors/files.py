@@ -36,22 +36,40 @@ def frames():
     yield invalid("F1", "a size that is no multiple of 64", build_frame(b"\0", frame_size=65) + b"\0")
     yield invalid("F1", "more padding than needed", build_frame(b"\0", frame_size=128) + bytes(64))
     yield invalid("F1", "a size of 0", build_frame(b"\0", frame_size=0))
-    yield invalid("F1", "a size of 2^63", build_frame(b"\0", frame_size=2**63), "invalid", "truncated", "limit")
+    yield invalid(
+        "F1", "a size of 2^63", build_frame(b"\0", frame_size=2**63), "invalid", "truncated", "limit"
+    )
     for name, size in (("by its CRC", 28), ("by far", 1000), ("so far that sums wrap", 2**64 - 32)):
-        yield invalid("F1", f"a value that overruns its frame {name}", resealed(NONE, 16, "<Q", size), "invalid", "truncated")
+        yield invalid(
+            "F1",
+            f"a value that overruns its frame {name}",
+            resealed(NONE, 16, "<Q", size),
+            "invalid",
+            "truncated",
+        )
     for count in (2, 2**32 - 1):
         overrun = resealed(NONE, 24, "<I", count)
-        yield invalid("F1", f"a table of {count} blobs that overruns its frame", overrun, "invalid", "truncated")
+        yield invalid(
+            "F1", f"a table of {count} blobs that overruns its frame", overrun, "invalid", "truncated"
+        )
     for size in (57, 2**64 - 4):
         overrun = with_blobs([0], [b"abcd"], [(0, size, size)])
-        yield invalid("F1 B2", f"a blob of {size} bytes that overruns its frame", overrun, "invalid", "truncated")
+        yield invalid(
+            "F1 B2", f"a blob of {size} bytes that overruns its frame", overrun, "invalid", "truncated"
+        )
     spare = build_frame(b"\1\0\2\1\4\0", [b"abcd"], frame_size=192) + bytes(64)
     yield invalid("F1", "more padding than needed after a blob", spare)
     for name, at in (("before", 63), ("after", 100)):
-        yield invalid("F1 G4", f"padding {name} a blob that is not zero", flipped(with_blobs([0], [b"abcd"]), at))
+        yield invalid(
+            "F1 G4", f"padding {name} a blob that is not zero", flipped(with_blobs([0], [b"abcd"]), at)
+        )
     shared = ev.Named("ev.shared", (b"\1\0\2\1\4\0", [4]))
-    yield whole("N1", "ev.shared, which means something only on a socket", saved(shared), [shared], canonical=True)
-    yield invalid("F1 G5", "a value that claims more than its size", finished(build_frame(b"\2\5a")), "truncated")
+    yield whole(
+        "N1", "ev.shared, which means something only on a socket", saved(shared), [shared], canonical=True
+    )
+    yield invalid(
+        "F1 G5", "a value that claims more than its size", finished(build_frame(b"\2\5a")), "truncated"
+    )
     yield invalid("F1 G4", "reserved bytes", finished(build_frame(b"\0", reserved=1)))
     yield invalid("F1 G4", "padding that is not zero", flipped(finished(NONE), 50))
     yield invalid("F1 V8", "a byte after the value", finished(build_frame(b"\0\0")))
@@ -83,7 +101,11 @@ def blobs():
         ("dims", "00 02 02 0104 00", "00 02 02 0401 00"),
         ("order", "00 02 02 0202 00", "00 03 02 0202 0100 00"),
     ):
-        yield invalid("B2", f"references that differ in {name}", with_blobs([*map(bytes.fromhex, (first, second))], [b"abcd"]))
+        yield invalid(
+            "B2",
+            f"references that differ in {name}",
+            with_blobs([*map(bytes.fromhex, (first, second))], [b"abcd"]),
+        )
     yield invalid("B3", "two sizes with codec 0", with_blobs([0], [b"abc"], [(0, 3, 4)]))
     yield invalid("B3", "codec 2", with_blobs([0], [b"abcd"], [(2, 4, 4)]), "unsupported")
     yield whole(
@@ -131,13 +153,22 @@ def files():
 
 
 def shortcuts():
-    for name, offset in (("past the end", 4096), ("of a record", 0), ("inside a record", 8), ("of 2^64 - 64", 2**64 - 64)):
+    for name, offset in (
+        ("past the end", 4096),
+        ("of a record", 0),
+        ("inside a record", 8),
+        ("of 2^64 - 64", 2**64 - 64),
+    ):
         yield whole("L4", f"an offset {name}", NONE + build_index([64], offset), [None])
     earlier = finished(NONE) + NONE + build_index([64], 64)
     yield whole("L4", "the offset of an earlier index", earlier, [None, None])
     yield invalid("L4 L2", "an index that steps back past the start", NONE + build_index([64, 64], 64))
     yield invalid("L4 L2", "an index that lists two records as one", NONE * 2 + build_index([128], 128))
-    yield invalid("L4 L2", "an index that lists an index as a record", finished(NONE) + build_index([64, 64], 128))
+    yield invalid(
+        "L4 L2", "an index that lists an index as a record", finished(NONE) + build_index([64, 64], 128)
+    )
     # This record's Bytes hold an index that is aligned, knows its offset, and lists all that is before it.
     holder = build_frame(b"\x0e\x5e" + bytes(30) + build_index([64], 64))
-    yield invalid("L4 L6", "a record that is cut just after an index inside it", holder[:128], "truncated", "invalid")
+    yield invalid(
+        "L4 L6", "a record that is cut just after an index inside it", holder[:128], "truncated", "invalid"
+    )

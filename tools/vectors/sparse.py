@@ -25,7 +25,9 @@ def valid_tensors():
         ("csc with a dense dim", "csc", (3, 1, 2), [[0, 1], [2]], [[1, 2]]),
         ("bsr with a batch dim and a dense one", "bsr", (2, 1, 6, 2), batched, np.ones((2, 1, 1, 2, 2))),
     ):
-        yield written("N9", name, ev.SparseTensor(layout, shape, list(map(np.int32, indices)), np.uint8(values)))
+        yield written(
+            "N9", name, ev.SparseTensor(layout, shape, list(map(np.int32, indices)), np.uint8(values))
+        )
 
 
 def invalid_tensors():
@@ -33,7 +35,9 @@ def invalid_tensors():
         "an unknown layout": sparse("dia", [1], [[0]]),
         "a layout that is no String": sparse(None, [1], [[0]]),
         "a key too many": sparse("coo", [1], [[0]], extra=None),
-        "indices that are no tensors": named("ev.sparse", {"layout": "coo", "shape": [1], "indices": [0], "values": np.ones(1)}),
+        "indices that are no tensors": named(
+            "ev.sparse", {"layout": "coo", "shape": [1], "indices": [0], "values": np.ones(1)}
+        ),
         "a negative dim": sparse("coo", [-1], [[0]]),
         "65 dims": sparse("coo", [1] * 65, [[0]] * 65),
         "a shape of 2^63 bytes": sparse("coo", [2**62, 2], [[0], [0]]),

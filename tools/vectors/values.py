@@ -90,9 +90,17 @@ def tensors():
     )
     yield valid("T4 W3", "C order, stated", "01 00 01 02 0203 0001 000102030405", MATRIX, canonical=False)
     yield valid(
-        "T4 W3", "an order that moves only a dim of size 1", "01 00 01 03 020103 000201 000102030405", MATRIX[:, None], False
+        "T4 W3",
+        "an order that moves only a dim of size 1",
+        "01 00 01 03 020103 000201 000102030405",
+        MATRIX[:, None],
+        False,
     )
-    yield written("T4 W3", "channels-last with a last dim of size 1", np.arange(24, dtype="u1").reshape(2, 4, 1, 3).transpose(0, 3, 1, 2))
+    yield written(
+        "T4 W3",
+        "channels-last with a last dim of size 1",
+        np.arange(24, dtype="u1").reshape(2, 4, 1, 3).transpose(0, 3, 1, 2),
+    )
     yield invalid("T4", "an axis that is not there", "01 00 01 02 0101 0002 07")
     yield invalid("T4", "an axis twice", "01 00 01 02 0101 0000 07")
     yield valid(

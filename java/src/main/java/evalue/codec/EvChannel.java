@@ -102,7 +102,8 @@ public final class EvChannel implements Closeable {
     try {
       EValue[] reply = recv().toTuple();
       if (reply[1].isNull()) resultOf = reply[0].toLong();
-      else if (reply[0].toLong() == wanted) throw new RemoteException(reply[1].toTuple()[0].toStr(), reply[1].toTuple()[1].toStr());
+      else if (reply[0].toLong() == wanted)
+        throw new RemoteException(reply[1].toTuple()[0].toStr(), reply[1].toTuple()[1].toStr());
     } catch (IllegalStateException | IndexOutOfBoundsException fault) {
       throw new DecodeException(Kind.INVALID, "the peer does not answer as ev.ipc.serve does");
     }
@@ -142,7 +143,8 @@ public final class EvChannel implements Closeable {
     if (!message.isNamed() || !message.name().equals("ev.shared")) return message;
     try {
       EValue[] parts = message.toNamedValue().toTuple();
-      require(parts[1].toLongList().length == 0, Kind.UNSUPPORTED, "tensors came in shared memory; turn that off in Python");
+      require(parts[1].toLongList().length == 0, Kind.UNSUPPORTED,
+              "tensors came in shared memory; turn that off in Python");
       return EValue.fromBytes(parts[0].toByteString(), options);
     } catch (IllegalStateException | IndexOutOfBoundsException fault) {
       return message;

@@ -35,7 +35,8 @@ final class FrameDecoder {
 
   private EValue decodeParts(Frames.Header header) throws IOException {
     int ending = Frames.endingSize(header.kind);
-    ByteBuffer head = part(header.valueSize + header.blobCount * Frames.BLOB_ENTRY_SIZE, header.blobCount == 0 ? ending : 0);
+    ByteBuffer head =
+        part(header.valueSize + header.blobCount * Frames.BLOB_ENTRY_SIZE, header.blobCount == 0 ? ending : 0);
     byte[] bytes = new byte[head.capacity()];
     head.get(bytes);
     ByteBuffer table = ByteBuffer.wrap(bytes).order(ByteOrder.LITTLE_ENDIAN);
@@ -46,11 +47,13 @@ final class FrameDecoder {
       int codec = table.get() & 0xFF;
       long storedSize = table.getLong(), rawSize = table.getLong();
       require(codec <= 1, Kind.UNSUPPORTED, "an unknown codec: written by a newer version");
-      require(codec == 0 || options.zstd != null, Kind.UNSUPPORTED, "a tensor is compressed; give ReadOptions.withZstd");
+      require(codec == 0 || options.zstd != null, Kind.UNSUPPORTED,
+              "a tensor is compressed; give ReadOptions.withZstd");
       require(codec == 0 ? storedSize == rawSize : rawSize != 0, "a blob's two sizes do not agree");
       blobs[number] = part(storedSize, number == blobs.length - 1 ? ending : 0);
       if (codec == 0) continue;
-      require(rawSize > 0 && (allowed -= rawSize) >= 0, Kind.LIMIT, "compressed tensors claim more than ReadOptions allow");
+      require(rawSize > 0 && (allowed -= rawSize) >= 0, Kind.LIMIT,
+              "compressed tensors claim more than ReadOptions allow");
       blobs[number] = ZstdFrames.expand(blobs[number], (int) rawSize, options.zstd);
     }
     return new ValueDecoder(bytes, (int) header.valueSize, head, blobs, options).decode();
@@ -74,7 +77,7 @@ final class FrameDecoder {
 
   private void checkTail(ByteBuffer tail, int ending) throws DecodeException {
     int size = tail.remaining();
-    require(tail.getInt(tail.position()) == (int) crc.getValue(), Kind.CHECKSUM, "the data does not match its checksum");
+    require(tail.getInt(tail.position()) == (int)crc.getValue(), Kind.CHECKSUM, "the data does not match its checksum");
     tail.get(piece, 0, size);
     closing.update(piece, 0, Frames.CRC_SIZE);
     for (int index = Frames.CRC_SIZE; index < size - ending; index++) require(piece[index] == 0, "padding is not zero");

@@ -38,7 +38,8 @@ final class FrameEncoder {
     }
     for (TensorView blob : blobs) {
       tail(0);
-      for (ByteBuffer data = blob.data(); data.hasRemaining(); ) put(piece, ValueEncoder.nextPiece(data, blob.dtype(), piece));
+      for (ByteBuffer data = blob.data(); data.hasRemaining();)
+        put(piece, ValueEncoder.nextPiece(data, blob.dtype(), piece));
     }
     tail(Frames.endingSize(kind));
     if (kind == Frames.INDEX) closingField(start, Frames.OFFSET_SIZE);

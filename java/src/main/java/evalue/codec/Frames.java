@@ -40,7 +40,8 @@ final class Frames {
       require(bytes[4] != 0, "there is no format version 0");
       require(bytes[4] == VERSION && kind <= INDEX, Kind.UNSUPPORTED, "the frame was written by a newer version");
       require(fields.getShort(6) == 0, "the header's reserved bytes are not zero");
-      require(size > 0 && size % ALIGNMENT == 0 && valueSize >= 0 && valueSize < size, "the frame's size does not fit it");
+      require(size > 0 && size % ALIGNMENT == 0 && valueSize >= 0 && valueSize < size,
+              "the frame's size does not fit it");
       require(kind == RECORD || blobCount == 0, "an index has blobs");
     }
   }

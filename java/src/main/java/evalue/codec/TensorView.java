@@ -34,10 +34,12 @@ public final class TensorView {
   public static TensorView wrap(DType dtype, ByteBuffer data, long[] shape, int[] dimOrder) {
     Layout layout = new Layout(dtype, shape.clone(), dimOrder == null ? null : dimOrder.clone());
     if (layout.size != data.remaining()) {
-      throw new IllegalArgumentException(Arrays.toString(shape) + " needs " + layout.size + " bytes, not " + data.remaining());
+      throw new IllegalArgumentException(Arrays.toString(shape) + " needs " + layout.size + " bytes, not " +
+                                         data.remaining());
     }
     if (data.isDirect()) return new TensorView(layout, Layout.slice(data, data.position(), data.remaining()));
-    return new TensorView(layout, Layout.slice(Layout.allocate(data.remaining()).put(data.duplicate()), 0, data.remaining()));
+    return new TensorView(layout,
+                          Layout.slice(Layout.allocate(data.remaining()).put(data.duplicate()), 0, data.remaining()));
   }
 
   /** Copies float32 elements that are in C order. */

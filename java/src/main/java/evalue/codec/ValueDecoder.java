@@ -138,7 +138,8 @@ final class ValueDecoder {
     require(dtype != null && dtype.packsIntLists(), "an IntList cannot have this dtype");
     need((long) count * dtype.size);
     long[] items = new long[count];
-    long mask = dtype == DType.UINT8 || dtype == DType.UINT16 || dtype == DType.UINT32 ? (1L << 8 * dtype.size) - 1 : -1;
+    long mask =
+        dtype == DType.UINT8 || dtype == DType.UINT16 || dtype == DType.UINT32 ? (1L << 8 * dtype.size) - 1 : -1;
     for (int at = 0, size = dtype.size; at < count; at++) {
       items[at] = mask & (size == 1 ? in.get() : size == 2 ? in.getShort() : size == 4 ? in.getInt() : in.getLong());
     }

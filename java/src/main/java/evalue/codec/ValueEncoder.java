@@ -107,7 +107,8 @@ final class ValueEncoder {
   }
 
   private static DType narrowest(long low, long high) {
-    if (low == 0 && high >> 32 == 0) return high >> 8 == 0 ? DType.UINT8 : high >> 16 == 0 ? DType.UINT16 : DType.UINT32;
+    if (low == 0 && high >> 32 == 0)
+      return high >> 8 == 0 ? DType.UINT8 : high >> 16 == 0 ? DType.UINT16 : DType.UINT32;
     if (low == (byte) low && high == (byte) high) return DType.INT8;
     if (low == (short) low && high == (short) high) return DType.INT16;
     return low == (int) low && high == (int) high ? DType.INT32 : DType.INT64;
@@ -154,6 +155,7 @@ final class ValueEncoder {
     }
     while (out.size() % layout.dtype.size != 0) out.write(0);
     byte[] piece = new byte[(int) Math.min(layout.size, Frames.PIECE_SIZE)];
-    for (ByteBuffer data = tensor.data(); data.hasRemaining(); ) out.write(piece, 0, nextPiece(data, layout.dtype, piece));
+    for (ByteBuffer data = tensor.data(); data.hasRemaining();)
+      out.write(piece, 0, nextPiece(data, layout.dtype, piece));
   }
 }

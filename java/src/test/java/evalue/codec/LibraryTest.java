@@ -107,13 +107,15 @@ public class LibraryTest {
   @Test
   public void aFileLargerThanOneMappingIsRead() throws IOException {
     File file = folder.newFile();
-    EValue record = EValue.from(TensorView.wrap(DType.UINT8, ByteBuffer.allocateDirect(7 << 20).put(5, (byte) 9), new long[] {7 << 20}, null));
+    EValue record = EValue.from(
+        TensorView.wrap(DType.UINT8, ByteBuffer.allocateDirect(7 << 20).put(5, (byte)9), new long[] {7 << 20}, null));
     try (EvWriter writer = new EvWriter(new FileOutputStream(file)); EvReader early = new EvReader(file)) {
       for (int number = 0; number < 40; number++) writer.write(record);
       assertFalse(early.isFinished());
     }
     try (EvReader reader = new EvReader(file)) {
-      for (int number = reader.size() - 1; number >= 0; number--) assertEquals(9, reader.get(number).toTensor().data().get(5));
+      for (int number = reader.size() - 1; number >= 0; number--)
+        assertEquals(9, reader.get(number).toTensor().data().get(5));
     }
   }
 
@@ -147,9 +149,11 @@ public class LibraryTest {
   @Test
   public void onlyBrokenFramingEndsAChannel() throws IOException {
     EValue keys = EValue.dictLongKeyFrom(Collections.singletonMap(1L, NONE));
-    EValue envelope = EValue.named("ev.shared", EValue.tupleFrom(EValue.from(NONE.toBytes()), EValue.listFrom(new EValue[0])));
+    EValue envelope =
+        EValue.named("ev.shared", EValue.tupleFrom(EValue.from(NONE.toBytes()), EValue.listFrom(new EValue[0])));
     InputStream in = new ByteArrayInputStream(messages(keys, envelope, EValue.from(new byte[999]), NONE));
-    EvChannel channel = new EvChannel(in, new ByteArrayOutputStream(), ReadOptions.DEFAULT.withMaxKeys(0).withMaxRecordBytes(128));
+    EvChannel channel =
+        new EvChannel(in, new ByteArrayOutputStream(), ReadOptions.DEFAULT.withMaxKeys(0).withMaxRecordBytes(128));
     assertThrows(DecodeException.class, channel::recv);
     assertEquals(NONE, channel.recv());
     assertSame(assertThrows(DecodeException.class, channel::recv), assertThrows(DecodeException.class, channel::recv));

@@ -43,15 +43,19 @@ public class VectorsTest {
     this.isFile = isFile;
     this.vector = vector;
     bytes = new byte[field("hex").length() / 2];
-    for (int at = 0; at < bytes.length; at++) bytes[at] = (byte) Integer.parseInt(field("hex").substring(2 * at, 2 * at + 2), 16);
+    for (int at = 0; at < bytes.length; at++)
+      bytes[at] = (byte)Integer.parseInt(field("hex").substring(2 * at, 2 * at + 2), 16);
   }
 
   @Parameterized.Parameters(name = "{0}")
   public static List<Object[]> vectors() throws IOException {
     List<Object[]> cases = new ArrayList<>();
     for (String name : Arrays.asList("values", "names", "files")) {
-      for (JsonElement one : JsonParser.parseReader(Files.newBufferedReader(Paths.get("spec/vectors", name + ".json"))).getAsJsonArray()) {
-        cases.add(new Object[] {one.getAsJsonObject().get("name").getAsString(), name.equals("files"), one.getAsJsonObject()});
+      for (JsonElement one :
+           JsonParser.parseReader(Files.newBufferedReader(Paths.get("spec/vectors", name + ".json")))
+               .getAsJsonArray()) {
+        cases.add(new Object[] {one.getAsJsonObject().get("name").getAsString(), name.equals("files"),
+                                one.getAsJsonObject()});
       }
     }
     return cases;
@@ -69,7 +73,9 @@ public class VectorsTest {
       EValue value = read(bytes, WITH_ZSTD);
       assertEquals(vector.get("expected"), GSON.toJsonTree(neutral(value)));
       if (vector.get("canonical").getAsBoolean()) assertArrayEquals(bytes, write(value));
-      if (isFile) assertEquals(vector.get("finished").getAsBoolean(), new EvReader(ByteBuffer.wrap(bytes), WITH_ZSTD).isFinished());
+      if (isFile)
+        assertEquals(vector.get("finished").getAsBoolean(),
+                     new EvReader(ByteBuffer.wrap(bytes), WITH_ZSTD).isFinished());
     }
   }
 
@@ -94,7 +100,8 @@ public class VectorsTest {
   }
 
   private String refusal(ReadOptions options) {
-    return '"' + assertThrows(DecodeException.class, () -> read(bytes, options)).kind.name().toLowerCase(Locale.ROOT) + '"';
+    return '"' + assertThrows(DecodeException.class, () -> read(bytes, options)).kind.name().toLowerCase(Locale.ROOT) +
+        '"';
   }
 
   private EValue read(byte[] data, ReadOptions options) throws IOException {
@@ -119,7 +126,8 @@ public class VectorsTest {
       case NONE: return one("none", null);
       case TENSOR: return one("tensor", neutral(value.toTensor()));
       case STRING: return one("string", value.toStr());
-      case DOUBLE: return one("double", hex(ByteBuffer.allocate(8).order(ByteOrder.LITTLE_ENDIAN).putDouble(0, value.toDouble())));
+      case DOUBLE:
+        return one("double", hex(ByteBuffer.allocate(8).order(ByteOrder.LITTLE_ENDIAN).putDouble(0, value.toDouble())));
       case INT: return one("int", Long.toString(value.toLong()));
       case BOOL: return one("bool", value.toBool());
       case BYTES: return one("bytes", hex(ByteBuffer.wrap(value.toByteString())));
@@ -140,7 +148,9 @@ public class VectorsTest {
 
   private static Object neutral(Map<?, EValue> entries) {
     List<Object> pairs = new ArrayList<>();
-    entries.forEach((key, item) -> pairs.add(neutral(new EValue[] {key instanceof Long ? EValue.from((Long) key) : EValue.from((String) key), item})));
+    entries.forEach((key, item)
+                        -> pairs.add(neutral(new EValue[] {
+                            key instanceof Long ? EValue.from((Long)key) : EValue.from((String)key), item})));
     return pairs;
   }
 

@@ -30,8 +30,11 @@ if TYPE_CHECKING:
     from . import ipc as ipc
     from . import ops as ops
     from . import reference as reference
-    from ._debug.capture import capture, replay
-    from ._debug.diff import Difference, diff
+    from ._debug.capture import capture
+    from ._debug.diff import Difference, assert_close, diff
+    from ._debug.layer_report import LayerError, LayerReport
+    from ._debug.layers import compare_layers
+    from ._debug.replay import replay
     from ._files.filling import load_into
     from ._files.lazy import TensorRef
     from ._files.reader import Reader, load
@@ -52,6 +55,8 @@ __all__ = [
     "EValue",
     "EncodeError",
     "Error",
+    "LayerError",
+    "LayerReport",
     "LimitError",
     "Limits",
     "Named",
@@ -67,7 +72,9 @@ __all__ = [
     "UnsupportedError",
     "ValidationError",
     "Writer",
+    "assert_close",
     "capture",
+    "compare_layers",
     "diff",
     "dumps",
     "load",
@@ -89,7 +96,11 @@ _HOMES = {
     "save": "_files.writer",
     "TensorRef": "_files.lazy",
     "capture": "_debug.capture",
-    "replay": "_debug.capture",
+    "replay": "_debug.replay",
+    "compare_layers": "_debug.layers",
+    "LayerError": "_debug.layer_report",
+    "LayerReport": "_debug.layer_report",
+    "assert_close": "_debug.diff",
     "diff": "_debug.diff",
     "Difference": "_debug.diff",
     "EValue": "_values.evalue",

@@ -46,7 +46,7 @@ class Input:
         with about(self.name):
             yield from self._records
 
-    def lazy(self, number: int, *, read_sparse: bool = True) -> Any:
+    def lazy(self, number: int, *, read_sparse: bool = False) -> Any:
         """A record whose tensors may be `TensorRef`s."""
         return self._records[self.checked(number)]
 
@@ -77,13 +77,13 @@ class EvInput(Input):
         self.indexed = SeekingReader(source, plain_decoder(limits))
         super().__init__(name, "ev", source.size, self.indexed)
         self.sources, self.directory = [source], self.indexed.directory
-        self.finished = self.directory.finished
+        self.finished, self._lazy = self.directory.finished, functools.lru_cache(1)(self.indexed.lazy)
         if not self.finished and not self.directory.damage:
             say(f"warning: {name}: {UNFINISHED}")
 
-    def lazy(self, number: int, *, read_sparse: bool = True) -> Any:
+    def lazy(self, number: int, *, read_sparse: bool = False) -> Any:
         with about(self.name):
-            return self.indexed.lazy(self.checked(number), read_sparse=read_sparse)
+            return self._lazy(self.checked(number), read_sparse=read_sparse)
 
     def read(self, number: int) -> Any:
         with about(self.name):

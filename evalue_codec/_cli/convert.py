@@ -12,8 +12,9 @@ from .. import _convert
 from .._convert import FORMATS, HOLD_MANY_RECORDS, ReadOptions, UserError, bin, bpte
 from .._convert._fitting import with_layout
 from .._convert.pte import Method
-from .._debug.diff import Difference, differences
-from .._debug.numbers import Tolerance
+from .._debug.differences import Difference, differences
+from .._debug.layer_records import is_layer
+from .._debug.rules import Rules
 from .._files.saving import save_frames
 from .._format.limits import NO_LIMITS
 from .._format.paths import Steps
@@ -80,7 +81,7 @@ def command(
     takes_all = record is None and (holds_many or len(records) == 1)
     with progress("converting", records.sources):
         chosen: Iterable[Any] = records if takes_all else [records.read(records.only(record))]
-        values = (with_layout(value, layout) for value in chosen)
+        values = (with_layout(value, layout) for value in chosen if not (model and is_layer(value)))
         if format == "ev":
             with writing(target) if target == "-" else contextlib.nullcontext(target) as file:
                 save_frames(map(RecordEncoder(compress=compress).encode, values), file)
@@ -125,7 +126,7 @@ def losses_in(values: list[Any], name: str, format: str, *, lossy: bool) -> str:
         _convert.module_for(format).write(values, trial)
         trial.seek(0)
         pairs = zip(values, _convert.read(format, trial, ReadOptions(NO_LIMITS)), strict=True)
-        found = (difference for pair in pairs for difference in differences(*pair, Tolerance(0, 0)))
+        found = (difference for pair in pairs for difference in differences(*pair, Rules()))
         lost = _allowed((_as_loss(difference) for difference in found if difference.first), format, lossy)
         trial.seek(0)
         with writing(name) as file:

@@ -60,7 +60,7 @@ def command(file: str, record: int | None, as_json: bool, format: str | None) ->
             records = EvInput(shown_name(file), source, limits())
             number = records.checked(record)
             _dump_frame(data, int(records.directory.offsets[number]), emit)
-            records.lazy(number)
+            records.lazy(number, read_sparse=True)
 
 
 def _format_of(source: Source) -> str:

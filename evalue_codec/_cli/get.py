@@ -52,7 +52,7 @@ def command(
     """
     format = output_format(output or "-", to, SUFFIXES | {".png": "png"}) if output or to else None
     records = open_records(file, input_format, like, record, layout)
-    value = records.lazy(records.only(record))
+    value = records.lazy(records.only(record), read_sparse=True)
     with progress("reading", records.sources), about(records.name):
         part = read_tensors(select(value, path)[1])
     if format:

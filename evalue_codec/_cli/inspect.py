@@ -6,6 +6,7 @@ from typing import Any
 import click
 import numpy as np
 
+from .._debug.layer_records import calls_in, has_layers
 from .._files.selecting import select
 from .._format.errors import PathError
 from . import _options
@@ -24,6 +25,7 @@ _SAMPLES = 32
 @click.option(
     "--stats", is_flag=True, help="Read each tensor, and add min, max, mean, NaN, Inf and a histogram."
 )
+@click.option("--nonfinite", is_flag=True, help="List each tensor that has a NaN or an infinity, in order.")
 @click.option("--all", "everything", is_flag=True, help="Show every item of long lists and dicts.")
 @_options.as_json
 @_options.input_format
@@ -34,6 +36,7 @@ def command(
     path: str,
     record: int | None,
     stats: bool,
+    nonfinite: bool,
     everything: bool,
     as_json: bool,
     input_format: str | None,
@@ -42,20 +45,30 @@ def command(
 ) -> None:
     """Show the structure of FILE, or of the part at PATH.
 
-    Of a .ev file only the structure and the previews are read. A file of many records is summarised.
+    Of a .ev file only the structure and the previews are read. A file of many records is summarised,
+    and a capture with layers is shown as their tree.
     """
     records = open_records(file, input_format, like, record, layout)
     report: dict[str, Any] = {"file": records.name, "format": records.format, "size": records.size}
     report |= {"records": len(records), "finished": records.finished} if record is None else _count(records)
+    if nonfinite:
+        from ._statistics import show_nonfinite
+
+        return show_nonfinite(records, record, path, as_json)
     if record is None and not len(records):
         records.require_whole()
+    elif record is None and path == "." and not stats and has_layers(records):
+        from ._layers import layer_tree
+
+        report["layers"] = layer_tree(next(calls_in(records)))
     else:
         number = records.checked(record or 0)
         with progress("reading", records.sources), about(records.name):
             report |= {"record": number, "value": _describe(records, number, path, Detail(everything, stats))}
             if record is None and len(records) > 1:
                 report["summary"] = _summarise(records, path, report["value"])
-    show_json(report) if as_json else show(_lines(report))
+    show_json(report) if as_json else show(_lines(report, everything))
+    return None
 
 
 def _count(records: Input) -> dict[str, Any]:
@@ -65,7 +78,7 @@ def _count(records: Input) -> dict[str, Any]:
 
 
 def _describe(records: Input, number: int, path: str, detail: Detail) -> Node:
-    steps, part = select(records.lazy(number, read_sparse=False), path)
+    steps, part = select(records.lazy(number), path)
     return describe(part, steps, detail)
 
 
@@ -106,8 +119,14 @@ def _taking_in(extremes: list[int], size: int) -> list[int]:
     return [min(*extremes, size), max(*extremes, size)]
 
 
-def _lines(report: dict[str, Any]) -> Iterator[Line]:
+def _lines(report: dict[str, Any], everything: bool) -> Iterator[Line]:
     yield heading(report)
+    if "layers" in report:
+        from ._layers import tree_lines
+
+        yield [("The layers of its first call, each with the record of its outputs:", "dim")]
+        yield from tree_lines(report["layers"], everything)
+        return
     summary = report.get("summary")
     if summary:
         sizes = " to ".join(dict.fromkeys(map(human_size, summary.get("record_bytes", ()))))

@@ -47,13 +47,13 @@ def decoding_for(
     type: Any = None,
     *,
     keep_tags: bool = False,
-    device: Any = None,
+    wrap: Wrap | None = None,
 ) -> Decoding:
-    """The hooks for a user's options. `device` is where torch tensors go."""
+    """The hooks for a user's options. `wrap` makes tensors in place of the framework's own."""
     limits = DEFAULT_LIMITS if limits is None else limits
     registry = DEFAULT_REGISTRY if registry is None else registry
     read = functools.partial(_read_named, framework, limits, registry)
-    wrap = _wrap_for(framework) if device is None else _onto(device)
+    wrap = wrap or _wrap_for(framework)
     check, guide = (None, None) if type is None else _checks_for(type, registry)
     return Decoding(
         limits.max_depth, limits.max_keys, wrap, read, LITERAL_NAMES, keep_tags, check, guide, limits
@@ -159,12 +159,6 @@ def _wrap_for(framework: str) -> Wrap | None:
     require(framework, f"framework={framework!r}")
     wrap: Wrap = importlib.import_module(f".._integrations.{framework}", __package__).wrap
     return wrap
-
-
-def _onto(device: Any) -> Wrap:
-    from .._integrations.torch import wrap
-
-    return lambda array, code: wrap(array, code).to(device)
 
 
 def _read_named(

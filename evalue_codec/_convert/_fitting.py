@@ -12,6 +12,7 @@ from .._format.dtypes import Array
 from .._format.layout import Shape
 from .._format.named import DATETIME64, STRUCTURED, TIMEDELTA64, Named
 from .._format.paths import Steps
+from .._values.arrays import as_numbers
 from .._values.tree import leaves, rebuild, sparse_fields, unnamed
 from . import UserError
 
@@ -23,7 +24,7 @@ def tensors_in(value: Any) -> list[tuple[Steps, Array]]:
 def only_tensor(value: Any, holder: str) -> tuple[Steps, Array]:
     if isinstance(value, np.generic):
         return (), np.asarray(value)
-    found = tensors_in(value) or [((), array) for array in [_numbers(value)] if array is not None]
+    found = tensors_in(value) or [((), array) for array in [as_numbers(value)] if array is not None]
     if len(found) != 1:
         raise UserError(
             f"{holder} holds one dense tensor, and there are {len(found)}; pick one with `evalue get`"
@@ -67,19 +68,6 @@ def safe_file_name(text: str) -> str:
     return re.sub(r"[^A-Za-z0-9_.-]+", "_", text).strip(".")[:100]
 
 
-def _numbers(value: Any) -> Array | None:
-    """A number, or lists of numbers that form a tensor, as an array."""
-    if isinstance(value, dict | Named) or not all(
-        isinstance(leaf, int | float | complex | np.generic) for _, leaf in leaves(value)
-    ):
-        return None
-    try:
-        array = np.array(value)
-    except ValueError:  # ragged
-        return None
-    return None if array.dtype == object else array
-
-
 def with_numpy_arrays(value: Any) -> Any:
     """With the arrays of dates, durations and records that numpy's own formats can hold."""
     names = (DATETIME64, TIMEDELTA64, STRUCTURED)
@@ -93,4 +81,4 @@ def _as_arrays(node: Any) -> Any:
     node = unnamed(node)
     if isinstance(node, SparseTensor):
         return sparse_fields(node)
-    return node if (array := _numbers(node)) is None else array
+    return node if (array := as_numbers(node)) is None else array

@@ -1,1 +1,1 @@
-"""Finding out why a model gives other numbers: `capture`, `replay` and `diff`."""
+"""Finding out why a model gives other numbers: `capture`, `replay`, `compare_layers` and `diff`."""

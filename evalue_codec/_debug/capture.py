@@ -1,28 +1,26 @@
-"""Records the calls of a torch module, and runs them again."""
+"""Records the calls of a torch module, and of its layers."""
 
 import contextlib
-import dataclasses
-import sys
+import fnmatch
+import functools
+import itertools
 import threading
-from collections.abc import Iterator
+import warnings
+import weakref
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Literal
 
+from zlib_ng.zlib_ng import crc32
+
 from .._codec.registry import Registry
-from .._files.locations import File, StorageOptions, local_path
-from .._files.reader import warn_unfinished
-from .._files.seeking_reader import SeekingReader
-from .._files.sources import open_seekable
+from .._files.locations import File, StorageOptions
 from .._files.writer import Writer
-from .._format.errors import DecodeError
-from .._format.limits import Limits
-from .._format.paths import Steps
-from .._helpers.extras import require
+from .._format.tensor_bytes import StoredTensor
 from .._helpers.public import public
-from .._records.decoder import RecordDecoder
 from .._records.encoder import Compress
-from .._records.round_trip import as_loaded
-from .._values.tree import walk
-from .diff import Difference, diff, make_tolerance
+from .._values.arrays import as_array
+from .calls import Record, describe_call, error_text, left_out_text, storable
+from .intercepting import intercepted, labelled_tensors, output_groups, torch
 
 
 @public
@@ -32,162 +30,155 @@ def capture(
     file: File,
     mode: Literal["x", "w", "a"] = "w",
     *,
+    layers: bool | str | Iterable[str] = False,
     compress: Compress = None,
     registry: Registry | None = None,
     storage_options: StorageOptions = None,
 ) -> Iterator[None]:
-    """Write a record for each call of `module` in the block: `{"args", "kwargs", "output"}`.
+    """Record each call of a torch module inside a `with` block, for `replay` and `compare_layers`.
 
-    The inputs are as they were before `forward` could change them. A call that raises has None as its
-    output, and an "error". The file is finished even if the block raises.
+    A call's record is `{"args", "kwargs", "output"}`, with the inputs as they were before `forward` could
+    change them. A call that raises has None as its output, and an "error". The module's results do not
+    change, and the file is finished even if the block raises. It warns if it saw no call, or had to leave a
+    value out.
+
+    Args:
+        module: It must be called as `module(...)`, not through `forward`.
+        file, mode, compress, registry, storage_options: As for `Writer`.
+        layers: True also records the tensors into and out of every submodule. Patterns such as
+            `["encoder.layer.*"]` choose among the names of `named_modules()`.
+
+    Raises:
+        ValueError: A pattern matches no submodule.
+
+    >>> import torch
+    >>> model = torch.nn.Linear(4, 2)
+    >>> with ev.capture(model, "calls.ev"):
+    ...     output = model(torch.ones(1, 4))
+    >>> ev.replay(model, "calls.ev")
+    []
     """
-    hooks = module.register_forward_pre_hook, module.register_forward_hook
+    chosen = _chosen_layers(module, layers)
     writer = Writer(file, mode, compress=compress, registry=registry, storage_options=storage_options)
     try:
-        recorder = _Recorder(writer, registry)
-        with (
-            contextlib.closing(recorder),
-            hooks[0](recorder.before, prepend=True, with_kwargs=True),
-            hooks[1](recorder.after_success),
-            hooks[1](recorder.after_any, always_call=True),
-        ):
+        recorder = _Recorder(module, writer, registry, has_layers=chosen is not None)
+        arounds = {
+            layer: functools.partial(recorder.layer, name, layer) for name, layer in (chosen or {}).items()
+        }
+        with intercepted({**arounds, module: recorder.call}):
             yield
         writer.close()
     except BaseException:
         writer.close()
         raise
+    for trouble in recorder.troubles(expects_layers=bool(chosen)):
+        warnings.warn(trouble, stacklevel=3)
+
+
+def _chosen_layers(module: Any, layers: bool | str | Iterable[str]) -> dict[str, Any] | None:
+    found = {name: layer for name, layer in module.named_modules() if name}
+    if isinstance(layers, bool | None):
+        return found if layers else None
+    patterns = [layers] if isinstance(layers, str) else list(layers)
+    for pattern in patterns:
+        if not fnmatch.filter(found, pattern):
+            raise ValueError(
+                f"no layer matches {pattern!r}; the names are such as {', '.join(list(found)[:5])}"
+            )
+    return {name: found[name] for name in found if any(fnmatch.fnmatchcase(name, one) for one in patterns)}
+
+
+class _Call:
+    """One that is under way. It knows which tensors it has written, so that each is stored once."""
+
+    def __init__(self, number: int) -> None:
+        self.number = number
+        self.written: dict[int, tuple[weakref.ref[Any], Any, int, str]] = {}
 
 
 class _Recorder:
-    """torch's hooks are not told of an exception: it shows as `after_any` without `after_success`."""
+    def __init__(self, module: Any, writer: Writer, registry: Registry | None, *, has_layers: bool) -> None:
+        self._module, self._writer, self._registry, self._has_layers = module, writer, registry, has_layers
+        self._numbers, self._local, self._lock = itertools.count(), threading.local(), threading.Lock()
+        self._records, self._has_seen_a_layer, self._left_out = 0, False, ""
 
-    def __init__(self, writer: Writer, registry: Registry | None) -> None:
-        self._writer, self._registry = writer, registry
-        self._open_calls: dict[int, list[dict[str, Any]]] = {}  # a stack for each thread
+    def call(self, run: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+        record, random = describe_call(self._module, args, kwargs, self._registry), torch().get_rng_state()
+        outer, self._local.call = getattr(self._local, "call", None), _Call(next(self._numbers))
+        try:
+            if self._has_layers:
+                record["call"] = self._local.call.number
+                output = self.layer("", self._module, run, args, kwargs)
+            else:
+                output = run(*args, **kwargs)
+        except BaseException as error:
+            self._finish(record, {"output": None, "error": error_text(error)}, random)
+            raise
+        finally:
+            self._local.call = outer
+        self._finish(record, storable({"output": output}, self._registry), random)
+        return output
 
-    def before(self, module: Any, args: Any, kwargs: Any) -> None:
-        self._stack().append(record := {})  # first, since `after_any` also runs if this raises
-        inputs = {"args": args, "kwargs": kwargs}
-        record.update(as_loaded(inputs, self._registry, copy=True))
-        if classes := _classes_in(inputs, record):
-            record["classes"] = classes
-        # torch picks other kernels when it needs gradients, and those give other last bits.
-        if _torch().is_grad_enabled() and any(parameter.requires_grad for parameter in module.parameters()):
-            record["grad"] = True
+    def layer(self, name: str, layer: Any, run: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+        if (call := getattr(self._local, "call", None)) is None:
+            return run(*args, **kwargs)
+        self._has_seen_a_layer |= bool(name)
+        self._write_tensors(call, {"layer": name, "type": type(layer).__name__}, "inputs", (args, kwargs))
+        output = None
+        try:
+            return (output := run(*args, **kwargs))
+        finally:
+            self._write_tensors(call, {"layer": name}, "outputs", output_groups(output))
 
-    def after_success(self, module: Any, args: Any, output: Any) -> None:
-        record = self._stack()[-1]
-        finished = record | {"output": output}
-        record.clear()
-        self._write(finished)
+    def troubles(self, *, expects_layers: bool) -> Iterator[str]:
+        if not self._records:
+            yield "capture saw no call: call module(...), not its forward, and not from compiled code"
+        elif expects_layers and not self._has_seen_a_layer:
+            yield "capture saw no layer's call: compiled or fused code does not call its layers"
+        if self._left_out:
+            yield f"capture left out {self._left_out}"
 
-    def after_any(self, module: Any, args: Any, output: Any) -> None:
-        if self._stack():
-            self._write_failed(self._stack().pop())
-
-    def close(self) -> None:
-        """Write the calls that KeyboardInterrupt, which skips the hooks, left open."""
-        while self._stack():
-            self._write_failed(self._stack().pop())
-
-    def _write_failed(self, record: dict[str, Any]) -> None:
-        if record:
-            self._write(record | {"output": None, "error": _describe(sys.exception())})
-
-    def _write(self, record: dict[str, Any]) -> None:
-        self._writer.write(record)
+    def _finish(self, record: Record, outcome: Record, random: Any) -> None:
+        left_out = record.get("left_out", []) + outcome.get("left_out", [])
+        record |= outcome | ({"left_out": left_out} if left_out else {})
+        if left_out:
+            self._left_out = left_out_text(record)
+        if not random.equal(torch().get_rng_state()):
+            record["random"] = random.numpy().tobytes()
+        with self._lock:
+            self._write(record)
         self._writer.flush()  # the next call may crash the process
 
-    def _stack(self) -> list[dict[str, Any]]:
-        return self._open_calls.setdefault(threading.get_ident(), [])
+    def _write_tensors(self, call: _Call, record: Record, side: str, groups: tuple[Any, ...]) -> None:
+        """At once, so before anything changes them.
+
+        One that is in the file is given as (records back, label).
+        """
+        with self._lock:
+            stored: dict[str, Any] = {}
+            for label, (_, tensor) in labelled_tensors(groups).items():
+                state = _state_of(tensor)
+                same, old_state, number, old_label = call.written.get(id(tensor)) or (type(None), None, 0, "")
+                if same() is tensor and old_state == state:
+                    stored[label] = self._records - number, old_label
+                else:
+                    stored[label] = tensor
+                    call.written[id(tensor)] = weakref.ref(tensor), state, self._records, label
+            self._write({"call": call.number, **record, side: stored})
+
+    def _write(self, record: Record) -> None:
+        self._writer.write(record)
+        self._records += 1
 
 
-@public
-def replay(
-    module: Any,
-    file: File,
-    *,
-    rtol: float = 0,
-    atol: float = 0,
-    limits: Limits | None = None,
-    registry: Registry | None = None,
-    storage_options: StorageOptions = None,
-) -> list[Difference]:
-    """Call `module` with each recorded input, and return how its outputs differ from the recorded ones.
-
-    The first side of a difference is the recording. Inputs go to the device of the module's parameters.
-    Grad mode is as it was recorded; training mode and random seeds are the caller's to set.
-    """
-    make_tolerance(rtol, atol)
-    found = []
-    decoder = RecordDecoder(framework="torch", limits=limits, registry=registry, device=_device_of(module))
-    with contextlib.closing(open_seekable(file, storage_options)) as source:
-        records = SeekingReader(source, decoder)
-        if not records.directory.finished:
-            warn_unfinished(local_path(file), 3)
-        for number, record in enumerate(records):
-            if not isinstance(record, dict) or not {"args", "kwargs", "output"} <= record.keys():
-                raise DecodeError(f"record {number} is not a call that `capture` wrote", 0)
-            recorded = {key: record[key] for key in ("output", "error") if key in record}
-            changes = diff(recorded, _call(module, record), rtol=rtol, atol=atol, registry=registry)
-            found += [dataclasses.replace(change, record=number) for change in changes]
-    return found
-
-
-def _device_of(module: Any) -> Any:
-    """Where inputs must be moved, if anywhere."""
-    parameter = next(module.parameters(), None)
-    return None if parameter is None or parameter.device.type in ("cpu", "meta") else parameter.device
-
-
-def _call(module: Any, record: dict[str, Any]) -> dict[str, Any]:
-    for steps, module_name, class_name in record.get("classes", ()):
-        record = _restore_class(record, steps, module_name, class_name)
-    try:
-        with _torch().set_grad_enabled(bool(record.get("grad"))):
-            return {"output": module(*record["args"], **record["kwargs"])}
-    except Exception as error:
-        return {"output": None, "error": _describe(error)}
-
-
-def _torch() -> Any:
-    return require("torch", "capture and replay")
-
-
-def _describe(error: BaseException | None) -> str:
-    return f"{type(error).__name__}: {error}".encode(errors="backslashreplace").decode()
-
-
-# A ModelOutput is stored as a dict and a namedtuple as a tuple, but `forward` may need their attributes.
-# So a record lists where its inputs had such classes, and only `replay` acts on that list.
-
-
-def _classes_in(value: Any, stored: Any) -> list[tuple[Steps, str, str]]:
-    """Innermost first."""
-    kinds = (
-        (steps, type(node)) for steps, (kept, node) in walk(stored, value) if isinstance(kept, dict | tuple)
-    )
-    return [(steps, kind.__module__, kind.__qualname__) for steps, kind in kinds if _is_restorable(kind)][
-        ::-1
-    ]
-
-
-def _is_restorable(kind: Any) -> bool:
-    model_output = getattr(sys.modules.get("transformers.utils.generic"), "ModelOutput", ())
-    return isinstance(kind, type) and (
-        issubclass(kind, model_output) or (issubclass(kind, tuple) and hasattr(kind, "_fields"))
-    )
-
-
-def _restore_class(value: Any, steps: Steps, module_name: str, class_name: str) -> Any:
-    if steps:
-        items = dict(value) if isinstance(value, dict) else list(value)
-        items[steps[0]] = _restore_class(value[steps[0]], steps[1:], module_name, class_name)
-        return type(value)(items)
-    # The names come from a file: nothing is imported for them, and only these two kinds are built.
-    kind: Any = sys.modules.get(module_name)
-    for name in class_name.split("."):
-        kind = getattr(kind, "__dict__", {}).get(name)
-    if not _is_restorable(kind):
-        return value
-    return tuple.__new__(kind, value) if issubclass(kind, tuple) else kind(**value)
+def _state_of(tensor: Any) -> Any:
+    """It changes with the tensor. torch counts changes, but not in inference mode, nor through `.data`."""
+    if tensor.is_inference():
+        pieces = StoredTensor(as_array(tensor)).pieces()
+        return (
+            functools.reduce(lambda crc, piece: crc32(piece, crc), pieces, 0),
+            tensor.shape,
+            tensor.stride(),
+        )
+    corners = tensor.detach()[tuple(slice(None, None, max(dim - 1, 1)) for dim in tensor.shape[:6])]
+    return tensor._version, tensor.data_ptr(), tensor.shape, as_array(corners).tobytes()

@@ -1,196 +1,93 @@
-"""Compares two values, path by path."""
+"""Comparing two values, or two files, from Python."""
 
-import math
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Any, Literal
-
-import numpy as np
+import itertools
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any
 
 from .._codec.registry import Registry
-from .._codec.sparse_tensor import SparseTensor, from_parts, parts_of
-from .._format import sparse_layouts
-from .._format.dtypes import FLOAT4_PAIR, Array, code_of, dtype_name
-from .._format.layout import describe, layout_name, order_of
-from .._format.named import Named
-from .._format.paths import Steps, format_path, printable
-from .._format.text import brief
+from .._files.reader import Reader
+from .._format.faults import plural
 from .._helpers.public import public
 from .._records.round_trip import as_loaded
-from .._values.arrays import widened
-from .._values.tree import MISSING, attributes, is_leaf, walk
-from ..ops._coordinates import aligned
-from .numbers import Tolerance, distance
+from .._values.tree import MISSING
+from .differences import Difference, differences, facts_of
+from .rules import Rules, make_rules
 
-Kind = Literal["missing", "type", "dtype", "shape", "layout", "values"]
-_TENSORS = (np.ndarray, SparseTensor)
+__all__ = ["Difference", "assert_close", "diff"]  # release 1's pickles look for `Difference` here
 
-
-@public
-@dataclass(frozen=True, slots=True)
-class Difference:
-    """One way in which two values differ at one path.
-
-    `first` and `second` describe the two sides, and are None where a side is missing. For "values" they
-    are the elements with the largest error; `index` says where that is, `share` what part of the elements
-    is over the tolerance, and `cosine` how similar the tensors are. `record` numbers the call or record.
-    """
-
-    path: str
-    kind: Kind
-    first: str | None
-    second: str | None
-    max_error: float | None = None
-    index: tuple[int, ...] | None = None
-    share: float | None = None
-    cosine: float | None = None
-    record: int | None = None
-
-    def __str__(self) -> str:
-        record = "" if self.record is None else f"record {self.record}: "
-        return f"{record}{self.path}: {self.kind}: {', '.join(facts_of(self))}"
-
-
-def facts_of(found: Difference) -> list[str]:
-    """The two sides, and then what was measured, each as a short text."""
-    if found.kind == "missing":
-        return [f"only in the {'second' if found.first is None else 'first'}: {found.first or found.second}"]
-    facts = [f"{found.first} vs {found.second}" + (f" at {list(found.index)}" if found.index else "")]
-    if found.max_error is not None:
-        facts.append(f"max error {found.max_error:.3g}")
-    if found.index and found.share is not None:
-        facts.append(f"{100 * found.share:.3g}% over tolerance")
-    if found.index and found.cosine is not None:
-        facts.append(f"cosine {found.cosine:.6f}")
-    return facts
+_ROWS = 20
 
 
 @public
 def diff(
-    a: Any, b: Any, *, rtol: float = 0, atol: float = 0, registry: Registry | None = None
+    a: Any,
+    b: Any,
+    *,
+    rtol: float = 0,
+    atol: float = 0,
+    ignore: str | Iterable[str] = (),
+    registry: Registry | None = None,
 ) -> list[Difference]:
-    """The differences between two values as they would be stored; empty if there are none.
+    """Compare two values as they would be stored, and return their differences: none if they agree.
 
-    Numbers agree if `|a - b| <= atol + rtol * |b|`, and NaN equals NaN. The order of dict keys is ignored.
+    Args:
+        a, b: Any values. A `Reader` is compared record by record, with another or with a list.
+        rtol, atol: Numbers agree if `|a - b| <= atol + rtol * |b|`. NaN equals NaN.
+        ignore: Any of "dtype", "layout" and "containers". With the last, a flat list can be compared with a
+            dict: by the order of their leaves. The order of a dict's keys never counts against another dict.
+        registry: As for `save`.
+
+    Raises:
+        EncodeError: A value cannot be stored.
+
+    >>> (found,) = ev.diff({"x": np.array([1.0, 2.0])}, [np.float32([1, 2.5])], ignore=("dtype",
+    "containers"))
+    >>> found.path, found.index, found.max_error
+    ('x', (1,), 0.5)
     """
-    return list(differences(as_loaded(a, registry), as_loaded(b, registry), make_tolerance(rtol, atol)))
+    return list(_compare(a, b, make_rules(rtol, atol, ignore), registry))
 
 
-def make_tolerance(rtol: float, atol: float) -> Tolerance:
-    if not (rtol >= 0 and atol >= 0):
-        raise ValueError("rtol and atol must be zero or more")
-    return Tolerance(rtol, atol)
+@public
+def assert_close(
+    a: Any,
+    b: Any,
+    *,
+    rtol: float | None = None,
+    atol: float | None = None,
+    ignore: str | Iterable[str] = (),
+    registry: Registry | None = None,
+) -> None:
+    """Fail with a table of the differences, unless two values agree.
 
+    The arguments are those of `diff`. A tolerance that is not given is that of `torch.testing.assert_close`
+    for the coarser of two tensors' dtypes.
 
-def differences(a: Any, b: Any, tolerance: Tolerance) -> Iterator[Difference]:
-    """For values that are already plain, as decoded ones are."""
-    for steps, nodes in walk(a, b, enter=lambda x, y: _type_name(x) == _type_name(y)):
-        yield from _node_differences(nodes[0], nodes[1], tolerance, steps)
+    Raises:
+        AssertionError: They differ.
 
-
-def _node_differences(a: Any, b: Any, tolerance: Tolerance, steps: Steps) -> Iterator[Difference]:
-    if a is MISSING or b is MISSING:
-        first, second = (None if side is MISSING else _type_name(side) for side in (a, b))
-        yield Difference(format_path(steps), "missing", first, second)
-    elif isinstance(a, _TENSORS) and isinstance(b, _TENSORS):
-        yield from _tensor_differences(a, b, tolerance, format_path(steps))
-    elif isinstance(a, np.generic) and isinstance(b, np.generic):
-        yield from _tensor_differences(np.asarray(a), np.asarray(b), tolerance, format_path(steps))
-    elif _type_name(a) != _type_name(b):
-        yield Difference(format_path(steps), "type", _type_name(a), _type_name(b))
-    elif is_leaf(a) and a != b:
-        yield from _scalar_differences(a, b, tolerance, format_path(steps))
-
-
-def _scalar_differences(a: Any, b: Any, tolerance: Tolerance, path: str) -> Iterator[Difference]:
-    found = Difference(path, "values", brief(a), brief(b), index=(), share=1.0)
-    if type(a) is int:
-        error, size = (number if number.bit_length() < 1000 else math.inf for number in (abs(a - b), abs(b)))
-        if error == math.inf or error > tolerance.atol + (tolerance.rtol and tolerance.rtol * size):
-            yield replace(found, max_error=error)
-    elif isinstance(a, float | complex):
-        if (measured := distance(np.array(a), np.array(b), tolerance)).over:
-            yield replace(found, max_error=measured.max_error)
-    else:
-        yield found
-
-
-def _tensor_differences(a: Any, b: Any, tolerance: Tolerance, path: str) -> Iterator[Difference]:
-    dtypes, layout_names = (dtype_name(a.dtype), dtype_name(b.dtype)), (_layout(a), _layout(b))
-    if dtypes[0] != dtypes[1]:
-        yield Difference(path, "dtype", *dtypes)
-    if a.shape != b.shape:
-        yield Difference(path, "shape", describe("", a.shape), describe("", b.shape))
-        return
-    if layout_names[0] != layout_names[1]:
-        yield Difference(path, "layout", *layout_names)
-    families = {
-        (side.dtype.kind in "TO" and side.dtype.kind, code_of(side.dtype) == FLOAT4_PAIR) for side in (a, b)
-    }
-    if len(families) > 1 or not math.prod(a.shape):
-        return
-    if a.dtype.kind in "TO":
-        yield from _string_differences(a, b, path)
-    elif isinstance(a, np.ndarray) and isinstance(b, np.ndarray):
-        yield from _value_differences(a, b, tolerance, path)
-    else:
-        yield from _sparse_differences(a, b, tolerance, path)
-
-
-def _value_differences(a: Array, b: Array, tolerance: Tolerance, path: str) -> Iterator[Difference]:
-    if code_of(a.dtype) == FLOAT4_PAIR:
-        a, b = widened(a), widened(b)
-    over, max_error, position, cosine = distance(a, b, tolerance)
-    if over:
-        index = tuple(map(int, np.unravel_index(position, a.shape)))
-        first, second = (str(widened(np.asarray(side[index]))) for side in (a, b))
-        yield Difference(path, "values", first, second, max_error, index, over / a.size, cosine)
-
-
-def _string_differences(a: Array, b: Array, path: str) -> Iterator[Difference]:
-    if len(places := np.argwhere(a != b)):
-        index = tuple(map(int, places[0]))
-        yield Difference(
-            path, "values", brief(a[index]), brief(b[index]), index=index, share=len(places) / a.size
-        )
-
-
-def _sparse_differences(a: Any, b: Any, tolerance: Tolerance, path: str) -> Iterator[Difference]:
-    """Compare at the positions that either side stores, and never expand the shape."""
-    first, second = aligned(*map(_summable, (a, b)))
-    positions = np.concatenate([first.indices[0], second.indices[0]], axis=1)
-    zeros = np.zeros_like(second.values, first.values.dtype), np.zeros_like(first.values, second.values.dtype)
-    stored, x = sparse_layouts.sum_duplicates(positions, np.concatenate([first.values, zeros[0]]))
-    _, y = sparse_layouts.sum_duplicates(positions, np.concatenate([zeros[1], second.values]))
-    for found in _value_differences(x, y, tolerance, path):
-        assert found.index and found.share
-        index = (*map(int, stored[:, found.index[0]]), *found.index[1:])
-        yield replace(found, index=index, share=found.share * x.size / math.prod(a.shape))
-
-
-def _summable(tensor: Any) -> SparseTensor:
-    if isinstance(tensor, np.ndarray):
-        return SparseTensor.from_dense(widened(tensor))
-    parts = sparse_layouts.to_coo(parts_of(tensor))
-    values = widened(parts.values)
-    return from_parts(
-        sparse_layouts.coo(parts.shape + values.shape[parts.values.ndim :], parts.indices[0], values)
-    )
-
-
-def _layout(tensor: Any) -> str:
-    return tensor.layout if isinstance(tensor, SparseTensor) else layout_name(order_of(tensor))
-
-
-def _type_name(value: Any) -> str:
-    if isinstance(value, _TENSORS):
-        return describe(dtype_name(value.dtype), value.shape)
-    if isinstance(value, np.generic):
-        return f"{dtype_name(value.dtype)} scalar"
-    if isinstance(value, Named):
-        # A structured array's dtype and shape show in its columns.
-        facts = [
-            f"{key}={item}" for key, item in attributes(value).items() if is_leaf(item) and item is not None
+    >>> ev.assert_close({"x": np.float32([0.1 + 0.2])}, {"x": np.float32([0.3000001])})
+    """
+    __tracebackhide__ = True  # for pytest
+    if found := list(_compare(a, b, make_rules(rtol, atol, ignore), registry)):
+        places = [
+            ("" if one.record is None else f"record {one.record}: ") + one.path for one in found[:_ROWS]
         ]
-        return printable(" ".join(["Named", value.name[:80], *sorted(facts)]))
-    return "None" if value is None else type(value).__name__
+        width = max(map(len, places))
+        rows = [
+            f"{place:{width}}  {one.kind:7}  {', '.join(facts_of(one))}"
+            for place, one in zip(places, found, strict=False)
+        ]
+        more = [f"and {len(found) - _ROWS} more"] if found[_ROWS:] else []
+        raise AssertionError("\n  ".join([plural(len(found), "difference") + ":", *rows, *more]))
+
+
+def _compare(a: Any, b: Any, rules: Rules, registry: Registry | None) -> Iterator[Difference]:
+    if not any(isinstance(side, Reader) for side in (a, b)):
+        yield from differences(as_loaded(a, registry), as_loaded(b, registry), rules)
+        return
+    sides = (side if isinstance(side, Reader | list) else [side] for side in (a, b))
+    for number, pair in enumerate(itertools.zip_longest(*sides, fillvalue=MISSING)):
+        first, second = (record if record is MISSING else as_loaded(record, registry) for record in pair)
+        yield from (replace(found, record=number) for found in differences(first, second, rules))

@@ -22,17 +22,19 @@ class Distance(NamedTuple):
     max_error: Any  # the largest error among those
     position: int  # of that element, in C order
     cosine: float | None
+    snr: float  # in dB, with the first array as the signal
 
 
 def chunks(array: Array) -> Iterator[Array]:
     """The elements in C order, a part at a time, in dtypes that numpy can compute with."""
+    array = np.asarray(array)
     flat = array.reshape(-1) if array.flags.c_contiguous else array.flat
     for start in range(0, array.size, _CHUNK):
         yield widened(flat[start : start + _CHUNK]).reshape(-1)
 
 
 def distance(a: Array, b: Array, tolerance: Tolerance) -> Distance:
-    over, max_error, position, seen, sums = 0, 0, 0, 0, np.zeros(3)
+    over, max_error, position, seen, sums = 0, 0, 0, 0, np.zeros(4)
     with np.errstate(all="ignore"):
         for x, y in zip(chunks(a), chunks(b), strict=True):
             wide_x, wide_y = (part.astype(np.result_type(part, np.float64)) for part in (x, y))
@@ -44,7 +46,15 @@ def distance(a: Array, b: Array, tolerance: Tolerance) -> Distance:
             over, seen = over + len(places), seen + len(x)
             sums += _products(wide_x, wide_y)
         cosine = float(sums[0] / np.sqrt(sums[1]) / np.sqrt(sums[2]))
-    return Distance(over, max_error, position, max(-1.0, min(cosine, 1.0)) if math.isfinite(cosine) else None)
+    bounded = max(-1.0, min(cosine, 1.0)) if math.isfinite(cosine) else None
+    return Distance(over, max_error, position, bounded, decibels(sums[1], sums[3]))
+
+
+def decibels(signal: float, noise: float) -> float:
+    """The ratio of two sums of squares. Equal tensors agree perfectly, all-zero ones too."""
+    if not noise or not signal or math.isinf(noise):
+        return -math.inf if noise else math.inf
+    return 10 * (math.log10(signal) - math.log10(noise))
 
 
 def _errors(x: Array, y: Array, wide_x: Array, wide_y: Array) -> Array:
@@ -66,4 +76,7 @@ def _errors(x: Array, y: Array, wide_x: Array, wide_y: Array) -> Array:
 def _products(x: Array, y: Array) -> list[float]:
     finite = np.isfinite(x) & np.isfinite(y)
     x, y = (x, y) if finite.all() else (x[finite], y[finite])
-    return [float(np.vdot(first, second).real) for first, second in ((x, y), (x, x), (y, y))]
+    errors = x - y
+    return [
+        float(np.vdot(first, second).real) for first, second in ((x, y), (x, x), (y, y), (errors, errors))
+    ]

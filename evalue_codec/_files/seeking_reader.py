@@ -20,6 +20,7 @@ from .chain import Chain
 from .directory import read_directory
 from .file_frame import FileFrame
 from .lazy import read_lazily
+from .selecting import Selection
 from .sources import Source
 
 _BATCH_BYTES = 1 << 20
@@ -68,6 +69,9 @@ class SeekingReader:
             self._decoder,
             read_now=frozenset({SPARSE} if read_sparse else ()),
         )
+
+    def select(self, index: SupportsIndex, path: str, decoder: RecordDecoder) -> Selection:
+        return Selection(self._frame(self._number(index)), decoder, path)
 
     def close(self) -> None:
         self.source.close()

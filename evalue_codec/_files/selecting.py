@@ -1,6 +1,7 @@
 """The part of a value that a path names."""
 
 import functools
+from collections.abc import Container
 from typing import Any
 
 import numpy as np
@@ -47,6 +48,9 @@ class Selection:
             except DecodeError as error:
                 error.steps = (*steps, *error.steps)
                 raise
+
+    def read_keys(self, keys: Container[Any]) -> dict[Any, Any]:
+        return dict(self.read({key: item for key, item in self.part.items() if key in keys}, self.steps))
 
     def _read_blobs(self, part: Any) -> dict[int, Array]:
         """All at once, so that several cores can share the work."""

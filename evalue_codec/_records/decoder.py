@@ -34,15 +34,15 @@ class RecordDecoder:
 
     The core takes small frames that are whole in memory and intact. The rest go the general way, in Python,
     which also finds out what is wrong with a damaged one. Errors name the record and the absolute offset.
-    `device` is where torch tensors go. With `maps_blobs`, a frame's blobs always come from its `read_blobs`.
+    `wrap` is as for `decoding_for`. With `maps_blobs`, a frame's blobs always come from its `read_blobs`.
     """
 
     def __init__(
-        self, *, device: Any = None, maps_blobs: bool = False, **options: Unpack[DecodeOptions]
+        self, *, wrap: Wrap | None = None, maps_blobs: bool = False, **options: Unpack[DecodeOptions]
     ) -> None:
-        self.decoding, self.maps_blobs = decoding_for(**options, device=device), maps_blobs
+        self.decoding, self.maps_blobs = decoding_for(**options, wrap=wrap), maps_blobs
         self.limits, self.wrap = self.decoding.limits, self.decoding.wrap
-        self._options = {"device": device, "maps_blobs": maps_blobs, **options}
+        self._options: dict[str, Any] = {"wrap": wrap, "maps_blobs": maps_blobs, **options}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return functools.partial(RecordDecoder, **self._options), ()

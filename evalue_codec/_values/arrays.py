@@ -9,7 +9,9 @@ import numpy as np
 from .._codec.lowering import lowerer
 from .._format.dtypes import CODES, DTYPES, FLOAT4_PAIR, Array, code_of, numpy_dtype
 from .._format.errors import EncodeError
+from .._format.named import Named
 from .._format.tensor_bytes import Raw
+from .tree import leaves
 
 _lower = lowerer(None)
 
@@ -34,6 +36,19 @@ def as_array(value: Any) -> Array:
     if not isinstance(lowered, np.ndarray):
         raise TypeError(f"expected a dense tensor of numbers, not {type(value).__name__}")
     return lowered
+
+
+def as_numbers(value: Any) -> Array | None:
+    """A number, or lists of numbers that form a tensor, as an array."""
+    if isinstance(value, dict | Named) or not all(
+        isinstance(leaf, int | float | complex | np.generic) for _, leaf in leaves(value)
+    ):
+        return None
+    try:
+        array = np.array(value)
+    except ValueError:  # ragged
+        return None
+    return None if array.dtype == object else array
 
 
 def dtype_code(dtype: Any) -> int:

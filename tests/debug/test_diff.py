@@ -1,3 +1,4 @@
+import io
 import math
 
 import ml_dtypes
@@ -8,6 +9,7 @@ from hypothesis import given
 
 import evalue_codec as ev
 from tests import strategies
+from tests.helpers import written
 
 
 def kinds(a, b, **options):
@@ -47,7 +49,10 @@ def test_the_measures_of_a_value_difference():
     (found,) = ev.diff({"x": a}, {"x": b})
     assert (found.max_error, found.index, found.share) == (2, (1, 0), 0.5)
     assert found.cosine == pytest.approx(25 / math.sqrt(30 * 24.25))
-    assert str(found) == "x: values: 3.0 vs 1.0 at [1, 0], max error 2, 50% over tolerance, cosine 0.926880"
+    assert (
+        str(found)
+        == "x: values: 3.0 vs 1.0 at [1, 0], max error 2, 50% over tolerance, cosine 0.926880, SNR 8.5 dB"
+    )
     assert ev.diff(a, b, atol=1)[0].share == 0.25
     assert ev.diff(a, b, atol=1, rtol=1) == []
 
@@ -90,3 +95,42 @@ def test_huge_sparse_and_empty_shapes_are_not_expanded():
     assert (found.index, found.max_error, found.share) == ((7, 5), 5, 2 / 2**60)
     assert ev.diff(np.empty((2**50, 0)), np.empty((2**50, 0))) == []
     assert kinds(np.eye(2), ev.SparseTensor.from_dense(np.eye(2), "csr")) == [(".", "layout")]
+
+
+def test_what_is_ignored_leaves_the_numbers():
+    matrix = np.arange(6.0).reshape(2, 3)
+    named = {"logits": matrix, "nothing": None, "more": (np.ones(2), 3)}
+    flat = [np.asfortranarray(matrix, "f4"), np.ones(2), np.array(3.0)]
+    assert ev.diff(named, flat, ignore=("dtype", "layout", "containers")) == []
+    assert [found.kind for found in ev.diff(flat[:1], matrix, ignore="containers")] == ["dtype", "layout"]
+    flat[1][1] = 1.1
+    (found, lacking) = ev.diff(flat[:2], named, ignore=("dtype", "layout", "containers"))
+    assert (found.path, round(found.snr, 1), lacking.path, lacking.kind) == (
+        "more[0]",
+        23.4,
+        "more[1]",
+        "missing",
+    )
+    assert ev.diff([{"a": 1, "b": [2]}], ({"b": (2,), "a": 1},), ignore="containers") == []
+    assert ev.diff(matrix, matrix.tolist(), ignore="containers") == []
+    assert [found.kind for found in ev.diff(matrix, matrix.astype("T"), ignore="dtype")] == ["dtype"]
+    with pytest.raises(ValueError, match="cannot ignore 'shape'"):
+        ev.diff(1, 1, ignore="shape")
+
+
+def test_readers_are_compared_record_by_record():
+    first, second = (ev.Reader(io.BytesIO(written(records))) for records in ([1, 2, 3], [1, 5]))
+    assert [(found.record, found.kind) for found in ev.diff(first, second)] == [(1, "values"), (2, "missing")]
+    assert ev.diff(second, [1, 5]) == []
+
+
+def test_assert_close_allows_the_dtypes_rounding_and_fails_with_a_table():
+    ev.assert_close(np.float16([1]), np.float32([1.0005]), ignore="dtype")
+    with pytest.raises(AssertionError) as failure:
+        ev.assert_close({"x": np.float32([1, 2]), "steps": 1}, {"x": np.float32([1, 2.001]), "steps": 2})
+    heading, first, second = str(failure.value).splitlines()
+    assert (heading, second) == ("2 differences:", "  steps  values   1 vs 2, max error 1")
+    assert (
+        first.startswith("  x      values   2.0 vs 2.001 at [1], max error 0.001, 50% over")
+        and "SNR 67.0 dB" in first
+    )

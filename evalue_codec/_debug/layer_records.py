@@ -1,0 +1,91 @@
+"""Reads the records that `capture` writes for layers. docs/debugging.md gives their form."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple, Protocol
+
+from .._files.lazy import TensorRef
+from .._format.errors import DecodeError
+
+
+class Records(Protocol):
+    def __len__(self) -> int: ...
+    def lazy(self, index: int, /) -> Any: ...
+
+
+class Event(NamedTuple):
+    """The tensors into or out of one call of a layer. They are still in the file."""
+
+    record: int
+    layer: str  # "" is the module itself
+    side: str  # "inputs" or "outputs"
+    type: str  # the layer's class
+    turn: int  # how often the layer had been called before, in this call of the module
+    parent: str | None  # the recorded layer from whose code it was called
+    tensors: dict[str, TensorRef]
+
+    @property
+    def key(self) -> tuple[str, int, str]:
+        return self.layer, self.turn, self.side
+
+    @property
+    def owner(self) -> str | None:
+        """The layer whose code made these tensors."""
+        return self.layer if self.side == "outputs" else self.parent
+
+
+class Call:
+    """One call of the captured module. If the process died in it, it has no `record`."""
+
+    record: int | None = None
+
+    def __init__(self) -> None:
+        self.events: list[Event] = []
+        self._open: list[Event] = []
+        self._turns: dict[str, int] = {}
+        self._tensors: dict[int, dict[str, TensorRef]] = {}
+
+    def add(self, number: int, record: dict[str, Any]) -> None:
+        side, layer = "inputs" if "inputs" in record else "outputs", record["layer"]
+        tensors = self._tensors[number] = {}
+        for label, tensor in record[side].items():
+            tensors[label] = (
+                tensor if isinstance(tensor, TensorRef) else self._tensors[number - tensor[0]][tensor[1]]
+            )
+        if side == "inputs":
+            turn = self._turns[layer] = self._turns.get(layer, -1) + 1
+            parent = self._open[-1].layer if self._open else None
+            self._open.append(event := Event(number, layer, side, record["type"], turn, parent, tensors))
+        else:
+            event = self._open.pop()._replace(record=number, side=side, tensors=tensors)
+        self.events.append(event)
+
+
+def is_layer(record: Any) -> bool:
+    return isinstance(record, dict) and record.keys() in (
+        {"call", "layer", "type", "inputs"},
+        {"call", "layer", "outputs"},
+    )
+
+
+def has_layers(records: Records) -> bool:
+    return len(records) > 0 and is_layer(records.lazy(0))
+
+
+def calls_in(records: Records) -> Iterator[Call]:
+    """Those that have layers, as each ends. The records of several threads' calls may be mixed."""
+    under_way: dict[int, Call] = {}
+    for number in range(len(records)):
+        record = records.lazy(number)
+        try:
+            if is_layer(record):
+                if record["layer"] == "" and "inputs" in record and record["call"] in under_way:
+                    yield under_way.pop(record["call"])  # a later run has been appended to one that died
+                under_way.setdefault(record["call"], Call()).add(number, record)
+            elif isinstance(record, dict) and record.get("call") in under_way:
+                under_way[record["call"]].record = number
+                yield under_way.pop(record["call"])
+        except (LookupError, TypeError, AttributeError):
+            raise DecodeError(
+                f"record {number} does not follow from the layers' records before it", 0
+            ) from None
+    yield from under_way.values()

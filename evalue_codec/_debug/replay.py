@@ -1,0 +1,132 @@
+"""Runs captured calls again."""
+
+import contextlib
+import dataclasses
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from .._codec.decoding import Framework
+from .._codec.registry import Registry
+from .._files.lazy import TensorRef, spec_of
+from .._files.locations import File, StorageOptions, local_path
+from .._files.reader import warn_unfinished
+from .._files.seeking_reader import SeekingReader
+from .._files.sources import open_seekable
+from .._format.dtypes import DTYPES
+from .._format.errors import DecodeError
+from .._format.limits import Limits
+from .._helpers.public import public
+from .._records.decoder import RecordDecoder, plain_decoder
+from .._values.tree import leaves
+from .calls import Record, call_again, error_text, is_call, left_out_text, storable
+from .differences import Difference, differences
+from .intercepting import cast, torch
+from .layer_records import is_layer
+from .rules import make_rules
+
+
+@public
+def replay(
+    module: Callable[..., Any],
+    file: File,
+    *,
+    rtol: float = 0,
+    atol: float = 0,
+    ignore: str | Iterable[str] = (),
+    framework: Framework = "torch",
+    limits: Limits | None = None,
+    registry: Registry | None = None,
+    storage_options: StorageOptions = None,
+) -> list[Difference]:
+    """Make each captured call again, and return how the outputs differ from the recorded ones.
+
+    The first side of a difference is the recording. Grad mode, autocast and the CPU's random numbers are as
+    they were recorded. Training mode is yours to set.
+
+    Args:
+        module: A torch module, to whose device the inputs go; or any function, such as one that calls a
+            runtime.
+        file: What `capture` wrote.
+        rtol, atol, ignore: As for `diff`. Where "dtype" is ignored, inputs are cast to the module's dtype.
+        framework: What the inputs' tensors are given as.
+        limits, registry, storage_options: As for `load`.
+
+    Raises:
+        DecodeError: The file holds no call, or something else.
+    """
+    rules, found = make_rules(rtol, atol, ignore), []
+    options: dict[str, Any] = {"framework": framework, "limits": limits, "registry": registry}
+    with opened_capture(file, limits, storage_options) as records:
+        numbers = [number for number in range(len(records)) if not is_layer(records.lazy(number))]
+        if not numbers:
+            raise DecodeError(NO_CALL, 0)
+        for number in numbers:
+            record = read_inputs(records, number, module, casts="dtype" in rules.ignored, **options)
+            outcome = _outcome(module, record, framework, registry)
+            recorded = records.select(number, ".", plain_decoder(limits)).read_keys({"output", "error"})
+            for change in differences(recorded, outcome, rules):
+                texts: dict[str, Any] = (
+                    {"first": recorded.get("error"), "second": outcome.get("error")}
+                    if change.path == "error"
+                    else {}
+                )
+                found.append(dataclasses.replace(change, record=number, **texts))
+    return found
+
+
+NO_CALL = "the file holds no call, so nothing could be compared; capture sees only module(...)"
+
+
+@contextlib.contextmanager
+def opened_capture(
+    file: File, limits: Limits | None, storage_options: StorageOptions
+) -> Iterator[SeekingReader]:
+    with contextlib.closing(open_seekable(file, storage_options)) as source:
+        records = SeekingReader(source, plain_decoder(limits))
+        if not records.directory.finished:
+            warn_unfinished(local_path(file), 5)
+        if records.directory.torn and not source.is_being_written():
+            raise records.directory.torn
+        yield records
+
+
+def read_inputs(records: SeekingReader, number: int, module: Any, *, casts: bool, **options: Any) -> Record:
+    """A call's record but for its output, with the tensors where the module needs them."""
+    if not is_call(outline := records.lazy(number)):
+        raise DecodeError(f"record {number} is not a call that `capture` wrote", 0)
+    if any(steps[0] != "output" for steps, _ in outline.get("left_out", ())):
+        warnings.warn(f"record {number} is replayed without {left_out_text(outline)}", stacklevel=3)
+    wrap = _wrap_for(module, outline, casts) if options["framework"] == "torch" else None
+    return records.select(number, ".", RecordDecoder(wrap=wrap, **options)).read_keys(
+        outline.keys() - {"output"}
+    )
+
+
+def _wrap_for(module: Any, outline: Record, casts: bool) -> Any:
+    """A call in which the module's dtype occurs was made in that dtype, and its other ones are on purpose."""
+    from .._integrations.torch import wrap
+
+    parameters = list(module.parameters()) if isinstance(module, torch().nn.Module) else []
+    device = parameters[0].device if parameters and not parameters[0].is_meta else None
+    dtype = next((parameter.dtype for parameter in parameters if parameter.is_floating_point()), None)
+    recorded = {
+        f"torch.{DTYPES[spec_of(leaf).code].name}"
+        for _, leaf in leaves(outline)
+        if isinstance(leaf, TensorRef)
+    }
+    casts = casts and dtype is not None and str(dtype) not in recorded and "autocast" not in outline
+
+    def placed(array: Any, code: int) -> Any:
+        tensor = wrap(array, code).to(device)
+        return cast(tensor, dtype) if casts and tensor.is_floating_point() else tensor
+
+    return placed
+
+
+def _outcome(module: Any, record: Record, framework: str, registry: Registry | None) -> Record:
+    try:
+        output = call_again(module, record, has_torch_tensors=framework == "torch")
+    except Exception as error:
+        return {"output": None, "error": error_text(error)}
+    return {"output": storable({"output": output}, registry)["output"]}

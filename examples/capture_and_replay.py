@@ -1,6 +1,5 @@
-"""Capture each step of `generate`, replay it in a new process, then change a weight and find it."""
+"""Capture each step of `generate` and replay it. Then spoil a bfloat16 copy in two ways, and find where."""
 
-import multiprocessing
 import subprocess
 import sys
 from pathlib import Path
@@ -11,41 +10,36 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 import evalue_codec as ev
 
 MODEL = "distilbert/distilgpt2"
-STEPS = 5
+folder = Path(sys.argv[1])
+folder.mkdir(parents=True, exist_ok=True)
+prompt = AutoTokenizer.from_pretrained(MODEL)("The cat sat on the", return_tensors="pt")
 
 
-def replay(calls, changed_calls):
-    model = AutoModelForCausalLM.from_pretrained(MODEL)
-    assert ev.replay(model, calls) == []
-    print(f"A new process replays all {STEPS} calls with no difference.")
-
-    with torch.no_grad():
-        model.transformer.h[4].mlp.c_proj.weight[0, 0] += 0.5
-    with ev.capture(model, changed_calls):
-        differences = ev.replay(model, calls)
-    paths = {difference.path for difference in differences}
-    assert "output.logits" in paths
-    assert {path.split("layers")[1][:3] for path in paths if "layers" in path} == {"[5]"}
-    print("With one weight of layer 4 changed, the outputs part from layer 5 on:", flush=True)
+def capture(model, name):
+    with ev.capture(model, folder / name, layers=True):
+        model.generate(**prompt, max_new_tokens=3, do_sample=False, pad_token_id=0)
 
 
-def main(folder):
-    folder.mkdir(parents=True, exist_ok=True)
-    calls, changed_calls = folder / "calls.ev", folder / "changed-calls.ev"
-    model, tokenizer = AutoModelForCausalLM.from_pretrained(MODEL), AutoTokenizer.from_pretrained(MODEL)
-    prompt = tokenizer("The cat sat on the", return_tensors="pt")
-    with ev.capture(model, calls):
-        model.generate(**prompt, max_new_tokens=STEPS, do_sample=False, pad_token_id=tokenizer.eos_token_id)
-    assert len(ev.Reader(calls)) == STEPS
-
-    other = multiprocessing.get_context("spawn").Process(target=replay, args=(calls, changed_calls))
-    other.start()
-    other.join()
-    assert other.exitcode == 0
-
-    command = [sys.executable, "-m", "evalue_codec", "diff", calls, changed_calls, "--record", "0"]
-    assert subprocess.run(command).returncode == 1
+def evalue(*arguments):
+    print("\n$ evalue", *arguments, flush=True)
+    command = [sys.executable, "-m", "evalue_codec", *arguments]
+    return subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, encoding="utf-8").stdout
 
 
-if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+capture(AutoModelForCausalLM.from_pretrained(MODEL), "reference.ev")
+model = AutoModelForCausalLM.from_pretrained(MODEL)
+assert ev.replay(model, folder / "reference.ev") == []
+assert ev.compare_layers(model.bfloat16(), folder / "reference.ev").suspect is None
+print("Another copy replays every call exactly. In bfloat16, all that differs is rounding.\n")
+
+projection = model.transformer.h[3].attn.c_proj
+projection.weight.data = projection.weight.data.T.contiguous()  # a classic mistake in a port
+print(report := ev.compare_layers(model, folder / "reference.ev"))
+assert report.suspect == "transformer.h.3.attn.c_proj"
+
+model.transformer.h[4].mlp.c_fc.bias.data[7] = torch.nan
+capture(model, "spoiled.ev")
+print(growth := evalue("diff", "reference.ev", "spoiled.ev", "-o", "growth.png"), end="")
+assert "The first large step is at transformer.h.3.attn.c_proj" in growth
+print(first := evalue("inspect", "spoiled.ev", "--nonfinite").splitlines()[0])
+assert "transformer.h.4.mlp.c_fc" in first

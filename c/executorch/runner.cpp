@@ -97,6 +97,12 @@ void write_record(et::Method &method, ev_sink &out) {
     check(status, "the outputs");
 }
 
+// A capture may also have records for the model's layers.
+bool is_layer(const ev_cursor &record) {
+    ev_cursor found;
+    return ev_find(&record, "call", &found) == EV_OK && ev_find(&record, "layer", &found) == EV_OK;
+}
+
 void run_records(et::Method &method, const std::optional<evalue::Signature> &signature, const std::string &path,
                  ev_sink out) {
     ev_bytes bytes = mapped(path);
@@ -104,9 +110,11 @@ void run_records(et::Method &method, const std::optional<evalue::Signature> &sig
     ev_cursor record;
     std::vector<int64_t> sizes;
     ev_open_file(&file, bytes.data, bytes.size);
+    size_t number = 0;
     for (ev_status status; (status = ev_next_record(&file, &record, nullptr)) != EV_END;) {
-        const std::string place = path + ": record " + std::to_string(sizes.size());
+        const std::string place = path + ": record " + std::to_string(number++);
         check(status, place);
+        if (is_layer(record)) continue;
         try {
             evalue::Inputs inputs(method, record, signature);
             if (inputs.has_ignored_names && sizes.empty())

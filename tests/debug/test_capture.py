@@ -1,8 +1,10 @@
 import collections
+import warnings
 
 import pytest
 import torch
 import transformers
+from torch.utils.checkpoint import checkpoint
 
 import evalue_codec as ev
 from tests.helpers import run_python, saved
@@ -71,12 +73,82 @@ def test_an_interrupted_call_is_recorded(path):
     assert ev.load(path)["error"].startswith("KeyboardInterrupt")
 
 
-def test_an_input_that_cannot_be_encoded_is_named(path):
-    with ev.capture(module := torch.nn.Identity(), path):
-        with pytest.raises(ev.EncodeError, match=r"args\[0\]"):
-            module(object())
-        module(1)
-    assert ev.load(path)["output"] == 1
+def test_what_cannot_be_encoded_is_left_out_and_the_call_runs(path):
+    class Logged(torch.nn.Module):
+        def forward(self, x, log=repr):
+            return {"y": x + 1, "handle": log}
+
+    with pytest.warns(match=r"left out kwargs.log \(cannot encode"), ev.capture(module := Logged(), path):
+        assert module(1, log=print) == {"y": 2, "handle": print}
+    assert [steps for steps, _ in ev.load(path)["left_out"]] == [("kwargs", "log"), ("output", "handle")]
+    with pytest.warns(match="replayed without kwargs.log"):
+        assert ev.replay(module, path) == []
+
+
+def test_a_capture_that_saw_no_call_warns_and_cannot_be_replayed(path):
+    with pytest.warns(match="saw no call"), ev.capture(module := torch.nn.Identity(), path):
+        module.forward(1)
+    with pytest.raises(ev.DecodeError, match="holds no call"):
+        ev.replay(module, path)
+
+
+def test_a_compiled_model_is_captured_or_gets_a_warning(path):
+    model, x = torch.nn.Sequential(torch.nn.Linear(2, 2)), torch.ones(2)
+    (compiled := torch.compile(model, backend="eager"))(x)
+    with ev.capture(compiled, path):
+        compiled(x)
+    assert ev.replay(compiled, path) == ev.replay(model, path) == []
+    with warnings.catch_warnings(record=True, action="always") as caught, ev.capture(model[0], path):
+        compiled(x)
+    assert len(ev.Reader(path)) + sum("saw no call" in str(one.message) for one in caught) == 1
+
+
+@pytest.mark.parametrize("tokens", [3, 100])
+def test_arguments_that_were_one_tensor_are_one_again(path, tokens):
+    module, x = torch.nn.MultiheadAttention(32, 2, batch_first=True).eval(), torch.randn(1, tokens, 32)
+    with ev.capture(module, path), torch.no_grad():
+        module(x, x, x)
+    with ev.capture(module.requires_grad_(False), path, "a"):
+        module(*[x.requires_grad_()] * 3)
+    assert ev.replay(module, path) == []
+
+
+@pytest.mark.parametrize("reentrant", [False, True])
+def test_autocast_checkpointing_and_dropout_replay_exactly(path, reentrant):
+    module = torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.Dropout(), torch.nn.Linear(8, 8))
+    with ev.capture(module, path):
+        with torch.autocast("cpu"):
+            output = checkpoint(module, torch.ones(8, requires_grad=True), use_reentrant=reentrant)
+        output.sum().backward()
+    state = torch.get_rng_state()
+    assert (len(ev.Reader(path)), ev.replay(module, path)) == (1, [])
+    assert state.equal(torch.get_rng_state())
+
+
+def test_a_replayed_call_that_raises_gives_its_text(path):
+    with ev.capture(module := torch.nn.Linear(2, 2), path):
+        module(torch.ones(2))
+    assert "error: missing: only in the second: RuntimeError: mat1" in str(
+        ev.replay(torch.nn.Linear(3, 2), path)[-1]
+    )
+
+
+def test_inputs_are_cast_where_dtypes_are_ignored(path):
+    with ev.capture(module := torch.nn.Linear(64, 64), path):
+        module(torch.randn(64))
+    (found,) = ev.replay(module.bfloat16(), path, ignore="dtype")
+    assert (found.kind, 40 < found.snr < 60) == ("values", True)
+    assert ev.replay(module, path, ignore=["dtype"], atol=0.05) == []
+
+
+def test_a_plain_function_is_replayed(path):
+    with ev.capture(module := torch.nn.ReLU(), path):
+        module(torch.tensor([-1.0, 2.0]))
+    assert ev.replay(torch.relu, path) == []
+    assert (
+        ev.replay(lambda x: [x.clip(0).astype("f8")], path, framework="numpy", ignore=("containers", "dtype"))
+        == []
+    )
 
 
 def test_a_file_cannot_make_replay_call_anything_else(path):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import evalue_codec as ev
 
-from . import building, channels, devices, reporting, samples, startup, typed, values, weights
+from . import building, capturing, channels, devices, reporting, samples, startup, typed, values, weights
 from .measuring import Bound, Comparison, Effort
 
 GROUPS: dict[str, Callable[[Effort, Path], Iterator[Comparison | Bound]]] = {
@@ -18,6 +18,7 @@ GROUPS: dict[str, Callable[[Effort, Path], Iterator[Comparison | Bound]]] = {
     "samples": samples.run,
     "channels": channels.run,
     "devices": devices.run,
+    "capturing": capturing.run,
     "building": lambda effort, _: building.run(effort),
     "startup": startup.run,
 }

@@ -1,10 +1,11 @@
-"""python -m tools.seeded_faults: spoils one layer at a time, and asks `compare_layers` which.
+"""python -m tools.seeded_faults [MODEL...]: spoils one layer at a time, and asks `compare_layers` which.
 
 It downloads five small models. The tests use the same faults on tiny ones.
 """
 
 import copy
 import random
+import sys
 import tempfile
 from pathlib import Path
 
@@ -88,6 +89,8 @@ def _models():
 @torch.no_grad()
 def main(path):
     for name, kind, inputs in _models():
+        if sys.argv[1:] and name not in sys.argv[1:]:
+            continue
         with ev.capture(model := kind.from_pretrained(name, dtype=torch.float32).eval(), path, layers=True):
             model(**inputs)
         clean = ev.compare_layers(copy.deepcopy(model).bfloat16(), path)

@@ -17,9 +17,10 @@ from .._convert._fitting import with_layout
 from .._convert.pte import Method
 from .._files.directory import runs_from_end
 from .._files.lazy import TensorRef
+from .._files.opening import open_seekable
 from .._files.reader import UNFINISHED
 from .._files.seeking_reader import SeekingReader
-from .._files.sources import LocalSource, Source, open_seekable
+from .._files.sources import LocalSource, Source
 from .._format import frames
 from .._format.faults import plural
 from .._format.limits import Limits

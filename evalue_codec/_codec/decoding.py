@@ -66,7 +66,9 @@ def _checks_for(annotation: Any, registry: Registry) -> tuple[Any, Any]:
     return check_for(annotation, registry)
 
 
-def deferring(decoding: Decoding, wrap: Wrap, *, read_now: frozenset[str], rebuilds: bool = True) -> Decoding:
+def deferring(
+    decoding: Decoding, wrap: Wrap | None, *, read_now: frozenset[str], rebuilds: bool = True
+) -> Decoding:
     """`decoding`, with stand-ins for tensors, so that what needs real ones stays a `Named`.
 
     That is every registered type, and each name in `MADE_OF_TENSORS` but those of `read_now`.

@@ -118,6 +118,11 @@ class Registry:
         return check_for(kind, self, restoring=True)[0](value)
 
 
+def entries_of(registry: Registry) -> list[Entry]:
+    """In an order in which registering them gives the same registry: a class's current name comes last."""
+    return sorted(registry._by_name.values(), key=lambda entry: registry._by_type.get(entry.cls) is entry)
+
+
 def _check_arguments(cls: Any, name: Any, encode: Any, decode: Any) -> None:
     is_automatic = encode is None and decode is None
     if not (

@@ -11,7 +11,9 @@ class Mapping:
 
     size: int
     state: int
-    def __init__(self, descriptor: int, size: int) -> None: ...
+    def __init__(self, descriptor: int, size: int, copy_from: int | None = None) -> None:
+        """With `copy_from`, it is a copy-on-write map of any file, from that offset on."""
+
     def __buffer__(self, flags: int, /) -> memoryview: ...
     def change_state(self, old: int, new: int) -> bool:
         """If the state is `old`, with no other thread in between."""

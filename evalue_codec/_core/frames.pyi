@@ -39,3 +39,6 @@ class Run(Iterator[Any]):
     sizes: Sequence[int]
     def __init__(self, block: Any, decoding: Decoding, with_blobs: bool) -> None: ...
     def __next__(self) -> Any: ...
+
+def decode_head(start: Any, frame_size: int, decoding: Decoding, get_blob: Callable[..., Any], /) -> Any:
+    """The value of a record whose first bytes these are; or None, unless they hold its head, intact."""

@@ -220,6 +220,22 @@ def decode_listed(block, list sizes not None, decoding, bint with_blobs, list va
         at += listed
 
 
+def decode_head(start, size_t frame_size, decoding, get_blob, /):
+    cdef Run run = Run.__new__(Run, start, decoding, False)
+    cdef const uint8_t* data = <const uint8_t*>run.view.buf
+    cdef size_t available = run.view.len, end
+    cdef uint32_t closing = 0
+    cdef Header header
+    if available < sizeof(Header) or not read_header(&header, data, frame_size) or header.frame_size != frame_size:
+        return None
+    end = sizeof(Header) + header.value_size + header.blob_count * sizeof(BlobEntry)
+    if after_part(end, header.blob_count == 0) > available:
+        return None
+    if not check_part(&header, data, sizeof(Header), end, header.blob_count == 0, &closing):
+        return None
+    return decode_bytes(data + sizeof(Header), header.value_size, run.decoding, get_blob, None)
+
+
 cdef inline bint read_header(Header* header, const uint8_t* data, size_t available) noexcept:
     """Whether a record's header is here, with the whole of its frame. If so, no sum of its sizes can wrap."""
     if available < sizeof(Header):

@@ -31,10 +31,11 @@ cdef class Mapping:
     cdef readonly size_t size
     cdef object __weakref__
 
-    def __cinit__(self, int descriptor, size_t size):
+    def __cinit__(self, int descriptor, size_t size, copy_from=None):
         if size < sizeof(SegmentHead):
             raise ValueError("too small for a segment")
-        cdef void* start = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0)
+        cdef int kind = MAP_SHARED if copy_from is None else MAP_PRIVATE
+        cdef void* start = mmap(NULL, size, PROT_READ | PROT_WRITE, kind, descriptor, copy_from or 0)
         if start == MAP_FAILED:
             PyErr_SetFromErrno(OSError)
         self.head, self.size = <SegmentHead*>start, size

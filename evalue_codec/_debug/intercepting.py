@@ -31,9 +31,15 @@ def intercepted(arounds: Mapping[Any, Around]) -> Iterator[None]:
             installed.append(_Interceptor(module, around))
             installed[-1].install()
         yield
-    finally:
-        for interceptor in installed:
-            interceptor.remove()
+        _remove(installed)
+    except BaseException:  # which may have come in the middle of removing them
+        _remove(installed)
+        raise
+
+
+def _remove(installed: list["_Interceptor"]) -> None:
+    for interceptor in installed:
+        interceptor.remove()
 
 
 class _Interceptor:

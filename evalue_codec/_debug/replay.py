@@ -6,18 +6,19 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from .._codec.decoding import Framework
+from .._codec.decoding import NO_NAMES, Framework
 from .._codec.registry import Registry
 from .._files.lazy import TensorRef, spec_of
 from .._files.locations import File, StorageOptions, local_path
+from .._files.opening import open_seekable
 from .._files.reader import warn_unfinished
 from .._files.seeking_reader import SeekingReader
-from .._files.sources import open_seekable
 from .._format.dtypes import DTYPES
 from .._format.errors import DecodeError
 from .._format.limits import Limits
 from .._helpers.public import public
-from .._records.decoder import RecordDecoder, plain_decoder
+from .._records.decoder import plain_decoder
+from .._records.fields import FieldDecoder
 from .._values.tree import leaves
 from .calls import Record, call_again, error_text, is_call, left_out_text, storable
 from .differences import Difference, differences
@@ -64,7 +65,9 @@ def replay(
         for number in numbers:
             record = read_inputs(records, number, module, casts="dtype" in rules.ignored, **options)
             outcome = _outcome(module, record, framework, registry)
-            recorded = records.select(number, ".", plain_decoder(limits)).read_keys({"output", "error"})
+            recorded = _read_keys(
+                records, number, {"output", "error"} & {*record, "output"}, limits=limits, registry=NO_NAMES
+            )
             for change in differences(recorded, outcome, rules):
                 texts: dict[str, Any] = (
                     {"first": recorded.get("error"), "second": outcome.get("error")}
@@ -98,8 +101,14 @@ def read_inputs(records: SeekingReader, number: int, module: Any, *, casts: bool
     if any(steps[0] != "output" for steps, _ in outline.get("left_out", ())):
         warnings.warn(f"record {number} is replayed without {left_out_text(outline)}", stacklevel=3)
     wrap = _wrap_for(module, outline, casts) if options["framework"] == "torch" else None
-    return records.select(number, ".", RecordDecoder(wrap=wrap, **options)).read_keys(
-        outline.keys() - {"output"}
+    return _read_keys(records, number, outline.keys() - {"output"}, wrap=wrap, **options)
+
+
+def _read_keys(records: SeekingReader, number: int, keys: set[str], **options: Any) -> Record:
+    return dict(
+        SeekingReader(
+            records.source, FieldDecoder(sorted(keys, reverse=True), **options), records.directory
+        ).read(number)
     )
 
 

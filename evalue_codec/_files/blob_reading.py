@@ -1,12 +1,14 @@
 """Brings a frame's blobs into memory: read and checksummed, or mapped."""
 
 import mmap
+import os
 import threading
 from collections.abc import Sequence
 
 import numpy as np
 from zlib_ng.zlib_ng import crc32, crc32_combine
 
+from .._codec.engine import ENGINE
 from .._format import faults
 from .._format.dtypes import Array
 from .._helpers.threads import spare_threads
@@ -22,6 +24,14 @@ _WINDOW = 1 << 30
 def read_blobs(source: Source, frame_offset: int, blobs: Sequence[Blob]) -> list[BlobBytes]:
     """Read straight into the final arrays, on several threads if there is enough to share."""
     arrays = [np.empty(blob.size, np.uint8) for blob in blobs]
+    if source.is_remote:
+        source.read_many(
+            [(frame_offset + blob.offset, array) for blob, array in zip(blobs, arrays, strict=True)]
+        )
+        return [
+            BlobBytes(blob, array, crc32(array[: blob.stored_size]))
+            for blob, array in zip(blobs, arrays, strict=True)
+        ]
     spans = [(index, start) for index, array in enumerate(arrays) for start in range(0, len(array), _SPAN)]
 
     def read(span: tuple[int, int]) -> tuple[int, int]:
@@ -56,7 +66,7 @@ def _read_span(source: Source, offset: int, data: memoryview, checked: int) -> i
 class Maps:
     """Copy-on-write maps of a file.
 
-    Each map holds a descriptor, so the blobs of one window share a map. A blob that is asked for again
+    A process may have only so many, so the blobs of one window share a map. A blob that is asked for again
     gets a new one, which hides what was done to the arrays handed out before.
     """
 
@@ -76,10 +86,13 @@ class Maps:
     def _map(self, start: int, at_least_to: int) -> Array:
         size = max(at_least_to, min(start + _WINDOW, self._source.size)) - start
         descriptor = self._source.file.fileno()
-        try:
-            return np.frombuffer(mmap.mmap(descriptor, size, access=mmap.ACCESS_COPY, offset=start), np.uint8)
-        except ValueError:
-            raise faults.truncated(0, "a map of the file, which has shrunk,", size, 0) from None
+        if os.fstat(descriptor).st_size < start + size:
+            raise faults.truncated(0, "a map of the file, which has shrunk,", size, 0)
+        if ENGINE == "core" and os.name == "posix":  # Python's own map would hold a descriptor
+            from .._core.channels import Mapping
+
+            return np.frombuffer(memoryview(Mapping(descriptor, size, start)), np.uint8)
+        return np.frombuffer(mmap.mmap(descriptor, size, access=mmap.ACCESS_COPY, offset=start), np.uint8)
 
 
 def maps_for(source: Source | Stream, decoder: RecordDecoder) -> Maps | None:

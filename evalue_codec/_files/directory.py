@@ -22,6 +22,7 @@ class Directory(NamedTuple):
     finished: bool
     damage: DecodeError | None = None  # what keeps the records after these from being found
     torn: DecodeError | None = None  # the incomplete frame that follows them
+    is_indexed: bool = False  # whether intact indexes account for every byte
 
 
 class Run(NamedTuple):
@@ -43,7 +44,9 @@ def read_directory(source: Source) -> Directory:
         return _follow_chain(source)
     offsets = [run.offsets()[:-1] for run in runs]
     sizes = np.concatenate([run.sizes for run in runs])
-    return Directory(np.concatenate(offsets) if len(runs) > 1 else offsets[0], sizes, finished=True)
+    return Directory(
+        np.concatenate(offsets) if len(runs) > 1 else offsets[0], sizes, finished=True, is_indexed=True
+    )
 
 
 def runs_from_end(source: Source) -> Iterator[Run]:
@@ -59,10 +62,12 @@ def _run_ending_at(source: Source, end: int) -> Run | None:
         return None
     offset = written_at(source.read(end - INDEX_ENDING, INDEX_ENDING))
     try:
-        header = header_at(source, offset) if offset < end else None
+        # With one request, unless a wrong offset would make that large.
+        data = source.read(offset, end - offset) if offset < end <= offset + source.whole_frame else None
+        header = header_at(source, offset, data) if offset < end else None
         if header is None or header.kind != INDEX or offset + header.frame_size != end:
             return None
-        sizes = listed_sizes(FileFrame(source, header, Place(offset)).head)
+        sizes = listed_sizes(FileFrame(source, header, Place(offset), data).head)
     except DecodeError:
         return None
     may_wrap = int(sizes.max(initial=0)) * len(sizes) >> 63

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
 from zlib_ng.zlib_ng import crc32
 
 from .._format import faults
@@ -17,6 +18,8 @@ from .sources import Source
 
 
 class FileFrame(Frame):
+    start: Any = None  # its first bytes, if some have been read already
+
     def __init__(
         self, source: Source, header: Header, place: Place, data: Any = None, maps: Maps | None = None
     ) -> None:
@@ -26,6 +29,8 @@ class FileFrame(Frame):
     def read(self, start: int, size: int) -> Array:
         if self.data is not None:
             return super().read(start, size)
+        if self.start is not None and start + size <= len(self.start):
+            return np.frombuffer(self.start, np.uint8, size, start).copy()
         return self.source.read_array(self.place.offset + start, size)
 
     def read_blobs(self, blobs: Sequence[Blob]) -> list[BlobBytes]:

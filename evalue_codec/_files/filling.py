@@ -23,9 +23,9 @@ from .._values.tree import branches, leaves, unnamed
 from .blob_stream import BlobStream
 from .lazy import BlobRef, TensorRef, spec_of
 from .locations import File, StorageOptions
+from .opening import open_seekable
 from .reader import only_record
 from .selecting import Selection
-from .sources import open_seekable
 
 _MISMATCHES_SHOWN = 20
 

@@ -6,8 +6,6 @@ import re
 from collections.abc import Mapping
 from typing import IO, Any, TypeAlias
 
-from .._helpers.extras import require
-
 File: TypeAlias = str | os.PathLike[str] | IO[bytes] | io.IOBase
 StorageOptions: TypeAlias = Mapping[str, Any] | None
 
@@ -22,7 +20,15 @@ def is_url(file: object) -> bool:
 
 def local_path(file: object) -> str | None:
     if isinstance(file, str) and file.startswith("file://"):
-        return file.removeprefix("file://")
+        from urllib.parse import unquote
+
+        path = file.removeprefix("file://")  # fsspec takes it as it is, and `Path.as_uri` escapes it
+        folder = os.path.dirname(path)
+        return (
+            path
+            if os.path.exists(folder if "%" in folder else path)
+            else unquote(path, errors="surrogateescape")
+        )
     return os.fsdecode(file) if isinstance(file, str | os.PathLike) and not is_url(file) else None
 
 
@@ -38,9 +44,3 @@ def file_object(file: Any, method: str) -> Any:
         )
         raise TypeError(f"expected a path, a URL or a binary file object, not {type(file).__name__}{advice}")
     return file
-
-
-def remote(url: str, storage_options: StorageOptions) -> tuple[Any, str]:
-    """The fsspec file system of a URL, and the path within it."""
-    filesystem, path = require("fsspec", "a URL").url_to_fs(url, **(storage_options or {}))
-    return filesystem, path

@@ -1,8 +1,6 @@
-"""Where bytes go: the interface, a caller's file object, and a URL."""
+"""Where bytes go: the interface, and a caller's file object."""
 
 import contextlib
-import ctypes
-import errno
 import io
 import os
 import stat
@@ -11,7 +9,6 @@ from typing import Any
 from .._helpers.forks import ForkAware
 from .._records.large_frame import LargeFrame
 from . import durability
-from .locations import StorageOptions, remote
 
 
 class Output(ForkAware):
@@ -69,40 +66,3 @@ class Output(ForkAware):
 
     def close(self) -> None:
         pass
-
-
-class Upload(Output):
-    """A file that fsspec makes visible when it is closed."""
-
-    def __init__(self, url: str, mode: str, storage_options: StorageOptions) -> None:
-        super().__init__()
-        self._url, self._mode, self._options = url, mode, storage_options
-        self._transaction: Any = None
-        self._committed = False
-
-    def open(self) -> None:
-        # A transaction takes in all that its file system opens, so this upload has one to itself.
-        filesystem, path = remote(self._url, {**(self._options or {}), "skip_instance_cache": True})
-        if self._mode == "a":
-            raise ValueError("cannot append to a URL, which has no lock; write another file beside it")
-        if self._mode == "x" and filesystem.exists(path):
-            raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), self._url)
-        self._transaction = filesystem.start_transaction()
-        try:
-            self.file = filesystem.open(path, "wb")
-        except NotImplementedError:
-            raise OSError(errno.EROFS, "this kind of URL is read-only", self._url) from None
-
-    def commit(self, durable: bool = False, *, last: bool = False) -> None:
-        self._committed = True
-
-    def close(self) -> None:
-        transaction, self._transaction = self._transaction, None
-        if transaction is not None and self.file is not None:
-            self.file.close()
-            transaction.complete(commit=self._committed)
-
-    def after_fork(self) -> None:
-        """Finalizing the child's copy of the file would upload its buffer again, so it is never freed."""
-        ctypes.pythonapi.Py_IncRef(ctypes.py_object(self.file))
-        self._transaction = None

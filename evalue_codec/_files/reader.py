@@ -16,14 +16,16 @@ from .._format.errors import DecodeError, TruncatedError, UnfinishedWarning
 from .._format.limits import Limits
 from .._helpers.public import public
 from .._records.decoder import RecordDecoder
+from .._records.fields import Fields, decoder_for
 from .._records.position import Position
 from .blob_reading import Maps, maps_for
 from .chain import Chain
 from .file_frame import FileFrame
 from .locations import File, StorageOptions, is_url, local_path
+from .opening import open_input, open_seekable
 from .seeking_reader import SeekingReader
 from .selecting import Selection
-from .sources import CompressedFile, Source, Stream, open_input, open_seekable
+from .sources import CompressedFile, Source, Stream
 from .stream_reader import StreamReader
 
 if TYPE_CHECKING:
@@ -115,16 +117,24 @@ class Reader(Generic[T]):
     """
 
     @overload
-    def __init__(self, file: File, *, type: type[T], **options: Unpack[ReadOptions]) -> None: ...
+    def __init__(
+        self, file: File, *, type: type[T], fields: Fields = ..., **options: Unpack[ReadOptions]
+    ) -> None: ...
     @overload
     def __init__(
-        self: "Reader[Any]", file: File, *, type: Any = ..., **options: Unpack[ReadOptions]
+        self: "Reader[Any]",
+        file: File,
+        *,
+        type: Any = ...,
+        fields: Fields = ...,
+        **options: Unpack[ReadOptions],
     ) -> None: ...
     def __init__(
         self,
         file: File,
         *,
         type: Any = None,
+        fields: Fields = None,
         mmap: bool = False,
         framework: Framework = "numpy",
         limits: Limits | None = None,
@@ -133,12 +143,13 @@ class Reader(Generic[T]):
     ) -> None:
         options: dict[str, Any] = {
             "type": type,
+            "fields": fields if isinstance(fields, str | None) else tuple(fields),
             "framework": framework,
             "limits": limits,
             "registry": registry,
         }
         self._options = {"mmap": mmap, "storage_options": storage_options, **options}
-        self._decoder, self._lock = RecordDecoder(maps_blobs=mmap, **options), threading.Lock()
+        self._decoder, self._lock = decoder_for(mmap=mmap, **options), threading.Lock()
         path = local_path(file)
         self._name = os.path.abspath(path) if path is not None else str(file) if is_url(file) else None
         self._seeking: SeekingReader | None = None

@@ -11,16 +11,18 @@ from .durability import Sync, is_durable
 from .frame_log import FrameLog
 from .local_outputs import Device, LocalFile
 from .locations import File, StorageOptions, file_object, is_url, local_path
-from .outputs import Output, Upload
+from .outputs import Output
 
 
 def output_for(file: File, mode: str, storage_options: StorageOptions = None, *, live: bool) -> Output:
     """The output, not yet open. `live` is for a Writer, whose file is visible while it grows."""
     path = local_path(file)
+    if path is None and is_url(file):
+        from .uploads import Upload
+
+        return Upload(str(file), mode, storage_options)
     if path is None:
-        return (
-            Upload(str(file), mode, storage_options) if is_url(file) else Output(file_object(file, "write"))
-        )
+        return Output(file_object(file, "write"))
     is_special = os.path.exists(path) and not os.path.isfile(path)
     return Device(path) if is_special else LocalFile(path, mode, live=live)
 

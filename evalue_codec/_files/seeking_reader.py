@@ -1,6 +1,7 @@
 """The records of a file that can seek: by the index, or along the chain."""
 
 import copy
+import functools
 import itertools
 import operator
 from collections.abc import Iterable, Iterator
@@ -10,29 +11,31 @@ import numpy as np
 
 from .._format.dtypes import Array
 from .._format.errors import DecodeError
-from .._format.frames import HEADER_SIZE, RECORD, SMALL_FRAME
+from .._format.frames import HEADER_SIZE, RECORD
 from .._format.named import SPARSE
+from .._helpers.threads import in_order
 from .._records.decoder import RecordDecoder
+from .._records.fields import FieldDecoder
 from .._records.frame import Place
 from .._records.layout import parse_header
 from .blob_reading import maps_for
 from .chain import Chain
-from .directory import read_directory
+from .directory import Directory, read_directory
 from .file_frame import FileFrame
 from .lazy import read_lazily
-from .selecting import Selection
 from .sources import Source
 
-_BATCH_BYTES = 1 << 20
+_FIRST_HEAD, _LARGEST_HEAD = 256, 16 << 10
 _RUN = 512  # records
 
 
 class SeekingReader:
     """What `Reader`, the datasets and the command all read a file through."""
 
-    def __init__(self, source: Source, decoder: RecordDecoder) -> None:
+    def __init__(self, source: Source, decoder: RecordDecoder, directory: Directory | None = None) -> None:
         self.source, self._decoder, self._maps = source, decoder, maps_for(source, decoder)
-        self.directory = read_directory(source)
+        self.directory = directory or read_directory(source)
+        self._head_size = _FIRST_HEAD  # with `fields`: how much of each record is read at first
 
     def __len__(self) -> int:
         if self.directory.damage:
@@ -40,12 +43,19 @@ class SeekingReader:
         return len(self.directory.offsets)
 
     def __iter__(self) -> Iterator[Any]:
+        """Intact indexes that agree with each header prove as much as the chain, and let reads be planned."""
+        if self.directory.is_indexed and (self.source.is_remote or isinstance(self._decoder, FieldDecoder)):
+            return self.between(0, len(self))
         return Chain(self.source, self._maps).values(self._decoder)
 
     def read(self, index: SupportsIndex) -> Any:
         number = self._number(index)
         offset, size = self.directory.offsets.item(number), self.directory.sizes.item(number)
-        if size > SMALL_FRAME:
+        if isinstance(self._decoder, FieldDecoder):
+            return self._fields_of(
+                self._decoder, number, self.source.read(offset, min(size, self._head_size)), size
+            )
+        if size > self.source.whole_frame:
             return self._decoder.decode(self._frame(number))
         return self._decode_small([number], [size], self.source.read(offset, size))[0]
 
@@ -53,15 +63,32 @@ class SeekingReader:
         numbers = list(map(operator.index, indices))
         if numbers and not 0 <= min(numbers) <= max(numbers) < len(self.directory.offsets):
             numbers = list(map(self._number, numbers))
-        return list(itertools.chain.from_iterable(self._batches(np.array(numbers, np.int64))))
+        return self.take_valid(np.array(numbers, np.int64))
+
+    def take_valid(self, numbers: Array) -> list[Any]:
+        offsets, sizes = (column.take(numbers).tolist() for column in self.directory[:2])
+        if isinstance(self._decoder, FieldDecoder):
+            return self._take_fields(self._decoder, numbers.tolist(), offsets, sizes)
+        found = []
+        for batch in _batch_slices(sizes, self.source.whole_frame, self.source.batch_bytes):
+            wanted, listed = numbers[batch], sizes[batch]
+            if listed[0] > self.source.whole_frame:
+                found.append(self.read(wanted[0]))
+                continue
+            for part, block in self.source.gather(offsets[batch], listed):
+                found += self._decode_small(wanted[part], listed[part], block)
+        return found
 
     def between(self, start: int, stop: int) -> Iterator[Any]:
-        """A run of records by the index, of which only a few are in memory at a time."""
+        """A run of records by the index. A remote one is read ahead, within a bound."""
         if start < stop:
             self._number(stop - 1)
-        for first in range(start, stop, _RUN):
-            for batch in self._batches(np.arange(first, min(first + _RUN, stop))):
-                yield from batch
+        jobs = (
+            (size, functools.partial(self._up_to_a_fault, numbers))
+            for size, numbers in self._runs(start, stop)
+        )
+        for records in in_order(jobs) if self.source.is_remote else (job() for _, job in jobs):
+            yield from records
 
     def lazy(self, index: SupportsIndex, *, read_sparse: bool = True) -> Any:
         return read_lazily(
@@ -69,9 +96,6 @@ class SeekingReader:
             self._decoder,
             read_now=frozenset({SPARSE} if read_sparse else ()),
         )
-
-    def select(self, index: SupportsIndex, path: str, decoder: RecordDecoder) -> Selection:
-        return Selection(self._frame(self._number(index)), decoder, path)
 
     def close(self) -> None:
         self.source.close()
@@ -85,16 +109,50 @@ class SeekingReader:
             raise IndexError(f"the file has no record {number}: it holds {len(self)}")
         return number + len(self)
 
-    def _batches(self, numbers: Array) -> Iterator[list[Any]]:
-        """The records in order: a large one alone, and small ones as many as make one read worthwhile."""
-        offsets, sizes = (column.take(numbers).tolist() for column in self.directory[:2])
-        for batch in _batch_slices(sizes):
-            wanted, listed = numbers[batch], sizes[batch]
-            if listed[0] > SMALL_FRAME:
-                yield [self.read(wanted[0])]
-                continue
-            for part, block in self.source.gather(offsets[batch], listed):
-                yield self._decode_small(wanted[part], listed[part], block)
+    def _runs(self, start: int, stop: int) -> Iterator[tuple[int, Array]]:
+        """Runs of about as many bytes as are read in one piece, each with that size."""
+        offsets, most = self.directory.offsets, max(self.source.whole_frame, 1 << 20)
+        while start < stop:
+            end = min(max(start + 1, int(offsets.searchsorted(offsets[start] + most)) - 1), stop)
+            end = end if self.source.is_remote else min(end, start + _RUN)
+            yield (
+                offsets.item(end - 1) + self.directory.sizes.item(end - 1) - offsets.item(start),
+                np.arange(start, end),
+            )
+            start = end
+
+    def _up_to_a_fault(self, numbers: Array) -> Iterable[Any]:
+        try:
+            return self.take_valid(numbers)
+        except DecodeError as error:
+            good = numbers[numbers < (error.record or 0)]
+            return _then_raise(self.take_valid(good), error)
+
+    def _take_fields(
+        self, decoder: FieldDecoder, numbers: list[int], offsets: list[int], sizes: list[int]
+    ) -> list[Any]:
+        found: list[Any] = []
+        while (first := len(found)) < len(numbers):
+            last = first + max(1, self.source.batch_bytes // self._head_size)
+            lengths = np.minimum(sizes[first:last], self._head_size).tolist()
+            starts = [
+                view
+                for part, block in self.source.gather(offsets[first:last], lengths)
+                for view in _cut(block, lengths[part])
+            ]
+            work = zip(itertools.repeat(decoder), numbers[first:last], starts, sizes[first:last])
+            if self.source.is_remote and self.source.is_concurrent:  # each may need requests for its blobs
+                found += in_order((0, functools.partial(self._fields_of, *job)) for job in work)
+            else:
+                found += itertools.starmap(self._fields_of, work)
+        return found
+
+    def _fields_of(self, decoder: FieldDecoder, number: int, start: Any, size: int) -> Any:
+        if (found := decoder.decode_start(start, size)) is not None:
+            return found
+        frame = self._frame(number, start)
+        self._head_size = max(self._head_size, min(frame.header.head_size, _LARGEST_HEAD))
+        return decoder.decode(frame)
 
     def _decode_small(self, numbers: Any, sizes: list[int], block: Any) -> list[Any]:
         return self._decoder.decode_listed(block, sizes, lambda at, data: self._frame(int(numbers[at]), data))
@@ -107,17 +165,36 @@ class SeekingReader:
             )
             if header.kind != RECORD or header.frame_size != size:
                 raise DecodeError(f"the index lists a record of {size} bytes here, and the header differs")
-        return FileFrame(self.source, header, place, data, self._maps if mapped else None)
+            frame = FileFrame(
+                self.source,
+                header,
+                place,
+                data if data and len(data) == size else None,
+                self._maps if mapped else None,
+            )
+            frame.start = data
+        return frame
 
 
-def _batch_slices(sizes: list[int]) -> Iterator[slice]:
+def _batch_slices(sizes: list[int], largest: int, most: int) -> Iterator[slice]:
+    """A large record alone, and small ones as many as make one read worthwhile."""
     start = total = 0
-    if sum(sizes) > _BATCH_BYTES or max(sizes, default=0) > SMALL_FRAME:
+    if sum(sizes) > most or max(sizes, default=0) > largest:
         for at, size in enumerate(sizes):
-            cost = size if size <= SMALL_FRAME else _BATCH_BYTES
-            if total + cost > _BATCH_BYTES:
+            cost = size if size <= largest else most
+            if total + cost > most:
                 yield slice(start, at)
                 start, total = at, 0
             total += cost
     if sizes:
         yield slice(start, None)
+
+
+def _cut(block: Any, sizes: list[int]) -> Iterator[memoryview]:
+    view = memoryview(block)
+    return (view[start:end] for start, end in itertools.pairwise(itertools.accumulate(sizes, initial=0)))
+
+
+def _then_raise(records: list[Any], error: DecodeError) -> Iterator[Any]:
+    yield from records
+    raise error

@@ -1,18 +1,18 @@
 """The part of a value that a path names."""
 
 import functools
-from collections.abc import Container
 from typing import Any
 
 import numpy as np
 
 from .._codec.sparse_tensor import SparseTensor
-from .._format.dtypes import Array, carrier_code, code_of, numpy_dtype
+from .._format.dtypes import Array
 from .._format.errors import DecodeError, PathError
 from .._format.paths import Steps, format_path, parse_path
 from .._format.text import brief
 from .._records.blobs import as_tensor
-from .._records.decoder import RecordDecoder, blame_tensor
+from .._records.decoder import RecordDecoder, read_blobs
+from .._records.fields import wrapped
 from .._values.tree import rebuild, sparse_fields, unnamed
 from .file_frame import FileFrame
 from .lazy import BlobRef, TensorRef, read_lazily, spec_of
@@ -38,9 +38,7 @@ class Selection:
             return ref.read() if wrap else np.asarray(ref)
 
         def read_leaf(leaf: Any, wrap: Any) -> Any:
-            if wrap and isinstance(leaf, np.ndarray) and (code := code_of(leaf.dtype)) is not None:
-                return wrap(leaf.view(numpy_dtype(carrier_code(code))), code)  # the path led into a tensor
-            return tensor_of(leaf, wrap) if isinstance(leaf, TensorRef) else leaf
+            return tensor_of(leaf, wrap) if isinstance(leaf, TensorRef) else wrapped(leaf, wrap)
 
         with self._frame.place:
             try:
@@ -49,22 +47,10 @@ class Selection:
                 error.steps = (*steps, *error.steps)
                 raise
 
-    def read_keys(self, keys: Container[Any]) -> dict[Any, Any]:
-        return dict(self.read({key: item for key, item in self.part.items() if key in keys}, self.steps))
-
     def _read_blobs(self, part: Any) -> dict[int, Array]:
-        """All at once, so that several cores can share the work."""
         numbers: dict[int, None] = {}
         rebuild(lambda node: numbers.setdefault(node.number) if isinstance(node, BlobRef) else node, part)
-        with self._frame.place:
-            blobs = self._frame.read_blobs([self._frame.head.blobs[number] for number in numbers])
-        raw = {}
-        for number, blob in zip(numbers, blobs, strict=True):
-            try:
-                raw[number] = blob.raw()
-            except DecodeError as error:
-                raise blame_tensor(self._frame, number, error) from None
-        return raw
+        return read_blobs(self._frame, list(numbers))
 
 
 def select(value: Any, path: str) -> tuple[Steps, Any]:

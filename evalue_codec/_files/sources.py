@@ -1,14 +1,12 @@
 """Bytes that can be read at any offset, from several threads at once."""
 
-import contextlib
 import copy
 import io
 import os
-import stat
 import tempfile
 import threading
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,16 +14,15 @@ import numpy as np
 from .._codec.engine import ENGINE
 from .._format import faults
 from .._format.dtypes import Array
+from .._format.frames import SMALL_FRAME
 from .._format.tensor_bytes import PIECE_SIZE
 from .._helpers.threads import spare_threads
 from . import locks
-from .locations import File, StorageOptions, file_object, is_url, local_path, remote
 
 if ENGINE == "core":
     from .._core.gather import Gathering
 
 _WORTH_A_THREAD = 128  # ranges
-_DECOMPRESSORS = ("gzip", "bz2", "lzma", "zipfile", "compression")
 
 
 class Source:
@@ -34,16 +31,33 @@ class Source:
     size: int
     piece_size = PIECE_SIZE  # how much to ask for at a time
     worth_skipping = 4096  # a smaller gap between two wanted ranges is cheaper to read
+    whole_frame, batch_bytes = (
+        SMALL_FRAME,
+        1 << 20,
+    )  # the most to read in one piece, of a frame and of several
     is_concurrent = False  # whether reads from several threads overlap
+    is_remote = False
     closed = False
     bytes_read = 0  # for showing progress
+
+    @property
+    def version(self) -> Any:
+        """It changes when the file does."""
+        return None
+
+    def require_open(self) -> None:
+        if self.closed:
+            raise ValueError("the Reader is closed")
 
     def read_some(self, offset: int, buffer: memoryview) -> int:
         raise NotImplementedError
 
+    def read_many(self, wanted: Sequence[tuple[int, Any]]) -> None:
+        for offset, buffer in wanted:
+            self.read_into(offset, buffer)
+
     def read_into(self, offset: int, buffer: Any) -> None:
-        if self.closed:
-            raise ValueError("the Reader is closed")
+        self.require_open()
         view, done = memoryview(buffer), 0
         while done < len(view):
             count = self.read_some(offset + done, view[done:])
@@ -113,6 +127,10 @@ class LocalSource(FileObjectSource):
         super().__init__(file, owned=True)
         weakref.finalize(self, file.close)  # a TensorRef may outlive a Reader that was never closed
 
+    @property
+    def version(self) -> Any:
+        return os.fstat(self.file.fileno()).st_mtime_ns
+
     if hasattr(os, "preadv"):
 
         def read_some(self, offset: int, buffer: memoryview) -> int:
@@ -130,8 +148,7 @@ class LocalSource(FileObjectSource):
 
         def gather(self, offsets: list[int], sizes: list[int]) -> Iterator[tuple[slice, Any]]:
             """Of many ranges, another core reads the later ones while the caller decodes the first."""
-            if self.closed:
-                raise ValueError("the Reader is closed")
+            self.require_open()
             is_scattered = len(sizes) >= _WORTH_A_THREAD and offsets[1] != offsets[0] + sizes[0]
             cut = len(sizes) * 2 // 5 if is_scattered and spare_threads() else 0
             parts = [slice(cut), slice(cut, None)] if cut else [slice(None)]
@@ -144,30 +161,6 @@ class LocalSource(FileObjectSource):
 
     def is_being_written(self) -> bool:
         return locks.has_writer(self.file.fileno()) or os.fstat(self.file.fileno()).st_size != self.size
-
-
-class RemoteSource(Source):
-    """A file that fsspec reads by ranges, with no read-ahead."""
-
-    piece_size = 16 << 20
-    worth_skipping = 64 << 10
-    is_concurrent = True
-
-    def __init__(self, url: str, storage_options: StorageOptions) -> None:
-        self._url, self._options, self._process = url, storage_options, os.getpid()
-        self._filesystem, self._path = remote(url, storage_options)
-        self.size = self._filesystem.size(self._path)
-        if self.size is None:
-            raise OSError(f"{url}: the server does not give the file's size; download the file first")
-
-    def read_some(self, offset: int, buffer: memoryview) -> int:
-        if self._process != os.getpid():  # connections do not survive a fork
-            self._filesystem, self._process = remote(self._url, self._options)[0], os.getpid()
-        data = self._filesystem.cat_file(self._path, start=offset, end=offset + len(buffer))
-        if len(data) > len(buffer):
-            raise OSError(f"{self._url}: the server ignores range requests; download the file first")
-        buffer[: len(data)] = data
-        return len(data)
 
 
 class Stream:
@@ -223,43 +216,6 @@ class CompressedFile(Stream):
 
     def close(self) -> None:
         self._closed.set()
-
-
-def open_input(file: File, storage_options: StorageOptions = None) -> Source | Stream:
-    if (path := local_path(file)) is not None:
-        opened = io.FileIO(path)
-        is_regular = stat.S_ISREG(os.fstat(opened.fileno()).st_mode)
-        return LocalSource(opened) if is_regular else Stream(opened, owned=True)
-    if is_url(file):
-        return RemoteSource(str(file), storage_options)
-    given = file_object(file, "read")
-    if not _can_seek(given):
-        return Stream(given)
-    return CompressedFile(given) if _decompresses(given) else FileObjectSource(given)
-
-
-def open_seekable(file: File, storage_options: StorageOptions = None) -> Source:
-    """Like `open_input`, but a stream is first copied to a temporary file."""
-    opened = open_input(file, storage_options)
-    if isinstance(opened, Source):
-        return opened
-    with contextlib.closing(opened):
-        return opened.copied()
-
-
-def _can_seek(file: Any) -> bool:
-    try:
-        return bool(file.seekable())
-    except AttributeError:  # also from within a member of a streamed tar
-        return False
-
-
-def _decompresses(file: Any) -> bool:
-    """Whether `file`, or one that it wraps, is from one of the standard library's compression modules."""
-    if any(kind.__module__.partition(".")[0] in _DECOMPRESSORS for kind in type(file).__mro__):
-        return True
-    inner = getattr(file, "raw", None) or getattr(file, "fileobj", None)
-    return inner is not None and inner is not file and _decompresses(inner)
 
 
 def read_from(file: Any, buffer: memoryview) -> int:

@@ -1,11 +1,14 @@
 """Sharing work with other cores."""
 
+import collections
 import os
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 T = TypeVar("T")
+
+_REQUESTS, _BYTES_AHEAD = 16, 64 << 20
 
 
 def spare_threads() -> int:
@@ -51,3 +54,25 @@ def on_two_cores(jobs: Iterator[T], new_worker: Callable[[], Callable[[T], None]
             pass
     for error in filter(None, endings):
         raise error
+
+
+def in_order(jobs: Iterable[tuple[int, Callable[[], T]]]) -> Iterator[T]:
+    """The results of jobs that wait on a network. They run side by side, ahead of the caller.
+
+    Each comes with the bytes that it brings, which bounds how far ahead.
+    """
+    from concurrent.futures import Future, ThreadPoolExecutor
+
+    pool, held = ThreadPoolExecutor(_REQUESTS, "evalue read"), 0
+    started: collections.deque[tuple[int, Future[T]]] = collections.deque()
+    try:
+        for size, job in jobs:
+            while started and (held + size > _BYTES_AHEAD or len(started) >= 4 * _REQUESTS):
+                held -= started[0][0]
+                yield started.popleft()[1].result()
+            started.append((size, pool.submit(job)))
+            held += size
+        while started:
+            yield started.popleft()[1].result()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)

@@ -82,7 +82,7 @@ class RecordDecoder:
     def decode_structure(
         self,
         frame: Frame,
-        inline: Wrap,
+        inline: Wrap | None,
         in_blob: Callable[[int, TensorSpec], Any],
         *,
         read_now: frozenset[str],
@@ -130,10 +130,20 @@ def plain_decoder(limits: Limits | None = None) -> RecordDecoder:
 
 def read_blob(frame: Frame, number: int) -> Array:
     """One blob's raw bytes, verified. An error names its tensor."""
-    try:
-        return _read_blob(frame, number)
-    except DecodeError as error:
-        raise blame_tensor(frame, number, error) from None
+    return read_blobs(frame, [number])[number]
+
+
+def read_blobs(frame: Frame, numbers: Sequence[int]) -> dict[int, Array]:
+    """Several at once, so that cores or requests can share the work."""
+    with frame.place:
+        blobs = frame.read_blobs([frame.head.blobs[number] for number in numbers])
+    raw = {}
+    for number, blob in zip(numbers, blobs, strict=True):
+        try:
+            raw[number] = blob.raw()
+        except DecodeError as error:
+            raise blame_tensor(frame, number, error) from None
+    return raw
 
 
 def blame_tensor(frame: Frame, number: int, error: DecodeError) -> DecodeError:

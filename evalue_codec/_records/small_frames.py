@@ -8,7 +8,16 @@ from .._codec.engine import ENGINE, encode
 from .._format.engine import Lower
 from .._format.tensor_bytes import StoredTensor
 
-__all__ = ["Backlog", "Run", "Split", "decode_listed", "decode_record", "encode_record", "split"]
+__all__ = [
+    "Backlog",
+    "Run",
+    "Split",
+    "decode_head",
+    "decode_listed",
+    "decode_record",
+    "encode_record",
+    "split",
+]
 
 Split: TypeAlias = tuple[bytes, list[StoredTensor]]
 """The bytes of a value, and the large tensors that they refer to as blobs."""
@@ -24,7 +33,7 @@ def split(value: Any, lower: Lower) -> Split:
 
 
 if TYPE_CHECKING or ENGINE == "core":
-    from .._core.frames import Backlog, Run, decode_listed, decode_record, encode_record
+    from .._core.frames import Backlog, Run, decode_head, decode_listed, decode_record, encode_record
 else:
 
     class Backlog:
@@ -45,6 +54,8 @@ else:
 
     def decode_record(*arguments: Any) -> None:
         return None
+
+    decode_head = decode_record
 
     def decode_listed(block: Any, sizes: list[int], *rest: Any) -> None:
         *_, values, general = rest

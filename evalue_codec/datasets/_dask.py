@@ -1,35 +1,54 @@
 """Files as a `dask.bag`, and a bag as files."""
 
 import contextlib
+import hashlib
 import itertools
 import os
+import uuid
 from collections.abc import Iterable, Iterator
 from typing import Any, Unpack
 
 import numpy as np
 
 from .._codec.registry import Registry
+from .._files.finding import Files, Pattern
 from .._files.local_outputs import remove_abandoned
-from .._files.locations import StorageOptions, local_path, remote
+from .._files.locations import StorageOptions, local_path
 from .._files.saving import save_frames
 from .._helpers.extras import require
 from .._helpers.public import public
 from .._records.encoder import Compress, RecordEncoder
-from ._shards import Files, Pattern, ReadOptions, find_files, open_shard, read_range, shard_names
+from ._naming import ShardNames
+from ._registrations import Registrations
+from ._shards import ReadOptions, Shard, Shards
 
 
 @public
-def read_bag(files: Files, *, blocksize: int = 64 << 20, **options: Unpack[ReadOptions]) -> Any:
-    """A bag of the files' records, in order, in partitions of about `blocksize` stored bytes.
+def read_bag(
+    files: Files, *, blocksize: int = 64 << 20, type: Any = None, **options: Unpack[ReadOptions]
+) -> Any:
+    """Make a `dask.bag` of the records of many files, in order.
 
     Only the indexes are read here. Each worker opens the files itself, so it must be able to reach them.
+
+    Args:
+        files: A path, a folder, a glob or a URL, or several of those.
+        blocksize: About how many stored bytes make a partition.
+        type, fields, mmap, framework, limits, registry, storage_options: As for `Reader`.
+
+    Raises:
+        FileNotFoundError: No file matches.
+        TruncatedError: A shard is cut short.
     """
     dask, bags = require("dask", "read_bag"), require("dask.bag", "read_bag")
     if blocksize <= 0:
         raise ValueError("blocksize must be positive")
-    paths = find_files(files, options.get("storage_options"))
     reading = dask.delayed(_read_partition, pure=False)
-    parts = [reading(path, *span, options) for path in paths for span in _spans(path, blocksize, options)]
+    parts = [
+        reading(shard, *span, Registrations(), dask_key_name=f"{_input_name(shard.path)}-{uuid.uuid4().hex}")
+        for shard in Shards(files, {"type": type, **options}).all
+        for span in _spans(shard.offsets, blocksize)
+    ]
     return bags.from_delayed(parts) if parts else bags.from_sequence([])
 
 
@@ -43,35 +62,60 @@ def write_bag(
     storage_options: StorageOptions = None,
     compute: bool = True,
 ) -> Any:
-    """Write each partition as one shard of `pattern`, such as `out-*.ev`, and return the shards' paths.
+    """Write each partition of a `dask.bag` as one shard, and return the shards' paths.
 
-    A shard appears whole under its final name, so a task that is retried leaves no duplicate or partial
-    file. With `compute=False` the result is a `dask.delayed`.
+    A shard appears whole under its final name, so a task that is retried leaves no duplicate or partial file.
+
+    Args:
+        bag: Its records must be values that can be stored.
+        pattern: A path or URL whose `*` becomes the shard's number, such as `out/part-*.ev`.
+        compress, registry, storage_options: As for `save`.
+        compute: With False, nothing is written yet, and the result is a `dask.delayed`.
+
+    Raises:
+        FileExistsError: An old shard would be left among the new ones, or the bag reads from one of them.
     """
-    dask = require("dask", "write_bag")
-    *paths, beyond = itertools.islice(shard_names(pattern), bag.npartitions + 1)
-    if _exists(beyond, storage_options):
-        raise FileExistsError(f"{beyond} is left from a run with more shards, and would be read with these")
-    writing = dask.delayed(_write_partition, pure=False)
-    parts = zip(bag.to_delayed(), paths, strict=True)
+    dask, names = require("dask", "write_bag"), ShardNames(pattern, storage_options)
+    inputs = {key.rpartition("-")[0] for key in bag.__dask_graph__() if isinstance(key, str)}
+    for number, path in names.existing().items():
+        if number >= bag.npartitions:
+            raise FileExistsError(f"{path} is left from a run with more shards, and would be read with these")
+        if _input_name(path) in inputs:
+            raise FileExistsError(f"the bag reads {path}, which writing would destroy; give another pattern")
+    writing, options = (
+        dask.delayed(_write_partition, pure=False),
+        (compress, registry, storage_options, Registrations()),
+    )
     done = dask.delayed(_tidy)(
-        [writing(part, path, compress, registry, storage_options) for part, path in parts]
+        [writing(part, names[number], *options) for number, part in enumerate(bag.to_delayed())]
     )
     return done.compute() if compute else done
 
 
-def _spans(path: str, blocksize: int, options: ReadOptions) -> Iterator[tuple[int, int]]:
-    with contextlib.closing(open_shard(path, options)) as records:
-        count, blocks = len(records), records.directory.offsets // blocksize
-    return itertools.pairwise([*np.flatnonzero(np.diff(blocks, prepend=-1)).tolist(), count])
+def _input_name(path: str) -> str:
+    """The start of the keys of a file's tasks, by which `write_bag` knows what a bag reads."""
+    place = os.path.realpath(local) if (local := local_path(path)) else path.rpartition("::")[2]
+    return f"read-shard-{hashlib.blake2b(os.fsencode(place), digest_size=8).hexdigest()}"
 
 
-def _read_partition(path: str, start: int, stop: int, options: ReadOptions) -> list[Any]:
-    return list(read_range(path, start, stop, options))
+def _spans(offsets: Any, blocksize: int) -> Iterator[tuple[int, int]]:
+    return itertools.pairwise(
+        [*np.flatnonzero(np.diff(offsets // blocksize, prepend=-1)).tolist(), len(offsets)]
+    )
+
+
+def _read_partition(shard: Shard, start: int, stop: int, _: Registrations) -> list[Any]:
+    with contextlib.closing(shard.naming(shard.open)) as records:
+        return shard.naming(list, records.between(start, stop))
 
 
 def _write_partition(
-    records: Iterable[Any], path: str, compress: Compress, registry: Registry | None, storage: StorageOptions
+    records: Iterable[Any],
+    path: str,
+    compress: Compress,
+    registry: Registry | None,
+    storage: StorageOptions,
+    _: Registrations,
 ) -> str:
     save_frames(
         map(RecordEncoder(compress=compress, registry=registry).encode, records), path, "auto", storage
@@ -82,10 +126,3 @@ def _write_partition(
 def _tidy(paths: list[str]) -> list[str]:
     remove_abandoned([path for path in paths if local_path(path)])
     return paths
-
-
-def _exists(path: str, storage_options: StorageOptions) -> bool:
-    if local_path(path):
-        return os.path.exists(path)
-    filesystem, within = remote(path, storage_options)
-    return bool(filesystem.exists(within))

@@ -1,49 +1,112 @@
 """A map-style dataset."""
 
-import bisect
-import functools
+import itertools
 import operator
-from collections.abc import Callable
-from typing import Any, SupportsIndex, Unpack
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING, Any, Generic, SupportsIndex, Unpack, overload
 
-from .._files.reader import Reader
+import numpy as np
+
+from .._files.finding import Files
+from .._files.reader import T
 from .._helpers.public import public
-from ._shards import Files, ReadOptions, Shards
+from ._order import plain_windows
+from ._shards import ReadOptions, Shards
 
-_MOST_OPEN_FILES = 64
+if TYPE_CHECKING:
+    from torch.utils.data import Dataset
+else:
+    Dataset = Generic  # DataLoader does not ask for the class, so this needs no torch
 
 
 @public
-class RecordDataset:
-    """The records of many files, by index. torch's DataLoader takes it, but it does not need torch.
+class RecordDataset(Dataset[T]):
+    """The records of many files, by index or slice. torch's DataLoader takes it, but it does not need torch.
 
-    `files` is a path, a folder, a glob or a URL, or several of those. `transform` is applied to each record.
+    Args:
+        files: A path, a folder, a glob or a URL, or several of those.
+        transform: Is applied to each record.
+        type, fields, mmap, framework, limits, registry, storage_options: As for `Reader`.
+
+    Raises:
+        FileNotFoundError: No file matches.
+        TruncatedError: A shard is cut short.
+        OSError: A shard cannot be read, or has changed since the dataset was made.
+
+    >>> with ev.datasets.ShardWriter("words/part-*.ev") as writer:
+    ...     for word in ("a", "b", "c"):
+    ...         writer.write({"word": word, "image": np.zeros((64, 64))})
+    >>> ev.datasets.RecordDataset("words", fields=["word"])[1:]
+    [{'word': 'b'}, {'word': 'c'}]
     """
 
+    @overload
     def __init__(
-        self, files: Files, *, transform: Callable[[Any], Any] | None = None, **options: Unpack[ReadOptions]
+        self, files: Files, *, transform: Callable[[Any], T], type: Any = ..., **options: Unpack[ReadOptions]
+    ) -> None: ...
+    @overload
+    def __init__(
+        self, files: Files, *, transform: None = ..., type: type[T], **options: Unpack[ReadOptions]
+    ) -> None: ...
+    @overload
+    def __init__(
+        self: "RecordDataset[Any]",
+        files: Files,
+        *,
+        transform: None = ...,
+        type: Any = ...,
+        **options: Unpack[ReadOptions],
+    ) -> None: ...
+    def __init__(
+        self,
+        files: Files,
+        *,
+        transform: Callable[[Any], Any] | None = None,
+        type: Any = None,
+        **options: Unpack[ReadOptions],
     ) -> None:
-        self._shards, self._transform = Shards(files, options), transform
+        self._shards, self._transform = Shards(files, {"type": type, **options}), transform
 
     @property
     def paths(self) -> list[str]:
-        return list(self._shards.paths)
+        """The shards, in order."""
+        return [shard.path for shard in self._shards.all]
 
     def __len__(self) -> int:
-        return self._shards.starts[-1]
+        return self._shards.count
 
-    def __getitem__(self, index: SupportsIndex) -> Any:
-        if not -len(self) <= operator.index(index) < len(self):
-            raise IndexError(f"the dataset has no record {index}: it holds {len(self)}")
-        number = operator.index(index) % len(self)
-        shard = bisect.bisect(self._shards.starts, number) - 1
-        record = self._open(self._shards.paths[shard])[number - self._shards.starts[shard]]
+    @overload
+    def __getitem__(self, index: SupportsIndex) -> T: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[T]: ...
+    def __getitem__(self, index: SupportsIndex | slice) -> Any:
+        if isinstance(index, slice):
+            return self._take(range(self._shards.count)[index])
+        record = self._shards.read(self._number(index))
         return self._transform(record) if self._transform else record
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_open"}
+    def __getitems__(self, indices: Iterable[SupportsIndex]) -> list[T]:
+        """Read several records at once, as DataLoader does for a batch."""
+        return [self[index] for index in indices] if self._is_overridden() else self._take(indices)
 
-    @functools.cached_property
-    def _open(self) -> Callable[[str], Reader]:
-        """A Reader that drops out of the cache closes itself, once no thread is using it."""
-        return functools.lru_cache(_MOST_OPEN_FILES)(functools.partial(Reader, **self._shards.options))
+    def __iter__(self) -> Iterator[T]:
+        if self._is_overridden():
+            return map(self.__getitem__, range(len(self)))
+        groups = plain_windows(range(self._shards.count), self._shards.group_size)
+        records = itertools.chain.from_iterable(self._shards.take_each(groups))
+        return map(self._transform, records) if self._transform else records
+
+    def __repr__(self) -> str:
+        return f"<RecordDataset of {self._shards}>"
+
+    def _is_overridden(self) -> bool:
+        return type(self).__getitem__ is not RecordDataset.__getitem__
+
+    def _take(self, indices: Iterable[SupportsIndex]) -> list[Any]:
+        records = self._shards.take(np.array(list(map(self._number, indices)), np.int64))
+        return list(map(self._transform, records)) if self._transform else records
+
+    def _number(self, index: SupportsIndex) -> int:
+        if not -(count := self._shards.count) <= (number := operator.index(index)) < count:
+            raise IndexError(f"the dataset has no record {index}: it holds {count}")
+        return number % count

@@ -1,45 +1,80 @@
 """A writer that rolls over to a new file at a given size."""
 
+import contextlib
+import errno
+import itertools
+from collections.abc import Iterator
+from typing import Literal
+
 from .._codec.registry import Registry
+from .._files.directory import read_directory
+from .._files.finding import Pattern
 from .._files.frame_log import FrameLog
-from .._files.locations import StorageOptions
+from .._files.locations import StorageOptions, local_path
+from .._files.opening import open_seekable
 from .._files.outputs import Output
 from .._files.saving import output_for
-from .._files.writer import BaseWriter
+from .._files.writer import BaseWriter, Writer
 from .._helpers.public import public
 from .._records.encoder import Compress, EncodedFrame, RecordEncoder
 from .._records.small_frames import Backlog
-from ._shards import Pattern, shard_names
+from ._naming import ShardNames
 
 
 @public
 class ShardWriter(BaseWriter):
-    """Writes `train-*.ev` as train-00000.ev, train-00001.ev and so on, and refuses to replace a file.
+    """Writes records to a row of files, and starts the next one at a given size.
 
-    No shard is larger than `max_bytes`, unless one record alone is. `paths` lists the shards so far.
-    The other options are those of `Writer`, and so is what threads, forks and interrupts may do.
+    What threads, forks and interrupts may do is as for `Writer`. `paths` lists the shards that it has begun.
+
+    Args:
+        pattern: A path or URL such as `train-*.ev`, which stands for train-00000.ev, train-00001.ev and so
+            on.
+        mode: "x" refuses a pattern that has shards. "a" goes on after the last, and finishes that if need be.
+        max_bytes: No shard is larger, unless one record alone is.
+        compress, registry, storage_options: As for `save`.
+
+    Raises:
+        FileExistsError: The mode is "x", and there is a shard already.
     """
 
     def __init__(
         self,
         pattern: Pattern,
+        mode: Literal["x", "a"] = "x",
         *,
         max_bytes: int = 256 << 20,
         compress: Compress = None,
         registry: Registry | None = None,
         storage_options: StorageOptions = None,
     ) -> None:
+        if mode not in ("x", "a"):
+            raise ValueError(f"mode must be 'x' or 'a', not {mode!r}")
         if max_bytes <= 0:
             raise ValueError("max_bytes must be positive")
         encoder = RecordEncoder(compress=compress, registry=registry)
-        log = _ShardLog(pattern, max_bytes, storage_options)
+        log = _ShardLog(_free_names(ShardNames(pattern, storage_options), mode), max_bytes, storage_options)
         self.paths = log.paths
         self._start(encoder, log, log.start_shard)
 
 
+def _free_names(names: ShardNames, mode: str) -> Iterator[str]:
+    existing = names.existing()
+    last = existing.get(max(existing, default=0))
+    if last and mode == "x":
+        raise FileExistsError(
+            errno.EEXIST, "a shard is there already; remove the old ones, or give mode='a'", last
+        )
+    if last and local_path(last):
+        with contextlib.closing(open_seekable(last)) as source:
+            if not read_directory(source).finished:  # its writer was stopped, or else this is refused
+                Writer(last, "a").close()
+    return map(names.__getitem__, itertools.count(max(existing, default=-1) + 1))
+
+
 class _ShardLog:
-    def __init__(self, pattern: Pattern, max_bytes: int, storage_options: StorageOptions) -> None:
-        self._names, self._max_bytes, self._storage_options = shard_names(pattern), max_bytes, storage_options
+    def __init__(self, names: Iterator[str], max_bytes: int, storage_options: StorageOptions) -> None:
+        self._names, self._max_bytes, self._storage_options = names, max_bytes, storage_options
         self.paths: list[str] = []
         self._shard = FrameLog(Output())  # closed
 

@@ -1,84 +1,215 @@
-"""Finding and naming the files of a dataset."""
+"""The files of a dataset.
 
-import contextlib
-import glob
+It gives every record that they held when it was made, or an error that names one.
+"""
+
+import collections
+import functools
+import hashlib
 import itertools
-import os
-from collections.abc import Iterable, Iterator
-from typing import Any, TypeAlias
+import socket
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
 
 from .._files import reader as reading
-from .._files.locations import StorageOptions, local_path, remote
-from .._files.reader import Reader
+from .._files.directory import Directory
+from .._files.finding import Files, find_files
+from .._files.locations import is_url, local_path
+from .._files.opening import open_seekable
+from .._files.remote import changed
 from .._files.seeking_reader import SeekingReader
-from .._files.sources import open_seekable
-from .._records.decoder import RecordDecoder
+from .._format.dtypes import Array
+from .._format.errors import Error, TruncatedError
+from .._format.faults import plural
+from .._format.paths import printable
+from .._helpers.forks import ForkAware
+from .._helpers.threads import in_order
+from .._records.fields import Fields, decoder_for
+from ._registrations import Registrations
 
-Pattern: TypeAlias = str | os.PathLike[str]
-Files: TypeAlias = Pattern | Iterable[Pattern]
+T = TypeVar("T")
+
+_MOST_OPEN_FILES = 64
+_REQUEST_BYTES = 4 << 20
 
 
 class ReadOptions(reading.ReadOptions, total=False):
-    """The keyword options of `Reader`."""
+    """The keyword options of `Reader`, but `type`."""
 
-    type: Any
-
-
-class Shards:
-    """Files, with their records numbered in one sequence."""
-
-    def __init__(self, files: Files, options: ReadOptions) -> None:
-        self.paths, self.options = find_files(files, options.get("storage_options")), options
-        self.counts = []
-        for path in self.paths:
-            with Reader(path, **options) as reader:
-                self.counts.append(len(reader))
-        self.starts = list(itertools.accumulate(self.counts, initial=0))
+    fields: Fields
 
 
-def find_files(files: Files, storage_options: StorageOptions) -> list[str]:
-    """Expand globs and folders, each in sorted order."""
-    patterns = [files] if isinstance(files, str | os.PathLike) else files
-    return [path for pattern in patterns for path in _expand(os.fspath(pattern), storage_options)]
+class Seal(NamedTuple):
+    """What a shard was when the dataset was made."""
+
+    records: int
+    size: int
+    content: bytes  # a hash of the records' sizes, and of the last one's checksum
+    version: Any
+    host: str  # a copy on another machine has another time
 
 
-def _expand(pattern: str, storage_options: StorageOptions) -> list[str]:
-    path = local_path(pattern)
-    if path is None and "*" not in pattern:
-        return [pattern]
-    if path is None:
-        filesystem, within = remote(pattern, storage_options)
-        found = [filesystem.unstrip_protocol(name) for name in filesystem.glob(within)]
-    elif os.path.isfile(path):
-        found = [os.path.abspath(path)]
-    else:
-        path = os.path.join(glob.escape(path), "*.ev") if os.path.isdir(path) else path
-        found = list(map(os.path.abspath, glob.glob(path, recursive=True)))
-    if not found:
-        raise FileNotFoundError(f"no file matches {pattern}")
-    return sorted(found)
+class Shard:
+    """One file. Its index is read once in each process."""
+
+    def __init__(self, path: str, options: dict[str, Any]) -> None:
+        self.path, self._options, self.is_remote = path, options, local_path(path) is None and is_url(path)
+        self.seal: Seal | None = None
+        self._known: tuple[Any, Directory] | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_known": None}
+
+    @property
+    def offsets(self) -> Array:
+        """Of its records, once it has been opened."""
+        assert self._known
+        return self._known[1].offsets
+
+    def open(self) -> SeekingReader:
+        options = dict(self._options)
+        source = open_seekable(self.path, options.pop("storage_options", None))
+        try:
+            version = source.size, source.version
+            is_known = self._known is not None and self._known[0] == version
+            reader = SeekingReader(
+                source, decoder_for(**options), self._known[1] if self._known and is_known else None
+            )
+            if not is_known:
+                self._check(reader)
+                self._known = version, reader.directory
+            return reader
+        except BaseException:
+            source.close()
+            raise
+
+    def is_current(self, reader: SeekingReader) -> bool:
+        """Whether the open file has not been written to since it was checked."""
+        return self._known is not None and self._known[0][1] == reader.source.version
+
+    def naming(self, action: Callable[..., T], *arguments: Any) -> T:
+        try:
+            return action(*arguments)
+        except Error as error:
+            error.reason += f" (in {printable(self.path)})"
+            raise
+
+    def _check(self, reader: SeekingReader) -> None:
+        source, count = reader.source, len(reader)
+        if self.seal is None:
+            if not reader.directory.finished and not source.is_being_written():
+                raise TruncatedError(
+                    "the shard is unfinished or cut short; `evalue recover` saves what it has", source.size
+                )
+            if not reader.directory.finished:
+                reading.warn_unfinished(self.path, 2)
+            self.seal = Seal(
+                count, source.size, _content(reader, count), source.version, socket.gethostname()
+            )
+            return
+        was_appended_to, is_copy = source.size > self.seal.size, self.seal.host != socket.gethostname()
+        is_touched = source.version != self.seal.version and (
+            self.is_remote or not (was_appended_to or is_copy)
+        )
+        if (
+            is_touched
+            or count < self.seal.records
+            or _content(reader, self.seal.records) != self.seal.content
+        ):
+            raise changed(self.path)
 
 
-def shard_names(pattern: Pattern) -> Iterator[str]:
-    """`pattern` with its `*` replaced by 00000, 00001 and so on. A local folder is created."""
-    text = os.fspath(pattern)
-    if os.path.basename(text).count("*") != 1:
-        raise ValueError(f"the file name needs one * for the shard's number, as in train-*.ev: {text}")
-    if (path := local_path(text)) is not None:
-        text = os.path.abspath(path)
-        os.makedirs(os.path.dirname(text), exist_ok=True)
-    before, _, after = text.rpartition("*")
-    return (f"{before}{number:05}{after}" for number in itertools.count())
+def _content(reader: SeekingReader, count: int) -> bytes:
+    offsets, sizes = (column[:count].astype(np.int64) for column in reader.directory[:2])
+    checksum = reader.source.read(int(offsets[-1] + sizes[-1]) - 4, 4) if count else b""
+    return hashlib.blake2b(sizes.tobytes() + checksum, digest_size=16).digest()
 
 
-def open_shard(path: str, options: ReadOptions) -> SeekingReader:
-    decoding: Any = {
-        name: value for name, value in options.items() if name not in ("mmap", "storage_options")
-    }
-    decoder = RecordDecoder(maps_blobs=options.get("mmap", False), **decoding)
-    return SeekingReader(open_seekable(path, options.get("storage_options")), decoder)
+class Shards(ForkAware):
+    """Files, with their records numbered in one sequence. Threads may share it."""
 
+    def __init__(self, files: Files, options: dict[str, Any]) -> None:
+        if not isinstance(fields := options.get("fields"), str | None):
+            options = options | {"fields": tuple(fields)}
+        self.all = [Shard(path, options) for path in find_files(files, options.get("storage_options"))]
+        self.is_remote, self._registrations = any(shard.is_remote for shard in self.all), Registrations()
+        self.__setstate__({})
+        opening = [(0, functools.partial(shard.naming, self._reader, shard)) for shard in self.all]
+        collections.deque(in_order(opening) if self.is_remote else (job() for _, job in opening), 0)
+        self.seals = [shard.seal for shard in self.all if shard.seal]
+        self.starts = np.cumsum([0, *(seal.records for seal in self.seals)])
+        self.count = int(self.starts[-1])
+        self.mean_size = sum(seal.size for seal in self.seals) // (self.count or 1) or 1
+        self.group_size = min(max(1, (_REQUEST_BYTES if self.is_remote else 1 << 20) // self.mean_size), 4096)
+        """How many records are worth reading at a time."""
+        self._local.clear()
 
-def read_range(path: str, start: int, stop: int, options: ReadOptions) -> Iterator[Any]:
-    with contextlib.closing(open_shard(path, options)) as records:
-        yield from records.between(start, stop)
+    def __getstate__(self) -> dict[str, Any]:
+        return {
+            name: value for name, value in vars(self).items() if name not in ("_lock", "_local", "_remote")
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._local: collections.OrderedDict[Shard, SeekingReader] = collections.OrderedDict()
+        self._remote: dict[Shard, SeekingReader] = {}  # which hold no descriptors
+        self.after_fork()
+
+    def __str__(self) -> str:
+        return f"{plural(self.count, 'record')} in {plural(len(self.all), 'shard')}"
+
+    def after_fork(self) -> None:
+        self._lock = threading.Lock()
+
+    def read(self, number: int) -> Any:
+        shard = self.all[at := int(self.starts.searchsorted(number, "right")) - 1]
+        return shard.naming(lambda: self._reader(shard).read(number - self.starts.item(at)))
+
+    def take(self, numbers: Array) -> list[Any]:
+        return next(self.take_each([numbers], self.count or 1))
+
+    def take_each(self, groups: Iterable[Array], most: int | None = None) -> Iterator[list[Any]]:
+        """The records of each group, in its order. They are read in the files' order, and ahead if remote."""
+        most = most or max(1, _REQUEST_BYTES // self.mean_size)
+        orders = ((group, group.argsort(kind="stable")) for group in groups)
+        plans, ahead = itertools.tee((order, self._parts(group[order], most)) for group, order in orders)
+        jobs = (job for _, parts in ahead for job in parts)
+        results = in_order(jobs) if self.is_remote else (job() for _, job in jobs)
+        for order, parts in plans:
+            found = list(itertools.chain.from_iterable(itertools.islice(results, len(parts))))
+            yield list(map(found.__getitem__, order.argsort().tolist()))
+
+    def _parts(self, numbers: Array, most: int) -> list[tuple[int, Callable[[], list[Any]]]]:
+        """A job for each shard's share of the sorted numbers, or if remote for each run, with its bytes."""
+        owners = self.starts.searchsorted(numbers, "right") - 1
+        is_first = np.diff(owners, prepend=-1) != 0
+        if self.is_remote and most < self.count:
+            is_first |= np.diff(numbers, prepend=0) != 1
+        jobs = []
+        for start, end in itertools.pairwise([*np.flatnonzero(is_first).tolist(), len(numbers)]):
+            shard, within = self.all[owners[start]], numbers[start:end] - self.starts[owners[start]]
+            size = self.seals[owners[start]].size // self.seals[owners[start]].records
+            for part in (within[at : at + most] for at in range(0, len(within), most)):
+                jobs.append((len(part) * size, functools.partial(shard.naming, self._take, shard, part)))
+        return jobs  # type: ignore[return-value]
+
+    def _take(self, shard: Shard, numbers: Array) -> list[Any]:
+        return self._reader(shard).take_valid(numbers)
+
+    def _reader(self, shard: Shard) -> SeekingReader:
+        """One that drops out of the cache closes itself, once no thread is using it."""
+        if shard.is_remote:
+            return (
+                self._remote[shard] if shard in self._remote else self._remote.setdefault(shard, shard.open())
+            )
+        with self._lock:
+            reader = self._local.pop(shard, None)
+            self._local[shard] = reader = (
+                reader if reader is not None and shard.is_current(reader) else shard.open()
+            )
+            if len(self._local) > _MOST_OPEN_FILES:
+                self._local.popitem(last=False)
+        return reader

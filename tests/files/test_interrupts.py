@@ -103,7 +103,7 @@ def test_ctrl_c_in_capture(path, exists, monkeypatch):
     model = torch.nn.ReLU()
     for error in at_every_moment(run, lambda: reset(path, exists)):
         assert not path.exists() or len(records_in(path)) <= 1
-        assert not model._forward_hooks and not model._forward_pre_hooks
+        assert "_call_impl" not in vars(model)
         assert_tidy(path, error)
 
 

@@ -1,0 +1,110 @@
+"""The files that a folder, a glob or a list of those stands for, on a disk or behind a URL."""
+
+import errno
+import glob
+import os
+import re
+import urllib.parse
+from collections.abc import Iterable
+from typing import Any, TypeAlias
+
+from .._helpers.extras import require
+from .locations import StorageOptions, local_path
+from .remote import Remote
+
+Pattern: TypeAlias = str | os.PathLike[str]
+Files: TypeAlias = Pattern | Iterable[Pattern]
+
+
+def find_files(files: Files, storage_options: StorageOptions = None) -> list[str]:
+    """Each folder and glob gives its files in sorted order, and must give some."""
+    found = []
+    for given in [files] if isinstance(files, str | os.PathLike) else files:
+        if not (names := _expand(pattern := os.fspath(given), storage_options)):
+            raise FileNotFoundError(errno.ENOENT, "no file matches", pattern)
+        found += names
+    return found
+
+
+def is_several(name: str) -> bool:
+    """Whether it is written as a folder or a glob, or is a local folder."""
+    if (path := local_path(name)) is not None:
+        return os.path.isdir(path) or ("*" in path and not os.path.exists(path))
+    return "*" in _around_path(name)[1] or _around_path(name)[1].endswith("/")
+
+
+def matching(pattern: str, storage_options: StorageOptions, *, only_stars: bool = True) -> list[str]:
+    """With `only_stars`, a `[` or a `?` is part of a name, as it is where shards are written."""
+    if (path := local_path(pattern)) is not None:
+        return sorted(map(os.path.abspath, glob.glob(_escaped(path) if only_stars else path, recursive=True)))
+    before, middle, after = _around_path(pattern)
+    cut = middle.rfind("/", 0, re.search(r"\*" if only_stars else r"[*[]", middle).start()) + 1  # type: ignore[union-attr]
+    names = _remote_names(Remote(before + middle[:cut] + after, storage_options), middle[cut:], only_stars)
+    return sorted(before + middle[:cut] + name + after for name in names)
+
+
+def _expand(pattern: str, storage_options: StorageOptions) -> list[str]:
+    if (path := local_path(pattern)) is not None:
+        if os.path.isfile(path):
+            return [os.path.abspath(path)]
+        pattern = os.path.join(path, "*.ev") if os.path.isdir(path) else path
+    else:
+        before, middle, after = _around_path(pattern)
+        if "*" not in middle and not _is_remote_folder(pattern, middle, storage_options):
+            return [pattern]
+        pattern = pattern if "*" in middle else f"{before}{middle.removesuffix('/')}/*.ev{after}"
+    return matching(pattern, storage_options) or matching(pattern, storage_options, only_stars=False)
+
+
+def _around_path(url: str) -> tuple[str, str, str]:
+    """A URL in three parts, of which the second ends with the file's path.
+
+    The others hold any chain or query.
+    """
+    before, middle, after = re.fullmatch(
+        r"((?:\w+::)*)(.*?)((?:::\w+(?:://|::).*)?)", url, re.DOTALL
+    ).groups()  # type: ignore[union-attr]
+    path, mark, query = middle.partition("?") if middle.startswith("http") else (middle, "", "")
+    return before, path, mark + query + after
+
+
+def _is_remote_folder(url: str, path: str, storage_options: StorageOptions) -> bool:
+    if path.endswith(("/", ".ev")):
+        return path.endswith("/")
+    if (remote := Remote(url, storage_options)).is_http:
+        return bool(
+            remote.attempt(lambda filesystem: filesystem.info(remote.path)).get("mimetype") == "text/html"
+        )
+    try:
+        remote.facts()
+    except IsADirectoryError:
+        return True
+    return False
+
+
+def _remote_names(folder: Remote, pattern: str, only_stars: bool) -> list[str]:
+    """Those below the folder that match. A web server's are links, and so are escaped."""
+
+    def listing(filesystem: Any) -> Any:
+        filesystem.invalidate_cache()
+        root = str(filesystem.encode_url(folder.path)) if folder.is_http else folder.path
+        depth = None if "**" in pattern else pattern.count("/") + 1
+        if depth == 1:  # `find` would pass over an error
+            return [one["name"] for one in filesystem.ls(root, detail=True) if one["type"] != "directory"]
+        return filesystem.find(root, maxdepth=depth, **{} if filesystem.async_impl else {"on_error": "raise"})
+
+    plain: Any = urllib.parse.unquote if folder.is_http else str
+    matches = re.compile(
+        require("fsspec.utils", "a URL").glob_translate(_escaped(plain(pattern)) if only_stars else pattern)
+    ).match
+    try:
+        paths = folder.attempt(listing)
+    except FileNotFoundError:
+        return []
+    depth = len(list(filter(None, folder.path.split("/"))))
+    names = ("/".join(list(filter(None, path.split("/")))[depth:]) for path in paths)
+    return [name for name in names if matches(plain(name))]
+
+
+def _escaped(pattern: str) -> str:
+    return re.sub(r"[\[?]", r"[\g<0>]", pattern)

@@ -1,7 +1,10 @@
 import os
 import signal
+import subprocess
+import sys
+import textwrap
 
-import dask
+import dask.bag
 import pytest
 from distributed import Client, LocalCluster
 
@@ -25,8 +28,41 @@ def test_one_large_file_is_split_by_size(path):
 
 
 def test_shards_left_from_a_larger_run_are_refused(shards):
-    with dask.config.set(scheduler="sync"), pytest.raises(FileExistsError, match="part-00002.ev"):
-        ev.datasets.write_bag(ev.datasets.read_bag(shards).repartition(npartitions=2), shards)
+    for number in range(1, 4):
+        os.remove(str(shards).replace("*", f"{number:05}"))
+    with pytest.raises(FileExistsError, match="part-00004.ev"):
+        ev.datasets.write_bag(dask.bag.from_sequence([1, 2], npartitions=2), shards)
+    assert len(ev.datasets.RecordDataset(shards)) > 20
+
+
+def test_a_bag_cannot_be_written_over_its_own_input(shards):
+    with pytest.raises(FileExistsError, match="the bag reads"):
+        ev.datasets.write_bag(ev.datasets.read_bag(shards.parent).map(dict), shards)
+
+
+def test_what_main_registers_reaches_the_workers_of_the_default_scheduler(tmp_path):
+    (tmp_path / "job.py").write_text(
+        textwrap.dedent("""
+        import dataclasses, evalue_codec as ev
+        from torch.utils.data import DataLoader
+
+        @dataclasses.dataclass
+        class Point:
+            x: int
+
+        def x_of(point):
+            return point.x
+
+        if __name__ == "__main__":
+            ev.register(Point, "point")
+            ev.save(Point(1), "in.ev")
+            bag = ev.datasets.read_bag("in.ev").map(lambda point: Point(point.x + 1))
+            ev.datasets.write_bag(bag, "out-*.ev")
+            dataset = ev.datasets.RecordDataset("out-*.ev", transform=x_of)
+            assert list(DataLoader(dataset, None, num_workers=1, multiprocessing_context="spawn")) == [2]
+    """)
+    )
+    subprocess.run([sys.executable, "job.py"], cwd=tmp_path, check=True)
 
 
 def test_a_worker_that_is_killed_while_writing_leaves_no_trace(shards, tmp_path):

@@ -1,10 +1,12 @@
 import operator
 import os
+import time
 
 import pytest
 from torch.utils.data import DataLoader
 
 import evalue_codec as ev
+from tests.helpers import flipped, run_python, written
 
 number_of = operator.itemgetter("n")
 
@@ -72,3 +74,86 @@ def test_the_order_follows_seed_and_epoch_in_persistent_workers_too(shards):
         orders.append(list(loader))
     assert orders[0] == orders[2] != orders[1]
     assert sorted(orders[1]) == list(range(101))
+
+
+def test_slices_and_batches(shards):
+    class Doubled(ev.datasets.RecordDataset):
+        def __getitem__(self, index):
+            return 2 * super().__getitem__(index)
+
+    dataset = ev.datasets.RecordDataset(shards, transform=number_of)
+    assert (dataset[95:3:-30], dataset[5:5], dataset.__getitems__([99, -1, 3, 99])) == (
+        [95, 65, 35, 5],
+        [],
+        [99, 100, 3, 99],
+    )
+    doubled = Doubled(shards, transform=number_of)
+    assert next(iter(DataLoader(doubled, 3))).tolist() == list(doubled)[:3] == [0, 2, 4]
+    with pytest.raises(IndexError):
+        dataset.__getitems__([101])
+
+
+def test_a_writer_refuses_any_old_shard_or_goes_on_after_the_last(shards):
+    paths = ev.datasets.RecordDataset(shards).paths
+    list(map(os.remove, paths[:4]))
+    with pytest.raises(FileExistsError, match="part-00004.ev"):
+        ev.datasets.ShardWriter(shards)
+    assert len(os.listdir(shards.parent)) == 1
+    with pytest.raises(KeyError), ev.datasets.ShardWriter(shards, "a") as writer:
+        writer.write("before the crash"), {}[0]
+    with ev.datasets.ShardWriter(shards, "a") as writer:
+        writer.write("after it")
+    assert writer.paths[0].endswith("part-00006.ev")
+    assert ev.datasets.RecordDataset(shards)[-2:] == ["before the crash", "after it"]
+
+
+@pytest.mark.parametrize("kind", [ev.datasets.RecordDataset, ev.datasets.StreamingDataset])
+@pytest.mark.parametrize("count", [5, 20, 30])
+def test_a_shard_that_is_rewritten_under_a_dataset_is_named(tmp_path, kind, count):
+    for name in "ab":
+        (tmp_path / f"{name}.ev").write_bytes(written(range(20)))
+    dataset = kind(tmp_path)
+    with ev.Writer(tmp_path / "a.ev", "a") as writer:
+        writer.write("appended")
+    assert list(dataset) == 2 * list(range(20))
+    time.sleep(0.02)  # a file's time is that coarse
+    (tmp_path / "b.ev").write_bytes(written(range(1, 1 + count)))
+    with pytest.raises(OSError, match="has changed .*b.ev"):
+        list(dataset)
+
+
+@pytest.mark.parametrize("size", [0, 640, 700])
+def test_a_shard_that_is_cut_short_or_damaged_is_named(tmp_path, size):
+    (tmp_path / "cut.ev").write_bytes(written(range(20))[:size])
+    for opening in (ev.datasets.RecordDataset, ev.datasets.StreamingDataset, ev.datasets.read_bag):
+        with pytest.raises(ev.TruncatedError, match="cut.ev"):
+            opening(tmp_path)
+    (tmp_path / "cut.ev").write_bytes(flipped(written(range(20)), 100))
+    with pytest.raises(ev.ChecksumError, match="record 1: .*cut.ev"):
+        ev.datasets.RecordDataset(tmp_path)[1]
+
+
+def test_names_that_a_glob_or_a_url_would_misread(tmp_path):
+    with ev.datasets.ShardWriter(pattern := tmp_path / "run[v2] 5%" / "t?-*.ev") as writer:
+        writer.write(1)
+    for name in (
+        pattern,
+        pattern.parent,
+        pattern.parent.as_uri(),
+        f"{pattern.parent.as_uri()}/*.ev",
+        tmp_path / "run*/[s-u]*",
+    ):
+        assert list(ev.datasets.RecordDataset(name)) == [1]
+
+
+def test_two_thousand_mapped_shards_with_few_descriptors(tmp_path):
+    code = """
+        import resource, sys, numpy as np, evalue_codec as ev
+        with ev.datasets.ShardWriter(f"{sys.argv[1]}/*.ev", max_bytes=1) as writer:
+            for number in range(2000):
+                writer.write(np.full(512, number))
+        resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))
+        kept = list(ev.datasets.RecordDataset(sys.argv[1], mmap=True))
+        assert [array[-1] for array in kept] == list(range(2000))
+    """
+    run_python(code, tmp_path)

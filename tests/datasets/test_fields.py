@@ -1,0 +1,74 @@
+import io
+import pickle
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+import pytest
+import torch
+
+import evalue_codec as ev
+from tests.helpers import Pipe, assert_same, flipped, written
+
+RECORDS = [
+    {
+        "image": np.full(100_000 * (n % 4), n, np.uint8),
+        "label": n,
+        "box": np.float32([n, 1]),
+        "text": "x" * 200 * n,
+        "tags": {n},
+    }
+    for n in range(9)
+]
+
+
+@pytest.mark.parametrize("fields", [["label"], ["tags", "box"], ["label", "image"], []])
+def test_every_way_of_reading_gives_just_those_keys(path, fields):
+    path.write_bytes(data := written(RECORDS))
+    reader, dataset = ev.Reader(path, fields=iter(fields)), ev.datasets.RecordDataset(path, fields=fields)
+    with pytest.warns(ev.UnfinishedWarning):
+        unfinished = ev.Reader(io.BytesIO(data[:-128]), fields=fields)
+    others = (
+        ev.Reader(Pipe(data, 9999), fields=fields),
+        ev.Reader(path, fields=fields, mmap=True),
+        pickle.loads(pickle.dumps(reader)),
+    )
+    for found in (
+        reader,
+        reader.take(range(9)),
+        map(reader.__getitem__, range(9)),
+        dataset,
+        dataset[:],
+        unfinished,
+        *others,
+    ):
+        assert_same(list(iter(found)), [{key: record[key] for key in fields} for record in RECORDS])
+
+
+def test_other_fields_are_neither_read_nor_rebuilt(path):
+    (registry := ev.Registry()).register(Fraction, encode=str, decode=lambda text: 1 / 0)
+    data = written(
+        [{"image": np.zeros(99_999), "ratio": Fraction(1), "box": np.ones(2)}] * 3, registry=registry
+    )
+    path.write_bytes(flipped(data, 5000))
+    reader = ev.Reader(path, fields="box", registry=registry, framework="torch")
+    assert [type(record["box"]) for record in reader] == [torch.Tensor] * 3
+    assert reader._input.bytes_read < 2000
+    with pytest.raises(ev.ChecksumError, match="record 0: .*image"):
+        ev.Reader(path, fields="image")[0]
+    path.write_bytes(flipped(data, 40))
+    with pytest.raises(ev.ChecksumError):
+        ev.Reader(path, fields="box")[0]
+
+
+def test_a_type_applies_to_the_fields_and_a_missing_one_is_named(path):
+    @dataclass
+    class Label:
+        label: int
+
+    path.write_bytes(written([*RECORDS[:2], {"other": 1}, 5]))
+    reader = ev.Reader(path, fields="label", type=Label)
+    assert reader[:2] == [Label(0), Label(1)]
+    for number, has in ((2, "other"), (3, "no keys")):
+        with pytest.raises(ev.PathError, match=f"no label in record {number}: it has {has}"):
+            reader[number]

@@ -24,7 +24,7 @@ examples: demo .venv/.dev  ## these download three small models
 	$(BIN)/python examples/resume_training.py out
 	$(BIN)/python examples/model_server.py
 	$(BIN)/python examples/capture_and_replay.py out
-	$(BIN)/python examples/embed_dataset.py out
+	$(BIN)/python examples/embed_dataset.py
 
 devices: c c-targets java build/executorch/runner .venv/.dev  ## all that is not Python; .ci/run lists what it needs
 	$(BIN)/pytest -q -m 'java or cpp'

@@ -41,11 +41,14 @@ cdef struct Job:
 cdef void run(void* argument) noexcept nogil:
     cdef Job* job = <Job*>argument
     cdef Range wanted
+    cdef size_t end
     while job.done < job.count:
-        wanted = job.ranges[job.done]
+        wanted, end = job.ranges[job.done], job.done + 1
+        while end < job.count and job.ranges[end].offset == wanted.offset + wanted.size:
+            wanted.size, end = wanted.size + job.ranges[end].size, end + 1
         if pread(job.descriptor, job.target, wanted.size, wanted.offset) != wanted.size:
             break
-        job.target, job.done = job.target + wanted.size, job.done + 1
+        job.target, job.done = job.target + wanted.size, end
     PyThread_release_lock(job.running)
 
 

@@ -111,9 +111,24 @@ def only_record(source: Source, maps: Maps | None = None, *, whole: bool = False
 class Reader(Generic[T]):
     """The records of a file: `len(reader)`, `reader[i]`, iteration, `take` and `lazy`.
 
-    It takes the arguments of `load` but `select`, and sees the records that were there when it was opened.
+    It sees the records that were there when it was opened.
     Threads can share it, it works after a fork, and it can be pickled if it was given a path or a URL.
     A file that cannot seek, such as a pipe, can only be iterated, once.
+
+    Args:
+        file, type, mmap, framework, limits, registry, storage_options: As for `load`.
+        fields: Give only these keys of each record. The other keys' large tensors are not read.
+
+    Raises:
+        DecodeError: It is not a .ev file. Reading a damaged record raises one too.
+        PathError: A record that is read lacks one of the `fields`.
+
+    >>> with ev.Writer("rows.ev") as writer:
+    ...     for number in range(3):
+    ...         writer.write({"id": number, "image": np.zeros((64, 64))})
+    >>> with ev.Reader("rows.ev", fields=["id"]) as reader:
+    ...     len(reader), reader[-1], reader.take([1, 0])
+    (3, {'id': 2}, [{'id': 1}, {'id': 0}])
     """
 
     @overload

@@ -7,6 +7,8 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
+
 from .._helpers.extras import require
 from .locations import StorageOptions
 
@@ -96,10 +98,10 @@ class Remote:
             )
         )
 
-    def fetch(self, start: int, end: int, facts: Facts) -> bytes:
+    def fetch(self, start: int, end: int, facts: Facts) -> Any:
         """On S3 and HTTP, the bytes are of that version of the file. Elsewhere, call `confirm` afterwards."""
 
-        def action(filesystem: Any) -> bytes:
+        def action(filesystem: Any) -> Any:
             found, data = facts, b""
             if self.is_http or self._is_s3:
                 found, data = _run(
@@ -114,7 +116,7 @@ class Remote:
             if len(data) != end - start:
                 self.confirm(facts)
                 raise ConnectionError(f"{len(data)} bytes came of the {end - start} that were asked for")
-            return bytes(data)
+            return data
 
         return self.attempt(action)
 
@@ -214,7 +216,7 @@ async def _s3_range(filesystem: Any, path: str, start: int, end: int) -> tuple[F
 
 
 async def _http(filesystem: Any, method: str, url: str, **headers: str) -> Any:
-    options = {"allow_redirects": True} | filesystem.kwargs
+    options = {"allow_redirects": True, "read_bufsize": 1 << 20} | filesystem.kwargs
     options["headers"] = {**options.get("headers", {}), "Accept-Encoding": "identity", **headers}
     return (await filesystem.set_session()).request(method, filesystem.encode_url(url), **options)
 
@@ -226,11 +228,19 @@ async def _http_facts(filesystem: Any, url: str) -> Facts:
     return (await _http_range(filesystem, url, 0, 1))[0]  # a signed URL may allow only GET
 
 
-async def _http_range(filesystem: Any, url: str, start: int, end: int) -> tuple[Facts, bytes]:
+async def _http_range(filesystem: Any, url: str, start: int, end: int) -> tuple[Facts, memoryview]:
     async with await _http(filesystem, "GET", url, Range=f"bytes={start}-{end - 1}") as response:
         response.raise_for_status()
         total = response.headers.get("Content-Range", "").rpartition("/")[2]
         if response.status != 206 and (start or response.content_length != end):
             raise Refusal(f"{url}: the server ignores range requests; download the file first")
         size = _size(total if total.isdecimal() else None if response.status == 206 else end, url)
-        return Facts(size, _version(response.headers)), await response.read()
+        return Facts(size, _version(response.headers)), await _body(response.content, end - start)
+
+
+async def _body(stream: Any, size: int) -> memoryview:
+    """Each piece is freed before the next comes, which spares the system fresh pages for them all."""
+    body, filled = np.empty(size, np.uint8).data, 0
+    while filled < size and (piece := await stream.read(min(size - filled, 1 << 18))):
+        body[filled : (filled := filled + len(piece))] = piece
+    return body[:filled]

@@ -12,7 +12,6 @@ from .remote import Remote
 from .sources import Source
 
 _LARGEST_REQUEST = 8 << 20
-_TAIL = 768  # bytes, which is all of a small index
 
 
 class RemoteSource(Source):
@@ -21,7 +20,7 @@ class RemoteSource(Source):
     piece_size = 16 << 20
     worth_skipping = 64 << 10
     whole_frame, batch_bytes = 4 << 20, 32 << 20
-    is_remote = True
+    is_remote, _tail = True, b""
 
     def __init__(self, url: str, storage_options: StorageOptions) -> None:
         self._remote = Remote(url, storage_options)
@@ -34,8 +33,8 @@ class RemoteSource(Source):
 
     def read_some(self, offset: int, buffer: memoryview) -> int:
         count = max(0, min(len(buffer), self.size - offset))
-        if offset >= max(self.size - _TAIL, 1):
-            buffer[:count] = self._tail[len(self._tail) - (self.size - offset) :][:count]
+        if offset >= max(self.size - self.tail_size, 1):
+            buffer[:count] = self._read_tail()[offset - self.size :][:count]
         else:
             self._fill([(offset, buffer[:count])])
         return count
@@ -60,12 +59,13 @@ class RemoteSource(Source):
             )
         yield slice(None), block
 
-    @functools.cached_property
-    def _tail(self) -> bytes:
+    def _read_tail(self) -> bytes:
         """Never all of the file, so that a server which ignores ranges is noticed at once."""
-        tail = self._remote.fetch(max(self.size - _TAIL, 1), self.size, self._facts)
-        self._remote.confirm(self._facts)
-        return tail
+        if not self._tail:
+            tail = self._remote.fetch(max(self.size - self.tail_size, 1), self.size, self._facts)
+            self._remote.confirm(self._facts)
+            self._tail = bytes(tail)
+        return self._tail
 
     def _count(self, size: int) -> None:
         self.require_open()

@@ -66,6 +66,7 @@ class SeekingReader:
         return self.take_valid(np.array(numbers, np.int64))
 
     def take_valid(self, numbers: Array) -> list[Any]:
+        """`take`, for numbers that are known to be in range."""
         offsets, sizes = (column.take(numbers).tolist() for column in self.directory[:2])
         if isinstance(self._decoder, FieldDecoder):
             return self._take_fields(self._decoder, numbers.tolist(), offsets, sizes)

@@ -33,10 +33,13 @@ class Source:
     worth_skipping = 4096  # a smaller gap between two wanted ranges is cheaper to read
     whole_frame, batch_bytes = (
         SMALL_FRAME,
-        1 << 20,
+        2 << 20,
     )  # the most to read in one piece, of a frame and of several
     is_concurrent = False  # whether reads from several threads overlap
     is_remote = False
+    tail_size = (
+        768  # how much of a remote file's end is fetched at once, in the hope that it is all the index
+    )
     closed = False
     bytes_read = 0  # for showing progress
 

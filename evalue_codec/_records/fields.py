@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Iterable
-from typing import Any, NamedTuple, Unpack
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -22,10 +22,11 @@ Fields = str | Iterable[Any] | None
 _SCALARS = frozenset({type(None), bool, int, float, str, bytes})
 
 
-class _InBlob(NamedTuple):
-    number: int
-    spec: TensorSpec
-    is_literal: bool = False
+class _InBlob:
+    __slots__ = ("number", "spec")
+
+    def __init__(self, number: int, spec: TensorSpec, is_literal: bool = False) -> None:
+        self.number, self.spec = number, spec
 
 
 class FieldDecoder(RecordDecoder):
@@ -55,7 +56,9 @@ class FieldDecoder(RecordDecoder):
             frame.place.record,
         )
         raw = read_blobs(frame, _blobs_in(part))
-        tensor = functools.cache(lambda blob, wrap: as_tensor(raw[blob.number], blob.spec, wrap))
+        tensor = functools.cache(
+            lambda blob, wrap: as_tensor(raw[blob.number], blob.spec, wrap)
+        )  # tied ones stay one
         with frame.place:
             return self.finish(
                 part, lambda leaf, wrap: tensor(leaf, wrap) if type(leaf) is _InBlob else wrapped(leaf, wrap)
@@ -65,8 +68,13 @@ class FieldDecoder(RecordDecoder):
         """From a frame's first bytes, if they hold its head and no blob is wanted; or else None."""
         try:
             record = decode_head(start, size, self._outline, _InBlob)
-            part = {key: record[key] for key in self.fields} if type(record) is dict else None
-            if part is None or (_SCALARS.issuperset(map(type, part.values())) and not self.decoding.check):
+            if type(record) is not dict:
+                return None
+            part, is_final = {}, not self.decoding.check
+            for key in self.fields:
+                part[key] = value = record[key]
+                is_final = is_final and type(value) in _SCALARS
+            if is_final:
                 return part
             return None if _blobs_in(part) else self.finish(part, wrapped)
         except (DecodeError, KeyError):  # `decode` will say where and why

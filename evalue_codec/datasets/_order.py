@@ -29,7 +29,7 @@ class Shuffle:
         # Every rank needs many blocks. Small records get longer ones where there are enough, for fewer
         # requests.
         usual = min(count // (64 * ranks), buffer_size // _BLOCKS_IN_A_WINDOW)
-        longer = min(count // (1024 * ranks), _BLOCK_BYTES // mean_size, buffer_size // 4)
+        longer = min(count // (1024 * ranks), _BLOCK_BYTES // mean_size, buffer_size // 12)
         block, generator = max(1, usual, longer), _generator(key)
         self._count, self._key = count, key
         self._window = max(1, buffer_size, _BLOCKS_IN_A_WINDOW * longer)

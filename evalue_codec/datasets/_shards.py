@@ -72,6 +72,7 @@ class Shard:
     def open(self) -> SeekingReader:
         options = dict(self._options)
         source = open_seekable(self.path, options.pop("storage_options", None))
+        source.tail_size = 8 << 10
         try:
             version = source.size, source.version
             is_known = self._known is not None and self._known[0] == version
@@ -143,7 +144,11 @@ class Shards(ForkAware):
         self.starts = np.cumsum([0, *(seal.records for seal in self.seals)])
         self.count = int(self.starts[-1])
         self.mean_size = sum(seal.size for seal in self.seals) // (self.count or 1) or 1
-        self.group_size = min(max(1, (_REQUEST_BYTES if self.is_remote else 1 << 20) // self.mean_size), 4096)
+        has_fields = options.get("fields") is not None
+        self._reads_singly = self.mean_size >= 32 << 10 and not (self.is_remote or has_fields)
+        self.group_size = min(
+            max(1, (8 if has_fields and not self.is_remote else 1) * _REQUEST_BYTES // self.mean_size), 16384
+        )
         """How many records are worth reading at a time."""
         self._local.clear()
 
@@ -169,18 +174,23 @@ class Shards(ForkAware):
         return shard.naming(lambda: self._reader(shard).read(number - self.starts.item(at)))
 
     def take(self, numbers: Array) -> list[Any]:
-        return next(self.take_each([numbers], self.count or 1))
+        return list(next(self.take_each([numbers], self.count or 1)))
 
-    def take_each(self, groups: Iterable[Array], most: int | None = None) -> Iterator[list[Any]]:
+    def take_each(self, groups: Iterable[Array], most: int | None = None) -> Iterator[Iterable[Any]]:
         """The records of each group, in its order. They are read in the files' order, and ahead if remote."""
-        most = most or max(1, _REQUEST_BYTES // self.mean_size)
+        if self._reads_singly:  # while each is still in cache
+            yield from (map(self.read, group.tolist()) for group in groups)
+            return
+        most = most or self.group_size
         orders = ((group, group.argsort(kind="stable")) for group in groups)
         plans, ahead = itertools.tee((order, self._parts(group[order], most)) for group, order in orders)
         jobs = (job for _, parts in ahead for job in parts)
         results = in_order(jobs) if self.is_remote else (job() for _, job in jobs)
         for order, parts in plans:
             found = list(itertools.chain.from_iterable(itertools.islice(results, len(parts))))
-            yield list(map(found.__getitem__, order.argsort().tolist()))
+            places = np.empty_like(order)
+            places[order] = np.arange(len(order))
+            yield map(found.__getitem__, places.tolist())
 
     def _parts(self, numbers: Array, most: int) -> list[tuple[int, Callable[[], list[Any]]]]:
         """A job for each shard's share of the sorted numbers, or if remote for each run, with its bytes."""

@@ -2,6 +2,7 @@
 
 import copy
 import hashlib
+import itertools
 import typing
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Unpack, overload
@@ -86,7 +87,7 @@ class StreamingDataset(torch.utils.data.IterableDataset[T], typing.Generic[T]):
     Args:
         files: A path, a folder, a glob or a URL, or several of those.
         shuffle: Mix the whole dataset. The order depends on `seed`, the epoch, and the ranks and workers.
-        buffer_size: How many records are mixed at a time. Up to eight times as many small ones may be.
+        buffer_size: How many records are mixed at a time. Up to three times as many small ones may be.
         rank, world_size: By default, what torch.distributed says when an epoch starts.
         drop_last: Give every rank the same number of records. Otherwise they differ by at most one.
         transform: Is applied to each record.
@@ -226,11 +227,11 @@ class StreamingDataset(torch.utils.data.IterableDataset[T], typing.Generic[T]):
         return share(range(count - count % ranks if self._settings["drop_last"] else count), rank, ranks)
 
     def _records(self, progress: dict[str, Any]) -> Iterator[Any]:
-        for group in self._shards.take_each(self._groups(progress)):
-            for record in group:
-                value = self._transform(record) if self._transform else record
-                progress["done"] += 1
-                yield value
+        records = itertools.chain.from_iterable(self._shards.take_each(self._groups(progress)))
+        values = map(self._transform, records) if self._transform else records
+        for value in values:
+            progress["done"] += 1
+            yield value
 
     def _groups(self, progress: dict[str, Any]) -> Iterator[Array]:
         """A remote window is read whole, so in blocks. A local one needs no buffer."""

@@ -8,7 +8,19 @@ from pathlib import Path
 
 import evalue_codec as ev
 
-from . import building, capturing, channels, devices, reporting, samples, startup, typed, values, weights
+from . import (
+    building,
+    capturing,
+    channels,
+    datasets,
+    devices,
+    reporting,
+    samples,
+    startup,
+    typed,
+    values,
+    weights,
+)
 from .measuring import Bound, Comparison, Effort
 
 GROUPS: dict[str, Callable[[Effort, Path], Iterator[Comparison | Bound]]] = {
@@ -16,6 +28,7 @@ GROUPS: dict[str, Callable[[Effort, Path], Iterator[Comparison | Bound]]] = {
     "typed": typed.run,
     "weights": weights.run,
     "samples": samples.run,
+    "datasets": datasets.run,
     "channels": channels.run,
     "devices": devices.run,
     "capturing": capturing.run,

@@ -56,7 +56,7 @@ $(BIN)/python:
 
 .venv/.dev: pyproject.toml | .venv/.built
 	$(BIN)/pip install --quiet torch==2.13.0
-	$(BIN)/pip install --quiet --editable '.[dev,jax,scipy,safetensors,onnx,zstandard,fsspec,dask,pillow]'
+	$(BIN)/pip install --quiet --editable '.[dev,jax,scipy,onnx,zstandard,fsspec,dask,pillow,pyarrow,treescope]'
 	$(BIN)/pip install --quiet --no-deps executorch==1.4.1 torchao
 	touch $@
 

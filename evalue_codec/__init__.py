@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from ._debug.layer_report import LayerError, LayerReport
     from ._debug.layers import compare_layers
     from ._debug.replay import replay
+    from ._describing.description import Description, describe
     from ._files.filling import load_into
     from ._files.lazy import TensorRef
     from ._files.reader import Reader, load
@@ -51,6 +52,7 @@ __all__ = [
     "ENGINE",
     "ChecksumError",
     "DecodeError",
+    "Description",
     "Difference",
     "EValue",
     "EncodeError",
@@ -75,6 +77,7 @@ __all__ = [
     "assert_close",
     "capture",
     "compare_layers",
+    "describe",
     "diff",
     "dumps",
     "load",
@@ -103,6 +106,8 @@ _HOMES = {
     "assert_close": "_debug.diff",
     "diff": "_debug.diff",
     "Difference": "_debug.diff",
+    "describe": "_describing.description",
+    "Description": "_describing.description",
     "EValue": "_values.evalue",
     "tensor": "_values.tensor",
     "TensorBuilder": "_values.builder",

@@ -14,7 +14,7 @@ from .._format.errors import Error
 from .._format.limits import DEFAULT_LIMITS, Limits
 from ._terminal import explain, say
 
-COMMANDS = ("inspect", "get", "dump", "diff", "convert", "verify", "recover")
+COMMANDS = ("inspect", "view", "get", "dump", "diff", "convert", "verify", "recover")
 TROUBLE = 2
 
 
@@ -30,8 +30,7 @@ class _Commands(click.Group):
             status = super().invoke(ctx)
             sys.stdout.flush()
             return status
-        except BrokenPipeError:  # as in `| head`; Python would complain again when it flushes at exit
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        except BrokenPipeError:  # as in `| head`
             return 128 + 13
 
 
@@ -55,17 +54,27 @@ class _Commands(click.Group):
 def evalue(context: click.Context, max_record_bytes: int, max_keys: int) -> None:
     """Look into, compare, convert and repair .ev files.
 
-    A file may be a path, a URL, or - for standard input or output.
+    A file may be a path, a URL, or - for standard input or output. An input may also be a folder of .ev
+    files, or a glob in quotes.
     """
     context.obj = Limits(max_record_bytes=max_record_bytes, max_keys=max_keys)
 
 
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+        # With a buffer even under PYTHONUNBUFFERED, since only that notices a write that falls short.
+        buffer = open(sys.stdout.fileno(), "wb", closefd=False)  # noqa: SIM115
+        sys.stdout = io.TextIOWrapper(
+            buffer, sys.stdout.encoding, "backslashreplace", line_buffering=buffer.isatty()
+        )
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that temporary files go
     warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
-    sys.exit(_run())
+    status = _run()
+    try:
+        sys.stdout.flush()
+    except OSError:  # which has been reported; Python would complain again at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    sys.exit(status)
 
 
 def _run() -> int:

@@ -1,21 +1,35 @@
 """Options that several commands share."""
 
-from typing import Any
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import click
 
 from .._convert import FORMATS
+from ._records import Choice
 
-record = click.option(
-    "--record", "-r", type=int, metavar="N", help="One record, counted from 0; -1 is the last."
-)
-as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-input_format = click.option(
-    "--format",
-    "input_format",
-    type=click.Choice(FORMATS),
-    help="The input's format, if its name does not say.",
-)
+
+class Reading(NamedTuple):
+    """How to read the inputs of a command that takes any format."""
+
+    record: Choice = None
+    format: str | None = None
+    like: str | None = None
+    layout: Any = None
+    lossy: bool = False
+
+
+def _parse_record(context: click.Context, option: click.Parameter, text: str | None) -> Choice:
+    try:
+        if text is None or ":" not in text:
+            return None if text is None else int(text)
+        choice = slice(*(int(part) if part else None for part in text.split(":")))
+        if choice.indices(0)[2] > 0:
+            return choice
+    except (TypeError, ValueError):
+        pass
+    raise click.BadParameter("give a number, or a range such as 5:25 or ::10")
 
 
 def _parse_layout(context: click.Context, option: click.Parameter, text: str | None) -> Any:
@@ -27,14 +41,49 @@ def _parse_layout(context: click.Context, option: click.Parameter, text: str | N
     return axes
 
 
-like = click.option(
-    "--like",
-    metavar="FILE",
-    help="For raw files: a file with the dtypes and shapes, or an ExecuTorch model.pte.",
+record = click.option(
+    "--record",
+    "-r",
+    metavar="N",
+    callback=_parse_record,
+    help="One record, counted from 0, where -1 is the last; or a range, such as 5:25.",
 )
-layout = click.option(
-    "--layout",
-    metavar="ORDER",
-    callback=_parse_layout,
-    help="How tensors lie in the output, or in raw input: C, channels-last, or axes such as 0,2,3,1.",
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+no_metadata = click.option(
+    "--no-metadata",
+    is_flag=True,
+    help="Leave out the __metadata__ of safetensors, so that only the weights remain.",
 )
+_READING = (
+    record,
+    click.option(
+        "--format", type=click.Choice(FORMATS), help="The input's format, if its name does not say."
+    ),
+    click.option(
+        "--like",
+        metavar="FILE",
+        help="For raw files: a file with the dtypes and shapes, or an ExecuTorch model.pte.",
+    ),
+    click.option(
+        "--layout",
+        metavar="ORDER",
+        callback=_parse_layout,
+        help="How tensors lie in the output, or in raw input: C, channels-last, or axes such as 0,2,3,1.",
+    ),
+    click.option(
+        "--lossy",
+        is_flag=True,
+        help="Go on even if something is lost: what the output cannot hold, or a JSON key that is repeated.",
+    ),
+)
+
+
+def reading(command: Callable[..., Any]) -> Any:
+    """Adds the options of `Reading`, which the command gets together, as `how`."""
+
+    @functools.wraps(command)
+    def run(**options: Any) -> Any:
+        how = Reading(*map(options.pop, Reading._fields))
+        return command(how=how, **options)
+
+    return functools.reduce(lambda decorated, option: option(decorated), reversed(_READING), run)

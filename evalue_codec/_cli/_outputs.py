@@ -19,7 +19,7 @@ def writing(name: str) -> Iterator[IO[bytes]]:
         with replacing(name) as file:
             yield file
         return
-    with scratch() as file:
+    with tempfile.TemporaryFile() as file:
         yield file
         file.seek(0)
         shutil.copyfileobj(file, sys.stdout.buffer)
@@ -41,10 +41,6 @@ def filling_folder(name: str, stale: tuple[str, ...]) -> Iterator[Callable[[str]
             raise UserError(f"{name} already has {others[0]}, which would be taken for one of these files")
         for entry in entries:
             os.replace(os.path.join(staging, entry), os.path.join(name, entry))
-
-
-def scratch() -> IO[bytes]:
-    return tempfile.TemporaryFile()
 
 
 def output_format(name: str, given: str | None, suffixes: dict[str, str] = SUFFIXES) -> str:

@@ -4,12 +4,9 @@ import os
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
-
 from .._convert import UserError, bin
 from .._format.layout import layout_name
 from .._format.paths import Steps
-from .._format.tensor_bytes import StoredTensor
 from ._outputs import filling_folder, is_folder, writing
 from ._terminal import say
 
@@ -52,9 +49,9 @@ def _some(call: dict[Steps, Any]) -> dict[Steps, Any]:
 
 def _facts(leaf: Any) -> tuple[str, bool]:
     """What a file holds, and whether that is in another order than C."""
-    if not isinstance(leaf, np.ndarray):
+    if not bin.is_raw(leaf):
         return repr(leaf), False
-    spec = StoredTensor(leaf).spec
+    spec = bin.stored_spec(leaf)
     return f"{spec}, little-endian, layout {layout_name(spec.order)}", bool(spec.order)
 
 

@@ -1,17 +1,13 @@
 """What the commands print. Data goes to stdout, messages to stderr, and users' text stays text."""
 
 import contextlib
-import functools
-import shutil
 import sys
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from .._describing.lines import Line
 from .._format.paths import printable
-
-Line = Sequence[tuple[str, str]]
-"""Pieces of text, each with a rich style."""
 
 _ASCII_DRAWING = str.maketrans("├└─│…▁▂▃▄▅▆▇█", "|`-|~..::++##")
 _PROGRESS_DELAY = 0.5  # seconds; shorter work shows no bar, and does not pay for importing one
@@ -35,9 +31,9 @@ def show(lines: Iterable[Line]) -> None:
 
 
 def show_json(value: Any, indent: int | None = 2) -> None:
-    from .._convert.json import to_json
+    from .._convert import json
 
-    sys.stdout.buffer.write(to_json(value, indent).encode() + b"\n")  # UTF-8, whatever the locale
+    json.write(value, sys.stdout.buffer, indent)  # UTF-8, whatever the locale
 
 
 def say(message: str) -> None:
@@ -70,25 +66,15 @@ def about(name: str) -> Iterator[None]:
         raise
 
 
-@functools.cache
-def width() -> int:
-    return shutil.get_terminal_size().columns
-
-
-def human_size(count: float) -> str:
-    for unit in ("B", "KiB", "MiB", "GiB"):
-        if count < 1000:
-            return f"{count:.3g} {unit}"
-        count /= 1024
-    return f"{count:.3g} TiB"
-
-
 @contextlib.contextmanager
-def progress(description: str, sources: Sequence[Any] = ()) -> Iterator[None]:
-    """On a terminal, a bar that follows the bytes read from `sources`; with none, it only pulses."""
+def progress(description: str, sources: Sequence[Any] = (), *, prints: bool = False) -> Iterator[None]:
+    """On a terminal, a bar that follows the bytes read from `sources`; with none, it only pulses.
+
+    Work that `prints` to the terminal as it goes needs none.
+    """
     done = threading.Event()
     drawing = threading.Thread(target=_draw_progress, args=(description, sources, done), daemon=True)
-    if sys.stderr.isatty():
+    if sys.stderr.isatty() and not (prints and sys.stdout.isatty()):
         drawing.start()
     try:
         yield
@@ -108,5 +94,5 @@ def _draw_progress(description: str, sources: Sequence[Any], done: threading.Eve
     total = sum(source.size for source in sources) or None
     with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
         task = bar.add_task(escape(printable(description)), total=total)
-        while not done.wait(0.1):
-            bar.update(task, completed=min(sum(source.bytes_read for source in sources), total or 0))
+        while not done.wait(0.1):  # work of several passes fills it once for each
+            bar.update(task, completed=sum(source.bytes_read for source in sources) % (total or 1))

@@ -7,15 +7,19 @@ from typing import Any
 import click
 
 from .._convert import UserError
+from .._convert.safetensors import METADATA
 from .._debug.calls import is_call
 from .._debug.differences import Difference, differences, facts_of
 from .._debug.layer_records import has_layers, is_layer
 from .._debug.rules import Rules, make_rules
+from .._describing.lines import Line
 from .._format.faults import plural
 from . import _options
-from ._inputs import Input, open_records
+from ._inputs import open_records
+from ._options import Reading
 from ._outputs import writing
-from ._terminal import Line, about, progress, say, show, show_json
+from ._records import Choice, Input
+from ._terminal import progress, say, show, show_json
 
 
 @click.command("diff")
@@ -30,11 +34,9 @@ from ._terminal import Line, about, progress, say, show, show_json
     help="dtype, layout or containers; several with commas between them.",
 )
 @click.option("--output", "-o", metavar="OUT.png", help="For captures with layers: draw how the error grows.")
-@_options.record
 @_options.as_json
-@_options.input_format
-@_options.like
-@_options.layout
+@_options.no_metadata
+@_options.reading
 def command(
     a: str,
     b: str,
@@ -42,63 +44,75 @@ def command(
     atol: float,
     ignore: tuple[str, ...],
     output: str | None,
-    record: int | None,
     as_json: bool,
-    input_format: str | None,
-    like: str | None,
-    layout: Any,
+    no_metadata: bool,
+    how: Reading,
 ) -> int:
     """Compare A and B, record by record. Exit with 0 if they are equal, 1 if not, and 2 on trouble.
 
-    With --record, a file of one record is compared with that record of the other.
+    With --record, a file that has just as many records is compared with those records of the other.
     Of two captures with layers, it shows how the error grows from layer to layer.
     """
     if a == b == "-":
         raise UserError("only one side can be standard input")
     rules = make_rules(rtol, atol, [word.strip() for words in ignore for word in words.split(",")])
-    sides = [
-        open_records(name, input_format, like, record, layout, format_is_fallback=True) for name in (a, b)
-    ]
-    if record is None and all(map(has_layers, sides)):
+    sides = [open_records(name, how, format_is_fallback=True) for name in (a, b)]
+    if how.record is None and all(map(has_layers, sides)):
         return _compare_layers(sides, rules, output, as_json)
     if output:
         raise UserError("--output draws the layers of two captures; make them with layers=True")
-    with _comparing(sides):
-        found = list(_compare(sides, record, rules))
-    if as_json:
-        show_json({"equal": not found, "differences": list(map(dataclasses.asdict, found))})
-    else:
-        show(line for difference in found for line in _lines(difference))
-        say(plural(len(found), "difference") if found else "no differences")
-    return 1 if found else 0
+    with progress("comparing", sides, prints=not as_json):
+        found = (one for one in _compare(sides, how.record, rules) if not (no_metadata and _is_metadata(one)))
+        count, is_about_metadata = _report_as_json(list(found)) if as_json else _report(found)
+    if not as_json:
+        advice = "; --no-metadata compares only the weights" * is_about_metadata
+        say(plural(count, "difference") + advice if count else "no differences")
+    return 1 if count else 0
 
 
-def _comparing(sides: list[Input]) -> Any:
-    return progress("comparing", [source for side in sides for source in side.sources])
+def _is_metadata(difference: Difference) -> bool:
+    return difference.path == METADATA or difference.path.startswith((f"{METADATA}.", f"{METADATA}["))
+
+
+def _report(found: Iterator[Difference]) -> tuple[int, bool]:
+    """Print each as it is found.
+
+    Returns how many there were, and whether any was in safetensors' metadata.
+    """
+    count, is_about_metadata = 0, False
+    for difference in found:
+        show(_lines(difference))
+        count, is_about_metadata = count + 1, is_about_metadata or _is_metadata(difference)
+    return count, is_about_metadata
+
+
+def _report_as_json(found: list[Difference]) -> tuple[int, bool]:
+    show_json({"equal": not found, "differences": list(map(dataclasses.asdict, found))})
+    return len(found), False
 
 
 def _compare_layers(sides: list[Input], rules: Rules, picture: str | None, as_json: bool) -> int:
-    from . import _layers
+    from . import _growth
 
-    with _comparing(sides):
+    with progress("comparing", sides):
         found = list(_compare(sides, None, rules))
-        number, points = _layers.growth_between(*sides)
+        number, points = _growth.growth_between(*sides)
     is_exact = not (rules.rtol or rules.atol or "dtype" in rules.ignored)
     is_equal = (
         not found
         and not (is_exact and any(point.error.max_error for point in points))
-        and not _layers.first_step(points)
+        and not _growth.first_step(points)
     )
     if picture:
         with writing(picture) as file:
-            _layers.draw_growth(points, file)
+            _growth.draw_growth(points, file)
     if as_json:
         show_json(
             {"equal": is_equal, "differences": list(map(dataclasses.asdict, found))}
-            | _layers.growth_report(number, points)
+            | _growth.growth_report(number, points)
         )
     else:
-        show(() if is_equal else _layers.growth_lines(number, points))
+        show(() if is_equal else _growth.growth_lines(number, points))
         say("no differences" if is_equal else f"the calls themselves have {plural(len(found), 'difference')}")
     return 0 if is_equal else 1
 
@@ -109,19 +123,16 @@ def _calls_of(side: Input) -> Sequence[int]:
     return [number for number in numbers if not is_layer(side.lazy(number))] if has_layers(side) else numbers
 
 
-def _compare(sides: list[Input], record: int | None, rules: Rules) -> Iterator[Difference]:
+def _compare(sides: list[Input], choice: Choice, rules: Rules) -> Iterator[Difference]:
     for side in sides:
         side.require_whole()
-    if record is not None:
-        is_single = [len(side) == 1 and any(len(other) != 1 for other in sides) for side in sides]
-        numbers = [0 if single else record for single in is_single]
-        yield from _compare_records(sides, numbers, rules)
-        return
-    chosen = list(map(_calls_of, sides))
-    counts, is_several = list(map(len, chosen)), max(map(len, sides)) > 1
-    for pair in zip(*chosen, strict=False):
-        found = _compare_records(sides, list(pair), rules)
-        yield from (dataclasses.replace(item, record=pair[0] if is_several else None) for item in found)
+    chosen = list(map(_calls_of, sides)) if choice is None else _chosen(sides, choice)
+    counts = list(map(len, chosen))
+    is_several = max(map(len, sides)) > 1 and not isinstance(choice, int)
+    for numbers in zip(*chosen, strict=False):
+        a, b = (side.read(number) for side, number in zip(sides, numbers, strict=True))
+        found = differences(_comparable(sides[0], a, b), _comparable(sides[1], b, a), rules)
+        yield from (dataclasses.replace(item, record=numbers[0] if is_several else None) for item in found)
     if counts[0] != counts[1]:
         extra = [
             plural(count - min(counts), "more record") if count > min(counts) else None for count in counts
@@ -129,16 +140,13 @@ def _compare(sides: list[Input], record: int | None, rules: Rules) -> Iterator[D
         yield Difference(".", "missing", extra[0], extra[1], record=min(counts))
 
 
-def _compare_records(sides: list[Input], numbers: list[int], rules: Rules) -> Iterator[Difference]:
-    values = []
-    for side, number in zip(sides, numbers, strict=True):
-        with about(side.name):
-            values.append(side.read(number))
-    first, second = (
-        _comparable(side, mine, theirs)
-        for side, mine, theirs in zip(sides, values, values[::-1], strict=True)
-    )
-    return differences(first, second, rules)
+def _chosen(sides: list[Input], choice: Choice) -> list[Sequence[int]]:
+    """The shorter file is taken whole if it is as long as what is chosen from the other."""
+    longer = max(sides, key=len)
+    numbers = longer.chosen(choice)
+    return [
+        range(len(side)) if len(numbers) == len(side) < len(longer) else side.chosen(choice) for side in sides
+    ]
 
 
 def _comparable(side: Input, value: Any, other: Any) -> Any:

@@ -1,15 +1,20 @@
 """`evalue dump`."""
 
 import contextlib
+import functools
+import mmap
 from collections.abc import Callable
 from typing import Any
 
 import click
+from zlib_ng.zlib_ng import crc32
 
 from .._codec.decoding import NO_NAMES, decoding_for, structure_only
 from .._convert import ReadOptions, UserError
+from .._files.finding import is_several
 from .._files.recovery import Survey
 from .._files.sources import Source
+from .._files.streaming import LARGE
 from .._format.dtypes import DTYPES
 from .._format.errors import DecodeError, TruncatedError
 from .._format.frames import HEADER_SIZE
@@ -22,7 +27,10 @@ from ..schema.frame import Frame
 from ..schema.streams import Cursor, Span, ValueCursor
 from ..schema.value import Value
 from . import _options
-from ._inputs import EvInput, bytes_of, detect_without_magic, limits, open_source, shown_name
+from ._detecting import detect_without_magic
+from ._inputs import files_of, limits, mapped, open_records, open_source, shown_name
+from ._options import Reading
+from ._records import Choice, EvInput
 from ._terminal import about, show, show_json
 
 Emit = Callable[[Span, memoryview], None]
@@ -43,22 +51,44 @@ _MEANINGS: dict[str, dict[int, str]] = {
 @_options.record
 @_options.as_json
 @click.option("--format", type=click.Choice(["ev", "value", "executorch"]), help="For a file with no magic.")
-def command(file: str, record: int | None, as_json: bool, format: str | None) -> None:
+def command(file: str, record: Choice, as_json: bool, format: str | None) -> None:
     """Show FILE in hex, with each field named, up to any fault."""
-    source, emit = open_source(file), _emit_json if as_json else _emit_text
-    with about(shown_name(file)):
-        if not source.size:
-            raise UserError("the file is empty")
-        data, format = bytes_of(source), format or _format_of(source)
-        if format == "executorch":
-            Cursor(data, lambda span: emit(span, data)).parse_all(executorch.Value)
-        elif format == "value":
-            _dump_value(data, 0, len(data), emit)
-        elif record is None:
-            _dump_file(source, data, emit)
-        else:
-            records = EvInput(shown_name(file), source, limits())
-            number = records.checked(record)
+    emit = _emit_json if as_json else _emit_text
+    if record is not None and is_several(file):
+        for shard, numbers in open_records(file, Reading(format="ev")).parts(record):
+            _name_file(shard.name, as_json)
+            _dump_records(shard, numbers, emit)
+        return
+    for name in files_of(file):
+        if name != file:
+            _name_file(name, as_json)
+        with about(shown_name(name)):
+            _dump(open_source(name), format, record, emit)
+
+
+def _name_file(name: str, as_json: bool) -> None:
+    show_json({"file": name}, indent=None) if as_json else show([[(name, "bold")]])
+
+
+def _dump(source: Source, format: str | None, record: Choice, emit: Emit) -> None:
+    if not source.size:
+        raise UserError("the file is empty")
+    data, format = mapped(source), format or _format_of(source)
+    if format == "executorch":
+        Cursor(data, lambda span: emit(span, data)).parse_all(executorch.Value)
+    elif format == "value":
+        _dump_value(data, 0, len(data), emit)
+    elif record is None:
+        _dump_file(source, data, emit)
+    else:
+        records = EvInput(source.name, source, limits())
+        _dump_records(records, records.chosen(record), emit, data)
+
+
+def _dump_records(records: Any, numbers: range, emit: Emit, data: memoryview | None = None) -> None:
+    data = data or mapped(records.source)
+    with about(records.name):
+        for number in numbers:
             _dump_frame(data, int(records.directory.offsets[number]), emit)
             records.lazy(number, read_sparse=True)
 
@@ -88,6 +118,7 @@ def _dump_frame(data: memoryview, start: int, emit: Emit) -> None:
             emit(span._replace(offset=start + span.offset), data)
 
     cursor: Any = Cursor(data[start:], on_span)
+    cursor.crc32 = functools.partial(_crc32, data.obj)
     try:
         Frame.parse_stream(cursor)
     except DecodeError as error:
@@ -95,6 +126,16 @@ def _dump_frame(data: memoryview, start: int, emit: Emit) -> None:
             on_span(Span(HEADER_SIZE, cursor.remaining, "value", None, 0))
         Place(start).locate(error)
         raise
+
+
+def _crc32(mapping: Any, data: memoryview) -> int:
+    """The pages of a large blob are let go of as it is read, or they would count as this program's memory."""
+    crc = 0
+    for start in range(0, len(data), LARGE):
+        crc = crc32(data[start : start + LARGE], crc)
+        if hasattr(mmap, "MADV_DONTNEED"):
+            mapping.madvise(mmap.MADV_DONTNEED)
+    return crc
 
 
 def _dump_value(data: memoryview, start: int, size: int, emit: Emit, depth: int = 0) -> None:

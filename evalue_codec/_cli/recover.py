@@ -8,13 +8,14 @@ from typing import Any
 import click
 
 from .._convert import UserError
+from .._describing.lines import Line
 from .._files.recovery import Finding, copy_intact
 from .._files.sources import LocalSource, Source
 from .._format.faults import plural
 from . import _options
 from ._inputs import limits, open_source, shown_name
 from ._outputs import output_format, writing
-from ._terminal import Line, about, progress, say, show, show_json
+from ._terminal import about, progress, say, show, show_json
 from .verify import problem
 
 SOMETHING_LOST = 3

@@ -6,24 +6,28 @@ from typing import Any
 
 import click
 
+from .._describing.lines import Line
+from .._files.finding import is_several
 from .._files.reader import UNFINISHED
 from .._files.recovery import Survey
 from .._format.errors import DecodeError
 from .._format.faults import plural
 from . import _options
-from ._inputs import limits, open_source, shown_name
-from ._terminal import Line, explain, progress, show, show_json
+from ._inputs import files_of, limits, open_records, open_source, shown_name
+from ._options import Reading
+from ._records import Choice
+from ._terminal import explain, progress, show, show_json
 
 
 @click.command("verify")
 @click.argument("files", metavar="FILE...", nargs=-1, required=True)
 @_options.record
 @_options.as_json
-def command(files: tuple[str, ...], record: int | None, as_json: bool) -> int:
+def command(files: tuple[str, ...], record: Choice, as_json: bool) -> int:
     """Check every byte, and name each damaged record and tensor. Exit with 1 unless all is whole."""
     reports = []
-    for file in files:
-        reports.append(_verify(file, record))
+    for file, choice in (part for name in files for part in _parts(name, record)):
+        reports.append(_verify(file, choice))
         if not as_json:
             show(_lines(reports[-1]))
     if as_json:
@@ -37,14 +41,23 @@ def problem(error: Exception) -> dict[str, Any]:
     return {"message": explain(error), "record": error.record, "offset": error.offset, "path": error.path}
 
 
-def _verify(file: str, record: int | None) -> dict[str, Any]:
+def _parts(name: str, choice: Choice) -> Iterator[tuple[str, Choice]]:
+    """The files, each with the records to check in it."""
+    if choice is None or not is_several(name):
+        yield from ((file, choice) for file in files_of(name))
+        return
+    shards = open_records(name, Reading(format="ev"))
+    yield from ((shard.name, slice(part.start, part.stop, part.step)) for shard, part in shards.parts(choice))
+
+
+def _verify(file: str, record: Choice) -> dict[str, Any]:
     problems: list[dict[str, Any]] = []
     intact = 0
     try:
         source = open_source(file)
         with contextlib.closing(source), progress(shown_name(file), [source]):
             survey = Survey(source, limits())
-            for finding in survey if record is None else [survey.record(record)]:
+            for finding in survey if record is None else survey.records(record):
                 problems += map(problem, finding.errors)
                 intact += finding.record is not None and not finding.errors
         if record is None and not survey.finished and not problems:

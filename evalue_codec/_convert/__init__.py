@@ -1,14 +1,16 @@
-"""Other formats, one module each, on their own libraries.
+"""Other formats, one module each.
 
-A module has `read(file, options)`, which returns the file's records, and `write(records, file)`. `write`
-stores the nearest thing that the format can hold; `convert` finds what that lost by reading it back.
+A module has `read(file, options)`, which returns the file's records, and `write(value, file)`. `write` stores
+the nearest thing that the format can hold, and `losses` finds what that loses by reading it back.
+A format that can be read a part at a time has `open_lazily(source, options)` too.
 """
 
 import contextlib
 import importlib
-from collections.abc import Iterator
-from typing import IO, Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
+from .._files.sources import Source, as_file
 from .._format.limits import Limits
 
 SUFFIXES = {
@@ -22,6 +24,9 @@ SUFFIXES = {
     ".json": "json",
     ".jsonl": "jsonl",
     ".ndjson": "jsonl",
+    ".parquet": "parquet",
+    ".arrow": "arrow",
+    ".feather": "arrow",
     ".bin": "bin",
     ".raw": "bin",
     ".bpte": "bpte",
@@ -29,24 +34,31 @@ SUFFIXES = {
 FORMATS = (*dict.fromkeys(SUFFIXES.values()), "value", "executorch")
 """`value` is what `ev.dumps` gives."""
 
-HOLD_MANY_RECORDS = ("ev", "jsonl", "bpte")
+TABLES = ("parquet", "arrow")
+HOLD_MANY_RECORDS = ("ev", "jsonl", "bpte", *TABLES)
+WRITTEN_IN_PIECES = ("npy", "safetensors", "json", "jsonl")
+"""Their `write` takes `TensorRef`s."""
 
 
 class ReadOptions(NamedTuple):
     limits: Limits
     like: Any = None  # for raw bytes: a value whose tensors have their dtypes, shapes and layouts
+    lossy: bool = False  # whether the last value of a repeated key will do
 
 
 def module_for(name: str) -> Any:
     return importlib.import_module(f".{name}", __name__)
 
 
-def read(name: str, file: IO[bytes], options: ReadOptions) -> list[Any]:
-    """The records, as the plain values that a .ev file would give."""
+def read(name: str, source: Source, options: ReadOptions) -> Sequence[Any]:
+    """The records, as the plain values that a .ev file would give. Some tensors may be `TensorRef`s."""
     from .._records.round_trip import as_loaded
 
     with parsing(name):
-        records = module_for(name).read(file, options)
+        module = module_for(name)
+        if hasattr(module, "open_lazily") and (found := module.open_lazily(source, options)) is not None:
+            return found  # type: ignore[no-any-return]
+        records = module.read(as_file(source), options)
     return records if name in ("value", "executorch") else [as_loaded(record) for record in records]
 
 

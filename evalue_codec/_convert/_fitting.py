@@ -2,26 +2,29 @@
 
 import re
 from collections.abc import Callable
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
 from .._codec.decoding import rebuilt
 from .._codec.sparse_tensor import SparseTensor
-from .._format.dtypes import Array
+from .._files.lazy import TensorRef, spec_of
+from .._files.streaming import converted, pieces_of
+from .._format.dtypes import FLOAT4_PAIR, code_of
 from .._format.layout import Shape
 from .._format.named import DATETIME64, STRUCTURED, TIMEDELTA64, Named
 from .._format.paths import Steps
-from .._values.arrays import as_numbers
+from .._format.tensor_bytes import StoredTensor
+from .._values.arrays import as_numbers, widened
 from .._values.tree import leaves, rebuild, sparse_fields, unnamed
 from . import UserError
 
 
-def tensors_in(value: Any) -> list[tuple[Steps, Array]]:
-    return [(steps, leaf) for steps, leaf in leaves(value) if isinstance(leaf, np.ndarray)]
+def tensors_in(value: Any) -> list[tuple[Steps, Any]]:
+    return [(steps, leaf) for steps, leaf in leaves(value) if isinstance(leaf, np.ndarray | TensorRef)]
 
 
-def only_tensor(value: Any, holder: str) -> tuple[Steps, Array]:
+def only_tensor(value: Any, holder: str) -> tuple[Steps, Any]:
     if isinstance(value, np.generic):
         return (), np.asarray(value)
     found = tensors_in(value) or [((), array) for array in [as_numbers(value)] if array is not None]
@@ -32,29 +35,43 @@ def only_tensor(value: Any, holder: str) -> tuple[Steps, Array]:
     return found[0]
 
 
-def flat_arrays(value: Any, rename: Callable[[str], str] = str) -> dict[str, Array]:
+def flat_arrays(value: Any, rename: Callable[[str], str] = str) -> dict[str, Any]:
     """Every tensor, number and list of numbers, under its steps joined by dots."""
-    arrays: dict[str, Array] = {}
+    arrays: dict[str, Any] = {}
     for steps, leaf in leaves(rebuild(_as_arrays, value)):
         name = rename(".".join(map(str, steps)) if steps else "value")
         while name in arrays:
             name += "_"
-        if isinstance(leaf, np.ndarray):
+        if isinstance(leaf, np.ndarray | TensorRef):
             arrays[name] = leaf
     return arrays
 
 
-def laid_out(array: Array, order: Shape | None) -> Array:
+def laid_out(array: Any, order: Shape | None) -> Any:
     """The same tensor in that dim order, or else in C order. It is a copy only if need be."""
+    if isinstance(array, TensorRef):
+        return converted(array, order)
     axes = order or range(array.ndim)
     return np.asarray(array.transpose(axes), order="C").transpose(np.argsort(axes))
+
+
+def widened_lazily(array: Any) -> Any:
+    if not isinstance(array, TensorRef) or spec_of(array).code == FLOAT4_PAIR:
+        return widened(np.asarray(array))
+    return converted(array, spec_of(array).order, code_of(widened(np.empty(0, array.dtype)).dtype))
+
+
+def write_elements(array: Any, file: IO[bytes]) -> None:
+    """Little-endian, in the tensor's own dim order."""
+    for piece in pieces_of(array) if isinstance(array, TensorRef) else StoredTensor(array).pieces():
+        file.write(piece.data)
 
 
 def with_layout(value: Any, layout: str | Shape | None) -> Any:
     """Every tensor in C order; or each that has the dims for it, channels-last or in a given order."""
 
     def change(node: Any) -> Any:
-        if not isinstance(node, np.ndarray):
+        if not isinstance(node, np.ndarray | TensorRef):
             return node
         if layout == "channels-last" and node.ndim > 3:
             return laid_out(node, (0, *range(2, node.ndim), 1))

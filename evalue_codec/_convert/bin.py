@@ -3,32 +3,36 @@
 A value with several tensors is a folder, with one numbered file for each.
 """
 
+import functools
 import os
 import re
 import struct
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Callable, Iterator
 from typing import IO, Any
 
 import numpy as np
 
 from .._files.lazy import TensorRef, spec_of
-from .._format.dtypes import Array, code_of
+from .._files.opening import open_seekable
+from .._files.sources import Source
+from .._files.streaming import RangeRef
+from .._format.dtypes import code_of
 from .._format.faults import plural
+from .._format.layout import TensorSpec
 from .._format.paths import Steps, format_path
 from .._format.tensor_bytes import StoredTensor
 from .._values.tree import leaves, rebuild
 from . import ReadOptions, UserError
-from ._fitting import safe_file_name
+from ._fitting import safe_file_name, write_elements
 
 SUFFIXES = (".bin", ".raw")
 _NUMBERS = {int: "<q", float: "<d", bool: "<?"}  # as ExecuTorch's runner reads them
 
 
-def read(file: IO[bytes], options: ReadOptions) -> list[Any]:
+def open_lazily(source: Source, options: ReadOptions) -> list[Any]:
     if (count := _count(options)) != 1:
         raise UserError(f"--like has {count} tensors, and a .bin file holds one; give a folder, or pick one")
-    return [_filled(options.like, iter([file.read()]))]
+    return [_filled(options.like, iter([(source.size, lambda: source)]))]
 
 
 def read_folder(folder: str, options: ReadOptions) -> list[Any]:
@@ -36,13 +40,14 @@ def read_folder(folder: str, options: ReadOptions) -> list[Any]:
     names = sorted((name for name in os.listdir(folder) if name.endswith(SUFFIXES)), key=_natural_order)
     if not (count := _count(options)) or not names or len(names) % count:
         raise UserError(f"it has {len(names)} .bin files, and --like has {plural(count, 'tensor')}")
-    contents = (Path(folder, name).read_bytes() for name in names)
+    paths = (os.path.join(folder, name) for name in names)
+    contents = ((os.path.getsize(path), functools.partial(open_seekable, path)) for path in paths)
     return [_filled(options.like, contents) for _ in range(len(names) // count)]
 
 
 def write_leaf(leaf: Any, file: IO[bytes]) -> None:
     if is_raw(leaf):
-        file.writelines(piece.data for piece in StoredTensor(np.asarray(leaf)).pieces())
+        write_elements(leaf, file)
     elif leaf is not None:
         file.write(struct.pack(_NUMBERS[type(leaf)], leaf))
 
@@ -70,18 +75,22 @@ def _count(options: ReadOptions) -> int:
     return len(raw_tensors(options.like))
 
 
-def _filled(like: Any, contents: Iterator[bytes]) -> Any:
-    return rebuild(lambda leaf: _read_like(leaf, next(contents)) if is_raw(leaf) else leaf, like)
+def _filled(like: Any, contents: Iterator[tuple[int, Callable[[], Source]]]) -> Any:
+    return rebuild(lambda leaf: _read_like(leaf, *next(contents)) if is_raw(leaf) else leaf, like)
 
 
-def _read_like(like: Any, data: bytes) -> Array:
-    spec = spec_of(like) if isinstance(like, TensorRef) else StoredTensor(like).spec
-    if len(data) != spec.nbytes:
+def stored_spec(tensor: Any) -> TensorSpec:
+    return spec_of(tensor) if isinstance(tensor, TensorRef) else StoredTensor(tensor).spec
+
+
+def _read_like(like: Any, size: int, source: Callable[[], Source]) -> TensorRef:
+    spec = stored_spec(like)
+    if size != spec.nbytes:
         advice = "; that shape is only a bound, so give a capture as --like" * getattr(
             like, "is_dynamic", False
         )
-        raise UserError(f"{len(data)} bytes are not the {spec.nbytes} of --like's {spec}{advice}")
-    return spec.over(data)
+        raise UserError(f"{size} bytes are not the {spec.nbytes} of --like's {spec}{advice}")
+    return RangeRef(source, 0, spec)
 
 
 def _natural_order(name: str) -> list[Any]:

@@ -12,6 +12,5 @@ def read(file: IO[bytes], options: ReadOptions) -> list[Any]:
     return [executorch.loads(file.read())]
 
 
-def write(records: list[Any], file: IO[bytes]) -> None:
-    (value,) = records
+def write(value: Any, file: IO[bytes]) -> None:
     file.write(executorch.dumps(value if branches(value) is None else only_tensor(value, "an EValue")[1]))

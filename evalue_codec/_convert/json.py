@@ -1,34 +1,68 @@
 """JSON: one value."""
 
 import base64
-import collections
+import itertools
 import json
 import math
+import uuid
+from collections.abc import Iterator
 from typing import IO, Any
 
 import numpy as np
 
 from .._codec.sparse_tensor import SparseTensor
+from .._debug.numbers import chunks
+from .._files.lazy import TensorRef, spec_of
+from .._format.dtypes import FLOAT4_PAIR
 from .._format.named import Named
 from .._format.paths import format_path, quoted
 from .._values.arrays import widened
 from .._values.tree import rebuild, sparse_fields, unnamed
-from . import ReadOptions
+from . import ReadOptions, UserError
 
+_WORTH_STREAMING = 1 << 16
 _LONGEST_DECIMAL = 14_000  # bits; just within the 4,300 digits that Python converts
 
 
 def read(file: IO[bytes], options: ReadOptions) -> list[Any]:
-    return [parse(file.read())]
+    return [parse(file.read(), options)]
 
 
-def write(records: list[Any], file: IO[bytes]) -> None:
-    for record in records:
-        file.write(to_json(record).encode() + b"\n")
+def write(value: Any, file: IO[bytes], indent: int | None = None) -> None:
+    """A tensor that is still in its file is written a piece at a time, in the place of a mark."""
+    mark, tensors = uuid.uuid4().hex, []
+
+    def marked(node: Any) -> Any:
+        if not isinstance(node, TensorRef):
+            return node
+        if node.nbytes < _WORTH_STREAMING or spec_of(node).code == FLOAT4_PAIR:
+            return np.asarray(node)
+        tensors.append(node)
+        return mark
+
+    for text, tensor in itertools.zip_longest(
+        to_json(rebuild(marked, value), indent).split(f'"{mark}"'), tensors
+    ):
+        file.write(text.encode())
+        if tensor is not None:
+            file.writelines(part.encode() for part in _nested_text(tensor))
+    file.write(b"\n")
 
 
-def parse(text: str | bytes) -> Any:
-    return json.loads(text, object_pairs_hook=_without_repeats, parse_float=_in_range)
+def parse(text: str | bytes, options: ReadOptions) -> Any:
+    hook = dict if options.lossy else _without_repeats
+    return json.loads(text, object_pairs_hook=hook, parse_float=_in_range)
+
+
+def _nested_text(tensor: TensorRef) -> Iterator[str]:
+    sizes, done = [math.prod(tensor.shape[axis:]) for axis in range(tensor.ndim)], 0
+    yield "[" * tensor.ndim
+    for chunk in chunks(tensor):
+        for row in np.split(chunk, range(-done % sizes[-1] or sizes[-1], len(chunk), sizes[-1])):
+            is_plain, done = row.dtype.kind != "c" and np.isfinite(row).all(), done + len(row)
+            yield (json.dumps(row.tolist()) if is_plain else to_json(row))[1:-1]
+            ended = sum(done % size == 0 for size in sizes)
+            yield "]" * ended + (", " + "[" * ended) * (done < sizes[0])
 
 
 def to_json(value: Any, indent: int | None = None) -> str:
@@ -73,9 +107,11 @@ def _with_text_keys(entries: dict[Any, Any]) -> dict[str, Any]:
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     entries = dict(pairs)
-    if len(entries) < len(pairs):
-        repeated = collections.Counter(key for key, _ in pairs).most_common(1)[0][0]
-        raise ValueError(f"the key {quoted(repeated)} is repeated, so a value would be lost")
+    for key, value in pairs if len(entries) < len(pairs) else ():
+        if json.dumps(value, sort_keys=True) != json.dumps(entries[key], sort_keys=True):
+            raise UserError(
+                f"the key {quoted(key)} is repeated with another value; give --lossy to keep the last"
+            )
     return entries
 
 

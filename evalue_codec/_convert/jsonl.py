@@ -2,24 +2,35 @@
 
 import io
 import json
-from typing import IO, Any
+from collections.abc import Iterator, Sequence
+from typing import Any
 
-from . import ReadOptions
+from .._files.sources import Source, as_file
+from .._files.streaming import LARGE
+from .._records.round_trip import as_loaded
+from . import ReadOptions, UserError, parsing
+from ._scanning import Scanned
 from .json import parse, write
 
-__all__ = ["read", "write"]
+__all__ = ["open_lazily", "write"]
 
 
-def read(file: IO[bytes], options: ReadOptions) -> list[Any]:
-    data = file.read()
-    lines = io.StringIO(data.decode(json.detect_encoding(data)), newline=None)
-    return [_parse_line(number, line) for number, line in enumerate(lines, 1) if line.strip()]
+def open_lazily(source: Source, options: ReadOptions) -> Sequence[Any]:
+    def lines() -> Iterator[tuple[int, str]]:
+        with parsing("jsonl"):
+            text = io.TextIOWrapper(as_file(source), json.detect_encoding(source.read(0, 4)))
+            yield from ((number, line) for number, line in enumerate(text, 1) if not line.isspace())
+
+    records = Scanned(lines, lambda line: as_loaded(_parse_line(line[0], line[1], options)))
+    return records if source.size >= LARGE else list(iter(records))
 
 
-def _parse_line(number: int, line: str) -> Any:
+def _parse_line(number: int, line: str, options: ReadOptions) -> Any:
     try:
-        return parse(line)
+        return parse(line, options)
     except json.JSONDecodeError as error:
-        raise ValueError(f"line {number}, column {error.pos + 1}: {error.msg}") from None
-    except ValueError as error:
-        raise ValueError(f"line {number}: {error}") from None
+        raise UserError(
+            f"not a valid jsonl file: line {number}, column {error.pos + 1}: {error.msg}"
+        ) from None
+    except (ValueError, RecursionError) as error:
+        raise UserError(f"line {number}: {error}") from None

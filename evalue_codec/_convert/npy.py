@@ -1,26 +1,83 @@
 """numpy's .npy: one array. Pickled objects are never read."""
 
+import shutil
+import tempfile
+from collections.abc import Iterable
 from typing import IO, Any
 
 import numpy as np
 
-from .._format.dtypes import Array
+from .._files.lazy import TensorRef, spec_of
+from .._files.sources import Source, as_file
+from .._files.streaming import LARGE, RangeRef, converted
+from .._format.dtypes import FLOAT4_PAIR, code_of
+from .._format.layout import TensorSpec, describe
 from .._values.arrays import widened
-from . import ReadOptions
-from ._fitting import only_tensor, with_numpy_arrays
+from . import ReadOptions, UserError
+from ._fitting import laid_out, only_tensor, widened_lazily, with_numpy_arrays, write_elements
+
+_FORMAT = np.lib.format
+
+
+def open_lazily(source: Source, options: ReadOptions) -> list[Any] | None:
+    shape, is_fortran, dtype = read_header(file := as_file(source))
+    if source.size < LARGE or (code := code_of(dtype)) is None or not dtype.isnative:
+        return None
+    spec = TensorSpec(code, shape, tuple(range(len(shape)))[::-1] if is_fortran else None)
+    if file.tell() + spec.nbytes > source.size:
+        raise ValueError(f"it ends inside its {spec}")
+    return [RangeRef(lambda: source, file.tell(), spec)]
 
 
 def read(file: IO[bytes], options: ReadOptions) -> list[Any]:
-    return [np.lib.format.read_array(file, allow_pickle=False)]
+    return [_FORMAT.read_array(file, allow_pickle=False)]
 
 
-def write(records: list[Any], file: IO[bytes]) -> None:
-    write_array(only_tensor(with_numpy_arrays(records[0]), ".npy")[1], file)
+def read_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    """Version 3 is version 2 with UTF-8, which matters only to the names of a structure's fields."""
+    header = (
+        _FORMAT.read_array_header_1_0 if _FORMAT.read_magic(file) == (1, 0) else _FORMAT.read_array_header_2_0
+    )(file)
+    if header[2].hasobject:
+        raise UserError("it holds pickled objects, which could run code; load it yourself if you trust it")
+    return header
 
 
-def write_array(array: Array, file: IO[bytes]) -> None:
+def write(value: Any, file: IO[bytes]) -> None:
+    write_array(only_tensor(with_numpy_arrays(value), ".npy")[1], file)
+
+
+def write_array(array: Any, file: IO[bytes]) -> None:
+    if isinstance(array, TensorRef) and spec_of(array).code != FLOAT4_PAIR:
+        is_fortran = spec_of(array).order == tuple(range(array.ndim))[::-1]
+        array = widened_lazily(array if is_fortran else converted(array, None))
+        _write_header(array.shape, is_fortran, array.dtype, file)
+        write_elements(array, file)
+        return
     if array.dtype.kind in "TO":
         array = np.array(array.reshape(-1).tolist(), "U" if array.dtype.kind == "T" else "S").reshape(
             array.shape
         )
-    np.lib.format.write_array(file, widened(array), allow_pickle=False)
+    _FORMAT.write_array(file, widened(np.asarray(array)), allow_pickle=False)
+
+
+def write_stacked(values: Iterable[Any], file: IO[bytes]) -> None:
+    """One array, with a row for each value."""
+    kinds: dict[str, Any] = {}
+    with tempfile.SpooledTemporaryFile(LARGE) as rows:
+        count = 0
+        for value in values:
+            row = widened_lazily(laid_out(only_tensor(value, "a row of a .npy file")[1], None))
+            kinds[describe(row.dtype.name, row.shape)], count = row, count + 1
+            if len(kinds) > 1 or code_of(row.dtype) is None:
+                raise UserError(
+                    f"a .npy file needs rows of numbers that are all alike, not {' and '.join(kinds)}"
+                )
+            write_elements(row, rows)
+        _write_header((count, *row.shape), False, row.dtype, file)
+        rows.seek(0)
+        shutil.copyfileobj(rows, file)
+
+
+def _write_header(shape: tuple[int, ...], is_fortran: bool, dtype: np.dtype[Any], file: IO[bytes]) -> None:
+    _FORMAT.write_array_header_1_0(file, {"descr": dtype.str, "fortran_order": is_fortran, "shape": shape})

@@ -8,19 +8,23 @@ import numpy as np
 
 from . import ReadOptions, UserError
 from ._fitting import flat_arrays, safe_file_name, with_numpy_arrays
-from .npy import write_array
+from .npy import read_header, write_array
 
 
 def read(file: IO[bytes], options: ReadOptions) -> list[Any]:
     check_archive(file, options)
+    with zipfile.ZipFile(file) as members:
+        for name in (name for name in members.namelist() if name.endswith(".npy")):
+            read_header(members.open(name))
+    file.seek(0)
     with np.load(file, allow_pickle=False) as archive:
         return [dict(archive)]
 
 
-def write(records: list[Any], file: IO[bytes]) -> None:
+def write(value: Any, file: IO[bytes]) -> None:
     # `np.savez` takes names as keyword arguments, so it cannot store one called "file".
     with zipfile.ZipFile(file, "w") as archive:
-        for name, array in flat_arrays(with_numpy_arrays(records[0]), _member_name).items():
+        for name, array in flat_arrays(with_numpy_arrays(value), _member_name).items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 write_array(array, member)
 

@@ -1,4 +1,4 @@
-"""An ONNX TensorProto. One that has a name is a dict with that one key."""
+"""An ONNX tensor; or, to read, a sequence or an optional. One that has a name is a dict with that key."""
 
 from typing import IO, Any
 
@@ -10,19 +10,53 @@ from ._fitting import only_tensor
 
 
 def read(file: IO[bytes], options: ReadOptions) -> list[Any]:
-    onnx = require("onnx", "an ONNX .pb file")
-    proto = onnx.TensorProto.FromString(file.read())
+    """A file does not say which it is. An optional with a value even has the bytes of a sequence of one."""
+    onnx, data = require("onnx", "an ONNX .pb file"), file.read()
+    proto = _as_sequence(onnx, data) or onnx.TensorProto.FromString(data)
+    value = _value(onnx, proto)
+    return [{proto.name: value} if proto.name else value]
+
+
+def _as_sequence(onnx: Any, data: bytes) -> Any:
+    """The sequence, if the bytes have only its fields. A tensor has its data in another."""
+    try:
+        proto = onnx.SequenceProto.FromString(data)
+    except Exception:
+        return None
+    proto.DiscardUnknownFields()
+    has_items = any(field.name.endswith("_values") for field, _ in proto.ListFields())
+    # A tensor's packed dims would pass for a name, and its dtype for the kind of element.
+    is_named = proto.name and proto.name.isprintable()
+    return (
+        proto
+        if proto.ByteSize() == len(data)
+        and (is_named or (not proto.name and (has_items or proto.HasField("elem_type"))))
+        else None
+    )
+
+
+def _value(onnx: Any, proto: Any) -> Any:
+    if isinstance(proto, onnx.SequenceProto):
+        items = [*proto.tensor_values, *proto.sequence_values, *proto.map_values, *proto.optional_values]
+        if proto.sparse_tensor_values:
+            raise UserError("a sequence of sparse tensors is not supported")
+        return [_value(onnx, item) for item in items] if proto.elem_type else None
+    if isinstance(proto, onnx.MapProto):
+        return dict(zip(proto.keys or proto.string_keys, _value(onnx, proto.values), strict=True))
+    if isinstance(proto, onnx.OptionalProto):
+        return next(
+            (_value(onnx, item) for field, item in proto.ListFields() if field.name.endswith("_value")), None
+        )
     if proto.data_location == onnx.TensorProto.EXTERNAL:  # following it would let a file name any other
         raise UserError("the tensor's data is in another file; load it with onnx, and save it whole")
     if proto.data_type == onnx.TensorProto.UNDEFINED:
         raise UserError("not an ONNX TensorProto: it has no data type")
-    array = onnx.numpy_helper.to_array(proto)
-    return [{proto.name: array} if proto.name else array]
+    return onnx.numpy_helper.to_array(proto)
 
 
-def write(records: list[Any], file: IO[bytes]) -> None:
+def write(value: Any, file: IO[bytes]) -> None:
     onnx = require("onnx", "an ONNX .pb file")
-    steps, array = only_tensor(records[0], "an ONNX .pb file")
+    steps, array = only_tensor(value, "an ONNX .pb file")
     known = map(onnx.helper.tensor_dtype_to_np_dtype, onnx.helper.get_all_tensor_dtypes())
     if array.dtype.kind in "TO":
         array = array.astype(object)

@@ -19,13 +19,13 @@ _SMALLEST_SIDE = 256
 _PNG_MODES = ("1", "L", "LA", "P", "RGB", "RGBA", "I;16", "I;16B")
 
 
-def write(records: list[Any], file: IO[bytes]) -> None:
+def write(value: Any, file: IO[bytes]) -> None:
     images = require("PIL.Image", "a .png file")
-    if isinstance(records[0], Named) and records[0].name == IMAGE:
-        image = rebuilt(records[0])
+    if isinstance(value, Named) and value.name == IMAGE:
+        image = rebuilt(value)
         (image if image.mode in _PNG_MODES else image.convert("RGB")).save(file, "png")
         return
-    array = _image_axes(widened(only_tensor(records[0], "a .png file")[1]))
+    array = _image_axes(widened(only_tensor(value, "a .png file")[1]))
     picture = images.fromarray(_heat_map(array) if array.ndim == 2 else _picture(array))
     scale = max(1, _SMALLEST_SIDE // max(picture.size)) if array.ndim == 2 else 1
     picture.resize((picture.width * scale, picture.height * scale), images.Resampling.NEAREST).save(

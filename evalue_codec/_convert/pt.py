@@ -19,6 +19,7 @@ from .._helpers.extras import require
 from .._values.arrays import widened
 from .._values.tree import rebuild, unnamed
 from . import ReadOptions, UserError
+from ._pickled import ALLOWED
 from .npz import check_archive
 
 _LOADED_SAFELY = {
@@ -33,22 +34,41 @@ _LONGEST_INT = 2032  # bits; `weights_only` lacks the opcode for longer ones
 
 
 def read(file: IO[bytes], options: ReadOptions) -> list[Any]:
-    torch, is_zip = require("torch", "a .pt file"), zipfile.is_zipfile(file)
-    file.seek(0)
-    if is_zip:
-        check_archive(file, options)
+    torch, start = require("torch", "a .pt file"), _pickle_start(file, options)
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings(action="ignore"), torch.serialization.safe_globals(ALLOWED):
             return [torch.load(file, map_location="cpu", weights_only=True)]
     except pickle.UnpicklingError as error:  # its message advises loading without the guard
-        needs = re.search(r"GLOBAL ([\w.]+)", str(error))
-        cause = f"it needs {needs[1]}" if needs else "it is damaged, or needs the whole of pickle"
         raise UserError(
-            f"not a file of tensors and plain values, which is all that is safe to load: {cause}"
+            "not a file of tensors and plain values, which is all that is safe to load: "
+            + _cause(str(error), start)
         ) from None
 
 
-def write(records: list[Any], file: IO[bytes]) -> None:
+def _pickle_start(file: IO[bytes], options: ReadOptions) -> bytes:
+    start = file.read(2)
+    if zipfile.is_zipfile(file):
+        check_archive(file, options)
+        with zipfile.ZipFile(file) as archive:
+            members = {name.partition("/")[2]: name for name in archive.namelist()}
+            if "constants.pkl" in members:
+                raise UserError("it is TorchScript, which is a program; save that model's state_dict instead")
+            start = archive.open(members["data.pkl"]).read(2) if "data.pkl" in members else b""
+    file.seek(0)
+    return start
+
+
+def _cause(message: str, start: bytes) -> str:
+    if needs := re.search(r"GLOBAL ([\w.]+)|<class '([\w.]+)'>", message):
+        return f"it needs {needs[1] or needs[2]}"
+    if start[:1] == b"\x80" and start[1:] > b"\2":
+        return f"it has pickle protocol {start[1]}, and torch's safe loader only 2; save it with the default"
+    return "it is damaged" + (
+        f" ({found[1]})" if (found := re.search(r"WeightsUnpickler error:\s*(.*)", message)) else ""
+    )
+
+
+def write(value: Any, file: IO[bytes]) -> None:
     torch = require("torch", "a .pt file")
     from .._integrations.torch import to_torch
 
@@ -74,4 +94,4 @@ def write(records: list[Any], file: IO[bytes]) -> None:
         return to_torch(leaf if is_saveable else widened(leaf))
 
     with warnings.catch_warnings(action="ignore"):
-        torch.save(rebuild(fitted, records[0]), file)
+        torch.save(rebuild(fitted, value), file)

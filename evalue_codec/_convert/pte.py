@@ -177,4 +177,4 @@ def _fitted_tensor(slot: Slot, given: Any, name: str, lose: Lose) -> Array:
         cast = array if array.dtype == slot.dtype else widened(array).astype(slot.dtype)
     if cast is not array and not same_elements(widened(cast), widened(array)):
         lose(f"the values of {name} ({dtype_name(array.dtype)} becomes {DTYPES[spec.code].name})")
-    return laid_out(cast, spec.order)
+    return laid_out(cast, spec.order)  # type: ignore[no-any-return]

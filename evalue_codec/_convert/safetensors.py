@@ -1,18 +1,25 @@
-"""safetensors: a flat dict of tensors. Its text metadata is a dict under the key "__metadata__"."""
+"""safetensors: a flat dict of tensors. Its text metadata is a dict under the key "__metadata__".
+
+The library reads and writes only whole tensors, so the header is handled here.
+"""
 
 import json
 from typing import IO, Any
 
 import numpy as np
 
-from .._format.dtypes import CODES, Array, dtype_name
-from .._format.layout import TensorSpec
-from .._helpers.extras import require
-from .._values.arrays import widened
+from .._files.lazy import TensorRef
+from .._files.sources import Source
+from .._files.streaming import RangeRef, converted
+from .._format.dtypes import CODES, DTYPES, dtype_name
+from .._format.layout import TensorSpec, is_valid_shape
+from .._format.paths import quoted
 from . import ReadOptions, UserError
-from ._fitting import flat_arrays
+from ._fitting import flat_arrays, laid_out, widened_lazily, write_elements
+from .json import parse
 
 METADATA = "__metadata__"
+_LARGEST_HEADER = 100_000_000  # as the library has it
 _DTYPES = {
     **{f"{kind[0].upper()}{bits}": f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)},
     "BOOL": "bool",
@@ -26,45 +33,82 @@ _DTYPES = {
     "F8_E8M0": "float8_e8m0fnu",
     "F8_E4M3FNUZ": "float8_e4m3fnuz",
     "F8_E5M2FNUZ": "float8_e5m2fnuz",
-    "F4": "float4_e2m1fn_x2",
+    "F4": "float4_e2m1fn_x2",  # whose shape there counts single numbers
 }
+_NAMES = {ours: theirs for theirs, ours in _DTYPES.items()}
 
 
-def read(file: IO[bytes], options: ReadOptions) -> list[Any]:
-    # The library's numpy interface lacks bfloat16 and float8; this one gives any tensor's bytes.
-    data = file.read()
-    tensors = dict(require("safetensors", "a .safetensors file").deserialize(data))
-    header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
-    return [{name: entry if name == METADATA else _array(tensors[name]) for name, entry in header.items()}]
+def open_lazily(source: Source, options: ReadOptions) -> list[Any]:
+    size = int.from_bytes(source.read(0, 8), "little")
+    if size > min(_LARGEST_HEADER, source.size - 8):
+        raise ValueError(f"its header claims {size} bytes")
+    header = parse(source.read(8, size).decode(), options)
+    if header.get(METADATA, {}) is None:
+        del header[METADATA]
+    if not _is_text_dict(header.get(METADATA, {})):
+        raise ValueError("its metadata is not all text")
+    specs, end = {name: _spec(entry) for name, entry in header.items() if name != METADATA}, 0
+    for name in sorted(specs, key=lambda name: header[name]["data_offsets"]):
+        if header[name]["data_offsets"] != [end, end + specs[name].nbytes]:
+            raise ValueError(f"the offsets of {quoted(name)} do not fit its shape, or the tensor before it")
+        header[name], end = RangeRef(lambda: source, 8 + size + end, specs[name]), end + specs[name].nbytes
+    if 8 + size + end != source.size:
+        raise ValueError(f"its tensors take {end} bytes, and it has {source.size - 8 - size}")
+    return [header]
 
 
-def write(records: list[Any], file: IO[bytes]) -> None:
-    library, value, metadata = require("safetensors", "a .safetensors file"), records[0], None
+def write(value: Any, file: IO[bytes]) -> None:
+    header: dict[str, Any] = {}
     if isinstance(value, dict) and _is_text_dict(value.get(METADATA)):
-        value = dict(value)
-        metadata = value.pop(METADATA)
+        header[METADATA] = (value := dict(value)).pop(METADATA)
     named = flat_arrays(value, lambda name: f"{name}_" if name == METADATA else name)
-    arrays = {name: _fitted(array) for name, array in named.items() if array.dtype.kind not in "TO"}
-    specs = {
-        name: library.TensorSpec(
-            dtype=dtype_name(a.dtype), shape=a.shape, data_ptr=a.ctypes.data, data_len=a.nbytes
-        )
-        for name, a in arrays.items()
-    }
-    file.write(library.serialize(specs, metadata))
+    tensors = {name: _fitted(array) for name, array in named.items() if array.dtype.kind not in "TO"}
+    header |= dict.fromkeys(tensors)
+    widest_first, end = (
+        sorted(tensors, key=lambda name: -tensors[name].dtype.itemsize),
+        0,
+    )  # so each is aligned
+    for name in widest_first:
+        shape, dtype = list(tensors[name].shape), _NAMES[dtype_name(tensors[name].dtype)]
+        shape[-1:] = [2 * shape[-1] if shape else 2] if dtype == "F4" else shape[-1:]
+        header[name] = {
+            "dtype": dtype,
+            "shape": shape,
+            "data_offsets": [end, end := end + tensors[name].nbytes],
+        }
+    text = json.dumps(header, ensure_ascii=False, separators=(",", ":")).encode()
+    text += b" " * (-len(text) % 8)
+    file.write(len(text).to_bytes(8, "little") + text)
+    for name in widest_first:
+        write_elements(tensors[name], file)
 
 
-def _array(tensor: dict[str, Any]) -> Array:
-    shape = tuple(tensor["shape"])
-    if tensor["dtype"] not in _DTYPES or (tensor["dtype"] == "F4" and shape[-1] % 2):
-        raise UserError(f"safetensors' {tensor['dtype']} of shape {list(shape)} has no equivalent here")
-    shape = (*shape[:-1], shape[-1] // 2) if tensor["dtype"] == "F4" else shape
-    return TensorSpec(CODES[_DTYPES[tensor["dtype"]]], shape).over(tensor["data"])
+def without_metadata(value: Any) -> Any:
+    return {key: item for key, item in value.items() if key != METADATA} if has_metadata(value) else value
 
 
-def _fitted(array: Array) -> Array:
-    array = array if dtype_name(array.dtype) in _DTYPES.values() else widened(array)
-    return np.asarray(array, np.complex64 if array.dtype.kind == "c" else None, order="C")
+def has_metadata(value: Any) -> bool:
+    return isinstance(value, dict) and _is_text_dict(value.get(METADATA))
+
+
+def _spec(entry: dict[str, Any]) -> TensorSpec:
+    shape, dtype = tuple(entry["shape"]), entry["dtype"]
+    if dtype not in _DTYPES or (dtype == "F4" and (not shape or shape[-1] % 2)):
+        raise UserError(f"safetensors' {dtype} of shape {list(shape)} has no equivalent here")
+    if not is_valid_shape(shape, DTYPES[code := CODES[_DTYPES[dtype]]].size):
+        raise ValueError(f"{list(shape)} is no shape")
+    return TensorSpec(code, (*shape[:-1], shape[-1] // 2) if dtype == "F4" else shape)
+
+
+def _fitted(array: Any) -> Any:
+    array = laid_out(array if dtype_name(array.dtype) in _NAMES else widened_lazily(array), None)
+    if array.dtype != np.complex128:
+        return array
+    return (
+        converted(array, None, CODES["complex64"])
+        if isinstance(array, TensorRef)
+        else array.astype(np.complex64)
+    )
 
 
 def _is_text_dict(value: Any) -> bool:

@@ -11,5 +11,5 @@ def read(file: IO[bytes], options: ReadOptions) -> list[Any]:
     return [loads(file.read(), limits=options.limits, registry=NO_NAMES)]
 
 
-def write(records: list[Any], file: IO[bytes]) -> None:
-    file.write(dumps(records[0]))
+def write(value: Any, file: IO[bytes]) -> None:
+    file.write(dumps(value))

@@ -9,6 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from .._codec.sparse_tensor import SparseTensor, from_parts, parts_of
+from .._files.lazy import TensorRef, spec_of
 from .._format import sparse_layouts
 from .._format.dtypes import FLOAT4_PAIR, Array, code_of, dtype_name
 from .._format.layout import describe, layout_name, order_of
@@ -24,7 +25,8 @@ from .numbers import Tolerance, distance
 from .rules import Rules
 
 Kind = Literal["missing", "type", "dtype", "shape", "layout", "values"]
-_TENSORS = (np.ndarray, SparseTensor)
+_DENSE = (np.ndarray, TensorRef)
+_TENSORS = (*_DENSE, SparseTensor)
 
 
 @public
@@ -88,7 +90,7 @@ def differences(a: Any, b: Any, rules: Rules) -> Iterator[Difference]:
     if "containers" in rules.ignored:
         pairs = _across_containers(a, b, ())
     else:
-        pairs = walk(a, b, enter=lambda x, y: _type_name(x) == _type_name(y))
+        pairs = walk(a, b, enter=lambda x, y: type_name(x) == type_name(y))
     for steps, nodes in pairs:
         yield from _node_differences(nodes[0], nodes[1], rules, steps)
 
@@ -104,7 +106,7 @@ def _across_containers(a: Any, b: Any, steps: Steps) -> Iterator[tuple[Steps, tu
         for index, items in enumerate(zip(a, b, strict=True)):
             yield from _across_containers(items[0], items[1], (*steps, index))
         return
-    if any(isinstance(side, np.ndarray) for side in (a, b)):
+    if any(isinstance(side, _DENSE) for side in (a, b)):
         a, b = (side if (array := as_numbers(side)) is None else array for side in (a, b))
     sides = [
         [found for found in leaves(side) if found[1] is not None and found[1] is not MISSING]
@@ -128,14 +130,14 @@ def _node_differences(a: Any, b: Any, rules: Rules, steps: Steps) -> Iterator[Di
     if "dtype" in rules.ignored and type(a) is not type(b):
         a, b = (np.asarray(side) if _is_number(side) else side for side in (a, b))
     if a is MISSING or b is MISSING:
-        first, second = (None if side is MISSING else _type_name(side) for side in (a, b))
+        first, second = (None if side is MISSING else type_name(side) for side in (a, b))
         yield Difference(format_path(steps), "missing", first, second)
     elif isinstance(a, _TENSORS) and isinstance(b, _TENSORS):
         yield from _tensor_differences(a, b, rules, format_path(steps))
     elif isinstance(a, np.generic) and isinstance(b, np.generic):
         yield from _tensor_differences(np.asarray(a), np.asarray(b), rules, format_path(steps))
-    elif _type_name(a) != _type_name(b):
-        yield Difference(format_path(steps), "type", _type_name(a), _type_name(b))
+    elif type_name(a) != type_name(b):
+        yield Difference(format_path(steps), "type", type_name(a), type_name(b))
     elif is_leaf(a) and a != b:
         yield from _scalar_differences(
             a, b, rules.tolerance("" if type(a) is int else "float64"), format_path(steps)
@@ -176,20 +178,28 @@ def _tensor_differences(a: Any, b: Any, rules: Rules, path: str) -> Iterator[Dif
         return
     if a.dtype.kind in "TO":
         yield from _string_differences(a, b, path)
-    elif isinstance(a, np.ndarray) and isinstance(b, np.ndarray):
+    elif isinstance(a, _DENSE) and isinstance(b, _DENSE):
         yield from _value_differences(a, b, tolerance, path)
     else:
         yield from _sparse_differences(a, b, tolerance, path)
 
 
-def _value_differences(a: Array, b: Array, tolerance: Tolerance, path: str) -> Iterator[Difference]:
+def _value_differences(a: Any, b: Any, tolerance: Tolerance, path: str) -> Iterator[Difference]:
     if code_of(a.dtype) == FLOAT4_PAIR:
-        a, b = widened(a), widened(b)
-    over, max_error, position, cosine, snr = distance(a, b, tolerance)
+        a, b = widened(np.asarray(a)), widened(np.asarray(b))
+    over, max_error, index, (first, second), cosine, snr = distance(a, b, tolerance)
     if over:
-        index = tuple(map(int, np.unravel_index(position, a.shape)))
-        first, second = (str(widened(np.asarray(side[index]))) for side in (a, b))
-        yield Difference(path, "values", first, second, max_error, index, over / a.size, cosine, snr=snr)
+        yield Difference(
+            path,
+            "values",
+            str(first),
+            str(second),
+            max_error,
+            index,
+            over / math.prod(a.shape),
+            cosine,
+            snr=snr,
+        )
 
 
 def _string_differences(a: Array, b: Array, path: str) -> Iterator[Difference]:
@@ -214,8 +224,8 @@ def _sparse_differences(a: Any, b: Any, tolerance: Tolerance, path: str) -> Iter
 
 
 def _summable(tensor: Any) -> SparseTensor:
-    if isinstance(tensor, np.ndarray):
-        return SparseTensor.from_dense(widened(tensor))
+    if isinstance(tensor, _DENSE):
+        return SparseTensor.from_dense(widened(np.asarray(tensor)))
     parts = sparse_layouts.to_coo(parts_of(tensor))
     values = widened(parts.values)
     return from_parts(
@@ -224,10 +234,12 @@ def _summable(tensor: Any) -> SparseTensor:
 
 
 def _layout(tensor: Any) -> str:
-    return tensor.layout if isinstance(tensor, SparseTensor) else layout_name(order_of(tensor))
+    if isinstance(tensor, SparseTensor):
+        return tensor.layout
+    return layout_name(spec_of(tensor).order if isinstance(tensor, TensorRef) else order_of(tensor))
 
 
-def _type_name(value: Any) -> str:
+def type_name(value: Any) -> str:
     if isinstance(value, _TENSORS):
         return describe(dtype_name(value.dtype), value.shape)
     if isinstance(value, np.generic):

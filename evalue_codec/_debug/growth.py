@@ -4,8 +4,6 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import numpy as np
-
 from .._files.lazy import TensorRef
 from .layer_records import Call, Event
 from .layer_report import LayerError, error_of, margin
@@ -56,5 +54,5 @@ def _error(
 ) -> LayerError:
     note = f"shapes {list(pair[0].shape)} and {list(pair[1].shape)}" if pair[0].shape != pair[1].shape else ""
     if pair not in known:
-        known[pair] = Noise() if note else noise_between(*map(np.asarray, pair))
+        known[pair] = Noise() if note else noise_between(*pair)
     return error_of(name, known[pair], expected_snr(bits, pair[0].dtype), note)

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._format.dtypes import code_of
 from .._values.arrays import range_of
-from .numbers import chunks, decibels
+from .numbers import chunks, decibels, order_for
 
 EXACT_BITS = 52
 _TIES = 13.0  # dB: one integer in twenty, such as the expert that a token goes to, may turn on rounding
@@ -29,7 +29,9 @@ def noise_between(reference: Any, found: Any) -> Noise:
     signal = noise = largest = 0.0
     nonfinite, floors = 0, [_mask_floor(side.dtype) for side in (reference, found)]
     with np.errstate(all="ignore"):
-        for x, y in zip(chunks(reference), chunks(found), strict=True):
+        for x, y in zip(
+            *(chunks(side, order_for(reference, found)) for side in (reference, found)), strict=True
+        ):
             x, y = (part.astype(np.result_type(part, np.float64), copy=False) for part in (x, y))
             errors = np.abs(x - y)
             if not math.isfinite(errors.sum()) or x.real.min() <= floors[0]:

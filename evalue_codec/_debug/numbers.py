@@ -6,7 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._files.lazy import TensorRef, spec_of
+from .._files.streaming import converted, pieces_of
 from .._format.dtypes import Array
+from .._format.layout import Shape
 from .._values.arrays import widened
 
 _CHUNK = 1 << 18  # elements; bounds the memory that widening takes
@@ -20,34 +23,63 @@ class Tolerance(NamedTuple):
 class Distance(NamedTuple):
     over: int  # how many elements are over the tolerance
     max_error: Any  # the largest error among those
-    position: int  # of that element, in C order
+    place: tuple[int, ...]  # the index of that element
+    elements: tuple[Any, Any]  # there, on both sides
     cosine: float | None
-    snr: float  # in dB, with the first array as the signal
+    snr: float  # in dB, with the first tensor as the signal
 
 
-def chunks(array: Array) -> Iterator[Array]:
-    """The elements in C order, a part at a time, in dtypes that numpy can compute with."""
-    array = np.asarray(array)
+def order_for(*tensors: Any) -> Shape | None:
+    """The dim order in which to go through some tensors together: that of the first which is in a file."""
+    return next((spec_of(tensor).order for tensor in tensors if isinstance(tensor, TensorRef)), None)
+
+
+def chunks(tensor: Any, order: Shape | None = None) -> Iterator[Array]:
+    """The elements in a dim order, a part at a time, in dtypes that numpy can compute with."""
+    if isinstance(tensor, TensorRef):
+        pieces = pieces_of(converted(tensor, order), _CHUNK * tensor.dtype.itemsize)
+        yield from (widened(piece.view(tensor.dtype)).reshape(-1) for piece in pieces)
+        return
+    array = tensor.transpose(order) if order else tensor
     flat = array.reshape(-1) if array.flags.c_contiguous else array.flat
     for start in range(0, array.size, _CHUNK):
         yield widened(flat[start : start + _CHUNK]).reshape(-1)
 
 
-def distance(a: Array, b: Array, tolerance: Tolerance) -> Distance:
-    over, max_error, position, seen, sums = 0, 0, 0, 0, np.zeros(4)
+def distance(a: Any, b: Any, tolerance: Tolerance) -> Distance:
+    over, max_error, position, elements, seen, sums, order = 0, 0, 0, (0, 0), 0, np.zeros(4), order_for(a, b)
     with np.errstate(all="ignore"):
-        for x, y in zip(chunks(a), chunks(b), strict=True):
-            wide_x, wide_y = (part.astype(np.result_type(part, np.float64)) for part in (x, y))
-            errors = _errors(x, y, wide_x, wide_y)
+        for x, y in zip(chunks(a, order), chunks(b, order), strict=True):
+            seen, wide_x = seen + len(x), x.astype(np.result_type(x, np.float64))
+            if (
+                x.dtype == y.dtype
+                and (x == y).all()
+                and math.isfinite(energy := np.vdot(wide_x, wide_x).real)
+            ):
+                sums[:3] += energy
+                continue
+            errors = _errors(x, y, wide_x, wide_y := y.astype(np.result_type(y, np.float64)))
             allowed = tolerance.atol + tolerance.rtol * np.where(np.isfinite(wide_y), np.abs(wide_y), 0)
             places = np.flatnonzero(errors > allowed)
             if len(places) and errors.item(worst := places[errors[places].argmax()]) > max_error:
-                max_error, position = errors.item(worst), seen + int(worst)
-            over, seen = over + len(places), seen + len(x)
+                max_error, position, elements = (
+                    errors.item(worst),
+                    seen - len(x) + int(worst),
+                    (x[worst], y[worst]),
+                )
+            over += len(places)
             sums += _products(wide_x, wide_y)
         cosine = float(sums[0] / np.sqrt(sums[1]) / np.sqrt(sums[2]))
     bounded = max(-1.0, min(cosine, 1.0)) if math.isfinite(cosine) else None
-    return Distance(over, max_error, position, bounded, decibels(sums[1], sums[3]))
+    return Distance(
+        over, max_error, _index_of(position, a.shape, order), elements, bounded, decibels(sums[1], sums[3])
+    )
+
+
+def _index_of(position: int, shape: Shape, order: Shape | None) -> tuple[int, ...]:
+    axes = order or range(len(shape))
+    places = np.unravel_index(position, [shape[axis] or 1 for axis in axes]) if shape else ()
+    return tuple(int(places[place]) for place in np.argsort(axes))
 
 
 def decibels(signal: float, noise: float) -> float:

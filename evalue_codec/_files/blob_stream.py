@@ -35,7 +35,7 @@ class BlobStream:
                 raise DecodeError(f"the blob does not hold {self._blob.raw_size} bytes", self._blob.offset)
         except DecodeError as error:
             self.verify()  # damage is the likelier cause
-            raise blame_tensor(self._frame, self._number, error) from None
+            raise self._blamed(error) from None
         return piece
 
     def verify(self) -> None:
@@ -46,7 +46,11 @@ class BlobStream:
             tail = self._frame.read(blob.offset + blob.stored_size, blob.size - blob.stored_size)
             blob.check_tail(tail.tobytes(), self._stored.crc)
         except DecodeError as error:
-            raise blame_tensor(self._frame, self._number, error) from None
+            raise self._blamed(error) from None
+
+    def _blamed(self, error: DecodeError) -> DecodeError:
+        vars(error).setdefault("file_name", self._frame.source.name)
+        return blame_tensor(self._frame, self._number, error)
 
 
 class _StoredBytes(io.RawIOBase):

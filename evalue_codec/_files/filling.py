@@ -16,7 +16,7 @@ from .._format.layout import TensorSpec
 from .._format.limits import Limits
 from .._format.named import STATE_DICT, Named, content_and_attributes
 from .._format.paths import ROOT, Steps, format_path
-from .._format.tensor_bytes import PIECE_SIZE, blocks
+from .._format.tensor_bytes import blocks
 from .._helpers.public import public
 from .._records.decoder import RecordDecoder
 from .._values.tree import branches, leaves, unnamed
@@ -26,6 +26,7 @@ from .locations import File, StorageOptions
 from .opening import open_seekable
 from .reader import only_record
 from .selecting import Selection
+from .streaming import verify
 
 _MISMATCHES_SHOWN = 20
 
@@ -63,7 +64,7 @@ def load_into(
         finish = plan.add(target, selection.part, selection.steps)
         plan.raise_mismatches()
         for stored in {id(stored): stored for _, stored in plan.tensors}.values():
-            _verify(stored)
+            verify(stored)
         for tensor, stored in plan.tensors:
             _fill(tensor, stored)
         return finish()
@@ -152,14 +153,6 @@ def _with_items(container: Any, parts: dict[Any, Callable[[], Any]]) -> Any:
             container[key] = item
         return container
     return tuple.__new__(type(container), items.values()) if isinstance(container, tuple) else items
-
-
-def _verify(stored: TensorRef) -> None:
-    if isinstance(stored, BlobRef):
-        stream = BlobStream(stored.frame, stored.number)
-        for start in range(0, stored.nbytes, PIECE_SIZE):
-            stream.read(min(PIECE_SIZE, stored.nbytes - start))
-        stream.verify()
 
 
 def _fill(target: Any, stored: TensorRef) -> None:

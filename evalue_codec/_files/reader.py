@@ -15,7 +15,7 @@ from .._codec.registry import Registry
 from .._format.errors import DecodeError, TruncatedError, UnfinishedWarning
 from .._format.limits import Limits
 from .._helpers.public import public
-from .._records.decoder import RecordDecoder
+from .._records.decoder import RecordDecoder, plain_decoder
 from .._records.fields import Fields, decoder_for
 from .._records.position import Position
 from .blob_reading import Maps, maps_for
@@ -163,7 +163,7 @@ class Reader(Generic[T]):
             "limits": limits,
             "registry": registry,
         }
-        self._options = {"mmap": mmap, "storage_options": storage_options, **options}
+        self._options: dict[str, Any] = {"mmap": mmap, "storage_options": storage_options, **options}
         self._decoder, self._lock = decoder_for(mmap=mmap, **options), threading.Lock()
         path = local_path(file)
         self._name = os.path.abspath(path) if path is not None else str(file) if is_url(file) else None
@@ -264,6 +264,14 @@ class Reader(Generic[T]):
         if not records.directory.finished and not records.directory.damage:
             warn_unfinished(self._name, 4)
         return records
+
+
+def as_stored(reader: Reader[Any]) -> tuple[str | None, SeekingReader]:
+    """The name of its file, and its records as plain values, whatever its options are."""
+    records = reader._indexed()
+    return reader._name, SeekingReader(
+        records.source, plain_decoder(reader._options["limits"]), records.directory
+    )
 
 
 def warn_unfinished(name: str | None, stacklevel: int) -> None:

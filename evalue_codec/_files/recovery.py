@@ -10,6 +10,7 @@ import numpy as np
 from .._format import frames
 from .._format.errors import DecodeError, LimitError, TruncatedError, UnsupportedError
 from .._format.frames import HEADER_SIZE, MAGIC, RECORD, UNCOMPRESSED
+from .._format.layout import TensorSpec
 from .._format.limits import Limits
 from .._format.named import MADE_OF_TENSORS
 from .._records.decoder import plain_decoder, read_blob
@@ -19,8 +20,9 @@ from .._records.layout import written_at
 from .chain import Chain
 from .directory import read_directory, runs_from_end
 from .file_frame import FileFrame, header_at
-from .lazy import read_lazily
+from .lazy import BlobRef, read_lazily
 from .sources import Source
+from .streaming import LARGE, verify
 
 _SEARCH_BLOCK = 1 << 20
 
@@ -45,6 +47,14 @@ def copy_intact(source: Source, file: IO[bytes], limits: Limits | None = None) -
             sizes.append(finding.size)
         yield finding
     file.write(index_frame(sizes, sum(sizes)))
+
+
+def _check_zstd(frame: FileFrame, number: int) -> None:
+    """Of a large blob, only that it gives its raw size is checked, since the other rules need it whole."""
+    if (size := frame.head.blobs[number].raw_size) < 4 * LARGE:
+        read_blob(frame, number)
+    else:
+        verify(BlobRef(frame, None, number, TensorSpec(0, (size,))))
 
 
 class Survey:
@@ -75,14 +85,17 @@ class Survey:
                 search_from = 1 + (finding.offset if finding.errors else position.offset)
             yield finding
 
-    def record(self, number: int) -> Finding:
-        """Check only one record, found by the index."""
+    def records(self, choice: int | slice) -> Iterator[Finding]:
+        """Check only some records, found by the index."""
         offsets = read_directory(self._source).offsets
-        if not -len(offsets) <= number < len(offsets):
-            raise DecodeError(f"there is no record {number} among the {len(offsets)} that can be found")
-        with (place := Place(int(offsets[number]), number % len(offsets))):
-            header = header_at(self._source, place.offset)
-        return self._check_record(FileFrame(self._source, header, place))
+        wanted = slice(choice, choice + 1 or None) if isinstance(choice, int) else choice
+        if not (numbers := range(len(offsets))[wanted]):
+            which = choice if isinstance(choice, int) else "in that range"
+            raise DecodeError(f"there is no record {which} among the {len(offsets)} that can be found")
+        for number in numbers:
+            with (place := Place(int(offsets[number]), number)):
+                header = header_at(self._source, place.offset)
+            yield self._check_record(FileFrame(self._source, header, place))
 
     def _pass_record(self, frame: FileFrame) -> Finding:
         self._chain.position.pass_records([frame.header.frame_size])
@@ -104,7 +117,7 @@ class Survey:
             read_lazily(frame, self._decoder, read_now=MADE_OF_TENSORS)
             for number, blob in enumerate(frame.head.blobs):
                 if blob.codec != UNCOMPRESSED:
-                    read_blob(frame, number)
+                    _check_zstd(frame, number)
         except DecodeError as error:
             return error
         return None

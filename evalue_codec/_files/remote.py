@@ -149,7 +149,9 @@ class Remote:
             return (
                 changed(self.url)
                 if code == errno.ESTALE
-                else OSError(code, f"the server answers {status}", self.url)
+                else OSError(
+                    code, "not found: " * (code == errno.ENOENT) + f"the server answers {status}", self.url
+                )
             )
         if any(isinstance(cause, ConnectionError | TimeoutError) for cause in _causes(error)):
             return None

@@ -12,7 +12,7 @@ import numpy as np
 from .._format.dtypes import Array
 from .._format.errors import DecodeError
 from .._format.frames import HEADER_SIZE, RECORD
-from .._format.named import SPARSE
+from .._format.named import MADE_OF_TENSORS, SPARSE
 from .._helpers.threads import in_order
 from .._records.decoder import RecordDecoder
 from .._records.fields import FieldDecoder
@@ -49,7 +49,7 @@ class SeekingReader:
         return Chain(self.source, self._maps).values(self._decoder)
 
     def read(self, index: SupportsIndex) -> Any:
-        number = self._number(index)
+        number = self.number(index)
         offset, size = self.directory.offsets.item(number), self.directory.sizes.item(number)
         if isinstance(self._decoder, FieldDecoder):
             return self._fields_of(
@@ -62,7 +62,7 @@ class SeekingReader:
     def take(self, indices: Iterable[SupportsIndex]) -> list[Any]:
         numbers = list(map(operator.index, indices))
         if numbers and not 0 <= min(numbers) <= max(numbers) < len(self.directory.offsets):
-            numbers = list(map(self._number, numbers))
+            numbers = list(map(self.number, numbers))
         return self.take_valid(np.array(numbers, np.int64))
 
     def take_valid(self, numbers: Array) -> list[Any]:
@@ -83,7 +83,7 @@ class SeekingReader:
     def between(self, start: int, stop: int) -> Iterator[Any]:
         """A run of records by the index. A remote one is read ahead, within a bound."""
         if start < stop:
-            self._number(stop - 1)
+            self.number(stop - 1)
         jobs = (
             (size, functools.partial(self._up_to_a_fault, numbers))
             for size, numbers in self._runs(start, stop)
@@ -93,16 +93,29 @@ class SeekingReader:
 
     def lazy(self, index: SupportsIndex, *, read_sparse: bool = True) -> Any:
         return read_lazily(
-            self._frame(self._number(index), mapped=False),
+            self._frame(self.number(index), mapped=False),
             self._decoder,
             read_now=frozenset({SPARSE} if read_sparse else ()),
         )
+
+    def outline(self, index: SupportsIndex) -> Any:
+        """`lazy`, for a caller that will read every tensor. All that lies between those is verified now."""
+        frame = self._frame(self.number(index), mapped=False)
+        record = read_lazily(frame, self._decoder, read_now=MADE_OF_TENSORS)
+        with frame.place:
+            tails = [
+                frame.read(blob.offset + blob.stored_size, blob.size - blob.stored_size)
+                for blob in frame.head.blobs
+            ]
+            frame.head.check_tails([tail.tobytes() for tail in tails])
+        return record
 
     def close(self) -> None:
         self.source.close()
         self._maps = None
 
-    def _number(self, index: SupportsIndex) -> int:
+    def number(self, index: SupportsIndex) -> int:
+        """The index counted from the start. One that is out of range is an `IndexError`."""
         number = operator.index(index)
         if 0 <= number < len(self.directory.offsets):  # even if damage hides the later ones
             return number

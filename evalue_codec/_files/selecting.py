@@ -16,6 +16,7 @@ from .._records.fields import wrapped
 from .._values.tree import rebuild, sparse_fields, unnamed
 from .file_frame import FileFrame
 from .lazy import BlobRef, TensorRef, read_lazily, spec_of
+from .streaming import LARGE, part_of
 
 
 class Selection:
@@ -83,6 +84,8 @@ def _step(value: Any, steps: Steps) -> Any:
         index = step if isinstance(step, tuple) else (step,)
         in_range = (type(at) is int and -dim <= at < dim for at, dim in zip(index, value.shape, strict=False))
         if len(index) <= value.ndim and all(in_range):
+            if isinstance(value, TensorRef) and value.nbytes >= LARGE:
+                return part_of(value, index)
             part = np.asarray(value)[index]  # read whole, so that its checksum is verified
             return part.copy("K") if isinstance(part, np.ndarray) else part
         has = f"its shape is {list(value.shape)}"

@@ -7,7 +7,7 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
@@ -41,6 +41,7 @@ class Source:
         768  # how much of a remote file's end is fetched at once, in the hope that it is all the index
     )
     closed = False
+    name = ""  # for errors that reach the user far from where the file was opened
     bytes_read = 0  # for showing progress
 
     @property
@@ -219,6 +220,31 @@ class CompressedFile(Stream):
 
     def close(self) -> None:
         self._closed.set()
+
+
+class _SourceFile(io.RawIOBase):
+    def __init__(self, source: Source) -> None:
+        self._source, self._offset = source, 0
+
+    def readable(self) -> bool:
+        return True
+
+    seekable = readable
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._offset = max(0, offset + (0, self._offset, self._source.size)[whence])
+        return self._offset
+
+    def readinto(self, buffer: Any) -> int:
+        target = memoryview(buffer).cast("B")[: max(0, self._source.size - self._offset)]
+        self._source.read_into(self._offset, target)
+        self._offset += len(target)
+        return len(target)
+
+
+def as_file(source: Source) -> IO[bytes]:
+    """For another library to read. Each has a position of its own."""
+    return io.BufferedReader(_SourceFile(source), min(source.piece_size, source.size + 1))
 
 
 def read_from(file: Any, buffer: memoryview) -> int:

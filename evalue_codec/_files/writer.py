@@ -1,7 +1,9 @@
 """Writing files: `save` for one record, and `Writer` for many."""
 
 import atexit
+import os
 import threading
+import warnings
 import weakref
 from collections.abc import Callable
 from typing import Any, Literal, Protocol, Self
@@ -15,6 +17,11 @@ from .durability import Sync, check_sync
 from .frame_log import FrameLog
 from .locations import File, StorageOptions, TakesValues
 from .saving import output_for, save_frames
+
+_OTHER_SUFFIXES = {
+    *(".safetensors", ".pt", ".pth", ".npy", ".npz", ".pb", ".onnx", ".gguf", ".h5"),
+    *(".json", ".jsonl", ".parquet", ".arrow", ".pkl", ".pickle"),
+}
 
 
 @public
@@ -42,8 +49,18 @@ def save(
         BlockingIOError: A `Writer` has the file open.
     """
     check_sync(sync)
+    _warn_of_another_format(file)
     frame = RecordEncoder(compress=compress, registry=registry).encode(value)
     save_frames([frame], file, sync, storage_options)
+
+
+def _warn_of_another_format(file: File) -> None:
+    name = os.fspath(file) if isinstance(file, str | os.PathLike) else ""
+    if (suffix := os.path.splitext(name)[1].lower()) in _OTHER_SUFFIXES:
+        advice = "name it .ev, and use `evalue convert` for other formats"
+        warnings.warn(
+            f"{name} will hold .ev bytes, which no reader of {suffix} files opens; {advice}", stacklevel=3
+        )
 
 
 class Log(Protocol):
@@ -169,6 +186,7 @@ class Writer(BaseWriter):
         if mode not in ("x", "w", "a"):
             raise ValueError(f"mode must be 'x', 'w' or 'a', not {mode!r}")
         check_sync(sync)
+        _warn_of_another_format(file)
         encoder = RecordEncoder(compress=compress, registry=registry)
         log = FrameLog(output_for(file, mode, storage_options, live=True), sync)
         self._start(encoder, log, lambda: log.open(append=mode == "a"))

@@ -48,6 +48,16 @@ class Raw:
         return np.asarray(exporter).view(numpy_dtype(self.code))
 
 
+class Streamed(Raw):
+    """A large tensor that is not in memory. It can go only into a frame's blob."""
+
+    __slots__ = ()
+
+    def pieces(self) -> Iterator[Array]:
+        """Its bytes in stored order, as uint8 arrays."""
+        raise NotImplementedError
+
+
 class StoredTensor:
     """Keeps a tensor alive, and yields its elements little-endian, in stored order."""
 
@@ -57,6 +67,10 @@ class StoredTensor:
         self._source = source
         self.spec = _spec_of(source)
         self.nbytes = self.spec.nbytes
+
+    @property
+    def is_streamed(self) -> bool:
+        return isinstance(self._source, Streamed)
 
     def identity(self) -> Hashable:
         """Equal for tied weights: the same memory with the same dtype, shape and strides."""
@@ -70,6 +84,9 @@ class StoredTensor:
         if not self.nbytes:
             return
         dtype, mask = numpy_dtype(self.spec.code), DTYPES[self.spec.code].mask
+        if isinstance(self._source, Streamed):
+            yield from (piece & mask if mask else piece for piece in self._source.pieces())
+            return
         array = self.array().transpose(self.spec.order) if self.spec.order else self.array()
         if array.flags.c_contiguous and array.dtype == dtype and not mask:
             data = array.reshape(-1).view(np.uint8)
@@ -81,10 +98,10 @@ class StoredTensor:
 
     def check_unchanged(self) -> None:
         """Raise unless the tensor is still what it was, after the callbacks that have run since."""
-        if isinstance(self._source, Raw):
-            self._source.address()
-        else:
+        if not isinstance(self._source, Raw):
             self.array()
+        elif not self.is_streamed:
+            self._source.address()
 
     def array(self) -> Array:
         """The tensor as it lies in memory, in any layout and byte order."""

@@ -1,13 +1,15 @@
 """zstd, one blob at a time."""
 
-from collections.abc import Callable
-from typing import IO, Any
+import io
+import itertools
+from collections.abc import Callable, Iterable
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
 from .._format.dtypes import Array
 from .._format.errors import DecodeError, LimitError
-from .._format.tensor_bytes import StoredTensor
+from .._format.tensor_bytes import PIECE_SIZE, StoredTensor
 from .._helpers.extras import require
 
 MAX_WINDOW = 128 << 20
@@ -20,16 +22,46 @@ class Compressor:
         self._new_context = require("zstandard", "compress='zstd'").ZstdCompressor
         self._idle: list[Any] = []
 
-    def compressed(self, tensor: StoredTensor) -> list[bytes] | None:
-        """The pieces of one zstd frame, or None if that is no smaller than the tensor."""
+    def compressed(self, tensor: StoredTensor, spool: "Spool") -> "Packed | None":
+        """One zstd frame, or None if that is no smaller than the tensor."""
         try:
             context = self._idle.pop()
         except IndexError:
             context = self._new_context()
         stream = context.compressobj(size=tensor.nbytes)
-        pieces = [*filter(None, map(stream.compress, tensor.pieces())), stream.flush()]
+        pieces = itertools.chain(
+            filter(None, map(stream.compress, tensor.pieces())), map(type(stream).flush, [stream])
+        )
+        packed = (
+            spool.keep(pieces) if tensor.is_streamed else Packed(sum(map(len, kept := list(pieces))), kept)
+        )
         self._idle.append(context)
-        return pieces if sum(map(len, pieces)) < tensor.nbytes else None
+        return packed if packed.size < tensor.nbytes else None
+
+
+class Packed(NamedTuple):
+    size: int
+    pieces: Iterable[bytes]  # for one pass
+
+
+class Spool:
+    """A temporary file for one frame's compressed tensors, where those are too large to be in memory."""
+
+    _file: IO[bytes] | None = None
+
+    def keep(self, pieces: Iterable[bytes]) -> Packed:
+        import tempfile
+
+        self._file = file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
+        start = file.seek(0, io.SEEK_END)
+        file.writelines(pieces)
+        end = file.tell()
+
+        def piece_at(offset: int) -> bytes:
+            file.seek(offset)
+            return file.read(min(PIECE_SIZE, end - offset))
+
+        return Packed(end - start, map(piece_at, range(start, end, PIECE_SIZE)))
 
 
 def decompressed(stored: Array, raw_size: int, offset: int) -> Array:

@@ -10,7 +10,7 @@ from .._format.dtypes import Array
 from .._format.frames import HEADER_SIZE, RECORD, UNCOMPRESSED, ZSTD
 from .._format.tensor_bytes import PIECE_SIZE, StoredTensor
 from .._helpers.threads import on_two_cores, spare_threads
-from .compression import Compressor
+from .compression import Compressor, Spool
 from .layout import Tails, blob_table, lay_out
 
 _WORTH_A_THREAD = 16 << 20
@@ -22,11 +22,12 @@ class LargeFrame:
 
     def __init__(self, value: bytes, tensors: list[StoredTensor], compressor: Compressor | None) -> None:
         self._value, self._tensors = value, tensors
-        self._compressed = [compressor.compressed(tensor) if compressor else None for tensor in tensors]
+        spool = Spool()
+        self._compressed = [
+            compressor.compressed(tensor, spool) if compressor else None for tensor in tensors
+        ]
         entries = [
-            (ZSTD, sum(map(len, packed)), tensor.nbytes)
-            if packed
-            else (UNCOMPRESSED, tensor.nbytes, tensor.nbytes)
+            (ZSTD, packed.size, tensor.nbytes) if packed else (UNCOMPRESSED, tensor.nbytes, tensor.nbytes)
             for tensor, packed in zip(tensors, self._compressed, strict=True)
         ]
         self._header, self._blobs = lay_out(RECORD, len(value), entries)
@@ -80,7 +81,7 @@ class LargeFrame:
         """The bytes of each part, and where its tail ends."""
         yield (self._value, blob_table(self._blobs)), self._header.head_size
         for blob, tensor, packed in zip(self._blobs, self._tensors, self._compressed, strict=True):
-            yield packed or tensor.pieces(tensor.nbytes), blob.offset + blob.size
+            yield packed.pieces if packed else tensor.pieces(tensor.nbytes), blob.offset + blob.size
 
 
 def _placed(parts: list[tuple[Iterable[Any], int]]) -> Iterator[tuple[int, Array]]:

@@ -22,7 +22,7 @@ class Crc32(Number):
 
     def _parse(self, stream: Any, context: Any, path: str) -> Any:
         start, stored = stream.at, super()._parse(stream, context, path)
-        if stored != zlib.crc32(self.covered(stream.data[:start], context)):
+        if stored != stream.crc32(self.covered(stream.data[:start], context)):
             raise frames.bad_checksum(start, self.part)
         return stored
 

@@ -1,6 +1,7 @@
 """The streams that the grammar runs on. They carry the state of one parse or build."""
 
 import io
+import zlib
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -21,6 +22,8 @@ class Span(NamedTuple):
 
 class Cursor:
     """Input. `take` is the only way to its bytes, and checks the bounds before anything is allocated."""
+
+    crc32: Callable[[Any], int] = staticmethod(zlib.crc32)
 
     def __init__(self, data: Any, on_span: Callable[[Span], None] | None = None) -> None:
         view = memoryview(data)

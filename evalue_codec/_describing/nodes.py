@@ -17,6 +17,7 @@ from .._format.paths import Steps, format_path
 from .._format.text import brief
 from .._values.arrays import widened
 from .._values.tree import attributes, branches, content, sparse_fields
+from .statistics import statistics
 
 Node = dict[str, Any]
 
@@ -29,6 +30,7 @@ class Detail(NamedTuple):
     everything: bool = False
     stats: bool = False
     previews: bool = True
+    keeps_tensors: bool = False  # each tensor of numbers itself, under "tensor"
 
 
 def describe(value: Any, steps: Steps, detail: Detail) -> Node:
@@ -99,10 +101,10 @@ def _tensor(tensor: Array | TensorRef, detail: Detail) -> Node:
         node |= {"compression": "zstd", "stored_bytes": tensor.blob.stored_size}
     elif detail.previews:
         node["preview"] = _first_elements(tensor, code) if math.prod(tensor.shape) else []
+    if detail.keeps_tensors and code is not None:
+        node["tensor"] = tensor
     if detail.stats and code is not None:
-        from ._statistics import statistics
-
-        node["stats"] = statistics(np.asarray(tensor))
+        node["stats"] = statistics(tensor)
     return node
 
 

@@ -2,37 +2,40 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from rich.cells import cell_len, set_cell_size
 
-from .._format.faults import plural
 from .._format.paths import printable
-from ._describing import Node
-from ._terminal import Line, human_size, width
+from .lines import Line, human_size
+from .nodes import Node
 
 _STYLES = ("bold", "cyan", "magenta", "green")  # label, type, layout, size
 _BARS = " ▁▂▃▄▅▆▇█"
 _WIDEST_COLUMN = 44
 
 
-def tree(root: Node) -> Iterator[Line]:
-    """A path is the labels on the way down, joined with dots. Previews are cut to fit; labels never are."""
-    yield from _draw(root | {"label": "" if root["path"] == "." else root["path"]}, "", "", [0] * 4)
+class Tree(NamedTuple):
+    width: int  # in columns
+    option: str  # what shows every item
 
+    def lines(self, root: Node) -> Iterator[Line]:
+        """A path is the labels on the way down, joined with dots.
 
-def _draw(node: Node, guide: str, indent: str, widths: list[int]) -> Iterator[Line]:
-    yield from _node_lines(node, guide, indent, widths)
-    children = node.get("children", [])
-    hidden = node["length"] - len(children) if children else 0
-    columns = _column_widths(children, width() - len(indent) - 3)
-    for child in children:
-        is_last = child is children[-1] and not hidden
-        yield from _draw(
-            child, indent + ("└─ " if is_last else "├─ "), indent + ("   " if is_last else "│  "), columns
-        )
-    if hidden:
-        yield [(f"{indent}└─ … {hidden} more; --all shows them", "dim")]
+        Previews are cut to fit; labels never are.
+        """
+        return self._draw(root | {"label": "" if root["path"] == "." else root["path"]}, "", "", [0] * 4)
+
+    def _draw(self, node: Node, guide: str, indent: str, widths: list[int]) -> Iterator[Line]:
+        yield from _node_lines(node, guide, indent, widths, self.width)
+        children = node.get("children", [])
+        hidden = node["length"] - len(children) if children else 0
+        columns = _column_widths(children, self.width - len(indent) - 3)
+        for child in children:
+            branch, below = ("└─ ", "   ") if child is children[-1] and not hidden else ("├─ ", "│  ")
+            yield from self._draw(child, indent + branch, indent + below, columns)
+        if hidden:
+            yield [(f"{indent}└─ … {hidden} more; {self.option} shows them", "dim")]
 
 
 def _column_widths(nodes: list[Node], room: int) -> list[int]:
@@ -44,21 +47,27 @@ def _column_widths(nodes: list[Node], room: int) -> list[int]:
     return widths
 
 
-def _node_lines(node: Node, guide: str, indent: str, widths: list[int]) -> Iterator[Line]:
+def _node_lines(node: Node, guide: str, indent: str, widths: list[int], width: int) -> Iterator[Line]:
     pieces, below = [(guide, "dim")], indent + ("│  " if node.get("children") else "  ")
     for row in (widths, [0] * 4):  # unaligned, if only that fits
         cells = zip(_cells(node), row, _STYLES, strict=True)
         pieces[1:] = [
             (cell + " " * max(2, size + 2 - cell_len(cell)), style) for cell, size, style in cells if cell
         ]
-        if _length(pieces) - 2 <= width():
+        if _length(pieces) - 2 <= width:
             break
-    if _length(pieces) - 2 > width() and node["label"]:
+    if _length(pieces) - 2 > width and node["label"]:
         yield pieces[:2]
         pieces[:2] = [(below, "dim")]
-    yield [*pieces, (_fitted(_preview(node), width() - _length(pieces)), "")]
+    yield [*pieces, (_fitted(_preview(node), width - _length(pieces)), "")]
     if "stats" in node:
-        yield [(below, "dim"), *_statistics(node["stats"])]
+        yield [(below, "dim"), *statistics_line(node["stats"])]
+
+
+def summary_line(node: Node) -> Line:
+    """One node on one line, where there is no edge to fit."""
+    cells = [(f"{cell}  ", style) for cell, style in zip(_cells(node), _STYLES, strict=True) if cell]
+    return [*cells, (" ".join(_preview(node)), "")]
 
 
 def _cells(node: Node) -> list[str]:
@@ -67,18 +76,12 @@ def _cells(node: Node) -> list[str]:
     if node["type"] == "tensor":
         shape = ",".join(map(_size_range, node.get("shape_range") or node["shape"]))
         return [node["label"], f"{name}{node['dtype']}[{shape}]", node["layout"], human_size(node["nbytes"])]
-    length = f"({_size_range(node.get('length_range', node['length']))})" if "length" in node else ""
+    length = f"({_size_range(node.get('length_range') or node['length'])})" if "length" in node else ""
     return [node["label"], name + (node.get("dtype") or node["type"]) + length, "", ""]
 
 
-def _size_range(size: Any) -> str:
-    return (
-        str(size)
-        if isinstance(size, int)
-        else str(size[0])
-        if size[0] == size[1]
-        else f"{size[0]}..{size[1]}"
-    )
+def _size_range(size: int | list[int]) -> str:
+    return str(size) if isinstance(size, int) else "..".join(map(str, dict.fromkeys(size)))
 
 
 def _preview(node: Node) -> list[str]:
@@ -106,7 +109,7 @@ def _fitted(items: list[str], room: int) -> str:
     return set_cell_size(items[0], room - 1) + "…" if is_text and room > 4 else ""
 
 
-def _statistics(stats: dict[str, Any]) -> Line:
+def statistics_line(stats: dict[str, Any]) -> Line:
     facts = "".join(
         f"{name} {_number(stats[name])}  " for name in ("min", "max", "mean") if stats[name] is not None
     )
@@ -120,12 +123,3 @@ def _statistics(stats: dict[str, Any]) -> Line:
 
 def _length(pieces: Line) -> int:
     return sum(cell_len(text) for text, _ in pieces)
-
-
-def heading(report: dict[str, Any]) -> Line:
-    facts = [plural(report["records"], "record"), *([human_size(report["size"])] if report["size"] else [])]
-    facts = [*([report["format"]] if report["format"] != "ev" else []), *facts]
-    return [
-        (report["file"], "bold"),
-        (": " + ", ".join(facts + ["unfinished"] * (not report["finished"])), ""),
-    ]

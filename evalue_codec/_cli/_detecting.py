@@ -1,0 +1,57 @@
+"""Which format a file has."""
+
+import os
+
+from .. import _convert
+from .._codec.codec import dumps
+from .._convert import ReadOptions, UserError, bpte, pte
+from .._files.directory import runs_from_end
+from .._files.sources import Source
+from .._format import frames
+from .._format.tags import Tag
+from .._records.layout import is_foreign
+
+_MAGICS = {frames.NPY_MAGIC: "npy", b"PAR1": "parquet", b"ARROW1": "arrow"}
+
+
+def detect(name: str, source: Source, options: ReadOptions, fallback: str | None) -> str:
+    start = source.read(0, frames.HEADER_SIZE)
+    by_suffix = _convert.SUFFIXES.get(os.path.splitext(name.partition("?")[0])[1].lower())
+    if start[4:8] == bpte.IDENTIFIER:
+        return "bpte"
+    if start[4:8] == pte.IDENTIFIER:
+        raise UserError("an ExecuTorch model holds no values; give it as --like")
+    if by_suffix in ("bin", None) and options.like is not None and not start.startswith(frames.MAGIC):
+        return "bin"
+    if not start:
+        raise UserError("the file is empty")
+    if not is_foreign(start):
+        return "ev"
+    if by_suffix not in (None, "ev", "bin") and not start.startswith(frames.LFS_POINTER):
+        return str(by_suffix)
+    if by_magic := next((format for magic, format in _MAGICS.items() if start.startswith(magic)), None):
+        return by_magic
+    if start.startswith(frames.ZIP_MAGIC):
+        return "pt" if b"data.pkl" in source.read(0, 512) else "npz"
+    if fallback or next(runs_from_end(source), None):  # an index, after a first header that is damaged
+        return fallback or "ev"
+    format, faults = detect_without_magic(source, options) if start[0] <= max(Tag) else (None, [])
+    if format is None:
+        cause = f"no known magic ({'; '.join(faults)})" if faults else frames.not_ev_file(start).reason
+        raise UserError(f"{cause}; give --format" + ", or --like for raw bytes" * (by_suffix == "bin"))
+    return format
+
+
+def detect_without_magic(source: Source, options: ReadOptions) -> tuple[str | None, list[str]]:
+    """A bare value or Android's bytes, if only one reading works or both agree; and why the others fail."""
+    readings, faults = {}, []
+    for format in ("value", "executorch"):
+        try:
+            readings[format] = dumps(_convert.read(format, source, options)[0])
+        except UserError as error:
+            faults.append(f"as {format}, {error.__cause__}")
+    if len(set(readings.values())) > 1:
+        raise UserError(
+            "a bare value and Android's bytes read differently; give --format value or executorch"
+        )
+    return next(iter(readings), None), faults

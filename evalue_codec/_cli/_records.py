@@ -1,0 +1,196 @@
+"""What a command reads: the records of a file in any format, or of several files."""
+
+import bisect
+import contextlib
+import functools
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from .._convert import UserError
+from .._files.reader import UNFINISHED
+from .._files.seeking_reader import SeekingReader
+from .._files.sources import Source
+from .._files.streaming import LARGE, read_tensors
+from .._format.errors import LimitError
+from .._format.faults import plural
+from .._format.limits import Limits
+from .._records.decoder import plain_decoder
+from ._terminal import about
+
+Choice = int | slice | None
+"""What --record says."""
+
+
+class Input:
+    """The records of a file of another format. In what it gives, any tensor may be a `TensorRef`."""
+
+    is_finished = True
+    record_sizes: Any = None  # in bytes, if the format says
+
+    def __init__(self, name: str, format: str, source: Source | None, records: Any) -> None:
+        self.name, self.format, self.source, self._records = name, format, source, records
+        self.size = source.size if source else 0
+
+    @property
+    def bytes_read(self) -> int:
+        return self.source.bytes_read if self.source else 0
+
+    def __len__(self) -> int:
+        with about(self.name):
+            return len(self._records)
+
+    def __iter__(self) -> Iterator[Any]:
+        with about(self.name):
+            yield from self._records
+
+    def lazy(self, number: int, *, read_sparse: bool = False) -> Any:
+        """A record, for a caller that may need few of its tensors."""
+        with about(self.name):
+            return self._records[number]
+
+    def read(self, number: int) -> Any:
+        """A record, for a caller that will go through all of its tensors."""
+        return self.lazy(number)
+
+    def facts(self, choice: Choice) -> dict[str, Any]:
+        """What a report starts with. A record may be asked for in a damaged file, whose count is unknown."""
+        count = len(self) if choice is None else self.reachable()
+        return {
+            "file": self.name,
+            "format": self.format,
+            "size": self.size,
+            "records": count,
+            "finished": self.is_finished,
+        }
+
+    def each(self, choice: Choice) -> Iterator[Any]:
+        return iter(self) if choice is None else map(self.read, self.chosen(choice))
+
+    def parts(self, choice: Choice) -> Iterator[tuple["Input", range]]:
+        """Each file that has some of the chosen records, with their numbers in it."""
+        yield self, self.chosen(choice)
+
+    def require_whole(self) -> None:
+        """Raise if the file ends inside a record, which a count of its records would pass over."""
+
+    def reachable(self) -> int:
+        """How many records lie before any damage."""
+        return len(self)
+
+    def chosen(self, choice: Choice) -> range:
+        """The numbers of the records. A choice that has none of them is an error."""
+        wanted = slice(choice, choice + 1 or None) if isinstance(choice, int) else choice or slice(None)
+        is_from_start = min(wanted.start or 0, -1 if wanted.stop is None else wanted.stop) >= 0
+        if is_from_start and wanted.stop <= self.reachable() and (numbers := range(wanted.stop)[wanted]):
+            return numbers
+        if wanted.stop is None and not isinstance(choice, int):
+            self.require_whole()
+        if (numbers := range(len(self))[wanted]) or choice is None:
+            return numbers
+        which = choice if isinstance(choice, int) else "in that range"
+        raise UserError(f"{self.name} has no record {which}: it holds {plural(len(self), 'record')}")
+
+    def only(self, choice: Choice) -> int:
+        """The record that --record names, or the only one."""
+        if len(numbers := self.chosen(choice)) != 1:
+            advice = "; pick one with --record N" if numbers else ""
+            raise UserError(f"{self.name} holds {plural(len(self), 'record')}{advice}")
+        return numbers[0]
+
+
+class EvInput(Input):
+    """A small record is read whole, which is quicker. A large one's tensors stay in the file."""
+
+    def __init__(self, name: str, source: Source, limits: Limits) -> None:
+        self._any = SeekingReader(source, plain_decoder(limits))
+        super().__init__(name, "ev", source, self._any)
+        self.directory, self._lazy = self._any.directory, functools.lru_cache(1)(self._any.lazy)
+        self.is_finished, self.record_sizes = self.directory.finished, self.directory.sizes
+        # How far compressed data expands shows only when it is decoded.
+        small = Limits(max_record_bytes=min(limits.max_record_bytes, LARGE), max_keys=limits.max_keys)
+        self._small = SeekingReader(source, plain_decoder(small), self.directory)
+
+    @property
+    def warning(self) -> str | None:
+        return None if self.is_finished or self.directory.damage else f"warning: {self.name}: {UNFINISHED}"
+
+    def __iter__(self) -> Iterator[Any]:
+        done = 0
+        if self.record_sizes.max(initial=0) < LARGE:
+            with about(self.name), contextlib.suppress(LimitError):
+                for done, record in enumerate(self._small, 1):  # noqa: B007
+                    yield record
+                return
+        yield from map(self.read, self.chosen(None)[done:])
+
+    def lazy(self, number: int, *, read_sparse: bool = False) -> Any:
+        with about(self.name):
+            return self._lazy(number, read_sparse=read_sparse)
+
+    def read(self, number: int) -> Any:
+        with about(self.name):
+            if self.record_sizes[number] < LARGE:
+                with contextlib.suppress(LimitError):
+                    return self._small.read(number)
+            return read_tensors(self._any.outline(number), below=1024)
+
+    def require_whole(self) -> None:
+        with about(self.name):
+            if self.directory.torn and not self._any.source.is_being_written():
+                raise self.directory.torn
+
+    def reachable(self) -> int:
+        return len(self.directory.offsets)
+
+
+class Shards(Input):
+    """Several files, with their records numbered in one sequence. One is open at a time."""
+
+    def __init__(self, name: str, paths: Sequence[str], open_one: Callable[[str], Input]) -> None:
+        super().__init__(name, "", None, None)
+        self.paths, self._open_one, self._starts = paths, open_one, [0]
+        self._path, self._read_before = paths[0], 0
+        self._open, formats = open_one(self._path), dict[str, None]()
+        for shard in map(self._shard, paths):
+            shard.require_whole()
+            self._starts.append(self._starts[-1] + len(shard))
+            self.size, self.is_finished = self.size + shard.size, self.is_finished and shard.is_finished
+            formats[shard.format] = None
+        self.format = ", ".join(formats)
+
+    @property
+    def bytes_read(self) -> int:
+        return self._read_before + self._open.bytes_read
+
+    def __len__(self) -> int:
+        return self._starts[-1]
+
+    def __iter__(self) -> Iterator[Any]:
+        return itertools.chain.from_iterable(map(iter, map(self._shard, self.paths)))
+
+    def lazy(self, number: int, *, read_sparse: bool = False) -> Any:
+        shard, number = self._locate(number)
+        return shard.lazy(number, read_sparse=read_sparse)
+
+    def read(self, number: int) -> Any:
+        shard, number = self._locate(number)
+        return shard.read(number)
+
+    def facts(self, choice: Choice) -> dict[str, Any]:
+        return super().facts(choice) | {"files": len(self.paths)}
+
+    def parts(self, choice: Choice) -> Iterator[tuple[Input, range]]:
+        numbers = self.chosen(choice)
+        for path, (start, end) in zip(self.paths, itertools.pairwise(self._starts), strict=True):
+            if inside := numbers[bisect.bisect_left(numbers, start) : bisect.bisect_left(numbers, end)]:
+                yield self._shard(path), range(inside.start - start, inside.stop - start, inside.step)
+
+    def _locate(self, number: int) -> tuple[Input, int]:
+        at = bisect.bisect(self._starts, number) - 1
+        return self._shard(self.paths[at]), number - self._starts[at]
+
+    def _shard(self, path: str) -> Input:
+        if path != self._path:  # the one before closes with its last `TensorRef`
+            self._read_before, self._open, self._path = self.bytes_read, self._open_one(path), path
+        return self._open

@@ -1,0 +1,57 @@
+"""Writes records in any format, for `convert` and `get`."""
+
+import contextlib
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from .. import _convert
+from .._convert import HOLD_MANY_RECORDS, TABLES, UserError, bin, bpte
+from .._convert.losses import Losses, write_checked
+from .._convert.pte import Method
+from .._files.saving import save_frames
+from .._files.streaming import for_encoding, read_tensors
+from .._format.paths import Steps
+from .._records.encoder import Compress, RecordEncoder
+from ._outputs import is_folder, writing
+from ._raw import write_raw
+
+Passes = Callable[[], Iterator[Any]]
+"""Each call gives the records again."""
+
+
+def holds_many(name: str, format: str) -> bool:
+    return format in HOLD_MANY_RECORDS or (format == "bin" and is_folder(name))
+
+
+def write_records(records: Passes, name: str, losses: Losses, compress: Compress = None) -> None:
+    """In the format of `losses`, which learns what that cannot hold."""
+    if losses.format == "ev":
+        frames = map(RecordEncoder(compress=compress).encode, map(for_encoding, records()))
+        with writing(name) if name == "-" else contextlib.nullcontext(name) as target:
+            save_frames(frames, target)
+        return
+    with writing(name) as file:
+        if losses.format in TABLES:  # which hold anything
+            _convert.module_for(losses.format).write_all(records, file)
+        else:
+            write_checked(records(), file, losses)
+
+
+def write_for_device(
+    values: Iterable[Any], name: str, losses: Losses, model: Method | None = None, *, is_several: bool
+) -> None:
+    """Write raw files or a .bpte."""
+
+    def leaves_of(value: Any) -> dict[Steps, Any]:
+        if model:
+            return model.fit_inputs(read_tensors(value), losses.add)
+        losses.add(*bin.losses(value))
+        return bin.raw_tensors(value)
+
+    if losses.format == "bin":
+        write_raw(map(leaves_of, values), name, is_several=is_several, is_for_model=bool(model))
+    elif model:
+        with writing(name) as file:
+            bpte.write_cases(map(read_tensors, values), model, file, losses.add)
+    else:
+        raise UserError("a .bpte holds a model too; give --like model.pte")

@@ -1,0 +1,61 @@
+"""`evalue view`."""
+
+import tempfile
+import webbrowser
+from pathlib import Path
+
+import click
+
+from .._describing.lines import Line
+from .._describing.nodes import Detail, Node, describe
+from .._describing.page import page
+from .._describing.report import heading
+from .._files.selecting import select
+from . import _options
+from ._inputs import open_records
+from ._options import Reading
+from ._outputs import writing
+from ._records import Input
+from ._terminal import about, progress, say
+
+_MOST_RECORDS = 16
+
+
+@click.command("view")
+@click.argument("file")
+@click.argument("path", default=".")
+@click.option("--output", "-o", metavar="PAGE.html", help="Write the page there, and do not open it.")
+@_options.reading
+def command(file: str, path: str, output: str | None, how: Reading) -> None:
+    """Show FILE, or the part at PATH, in a browser: a foldable tree, with heat maps and statistics.
+
+    The page is one file of under 5 MiB that needs no network. It says what it leaves out of large values.
+    """
+    records = open_records(file, how)
+    numbers = records.chosen(how.record)
+    lines: list[Line] = [heading(records.facts(how.record))]
+    if numbers[_MOST_RECORDS:]:
+        lines.append(
+            [
+                (
+                    f"Abridged: the first {_MOST_RECORDS} of {len(numbers)} records. --record picks others.",
+                    "dim",
+                )
+            ]
+        )
+    with progress("drawing", [records]), about(records.name):
+        content = page(
+            records.name, lines, [_root(records, number, path) for number in numbers[:_MOST_RECORDS]]
+        )
+    with writing(output or (name := str(Path(tempfile.mkdtemp(prefix="evalue-"), "view.html")))) as target:
+        target.write(content)
+    if not output:
+        is_open = webbrowser.open(Path(name).as_uri())
+        say(f"opened {name}" if is_open else f"found no browser; the page is {name}")
+
+
+def _root(records: Input, number: int, path: str) -> Node:
+    steps, part = select(records.lazy(number, read_sparse=True), path)
+    node = describe(part, steps, Detail(keeps_tensors=True))
+    words = [f"record {number}"] * (records.reachable() > 1) + [node["path"]] * bool(steps)
+    return node | {"label": "  ".join(words)}

@@ -1,0 +1,34 @@
+"""The records of a format that has no index."""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+
+class Scanned(Sequence[Any]):
+    """`scan` starts a pass, and `finish` makes a record of each thing that it gives.
+
+    Indexing goes on from the last record that was asked for, or starts again.
+    """
+
+    def __init__(
+        self, scan: Callable[[], Iterator[Any]], finish: Callable[[Any], Any], count: int | None = None
+    ) -> None:
+        self._scan, self._finish, self._count = scan, finish, count
+        self._pass: Iterator[Any] | None = None
+        self._at, self._last = -1, None
+
+    def __len__(self) -> int:
+        if self._count is None:
+            self._count = sum(1 for _ in self._scan())
+        return self._count
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self._finish, self._scan())
+
+    def __getitem__(self, index: Any) -> Any:
+        if self._pass is None or index < self._at:
+            self._pass, self._at = self._scan(), -1
+        if index > self._at:
+            self._last, self._at = next(itertools.islice(self._pass, index - self._at - 1, None)), index
+        return self._finish(self._last)

@@ -1,0 +1,82 @@
+"""`ev.describe`."""
+
+import html
+import shutil
+from typing import Any
+
+from .._codec.registry import Registry
+from .._files.reader import Reader, as_stored
+from .._files.selecting import select
+from .._format.paths import printable
+from .._helpers.public import public
+from .._records.round_trip import as_loaded
+from .drawing import Tree
+from .lines import CSS, Line
+from .nodes import Detail
+from .nodes import describe as node_of
+from .report import report_lines, report_on
+
+
+@public
+class Description:
+    """What `describe` returns. Print it, or leave it as the last line of a notebook's cell."""
+
+    def __init__(self, lines: list[Line]) -> None:
+        self._lines = [[(printable(text), style) for text, style in line] for line in lines]
+
+    def __repr__(self) -> str:
+        return "\n".join("".join(text for text, _ in line).rstrip() for line in self._lines)
+
+    def _repr_html_(self) -> str:
+        spans = (
+            "".join(f'<span style="{CSS[style]}">{html.escape(text)}</span>' for text, style in line)
+            for line in self._lines
+        )
+        return '<pre class="tex2jax_ignore mathjax_ignore">' + "\n".join(spans) + "</pre>"
+
+
+@public
+def describe(
+    value: Any,
+    path: str = ".",
+    *,
+    record: int | None = None,
+    stats: bool = False,
+    everything: bool = False,
+    registry: Registry | None = None,
+) -> Description:
+    """Show the structure of a value or a file as a tree, as `evalue inspect` does.
+
+    Args:
+        value: Anything that can be stored, or a `Reader`. Of that, only structure and previews are read, and
+            many records are summarised.
+        path: Show only this part, such as `"kwargs.mask"`.
+        record: For a Reader, the one record to show.
+        stats: Add each tensor's range, mean, NaNs, infinities and histogram.
+        everything: Show every item of long lists and dicts.
+        registry: As for `save`.
+
+    Raises:
+        EncodeError: The value cannot be stored.
+        PathError: It has nothing at `path`.
+
+    >>> ev.describe({"ids": np.array([[101, 102]]), "text": "hello"})
+    dict(2)
+    ├─ ids   int64[1,2]  C  16 B  101 102
+    └─ text  str(5)      'hello'
+    """
+    detail, tree = Detail(everything, stats), Tree(shutil.get_terminal_size().columns, "everything=True")
+    if not isinstance(value, Reader):
+        if record is not None:
+            raise TypeError("record= is for a Reader")
+        steps, part = select(as_loaded(value, registry), path)
+        return Description(list(tree.lines(node_of(part, steps, detail))))
+    name, records = as_stored(value)
+    chosen = None if record is None else range(first := records.number(record), first + 1)
+    facts = {"file": name or "a file", "format": "ev", "size": records.source.size, "records": len(records)}
+    report = (
+        facts
+        | {"finished": value.finished}
+        | report_on(records, chosen, path, detail, records.directory.sizes)
+    )
+    return Description(list(report_lines(report, tree, everything)))

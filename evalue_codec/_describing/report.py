@@ -1,0 +1,110 @@
+"""What is said of a file's records: as nested dicts, which `inspect --json` prints, and as lines of text."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from .._debug.layer_records import Records, calls_in, has_layers
+from .._files.selecting import select
+from .._format.errors import PathError
+from .._format.faults import plural
+from .drawing import Tree
+from .layers import layer_tree, tree_lines
+from .lines import Line, human_size
+from .nodes import Detail, Node, describe, walk
+
+Report = dict[str, Any]
+
+_SAMPLES = 32
+
+
+def report_on(records: Records, chosen: range | None, path: str, detail: Detail, sizes: Any = None) -> Report:
+    """The first of the chosen records, and how the others differ.
+
+    `sizes` are all records' bytes, if known.
+    """
+    if chosen is None and path == "." and not detail.stats and has_layers(records):
+        return {"layers": layer_tree(next(calls_in(records)))}
+    if not (numbers := range(len(records)) if chosen is None else chosen):
+        return {}
+    report: Report = {"record": numbers[0], "value": _describe(records, numbers[0], path, detail)}
+    if len(numbers) > 1:
+        report["summary"] = _summarise(records, numbers, path, report["value"])
+    if len(numbers) > 1 and sizes is not None:
+        among = sizes[numbers.start : numbers.stop : numbers.step]
+        report["summary"]["record_bytes"] = [int(among.min()), int(among.max())]
+    return report
+
+
+def _describe(records: Records, number: int, path: str, detail: Detail) -> Node:
+    steps, part = select(records.lazy(number), path)
+    return describe(part, steps, detail)
+
+
+def _summarise(records: Records, numbers: range, path: str, first: Node) -> dict[str, Any]:
+    """Add to `first` how sizes vary in records from all over the file, and return what else differs."""
+    sampled = sorted({numbers[round(at)] for at in np.linspace(0, len(numbers) - 1, _SAMPLES).tolist()})
+    nodes = {node["path"]: node for node in walk(first)}
+    others: dict[str, int] = {}
+    for number in sampled[1:]:
+        try:
+            sample = _describe(records, number, path, Detail(previews=False))
+        except PathError:  # it has nothing at this path
+            continue
+        for node in walk(sample):
+            if not _widen(nodes.get(node["path"]), node):
+                others.setdefault(node["path"], number)
+    return {"sampled": len(sampled), "other_paths": others}
+
+
+def _widen(node: Node | None, other: Node) -> bool:
+    """Whether the two are of one kind; if so, the ranges in `node` now take in the sizes of `other`."""
+    if node is None or any(node.get(key) != other.get(key) for key in ("type", "dtype", "name")):
+        return False
+    if "length" in node:
+        node["length_range"] = _taking_in(node.get("length_range", [node["length"]]), other["length"])
+    if "shape" in node:
+        if len(node["shape"]) != len(other["shape"]):
+            return False
+        ranges = node.get("shape_range", [[dim] for dim in node["shape"]])
+        node["shape_range"] = list(map(_taking_in, ranges, other["shape"]))
+    return True
+
+
+def _taking_in(extremes: list[int], size: int) -> list[int]:
+    return [min(*extremes, size), max(*extremes, size)]
+
+
+def heading(report: Report) -> Line:
+    facts = [
+        report["format"] != "ev" and report["format"],
+        "files" in report and plural(report["files"], "file"),
+        plural(report["records"], "record"),
+        report["size"] and human_size(report["size"]),
+        not report["finished"] and "unfinished",
+    ]
+    return [(report["file"], "bold"), (": " + ", ".join(fact for fact in facts if fact), "")]
+
+
+def report_lines(report: Report, tree: Tree, everything: bool) -> Iterator[Line]:
+    yield heading(report)
+    if "layers" in report:
+        yield [("The layers of its first call, each with the record of its outputs:", "dim")]
+        yield from tree_lines(report["layers"], everything)
+        return
+    if summary := report.get("summary"):
+        sizes = " to ".join(dict.fromkeys(map(human_size, summary.get("record_bytes", ()))))
+        which = f"Record {report['record']}, with size ranges from {summary['sampled']} records:"
+        yield [(f"{sizes} each. {which}" if sizes else which, "dim")]
+    elif report["records"] > 1:
+        yield [(f"Record {report['record']}:", "dim")]
+    if "value" in report:
+        yield from tree.lines(report["value"])
+    if others := list(summary["other_paths"].items()) if summary else []:
+        yield [("Other records have more, or other types, at:", "dim")]
+        yield from (
+            [(f"  {path}", "bold"), (f"  in --record {number}", "dim")] for path, number in others[:5]
+        )
+    if others[5:]:
+        yield [(f"  … and {len(others) - 5} more", "dim")]

@@ -1,0 +1,50 @@
+"""A few elements that stand for a large tensor."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from .._debug.numbers import chunks, order_for
+from .._files.lazy import TensorRef
+from .._format.dtypes import FLOAT4_PAIR, Array, code_of
+from .._values.arrays import widened
+
+_EDGE, _MOST_PRINTED = 3, 1000  # as numpy has them
+_LONGEST_SIDE = 256
+
+
+def elements_at(tensor: Any, places: list[Array]) -> Array:
+    """`tensor[np.ix_(*places)]`, in a dtype to compute with. One in a file is read a piece at a time."""
+    if not isinstance(tensor, TensorRef) or not tensor.ndim or code_of(tensor.dtype) == FLOAT4_PAIR:
+        return widened(np.asarray(np.asarray(tensor)[np.ix_(*places)]))
+    order = order_for(tensor)
+    axes = order or range(tensor.ndim)
+    wanted = np.ravel_multi_index(
+        np.ix_(*(places[axis] for axis in axes)), [tensor.shape[axis] for axis in axes]
+    )
+    flat, found, start = wanted.reshape(-1), [], 0
+    for chunk in chunks(tensor, order):
+        first, last = flat.searchsorted([start, start + len(chunk)])
+        found.append(chunk[flat[first:last] - start])
+        start += len(chunk)
+    return np.concatenate(found).reshape(wanted.shape).transpose(np.argsort(axes))
+
+
+def edges_as_text(tensor: Any) -> str:
+    """As numpy prints an array: of a large one, only the first and last few along each dim."""
+    if math.prod(tensor.shape) <= _MOST_PRINTED:
+        return np.array2string(widened(np.asarray(tensor)), separator=", ")
+    # One more from the middle, which numpy then shows as "...".
+    places = [
+        np.arange(dim) if dim <= 2 * _EDGE else np.r_[: _EDGE + 1, dim - _EDGE : dim] for dim in tensor.shape
+    ]
+    return np.array2string(elements_at(tensor, places), separator=", ", threshold=0, edgeitems=_EDGE)
+
+
+def strides_for(shape: tuple[int, ...], most: int) -> list[int]:
+    """For each axis, the step that leaves at most so many elements. The longest axis is thinned first."""
+    counts = [min(dim, _LONGEST_SIDE) for dim in shape]
+    while math.prod(counts) > most:
+        counts[counts.index(max(counts))] -= 1
+    return [math.ceil(dim / count) for dim, count in zip(shape, counts, strict=True)]

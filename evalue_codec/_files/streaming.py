@@ -1,0 +1,190 @@
+"""Tensors that are never in memory whole: they are read, reordered, cast and encoded a piece at a time."""
+
+import functools
+import itertools
+import math
+import tempfile
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from .._format.dtypes import DTYPES, Array, numpy_dtype
+from .._format.frames import UNCOMPRESSED
+from .._format.layout import Shape, TensorSpec, dim_order
+from .._format.tensor_bytes import PIECE_SIZE, Streamed
+from .._values.arrays import widened
+from .._values.tree import rebuild
+from .blob_stream import BlobStream
+from .lazy import BlobRef, TensorRef, read_carrier, spec_of
+from .slicing import is_basic, read_slice
+from .sources import FileObjectSource, Source
+
+LARGE = 16 << 20  # a tensor or a record of fewer bytes is simply read
+_BOX = 32 << 20  # what is reordered at a time
+
+
+class RangeRef(TensorRef):
+    """Plain bytes in a file of another format. `source` gives that file."""
+
+    def __init__(self, source: Callable[[], Source], offset: int, spec: TensorSpec) -> None:
+        super().__init__(spec, None)
+        self.source, self.offset = source, offset
+
+    def _read_all(self) -> Array:
+        return self._spec.carrier().over(self.source().read_array(self.offset, self.nbytes))
+
+    def _read_part(self, index: Any) -> Array:
+        if not is_basic(index):
+            return super()._read_part(index)
+        return read_slice(self.source(), self.offset, self._spec.carrier(), index)
+
+
+class DerivedRef(TensorRef):
+    """`parent[prefix]`, in the dtype and the dim order of `spec`."""
+
+    def __init__(self, parent: TensorRef, spec: TensorSpec, prefix: Shape = ()) -> None:
+        super().__init__(spec, parent._wrap)
+        self._parent, self._prefix = parent, prefix
+
+    def pieces(self) -> Iterator[Array]:
+        order, given = self._spec.order or tuple(range(self.ndim)), spec_of(self._parent)
+        if not self._prefix and given.order == self._spec.order:
+            yield from (self._cast(piece).view(np.uint8) for piece in pieces_of(self._parent))
+            return
+        seekable = verified(self._parent)
+        for box in _boxes([self.shape[axis] for axis in order], _BOX // DTYPES[given.code].size):
+            part = read_carrier(seekable, (*self._prefix, *(box[place] for place in np.argsort(order))))
+            yield self._cast(np.ascontiguousarray(part.transpose(order)).reshape(-1)).view(np.uint8)
+
+    def _read_all(self) -> Array:
+        whole, filled = np.empty(self.nbytes, np.uint8), 0
+        for piece in self.pieces():
+            whole[filled : (filled := filled + len(piece))] = piece
+        return self._spec.carrier().over(whole)
+
+    def _read_part(self, index: Any) -> Array:
+        index = index if isinstance(index, tuple) else (index,)
+        return self._cast(read_carrier(self._parent, (*self._prefix, *index)))
+
+    def _cast(self, carrier: Array) -> Array:
+        if spec_of(self._parent).code == self._spec.code:
+            return carrier
+        return (
+            widened(carrier.view(self._parent.dtype))
+            .astype(self.dtype)
+            .view(numpy_dtype(self._spec.carrier().code))
+        )
+
+
+def converted(tensor: TensorRef, order: Shape | None, code: int | None = None) -> TensorRef:
+    spec = _normal(TensorSpec(spec_of(tensor).code if code is None else code, tensor.shape, order))
+    return tensor if spec == spec_of(tensor) else DerivedRef(tensor, spec)
+
+
+def part_of(tensor: TensorRef, index: Shape) -> Any:
+    """`tensor[index]` for ints, once the whole tensor has been verified. A large part stays in the file."""
+    spec, skipped = spec_of(tensor), len(index)
+    order = tuple(axis - skipped for axis in spec.order or () if axis >= skipped)
+    part = _normal(TensorSpec(spec.code, spec.shape[skipped:], order or None))
+    if part.nbytes >= LARGE:
+        return DerivedRef(tensor, part, index)
+    return read_carrier(verified(tensor), index).view(tensor.dtype)[()]
+
+
+def pieces_of(tensor: TensorRef, size: int = 2 * PIECE_SIZE) -> Iterator[Array]:
+    """The stored bytes, `size` at a time. A checksum is verified after the last."""
+    sizes = (min(size, tensor.nbytes - start) for start in range(0, tensor.nbytes, size))
+    if isinstance(tensor, BlobRef):
+        stream = BlobStream(tensor.frame, tensor.number)
+        yield from map(stream.read, sizes)
+        stream.verify()
+    elif isinstance(tensor, RangeRef):
+        yield from map(tensor.source().read_array, itertools.count(tensor.offset, size), sizes)
+    elif isinstance(tensor, DerivedRef):
+        yield from _evenly(tensor.pieces(), size)
+    else:
+        stored = np.asarray(tensor).transpose(spec_of(tensor).order or range(tensor.ndim))
+        yield from _evenly([np.ascontiguousarray(stored).reshape(-1).view(np.uint8)], size)
+
+
+def verify(tensor: TensorRef) -> None:
+    for _ in pieces_of(tensor) if isinstance(tensor, BlobRef) else ():
+        pass
+
+
+def verified(tensor: TensorRef) -> TensorRef:
+    """The same tensor, checked, and quick to slice. A compressed one goes to a temporary file for that."""
+    if isinstance(tensor, RangeRef) or (isinstance(tensor, BlobRef) and tensor.blob.codec == UNCOMPRESSED):
+        verify(tensor)
+        return tensor
+    file = tempfile.SpooledTemporaryFile(LARGE)  # noqa: SIM115
+    for piece in pieces_of(tensor):
+        file.write(piece.data)
+    file.seek(0)
+    source = FileObjectSource(file)
+    return RangeRef(lambda: source, 0, spec_of(tensor))
+
+
+def read_tensors(value: Any, below: float = math.inf) -> Any:
+    """With arrays in place of the references of fewer bytes than that."""
+    read = functools.cache(np.asarray)  # tied tensors are one reference, and stay one array
+    return rebuild(
+        lambda leaf: read(leaf) if isinstance(leaf, TensorRef) and leaf.nbytes < below else leaf, value
+    )
+
+
+def for_encoding(value: Any) -> Any:
+    """So that encoding it in a frame reads each large tensor only as that is written."""
+    return rebuild(
+        lambda leaf: _Encodable(leaf) if isinstance(leaf, TensorRef) and leaf.nbytes >= 4096 else leaf, value
+    )
+
+
+class _Encodable(Streamed):
+    __slots__ = ("_tensor",)
+
+    def __init__(self, tensor: TensorRef) -> None:
+        spec, self._tensor = spec_of(tensor), tensor
+        self.code, self.shape, self.nbytes, self.strides = (
+            spec.code,
+            spec.shape,
+            spec.nbytes,
+            spec.order and spec.strides,
+        )
+
+    def origin(self) -> Hashable:
+        return self._tensor
+
+    def pieces(self) -> Iterator[Array]:
+        return pieces_of(self._tensor)
+
+
+def _normal(spec: TensorSpec) -> TensorSpec:
+    return spec._replace(order=dim_order(spec.shape, spec.strides, DTYPES[spec.code].size))
+
+
+def _boxes(dims: list[int], most: int) -> Iterator[tuple[slice, ...]]:
+    """Slices that cover those dims in C order, with at most so many elements in each."""
+    inner = math.prod(dims[1:])
+    if not dims or dims[0] * inner <= most:
+        yield (slice(None),) * len(dims)
+        return
+    rows = max(1, most // inner)
+    for start in range(0, dims[0], rows):
+        yield from ((slice(start, start + rows), *rest) for rest in _boxes(dims[1:], most))
+
+
+def _evenly(pieces: Iterable[Array], size: int) -> Iterator[Array]:
+    rest = np.empty(0, np.uint8)
+    for piece in pieces:
+        if len(rest):
+            rest, piece = np.concatenate([rest, piece[: size - len(rest)]]), piece[size - len(rest) :]
+            if len(rest) < size:
+                continue
+            yield rest
+        whole = len(piece) - len(piece) % size
+        yield from (piece[start : start + size] for start in range(0, whole, size))
+        rest = piece[whole:].copy()
+    if len(rest):
+        yield rest

@@ -4,7 +4,7 @@ BIN := .venv/bin
 CORE := $(wildcard evalue_codec/_core/*.pyx evalue_codec/_core/*.px[di] evalue_codec/_codec/typed/nodes.p*)
 export EVALUE_REQUIRE_CORE := 1
 
-.PHONY: demo test lint examples devices bench fuzz vectors package clean
+.PHONY: demo test test-browser lint examples devices bench fuzz vectors package clean
 
 demo: .venv/.built  ## save a real sample, load it back and inspect it
 	$(BIN)/python examples/save_and_load.py out/inputs.ev
@@ -12,6 +12,9 @@ demo: .venv/.built  ## save a real sample, load it back and inspect it
 
 test: .venv/.dev .venv/.built
 	$(BIN)/pytest -q
+
+test-browser: .venv/.dev .venv/.built  ## needs chromium
+	$(BIN)/pytest -q -m browser
 
 lint: .venv/.dev .venv/.built
 	$(BIN)/ruff check .

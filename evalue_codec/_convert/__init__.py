@@ -36,7 +36,7 @@ FORMATS = (*dict.fromkeys(SUFFIXES.values()), "value", "executorch")
 
 TABLES = ("parquet", "arrow")
 HOLD_MANY_RECORDS = ("ev", "jsonl", "bpte", *TABLES)
-WRITTEN_IN_PIECES = ("npy", "safetensors", "json", "jsonl")
+WRITTEN_IN_PIECES = ("npy", "npz", "safetensors", "json", "jsonl")
 """Their `write` takes `TensorRef`s."""
 
 

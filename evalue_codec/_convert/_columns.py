@@ -22,11 +22,12 @@ from .._format.layout import order_of
 from .._format.paths import quoted
 from .._format.tags import is_int64
 from .._helpers.extras import require
+from .._values.tree import is_flat
 
 Plan = dict[str, Any]
 
 KEY = b"evalue"
-BATCH_BYTES = 8 << 20
+BATCH_BYTES = 4 << 20
 _PLAIN = {"bool": "bool", "int": "int64", "float": "float64", "str": "string", "bytes": "binary"}
 _ENCODED: Plan = {"kind": "encoded"}
 
@@ -54,11 +55,8 @@ def plan_of(value: Any) -> Plan:
     if type(value) is dict and value and all(type(key) is str for key in value):
         return {"kind": "dict", "fields": {key: plan_of(item) for key, item in value.items()}}
     if type(value) in (list, tuple):
-        samples = (
-            value
-            if not value or type(value[0]) not in (float, str) or len(set(map(type, value))) > 1
-            else value[:1]
-        )
+        is_uniform = is_flat(value) and len(set(map(type, value))) == 1 and value[0] is not None
+        samples = (min(value), max(value)) if is_uniform else value
         item: Plan = {"kind": "empty"}
         for sample in samples:
             item = merged(item, plan_of(sample))

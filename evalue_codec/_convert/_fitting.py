@@ -16,7 +16,7 @@ from .._format.named import DATETIME64, STRUCTURED, TIMEDELTA64, Named
 from .._format.paths import Steps
 from .._format.tensor_bytes import StoredTensor
 from .._values.arrays import as_numbers, widened
-from .._values.tree import leaves, rebuild, sparse_fields, unnamed
+from .._values.tree import leaves, rebuild, replace_all, sparse_fields, unnamed
 from . import UserError
 
 
@@ -71,13 +71,11 @@ def with_layout(value: Any, layout: str | Shape | None) -> Any:
     """Every tensor in C order; or each that has the dims for it, channels-last or in a given order."""
 
     def change(node: Any) -> Any:
-        if not isinstance(node, np.ndarray | TensorRef):
-            return node
         if layout == "channels-last" and node.ndim > 3:
             return laid_out(node, (0, *range(2, node.ndim), 1))
         return laid_out(node, layout if isinstance(layout, tuple) and len(layout) == node.ndim else None)
 
-    return value if layout is None else rebuild(change, value)
+    return value if layout is None else replace_all((np.ndarray, TensorRef), change, value)
 
 
 def safe_file_name(text: str) -> str:

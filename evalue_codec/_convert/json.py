@@ -17,7 +17,7 @@ from .._format.dtypes import FLOAT4_PAIR
 from .._format.named import Named
 from .._format.paths import format_path, quoted
 from .._values.arrays import widened
-from .._values.tree import rebuild, sparse_fields, unnamed
+from .._values.tree import rebuild, replace_all, sparse_fields, unnamed
 from . import ReadOptions, UserError
 
 _WORTH_STREAMING = 1 << 16
@@ -33,15 +33,13 @@ def write(value: Any, file: IO[bytes], indent: int | None = None) -> None:
     mark, tensors = uuid.uuid4().hex, []
 
     def marked(node: Any) -> Any:
-        if not isinstance(node, TensorRef):
-            return node
         if node.nbytes < _WORTH_STREAMING or spec_of(node).code == FLOAT4_PAIR:
             return np.asarray(node)
         tensors.append(node)
         return mark
 
     for text, tensor in itertools.zip_longest(
-        to_json(rebuild(marked, value), indent).split(f'"{mark}"'), tensors
+        to_json(replace_all(TensorRef, marked, value), indent).split(f'"{mark}"'), tensors
     ):
         file.write(text.encode())
         if tensor is not None:
@@ -67,8 +65,12 @@ def _nested_text(tensor: TensorRef) -> Iterator[str]:
 
 def to_json(value: Any, indent: int | None = None) -> str:
     """Strict JSON that is safe to print, for any decoded value."""
-    text = json.dumps(rebuild(_jsonable, value), ensure_ascii=False, allow_nan=False, indent=indent)
-    if text.replace("\n", "").isprintable():
+    encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, indent=indent).encode
+    try:
+        text = encode(rebuild(_jsonable, value, enters_flat=False))
+    except ValueError:  # a list has a NaN, an infinity or a very long int
+        text = encode(rebuild(_jsonable, value))
+    if (text.replace("\n", "") if indent else text).isprintable():
         return text
     return "".join(char if char.isprintable() or char == "\n" else json.dumps(char)[1:-1] for char in text)
 

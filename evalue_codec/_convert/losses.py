@@ -1,11 +1,12 @@
 """What a format loses of a value. That is found by writing it, and reading it back."""
 
 import io
+import re
 from collections.abc import Iterable
 from typing import IO, Any
 
 from .._codec.codec import dumps
-from .._debug.differences import Difference, differences, type_name
+from .._debug.differences import Difference, differences
 from .._debug.rules import Rules
 from .._files.lazy import TensorRef, spec_of
 from .._files.sources import FileObjectSource
@@ -14,8 +15,7 @@ from .._format.dtypes import code_of
 from .._format.layout import TensorSpec, order_of
 from .._format.limits import NO_LIMITS
 from .._format.named import MADE_OF_TENSORS, Named
-from .._format.paths import format_path
-from .._values.tree import leaves, rebuild
+from .._values.tree import is_flat, leaves, rebuild, walk
 from . import WRITTEN_IN_PIECES, ReadOptions, UserError, module_for, read
 from .bin import is_raw
 
@@ -43,19 +43,27 @@ def write_checked(values: Iterable[Any], file: IO[bytes], losses: Losses) -> Non
     """A small stand-in for each large tensor shows what would become of its name, dtype and layout."""
     write = module_for(losses.format).write
     for value in values:
-        is_large, trial = any(_is_large(leaf) for _, leaf in leaves(value)), io.BytesIO()
+        is_large, trial = _has_large(value), io.BytesIO()
         sample = _shrunk(value) if is_large else read_tensors(value)
         write(sample, trial)
         trial.seek(0)
         found = read_tensors(read(losses.format, FileObjectSource(trial), ReadOptions(NO_LIMITS))[0])
         if dumps(found) != dumps(sample):
             losses.add(
-                *(_as_loss(change, value) for change in differences(sample, found, Rules()) if change.first)
+                *(
+                    _as_loss(change, has_stand_ins=is_large)
+                    for change in differences(sample, found, Rules())
+                    if change.first
+                )
             )
         if is_large:
             write(value if losses.format in WRITTEN_IN_PIECES else read_tensors(value), file)
         else:
             file.write(trial.getvalue())
+
+
+def _has_large(value: Any) -> bool:
+    return any(_is_large(node) for _, (node,) in walk(value, enter=lambda node: not is_flat(node)))
 
 
 def _is_large(leaf: Any) -> bool:
@@ -73,20 +81,14 @@ def _shrunk(value: Any) -> Any:
         return spec.over(bytearray(spec.nbytes))
 
     kept: set[int] = set()
-    return read_tensors(rebuild(shrink, value))
+    return read_tensors(rebuild(shrink, value, enters_flat=False))
 
 
-def _as_loss(difference: Difference, value: Any) -> str:
-    place, first = "the value" if difference.path == "." else difference.path, difference.first
+def _as_loss(difference: Difference, *, has_stand_ins: bool) -> str:
+    place = "the value" if difference.path == "." else difference.path
     if difference.second is None:
         return f"{place} (renamed or left out)"
-    if difference.kind == "type":  # of the tensor itself, not of its stand-in
-        first = next(
-            (
-                type_name(leaf)
-                for steps, leaf in leaves(value)
-                if _is_large(leaf) and format_path(steps) == difference.path
-            ),
-            first,
-        )
-    return f"the {difference.kind} of {place} ({first} becomes {difference.second})"
+    change = f"{difference.first} becomes {difference.second}"
+    if has_stand_ins and difference.kind == "type":  # whose shapes are not the user's
+        change = re.sub(r"\[[\d,]*\]", " tensor", change)
+    return f"the {difference.kind} of {place} ({change})"

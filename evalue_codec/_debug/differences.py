@@ -19,7 +19,7 @@ from .._format.tags import is_int64
 from .._format.text import brief
 from .._helpers.public import public
 from .._values.arrays import as_numbers, widened
-from .._values.tree import MISSING, attributes, is_leaf, leaves, unnamed, walk
+from .._values.tree import MISSING, attributes, is_flat, is_leaf, leaves, unnamed, walk
 from ..ops._coordinates import aligned
 from .numbers import Tolerance, distance
 from .rules import Rules
@@ -90,9 +90,14 @@ def differences(a: Any, b: Any, rules: Rules) -> Iterator[Difference]:
     if "containers" in rules.ignored:
         pairs = _across_containers(a, b, ())
     else:
-        pairs = walk(a, b, enter=lambda x, y: type_name(x) == type_name(y))
+        pairs = walk(a, b, enter=lambda x, y: type_name(x) == type_name(y) and not _are_same_rows(x, y))
     for steps, nodes in pairs:
         yield from _node_differences(nodes[0], nodes[1], rules, steps)
+
+
+def _are_same_rows(a: Any, b: Any) -> bool:
+    """A quick look at long lists of numbers, which mostly are."""
+    return is_flat(a) and is_flat(b) and a == b and list(map(type, a)) == list(map(type, b))
 
 
 def _across_containers(a: Any, b: Any, steps: Steps) -> Iterator[tuple[Steps, tuple[Any, ...]]]:

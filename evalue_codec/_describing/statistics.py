@@ -18,28 +18,51 @@ def statistics(tensor: Any) -> dict[str, Any]:
         if len(finite) < len(part):
             nans, others = nans + int(np.isnan(part).sum()), others + len(part) - len(finite)
         if len(finite):
-            lows.append(finite.min().item())
-            highs.append(finite.max().item())
+            lows.append(finite.min())
+            highs.append(finite.max())
             count += len(finite)
-            mean = mean * (1 - len(finite) / count) + float(np.divide(finite, count, dtype=np.float64).sum())
+            mean = mean * (1 - len(finite) / count) + _share(finite, count)
     counts = {"nan": nans, "inf": others - nans}
     if not count:
         return {"min": None, "max": None, "mean": None, **counts, "histogram": []}
     low, high = min(lows), max(highs)
-    histogram = np.sum([_bin_counts(finite, low, high) for _, finite in _finite_parts(tensor)], axis=0)
-    return {"min": low, "max": high, "mean": mean, **counts, "histogram": histogram.tolist()}
+    return {
+        "min": low.item(),
+        "max": high.item(),
+        "mean": mean,
+        **counts,
+        "histogram": _histogram(tensor, low, high, count),
+    }
 
 
 def _finite_parts(tensor: Any) -> Iterator[tuple[Array, Array]]:
     for part in chunks(tensor, order_for(tensor)):
         real = np.abs(part) if part.dtype.kind == "c" else part.view(np.uint8) if part.dtype == bool else part
+        real = real.astype(np.float32) if real.dtype == np.float16 else real
         yield real, real if (is_finite := np.isfinite(real)).all() else real[is_finite]
 
 
-def _bin_counts(finite: Array, low: float, high: float) -> Array:
-    """`np.histogram` refuses a range that is very narrow or very wide."""
-    levels = np.multiply(finite, 0.5, dtype=np.float64)
-    levels -= low / 2
-    levels /= (high / 2 - low / 2) or 1
-    levels *= BINS
-    return np.bincount(levels.clip(0, BINS - 1, out=levels).astype(np.intp), minlength=BINS)
+def _share(numbers: Array, count: int) -> float:
+    """Their sum over `count`. Only a sum of float64 can overflow."""
+    return float(
+        (numbers / count).sum() if numbers.dtype == np.float64 else numbers.sum(dtype=np.float64) / count
+    )
+
+
+def _histogram(tensor: Any, low: Any, high: Any, count: int) -> list[int]:
+    """`np.histogram` is slower, and refuses a range that is very narrow or very wide."""
+    if low == high:
+        return [count] + [0] * (BINS - 1)
+    edges = _inner_edges(low, high)
+    above = np.sum(
+        [[np.count_nonzero(finite >= edge) for edge in edges] for _, finite in _finite_parts(tensor)], axis=0
+    )
+    return [int(size) for size in -np.diff([count, *above, 0])]
+
+
+def _inner_edges(low: Any, high: Any) -> list[Any]:
+    """In the dtype of the two ends, since comparing in that is quickest."""
+    if low.dtype.kind != "f":
+        return [int(low) - (int(low) - int(high)) * step // BINS for step in range(1, BINS)]
+    shares = np.arange(1, BINS) / BINS
+    return sorted((low * (1 - shares) + high * shares).astype(low.dtype).clip(np.nextafter(low, high), high))

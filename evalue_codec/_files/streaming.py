@@ -14,7 +14,7 @@ from .._format.frames import UNCOMPRESSED
 from .._format.layout import Shape, TensorSpec, dim_order
 from .._format.tensor_bytes import PIECE_SIZE, Streamed
 from .._values.arrays import widened
-from .._values.tree import rebuild
+from .._values.tree import replace_all
 from .blob_stream import BlobStream
 from .lazy import BlobRef, TensorRef, read_carrier, spec_of
 from .slicing import is_basic, read_slice
@@ -129,16 +129,12 @@ def verified(tensor: TensorRef) -> TensorRef:
 def read_tensors(value: Any, below: float = math.inf) -> Any:
     """With arrays in place of the references of fewer bytes than that."""
     read = functools.cache(np.asarray)  # tied tensors are one reference, and stay one array
-    return rebuild(
-        lambda leaf: read(leaf) if isinstance(leaf, TensorRef) and leaf.nbytes < below else leaf, value
-    )
+    return replace_all(TensorRef, lambda ref: read(ref) if ref.nbytes < below else ref, value)
 
 
 def for_encoding(value: Any) -> Any:
     """So that encoding it in a frame reads each large tensor only as that is written."""
-    return rebuild(
-        lambda leaf: _Encodable(leaf) if isinstance(leaf, TensorRef) and leaf.nbytes >= 4096 else leaf, value
-    )
+    return replace_all(TensorRef, lambda ref: _Encodable(ref) if ref.nbytes >= 4096 else ref, value)
 
 
 class _Encodable(Streamed):

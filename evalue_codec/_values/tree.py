@@ -8,6 +8,8 @@ from .._codec.sparse_tensor import SparseTensor, parts_of
 from .._format.named import MAPPINGS, Named, content_and_attributes
 from .._format.paths import Steps
 
+_SCALARS = frozenset({int, float, bool, str, type(None)})
+
 MISSING = object()
 """In `walk`, what stands for a branch that only the other trees have."""
 
@@ -69,13 +71,23 @@ def leaves(value: Any) -> Iterator[tuple[Steps, Any]]:
     return ((steps, node) for steps, (node,) in walk(value) if is_leaf(node))
 
 
-def rebuild(change: Callable[[Any], Any], value: Any) -> Any:
+def is_flat(node: Any) -> bool:
+    """Whether it is a list or a tuple of nothing but text, Python's numbers and None."""
+    return type(node) in (list, tuple) and _SCALARS.issuperset(map(type, node))
+
+
+def rebuild(change: Callable[[Any], Any], value: Any, *, enters_flat: bool = True) -> Any:
     """A copy in which every node is `change(node)`, which is then entered. The order is that of `walk`."""
     node = change(value)
     if isinstance(node, Named):
-        return Named(node.name, rebuild(change, node.value))
+        return Named(node.name, rebuild(change, node.value, enters_flat=enters_flat))
     if type(node) is dict:
-        return {key: rebuild(change, item) for key, item in node.items()}
-    if type(node) in (list, tuple):
-        return type(node)(rebuild(change, item) for item in node)
+        return {key: rebuild(change, item, enters_flat=enters_flat) for key, item in node.items()}
+    if type(node) in (list, tuple) and (enters_flat or not is_flat(node)):
+        return type(node)(rebuild(change, item, enters_flat=enters_flat) for item in node)
     return node
+
+
+def replace_all(kind: Any, change: Callable[[Any], Any], value: Any) -> Any:
+    """A copy with `change(leaf)` for each leaf of that class, which must be none that `is_flat` allows."""
+    return rebuild(lambda node: change(node) if isinstance(node, kind) else node, value, enters_flat=False)

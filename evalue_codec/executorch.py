@@ -17,7 +17,18 @@ __all__ = ["dumps", "loads"]
 
 
 def dumps(value: Any, *, registry: Registry | None = None) -> bytes:
-    """Encode one None, tensor, str, float, int or bool. A tensor's elements are written in C order."""
+    """Encode one value as ExecuTorch's Android `EValue.toByteArray` does.
+
+    Args:
+        value: None, a str, a float, an int, a bool, or a tensor, whose elements are written in C order.
+        registry: As for `ev.save`.
+
+    Raises:
+        EncodeError: Android's format has no form for the value or its dtype.
+
+    >>> ev.executorch.loads(ev.executorch.dumps(np.int32([1, 2])))
+    array([1, 2], dtype=int32)
+    """
     sink = ValueSink(lowerer(registry))
     Value.build_stream(value, sink)
     return sink.getvalue()
@@ -31,7 +42,15 @@ def loads(
     limits: Limits | None = None,
     registry: Registry | None = None,
 ) -> Any:
-    """Decode one value. A tensor comes back in native byte order."""
+    """Decode the bytes of ExecuTorch's Android `EValue.toByteArray`. A tensor is in native byte order.
+
+    Args:
+        data: Any buffer.
+        type, framework, limits, registry: As for `ev.load`.
+
+    Raises:
+        DecodeError: The bytes are not such a value.
+    """
     decoding = decoding_for(framework, limits, registry, type)
     wrap, check = decoding.wrap, decoding.check
     value = Cursor(data).parse_all(Value)

@@ -29,6 +29,9 @@ class Codec:
 
         Raises:
             EncodeError: Some part of the value has no form in the format. The error has its path.
+
+        >>> ev.dumps("hi")
+        b'\\x02\\x02hi'
         """
         return self._encode(value, lowerer(registry))
 
@@ -73,6 +76,12 @@ class Codec:
 
         Raises:
             DecodeError: The bytes are not a valid value; a `ValidationError` if it is not of that `type`.
+
+        >>> ev.loads(ev.dumps({"ids": np.arange(3), "top_k": 5}))
+        {'ids': array([0, 1, 2]), 'top_k': 5}
+        >>> ev.loads(ev.dumps([1, "2"]), type=list[int])
+        Traceback (most recent call last):
+        evalue_codec.ValidationError: [1]: expected int, found str '2'
         """
         # torch would write through a read-only buffer, and jax assumes that its arrays never change.
         view = view and (framework == "numpy" or (framework == "torch" and not memoryview(data).readonly))

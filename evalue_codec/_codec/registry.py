@@ -8,6 +8,7 @@ import numpy as np
 
 from .._format.engine import Lowerable
 from .._format.named import Named
+from .._format.paths import printable
 from .._helpers.public import public
 from .classes import plain_form, type_name
 from .sparse_tensor import SparseTensor
@@ -19,9 +20,7 @@ _MOST_REMEMBERED = 512
 
 
 class Entry(NamedTuple):
-    """Without `encode` and `decode`, the class is stored as its plain value, and rebuilt by its
-    annotations.
-    """
+    """Without `encode` and `decode`, the plain value is stored, and the annotations rebuild it."""
 
     cls: type
     name: str
@@ -42,7 +41,10 @@ class Memory(dict[Any, Any]):
 
 @public
 class Registry:
-    """Types with the names and functions that store them. Decoding runs no code but what is registered."""
+    """A set of registered types of its own, for a library that should not touch those of `ev.register`.
+
+    Pass it as `registry=`. Decoding runs no code but what is registered in it.
+    """
 
     def __init__(self) -> None:
         self.__setstate__({"_by_type": {}, "_by_name": {}})
@@ -70,6 +72,11 @@ class Registry:
         Raises:
             TypeError: The class needs `encode` and `decode`.
             ValueError: The name is taken, or the class has a fixed form, as `dict` does.
+
+        >>> import fractions
+        >>> _ = ev.register(fractions.Fraction, encode=str, decode=fractions.Fraction)
+        >>> ev.loads(ev.dumps(fractions.Fraction(1, 3)))
+        Fraction(1, 3)
         """
         _check_arguments(cls, name, encode, decode)
         name = type_name(cls) if name is None else name
@@ -82,6 +89,9 @@ class Registry:
         for memory in (self._handlers, self._shortcuts, self._checks):
             memory.clear()
         return cls
+
+    def __repr__(self) -> str:
+        return f"<Registry of {printable(', '.join(self._by_name)) or 'no type'}>"
 
     def __getstate__(self) -> dict[str, Any]:
         return {"_by_type": self._by_type, "_by_name": self._by_name}

@@ -19,10 +19,21 @@ Sparse = TypeVar("Sparse", bound="SparseTensor")
 
 @public
 class SparseTensor:
-    """A sparse tensor in one of PyTorch's layouts: "coo", "csr", "csc", "bsr" or "bsc".
+    """A sparse tensor in one of PyTorch's layouts. Nothing that it is given is copied.
 
-    `indices` holds one array of shape (sparse dims, nnz) for "coo"; for the others, the compressed
-    indices and then the plain ones. Entries may be unsorted, and duplicates add up. Nothing is copied.
+    Args:
+        layout: "coo", "csr", "csc", "bsr" or "bsc".
+        shape: That of the dense tensor.
+        indices: For "coo", one array of shape (sparse dims, nnz). For the others, the compressed indices and
+            then the plain ones.
+        values: The entries. They may be unsorted, and duplicates add up.
+
+    Raises:
+        ValueError: The parts do not fit each other, or an index is out of range.
+
+    >>> ev.SparseTensor("coo", (2, 3), [[[0, 1], [2, 0]]], [5, 7]).to_dense()
+    array([[0, 0, 5],
+           [7, 0, 0]])
     """
 
     __slots__ = ("_parts",)
@@ -51,30 +62,37 @@ class SparseTensor:
 
     @classmethod
     def from_scipy(cls, matrix: Any) -> Self:
+        """The same values as a scipy sparse matrix or array."""
         return cls(*scipy.members(matrix))
 
     @property
     def layout(self) -> str:
+        """How the entries are indexed: "coo", "csr", "csc", "bsr" or "bsc"."""
         return self._parts.layout
 
     @property
     def shape(self) -> Shape:
+        """The shape of the dense tensor that it stands for."""
         return self._parts.shape
 
     @property
     def indices(self) -> tuple[Array, ...]:
+        """The arrays that say where each entry lies. The class explains them."""
         return self._parts.indices
 
     @property
     def values(self) -> Array:
+        """The stored entries, in the order of `indices`."""
         return self._parts.values
 
     @property
     def dtype(self) -> np.dtype[Any]:
+        """The numpy dtype of the entries."""
         return self.values.dtype
 
     @property
     def ndim(self) -> int:
+        """The number of dims."""
         return len(self.shape)
 
     @property
@@ -97,6 +115,7 @@ class SparseTensor:
         return set_parts(object.__new__(type(self)), parts)
 
     def to_dense(self) -> Array:
+        """A new numpy array, with zeros where nothing is stored, and with duplicates summed."""
         _, shape, (indices,), values = sparse_layouts.coalesce(sparse_layouts.to_coo(self._parts))
         dense = np.zeros(shape, self.dtype)
         if len(values):

@@ -37,14 +37,16 @@ def rows_of(batches: Iterable[Any], limits: Limits) -> Iterator[Any]:
 
 
 def _dicts(columns: list[Any], plans: dict[str, Plan], limits: Limits) -> list[Any]:
-    values = (_values(column, plan, limits) for column, plan in zip(columns, plans.values(), strict=True))
+    values = (
+        _column_values(column, plan, limits) for column, plan in zip(columns, plans.values(), strict=True)
+    )
     return [
         {key: item for key, item in zip(plans, row, strict=True) if item is not _ABSENT}
         for row in zip(*values, strict=True)
     ]
 
 
-def _values(array: Any, plan: Plan, limits: Limits) -> list[Any]:
+def _column_values(array: Any, plan: Plan, limits: Limits) -> list[Any]:
     if not array.null_count:
         return _present(array, plan, limits)
     present = iter(_present(array.drop_null(), plan, limits))
@@ -73,7 +75,7 @@ def _present(array: Any, plan: Plan, limits: Limits) -> list[Any]:
     if types.is_list(array.type) or types.is_large_list(array.type) or types.is_fixed_size_list(array.type):
         if not plan and _is_vector(array):
             return _cut(array, _numbers(array.flatten()))
-        rows = _cut(array, _values(array.flatten(), plan.get("item", {}), limits))
+        rows = _cut(array, _column_values(array.flatten(), plan.get("item", {}), limits))
         return list(map(tuple, rows)) if plan.get("kind") == "tuple" else rows
     return list(array.to_pylist())
 

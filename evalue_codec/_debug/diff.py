@@ -41,8 +41,7 @@ def diff(
     Raises:
         EncodeError: A value cannot be stored.
 
-    >>> (found,) = ev.diff({"x": np.array([1.0, 2.0])}, [np.float32([1, 2.5])], ignore=("dtype",
-    "containers"))
+    >>> (found,) = ev.diff({"x": np.array([1.0, 2.0])}, {"x": np.float32([1, 2.5])}, ignore="dtype")
     >>> found.path, found.index, found.max_error
     ('x', (1,), 0.5)
     """

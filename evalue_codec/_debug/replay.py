@@ -46,8 +46,7 @@ def replay(
     they were recorded. Training mode is yours to set.
 
     Args:
-        module: A torch module, to whose device the inputs go; or any function, such as one that calls a
-            runtime.
+        module: A torch module, to whose device the inputs go; or any function, as for another runtime.
         file: What `capture` wrote.
         rtol, atol, ignore: As for `diff`. Where "dtype" is ignored, inputs are cast to the module's dtype.
         framework: What the inputs' tensors are given as.

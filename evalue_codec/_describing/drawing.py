@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 from rich.cells import cell_len, set_cell_size
 
 from .._format.paths import printable
-from .lines import Line, human_size
+from .._format.text import human_size
+from .lines import Line
 from .nodes import Node
 
 _STYLES = ("bold", "cyan", "magenta", "green")  # label, type, layout, size

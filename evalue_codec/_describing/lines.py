@@ -16,11 +16,3 @@ CSS = {
     "magenta": "color:#a545a5",
 }
 """Those styles on a page, in colours that can be read on white and on black."""
-
-
-def human_size(count: float) -> str:
-    for unit in ("B", "KiB", "MiB", "GiB"):
-        if count < 1000:
-            return f"{count:.3g} {unit}"
-        count /= 1024
-    return f"{count:.3g} TiB"

@@ -9,9 +9,10 @@ from .._debug.layer_records import Records, calls_in, has_layers
 from .._files.selecting import select
 from .._format.errors import PathError
 from .._format.faults import plural
+from .._format.text import human_size
 from .drawing import Tree
 from .layers import layer_tree, tree_lines
-from .lines import Line, human_size
+from .lines import Line
 from .nodes import Detail, Node, describe, walk
 
 Report = dict[str, Any]

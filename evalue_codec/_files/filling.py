@@ -54,6 +54,10 @@ def load_into(
     Raises:
         ValidationError: The file does not fit the target. The message lists the mismatches.
         DecodeError: The file is damaged.
+
+    >>> ev.save({"weights": np.arange(3.0)}, "state.ev")
+    >>> ev.load_into({"weights": np.zeros(3)}, "state.ev")
+    {'weights': array([0., 1., 2.])}
     """
     decoder = RecordDecoder(
         framework="torch" if _uses_torch(target) else "numpy", limits=limits, registry=registry

@@ -19,7 +19,16 @@ from .slicing import is_basic, read_slice
 
 @public
 class TensorRef(Lowerable):
-    """A dense tensor that has not been read yet. It works until its Reader is closed."""
+    """A dense tensor that has not been read yet, as `Reader.lazy` gives. It works until its Reader is closed.
+
+    `read()` gives all of it. Indexing with ints and slices reads only that part, with no checksum verified.
+
+    >>> ev.save({"w": np.eye(1000)}, "weights.ev")
+    >>> with ev.Reader("weights.ev") as reader:
+    ...     weights = reader.lazy(0)["w"]
+    ...     weights, weights[2, :4].tolist()
+    (TensorRef(float64[1000,1000]), [0.0, 0.0, 1.0, 0.0])
+    """
 
     def __init__(self, spec: TensorSpec, wrap: Wrap | None) -> None:
         self._spec, self._wrap = spec, wrap
@@ -31,14 +40,17 @@ class TensorRef(Lowerable):
 
     @property
     def shape(self) -> Shape:
+        """The size of each dim."""
         return self._spec.shape
 
     @property
     def ndim(self) -> int:
+        """The number of dims."""
         return len(self.shape)
 
     @property
     def nbytes(self) -> int:
+        """How many bytes it takes once it is read."""
         return self._spec.nbytes
 
     def read(self) -> Any:

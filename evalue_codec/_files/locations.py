@@ -44,3 +44,11 @@ def file_object(file: Any, method: str) -> Any:
         )
         raise TypeError(f"expected a path, a URL or a binary file object, not {type(file).__name__}{advice}")
     return file
+
+
+def shown_file(file: File) -> str:
+    """For a `repr`, which may end up in a log. So a URL has neither its login nor its query."""
+    if not isinstance(file, str | os.PathLike):
+        return f"on a {type(file).__name__}"
+    name = os.fspath(file)
+    return repr(re.sub(r"(?<=://)[^/]*@|\?.*", "", name) if is_url(file) else name)

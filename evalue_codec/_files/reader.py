@@ -13,7 +13,9 @@ from typing import TYPE_CHECKING, Any, Generic, Self, SupportsIndex, TypedDict, 
 from .._codec.decoding import Framework
 from .._codec.registry import Registry
 from .._format.errors import DecodeError, TruncatedError, UnfinishedWarning
+from .._format.faults import plural
 from .._format.limits import Limits
+from .._format.text import human_size
 from .._helpers.public import public
 from .._records.decoder import RecordDecoder, plain_decoder
 from .._records.fields import Fields, decoder_for
@@ -21,7 +23,7 @@ from .._records.position import Position
 from .blob_reading import Maps, maps_for
 from .chain import Chain
 from .file_frame import FileFrame
-from .locations import File, StorageOptions, is_url, local_path
+from .locations import File, StorageOptions, is_url, local_path, shown_file
 from .opening import open_input, open_seekable
 from .seeking_reader import SeekingReader
 from .selecting import Selection
@@ -80,6 +82,10 @@ def load(
         DecodeError: The file is damaged, cut short or not a .ev file, or it holds several records.
         ValidationError: The value is not of that `type`. The error has the path.
         PathError: The value has nothing at `select`.
+
+    >>> ev.save({"model": {"bias": np.ones(2)}, "step": 7}, "checkpoint.ev")
+    >>> ev.load("checkpoint.ev", select="model")
+    {'bias': array([1., 1.])}
     """
     decoder = RecordDecoder(maps_blobs=mmap, type=type, framework=framework, limits=limits, registry=registry)
     with contextlib.closing(
@@ -167,6 +173,7 @@ class Reader(Generic[T]):
         self._decoder, self._lock = decoder_for(mmap=mmap, **options), threading.Lock()
         path = local_path(file)
         self._name = os.path.abspath(path) if path is not None else str(file) if is_url(file) else None
+        self._shown, self._is_closed = shown_file(file), False
         self._seeking: SeekingReader | None = None
         self._input = source = open_input(file, storage_options)
         try:
@@ -222,6 +229,7 @@ class Reader(Generic[T]):
 
     def close(self) -> None:
         """Close the file, unless it is the caller's object. Arrays stay valid, mapped ones too."""
+        self._is_closed = True
         self._input.close()
         if self._seeking is not None:
             self._seeking.close()
@@ -231,6 +239,14 @@ class Reader(Generic[T]):
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def __repr__(self) -> str:
+        facts = [self._shown]
+        if self._seeking is not None:
+            directory = self._seeking.directory
+            facts += [plural(len(directory.offsets), "record"), human_size(self._seeking.source.size)]
+            facts += ["damaged"] if directory.damage else [] if directory.finished else ["unfinished"]
+        return f"<Reader {', '.join(facts + ['closed'] * self._is_closed)}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
         if self._name is None or isinstance(self._input, Stream):

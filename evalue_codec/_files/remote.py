@@ -129,7 +129,7 @@ class Remote:
         info = filesystem.info(self.path)
         if info["type"] == "directory":
             raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), self.url)
-        return Facts(_size(info["size"], self.url), _version(info))
+        return Facts(_size(info["size"], self.url), _version_in(info))
 
     def _connect(self, **more: Any) -> Any:
         filesystem, self.path = require("fsspec", "a URL").url_to_fs(self.url, **self._options | more)
@@ -192,7 +192,7 @@ def _size(size: Any, url: str) -> int:
     return int(size)
 
 
-def _version(info: Any) -> str | None:
+def _version_in(info: Any) -> str | None:
     return next((str(info[key]).removeprefix("W/") for key in _VERSION_KEYS if info.get(key)), None)
 
 
@@ -210,7 +210,7 @@ async def _s3_range(filesystem: Any, path: str, start: int, end: int) -> tuple[F
         "get_object", Bucket=bucket, Key=key, Range=f"bytes={start}-{end - 1}", **more
     )
     try:
-        return Facts(int(response["ContentRange"].rpartition("/")[2]), _version(response)), await response[
+        return Facts(int(response["ContentRange"].rpartition("/")[2]), _version_in(response)), await response[
             "Body"
         ].read()
     finally:
@@ -226,7 +226,7 @@ async def _http(filesystem: Any, method: str, url: str, **headers: str) -> Any:
 async def _http_facts(filesystem: Any, url: str) -> Facts:
     async with await _http(filesystem, "HEAD", url) as response:
         if response.ok and response.content_length is not None:
-            return Facts(response.content_length, _version(response.headers))
+            return Facts(response.content_length, _version_in(response.headers))
     return (await _http_range(filesystem, url, 0, 1))[0]  # a signed URL may allow only GET
 
 
@@ -237,7 +237,7 @@ async def _http_range(filesystem: Any, url: str, start: int, end: int) -> tuple[
         if response.status != 206 and (start or response.content_length != end):
             raise Refusal(f"{url}: the server ignores range requests; download the file first")
         size = _size(total if total.isdecimal() else None if response.status == 206 else end, url)
-        return Facts(size, _version(response.headers)), await _body(response.content, end - start)
+        return Facts(size, _version_in(response.headers)), await _body(response.content, end - start)
 
 
 async def _body(stream: Any, size: int) -> memoryview:

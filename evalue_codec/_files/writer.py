@@ -15,7 +15,7 @@ from .._records.encoder import Compress, EncodedFrame, RecordEncoder
 from .._records.small_frames import Backlog
 from .durability import Sync, check_sync
 from .frame_log import FrameLog
-from .locations import File, StorageOptions, TakesValues
+from .locations import File, StorageOptions, TakesValues, shown_file
 from .saving import output_for, save_frames
 
 _OTHER_SUFFIXES = {
@@ -47,6 +47,10 @@ def save(
     Raises:
         EncodeError: Some part of the value has no form in the format. The error has its path.
         BlockingIOError: A `Writer` has the file open.
+
+    >>> ev.save({"image": np.zeros((3, 224, 224), "float32"), "label": "cat"}, "sample.ev")
+    >>> ev.load("sample.ev")["label"]
+    'cat'
     """
     check_sync(sync)
     _warn_of_another_format(file)
@@ -118,8 +122,9 @@ def _keep_the_records_of_open_writers() -> None:
 class BaseWriter(TakesValues):
     """What `Writer` and `ShardWriter` have in common."""
 
-    def _start(self, encoder: RecordEncoder, log: Log, open_log: Callable[[], None]) -> None:
+    def _start(self, file: Any, encoder: RecordEncoder, log: Log, open_log: Callable[[], None]) -> None:
         self._encoder, self._log, self._turns = encoder, log, _Turns(log)
+        self._shown, self._is_closed = shown_file(file), False
         try:
             open_log()
             weakref.finalize(self, self._turns.close, False).atexit = False
@@ -147,8 +152,12 @@ class BaseWriter(TakesValues):
     def __exit__(self, kind: type[BaseException] | None, *rest: object) -> None:
         self._close(finish=kind is None)
 
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self._shown}{', closed' * self._is_closed}>"
+
     def _close(self, finish: bool) -> None:
         try:
+            self._is_closed = True
             self._turns.close(finish)
         except (KeyboardInterrupt, SystemExit):  # which may have come before the closing began
             self._turns.close(finish)
@@ -171,6 +180,15 @@ class Writer(BaseWriter):
     Raises:
         FileExistsError: The mode is "x", and the file exists.
         BlockingIOError: Another writer has the file open.
+
+    >>> with ev.Writer("log.ev") as writer:
+    ...     for step in range(3):
+    ...         writer.write({"step": step})
+    >>> writer
+    <Writer 'log.ev', closed>
+    >>> with ev.Reader("log.ev") as reader:
+    ...     [record["step"] for record in reader]
+    [0, 1, 2]
     """
 
     def __init__(
@@ -189,4 +207,4 @@ class Writer(BaseWriter):
         _warn_of_another_format(file)
         encoder = RecordEncoder(compress=compress, registry=registry)
         log = FrameLog(output_for(file, mode, storage_options, live=True), sync)
-        self._start(encoder, log, lambda: log.open(append=mode == "a"))
+        self._start(file, encoder, log, lambda: log.open(append=mode == "a"))

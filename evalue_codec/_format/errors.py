@@ -10,7 +10,7 @@ from .text import brief
 
 @public
 class Error(Exception):
-    """The base of this package's errors."""
+    """The base of this package's errors. `reason` is the cause, and `path` its place in the value."""
 
     def __init__(self, reason: str) -> None:
         super().__init__(reason)
@@ -33,7 +33,7 @@ class EncodeError(Error):
 
 @public
 class DecodeError(Error):
-    """Bytes are not a valid value, frame or file."""
+    """Bytes are not a valid value, frame or file. `record` and `offset` say where, or are None."""
 
     def __init__(self, reason: str, offset: int | None = None) -> None:
         super().__init__(reason)
@@ -86,9 +86,7 @@ def cause_text(error: BaseException) -> str:
 
 
 def found_text(value: Any) -> str:
-    """What an error says was found: a short scalar with its type, a tensor's dtype and shape, or just a
-    type.
-    """
+    """What an error says was found: a scalar with its type, a tensor's dtype and shape, or a type."""
     if value is None:
         return "None"
     if type(value) in (bool, int, float, str, bytes):

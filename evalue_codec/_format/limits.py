@@ -9,12 +9,16 @@ MAX_RANK = 64
 
 @public
 class Limits(Frozen):
-    """What a decoder accepts before it raises `LimitError`.
+    """What a decoder accepts before it raises `LimitError`. Pass it as `limits=`.
 
-    max_depth: containers inside one another; the format allows no more than 64.
-    max_record_bytes: what a stream, or compressed blobs, may claim for one record.
-        An uncompressed file is bounded by its own size.
-    max_keys: entries of a dict whose keys are not all text, since those can be chosen to collide.
+    Args:
+        max_depth: Containers inside one another. The format allows no more than 64.
+        max_record_bytes: What a stream, or compressed tensors, may claim for one record. An uncompressed file
+            is bounded by its own size.
+        max_keys: Entries of a dict whose keys are not all text, since those can be chosen to collide.
+
+    Raises:
+        ValueError: One of them is out of range.
     """
 
     max_depth: int

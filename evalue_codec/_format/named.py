@@ -34,9 +34,13 @@ MAPPINGS = frozenset({COUNTER, STATE_DICT})
 
 @public
 class Named(Frozen):
-    """A value under a name that this program cannot rebuild.
+    """A value that was stored under a name, which this program cannot rebuild.
 
-    The name is inert text, and it can be written again.
+    That is a type which is not registered here, or whose library is not installed. It can be written again.
+
+    Attributes:
+        name: Text from the file. Nothing is imported or run because of it.
+        value: What was stored for the object.
     """
 
     __match_args__ = ("name", "value")

@@ -12,3 +12,11 @@ def brief(value: Any, longest: int = 60) -> str:
     if isinstance(value, str | bytes):
         return repr(value[:longest]) + ("…" if len(value) > longest else "")
     return printable(str(value))
+
+
+def human_size(count: float) -> str:
+    for unit in ("B", "KiB", "MiB", "GiB"):
+        if count < 1000:
+            return f"{count:.3g} {unit}"
+        count /= 1024
+    return f"{count:.3g} TiB"

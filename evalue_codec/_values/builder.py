@@ -23,7 +23,20 @@ else:
 
 @public
 class TensorBuilder(ElementSetter):
-    """Starts as zeros. `builder[i, j] = x` sets an element or a slice, checked as by `tensor`."""
+    """Builds a tensor element by element, starting from zeros.
+
+    `builder[i, j] = x` sets an element or a slice. As in `tensor`, a value that the dtype cannot hold is a
+    `ValueError`.
+
+    Args:
+        shape: The size of each dim.
+        dtype: A name such as "bfloat16", or a numpy or torch dtype.
+
+    >>> builder = ev.TensorBuilder((2, 2), "int8")
+    >>> builder[0, 1] = 7
+    >>> builder.build().tolist()
+    [[0, 7], [0, 0]]
+    """
 
     def __init__(self, shape: int | Sequence[int], dtype: Any = "float32") -> None:
         code = dtype_code(dtype)
@@ -35,10 +48,12 @@ class TensorBuilder(ElementSetter):
 
     @property
     def shape(self) -> Shape:
+        """The shape of the tensor that is being built."""
         return self._shape
 
     @property
     def dtype(self) -> np.dtype[Any]:
+        """Its numpy dtype."""
         return self._dtype
 
     def __getitem__(self, index: Any) -> Any:

@@ -1,7 +1,7 @@
 """A value with its tag, as PyTorch Mobile's `IValue` and ExecuTorch's `EValue` have it."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Self
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 
@@ -24,24 +24,45 @@ from .._helpers.public import public
 from ..schema.choices import known_tag
 from .arrays import as_array
 
+T = TypeVar("T")
+
 _DICTS = (Tag.DICT_STRING_KEY, Tag.DICT_INT_KEY)
 _ITEM_TAGS = {list_tag: item_tag for item_tag, list_tag in TYPED_LISTS.items()}
 
 
-def _is(tag: Tag) -> Callable[["EValue"], bool]:
-    return lambda self: self.tag is tag
+def _accessors(tag: Tag, result: type[T]) -> tuple[Callable[["EValue"], bool], Callable[["EValue"], T]]:
+    """`is_x` and `to_x`. `result` is what the second returns, for type checkers and for `help`."""
 
+    def is_it(self: "EValue") -> bool:
+        return self.tag is tag
 
-def _to(tag: Tag) -> Callable[["EValue"], Any]:
-    return lambda self: self._expect(tag)
+    def to_it(self: "EValue") -> T:
+        return self._expect(tag)  # type: ignore[no-any-return]
+
+    is_it.__doc__ = f"Whether its tag is {tag.label}."
+    to_it.__doc__ = f"Return the {tag.label} that it holds. Any other tag is a `TypeError`."
+    to_it.__annotations__["return"] = result
+    name = tag.name.lower()
+    is_it.__name__, to_it.__name__ = f"is_{name}", "to_byte_string" if tag is Tag.BYTES else f"to_{name}"
+    return is_it, to_it
 
 
 @public
 class EValue(Lowerable):
-    """An immutable tagged value. `EValue(x)` takes the tag that `dumps(x)` would write.
+    """An immutable value with its tag, for code that is ported from Java's `IValue` or `EValue`.
 
-    As in Java, the items of a Tuple, a List or a dict are EValues, and a tensor is shared, not copied.
-    `value` gives plain Python values all the way down.
+    As there, the items of a Tuple, a List or a dict are EValues, and a tensor is shared, not copied.
+
+    Args:
+        value: Anything that can be stored. It gets the tag that `dumps` would write.
+        registry: As for `save`.
+
+    Raises:
+        EncodeError: The value cannot be stored.
+
+    >>> pair = ev.EValue((1, [2.0, 3.0]))
+    >>> pair.to_tuple()[1].to_double_list(), pair.is_int()
+    ([2.0, 3.0], False)
     """
 
     __slots__ = ("_content",)
@@ -52,10 +73,12 @@ class EValue(Lowerable):
 
     @property
     def tag(self) -> Tag:
+        """Which kind of value it is."""
         return self._content.tag
 
     @property
     def value(self) -> Any:
+        """What it holds, as plain Python values all the way down."""
         tag, payload = self._content
         if tag in _DICTS:
             return {key: item.value for key, item in payload.items()}
@@ -63,42 +86,46 @@ class EValue(Lowerable):
             return (tuple if tag is Tag.TUPLE else list)(item.value for item in payload)
         return self._expect(tag)
 
-    is_none, to_none = _is(Tag.NONE), _to(Tag.NONE)
-    is_tensor, to_tensor = _is(Tag.TENSOR), _to(Tag.TENSOR)
-    is_string, to_string = _is(Tag.STRING), _to(Tag.STRING)
-    is_double, to_double = _is(Tag.DOUBLE), _to(Tag.DOUBLE)
-    is_int, to_int = _is(Tag.INT), _to(Tag.INT)
-    is_bool, to_bool = _is(Tag.BOOL), _to(Tag.BOOL)
-    is_tuple, to_tuple = _is(Tag.TUPLE), _to(Tag.TUPLE)
-    is_bool_list, to_bool_list = _is(Tag.BOOL_LIST), _to(Tag.BOOL_LIST)
-    is_int_list, to_int_list = _is(Tag.INT_LIST), _to(Tag.INT_LIST)
-    is_double_list, to_double_list = _is(Tag.DOUBLE_LIST), _to(Tag.DOUBLE_LIST)
-    is_tensor_list, to_tensor_list = _is(Tag.TENSOR_LIST), _to(Tag.TENSOR_LIST)
-    is_list, to_list = _is(Tag.LIST), _to(Tag.LIST)
-    is_dict_string_key, to_dict_string_key = _is(Tag.DICT_STRING_KEY), _to(Tag.DICT_STRING_KEY)
-    is_dict_int_key, to_dict_int_key = _is(Tag.DICT_INT_KEY), _to(Tag.DICT_INT_KEY)
-    is_bytes, to_byte_string = _is(Tag.BYTES), _to(Tag.BYTES)  # `to_bytes` encodes
+    is_none, to_none = _accessors(Tag.NONE, cast(type[None], None))
+    is_tensor, to_tensor = _accessors(Tag.TENSOR, cast(type[Any], Any))
+    is_string, to_string = _accessors(Tag.STRING, str)
+    is_double, to_double = _accessors(Tag.DOUBLE, float)
+    is_int, to_int = _accessors(Tag.INT, int)
+    is_bool, to_bool = _accessors(Tag.BOOL, bool)
+    is_tuple, to_tuple = _accessors(Tag.TUPLE, tuple["EValue", ...])
+    is_bool_list, to_bool_list = _accessors(Tag.BOOL_LIST, list[bool])
+    is_int_list, to_int_list = _accessors(Tag.INT_LIST, list[int])
+    is_double_list, to_double_list = _accessors(Tag.DOUBLE_LIST, list[float])
+    is_tensor_list, to_tensor_list = _accessors(Tag.TENSOR_LIST, list[Any])
+    is_list, to_list = _accessors(Tag.LIST, list["EValue"])
+    is_dict_string_key, to_dict_string_key = _accessors(Tag.DICT_STRING_KEY, dict[str, "EValue"])
+    is_dict_int_key, to_dict_int_key = _accessors(Tag.DICT_INT_KEY, dict[int, "EValue"])
+    is_bytes, to_byte_string = _accessors(Tag.BYTES, bytes)  # `to_bytes` encodes
 
     @classmethod
     def none(cls) -> Self:
+        """The value None."""
         return cls(None)
 
     @classmethod
     def from_bool_list(cls, items: Iterable[bool]) -> Self:
+        """A BoolList, even if it is empty. An item of another type is a `TypeError`."""
         return cls(Tagged(Tag.BOOL_LIST, _plain_numbers(items)))
 
     @classmethod
     def from_int_list(cls, items: Iterable[int]) -> Self:
+        """An IntList, even if it is empty. An item of another type is a `TypeError`."""
         return cls(Tagged(Tag.INT_LIST, _plain_numbers(items)))
 
     @classmethod
     def from_double_list(cls, items: Iterable[float]) -> Self:
-        """Ints are taken too, where a Double holds them exactly."""
+        """A DoubleList, even if it is empty. Ints are taken too, where a Double holds them exactly."""
         exact = (float(n) if type(n) is int and abs(n) <= 2**53 else n for n in _plain_numbers(items))
         return cls(Tagged(Tag.DOUBLE_LIST, list(exact)))
 
     @classmethod
     def from_tensor_list(cls, items: Iterable[Any]) -> Self:
+        """A TensorList, even if it is empty. An item of another type is a `TypeError`."""
         return cls(Tagged(Tag.TENSOR_LIST, list(items)))
 
     @classmethod
@@ -111,14 +138,17 @@ class EValue(Lowerable):
 
     @classmethod
     def from_tuple(cls, items: Iterable[Any]) -> Self:
+        """A Tuple, whose items may be of any types."""
         return cls(tuple(items))
 
     @classmethod
     def from_dict_string_key(cls, entries: Mapping[str, Any]) -> Self:
+        """A dict whose keys are all text. Any other key is a `TypeError`."""
         return cls._from_dict(Tag.DICT_STRING_KEY, entries)
 
     @classmethod
     def from_dict_int_key(cls, entries: Mapping[int, Any]) -> Self:
+        """A dict whose keys are all ints, even if it is empty. Any other key is a `TypeError`."""
         return cls._from_dict(Tag.DICT_INT_KEY, entries)
 
     def to_bytes(self, *, registry: Registry | None = None) -> bytes:

@@ -21,10 +21,23 @@ _EXACT_IN_FLOAT64 = 2**53
 
 @public
 def tensor(data: Any, shape: int | Sequence[int] | None = None, dtype: Any = None) -> Array:
-    """A new C-order array from nested sequences, flat data and a shape, a buffer, or another tensor.
+    """Make a new numpy array in C order, and check that its dtype can hold every value.
 
-    Plain bytes are taken as the little-endian memory of `dtype`; all other data is converted by value.
-    Floats are rounded to the dtype, but a value that would overflow or be cut is a ValueError.
+    Args:
+        data: Nested sequences, flat data, a buffer or another tensor. Plain bytes are taken as the
+            little-endian memory of `dtype`. All else is converted by value, and floats are rounded.
+        shape: What to reshape it to. One dim may be -1.
+        dtype: A name such as "bfloat16", or a numpy or torch dtype. By default the data decides.
+
+    Raises:
+        ValueError: A value would overflow or be cut, or the data is ragged or does not fit the shape.
+        TypeError: The data is not numbers.
+
+    >>> ev.tensor([1, 2, 3, 4], (2, -1), "int8").tolist()
+    [[1, 2], [3, 4]]
+    >>> ev.tensor([300], dtype="int8")
+    Traceback (most recent call last):
+    ValueError: int8 cannot hold 300, at [0]
     """
     code = None if dtype is None else dtype_code(dtype)
     source = _as_source(data, code)

@@ -28,14 +28,19 @@ class ShardWriter(BaseWriter):
     What threads, forks and interrupts may do is as for `Writer`. `paths` lists the shards that it has begun.
 
     Args:
-        pattern: A path or URL such as `train-*.ev`, which stands for train-00000.ev, train-00001.ev and so
-            on.
+        pattern: A path or URL such as `train-*.ev`, where the `*` stands for 00000, 00001 and so on.
         mode: "x" refuses a pattern that has shards. "a" goes on after the last, and finishes that if need be.
         max_bytes: No shard is larger, unless one record alone is.
         compress, registry, storage_options: As for `save`.
 
     Raises:
         FileExistsError: The mode is "x", and there is a shard already.
+
+    >>> with ev.datasets.ShardWriter("train/part-*.ev", max_bytes=20_000) as writer:
+    ...     for number in range(3):
+    ...         writer.write({"x": np.zeros(1000)})
+    >>> len(writer.paths), len(ev.datasets.RecordDataset("train"))
+    (2, 3)
     """
 
     def __init__(
@@ -55,7 +60,7 @@ class ShardWriter(BaseWriter):
         encoder = RecordEncoder(compress=compress, registry=registry)
         log = _ShardLog(_free_names(ShardNames(pattern, storage_options), mode), max_bytes, storage_options)
         self.paths = log.paths
-        self._start(encoder, log, log.start_shard)
+        self._start(pattern, encoder, log, log.start_shard)
 
 
 def _free_names(names: ShardNames, mode: str) -> Iterator[str]:

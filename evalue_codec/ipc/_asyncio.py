@@ -11,6 +11,7 @@ from collections.abc import AsyncIterator, Callable
 from ssl import SSLContext
 from typing import Any, Self, TypeVar, Unpack, overload
 
+from .._format.faults import plural
 from .._helpers.public import public
 from ._channel import Channel, ChannelBase
 from ._connecting import LOOPBACK, Address, attempt_unix
@@ -27,16 +28,23 @@ Handler = Callable[["AsyncChannel"], Any]
 
 @public
 class AsyncChannel(ChannelBase):
-    """Takes over any `Channel`, such as an end of a `pipe()`. Any number of tasks may send and receive."""
+    """A channel for asyncio. Any number of tasks may send and receive.
+
+    Args:
+        channel: The `Channel` to take over, such as an end of a `pipe()`.
+    """
 
     def __init__(self, channel: Channel) -> None:
         self._blocking, self._link, self._waits = channel, channel._link, AsyncWaits()
         self._sending, self._receiving = asyncio.Lock(), asyncio.Lock()
 
     async def send(self, value: Any) -> None:
-        """Returns once the system has taken the whole message, so a slow peer slows the sender.
+        """Send a value, and return once the system has taken all of it. So a slow peer slows the sender.
 
         If it is cancelled, the message is sent either whole or not at all.
+
+        Raises:
+            EncodeError: The value cannot be encoded, and nothing was sent.
         """
         await asyncio.sleep(0)  # a fast peer must not starve other tasks
         await self._send(self._link.sender.encode(value))
@@ -98,7 +106,10 @@ class AsyncChannel(ChannelBase):
 
 @public
 class Server:
-    """Calls a handler, in a task of its own, for each client. A handler's error closes only its channel."""
+    """What `start_server` returns. `address` is where it listens.
+
+    It calls a handler, in a task of its own, for each client. A handler's error closes only its channel.
+    """
 
     def __init__(self, listener: Listener, handler: Handler) -> None:
         self.address = listener.address
@@ -113,6 +124,7 @@ class Server:
         self._listener.close()
 
     def close_clients(self) -> None:
+        """Cancel the handlers that are running, and close their channels."""
         for task in self._tasks:
             task.cancel()
         for channel in self._channels:
@@ -124,6 +136,7 @@ class Server:
         await asyncio.wait([self._accepting, *self._tasks])
 
     async def serve_forever(self) -> None:
+        """Serve until the server is closed or this is cancelled, and then close every client too."""
         async with self:
             await asyncio.wait([self._accepting])
 
@@ -134,6 +147,10 @@ class Server:
         self.close()
         self.close_clients()
         await self.wait_closed()
+
+    def __repr__(self) -> str:
+        state = "closed" if self._listener.closed else plural(len(self._tasks), "client")
+        return f"<Server on {self.address!r}, {state}>"
 
     async def _accept_all(self) -> None:
         while not self._listener.closed:
@@ -172,6 +189,7 @@ async def open_connection(
     server_hostname: str | None = None,
     **options: Unpack[Options],
 ) -> AsyncChannel:
+    """Connect to a TCP port, and return an `AsyncChannel`. The rest is as for `connect`."""
     return await connect_async((host, port), ssl, server_hostname, Settings(**options))
 
 
@@ -183,6 +201,7 @@ async def open_unix_connection(
     server_hostname: str | None = None,
     **options: Unpack[Options],
 ) -> AsyncChannel:
+    """Connect to a Unix socket, and return an `AsyncChannel`. The rest is as for `connect`."""
     return await connect_async(path, ssl, server_hostname, Settings(**options))
 
 
@@ -232,7 +251,24 @@ async def start_server(
     ssl: SSLContext | None = None,
     **options: Unpack[Options],
 ) -> Server:
-    """Unlike asyncio's, it binds loopback if there is no host."""
+    """Listen on a TCP port, and call a handler with an `AsyncChannel` for each client.
+
+    Args:
+        client_connected_cb: A function or a coroutine function.
+        host, port, ssl: As for `listen`. Unlike asyncio, it binds only loopback if there is no host.
+        shared_memory, type, framework, limits, registry: As for `pipe`.
+
+    >>> async def double(channel):
+    ...     await channel.send(2 * await channel.recv())
+    >>> async def main():
+    ...     async with await ev.ipc.start_server(double) as server:
+    ...         async with await ev.ipc.open_connection(*server.address) as channel:
+    ...             await channel.send(21)
+    ...             return await channel.recv()
+    >>> import asyncio
+    >>> asyncio.run(main())
+    42
+    """
     return Server(listen((host, port), ssl=ssl, **options), client_connected_cb)
 
 
@@ -244,6 +280,7 @@ async def start_unix_server(
     ssl: SSLContext | None = None,
     **options: Unpack[Options],
 ) -> Server:
+    """Listen on a Unix socket at `path`. The rest is as for `start_server`."""
     return Server(listen(path, ssl=ssl, **options), client_connected_cb)
 
 
@@ -251,7 +288,12 @@ async def start_unix_server(
 async def create_subprocess_exec(
     program: str | os.PathLike[str], *args: str, **options: Unpack[Options]
 ) -> tuple[asyncio.subprocess.Process, AsyncChannel]:
-    """Start a program that calls `stdio()`, and return it with the channel to it."""
+    """Start a program that calls `stdio()`, and return it with the channel to it.
+
+    Args:
+        program, args: The command line.
+        shared_memory, type, framework, limits, registry: As for `pipe`.
+    """
     settings, (child_in, writing), (reading, child_out) = Settings(**options), os.pipe(), os.pipe()
     try:
         process = await asyncio.create_subprocess_exec(program, *args, stdin=child_in, stdout=child_out)

@@ -37,12 +37,15 @@ class ChannelBase:
         return wire.socket.getpeercert() if isinstance(wire, TlsWire) else None
 
     def fileno(self) -> int:
-        """The descriptor, which is readable when bytes arrive.
+        """The descriptor to wait on with `select`, which is readable when a message arrives.
 
-        A message that `poll` has reported is off it.
+        Once `poll` has said that there is a message, the descriptor no longer shows that one.
         """
         self._link.receiver.inbox.watch()
         return self._link.wire.fileno()
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self._link}>"
 
 
 class _Locks(ForkAware):
@@ -56,7 +59,7 @@ class _Locks(ForkAware):
 
 @public
 class Channel(ChannelBase):
-    """One end of a two-way stream of values.
+    """One end of a two-way stream of values, as `pipe`, `connect` and `Listener.accept` give.
 
     Any number of threads may send and receive. Several processes may send on one end, and one may receive.
     """

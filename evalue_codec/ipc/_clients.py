@@ -1,4 +1,4 @@
-"""The calling side of calls. spec/frames.md gives the protocol."""
+"""The calling side of calls. spec/channels.md gives the protocol."""
 
 import asyncio
 import functools
@@ -79,7 +79,7 @@ class _Calls:
 class Client:
     """A connection to `serve`, on which any number of threads may have calls in flight.
 
-    The arguments are those of `connect`. `type` is that of the replies.
+    The arguments and errors are those of `connect`. `type` is that of the replies. `serve` has an example.
     """
 
     def __init__(
@@ -92,12 +92,12 @@ class Client:
         **options: Unpack[Options],
     ) -> None:
         self._channel = connect(address, ssl=ssl, server_hostname=server_hostname, timeout=timeout, **options)
-        self._calls = _Calls(self._channel._link)
+        self._address, self._calls = address, _Calls(self._channel._link)
         self._close = weakref.finalize(self, self._channel.close)
         threading.Thread(target=_read_replies, args=(self._channel, self._calls), daemon=True).start()
 
     def call(self, request: Any, timeout: float | None = None) -> Any:
-        """Send a request, and return what the server's handler does.
+        """Send a request, and return what the server's handler returns.
 
         Raises:
             RemoteError: The handler raised, or the request is not of the server's `type`.
@@ -130,6 +130,9 @@ class Client:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    def __repr__(self) -> str:
+        return f"<Client of {self._address!r}{', closed' * self._channel.closed}>"
+
 
 def _read_replies(channel: Channel, calls: _Calls) -> None:
     try:
@@ -160,7 +163,7 @@ class AsyncClient:
         **options: Unpack[Options],
     ) -> None:
         self._connect = functools.partial(connect_async, address, ssl, server_hostname, Settings(**options))
-        self._connecting, self._closed = asyncio.Lock(), False
+        self._address, self._connecting, self._closed = address, asyncio.Lock(), False
         self._channel: AsyncChannel | None = None
 
     async def call(self, request: Any, timeout: float | None = None) -> Any:
@@ -192,6 +195,9 @@ class AsyncClient:
     async def __aexit__(self, *exception: object) -> None:
         self.close()
         await asyncio.wait([self._reader])
+
+    def __repr__(self) -> str:
+        return f"<AsyncClient of {self._address!r}{', closed' * self._closed}>"
 
     async def _connected(self) -> AsyncChannel:
         async with self._connecting:

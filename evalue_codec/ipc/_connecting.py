@@ -19,7 +19,19 @@ LOOPBACK = "127.0.0.1"
 
 @public
 def pipe(**options: Unpack[Options]) -> tuple[Channel, Channel]:
-    """Two connected ends. Either can be passed to a `multiprocessing` child; close your copy afterwards."""
+    """Make two connected channels. Either can be passed to a `multiprocessing` child; then close your copy.
+
+    Args:
+        shared_memory: Carry messages through shared memory, which is faster. It needs Linux and a Unix
+            socket, and the socket is used wherever it cannot work.
+        type, framework, limits, registry: How received values are decoded, as for `ev.load`.
+
+    >>> here, there = ev.ipc.pipe()
+    >>> with here, there:
+    ...     here.send({"x": np.arange(3)})
+    ...     there.recv()
+    {'x': array([0, 1, 2])}
+    """
     settings = Settings(**options)
     first, second = socket.socketpair()
     return over_socket(first, settings), over_socket(second, settings)
@@ -34,7 +46,24 @@ def connect(
     timeout: float | None = None,
     **options: Unpack[Options],
 ) -> Channel:
-    """Connect to a Unix socket's path, or to `(host, port)`. `timeout` bounds only the connecting."""
+    """Connect to a program that has called `listen`, and return the channel to it.
+
+    Args:
+        address: A Unix socket's path, or `(host, port)`.
+        ssl: A client's context, for TLS.
+        server_hostname: The name that the server's certificate must have; by default, the host.
+        timeout: Seconds to wait for the connection. It does not bound `send` or `recv`.
+        shared_memory, type, framework, limits, registry: As for `pipe`.
+
+    Raises:
+        OSError: Nothing listens there, the time ran out, or the TLS handshake failed.
+
+    >>> with ev.ipc.listen() as listener, ev.ipc.connect(listener.address) as client:
+    ...     client.send("hello")
+    ...     with listener.accept() as channel:
+    ...         channel.recv()
+    'hello'
+    """
     settings, deadline = Settings(**options), deadline_after(timeout)
     if isinstance(address, tuple):
         host = address[0] or LOOPBACK
@@ -68,7 +97,15 @@ def attempt_unix(connection: socket.socket, path: str | os.PathLike[str]) -> Non
 
 @public
 def attach(process: subprocess.Popen[bytes], **options: Unpack[Options]) -> Channel:
-    """Take over the stdin and stdout pipes of a subprocess, which calls `stdio()` on its side."""
+    """Make a channel of the stdin and stdout pipes of a subprocess, which calls `stdio()` on its side.
+
+    Args:
+        process: Started with `stdin=subprocess.PIPE` and `stdout=subprocess.PIPE`.
+        shared_memory, type, framework, limits, registry: As for `pipe`.
+
+    Raises:
+        ValueError: The process lacks one of the pipes.
+    """
     settings = Settings(**options)
     if process.stdin is None or process.stdout is None:
         raise ValueError("start the process with stdin=subprocess.PIPE and stdout=subprocess.PIPE")
@@ -80,7 +117,14 @@ def attach(process: subprocess.Popen[bytes], **options: Unpack[Options]) -> Chan
 
 @public
 def stdio(**options: Unpack[Options]) -> Channel:
-    """Take over this process's stdin and stdout. From then on, what it prints goes to stderr."""
+    """Make a channel of this process's stdin and stdout. From then on, what it prints goes to stderr.
+
+    Args:
+        shared_memory, type, framework, limits, registry: As for `pipe`.
+
+    Raises:
+        ValueError: One of the two is a terminal.
+    """
     settings = Settings(**options)
     if os.isatty(0) or os.isatty(1):
         raise ValueError("stdin or stdout is a terminal; stdio() is for a process that another one started")

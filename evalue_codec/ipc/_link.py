@@ -15,7 +15,7 @@ from ._wires import UnixWire, Wire
 
 
 class Options(DecodeOptions, total=False):
-    """The keyword options of every function that makes a channel."""
+    """The keyword options of every function that makes a channel. `pipe` explains them."""
 
     shared_memory: bool
 
@@ -52,7 +52,7 @@ class Link:
             ring = Segment.create(RING_SIZE) if shares else None
         self.sender = Sender(wire, settings.registry, ring, shares=shares)
         self.receiver = Receiver(wire, settings.decoder.limits, self.sender.outbox.close, shares=shares)
-        self.closed = False
+        self.closed, self._shares = False, shares
         self._close_wire = weakref.finalize(self, _close, self.sender, self.receiver, wire)
         self._close_wire.atexit = False
 
@@ -68,6 +68,11 @@ class Link:
     def may_be_ready(self) -> bool:
         """Whether `recv` may not have to wait, though the descriptor is not readable."""
         return self.receiver.holds_bytes or self.has_failed or self.closed or self.wire.may_hold_bytes
+
+    def __str__(self) -> str:
+        state = ", closed" if self.closed else ", failed" if self.has_failed else ""
+        means = self.wire.kind + " and shared memory" * self._shares
+        return f"over {means}, {self.sender.count} sent, {self.receiver.count} received{state}"
 
     def attempt_sending(self, message: Message) -> None:
         self.require_usable()

@@ -30,13 +30,26 @@ _log = logging.getLogger("evalue_codec.ipc")
 def listen(
     address: Address = (LOOPBACK, 0), *, ssl: SSLContext | None = None, **options: Unpack[Options]
 ) -> "Listener":
-    """Listen on a path (a Unix socket of mode 0600), or on `(host, port)`. An empty host is loopback."""
+    """Wait for programs that call `connect`, which has an example.
+
+    Args:
+        address: A path, for a Unix socket that only this user can reach; or `(host, port)`. An empty host is
+            loopback, and port 0 is any that is free.
+        ssl: A server's context, for TLS.
+        shared_memory, type, framework, limits, registry: As for `pipe`.
+
+    Raises:
+        OSError: The address is in use.
+    """
     return Listener(address, ssl, Settings(**options))
 
 
 @public
 class Listener:
-    """Gives a channel for each client. With TLS, only for those whose handshake succeeds."""
+    """What `listen` returns. `accept`, or iterating over it, gives a channel for each client.
+
+    With TLS, a client whose handshake fails is logged and passed over.
+    """
 
     address: Any
     """What `connect` takes, with the port that the system chose."""
@@ -58,12 +71,20 @@ class Listener:
 
     @property
     def closed(self) -> bool:
+        """Whether it has stopped listening."""
         return not self._close.alive
 
     def accept(self, timeout: float | None = None) -> Channel:
+        """Wait for the next client, and return the channel to it.
+
+        Raises:
+            TimeoutError: None came within `timeout` seconds.
+            OSError: The listener is closed.
+        """
         return keep_trying(self._try_accept, deadline_after(timeout))
 
     def fileno(self) -> int:
+        """The socket's descriptor, which is readable when a client connects."""
         return self._socket.fileno()
 
     def close(self) -> None:
@@ -85,6 +106,9 @@ class Listener:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def __repr__(self) -> str:
+        return f"<Listener on {self.address!r}{', closed' * self.closed}>"
 
     def _try_accept(self) -> Channel:
         with self._lock:

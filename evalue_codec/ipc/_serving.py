@@ -1,4 +1,4 @@
-"""The serving side of calls. spec/frames.md gives the protocol."""
+"""The serving side of calls. spec/channels.md gives the protocol."""
 
 import asyncio
 import contextlib
@@ -37,7 +37,14 @@ def serve(
             server's own event loop. What it raises reaches that caller as a `RemoteError`.
         address, ssl: As for `listen`.
         max_calls: How many calls run at once. Further requests wait, and so do their senders.
-        options: Those of any channel. `type` is that of the requests.
+        shared_memory, type, framework, limits, registry: As for `pipe`. `type` is that of the requests.
+
+    Raises:
+        OSError: The address is in use.
+
+    >>> with ev.ipc.serve(sum, type=list[int]) as server, ev.ipc.Client(server.address) as client:
+    ...     client.call([1, 2, 3])
+    6
     """
     if max_calls < 1:
         raise ValueError("max_calls must be 1 or more")
@@ -74,6 +81,9 @@ class CallServer:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def __repr__(self) -> str:
+        return f"<CallServer on {self.address!r}{', closed' * (not self._thread.is_alive())}>"
 
     def _run(self, listener: Listener) -> None:
         with self._threads, listener, asyncio.Runner(loop_factory=lambda: self._loop) as runner:

@@ -23,6 +23,7 @@ class Wire:
     So `list.extend` makes the call and stores its result, with no Python code in between.
     """
 
+    kind: str  # for a repr
     may_hold_bytes = False  # whether it can have taken bytes, in either direction, that the system has not
 
     def __init__(self) -> None:
@@ -76,6 +77,8 @@ class Wire:
 
 
 class SocketWire(Wire):
+    kind = "TCP"
+
     def __init__(self, connection: Any) -> None:
         super().__init__()
         self.socket = connection
@@ -111,6 +114,7 @@ class SocketWire(Wire):
 class UnixWire(SocketWire):
     """A socket that can also bring descriptors."""
 
+    kind = "a Unix socket"
     _ROOM = socket.CMSG_SPACE(4)
     _FLAGS = int(getattr(socket, "MSG_CMSG_CLOEXEC", 0))
     _CUT = int(socket.MSG_CTRUNC)
@@ -138,6 +142,7 @@ class UnixWire(SocketWire):
 
 
 class TlsWire(SocketWire):
+    kind = "TLS"
     may_hold_bytes = True
 
     def __init__(self, connection: socket.socket, context: ssl.SSLContext, **role: Any) -> None:
@@ -175,6 +180,8 @@ class TlsWire(SocketWire):
 
 class PipeWire(Wire):
     """Duplicates the two descriptors that it is given."""
+
+    kind = "pipes"
 
     def __init__(self, reading: int, writing: int) -> None:
         super().__init__()

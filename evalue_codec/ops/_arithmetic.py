@@ -18,13 +18,26 @@ from ._operands import operand
 
 @public
 def add(a: Any, b: Any, *, alpha: complex = 1, out: Any = None) -> Any:
-    """`a + alpha * b`. The result is sparse if both are, and dense otherwise."""
+    """Return `a + alpha * b`. The result is sparse if both are, and dense otherwise.
+
+    Args:
+        a, b: Dense or sparse tensors, or numbers. They are broadcast, and their dtypes promoted.
+        alpha: A number that the result's dtype can hold.
+        out: A tensor that receives the result.
+
+    Raises:
+        ValueError: The shapes do not broadcast.
+        TypeError: `alpha` or `out` is of the wrong kind for the result.
+
+    >>> ev.ops.add(np.array([1, 2]), ev.SparseTensor.from_dense([0, 5]), alpha=2)
+    array([ 1, 12])
+    """
     return _add(np.add, operand(a), operand(b), alpha, out)
 
 
 @public
 def sub(a: Any, b: Any, *, alpha: complex = 1, out: Any = None) -> Any:
-    """`a - alpha * b`. The result is sparse if both are, and dense otherwise."""
+    """Return `a - alpha * b`. The arguments and errors are those of `add`, and bool is a `TypeError`."""
     a, b = operand(a), operand(b)
     if any(np.result_type(_typed(value)).kind == "b" for value in (a, b)):
         raise TypeError("cannot subtract with a bool tensor; use a logical operator, or convert it")
@@ -33,7 +46,10 @@ def sub(a: Any, b: Any, *, alpha: complex = 1, out: Any = None) -> Any:
 
 @public
 def mul(a: Any, b: Any, *, out: Any = None) -> Any:
-    """`a * b`. The result is sparse if either is: what is not stored stays zero, even times infinity."""
+    """Return `a * b`. The arguments and errors are those of `add`.
+
+    The result is sparse if either is. What is not stored stays zero, even times infinity.
+    """
     a, b = operand(a), operand(b)
     shape, dtype = _result_of(a, b)
     if isinstance(b, SparseTensor):

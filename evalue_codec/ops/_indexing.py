@@ -19,11 +19,19 @@ Selector = slice | Array
 
 @public
 def index(a: Any, *indices: Any) -> Any:
-    """A copy of `a[indices]`; sparse if `a` is.
+    """Return a copy of `a[indices]`, as ATen's `index` does. It is sparse if `a` is.
 
-    An index is an int32 or int64 tensor, a bool or uint8 mask, a list, an int, a slice or `...`. As in ATen,
-    None leaves its dim alone. The dims of the index tensors, broadcast together, take their place if they
-    are adjacent, and go to the front otherwise.
+    Args:
+        a: A dense or sparse tensor.
+        indices: Each is an int32 or int64 tensor, a bool or uint8 mask, a list, an int, a slice or `...`.
+            None leaves its dim alone. The dims of the index tensors, broadcast together, take their place if
+            they are adjacent, and go to the front otherwise.
+
+    Raises:
+        IndexError: An index is out of range, or does not fit the tensor.
+
+    >>> ev.ops.index(np.arange(6).reshape(2, 3), None, [2, 0]).tolist()
+    [[2, 0], [5, 3]]
     """
     a = operand(a)
     a = a if isinstance(a, SparseTensor) else np.asarray(a)

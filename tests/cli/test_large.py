@@ -78,7 +78,7 @@ def test_the_results_are_right(evalue, folder):
         W.max(),
         pytest.approx(W.mean(dtype="f8")),
     )
-    assert stats["histogram"] == pytest.approx(np.histogram(W, 12)[0].tolist(), abs=3)
+    assert stats["histogram"] == pytest.approx(np.histogram(W, 12)[0].tolist(), rel=1e-5)
     assert evalue("convert", source, "t.ev", "--layout", "1,0", "--compress").status == 0
     assert_same(ev.load("t.ev"), {"w": np.asfortranarray(W)})
     assert [found["kind"] for found in evalue("diff", source, "t.ev", "--json").json["differences"]] == [

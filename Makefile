@@ -1,10 +1,12 @@
 # Every target sets itself up: all it needs is Python 3.11 or later, make and a C compiler.
 PYTHON ?= python3
+NEWEST_PYTHON ?= python3.13
 BIN := .venv/bin
 CORE := $(wildcard evalue_codec/_core/*.pyx evalue_codec/_core/*.px[di] evalue_codec/_codec/typed/nodes.p*)
+EXTRAS := test,jax,scipy,onnx,zstandard,fsspec,dask,pillow,pyarrow,treescope
 export EVALUE_REQUIRE_CORE := 1
 
-.PHONY: demo test test-browser lint examples devices bench fuzz vectors package clean
+.PHONY: demo test test-browser test-newest test-asan lint examples devices bench fuzz vectors package clean
 
 demo: .venv/.built  ## save a real sample, load it back and inspect it
 	$(BIN)/python examples/save_and_load.py out/inputs.ev
@@ -15,6 +17,14 @@ test: .venv/.dev .venv/.built
 
 test-browser: .venv/.dev .venv/.built  ## needs chromium
 	$(BIN)/pytest -q -m browser
+
+test-newest:  ## the tests that need no torch, on NEWEST_PYTHON
+	$(NEWEST_PYTHON) -m venv build/newest
+	build/newest/bin/pip install --quiet --editable '.[$(EXTRAS)]'
+	build/newest/bin/pytest -q -m 'not torch and not huge and not java and not cpp and not browser'
+
+test-asan: .venv/.dev  ## the core's tests, on a build with gcc's AddressSanitizer
+	tools/test_under_asan.sh
 
 lint: .venv/.dev .venv/.built
 	$(BIN)/ruff check .
@@ -43,7 +53,7 @@ fuzz: .venv/.built  ## needs clang; see fuzz/README.md
 vectors: .venv/.built
 	$(BIN)/python -m tools.vectors
 
-package: .venv/.dev  ## try each way of installing, in clean environments
+package: .venv/.dev  ## build dist/, and try each way of installing in a clean environment
 	$(BIN)/python tools/check_packaging.py
 
 clean:
@@ -59,7 +69,7 @@ $(BIN)/python:
 
 .venv/.dev: pyproject.toml | .venv/.built
 	$(BIN)/pip install --quiet torch==2.13.0
-	$(BIN)/pip install --quiet --editable '.[dev,jax,scipy,onnx,zstandard,fsspec,dask,pillow,pyarrow,treescope]'
+	$(BIN)/pip install --quiet --editable '.[dev,$(EXTRAS)]'
 	$(BIN)/pip install --quiet --no-deps executorch==1.4.1 torchao
 	touch $@
 

@@ -1,6 +1,7 @@
 """Builds the Cython core. Without a C compiler the install still works, on the schema."""
 
 import os
+import sys
 from glob import glob
 from pathlib import Path
 
@@ -17,7 +18,7 @@ setup(
             define_macros=[
                 (name, "NPY_2_0_API_VERSION") for name in ("NPY_NO_DEPRECATED_API", "NPY_TARGET_VERSION")
             ],
-            extra_compile_args=["-finline-limit=4000", "-fno-plt"],
+            extra_compile_args=["-finline-limit=4000", "-fno-plt"] if sys.platform == "linux" else [],
             depends=glob(f"{Path(source).parent}/*.px[di]"),
             # `optional` also hides C errors, so development and CI turn it off.
             optional=os.environ.get("EVALUE_REQUIRE_CORE") != "1",

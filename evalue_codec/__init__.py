@@ -46,7 +46,7 @@ if TYPE_CHECKING:
 
 _install_old_modules(__name__)
 
-__version__ = "1.0.0"
+__version__ = "1.1.0"
 
 __all__ = [
     "ENGINE",

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -7,6 +9,28 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+def pytest_ignore_collect(collection_path, config):
+    """With `-m "not torch"`, a file that imports torch at its top is left out whole."""
+    if "not torch" in config.option.markexpr and collection_path.match("test_*.py"):
+        return (
+            bool(
+                re.search(
+                    r"^(import|from) (torch|transformers)", collection_path.read_text("utf-8"), re.MULTILINE
+                )
+            )
+            or None
+        )
+    return None
+
+
+def pytest_itemcollected(item):
+    """A test also needs torch if its name or its parameters mention it, a .pt file or what is built on it."""
+    parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
+    frameworks = [options.get("framework") for options in parameters if type(options) is dict]
+    if re.search(r"torch|\.pt\b|StreamingDataset", item.name) or "torch" in frameworks:
+        item.add_marker("torch")
 
 
 @pytest.fixture(params=["core", "schema"])

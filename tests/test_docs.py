@@ -19,7 +19,12 @@ def blocks(page, language):
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name
+    "page",
+    [
+        pytest.param(page, id=page.name, marks=[pytest.mark.torch] * ("torch" in code))
+        for page in PAGES
+        if (code := blocks(page, "python"))
+    ],
 )
 def test_the_examples_run(page, tmp_path):
     run_python(f"import os; os.chdir({str(tmp_path)!r})\n{blocks(page, 'python')}")

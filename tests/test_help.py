@@ -7,6 +7,7 @@ import re
 
 import numpy as np
 import pytest
+import torch  # noqa: F401 - StreamingDataset and some examples need it
 
 import evalue_codec as ev
 from evalue_codec._codec.registry import DEFAULT_REGISTRY

@@ -39,6 +39,7 @@ def test_no_layer_uses_the_private_names_of_another():
 
 
 @pytest.mark.parametrize("module", [ev, ev.datasets, ev.ipc, ev.ops], ids=lambda module: module.__name__)
+@pytest.mark.torch
 def test_public_names_say_where_they_are_imported_from(module):
     found = [getattr(module, name) for name in module.__all__]
     assert {thing.__module__ for thing in found if callable(thing) and not inspect.ismethod(thing)} == {

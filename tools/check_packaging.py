@@ -1,6 +1,6 @@
-"""Installs the package in each supported way, in a clean environment, and runs the main job there.
+"""Builds dist/. Then it installs the package in each way, in a clean environment, and runs the main job.
 
-python tools/check_packaging.py [PYTHON...]: by default, with the Python that runs it.
+python tools/check_packaging.py [PYTHON]: by default, with the Python that runs it.
 """
 
 import os
@@ -35,15 +35,36 @@ def check(python, description, source, engine, **variables):
     print(f"{run(python, '--version', cwd=ROOT).strip()}, {description}: runs on the {engine}", flush=True)
 
 
-def main(pythons):
-    with tempfile.TemporaryDirectory() as dist:
-        run(sys.executable, "-m", "build", "--sdist", "--outdir", dist, cwd=ROOT)
-        (sdist,) = Path(dist).iterdir()
-        for python in pythons:
-            check(python, "a wheel built from the sdist", sdist, "core")
-            check(python, "a git URL", f"git+{ROOT.as_uri()}", "core")
-            check(python, "no compiler", sdist, "schema", CC="false")
+def build(python):
+    """The sdist; and from that, a wheel for any Linux whose glibc is as new as its name says."""
+    shutil.rmtree(ROOT / "dist", ignore_errors=True)
+    run(sys.executable, "-m", "build", "--sdist", cwd=ROOT)
+    (sdist,) = ROOT.glob("dist/*.tar.gz")
+    with tempfile.TemporaryDirectory() as folder:
+        run(
+            python,
+            "-m",
+            "pip",
+            "wheel",
+            "--no-deps",
+            "--no-cache-dir",
+            sdist,
+            cwd=folder,
+            EVALUE_REQUIRE_CORE="1",
+        )
+        with_patchelf = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+        repair = ("auditwheel", "repair", "--strip", "--wheel-dir", ROOT / "dist", *Path(folder).iterdir())
+        run(sys.executable, "-m", *repair, cwd=folder, PATH=with_patchelf)
+    (wheel,) = ROOT.glob("dist/*manylinux*.whl")
+    return sdist, wheel
+
+
+def main(python):
+    sdist, wheel = build(python)
+    check(python, f"{wheel.name} with no compiler", wheel, "core", CC="false")
+    check(python, "a git URL", f"git+{ROOT.as_uri()}", "core")
+    check(python, "the sdist with no compiler", sdist, "schema", CC="false")
 
 
 if __name__ == "__main__":
-    main([os.path.abspath(shutil.which(name) or name) for name in sys.argv[1:]] or [sys.executable])
+    main(os.path.abspath(shutil.which(sys.argv[1]) or sys.argv[1]) if sys.argv[1:] else sys.executable)

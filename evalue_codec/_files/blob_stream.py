@@ -1,6 +1,8 @@
 """A blob that is read a piece at a time, so that no more than a piece is ever in memory."""
 
+import contextlib
 import io
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -9,7 +11,7 @@ from zlib_ng.zlib_ng import crc32
 from .._format.dtypes import Array
 from .._format.errors import DecodeError
 from .._format.frames import UNCOMPRESSED
-from .._records.compression import decompressing
+from .._records.compression import Decompressing
 from .._records.decoder import blame_tensor
 from .file_frame import FileFrame
 
@@ -20,25 +22,35 @@ class BlobStream:
     def __init__(self, frame: FileFrame, number: int) -> None:
         self._frame, self._number, self._blob = frame, number, frame.head.blobs[number]
         self._stored = _StoredBytes(frame, self._blob.offset, self._blob.stored_size)
-        buffered = io.BufferedReader(self._stored, min(frame.source.piece_size, self._blob.stored_size or 1))
-        self._read_into: Any = (
-            buffered.readinto
-            if self._blob.codec == UNCOMPRESSED
-            else decompressing(buffered, self._blob.offset)
+        self._buffered = io.BufferedReader(
+            self._stored, min(frame.source.piece_size, self._blob.stored_size or 1)
         )
-        self._buffered = buffered
+        self._zstd = None
+        if self._blob.codec != UNCOMPRESSED:
+            self._zstd = Decompressing(self._buffered, self._blob.raw_size, self._blob.offset)
 
     def read(self, size: int) -> Array:
         piece = np.empty(size, np.uint8)
-        try:
-            if self._read_into(piece) != size:
+        with self._blaming():
+            if (self._zstd or self._buffered).readinto(piece.data) != size:
                 raise DecodeError(f"the blob does not hold {self._blob.raw_size} bytes", self._blob.offset)
-        except DecodeError as error:
-            self.verify()  # damage is the likelier cause
-            raise self._blamed(error) from None
         return piece
 
     def verify(self) -> None:
+        with self._blaming():
+            if self._zstd:
+                self._zstd.finish()
+        self._verify_checksum()
+
+    @contextlib.contextmanager
+    def _blaming(self) -> Iterator[None]:
+        try:
+            yield
+        except DecodeError as error:
+            self._verify_checksum()  # damage is the likelier cause
+            raise self._blamed(error) from None
+
+    def _verify_checksum(self) -> None:
         blob = self._blob
         try:
             while self._buffered.read(self._frame.source.piece_size):

@@ -8,12 +8,13 @@ from typing import IO, NamedTuple
 import numpy as np
 
 from .._format import frames
+from .._format.dtypes import CODES
 from .._format.errors import DecodeError, LimitError, TruncatedError, UnsupportedError
 from .._format.frames import HEADER_SIZE, MAGIC, RECORD, UNCOMPRESSED
 from .._format.layout import TensorSpec
 from .._format.limits import Limits
 from .._format.named import MADE_OF_TENSORS
-from .._records.decoder import plain_decoder, read_blob
+from .._records.decoder import plain_decoder
 from .._records.frame import Place
 from .._records.index import index_frame, listed_sizes, no_sizes
 from .._records.layout import written_at
@@ -22,7 +23,7 @@ from .directory import read_directory, runs_from_end
 from .file_frame import FileFrame, header_at
 from .lazy import BlobRef, read_lazily
 from .sources import Source
-from .streaming import LARGE, verify
+from .streaming import verify
 
 _SEARCH_BLOCK = 1 << 20
 
@@ -47,14 +48,6 @@ def copy_intact(source: Source, file: IO[bytes], limits: Limits | None = None) -
             sizes.append(finding.size)
         yield finding
     file.write(index_frame(sizes, sum(sizes)))
-
-
-def _check_zstd(frame: FileFrame, number: int) -> None:
-    """Of a large blob, only that it gives its raw size is checked, since the other rules need it whole."""
-    if (size := frame.head.blobs[number].raw_size) < 4 * LARGE:
-        read_blob(frame, number)
-    else:
-        verify(BlobRef(frame, None, number, TensorSpec(0, (size,))))
 
 
 class Survey:
@@ -117,7 +110,7 @@ class Survey:
             read_lazily(frame, self._decoder, read_now=MADE_OF_TENSORS)
             for number, blob in enumerate(frame.head.blobs):
                 if blob.codec != UNCOMPRESSED:
-                    _check_zstd(frame, number)
+                    verify(BlobRef(frame, None, number, TensorSpec(CODES["uint8"], (blob.raw_size,))))
         except DecodeError as error:
             return error
         return None

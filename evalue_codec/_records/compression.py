@@ -1,8 +1,10 @@
 """zstd, one blob at a time."""
 
+import contextlib
 import io
 import itertools
-from collections.abc import Callable, Iterable
+import types
+from collections.abc import Iterable, Iterator
 from typing import IO, Any, NamedTuple
 
 import numpy as np
@@ -66,51 +68,89 @@ class Spool:
 
 def decompressed(stored: Array, raw_size: int, offset: int) -> Array:
     """Exactly `raw_size` bytes from exactly one zstd frame, without ever producing more."""
-    zstandard = require("zstandard", "a compressed blob")
-    try:
-        _check_frame(zstandard, stored, raw_size)
-        raw = np.empty(raw_size, np.uint8)
+    with _zstd(offset) as zstandard:
+        walk = _FrameWalk(zstandard, raw_size)
+        walk.go_through(stored.data)
+        walk.finish()
+        try:
+            raw = np.empty(raw_size, np.uint8)
+        except MemoryError:
+            raise LimitError(f"no memory for the {raw_size} bytes that the blob claims", offset) from None
         reader = zstandard.ZstdDecompressor(max_window_size=MAX_WINDOW).stream_reader(stored)
         if reader.readinto(raw) != raw_size or reader.read(1):
             raise ValueError(f"it does not hold {raw_size} bytes")
-    except (zstandard.ZstdError, ValueError) as error:
-        raise DecodeError(f"the blob is not valid zstd: {error}", offset) from None
-    except MemoryError:
-        raise LimitError(f"no memory for the {raw_size} bytes that the blob claims", offset) from None
     return raw
 
 
-def decompressing(stored: IO[bytes], offset: int) -> Callable[[Array], int]:
-    """A `readinto` for the raw bytes of a blob that is not in memory."""
+class Decompressing:
+    """The same for a blob that is not in memory. Call `readinto` for all raw bytes, and then `finish`."""
+
+    def __init__(self, stored: IO[bytes], raw_size: int, offset: int) -> None:
+        self._raw_size, self._offset = raw_size, offset
+        with _zstd(offset) as zstandard:
+            self._walk = walk = _FrameWalk(zstandard, raw_size)
+            self._stored = types.SimpleNamespace(read=lambda size: walk.go_through(stored.read(size)))
+            self._reader = zstandard.ZstdDecompressor(max_window_size=MAX_WINDOW).stream_reader(self._stored)
+
+    def readinto(self, piece: memoryview) -> int:
+        with _zstd(self._offset):
+            return int(self._reader.readinto(piece))
+
+    def finish(self) -> None:
+        with _zstd(self._offset):
+            if self._reader.read(1):
+                raise ValueError(f"it does not hold {self._raw_size} bytes")
+            while self._stored.read(1 << 20):
+                pass
+            self._walk.finish()
+
+
+@contextlib.contextmanager
+def _zstd(offset: int) -> Iterator[Any]:
     zstandard = require("zstandard", "a compressed blob")
-    reader = zstandard.ZstdDecompressor(max_window_size=MAX_WINDOW).stream_reader(stored, closefd=False)
-
-    def read_into(piece: Array) -> int:
-        try:
-            return int(reader.readinto(piece))
-        except zstandard.ZstdError as error:
-            raise DecodeError(f"the blob is not valid zstd: {error}", offset) from None
-
-    return read_into
+    try:
+        yield zstandard
+    except (zstandard.ZstdError, ValueError) as error:
+        raise DecodeError(f"the blob is not valid zstd: {error}", offset) from None
 
 
-def _check_frame(zstandard: Any, stored: Array, raw_size: int) -> None:
+class _FrameWalk:
     """Only zstandard's stream reader fills an array, and it passes a cut frame or bytes after one.
 
     So the blocks are walked here, as RFC 8878 lays them out.
     """
-    data = stored.data
-    if data[:4] != zstandard.FRAME_HEADER:
-        raise ValueError("it is not an ordinary frame")
-    frame = zstandard.get_frame_parameters(data)
-    if frame.dict_id or frame.window_size > MAX_WINDOW:
-        raise ValueError("it needs a dictionary, or a window of more than 128 MiB")
-    if frame.content_size not in (raw_size, zstandard.CONTENTSIZE_UNKNOWN):
-        raise ValueError(f"it holds {frame.content_size} bytes, not {raw_size}")
-    at, is_last = zstandard.frame_header_size(data), 0
-    while not is_last and at + 3 <= len(data):
-        block = int.from_bytes(data[at : at + 3], "little")
-        is_last, is_run = block & 1, block >> 1 & 3 == 1
-        at += 3 + (1 if is_run else block >> 3)
-    if not is_last or at + 4 * frame.has_checksum != len(data):
-        raise ValueError("it is not exactly one frame")
+
+    def __init__(self, zstandard: Any, raw_size: int) -> None:
+        self._zstandard, self._raw_size = zstandard, raw_size
+        self._seen = self._next_block = self._checksum_size = self._is_last = 0
+        self._tail = b""  # in which a block's header may have begun
+
+    def go_through(self, data: Any) -> Any:
+        """Take the next bytes, and give them back. The first must hold the frame's header."""
+        if not self._seen:
+            self._check_header(data)
+        while not self._is_last and (at := self._next_block - self._seen) + 3 <= len(data):
+            block = int.from_bytes(
+                data[at : at + 3] if at >= 0 else self._tail[at:] + data[: at + 3], "little"
+            )
+            self._is_last, is_run = block & 1, block >> 1 & 3 == 1
+            self._next_block += 3 + (1 if is_run else block >> 3)
+        self._seen, self._tail = self._seen + len(data), (self._tail + data[-2:])[-2:]
+        return data
+
+    def finish(self) -> None:
+        if not self._is_last or self._next_block + self._checksum_size != self._seen:
+            raise ValueError("it is not exactly one frame")
+
+    def _check_header(self, data: Any) -> None:
+        if data[:4] != self._zstandard.FRAME_HEADER:
+            raise ValueError("it is not an ordinary frame")
+        frame = self._zstandard.get_frame_parameters(data)
+        if frame.dict_id or frame.window_size > MAX_WINDOW:
+            raise ValueError("it needs a dictionary, or a window of more than 128 MiB")
+        if frame.content_size not in (self._raw_size, self._zstandard.CONTENTSIZE_UNKNOWN):
+            raise ValueError(f"it holds {frame.content_size} bytes, not {self._raw_size}")
+        self._next_block, self._checksum_size = (
+            self._zstandard.frame_header_size(data),
+            4 * frame.has_checksum,
+        )

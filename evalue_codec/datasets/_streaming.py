@@ -86,7 +86,7 @@ class StreamingDataset(torch.utils.data.IterableDataset[T], typing.Generic[T]):
 
     Args:
         files: A path, a folder, a glob or a URL, or several of those.
-        shuffle: Mix the whole dataset. The order depends on `seed`, the epoch, and the ranks and workers.
+        shuffle, seed: Mix the whole dataset. The order depends on the seed, the epoch, ranks and workers.
         buffer_size: How many records are mixed at a time. Up to three times as many small ones may be.
         rank, world_size: By default, what torch.distributed says when an epoch starts.
         drop_last: Give every rank the same number of records. Otherwise they differ by at most one.

@@ -8,8 +8,6 @@ import ml_dtypes
 import numpy as np
 import onnx
 import pytest
-import safetensors.torch
-import torch
 
 import evalue_codec as ev
 from tests.helpers import assert_same, flipped, saved, written
@@ -49,7 +47,11 @@ def test_what_a_format_holds_goes_there_and_back(evalue, name, value):
     assert evalue("diff", "a.ev", name).status == evalue("inspect", name).status == 0
 
 
+@pytest.mark.torch
 def test_other_libraries_read_what_is_written_and_the_reverse(evalue):
+    import safetensors.torch
+    import torch
+
     tensors = {"w": torch.from_numpy(X).bfloat16(), "e8": torch.ones(2).to(torch.float8_e8m0fnu)}
     tensors["f4"] = torch.arange(4, dtype=torch.uint8).view(torch.float4_e2m1fn_x2)
     safetensors.torch.save_file(tensors, "a.safetensors")
@@ -164,7 +166,7 @@ class Trap:
 @pytest.mark.parametrize(
     ("name", "data", "cause"),
     [
-        ("a.json", b'{"a": 1,}', "line 1 column 9"),
+        ("a.json", b'{"a": 1,}', "line 1 column"),
         ("a.json", b'{"a": 1, "a": 2}', '"a" is repeated'),
         ("a.json", b"[1e999]", "too large"),
         ("a.json", b'"caf\xe9"', "utf-8"),

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
 from PIL import Image
 
 import evalue_codec as ev
@@ -24,6 +23,7 @@ def evalue(evalue):
     return run
 
 
+@pytest.mark.torch
 def test_every_command_takes_every_value(evalue):
     ev.save(values := everyday.everything(), "a.ev")
     shown = evalue("inspect", "a.ev", "--all", "--stats").text
@@ -63,7 +63,10 @@ def test_paths_look_through_names(evalue, path, expected):
     assert json.loads(evalue("get", "a.ev", path).text) == expected
 
 
+@pytest.mark.torch
 def test_a_state_dict_converts_as_a_dict_does_and_keeps_its_versions_in_pt(evalue):
+    import torch
+
     ev.save(state := torch.nn.BatchNorm1d(2).state_dict(), "a.ev")
     for name in ("a.safetensors", "a.npz", "a.pt"):
         evalue("convert", "a.ev", name), evalue("diff", "a.ev", name)
@@ -71,6 +74,7 @@ def test_a_state_dict_converts_as_a_dict_does_and_keeps_its_versions_in_pt(evalu
     assert torch.load("a.pt")._metadata == ev.load("b.ev")._metadata == state._metadata
 
 
+@pytest.mark.torch
 def test_other_formats_get_what_they_can_hold(evalue):
     values = everyday.without_libraries() | everyday.with_libraries()
     for name, value in (

@@ -8,8 +8,6 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-import safetensors.torch
-import torch
 
 import evalue_codec as ev
 from tests.helpers import assert_same
@@ -21,7 +19,11 @@ class AttributeDict(dict):
     pass
 
 
+@pytest.mark.torch
 def test_safetensors_metadata_can_be_left_out(evalue):
+    import safetensors.torch
+    import torch
+
     model = torch.nn.Linear(2, 3)
     safetensors.torch.save_file(model.state_dict(), "a.safetensors", {"format": "pt"})
     torch.save(model.state_dict(), "b.pt")
@@ -33,10 +35,13 @@ def test_safetensors_metadata_can_be_left_out(evalue):
     assert not model.load_state_dict(torch.load("a.pt")).unexpected_keys
 
 
+@pytest.mark.torch
 @pytest.mark.parametrize("metadata", [None, {}, {"format": "pt", "é": ""}])
 @pytest.mark.parametrize("names", [[], ["b", "a.0", "", "é"]])
 @pytest.mark.parametrize("between", ["b.ev", "b.pt"])
 def test_any_safetensors_header_converts_back(evalue, metadata, names, between):
+    import safetensors.torch
+
     entries = {
         name: {"dtype": "U8", "shape": [2], "data_offsets": [2 * at, 2 * at + 2]}
         for at, name in enumerate(names)
@@ -52,7 +57,11 @@ def test_any_safetensors_header_converts_back(evalue, metadata, names, between):
         assert (file.metadata() or {}) == (metadata or {})
 
 
+@pytest.mark.torch
 def test_safetensors_dtypes_are_the_librarys(evalue):
+    import safetensors.torch
+    import torch
+
     names = "bool uint8 int16 uint32 int64 float16 bfloat16 float64 complex64 float8_e4m3fn float8_e5m2"
     tensors = {name: torch.arange(6).to(getattr(torch, name)) for name in names.split()}
     safetensors.torch.save_file(tensors, "a.safetensors")
@@ -68,22 +77,32 @@ def test_safetensors_dtypes_are_the_librarys(evalue):
     )
 
 
+@pytest.mark.torch
 @pytest.mark.parametrize(
     "change", [lambda data: data[:-1], lambda data: data + b"\0", lambda data: data[:20]]
 )
 def test_a_safetensors_file_of_the_wrong_size(evalue, change):
+    import safetensors.torch
+    import torch
+
     Path("a.safetensors").write_bytes(change(safetensors.torch.save({"w": torch.ones(3)})))
     evalue("inspect", "a.safetensors").assert_fails("not a valid safetensors file")
 
 
+@pytest.mark.torch
 def test_a_pt_file_with_plain_classes(evalue):
+    import torch
+
     value = {"dtype": torch.bfloat16, "args": argparse.Namespace(lr=0.1), "best": np.float32(0.5), "state": X}
     torch.save(value, "a.pt")
     assert evalue("convert", "a.pt", "a.ev").status == 0
     assert_same(ev.load("a.ev"), value)
 
 
+@pytest.mark.torch
 def test_a_pt_file_that_is_not_safe_names_the_cause(evalue):
+    import torch
+
     torch.save({"hparams": AttributeDict(a=1)}, "class.pt")
     torch.save({"x": np.array([collections.Counter()], object)}, "objects.pt")
     torch.save({"x": torch.ones(1)}, "protocol.pt", pickle_protocol=4)

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
 
 import evalue_codec as ev
 from tests.everyday import everything
@@ -21,7 +20,10 @@ MARKUP = [
 MAP = 'class="arrayviz_container"'
 
 
+@pytest.mark.torch
 def test_a_page_for_every_kind_of_value(evalue):
+    import torch
+
     odd = [
         np.zeros((0, 3)),
         np.full((3, 3), np.nan),
@@ -112,6 +114,7 @@ def test_in_a_browser(evalue):
         assert [event.url for event in events] == [page.url]
 
 
+@pytest.mark.torch
 def test_describe_is_what_inspect_prints(evalue):
     value = {"x": np.eye(3), "when": {1, 2}, "rows": [{"a": 1}] * 40}
     ev.save(value, "a.ev")

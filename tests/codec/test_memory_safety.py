@@ -9,7 +9,6 @@ import tracemalloc
 
 import numpy as np
 import pytest
-import torch
 
 import evalue_codec as ev
 from tests.helpers import assert_same
@@ -55,15 +54,21 @@ def test_a_blob_that_is_resized_before_it_is_written_is_an_error():
     assert not file.getvalue()
 
 
+@pytest.mark.torch
 def test_a_torch_storage_that_is_freed_before_it_is_written_is_an_error(codec):
+    import torch
+
     for encode in (codec.dumps, lambda items: ev.save(tuple(items), io.BytesIO())):
         tensor = torch.ones(10_000)
         with pytest.raises(ev.EncodeError, match="freed"):
             encode([tensor, Hook(lambda tensor=tensor: tensor.untyped_storage().resize_(0))])
 
 
-@pytest.mark.parametrize("change", [lambda t: t.set_(torch.zeros(1)), lambda t: t.resize_(10**6)])
+@pytest.mark.torch
+@pytest.mark.parametrize("change", [lambda t: t.set_(t.new_zeros(1)), lambda t: t.resize_(10**6)])
 def test_a_torch_tensor_that_moves_is_followed(codec, change):
+    import torch
+
     tensor = torch.ones(10_000)
     assert codec.loads(codec.dumps([tensor, Hook(lambda: change(tensor))]))[0].tolist() == [1] * 10_000
 

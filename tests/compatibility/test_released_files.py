@@ -1,4 +1,4 @@
-"""What release 1 stored. The files in v1/ never change."""
+"""What each release stored. The files in v1/ and v1.1/ never change."""
 
 import json
 import pickle
@@ -6,13 +6,13 @@ from fractions import Fraction
 from pathlib import Path
 
 import pytest
-import torch
-import transformers
 
 import evalue_codec as ev
+from evalue_codec._codec.decoding import NO_NAMES
+from tests.cli.conftest import evalue  # noqa: F401 - a fixture
 from tools.vectors.forms import neutral
 
-V1 = Path(__file__).with_name("v1")
+V1, V1_1 = Path(__file__).with_name("v1"), Path(__file__).with_name("v1.1")
 
 
 @pytest.mark.parametrize("name", ["everything", "compressed", "appended", "unfinished", "caches"])
@@ -22,7 +22,11 @@ def test_version_1_files_open(name):
     assert neutral(list(reader)) == neutral(reader[:]) == json.loads((V1 / f"{name}.json").read_text())
 
 
+@pytest.mark.torch
 def test_version_1_caches_are_rebuilt():
+    import torch
+    import transformers
+
     pair = ev.load(V1 / "caches.ev", framework="torch")
     assert type(pair) is transformers.EncoderDecoderCache
     assert pair.self_attention_cache.layers[0].cumulative_length == 5
@@ -39,3 +43,39 @@ def test_objects_that_release_1_pickled_load():
     assert found["functions"] == [ev.dumps, ev.loads, ev.save, ev.load]
     data = ev.dumps(Fraction(1, 3), registry=found["registry"])
     assert ev.loads(data, registry=found["registry"]) == Fraction(1, 3)
+
+
+@pytest.mark.parametrize("name", ["everyday", "layers", "rows"])
+def test_release_1_1_files_open(name):
+    with ev.Reader(V1_1 / f"{name}.ev", registry=NO_NAMES) as reader:
+        assert neutral(list(reader)) == json.loads((V1_1 / f"{name}.json").read_text())
+
+
+@pytest.mark.torch
+def test_release_1_1_values_are_rebuilt():
+    values = ev.load(V1_1 / "everyday.ev")
+    assert [value for value in values if type(value) is ev.Named] == []
+    assert ev.diff(values, ev.load(V1_1 / "everyday.ev", registry=NO_NAMES)) == []
+
+
+@pytest.mark.parametrize("table", ["rows.parquet", "rows.arrow"])
+def test_release_1_1_tables_give_their_records(evalue, table):  # noqa: F811
+    assert evalue("diff", V1_1 / table, V1_1 / "rows.ev").status == 0
+
+
+def test_a_release_1_1_capture_finds_a_fault_in_torch():
+    import torch
+
+    model = torch.nn.Sequential(torch.nn.Linear(4, 4), torch.nn.ReLU(), torch.nn.Linear(4, 2))
+    ev.load_into(model, V1_1 / "weights.ev")
+    assert ev.replay(model, V1_1 / "layers.ev", atol=1e-6) == []
+    model[1] = torch.nn.Tanh()
+    assert ev.compare_layers(model, V1_1 / "layers.ev").suspect == "1"
+
+
+@pytest.mark.torch
+def test_a_release_1_1_epoch_resumes():
+    progress = json.loads((V1_1 / "progress.json").read_text())
+    dataset = ev.datasets.StreamingDataset(V1_1 / "rows.ev", shuffle=True, seed=3, buffer_size=4)
+    dataset.load_state_dict(progress["state"])
+    assert [record["id"] for record in dataset] == progress["remaining"]

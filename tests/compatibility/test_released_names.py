@@ -1,4 +1,4 @@
-"""Every call that release 1 offered still binds, and means the same. The lines of v1/api.txt never change."""
+"""Every call that a release offered still binds, and means the same. The lines of an api.txt never change."""
 
 import functools
 import inspect
@@ -12,7 +12,11 @@ import pytest
 import evalue_codec as ev
 from evalue_codec import _cli
 
-LINES = (Path(__file__).with_name("v1") / "api.txt").read_text().splitlines()
+RELEASES = {
+    path.parent.name: path.read_text().splitlines()
+    for path in sorted(Path(__file__).parent.glob("v*/api.txt"))
+}
+LINES = list(dict.fromkeys(line for lines in RELEASES.values() for line in lines))
 BY_POSITION = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
 BY_NAME = (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY)
 OPTION_VALUES = {"framework": "numpy", "shared_memory": False, "mmap": False}
@@ -77,6 +81,7 @@ def test_a_call_still_binds(line):
 
 
 @matching(OPTION)
+@pytest.mark.torch
 def test_an_option_is_still_taken(line, path):
     group, option = line.groups()
     options = {option: OPTION_VALUES.get(option)}
@@ -92,9 +97,21 @@ def test_an_option_is_still_taken(line, path):
         assert ev.datasets.RecordDataset(path, **options)[0] == 1
 
 
-@pytest.mark.parametrize("name", ["", "inspect", "get", "dump", "diff", "convert", "verify", "recover"])
-def test_a_command_keeps_its_flags_and_the_order_of_its_arguments(name):
-    old = [word for line in LINES if line.startswith(f"evalue {name}:") for word in line.split()[2:]]
+@pytest.mark.parametrize(
+    ("release", "name"),
+    sorted(
+        {
+            (release, match[1])
+            for release, lines in RELEASES.items()
+            for line in lines
+            if (match := re.fullmatch(FLAG, line))
+        }
+    ),
+)
+def test_a_command_keeps_its_flags_and_the_order_of_its_arguments(release, name):
+    old = [
+        word for line in RELEASES[release] if line.startswith(f"evalue {name}:") for word in line.split()[2:]
+    ]
     parameters = (_cli.evalue.get_command(None, name) or _cli.evalue).params
     arguments = [word for word in old if not word.startswith("-")]
     assert [p.name for p in parameters if isinstance(p, click.Argument)][: len(arguments)] == arguments

@@ -48,6 +48,7 @@ def test_value_vectors(codec, vector):
 
 
 @each_of("names.json")
+@pytest.mark.torch
 def test_name_vectors(codec, vector):
     """Both as they are stored, and by way of the objects that they stand for."""
     check(vector, functools.partial(codec.loads, registry=NO_NAMES), codec.dumps)

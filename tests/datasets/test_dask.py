@@ -40,6 +40,7 @@ def test_a_bag_cannot_be_written_over_its_own_input(shards):
         ev.datasets.write_bag(ev.datasets.read_bag(shards.parent).map(dict), shards)
 
 
+@pytest.mark.torch
 def test_what_main_registers_reaches_the_workers_of_the_default_scheduler(tmp_path):
     (tmp_path / "job.py").write_text(
         textwrap.dedent("""

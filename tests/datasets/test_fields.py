@@ -5,7 +5,6 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-import torch
 
 import evalue_codec as ev
 from tests.helpers import Pipe, assert_same, flipped, written
@@ -45,7 +44,10 @@ def test_every_way_of_reading_gives_just_those_keys(path, fields):
         assert_same(list(iter(found)), [{key: record[key] for key in fields} for record in RECORDS])
 
 
+@pytest.mark.torch
 def test_other_fields_are_neither_read_nor_rebuilt(path):
+    import torch
+
     (registry := ev.Registry()).register(Fraction, encode=str, decode=lambda text: 1 / 0)
     data = written(
         [{"image": np.zeros(99_999), "ratio": Fraction(1), "box": np.ones(2)}] * 3, registry=registry

@@ -4,7 +4,6 @@ import math
 import ml_dtypes
 import numpy as np
 import pytest
-import torch
 from hypothesis import given
 
 import evalue_codec as ev
@@ -44,7 +43,10 @@ def test_each_kind():
     assert kinds(a, b | {"n": ev.Named("n", ["b"])}) == expected
 
 
+@pytest.mark.torch
 def test_the_measures_of_a_value_difference():
+    import torch
+
     a, b = torch.tensor([[1.0, 2], [3, 4]]), np.float32([[1, 2.5], [1, 4]])
     (found,) = ev.diff({"x": a}, {"x": b})
     assert (found.max_error, found.index, found.share) == (2, (1, 0), 0.5)

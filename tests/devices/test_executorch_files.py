@@ -9,7 +9,7 @@ import pytest
 import torch
 
 import evalue_codec as ev
-from tests.devices.conftest import Mixed, mixed_call
+from tests.devices.models import Mixed, mixed_call
 
 LAST = np.arange(120, dtype="f4").reshape(2, 4, 5, 3).transpose(0, 3, 1, 2)
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import evalue_codec as ev
-from tests.devices.conftest import Mixed, mixed_call
+from tests.devices.models import Mixed, mixed_call
 from tests.helpers import built, written
 
 pytestmark = pytest.mark.cpp

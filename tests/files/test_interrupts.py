@@ -4,7 +4,6 @@ import warnings
 
 import numpy as np
 import pytest
-import torch
 
 import evalue_codec as ev
 from tests.helpers import run_python
@@ -93,8 +92,11 @@ def test_a_signal_handler_that_closes_the_writer_succeeds_or_is_refused(path):
         assert len(returned) <= len(list(ev.Reader(path))) <= len(returned) + 1
 
 
+@pytest.mark.torch
 @pytest.mark.parametrize("exists", [False, True])
 def test_ctrl_c_in_capture(path, exists, monkeypatch):
+    import torch
+
     def run():
         with ev.capture(model, path):
             model(torch.ones(80_000))

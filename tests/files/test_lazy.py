@@ -3,7 +3,6 @@ import io
 import ml_dtypes
 import numpy as np
 import pytest
-import torch
 import zstandard
 from hypothesis import given
 from hypothesis import strategies as st
@@ -74,7 +73,10 @@ def test_a_slice_reads_only_what_it_needs(index):
     assert file.count == array[index].nbytes
 
 
+@pytest.mark.torch
 def test_references_give_the_readers_framework():
+    import torch
+
     tensor = torch.rand(80, 70).bfloat16()
     big, small = lazy(saved([tensor, tensor[0]]), framework="torch")
     assert torch.equal(big.read(), tensor)

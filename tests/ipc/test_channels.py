@@ -12,7 +12,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-import torch
 
 import evalue_codec as ev
 from tests.frames import build_frame, build_index
@@ -218,8 +217,11 @@ def test_memory_is_committed_only_as_bytes_arrive():
     assert int(run_python(code)) < 200_000
 
 
+@pytest.mark.torch
 @pytest.mark.parametrize("shared_memory", [False, True])
 def test_threads_send_whole_messages(shared_memory):
+    import torch
+
     a, b = ev.ipc.pipe(shared_memory=shared_memory, framework="torch")
     with a, b, ThreadPoolExecutor(4) as pool, contextlib.closing(iter(b)) as received:
         for number in range(40):

@@ -39,6 +39,7 @@ def connected(kind, tls, **options):
 
 
 @pytest.mark.parametrize("kind", ["unix", "shared"])
+@pytest.mark.torch
 def test_an_intact_message_that_cannot_be_decoded_ends_nothing(kind, tls):
     registry = ev.Registry()
     registry.register(bytearray, "fails", encode=bytes, decode=lambda _: 1 / 0)

@@ -5,6 +5,7 @@ from unittest import mock
 
 import numpy as np
 import pytest
+import zstandard
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -12,6 +13,7 @@ import evalue_codec as ev
 from evalue_codec._codec.decoding import decoding_for
 from evalue_codec._core.frames import decode_record
 from evalue_codec._records import decoder, encoder, small_frames
+from evalue_codec._records.compression import Decompressing, decompressed
 from evalue_codec._records.frame import Frame
 from evalue_codec._records.index import index_frame
 from evalue_codec._records.large_frame import LargeFrame
@@ -21,7 +23,7 @@ from evalue_codec.schema import value as schema
 from evalue_codec.schema.frame import parse_frame
 from tests import strategies
 from tests.frames import build_frame, finished
-from tests.helpers import assert_same, flipped, outcome, saved
+from tests.helpers import Pipe, assert_same, flipped, outcome, saved
 
 blob_sizes = st.lists(st.integers(4090, 4165) | st.just(300_000), max_size=3)
 
@@ -124,3 +126,26 @@ def test_references_to_blobs_obey_the_same_rules_in_the_core_and_without_it(refe
     with mock.patch.object(decoder, "decode_record", lambda *_: None):
         expected = outcome(ev.load, io.BytesIO(data))
     assert outcome(ev.load, io.BytesIO(data)) == expected
+
+
+@pytest.mark.parametrize("at_most", [18, 19, 20, 1000])
+@pytest.mark.parametrize(
+    "change", [None, lambda data: data[:-1], lambda data: data + b"\0", lambda data: data + data]
+)
+def test_zstd_in_pieces_has_the_rules_of_zstd_whole(at_most, change):
+    compressor = zstandard.ZstdCompressor(write_checksum=True).compressobj()
+    blocks = [
+        compressor.compress(bytes(range(size))) + compressor.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK)
+        for size in range(1, 60)
+    ]
+    stored, size = (change or bytes)(b"".join(blocks) + compressor.flush()), sum(range(60))
+
+    def in_pieces():
+        reader, raw = Decompressing(Pipe(stored, at_most), size, 0), np.empty(size, np.uint8)
+        reader.readinto(raw.data)
+        reader.finish()
+        return raw
+
+    whole, pieces = outcome(decompressed, np.frombuffer(stored, np.uint8), size, 0), outcome(in_pieces)
+    assert whole[0] is pieces[0] is (ev.DecodeError if change else np.ndarray)
+    assert change or whole == pieces

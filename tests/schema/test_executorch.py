@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
 
 import evalue_codec as ev
 from tests.helpers import assert_same
@@ -76,7 +75,10 @@ def test_what_the_dialect_cannot_hold_is_refused(value, cause):
         ev.executorch.dumps(value)
 
 
+@pytest.mark.torch
 def test_any_layout_is_written_in_c_order():
+    import torch
+
     image = torch.rand(1, 3, 300, 300).contiguous(memory_format=torch.channels_last)
     data = ev.executorch.dumps(image)
     assert data[19:] == image.numpy().astype(">f4").tobytes()

@@ -4,7 +4,6 @@ import ml_dtypes
 import numpy as np
 import pytest
 import scipy.sparse
-import torch
 
 import evalue_codec as ev
 from evalue_codec._format import sparse as parts
@@ -22,9 +21,12 @@ FORMS = {
 }
 
 
+@pytest.mark.torch
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_torch_layouts_cross_in_both_directions(codec, layout, form):
+    import torch
+
     dense, dense_dims = FORMS[form]
     options = {
         "layout": getattr(torch, f"sparse_{layout}"),
@@ -45,7 +47,10 @@ def test_torch_layouts_cross_in_both_directions(codec, layout, form):
     assert np.array_equal(sparse.to_scipy().toarray(), dense)
 
 
+@pytest.mark.torch
 def test_uncoalesced_entries_stay_as_they_are_and_add_up():
+    import torch
+
     original = torch.sparse_coo_tensor([[2, 0, 2]], [1.0, 2.0, 3.0], (3,))
     loaded = ev.loads(ev.dumps(original), framework="torch")
     assert (loaded.is_coalesced(), loaded._values().tolist()) == (False, [1, 2, 3])
@@ -103,7 +108,10 @@ def test_the_rules_hold_when_building_and_when_decoding(codec, layout, shape, in
         )
 
 
+@pytest.mark.torch
 def test_invalid_indices_are_never_written_or_handed_to_torch():
+    import torch
+
     sparse = ev.SparseTensor.from_dense(DENSE)
     sparse.indices[0][0, 0] = 99
     with pytest.raises(ValueError, match="out of range"):

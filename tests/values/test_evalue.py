@@ -2,7 +2,6 @@ import pickle
 
 import numpy as np
 import pytest
-import torch
 from hypothesis import given
 
 import evalue_codec as ev
@@ -118,7 +117,10 @@ def test_it_is_immutable():
         value.tag = Tag.INT
 
 
+@pytest.mark.torch
 def test_equality():
+    import torch
+
     distinct = [1, 1.0, True, [], EValue.from_int_list([]), X, X.astype(np.int32), X[None], X + 1, 1j, 2j]
     assert [[EValue(a) == EValue(b) for a in distinct] for b in distinct] == np.eye(11, dtype=bool).tolist()
     assert len({EValue(X), EValue(torch.arange(3)), EValue(float("nan")), EValue(float("nan"))}) == 2

@@ -4,7 +4,6 @@ import sys
 
 import numpy as np
 import pytest
-import torch
 
 import evalue_codec as ev
 from evalue_codec._format.dtypes import DTYPES, numpy_dtype
@@ -26,7 +25,6 @@ from tests.helpers import assert_same, run_python
         ((memoryview(np.array([1, 2], ">i2")),), np.array([1, 2], np.int16)),
         ((b"\1\0\2\0", (2, 1), np.int16), np.array([[1], [2]], np.int16)),
         ((bytearray(b"ab"),), np.array([97, 98], np.uint8)),
-        ((torch.tensor([1.0, 2.0]).bfloat16(), None, torch.int8), np.array([1, 2], np.int8)),
         ((np.arange(4).reshape(2, 2).T,), np.array([[0, 2], [1, 3]])),
         (([2**64 - 1, 0.0], None, "uint64"), np.array([2**64 - 1, 0], np.uint64)),
         (([2**53 + 1, 1.0], None, "int64"), np.array([2**53 + 1, 1])),
@@ -154,3 +152,11 @@ def test_a_builder_works_without_the_core():
         print(builder.build())
     """
     assert run_python(code) == "[0 5]\n"
+
+
+@pytest.mark.torch
+def test_a_torch_tensor_and_dtype():
+    import torch
+
+    found = ev.tensor(torch.tensor([1.0, 2.0]).bfloat16(), None, torch.int8)
+    assert (found.dtype, found.tolist()) == (np.int8, [1, 2])

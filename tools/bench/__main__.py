@@ -12,6 +12,7 @@ from . import (
     building,
     capturing,
     channels,
+    command,
     datasets,
     devices,
     reporting,
@@ -32,6 +33,7 @@ GROUPS: dict[str, Callable[[Effort, Path], Iterator[Comparison | Bound]]] = {
     "channels": channels.run,
     "devices": devices.run,
     "capturing": capturing.run,
+    "command": command.run,
     "building": lambda effort, _: building.run(effort),
     "startup": startup.run,
 }

@@ -1,0 +1,77 @@
+"""The command on files of 1 GiB: its peak memory, and its time against release 1, which read them whole."""
+
+import functools
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import safetensors.numpy
+
+import evalue_codec as ev
+
+from .measuring import OURS, Bound, Comparison, Effort, interleave, once
+
+_RELEASE_1 = Path(__file__).parents[2] / "tests/compatibility/v1/package.zip"
+_PROGRAM = """
+import atexit, sys
+peak = lambda: open("/proc/self/status").read().split("VmHWM:")[1].split()[0]
+atexit.register(lambda: print(peak(), file=sys.stderr))
+from evalue_codec._cli import main
+main()
+"""
+_TIMED = [
+    "inspect w.ev --stats",
+    "get w.ev w[5,5]",
+    "dump w.ev",
+    "diff w.ev w.ev",
+    "convert w.ev out.safetensors",
+]
+_OTHERS = {
+    "safetensors": ["inspect w.safetensors --stats", "convert w.safetensors out.ev"],
+    "npy": ["inspect w.npy --stats", "convert w.npy out.ev", "convert out.ev out.npy"],
+    "JSON Lines": ["inspect rows.jsonl", "convert rows.jsonl out.ev", "convert out.ev out.jsonl"],
+    "Parquet": ["convert out.ev out.parquet", "convert out.parquet out.ev"],
+    "a page": ["view w.ev -o out.html"],
+}
+
+
+def run(effort: Effort, folder: Path) -> Iterator[Comparison | Bound]:
+    _write_inputs(effort, folder)
+    for arguments in _TIMED:
+        sides = {OURS: {}, "release 1": {"PYTHONPATH": str(_RELEASE_1)}}
+        timers = {
+            name: functools.partial(once, functools.partial(_peak, arguments, folder, **variables))
+            for name, variables in sides.items()
+        }
+        yield Comparison(f"`evalue {arguments.split()[0]}` on 1 GiB", interleave(timers, 2), 0.9)
+    for name, commands in {"a tensor": _TIMED, **_OTHERS}.items():
+        peak = max(_peak(arguments, folder) for arguments in commands)
+        yield Bound(f"the command on 1 GiB, {name}: peak memory", peak, "MiB", 300)
+
+
+def _write_inputs(effort: Effort, folder: Path) -> None:
+    random = np.random.default_rng(0)
+    weights = random.standard_normal((effort.sized(16384), 16384), "f4")
+    ev.save({"w": weights}, folder / "w.ev")
+    safetensors.numpy.save_file({"w": weights}, folder / "w.safetensors")
+    np.save(folder / "w.npy", weights)
+    rows = [
+        json.dumps(
+            {"id": number, "text": random.bytes(8000).hex(), "ids": random.integers(9999, size=64).tolist()}
+        )
+        + "\n"
+        for number in range(64)
+    ]
+    with open(folder / "rows.jsonl", "w") as file:
+        while file.tell() < weights.nbytes:
+            file.writelines(rows)
+
+
+def _peak(arguments: str, folder: Path, **variables: str) -> float:
+    command = [sys.executable, "-c", _PROGRAM, *arguments.split()]
+    result = subprocess.run(command, cwd=folder, env=os.environ | variables, capture_output=True, check=True)
+    return int(result.stderr.split()[-1]) / 1024

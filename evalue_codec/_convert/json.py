@@ -49,7 +49,13 @@ def write(value: Any, file: IO[bytes], indent: int | None = None) -> None:
 
 def parse(text: str | bytes, options: ReadOptions) -> Any:
     hook = dict if options.lossy else _without_repeats
-    return json.loads(text, object_pairs_hook=hook, parse_float=_in_range)
+    try:
+        return json.loads(text, object_pairs_hook=hook, parse_float=_in_range)
+    except json.JSONDecodeError as error:
+        found = error.doc[error.pos : error.pos + 20].partition("\n")[0]
+        raise json.JSONDecodeError(
+            f"{error.msg}, found {quoted(found) if found else 'no more'}", error.doc, error.pos
+        ) from None
 
 
 def _nested_text(tensor: TensorRef) -> Iterator[str]:

@@ -100,10 +100,8 @@ class _Page:
                 },
                 pixels_per_cell=max(3, min(10, 320 // max(sample.shape))),
             )
-        steps = " × ".join(map(str, strides))
-        notes = [f"Abridged: the map shows 1 in {steps} elements. The statistics are of all."] * (
-            max(strides) > 1
-        )
+        abridged = f"Abridged: the map shows 1 in {math.prod(strides)} elements, in steps of {strides}."
+        notes = [f"{abridged} The statistics are of all."] * (max(strides) > 1)
         notes += ["The map shows magnitudes."] * (sample.dtype.kind == "c")
         return [*(self._text([(note, "dim")]) for note in notes), figure.treescope_part]
 

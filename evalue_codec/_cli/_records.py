@@ -21,6 +21,8 @@ from ._terminal import about
 Choice = int | slice | None
 """What --record says."""
 
+_WORTH_SKIPPING = 32 << 10  # bytes; of a smaller record, reading a part is no quicker than reading all
+
 
 class Input:
     """The records of a file of another format. In what it gives, any tensor may be a `TensorRef`."""
@@ -65,11 +67,15 @@ class Input:
         }
 
     def each(self, choice: Choice) -> Iterator[Any]:
-        return iter(self) if choice is None else map(self.read, self.chosen(choice))
+        return iter(self) if choice is None else self.at(self.chosen(choice))
 
-    def parts(self, choice: Choice) -> Iterator[tuple["Input", range]]:
-        """Each file that has some of the chosen records, with their numbers in it."""
-        yield self, self.chosen(choice)
+    def at(self, numbers: range, *, in_part: bool = False) -> Iterator[Any]:
+        """Those records. With `in_part`, the caller needs only a part of each."""
+        return map(functools.partial(self.lazy, read_sparse=True) if in_part else self.read, numbers)
+
+    def parts(self, numbers: range) -> Iterator[tuple["Input", range]]:
+        """Each file that has some of those records, with their numbers in it."""
+        yield self, numbers
 
     def require_whole(self) -> None:
         """Raise if the file ends inside a record, which a count of its records would pass over."""
@@ -116,13 +122,27 @@ class EvInput(Input):
         return None if self.is_finished or self.directory.damage else f"warning: {self.name}: {UNFINISHED}"
 
     def __iter__(self) -> Iterator[Any]:
+        return self._quickly(iter(self._small), slice(None), lambda: self.chosen(None))
+
+    def at(self, numbers: range, *, in_part: bool = False) -> Iterator[Any]:
+        run = slice(numbers.start, numbers.stop)
+        if (
+            len(numbers) < 2
+            or numbers.step > 1
+            or (in_part and self.record_sizes[run].mean() > _WORTH_SKIPPING)
+        ):
+            return super().at(numbers, in_part=in_part)
+        return self._quickly(self._small.between(numbers.start, numbers.stop), run, lambda: numbers)
+
+    def _quickly(self, in_batches: Iterator[Any], run: slice, numbers: Callable[[], range]) -> Iterator[Any]:
+        """The records from `in_batches` as long as they are small, and the rest one at a time."""
         done = 0
-        if self.record_sizes.max(initial=0) < LARGE:
+        if self.record_sizes[run].max(initial=0) < LARGE:
             with about(self.name), contextlib.suppress(LimitError):
-                for done, record in enumerate(self._small, 1):  # noqa: B007
+                for done, record in enumerate(in_batches, 1):  # noqa: B007
                     yield record
                 return
-        yield from map(self.read, self.chosen(None)[done:])
+        yield from map(self.read, numbers()[done:])
 
     def lazy(self, number: int, *, read_sparse: bool = False) -> Any:
         with about(self.name):
@@ -180,8 +200,11 @@ class Shards(Input):
     def facts(self, choice: Choice) -> dict[str, Any]:
         return super().facts(choice) | {"files": len(self.paths)}
 
-    def parts(self, choice: Choice) -> Iterator[tuple[Input, range]]:
-        numbers = self.chosen(choice)
+    def at(self, numbers: range, *, in_part: bool = False) -> Iterator[Any]:
+        for shard, inside in self.parts(numbers):
+            yield from shard.at(inside, in_part=in_part)
+
+    def parts(self, numbers: range) -> Iterator[tuple[Input, range]]:
         for path, (start, end) in zip(self.paths, itertools.pairwise(self._starts), strict=True):
             if inside := numbers[bisect.bisect_left(numbers, start) : bisect.bisect_left(numbers, end)]:
                 yield self._shard(path), range(inside.start - start, inside.stop - start, inside.step)

@@ -129,10 +129,13 @@ def _compare(sides: list[Input], choice: Choice, rules: Rules) -> Iterator[Diffe
     chosen = list(map(_calls_of, sides)) if choice is None else _chosen(sides, choice)
     counts = list(map(len, chosen))
     is_several = max(map(len, sides)) > 1 and not isinstance(choice, int)
-    for numbers in zip(*chosen, strict=False):
-        a, b = (side.read(number) for side, number in zip(sides, numbers, strict=True))
+    first, second = (
+        side.at(numbers) if isinstance(numbers, range) else map(side.read, numbers)
+        for side, numbers in zip(sides, chosen, strict=True)
+    )
+    for number, a, b in zip(chosen[0], first, second, strict=False):
         found = differences(_comparable(sides[0], a, b), _comparable(sides[1], b, a), rules)
-        yield from (dataclasses.replace(item, record=numbers[0] if is_several else None) for item in found)
+        yield from (dataclasses.replace(item, record=number if is_several else None) for item in found)
     if counts[0] != counts[1]:
         extra = [
             plural(count - min(counts), "more record") if count > min(counts) else None for count in counts

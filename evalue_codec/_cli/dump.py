@@ -55,7 +55,8 @@ def command(file: str, record: Choice, as_json: bool, format: str | None) -> Non
     """Show FILE in hex, with each field named, up to any fault."""
     emit = _emit_json if as_json else _emit_text
     if record is not None and is_several(file):
-        for shard, numbers in open_records(file, Reading(format="ev")).parts(record):
+        shards = open_records(file, Reading(format="ev"))
+        for shard, numbers in shards.parts(shards.chosen(record)):
             _name_file(shard.name, as_json)
             _dump_records(shard, numbers, emit)
         return

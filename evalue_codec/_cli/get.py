@@ -61,10 +61,10 @@ def command(file: str, path: str, output: str | None, to: str | None, as_json: b
 
 
 def _parts(records: Input, numbers: range, path: str, layout: Any) -> Iterator[Any]:
-    for number in numbers:
+    for number, record in zip(numbers, records.at(numbers, in_part=True), strict=True):
         with about(records.name):
             try:
-                part = select(records.lazy(number, read_sparse=True), path)[1]
+                part = select(record, path)[1]
             except PathError as error:
                 if len(numbers) == 1:
                     raise

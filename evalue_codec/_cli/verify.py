@@ -47,7 +47,10 @@ def _parts(name: str, choice: Choice) -> Iterator[tuple[str, Choice]]:
         yield from ((file, choice) for file in files_of(name))
         return
     shards = open_records(name, Reading(format="ev"))
-    yield from ((shard.name, slice(part.start, part.stop, part.step)) for shard, part in shards.parts(choice))
+    yield from (
+        (shard.name, slice(part.start, part.stop, part.step))
+        for shard, part in shards.parts(shards.chosen(choice))
+    )
 
 
 def _verify(file: str, record: Choice) -> dict[str, Any]:

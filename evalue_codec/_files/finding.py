@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 from .._helpers.extras import require
-from .locations import StorageOptions, local_path
+from .locations import StorageOptions, is_url, local_path
 from .remote import Remote
 
 Pattern: TypeAlias = str | os.PathLike[str]
@@ -27,10 +27,12 @@ def find_files(files: Files, storage_options: StorageOptions = None) -> list[str
 
 
 def is_several(name: str) -> bool:
-    """Whether it is written as a folder or a glob, or is a local folder."""
+    """Whether it is a folder or a glob. On a web server, a folder's name must end with a slash."""
     if (path := local_path(name)) is not None:
         return os.path.isdir(path) or ("*" in path and not os.path.exists(path))
-    return "*" in _around_path(name)[1] or _around_path(name)[1].endswith("/")
+    path = _around_path(name)[1]
+    may_be_folder = is_url(name) and not path.startswith("http") and not os.path.splitext(path)[1]
+    return "*" in path or path.endswith("/") or (may_be_folder and _is_remote_folder(name, path, None))
 
 
 def matching(pattern: str, storage_options: StorageOptions, *, only_stars: bool = True) -> list[str]:

@@ -108,3 +108,26 @@ def test_damage_names_its_shard(evalue, damage):
     assert (result.status, os.path.exists("out.ev")) == (2, False)
     assert "error: data/b.ev: " in result.messages
     assert [report["whole"] for report in evalue("verify", "data", "--json").json] == [True, False]
+
+
+@pytest.mark.parametrize("choice", [":", "1:"])
+def test_a_record_that_expands_greatly_among_small_ones(evalue, choice):
+    records = [{"x": np.zeros(size, "u1")} for size in (1, 2, 20 << 20, 3)]
+    Path("a.ev").write_bytes(written(records, compress="zstd"))
+    assert (
+        evalue("convert", "a.ev", "b.ev", "-r", choice).status
+        == evalue("convert", "a.ev", "c.ev").status
+        == 0
+    )
+    assert_same([list(ev.Reader("b.ev"))[-3:], list(ev.Reader("c.ev"))], [records[1:], records])
+    evalue("--max-record-bytes", 1000, "convert", "a.ev", "b.ev", "-r", choice).assert_fails(
+        "--max-record-bytes"
+    )
+
+
+def test_a_folder_behind_a_url(evalue):
+    with ev.datasets.ShardWriter("memory://cli-shards/part-*.ev", max_bytes=1000) as writer:
+        for record in RECORDS:
+            writer.write(record)
+    for url in ("memory://cli-shards", "memory://cli-shards/", "memory://cli-shards/*.ev"):
+        assert lines(evalue("get", url, "id")) == list(range(30))

@@ -18,11 +18,6 @@ class Noise(NamedTuple):
     max_error: float = 0.0
     nonfinite: int = 0  # places where only one side has a NaN or an infinity
 
-    def worse(self, other: "Noise") -> "Noise":
-        return Noise(
-            min(self.snr, other.snr), max(self.max_error, other.max_error), self.nonfinite + other.nonfinite
-        )
-
 
 def noise_between(reference: Any, found: Any) -> Noise:
     """Of integers, the noise is the share that differ. What both sides mask out does not count."""

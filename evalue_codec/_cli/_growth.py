@@ -20,7 +20,10 @@ _ROWS = 24
 
 
 def growth_between(first: Input, second: Input) -> tuple[int, list[Point]]:
-    """Of the first call with a large step, or else of the one with the most error; and its number."""
+    """Pick the first call with a large step, or else the one with most error.
+
+    Give its number and its curve.
+    """
     worst: tuple[float, int, list[Point]] | None = None
     for number, calls in enumerate(zip(calls_in(first), calls_in(second), strict=False)):
         points = list(growth(*calls))

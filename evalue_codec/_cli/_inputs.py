@@ -22,7 +22,7 @@ from ._terminal import about, progress, say
 
 
 def open_records(name: str, how: Reading, *, format_is_fallback: bool = False) -> Input:
-    """They can be read until the command ends."""
+    """Open a file, folder or glob of any format. Its records can be read until the command ends."""
     options, warned = (
         ReadOptions(limits(), None if how.like is None else _template(how.like, how), how.lossy),
         set(),
@@ -76,7 +76,7 @@ def open_source(name: str) -> Source:
 
 
 def mapped(source: Source) -> memoryview:
-    """All of its bytes, of which only those that are used are ever in memory."""
+    """Map a whole file, so that only the bytes that are used are ever in memory."""
     if not source.size:
         return memoryview(b"")
     local: Any = source if isinstance(source, LocalSource) else Stream(as_file(source)).copied()

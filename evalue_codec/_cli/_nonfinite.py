@@ -36,7 +36,10 @@ def show_nonfinite(records: Input, choice: Choice, path: str, as_json: bool) -> 
 
 
 def _nonfinite_in(record: Any, number: int, path: str, must_have_path: bool) -> Iterator[dict[str, Any]]:
-    """In a capture, a tensor is listed where it was made, and not again for each layer that is given it."""
+    """Report each tensor of a record that has a NaN or an infinity.
+
+    In a capture, a tensor is listed where it was made, and not again for each layer that is given it.
+    """
     try:
         start, part = select(record, path)
     except PathError:

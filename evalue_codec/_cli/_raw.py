@@ -14,7 +14,7 @@ LIST = "input_list.txt"  # a line of file names for each call, as Qualcomm's run
 
 
 def write_raw(calls: Iterable[dict[Steps, Any]], name: str, *, is_several: bool, is_for_model: bool) -> None:
-    """Each call gives its leaves by their paths. All of the files are written, or none."""
+    """Write a raw file for each leaf of each call. All of the files are written, or none."""
     if not is_folder(name):
         if is_several or len(found := _some(next(iter(calls)))) > 1:
             count = "several records" if is_several else len(found)

@@ -70,7 +70,7 @@ class Input:
         return iter(self) if choice is None else self.at(self.chosen(choice))
 
     def at(self, numbers: range, *, in_part: bool = False) -> Iterator[Any]:
-        """Those records. With `in_part`, the caller needs only a part of each."""
+        """Read the records with those numbers. With `in_part`, their large tensors stay in the file."""
         return map(functools.partial(self.lazy, read_sparse=True) if in_part else self.read, numbers)
 
     def parts(self, numbers: range) -> Iterator[tuple["Input", range]]:

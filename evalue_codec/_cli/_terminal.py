@@ -68,9 +68,10 @@ def about(name: str) -> Iterator[None]:
 
 @contextlib.contextmanager
 def progress(description: str, sources: Sequence[Any] = (), *, prints: bool = False) -> Iterator[None]:
-    """On a terminal, a bar that follows the bytes read from `sources`; with none, it only pulses.
+    """Show a bar on a terminal while the block runs.
 
-    Work that `prints` to the terminal as it goes needs none.
+    It follows the bytes read from `sources`, and with none it only pulses. Work that `prints` to the terminal
+    as it goes gets no bar.
     """
     done = threading.Event()
     drawing = threading.Thread(target=_draw_progress, args=(description, sources, done), daemon=True)

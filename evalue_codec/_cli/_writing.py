@@ -24,7 +24,7 @@ def holds_many(name: str, format: str) -> bool:
 
 
 def write_records(records: Passes, name: str, losses: Losses, compress: Compress = None) -> None:
-    """In the format of `losses`, which learns what that cannot hold."""
+    """Write records in the format that `losses` names, and note there what that format cannot hold."""
     if losses.format == "ev":
         frames = map(RecordEncoder(compress=compress).encode, map(for_encoding, records()))
         with writing(name) if name == "-" else contextlib.nullcontext(name) as target:

@@ -1,6 +1,4 @@
-"""Classes whose instances are a set of fields: dataclasses, attrs classes, and those of pydantic and
-msgspec.
-"""
+"""Classes whose instances are a set of fields: dataclasses, and those of attrs, pydantic and msgspec."""
 
 import enum
 import sys
@@ -30,7 +28,7 @@ def type_name(cls: type) -> str:
 
 
 def field_names(kind: Any) -> tuple[str, ...] | None:
-    """Of a dataclass or an attrs class."""
+    """The fields of a dataclass or an attrs class, or None for any other class."""
     if hasattr(kind, "__dataclass_fields__"):
         import dataclasses
 

@@ -1,6 +1,4 @@
-"""The hooks that finish a decoded value: tensors for a framework, objects for names, and the check of a
-type.
-"""
+"""The hooks that finish a decoded value. They convert its tensors, rebuild names and check its type."""
 
 import functools
 import importlib
@@ -103,7 +101,7 @@ def finished(part: Any, decoding: Decoding, read_leaf: Callable[[Any, Wrap | Non
 
 
 def structure_only(limits: Limits) -> Decoding:
-    """For a walk over a value's bytes that needs neither its tensors nor what its names mean."""
+    """Hooks for a walk over a value's bytes that needs neither its tensors nor what its names mean."""
     return Decoding(
         limits.max_depth, limits.max_keys, _nothing, _nothing, frozenset(), False, None, None, limits
     )

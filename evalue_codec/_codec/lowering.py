@@ -123,7 +123,7 @@ class Lowerer:
         return under(named.STATE_DICT, (entries, {"metadata": dict(metadata)}))
 
     def _lower_named(self, value: Named) -> Any:
-        """One of the spec's is read first, so that nothing malformed is written."""
+        """Lower a `Named`. If the spec has its name, it is read first, so nothing malformed is written."""
         if not isinstance(value.name, str):
             raise EncodeError(f"the name of a Named must be a str, not {type(value.name).__name__}")
         name = str.__str__(value.name)

@@ -20,7 +20,7 @@ _HAVE_LABELS_OR_UNITS = {"pandas", "polars", "xarray", "pint", "astropy"}
 
 
 def array_handler(kind: type) -> Handler | None:
-    """For the classes of the libraries that are known by name."""
+    """Find how to lower a class from one of the array libraries that we know by name."""
     packages = {str(base.__module__).partition(".")[0] for base in kind.__mro__}
     if kind is SparseTensor:
         return _lower_sparse
@@ -61,7 +61,7 @@ def lower_array(array: Any, *, scalar: bool = False) -> Any:
 
 
 def lower_array_like(value: Any, lower: Lower) -> Any:
-    """For anything with `__array__` or `__dlpack__`, unless that would leave part of it out."""
+    """Lower anything with `__array__` or `__dlpack__`, unless that would leave part of it out."""
     if lost := arrow.lost_from(value) or _lost_attribute(value):
         return refusal(lost)(value)
     array = _exported(value)

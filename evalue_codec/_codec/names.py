@@ -1,6 +1,4 @@
-"""The spec's names for numbers, dicts and tensors: a `lower_` function writes one, and a `read_` one reads
-it.
-"""
+"""The spec's names for numbers, dicts and tensors. A `lower_` function writes one, and a `read_` reads it."""
 
 import enum
 import math

@@ -20,7 +20,10 @@ _MOST_REMEMBERED = 512
 
 
 class Entry(NamedTuple):
-    """Without `encode` and `decode`, the plain value is stored, and the annotations rebuild it."""
+    """A registered class.
+
+    Without `encode` and `decode`, its plain value is stored, and its annotations rebuild it.
+    """
 
     cls: type
     name: str
@@ -129,7 +132,7 @@ class Registry:
 
 
 def entries_of(registry: Registry) -> list[Entry]:
-    """In an order in which registering them gives the same registry: a class's current name comes last."""
+    """List the entries so that registering them gives the same registry: a class's current name is last."""
     return sorted(registry._by_name.values(), key=lambda entry: registry._by_type.get(entry.cls) is entry)
 
 

@@ -101,7 +101,10 @@ def _optional(plan: Plan) -> Plan:
 
 
 def batches(records: Callable[[], Iterator[Any]]) -> Iterator[Any]:
-    """It takes two passes, since the first batch must have the schema of all. There is always one batch."""
+    """Turn records into Arrow batches, at least one.
+
+    It takes two passes, since the first batch must have the schema of all.
+    """
     plan: Plan = {"kind": "empty"}
     for record in records():
         plan = merged(plan, plan_of(record))

@@ -84,7 +84,7 @@ def safe_file_name(text: str) -> str:
 
 
 def with_numpy_arrays(value: Any) -> Any:
-    """With the arrays of dates, durations and records that numpy's own formats can hold."""
+    """Rebuild the arrays of dates, durations and records, which numpy's own formats can hold."""
     names = (DATETIME64, TIMEDELTA64, STRUCTURED)
     return rebuild(
         lambda node: np.asarray(rebuilt(node)) if isinstance(node, Named) and node.name in names else node,

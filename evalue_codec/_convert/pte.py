@@ -78,7 +78,7 @@ def read_method(program: Any, name: str = "forward") -> Method:
 
 
 def spec_in(tensor: Table, sizes: int, order: int) -> TensorSpec:
-    """From a table whose first field is the dtype."""
+    """Read a tensor's dtype, shape and dim order from a table whose first field is the dtype."""
     code, shape = tensor.number(0, "Int8"), tuple(tensor.array(sizes, "<i4").tolist())
     axes = tuple(tensor.array(order).tolist())
     if code not in DTYPES:

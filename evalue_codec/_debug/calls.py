@@ -43,7 +43,7 @@ def left_out_text(record: Record) -> str:
 
 
 def _reachable(value: Any, steps: Steps) -> Steps:
-    """As far as a path leads through plain containers, short of the depth at which they cannot be stored."""
+    """Cut a path where it leaves plain containers, or goes too deep for them to be stored."""
     for depth, step in enumerate(steps):
         if depth == 8 or step not in (inside := parts_of(value) or {}):
             return steps[:depth]

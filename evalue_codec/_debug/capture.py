@@ -89,7 +89,7 @@ def _chosen_layers(module: Any, layers: bool | str | Iterable[str]) -> dict[str,
 
 
 class _Call:
-    """One that is under way. It knows which tensors it has written, so that each is stored once."""
+    """A call that is under way. It knows which tensors it has written, so that each is stored once."""
 
     def __init__(self, number: int) -> None:
         self.number = number
@@ -150,9 +150,9 @@ class _Recorder:
         self._writer.flush()  # the next call may crash the process
 
     def _write_tensors(self, call: _Call, record: Record, side: str, groups: tuple[Any, ...]) -> None:
-        """At once, so before anything changes them.
+        """Write a layer's tensors now, before anything changes them.
 
-        One that is in the file is given as (records back, label).
+        A tensor that is already in the file is stored as (how many records back, its label there).
         """
         with self._lock:
             stored: dict[str, Any] = {}
@@ -172,7 +172,10 @@ class _Recorder:
 
 
 def _state_of(tensor: Any) -> Any:
-    """It changes with the tensor. torch counts changes, but not in inference mode, nor through `.data`."""
+    """Something that changes when the tensor does.
+
+    torch counts changes, but not in inference mode, nor through `.data`.
+    """
     if tensor.is_inference():
         pieces = StoredTensor(as_array(tensor)).pieces()
         return (

@@ -86,7 +86,7 @@ def facts_of(found: Difference) -> list[str]:
 
 
 def differences(a: Any, b: Any, rules: Rules) -> Iterator[Difference]:
-    """For values that are already plain, as decoded ones are."""
+    """Find the differences between two values that are already plain, as decoded ones are."""
     if "containers" in rules.ignored:
         pairs = _across_containers(a, b, ())
     else:

@@ -37,7 +37,10 @@ def growth(first: Call, second: Call) -> Iterator[Point]:
 
 
 def _pairs(first: Event, second: Event) -> Iterator[tuple[TensorRef, TensorRef]]:
-    """One kind of attention may be given a mask of another dtype or shape."""
+    """Pair the tensors of two records of a layer.
+
+    An attention kernel may get a mask of another dtype or shape.
+    """
     may_differ = first.side == "outputs" or first.parent is None
     for label, tensor in first.tensors.items():
         other = second.tensors.get(label)

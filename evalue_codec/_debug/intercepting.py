@@ -66,7 +66,7 @@ class _Interceptor:
         vars(self._module)[self._name] = self
 
     def remove(self) -> None:
-        """One that another has been put around stays, and lets calls through."""
+        """Stop intercepting. If another interceptor wraps this one, it stays and lets calls through."""
         self._around = None
         while isinstance(top := vars(self._module).get(self._name), _Interceptor) and top._around is None:
             if top._own is None:
@@ -103,12 +103,12 @@ def tensors_in(value: Any, steps: Steps = ()) -> Iterator[tuple[Steps, Any]]:
 
 
 def output_groups(output: Any) -> tuple[Any, ...]:
-    """So that a lone tensor has the label that it would have in a tuple."""
+    """Wrap an output so that a lone tensor has the label that it would have in a tuple."""
     return ([output] if torch().is_tensor(output) else output,)
 
 
 def labelled_tensors(groups: tuple[Any, ...]) -> dict[str, tuple[Steps, Any]]:
-    """Of `(args, kwargs)` or `output_groups`, under labels such as "0" and "mask", each with its path."""
+    """Label the tensors in `(args, kwargs)` or `output_groups`, as "0" or "mask", and give their paths."""
     return {".".join(map(str, steps[1:])): (steps, tensor) for steps, tensor in tensors_in(groups)}
 
 

@@ -72,7 +72,7 @@ def has_layers(records: Records) -> bool:
 
 
 def calls_in(records: Records) -> Iterator[Call]:
-    """Those that have layers, as each ends. The records of several threads' calls may be mixed."""
+    """Give each call that has layers, as it ends. The records of several threads' calls may be mixed."""
     under_way: dict[int, Call] = {}
     for number in range(len(records)):
         record = records.lazy(number)

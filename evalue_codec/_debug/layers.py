@@ -189,7 +189,10 @@ class _Pass:
 def _paired(
     recorded: dict[str, TensorRef], live: dict[str, tuple[Steps, Any]]
 ) -> Iterator[tuple[TensorRef, Steps, Any]]:
-    """By label. What is left goes by order, if one side gives it by position and the other by name."""
+    """Pair recorded and live tensors by label.
+
+    The rest go by order, where one side gives them by position and the other by name.
+    """
 
     def fits(label: str, other: str) -> bool:
         stored, tensor = recorded[label], live[other][1]

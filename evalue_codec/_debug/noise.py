@@ -20,7 +20,10 @@ class Noise(NamedTuple):
 
 
 def noise_between(reference: Any, found: Any) -> Noise:
-    """Of integers, the noise is the share that differ. What both sides mask out does not count."""
+    """Measure how `found` differs from `reference`.
+
+    For integers, the noise is the share that differ. What both sides mask out does not count.
+    """
     signal = noise = largest = 0.0
     nonfinite, floors = 0, [_mask_floor(side.dtype) for side in (reference, found)]
     with np.errstate(all="ignore"):

@@ -101,7 +101,7 @@ def _number(value: Any, digits: int = 4) -> str:
 
 
 def _fitted(items: list[str], room: int) -> str:
-    """As many whole items as fit, since part of a number would read as another number."""
+    """Join as many whole items as fit, since part of a number would read as another number."""
     for count in range(len(items), 0, -1):
         text = " ".join([*items[:count], *(["…"] if count < len(items) else [])])
         if cell_len(text) <= room:

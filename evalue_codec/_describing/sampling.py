@@ -32,7 +32,7 @@ def elements_at(tensor: Any, places: list[Array]) -> Array:
 
 
 def edges_as_text(tensor: Any) -> str:
-    """As numpy prints an array: of a large one, only the first and last few along each dim."""
+    """Print a tensor as numpy does: of a large one, only the first and last few along each dim."""
     if math.prod(tensor.shape) <= _MOST_PRINTED:
         return np.array2string(widened(np.asarray(tensor)), separator=", ")
     # One more from the middle, which numpy then shows as "...".
@@ -43,7 +43,7 @@ def edges_as_text(tensor: Any) -> str:
 
 
 def strides_for(shape: tuple[int, ...], most: int) -> list[int]:
-    """For each axis, the step that leaves at most so many elements. The longest axis is thinned first."""
+    """Choose a step for each axis that leaves at most `most` elements. The longest is thinned first."""
     counts = [min(dim, _LONGEST_SIDE) for dim in shape]
     while math.prod(counts) > most:
         counts[counts.index(max(counts))] -= 1

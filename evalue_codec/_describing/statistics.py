@@ -12,7 +12,7 @@ BINS = 12
 
 
 def statistics(tensor: Any) -> dict[str, Any]:
-    """Over the finite elements, beside the counts of the others. Complex numbers count by their magnitude."""
+    """Summarize the finite elements, and count the others. Complex numbers count by their magnitude."""
     lows, highs, count, mean, nans, others = [], [], 0, 0.0, 0, 0
     for part, finite in _finite_parts(tensor):
         if len(finite) < len(part):
@@ -43,7 +43,7 @@ def _finite_parts(tensor: Any) -> Iterator[tuple[Array, Array]]:
 
 
 def _share(numbers: Array, count: int) -> float:
-    """Their sum over `count`. Only a sum of float64 can overflow."""
+    """Divide the numbers' sum by `count`. float64 is divided first, since its sum could overflow."""
     return float(
         (numbers / count).sum() if numbers.dtype == np.float64 else numbers.sum(dtype=np.float64) / count
     )
@@ -61,7 +61,7 @@ def _histogram(tensor: Any, low: Any, high: Any, count: int) -> list[int]:
 
 
 def _inner_edges(low: Any, high: Any) -> list[Any]:
-    """In the dtype of the two ends, since comparing in that is quickest."""
+    """The borders between a histogram's bins, in the dtype of its ends, since that compares quickest."""
     if low.dtype.kind != "f":
         return [int(low) - (int(low) - int(high)) * step // BINS for step in range(1, BINS)]
     shares = np.arange(1, BINS) / BINS

@@ -47,7 +47,10 @@ class Chain:
             raise self.torn
 
     def next_record(self, *, whole: bool = False) -> FileFrame | None:
-        """With `whole`, a small frame comes with its bytes."""
+        """Find the next record's frame, or None at the end.
+
+        With `whole`, a small one comes with its bytes.
+        """
         while self.position.offset < self._source.size and not self.torn:
             try:
                 frame = self.frame_here(whole=whole)

@@ -112,9 +112,9 @@ class _Plan:
             raise ValidationError("\n".join([heading, *lines, *more]))
 
     def _module(self, module: Any, stored: Any, steps: Steps) -> Callable[[], Any]:
-        """Its own `load_state_dict` comes last, for hooks and extra state.
+        """Plan to fill a module.
 
-        That copies no tensor onto itself.
+        Its own `load_state_dict` comes last, for hooks and extra state. That copies no tensor onto itself.
         """
         state = module.state_dict()
         finish = self._container(state, stored, steps)

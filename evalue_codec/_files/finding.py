@@ -36,7 +36,10 @@ def is_several(name: str) -> bool:
 
 
 def matching(pattern: str, storage_options: StorageOptions, *, only_stars: bool = True) -> list[str]:
-    """With `only_stars`, a `[` or a `?` is part of a name, as it is where shards are written."""
+    """List the files that match a glob.
+
+    With `only_stars`, a `[` or a `?` is part of a name, as it is where shards are written.
+    """
     if (path := local_path(pattern)) is not None:
         return sorted(map(os.path.abspath, glob.glob(_escaped(path) if only_stars else path, recursive=True)))
     before, middle, after = _around_path(pattern)
@@ -85,7 +88,7 @@ def _is_remote_folder(url: str, path: str, storage_options: StorageOptions) -> b
 
 
 def _remote_names(folder: Remote, pattern: str, only_stars: bool) -> list[str]:
-    """Those below the folder that match. A web server's are links, and so are escaped."""
+    """List the names below a folder that match. A web server's are links, and so are escaped."""
 
     def listing(filesystem: Any) -> Any:
         filesystem.invalidate_cache()

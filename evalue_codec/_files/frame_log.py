@@ -92,7 +92,10 @@ class FrameLog(ForkAware):
             raise
 
     def stop_buffering(self) -> None:
-        """For when the interpreter exits, and may never close this."""
+        """Write what is buffered, and buffer no more.
+
+        The interpreter is exiting, and may never close this.
+        """
         self.buffers = False
         if self._is_shown and self._is_open:
             self.flush()

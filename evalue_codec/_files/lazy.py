@@ -135,7 +135,7 @@ def read_lazily(
 
 
 def spec_of(tensor: TensorRef) -> TensorSpec:
-    """Unlike `tensor.dtype`, it never imports ml_dtypes."""
+    """A reference's dtype, shape and dim order. Unlike `tensor.dtype`, this never imports ml_dtypes."""
     return tensor._spec
 
 

@@ -144,7 +144,7 @@ class LocalFile(Output):
             raise type(error)(error.errno, error.strerror, self._path) from None
 
     def _rename(self) -> None:
-        """Never over a file that a Writer has, though one may have come to the path since `open`."""
+        """Move the temporary file into place, but never over a file that a Writer has opened meanwhile."""
         assert self._temporary
         if locks.names(self._target, self._identity):  # an interrupted call got this far
             return None
@@ -182,7 +182,7 @@ def _remove_if_unused(path: str, *, only_empty: bool = False) -> None:
 
 
 def _copy_permissions(old: os.stat_result, path: str) -> None:
-    """As far as this user may, and the file system has them."""
+    """Give `path` the old file's owner and mode, as far as this user and the file system allow."""
     for owner in ((-1, old.st_gid), (old.st_uid, -1)):
         with contextlib.suppress(OSError, AttributeError):
             os.chown(path, *owner)

@@ -47,7 +47,7 @@ def file_object(file: Any, method: str) -> Any:
 
 
 def shown_file(file: File) -> str:
-    """For a `repr`, which may end up in a log. So a URL has neither its login nor its query."""
+    """Name a file for a `repr`. That may end up in a log, so a URL has neither its login nor its query."""
     if not isinstance(file, str | os.PathLike):
         return f"on a {type(file).__name__}"
     name = os.fspath(file)

@@ -9,7 +9,7 @@ _LONGEST_GAP = 32 << 10  # after skipping more than this, reading ahead would mo
 
 
 class Readahead:
-    """For one pass from front to back."""
+    """Reads a source in blocks, for one pass from front to back."""
 
     def __init__(self, source: Source) -> None:
         self._source, self._block, self._start = source, memoryview(b""), 0

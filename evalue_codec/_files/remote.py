@@ -99,7 +99,10 @@ class Remote:
         )
 
     def fetch(self, start: int, end: int, facts: Facts) -> Any:
-        """On S3 and HTTP, the bytes are of that version of the file. Elsewhere, call `confirm` afterwards."""
+        """Read a range.
+
+        On S3 and HTTP, the bytes are of the version in `facts`. Elsewhere, call `confirm` afterwards.
+        """
 
         def action(filesystem: Any) -> Any:
             found, data = facts, b""
@@ -179,7 +182,7 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
 
 
 def _status_of(error: BaseException) -> int | None:
-    """As aiohttp, botocore and the Hub's client give it."""
+    """Find the HTTP status in an error from aiohttp, botocore or the Hub's client."""
     response = getattr(error, "response", None)
     found = response.get("ResponseMetadata", {}).get("HTTPStatusCode") if isinstance(response, dict) else None
     status = found or getattr(response, "status_code", None) or getattr(error, "status", None)
@@ -241,7 +244,7 @@ async def _http_range(filesystem: Any, url: str, start: int, end: int) -> tuple[
 
 
 async def _body(stream: Any, size: int) -> memoryview:
-    """Each piece is freed before the next comes, which spares the system fresh pages for them all."""
+    """Read a response into one buffer. Each piece is freed before the next, which spares fresh pages."""
     body, filled = np.empty(size, np.uint8).data, 0
     while filled < size and (piece := await stream.read(min(size - filled, 1 << 18))):
         body[filled : (filled := filled + len(piece))] = piece

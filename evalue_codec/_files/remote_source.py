@@ -15,7 +15,7 @@ _LARGEST_REQUEST = 8 << 20
 
 
 class RemoteSource(Source):
-    """It gives the bytes of the version that was there when it was opened, or an error."""
+    """A file behind a URL. It gives the bytes of the version that was opened, or an error."""
 
     piece_size = 16 << 20
     worth_skipping = 64 << 10
@@ -60,7 +60,7 @@ class RemoteSource(Source):
         yield slice(None), block
 
     def _read_tail(self) -> bytes:
-        """Never all of the file, so that a server which ignores ranges is noticed at once."""
+        """Fetch the file's end, but never all of it, so that a server which ignores ranges is noticed."""
         if not self._tail:
             tail = self._remote.fetch(max(self.size - self.tail_size, 1), self.size, self._facts)
             self._remote.confirm(self._facts)

@@ -26,7 +26,7 @@ _WORTH_A_THREAD = 128  # ranges
 
 
 class Source:
-    """Its size is the one that it had when it was opened."""
+    """Bytes that can be read at any offset. `size` is what it was when they were opened."""
 
     size: int
     piece_size = PIECE_SIZE  # how much to ask for at a time
@@ -46,7 +46,7 @@ class Source:
 
     @property
     def version(self) -> Any:
-        """It changes when the file does."""
+        """Something that changes when the file does."""
         return None
 
     def require_open(self) -> None:
@@ -243,7 +243,7 @@ class _SourceFile(io.RawIOBase):
 
 
 def as_file(source: Source) -> IO[bytes]:
-    """For another library to read. Each has a position of its own."""
+    """Wrap a source as a file object for another library. Each wrapper has a position of its own."""
     return io.BufferedReader(_SourceFile(source), min(source.piece_size, source.size + 1))
 
 

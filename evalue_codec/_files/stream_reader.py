@@ -14,7 +14,7 @@ from .sources import Stream
 
 
 class StreamReader(Iterator[Any]):
-    """One pass, shared by all who iterate. After an error it raises that error again."""
+    """Reads a stream's records in one pass, shared by all who iterate. An error is raised again and again."""
 
     def __init__(self, stream: Stream, decoder: RecordDecoder) -> None:
         maps_for(stream, decoder)

@@ -127,13 +127,13 @@ def verified(tensor: TensorRef) -> TensorRef:
 
 
 def read_tensors(value: Any, below: float = math.inf) -> Any:
-    """With arrays in place of the references of fewer bytes than that."""
+    """Replace the references of fewer than `below` bytes by their arrays."""
     read = functools.cache(np.asarray)  # tied tensors are one reference, and stay one array
     return replace_all(TensorRef, lambda ref: read(ref) if ref.nbytes < below else ref, value)
 
 
 def for_encoding(value: Any) -> Any:
-    """So that encoding it in a frame reads each large tensor only as that is written."""
+    """Wrap a value's large references, so that a frame reads each one only as it is written."""
     return replace_all(TensorRef, lambda ref: _Encodable(ref) if ref.nbytes >= 4096 else ref, value)
 
 

@@ -16,7 +16,10 @@ from .remote import Remote
 
 
 class Upload(Output):
-    """It appears when it is closed: by a rename, by a transaction, or else from a local temporary file."""
+    """A file being written to a URL.
+
+    It appears when it is closed: by a rename, by a transaction, or else from a local temporary file.
+    """
 
     def __init__(self, url: str, mode: str, storage_options: StorageOptions) -> None:
         super().__init__()

@@ -113,7 +113,7 @@ _all_turns: weakref.WeakSet[_Turns] = weakref.WeakSet()
 
 @atexit.register
 def _keep_the_records_of_open_writers() -> None:
-    """They stay open, since a later `atexit` function may still write to them."""
+    """Flush open writers at exit. They stay open, since a later `atexit` function may still write."""
     for turns in list(_all_turns):
         if turns.log.buffers and not turns.is_inherited:
             turns.run(turns.log.stop_buffering)

@@ -73,7 +73,7 @@ def blob_outside_frame(offset: int) -> DecodeError:
 
 
 def no_blobs(number: int, *reference: object) -> NoReturn:
-    """Also an engine's `get_blob` hook, for a frame that has none."""
+    """Refuse a reference to a blob. It is also an engine's `get_blob` hook, for a frame that has none."""
     raise DecodeError(f"the frame has no blob {number}")
 
 

@@ -31,7 +31,7 @@ def bad_magic(offset: int, start: bytes) -> DecodeError:
 
 
 def not_ev_file(start: bytes) -> DecodeError:
-    """For a file whose first bytes are not the magic."""
+    """Make the error for a file that starts without the magic. It names the format, if that is known."""
     known = next((what for magic, what in _OTHER_FORMATS.items() if start.startswith(magic)), None)
     if known is None and start[0] < 16:
         known = "a bare value, which is read with loads"

@@ -36,18 +36,18 @@ class Parts(NamedTuple):
 
     @property
     def batch_shape(self) -> Shape:
-        """For a compressed layout: the dims before the rows."""
+        """The dims before the rows, in a compressed layout."""
         return tuple(self.indices[0].shape[:-1])
 
     @property
     def block(self) -> Shape:
-        """For a compressed layout: the rows and columns of what one index stands for."""
+        """The rows and columns that one index stands for, in a compressed layout."""
         start = len(self.batch_shape) + 1
         return tuple(self.values.shape[start : start + 2]) if self.layout in BLOCKED else (1, 1)
 
     @property
     def grid(self) -> Shape:
-        """For a compressed layout: how many blocks lie along the compressed axis, and along the other."""
+        """How many blocks lie along a compressed layout's compressed axis, and along the other."""
         rows, columns = self.shape[len(self.batch_shape) :][:2]
         grid = (rows // self.block[0], columns // self.block[1])
         return grid[::-1] if self.layout in BY_COLUMN else grid

@@ -91,7 +91,7 @@ def lines_ascend(compressed: Array, plain: Array) -> bool:
 
 
 def _lines(compressed: Array) -> Array:
-    """For each stored entry, its row (or column), counted through all the batches."""
+    """The row (or column) of each stored entry, counted through all the batches."""
     counts: Array = np.diff(compressed.astype(np.int64)).reshape(-1)
     return np.repeat(np.arange(len(counts)), counts)
 

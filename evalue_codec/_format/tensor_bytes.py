@@ -54,7 +54,7 @@ class Streamed(Raw):
     __slots__ = ()
 
     def pieces(self) -> Iterator[Array]:
-        """Its bytes in stored order, as uint8 arrays."""
+        """Give the tensor's bytes in stored order, as uint8 arrays."""
         raise NotImplementedError
 
 

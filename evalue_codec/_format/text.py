@@ -6,7 +6,7 @@ from .paths import printable
 
 
 def brief(value: Any, longest: int = 60) -> str:
-    """Never quotes a huge int, which takes quadratic time, or all of a long string."""
+    """A short `repr` for a message. It never spells a huge int, which takes quadratic time."""
     if isinstance(value, int) and value.bit_length() > 3 * longest:
         return f"<int of {value.bit_length()} bits>"
     if isinstance(value, str | bytes):

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 
 class ForkAware:
-    """In a child, `after_fork` is called on every instance that it has inherited."""
+    """A base class: in a forked child, `after_fork` is called on every instance that it has inherited."""
 
     def __new__(cls, *arguments: Any, **options: Any) -> Self:
         self = super().__new__(cls)

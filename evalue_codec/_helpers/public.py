@@ -10,7 +10,10 @@ _DEFAULTS = {"framework": "numpy", "mmap": False, "shared_memory": False}  # any
 
 
 def public(definition: T) -> T:
-    """So that tracebacks and pickles name no private module, and `help` shows no bare `**options`."""
+    """Mark a function or class as public.
+
+    Tracebacks and pickles then name no private module, and `help` shows no bare `**options`.
+    """
     definition.__module__ = definition.__module__.partition("._")[0]
     function = vars(definition).get("__init__") if isinstance(definition, type) else definition
     if options := typing.get_args(getattr(function, "__annotations__", {}).get("options")):

@@ -12,7 +12,7 @@ _REQUESTS, _BYTES_AHEAD = 16, 64 << 20
 
 
 def spare_threads() -> int:
-    """None once the interpreter is exiting, as in an `atexit` function: no thread starts then."""
+    """How many threads are worth starting. It is 0 once the interpreter is exiting, when none can start."""
     if not threading.main_thread().is_alive():
         return 0
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

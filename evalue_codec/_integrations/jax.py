@@ -44,7 +44,7 @@ def wrap(array: Array, code: int) -> Any:
 
 
 def _narrowed(array: Array) -> Array:
-    """With x64 off, jax cuts 64-bit numbers to 32 bits silently. Do so only where no value changes."""
+    """Cut 64-bit numbers to 32 bits, as jax does silently with x64 off, but only if no value changes."""
     dtype = jax.dtypes.canonicalize_dtype(array.dtype)
     if dtype == array.dtype:
         return array

@@ -22,7 +22,7 @@ def lower_struct(struct: Any) -> Any:
 
 
 def field_annotations(kind: Any) -> list[Any]:
-    """Those inside `kind` that msgspec leaves to a hook. It raises TypeError if it cannot check `kind`."""
+    """List the classes in `kind` that msgspec leaves to a hook. Raise TypeError if it cannot check `kind`."""
     found, seen = [], set()
 
     def visit(info: Any) -> None:

@@ -26,7 +26,10 @@ def decoder_for(name: str) -> Callable[[Any], Any] | None:
 
 
 def _is_new_enough() -> bool:
-    """Before version 5, the caches held their state in other ways."""
+    """Whether transformers is at version 5 or later.
+
+    Before that, its caches held their state in other ways.
+    """
     import transformers
 
     return int(transformers.__version__.partition(".")[0]) >= 5

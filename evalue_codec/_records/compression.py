@@ -115,9 +115,9 @@ def _zstd(offset: int) -> Iterator[Any]:
 
 
 class _FrameWalk:
-    """Only zstandard's stream reader fills an array, and it passes a cut frame or bytes after one.
+    """Follows the blocks of a zstd frame, as RFC 8878 lays them out.
 
-    So the blocks are walked here, as RFC 8878 lays them out.
+    Only zstandard's stream reader fills an array, and it accepts a cut frame, or bytes after one.
     """
 
     def __init__(self, zstandard: Any, raw_size: int) -> None:

@@ -124,7 +124,7 @@ class RecordDecoder:
 
 
 def plain_decoder(limits: Limits | None = None) -> RecordDecoder:
-    """For tools that look at any file: it gives numpy arrays, and runs no registered decoder."""
+    """A decoder for tools that look at any file. It gives numpy arrays, and runs no registered decoder."""
     return RecordDecoder(limits=limits, registry=NO_NAMES)
 
 

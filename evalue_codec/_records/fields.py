@@ -65,7 +65,7 @@ class FieldDecoder(RecordDecoder):
             )
 
     def decode_start(self, start: Any, size: int) -> Any:
-        """From a frame's first bytes, if they hold its head and no blob is wanted; or else None."""
+        """Decode from a frame's first bytes. Give None unless they hold its head and no blob is wanted."""
         try:
             record = decode_head(start, size, self._outline, _InBlob)
             if type(record) is not dict:
@@ -97,7 +97,7 @@ class FieldDecoder(RecordDecoder):
 
 
 def decoder_for(fields: Fields = None, *, mmap: bool = False, **options: Any) -> RecordDecoder:
-    """For the options of a `Reader`."""
+    """Build the decoder that the options of a `Reader` ask for."""
     if fields is None:
         return RecordDecoder(maps_blobs=mmap, **options)
     return FieldDecoder([fields] if isinstance(fields, str) else fields, maps_blobs=mmap, **options)

@@ -18,7 +18,10 @@ _THREAD_PIECE = 1 << 20
 
 
 class LargeFrame:
-    """Each piece is a copy, and is what gets checksummed. So the frame is valid even if a tensor changes."""
+    """A frame that is written a piece at a time.
+
+    Each piece is a copy, and is what gets checksummed. So the frame is valid even if a tensor changes.
+    """
 
     def __init__(self, value: bytes, tensors: list[StoredTensor], compressor: Compressor | None) -> None:
         self._value, self._tensors = value, tensors

@@ -80,7 +80,7 @@ def _head_size(kind: int, value_size: int, blob_count: int) -> int:
 
 
 def _ending_size(kind: int, blob_count: int) -> int:
-    """Of the fields that close the frame, if they lie in its head."""
+    """The size of the fields that close a frame, if they lie in its head."""
     return 0 if blob_count else INDEX_ENDING if kind == INDEX else _CRC.size
 
 

@@ -25,7 +25,7 @@ class Position:
         self.has_indexes = has_indexes
 
     def place(self, kind: int = RECORD) -> Place:
-        """Of the frame that starts here."""
+        """The place of the frame that starts here."""
         return Place(self.offset, self.records, self.has_indexes and kind == INDEX)
 
     def pass_records(self, sizes: Sequence[int], total: int | None = None) -> None:

@@ -80,7 +80,7 @@ class Splitter:
 
 
 def check_message(header: Header, limits: Limits, *, may_be_index: bool = False) -> None:
-    """What a frame must be to be taken from a stream."""
+    """Refuse a frame that may not be taken from a stream."""
     if header.kind != RECORD and not may_be_index:
         raise DecodeError("a channel carries only record frames", 5)
     if header.frame_size > limits.max_record_bytes:
@@ -113,7 +113,7 @@ class _Arrival:
         return None
 
     def _blob_step(self, blob: Blob, received: int) -> memoryview:
-        """Each piece is checksummed while it is in cache."""
+        """Say where a blob's next bytes go. Each piece is checksummed while it is in cache."""
         if self._filling is None or self._filling[0] is not blob:
             self._filling = blob, _reserve(blob.size), 0, 0
         _, array, checked, crc = self._filling

@@ -23,7 +23,7 @@ class ShardNames:
         return f"{self._before}{number:05}{self._after}"
 
     def existing(self) -> dict[int, str]:
-        """By number, in order."""
+        """Find the shards that are there, by number and in order."""
         stems = {
             name.removeprefix(self._before).removesuffix(self._after): name
             for name in matching(self._pattern, self._storage_options)

@@ -48,5 +48,5 @@ class Shuffle:
 
 
 def _generator(key: str) -> Any:
-    """Only numpy's legacy generator promises the same numbers in every version."""
+    """Seed numpy's legacy generator, which alone promises the same numbers in every version."""
     return np.random.RandomState(np.frombuffer(hashlib.blake2b(key.encode(), digest_size=16).digest(), "<u4"))

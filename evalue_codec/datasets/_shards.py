@@ -65,7 +65,7 @@ class Shard:
 
     @property
     def offsets(self) -> Array:
-        """Of its records, once it has been opened."""
+        """Where each record starts. The shard must have been opened."""
         assert self._known
         return self._known[1].offsets
 
@@ -210,7 +210,7 @@ class Shards(ForkAware):
         return self._reader(shard).take_valid(numbers)
 
     def _reader(self, shard: Shard) -> SeekingReader:
-        """One that drops out of the cache closes itself, once no thread is using it."""
+        """Give an open reader. One that drops out of the cache closes itself, once no thread is using it."""
         if shard.is_remote:
             return (
                 self._remote[shard] if shard in self._remote else self._remote.setdefault(shard, shard.open())

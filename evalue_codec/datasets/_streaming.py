@@ -64,7 +64,10 @@ class _Board(ForkAware):
         self._numbers()[0] = epoch
 
     def place(self) -> tuple[int, int]:
-        """As torch.distributed has it now, or had it when it was last asked in this process's parent."""
+        """The rank and the number of ranks.
+
+        They are what torch.distributed says now, or said when this process's parent last asked.
+        """
         numbers = self._numbers()
         if _is_in_job():
             numbers[1], numbers[2] = torch.distributed.get_rank(), torch.distributed.get_world_size()

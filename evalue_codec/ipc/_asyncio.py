@@ -92,7 +92,7 @@ class AsyncChannel(ChannelBase):
         self.close()
 
     async def _send(self, *messages: Message, before: Callable[[], None] | None = None) -> None:
-        """With no other message in between. `before` is called once no other task can send first."""
+        """Send messages with no other in between. `before` is called once no other task can send first."""
         async with self._sending:
             if before:
                 before()
@@ -208,7 +208,7 @@ async def open_unix_connection(
 async def connect_async(
     address: Address, context: SSLContext | None, hostname: str | None, settings: Settings
 ) -> AsyncChannel:
-    """It takes no thread, so a server that never answers ties nothing up once the caller has given up."""
+    """Connect without a thread, so that a silent server ties nothing up once the caller has given up."""
     waits = AsyncWaits()
     async with asyncio.timeout(_CONNECTING_SECONDS):
         with contextlib.ExitStack() as on_error:

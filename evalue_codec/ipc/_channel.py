@@ -137,7 +137,7 @@ class Channel(ChannelBase):
         self.close()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Only multiprocessing can pickle the socket in this."""
+        """Pass this end to another process. Only multiprocessing can pickle its socket."""
         wire = self._link.wire
         if (
             not isinstance(wire, SocketWire)

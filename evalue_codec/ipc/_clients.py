@@ -45,7 +45,7 @@ class _Calls:
         self._failure: Exception | None = None
 
     def expect(self, deliver: Callable[[_Outcome], None], numbers: list[int]) -> None:
-        """For the request that is sent next. Its number is added to `numbers`."""
+        """Have `deliver` get the reply to the request that is sent next. Its number is added to `numbers`."""
         if self._process != os.getpid():
             raise RuntimeError(
                 "this client belongs to the process that made it; a forked child needs its own"
@@ -56,7 +56,7 @@ class _Calls:
             raise self._lost()
 
     def forget(self, deliver: Callable[[_Outcome], None], numbers: list[int]) -> None:
-        """So that a late reply is dropped."""
+        """Stop waiting for a reply, so that a late one is dropped."""
         if numbers and self._waiting.get(numbers[0]) is deliver:
             self._waiting.pop(numbers[0], None)
 
@@ -167,7 +167,7 @@ class AsyncClient:
         self._channel: AsyncChannel | None = None
 
     async def call(self, request: Any, timeout: float | None = None) -> Any:
-        """As `Client.call`. Cancelling it harms no other call."""
+        """Send a request and return its reply, as `Client.call` does. Cancelling it harms no other call."""
         reply: asyncio.Queue[_Outcome] = asyncio.Queue()
         deliver, numbers = reply.put_nowait, list[int]()
         async with asyncio.timeout(timeout):

@@ -40,9 +40,10 @@ class Settings:
 
 
 class Link:
-    """One sender and one receiver may use it at a time. Once it has failed, it raises that error again.
+    """A wire with its sender and its receiver, each for one thread at a time.
 
-    `ring` is given where this end has been passed from another process.
+    Once it has failed, it raises that error again. `ring` is given where this end has been passed from
+    another process.
     """
 
     def __init__(self, wire: Wire, settings: Settings, ring: Segment | Literal["new"] | None = "new") -> None:

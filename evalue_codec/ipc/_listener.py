@@ -139,7 +139,7 @@ class Listener:
             )
 
     def _advance_handshakes(self) -> Channel:
-        """All go on side by side, so that a client that stalls keeps no other out."""
+        """Take every TLS handshake a step further, so that a client that stalls keeps no other out."""
         waits = [(self.fileno(), READ)]
         for wire, deadline in list(self._handshakes.items()):
             try:

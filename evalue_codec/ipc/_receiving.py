@@ -19,7 +19,7 @@ from ._wires import DROPPED, SocketWire, UnixWire, Wire
 
 
 class Receiver:
-    """One thread at a time, except that any may call `inbox.take`.
+    """Takes messages off a wire, for one thread at a time. Any thread may call `inbox.take`.
 
     Only a fault of the wire or of the framing sets `failure`.
     """
@@ -38,7 +38,7 @@ class Receiver:
 
     @property
     def count(self) -> int:
-        """Of the messages that have been taken."""
+        """How many messages have been taken."""
         return int(self._position.records + self.inbox.records)
 
     @property

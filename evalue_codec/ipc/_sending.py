@@ -42,7 +42,10 @@ class Message:
 
 
 class Sender(ForkAware):
-    """One thread at a time. Processes that share the wire take turns, a whole message each."""
+    """Puts messages on a wire, for one thread at a time.
+
+    Processes that share the wire take turns, a whole message each.
+    """
 
     def __init__(
         self, wire: Wire, registry: Registry | None, ring: _segments.Segment | None, *, shares: bool
@@ -162,7 +165,7 @@ class Sender(ForkAware):
         message.is_known = message.is_done = True
 
     def _take_turn(self) -> None:
-        """Unlike `flock`, this lock is not shared by a fork. The system frees it if its process dies."""
+        """Lock the wire. Unlike `flock`, a fork does not share this lock, and a process's death frees it."""
         try:
             fcntl.lockf(self._wire.writing_fileno(), fcntl.LOCK_EX | fcntl.LOCK_NB)
         except OSError as error:
@@ -178,7 +181,7 @@ class Sender(ForkAware):
             self._current, self.outbox.is_paused = None, self.is_broken
 
     def _finish_in_background(self, message: Message) -> None:
-        """From a copy, since the caller may now change its arrays."""
+        """Have a thread send the rest, from a copy, since the caller may now change its arrays."""
         self.is_broken = True
         message.rest = memoryview(bytes(message.rest))
         message.pieces = iter([memoryview(bytes(piece)) for piece in message.pieces])

@@ -55,7 +55,7 @@ def unshare_by_number(envelope: Any, number: int, maps: Maps | None, decoder: Re
 
 
 def unshare(envelope: Any, descriptor: int, maps: Maps | None, decoder: RecordDecoder) -> Any:
-    """Without `maps`, the tensors are copied out."""
+    """Decode a message whose tensors are in a segment. Without `maps`, they are copied out."""
     data, sizes, offsets = _open_envelope(envelope, decoder)
 
     def fetch(index: int, spec: TensorSpec, literal: bool) -> Any:

@@ -58,7 +58,7 @@ class Wire:
         return self.fileno()
 
     def close(self) -> None:
-        """Never shuts the connection down, since a forked process may still be using it."""
+        """Close it without shutting the connection down, since a forked process may still be using that."""
         self.close_descriptors()
 
     def descriptor_from(self, start: int) -> int | None:

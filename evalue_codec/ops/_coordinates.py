@@ -19,7 +19,7 @@ def coordinates(tensor: SparseTensor, rank: int = 0) -> Parts:
 
 
 def aligned(a: SparseTensor, b: SparseTensor) -> tuple[Parts, Parts]:
-    """Both as coordinates of one rank, with the same dims sparse."""
+    """Give both operands as coordinates of one rank, with the same dims sparse."""
     first, second = coordinates(a, b.ndim), coordinates(b, a.ndim)
     sparse_dims = max(len(first.indices[0]), len(second.indices[0]))
     return sparse_layouts.with_sparse_dims(first, sparse_dims), sparse_layouts.with_sparse_dims(

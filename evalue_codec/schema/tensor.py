@@ -28,7 +28,7 @@ def spec_of(fields: Any) -> TensorSpec:
 
 
 class Elements(Field):
-    """As many bytes as the dtype and the dims call for."""
+    """A tensor's elements: as many bytes as the dtype and the dims call for."""
 
     def read(self, cursor: Any, context: Any, label: str) -> Any:
         spec = spec_of(context)

@@ -41,7 +41,7 @@ def read_scalar_type(value: Any, reading: Reading) -> Any:
 
 
 def lower_array(array: Array, *, scalar: bool = False) -> Tagged:
-    """For a datetime64, timedelta64 or structured dtype. Records are stored as one column for each field."""
+    """Lower a datetime64, timedelta64 or structured array. The last is stored as a column for each field."""
     if array.dtype.names is not None:
         columns = {name: array[name] for name in array.dtype.names}
         attributes = {"dtype": _form_of(array.dtype.newbyteorder("=")), "shape": list(array.shape)}

@@ -17,7 +17,7 @@ def lower_set(items: Any, lower: Any) -> Tagged:
     lowered: dict[int, tuple[Any, Any]] = {}
 
     def lower_once(value: Any, _: Lower | None = None) -> Any:
-        """Or each level of sets inside sets would double the work."""
+        """Remember each result, or every level of sets inside sets would double the work."""
         if id(value) not in lowered:
             lowered[id(value)] = lower(value, lower_once), value
         return lowered[id(value)][0]

@@ -50,7 +50,7 @@ class Compiler:
 
     @contextlib.contextmanager
     def inside(self, module: str, variables: dict[Any, Node], **names: Any) -> Iterator[None]:
-        """For the annotations of one class or alias."""
+        """In the block, resolve names and type variables as one class or alias sees them."""
         outer = self._namespace, self._variables
         self._namespace, self._variables = getattr(sys.modules.get(module), "__dict__", {}) | names, variables
         try:
@@ -103,7 +103,7 @@ class Compiler:
             self.dim_names = outer
 
     def _special(self, annotation: Any) -> Node | None:
-        """For what `typing` has beside classes."""
+        """Compile the annotations that are not classes, such as `Any`, unions and `Literal`."""
         origin, arguments = get_origin(annotation), get_args(annotation)
         if annotation is Any or annotation is object or annotation is typing.Final:
             return Node("anything")

@@ -7,7 +7,7 @@ from .nodes import Check, Entries, Items, Node, Record, Recursion, Row, Tensor, 
 
 
 def guide_for(node: Node) -> Guide | None:
-    """None where there is nothing to gain."""
+    """Make the guide with which the core builds dataclasses as it reads, or None if there are none."""
     guide = _guide(node)
     inner = guide
     while inner.item and not inner.layout:

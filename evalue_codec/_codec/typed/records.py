@@ -200,7 +200,7 @@ def _set_all(instance: Any, values: dict[str, Any], but: set[str]) -> Any:
 
 
 def _pydantic(kind: Any, annotation: Any, compiler: "Compiler") -> Node:
-    """Its tensors are put in their frameworks first, since pydantic only asks `isinstance` of them."""
+    """Let pydantic validate its model. Tensors are converted first, since it only asks `isinstance`."""
     import pydantic
 
     from ..._integrations.pydantic import validated

@@ -69,7 +69,7 @@ def literal(choices: tuple[Any, ...]) -> Node:
 
 
 def _is_registered(kind: type, registry: Registry) -> bool:
-    """Also a base class of what is registered, but no Protocol, which `isinstance` cannot tell."""
+    """Whether a class is registered, or is a base of one that is. `isinstance` cannot tell a Protocol."""
     return not getattr(kind, "_is_protocol", False) and (
         registry._entry_for(kind) is not None or any(kind in cls.__mro__ for cls in registry._by_type)
     )

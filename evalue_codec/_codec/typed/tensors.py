@@ -44,7 +44,7 @@ def node_for(kind: Any, annotation: Any, compiler: "Compiler") -> Node | None:
 
 
 def mentions_tensor(annotation: Any, seen: tuple[Any, ...] = ()) -> bool:
-    """Also in the fields of a pydantic model."""
+    """Whether an annotation has a tensor anywhere in it, the fields of a pydantic model included."""
     kind = get_origin(annotation) or annotation
     if isinstance(kind, type) and (hasattr(kind, "dim_str") or _converter(kind)):
         return True
@@ -94,7 +94,7 @@ def _to_jax(value: Any) -> Any:
 
 
 def _scalar_types(annotation: Any) -> list[Any]:
-    """Of `np.dtype[...]`, or of a union of those."""
+    """List the scalar types that `np.dtype[...]`, or a union of those, allows."""
     origin, arguments = get_origin(annotation), get_args(annotation)
     if origin in (typing.Union, types.UnionType, np.dtype):
         return [kind for argument in arguments for kind in _scalar_types(argument)]

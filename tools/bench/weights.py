@@ -63,10 +63,9 @@ FORMATS: dict[str, tuple[Callable[[Any, Path], Any], Callable[[Path], Any]]] = {
 
 def run(effort: Effort, folder: Path) -> Iterator[Comparison | Bound]:
     elements = effort.sized(1 << 20)
-    weights, paths = (
-        make_weights(elements),
-        {name: folder / f"{number}.npz" for number, name in enumerate(FORMATS)},
-    )
+    weights = make_weights(elements)
+    paths = {name: folder / f"{number}.npz" for number, name in enumerate(FORMATS)}  # np.savez insists
+    paths[OURS] = folder / "weights.ev"
     saving = {name: _saving(save, weights, paths[name]) for name, (save, _) in FORMATS.items()}
     times = interleave(saving, effort.rounds)
 

@@ -233,10 +233,11 @@ def test_the_memory_of_a_cut_message_is_freed_at_once():
 
 def test_cancelled_connections_to_a_silent_tls_server_leave_nothing_waiting(tls):
     async def main():
+        before = set(threading.enumerate())  # fsspec's own event loop keeps executor threads
         for _ in range(6):
             with pytest.raises(TimeoutError):
                 await asyncio.wait_for(ev.ipc.open_connection(*silent.getsockname(), ssl=tls[1]), 0.02)
-        assert not any(thread.name.startswith("asyncio") for thread in threading.enumerate())
+        assert set(threading.enumerate()) <= before
 
     with socket.create_server(("127.0.0.1", 0)) as silent:
         asyncio.run(main())

@@ -131,7 +131,7 @@ def test_calls_in_flight_are_bounded_and_a_client_that_never_reads_blocks_no_oth
 
 
 def test_closing_lets_running_calls_answer(tmp_path):
-    started, before = threading.Event(), threading.active_count()
+    started, before = threading.Event(), set(threading.enumerate())
     with ThreadPoolExecutor() as pool:
         with ev.ipc.serve(
             lambda request: started.set() or time.sleep(0.2) or request, tmp_path / "s"
@@ -144,7 +144,7 @@ def test_closing_lets_running_calls_answer(tmp_path):
         client.call(1, 30)
     server.close()
     time.sleep(0.3)
-    assert (list(tmp_path.iterdir()), threading.active_count()) == ([], before)
+    assert (list(tmp_path.iterdir()), set(threading.enumerate()) - before) == ([], set())
 
 
 def test_a_handler_can_stop_its_server_and_garbage_ends_only_its_connection():

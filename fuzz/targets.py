@@ -30,7 +30,7 @@ NAMES = sorted(name.encode() for name in READERS)
 LIMITS = ev.Limits(max_record_bytes=1 << 20)
 with mock.patch("evalue_codec._codec.engine.ENGINE", "schema"), warnings.catch_warnings(action="ignore"):
     _stand_ins = runpy.run_module("evalue_codec._records.small_frames")
-WITHOUT_THE_CORE = {name: _stand_ins[name] for name in ("Run", "decode_listed", "decode_record")}
+WITHOUT_THE_CORE = {name: _stand_ins[name] for name in ("Run", "Listed", "decode_record")}
 
 
 def value(data):

@@ -21,16 +21,17 @@ def encode_record(
 def decode_record(block: Any, decoding: Decoding, with_blobs: bool, /) -> tuple[Any, int] | None:
     """The value and the size of the frame that starts `block`; None unless it is an intact, plain record."""
 
-def decode_listed(
-    block: Any,
-    sizes: list[int],
-    decoding: Decoding,
-    with_blobs: bool,
-    values: list[Any],
-    general: Callable[[int], Any],
-    /,
-) -> None:
-    """Add to `values` the records of these sizes that fill `block`. Any others are `general(their start)`."""
+class Listed:
+    """The records of these sizes that fill `block`, each decoded when it is asked for.
+
+    One that is not intact and plain, or that fails, is `general(its number, its start, the error or None)`.
+    """
+
+    def __init__(
+        self, block: Any, sizes: list[int], decoding: Decoding, with_blobs: bool, general: Callable[..., Any]
+    ) -> None: ...
+    def __getitem__(self, number: int) -> Any: ...
+    def all(self) -> list[Any]: ...
 
 class Run(Iterator[Any]):
     """The values of the intact, plain records at the start of `block`."""

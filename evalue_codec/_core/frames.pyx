@@ -208,16 +208,41 @@ def decode_record(block, decoding, bint with_blobs, /):
     return (value, size) if size else None
 
 
-def decode_listed(block, list sizes not None, decoding, bint with_blobs, list values not None, general, /):
-    cdef Run run = Run.__new__(Run, block, decoding, with_blobs)
-    cdef size_t listed, size, at = 0
-    for listed in sizes:
-        if listed > run.view.len - at:
-            raise ValueError("the sizes overrun the block")
-        size = listed
-        value = run.read(at, listed, &size)
-        values.append(value if size else general(at))
-        at += listed
+@cython.final
+cdef class Listed:
+    """The records that fill a block, by their sizes. Each is decoded when it is asked for."""
+
+    cdef Run run
+    cdef array.array starts
+    cdef object general
+
+    def __cinit__(self, block, list sizes not None, decoding, bint with_blobs, general):
+        cdef size_t size, at = 0
+        self.run, self.general = Run.__new__(Run, block, decoding, with_blobs), general
+        self.starts = array.clone(no_sizes, 1, True)
+        for size in sizes:
+            if size > self.run.view.len - at:
+                raise ValueError("the sizes overrun the block")
+            at += size
+            add_size(self.starts, at)
+
+    def __getitem__(self, size_t number):
+        if number >= <size_t>Py_SIZE(self.starts) - 1:
+            raise IndexError(number)
+        return self.record(number)
+
+    def all(self):
+        cdef Py_ssize_t number
+        return [self.record(number) for number in range(Py_SIZE(self.starts) - 1)]
+
+    cdef object record(self, size_t number):
+        cdef size_t at = self.starts.data.as_longlongs[number]
+        cdef size_t size = self.starts.data.as_longlongs[number + 1] - at
+        try:
+            value = self.run.read(at, size, &size)
+        except DecodeError as error:
+            return self.general(number, at, error)
+        return value if size else self.general(number, at, None)
 
 
 def decode_head(start, size_t frame_size, decoding, get_blob, /):

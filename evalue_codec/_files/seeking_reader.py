@@ -14,10 +14,11 @@ from .._format.errors import DecodeError
 from .._format.frames import HEADER_SIZE, RECORD
 from .._format.named import MADE_OF_TENSORS, SPARSE
 from .._helpers.threads import in_order
-from .._records.decoder import RecordDecoder
+from .._records.decoder import Around, RecordDecoder
 from .._records.fields import FieldDecoder
-from .._records.frame import Place
-from .._records.layout import parse_header
+from .._records.frame import Frame, Place
+from .._records.layout import Header, parse_header
+from .._records.small_frames import Listed
 from .blob_reading import maps_for
 from .chain import Chain
 from .directory import Directory, read_directory
@@ -27,6 +28,7 @@ from .sources import Source
 
 _FIRST_HEAD, _LARGEST_HEAD = 256, 16 << 10
 _RUN = 512  # records
+_MOST_FETCHED = 16 << 20
 
 
 class SeekingReader:
@@ -79,6 +81,27 @@ class SeekingReader:
             for part, block in self.source.gather(offsets[batch], listed):
                 found += self._decode_small(wanted[part], listed[part], block)
         return found
+
+    def fetch(self, numbers: Array, around: Around) -> Listed | list[Any]:
+        """Like `take_valid`, but small records wait as bytes, and each is decoded when it is indexed.
+
+        A caller that frees each before it asks for the next stays in cache. The result keeps no file open.
+        """
+        offsets, sizes = (column.take(numbers).astype(np.int64) for column in self.directory[:2])
+        is_small = sizes.max() <= self.source.whole_frame and sizes.sum() <= _MOST_FETCHED
+        if not is_small or self._maps or isinstance(self._decoder, FieldDecoder):
+            return self.take_valid(numbers)
+
+        def find(at: int, data: Any) -> Frame:
+            with (place := Place(offsets.item(at), numbers.item(at))):
+                return Frame(_listed_header(bytes(data[:HEADER_SIZE]), len(data)), place, data)
+
+        runs = np.flatnonzero(np.append(True, offsets[1:] != offsets[:-1] + sizes[:-1]))
+        ranges = offsets[runs].tolist(), np.add.reduceat(sizes, runs).tolist()
+        blocks = [block for _, block in self.source.gather(*ranges)]
+        return self._decoder.listed(
+            b"".join(blocks) if blocks[1:] else blocks[0], sizes.tolist(), find, around
+        )
 
     def between(self, start: int, stop: int) -> Iterator[Any]:
         """A run of records by the index. A remote one is read ahead, within a bound."""
@@ -169,16 +192,13 @@ class SeekingReader:
         return decoder.decode(frame)
 
     def _decode_small(self, numbers: Any, sizes: list[int], block: Any) -> list[Any]:
-        return self._decoder.decode_listed(block, sizes, lambda at, data: self._frame(int(numbers[at]), data))
+        return self._decoder.listed(block, sizes, lambda at, data: self._frame(int(numbers[at]), data)).all()
 
     def _frame(self, number: int, data: Any = None, *, mapped: bool = True) -> FileFrame:
         place, size = Place(self.directory.offsets.item(number), number), self.directory.sizes.item(number)
         with place:
-            header = parse_header(
-                bytes(data[:HEADER_SIZE]) if data else self.source.read(place.offset, HEADER_SIZE)
-            )
-            if header.kind != RECORD or header.frame_size != size:
-                raise DecodeError(f"the index lists a record of {size} bytes here, and the header differs")
+            start = bytes(data[:HEADER_SIZE]) if data else self.source.read(place.offset, HEADER_SIZE)
+            header = _listed_header(start, size)
             frame = FileFrame(
                 self.source,
                 header,
@@ -188,6 +208,13 @@ class SeekingReader:
             )
             frame.start = data
         return frame
+
+
+def _listed_header(start: bytes, size: int) -> Header:
+    header = parse_header(start)
+    if header.kind != RECORD or header.frame_size != size:
+        raise DecodeError(f"the index lists a record of {size} bytes here, and the header differs")
+    return header
 
 
 def _batch_slices(sizes: list[int], largest: int, most: int) -> Iterator[slice]:

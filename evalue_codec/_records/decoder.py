@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any, TypedDict, Unpack
 
@@ -17,7 +18,11 @@ from .._format.limits import NO_LIMITS, Limits
 from .blobs import Fetch, as_tensor, decode_with_blobs
 from .frame import Frame, Place
 from .layout import FrameHead
-from .small_frames import Run, decode_listed, decode_record
+from .small_frames import Listed, Run, decode_record
+
+FindFrame = Callable[[int, Any], Frame]
+Around = Callable[..., Any]
+"""Calls a function with arguments, as `operator.call` does, and may add to its errors."""
 
 
 class DecodeOptions(TypedDict, total=False):
@@ -60,20 +65,19 @@ class RecordDecoder:
         """The small, intact records at the start of `block`. Iterate it inside `Position.passing`."""
         return Run(block, self.decoding, not self.maps_blobs)
 
-    def decode_listed(self, block: Any, sizes: list[int], find: Callable[[int, Any], Frame]) -> list[Any]:
-        """The small records that an index says fill `block`. `find(n, data)` makes a frame of the nth one."""
-        values: list[Any] = []
+    def listed(self, block: Any, sizes: list[int], find: FindFrame, around: Around = operator.call) -> Listed:
+        """The small records that an index says fill `block`, each decoded when it is asked for.
 
-        def general(at: int) -> Any:
-            return self.decode(find(len(values), memoryview(block)[at : at + sizes[len(values)]]))
+        One that the core cannot finish is decoded inside `around`, from `find(its number, its bytes)`.
+        """
 
-        try:
-            decode_listed(block, sizes, self.decoding, not self.maps_blobs, values, general)
-        except DecodeError as error:
-            if error.record is None:
-                find(len(values), None).place.locate(error)
-            raise
-        return values
+        def general(number: int, start: int, error: DecodeError | None) -> Any:
+            frame = find(number, memoryview(block)[start : start + sizes[number]])
+            if error:
+                raise frame.place.locate(error) if error.record is None else error
+            return self.decode(frame)
+
+        return Listed(block, sizes, self.decoding, not self.maps_blobs, functools.partial(around, general))
 
     def decode_split(self, data: bytes, sizes: Sequence[int], fetch: Fetch) -> Any:
         """The value that `RecordEncoder.split` took apart, whose blobs have these sizes."""

@@ -10,10 +10,10 @@ from .._format.tensor_bytes import StoredTensor
 
 __all__ = [
     "Backlog",
+    "Listed",
     "Run",
     "Split",
     "decode_head",
-    "decode_listed",
     "decode_record",
     "encode_record",
     "split",
@@ -33,7 +33,7 @@ def split(value: Any, lower: Lower) -> Split:
 
 
 if TYPE_CHECKING or ENGINE == "core":
-    from .._core.frames import Backlog, Run, decode_head, decode_listed, decode_record, encode_record
+    from .._core.frames import Backlog, Listed, Run, decode_head, decode_record, encode_record
 else:
 
     class Backlog:
@@ -49,6 +49,16 @@ else:
         def __new__(cls, *arguments: Any) -> "Run":
             return super().__new__(cls)
 
+    class Listed:
+        def __init__(self, block: Any, sizes: list[int], *rest: Any) -> None:
+            self._starts, self._general = list(itertools.accumulate(sizes, initial=0))[:-1], rest[-1]
+
+        def __getitem__(self, number: int) -> Any:
+            return self._general(number, self._starts[number], None)
+
+        def all(self) -> list[Any]:
+            return [self[number] for number in range(len(self._starts))]
+
     def encode_record(lower: Lower, most_blob_bytes: int, value: Any, backlog: Any = None) -> Split:
         return split(value, lower)
 
@@ -56,7 +66,3 @@ else:
         return None
 
     decode_head = decode_record
-
-    def decode_listed(block: Any, sizes: list[int], *rest: Any) -> None:
-        *_, values, general = rest
-        values.extend(map(general, itertools.accumulate(sizes[:-1], initial=0)))

@@ -11,7 +11,7 @@ from .._files.finding import Files
 from .._files.reader import T
 from .._helpers.public import public
 from ._order import plain_windows
-from ._shards import ReadOptions, Shards
+from ._shards import ReadOptions, Shards, transformed
 
 if TYPE_CHECKING:
     from torch.utils.data import Dataset
@@ -91,10 +91,10 @@ class RecordDataset(Dataset[T]):
 
     def __iter__(self) -> Iterator[T]:
         if self._is_overridden():
-            return map(self.__getitem__, range(len(self)))
+            return (self[index] for index in range(len(self)))
         groups = plain_windows(range(self._shards.count), self._shards.group_size)
         records = itertools.chain.from_iterable(self._shards.take_each(groups))
-        return map(self._transform, records) if self._transform else records
+        return transformed(records, self._transform)
 
     def __repr__(self) -> str:
         return f"<RecordDataset of {self._shards}>"
@@ -104,7 +104,7 @@ class RecordDataset(Dataset[T]):
 
     def _take(self, indices: Iterable[SupportsIndex]) -> list[Any]:
         records = self._shards.take(np.array(list(map(self._number, indices)), np.int64))
-        return list(map(self._transform, records)) if self._transform else records
+        return list(transformed(iter(records), self._transform))
 
     def _number(self, index: SupportsIndex) -> int:
         if not -(count := self._shards.count) <= (number := operator.index(index)) < count:

@@ -6,7 +6,6 @@ of the result, and mixes that a window at a time. A window has about 32 blocks, 
 
 import hashlib
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
@@ -30,7 +29,7 @@ class Shuffle:
         # requests.
         usual = min(count // (64 * ranks), buffer_size // _BLOCKS_IN_A_WINDOW)
         longer = min(count // (1024 * ranks), _BLOCK_BYTES // mean_size, buffer_size // 12)
-        block, generator = max(1, usual, longer), _generator(key)
+        block, generator = max(1, usual, longer), np.random.RandomState(_seed(key))
         self._count, self._key = count, key
         self._window = max(1, buffer_size, _BLOCKS_IN_A_WINDOW * longer)
         self._turn = generator.randint(count or 1)  # so that blocks begin elsewhere in each epoch
@@ -40,13 +39,15 @@ class Shuffle:
 
     def windows(self, places: range, done: int) -> Iterator[Array]:
         """The numbers of the records at those places, after the first `done`."""
+        generator = np.random.RandomState(0)
         for window in plain_windows(places[done - done % self._window :], self._window):
             blocks = self._places.searchsorted(window, "right") - 1
             numbers = (self._starts[blocks] + window - self._places[blocks] + self._turn) % self._count
-            _generator(f"{self._key} {window[0]}").shuffle(numbers)
+            generator.seed(_seed(f"{self._key} {window[0]}"))
+            generator.shuffle(numbers)
             yield numbers[max(0, places.start + done - window[0]) :]
 
 
-def _generator(key: str) -> Any:
-    """Seed numpy's legacy generator, which alone promises the same numbers in every version."""
-    return np.random.RandomState(np.frombuffer(hashlib.blake2b(key.encode(), digest_size=16).digest(), "<u4"))
+def _seed(key: str) -> Array:
+    """A seed for numpy's legacy generator, which alone promises the same numbers in every version."""
+    return np.frombuffer(hashlib.blake2b(key.encode(), digest_size=16).digest(), "<u4")

@@ -7,6 +7,7 @@ import collections
 import functools
 import hashlib
 import itertools
+import operator
 import socket
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -182,32 +183,32 @@ class Shards(ForkAware):
             yield from (map(self.read, group.tolist()) for group in groups)
             return
         most = most or self.group_size
-        orders = ((group, group.argsort(kind="stable")) for group in groups)
+        orders = ((group, group.argsort()) for group in groups)
         plans, ahead = itertools.tee((order, self._parts(group[order], most)) for group, order in orders)
-        jobs = (job for _, parts in ahead for job in parts)
+        jobs = (job for _, parts in ahead for job in parts.values())
         results = in_order(jobs) if self.is_remote else (job() for _, job in jobs)
         for order, parts in plans:
-            found = list(itertools.chain.from_iterable(itertools.islice(results, len(parts))))
-            places = np.empty_like(order)
-            places[order] = np.arange(len(order))
-            yield map(found.__getitem__, places.tolist())
+            yield _in_asked_order(list(itertools.islice(results, len(parts))), list(parts), order)
 
-    def _parts(self, numbers: Array, most: int) -> list[tuple[int, Callable[[], list[Any]]]]:
-        """A job for each shard's share of the sorted numbers, or if remote for each run, with its bytes."""
+    def _parts(self, numbers: Array, most: int) -> dict[int, tuple[int, Callable[[], Any]]]:
+        """Cut sorted numbers by shard, or if remote by run. Give each part's bytes and job, by its start."""
         owners = self.starts.searchsorted(numbers, "right") - 1
         is_first = np.diff(owners, prepend=-1) != 0
         if self.is_remote and most < self.count:
             is_first |= np.diff(numbers, prepend=0) != 1
-        jobs = []
+        parts: dict[int, tuple[int, Callable[[], Any]]] = {}
         for start, end in itertools.pairwise([*np.flatnonzero(is_first).tolist(), len(numbers)]):
-            shard, within = self.all[owners[start]], numbers[start:end] - self.starts[owners[start]]
-            size = self.seals[owners[start]].size // self.seals[owners[start]].records
-            for part in (within[at : at + most] for at in range(0, len(within), most)):
-                jobs.append((len(part) * size, functools.partial(shard.naming, self._take, shard, part)))
-        return jobs  # type: ignore[return-value]
+            shard, seal = self.all[at := owners[start]], self.seals[at]
+            for first in range(start, end, most):
+                part = numbers[first : min(first + most, end)] - self.starts[at]
+                job = functools.partial(shard.naming, self._take, shard, part)
+                parts[first] = len(part) * (seal.size // seal.records), job
+        return parts
 
-    def _take(self, shard: Shard, numbers: Array) -> list[Any]:
-        return self._reader(shard).take_valid(numbers)
+    def _take(self, shard: Shard, numbers: Array) -> Any:
+        """Remote records are decoded at once, on the thread that waited for them."""
+        reader = self._reader(shard)
+        return reader.take_valid(numbers) if shard.is_remote else reader.fetch(numbers, shard.naming)
 
     def _reader(self, shard: Shard) -> SeekingReader:
         """Give an open reader. One that drops out of the cache closes itself, once no thread is using it."""
@@ -223,3 +224,16 @@ class Shards(ForkAware):
             if len(self._local) > _MOST_OPEN_FILES:
                 self._local.popitem(last=False)
         return reader
+
+
+def transformed(records: Iterator[Any], transform: Callable[[Any], Any] | None) -> Iterator[Any]:
+    """Apply a user's transform. With `map`, a StopIteration from it would end the epoch without a word."""
+    return (transform(record) for record in records) if transform else records
+
+
+def _in_asked_order(parts: list[Any], starts: list[int], order: Array) -> Iterator[Any]:
+    """Undo a sort. `order` did it, and each part holds the sorted records from its start on."""
+    places, firsts = np.empty_like(order), np.array(starts, np.int64)
+    places[order] = np.arange(len(order))
+    owners = np.repeat(np.arange(len(parts)), np.diff(firsts, append=len(order)))[places]
+    return map(operator.getitem, map(parts.__getitem__, owners.tolist()), (places - firsts[owners]).tolist())

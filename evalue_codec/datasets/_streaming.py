@@ -14,7 +14,7 @@ from .._helpers.extras import require
 from .._helpers.forks import ForkAware
 from .._helpers.public import public
 from ._order import Shuffle, plain_windows, share
-from ._shards import ReadOptions, Shards
+from ._shards import ReadOptions, Shards, transformed
 
 if TYPE_CHECKING:
     import torch
@@ -231,7 +231,7 @@ class StreamingDataset(torch.utils.data.IterableDataset[T], typing.Generic[T]):
 
     def _records(self, progress: dict[str, Any]) -> Iterator[Any]:
         records = itertools.chain.from_iterable(self._shards.take_each(self._groups(progress)))
-        values = map(self._transform, records) if self._transform else records
+        values = transformed(records, self._transform)
         for value in values:
             progress["done"] += 1
             yield value

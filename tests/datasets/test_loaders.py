@@ -1,7 +1,9 @@
 import operator
 import os
+import random
 import time
 
+import numpy as np
 import pytest
 from torch.utils.data import DataLoader
 
@@ -40,8 +42,37 @@ def test_more_shards_than_stay_open(tmp_path):
     for number in range(150):
         ev.save(number, tmp_path / f"{number:03}.ev")
     before, dataset = len(os.listdir("/dev/fd")), ev.datasets.RecordDataset(tmp_path)
-    assert list(dataset) == list(range(150))
-    assert len(os.listdir("/dev/fd")) <= before + 64
+    records = iter(dataset)
+    assert next(records) == 0 and len(os.listdir("/dev/fd")) <= before + 64
+    assert list(records) == list(range(1, 150))
+
+
+@pytest.mark.parametrize("compress", [None, "zstd"])
+def test_records_of_every_size_in_any_order_with_repeats(tmp_path, compress):
+    sizes = [10, 5000, 20, 300_000, 30, 40, 9000] * 3 + [10] * 300
+    with ev.datasets.ShardWriter(tmp_path / "*.ev", max_bytes=400_000, compress=compress) as writer:
+        for number, size in enumerate(sizes):
+            writer.write(np.full(size, number % 256, np.uint8))
+    wanted = random.Random(0).choices(range(len(sizes)), k=500)
+    for numbers in (wanted, wanted[:9], list(range(21, 321, 2)), []):
+        found = ev.datasets.RecordDataset(tmp_path).__getitems__(numbers)
+        assert [(len(array), array[-1]) for array in found] == [(sizes[n], n % 256) for n in numbers]
+
+
+@pytest.mark.parametrize("kind", ["RecordDataset", "StreamingDataset"])
+def test_a_record_of_the_wrong_type_comes_after_those_before_it(path, kind):
+    path.write_bytes(written([0, 1, "two", 3]))
+    records = iter(getattr(ev.datasets, kind)(path, type=int))
+    assert [next(records), next(records)] == [0, 1]
+    with pytest.raises(ev.ValidationError, match=path.name) as caught:
+        next(records)
+    assert (caught.value.record, caught.value.offset) == (2, 2 * 64 + 32)
+
+
+@pytest.mark.parametrize("kind", ["RecordDataset", "StreamingDataset"])
+def test_a_transform_cannot_end_an_epoch_silently(shards, kind):
+    with pytest.raises(RuntimeError, match="StopIteration"):
+        list(getattr(ev.datasets, kind)(shards, transform=lambda record: next(iter([]))))
 
 
 @pytest.mark.parametrize("method", ["fork", "spawn"])

@@ -104,14 +104,16 @@ def test_a_resumed_loader_gives_exactly_the_rest_and_then_the_next_epoch(shards,
 @pytest.mark.parametrize("shuffle", [False, True])
 def test_resuming_reads_nothing_that_was_done(sorted_by_label, monkeypatch, shuffle):
     (dataset := StreamingDataset(sorted_by_label, shuffle=shuffle)).set_epoch(4)
-    records, taken, take = iter(dataset), [], SeekingReader.take_valid
+    records, taken, take = iter(dataset), [], SeekingReader.fetch
     list(itertools.islice(records, 72_001))
     (resumed := StreamingDataset(sorted_by_label, shuffle=shuffle)).load_state_dict(
         json.loads(json.dumps(dataset.state_dict()))
     )
     rest = list(records)
     monkeypatch.setattr(
-        SeekingReader, "take_valid", lambda self, numbers: taken.extend(numbers) or take(self, numbers)
+        SeekingReader,
+        "fetch",
+        lambda self, numbers, around: taken.extend(numbers) or take(self, numbers, around),
     )
     assert list(resumed) == rest and len(taken) == 7999
     assert list(resumed) == list(dataset)

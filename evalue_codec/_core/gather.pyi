@@ -1,9 +1,2 @@
-class Gathering:
-    """Ranges of a file, to be read into one block. Those that adjoin are read together."""
-
-    def __init__(self, descriptor: int, offsets: list[int], sizes: list[int]) -> None: ...
-    def start(self) -> None:
-        """Begin to read on another thread."""
-
-    def result(self) -> bytearray | None:
-        """Call it once. None if any read failed or came up short."""
+def gather(descriptor: int, offsets: list[int], sizes: list[int], /) -> bytearray | None:
+    """Read ranges of a file into one block, those that adjoin together. None if a read fails or is short."""

@@ -43,7 +43,7 @@ class RemoteSource(Source):
         self._count(sum(len(buffer) for _, buffer in wanted))
         self._fill([(offset, memoryview(buffer)) for offset, buffer in wanted])
 
-    def gather(self, offsets: list[int], sizes: list[int]) -> Iterator[tuple[slice, Any]]:
+    def gather(self, offsets: list[int], sizes: list[int]) -> Any:
         ends = np.cumsum(sizes)
         if ends[-1] <= _LARGEST_REQUEST and np.array_equal(np.diff(offsets), sizes[:-1]):  # so with no copy
             self._count(total := int(ends[-1]))
@@ -57,7 +57,7 @@ class RemoteSource(Source):
                     for offset, size, end in zip(offsets, sizes, ends, strict=True)
                 ]
             )
-        yield slice(None), block
+        return block
 
     def _read_tail(self) -> bytes:
         """Fetch the file's end, but never all of it, so that a server which ignores ranges is noticed."""

@@ -78,8 +78,7 @@ class SeekingReader:
             if listed[0] > self.source.whole_frame:
                 found.append(self.read(wanted[0]))
                 continue
-            for part, block in self.source.gather(offsets[batch], listed):
-                found += self._decode_small(wanted[part], listed[part], block)
+            found += self._decode_small(wanted, listed, self.source.gather(offsets[batch], listed))
         return found
 
     def fetch(self, numbers: Array, around: Around) -> Listed | list[Any]:
@@ -97,11 +96,8 @@ class SeekingReader:
                 return Frame(_listed_header(bytes(data[:HEADER_SIZE]), len(data)), place, data)
 
         runs = np.flatnonzero(np.append(True, offsets[1:] != offsets[:-1] + sizes[:-1]))
-        ranges = offsets[runs].tolist(), np.add.reduceat(sizes, runs).tolist()
-        blocks = [block for _, block in self.source.gather(*ranges)]
-        return self._decoder.listed(
-            b"".join(blocks) if blocks[1:] else blocks[0], sizes.tolist(), find, around
-        )
+        block = self.source.gather(offsets[runs].tolist(), np.add.reduceat(sizes, runs).tolist())
+        return self._decoder.listed(block, sizes.tolist(), find, around)
 
     def between(self, start: int, stop: int) -> Iterator[Any]:
         """A run of records by the index. A remote one is read ahead, within a bound."""
@@ -172,11 +168,7 @@ class SeekingReader:
         while (first := len(found)) < len(numbers):
             last = first + max(1, self.source.batch_bytes // self._head_size)
             lengths = np.minimum(sizes[first:last], self._head_size).tolist()
-            starts = [
-                view
-                for part, block in self.source.gather(offsets[first:last], lengths)
-                for view in _cut(block, lengths[part])
-            ]
+            starts = _cut(self.source.gather(offsets[first:last], lengths), lengths)
             work = zip(itertools.repeat(decoder), numbers[first:last], starts, sizes[first:last])
             if self.source.is_remote and self.source.is_concurrent:  # each may need requests for its blobs
                 found += in_order((0, functools.partial(self._fields_of, *job)) for job in work)

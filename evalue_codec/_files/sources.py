@@ -6,7 +6,7 @@ import os
 import tempfile
 import threading
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import IO, Any
 
 import numpy as np
@@ -16,13 +16,10 @@ from .._format import faults
 from .._format.dtypes import Array
 from .._format.frames import SMALL_FRAME
 from .._format.tensor_bytes import PIECE_SIZE
-from .._helpers.threads import spare_threads
 from . import locks
 
 if ENGINE == "core":
-    from .._core.gather import Gathering
-
-_WORTH_A_THREAD = 128  # ranges
+    from .._core.gather import gather
 
 
 class Source:
@@ -31,15 +28,11 @@ class Source:
     size: int
     piece_size = PIECE_SIZE  # how much to ask for at a time
     worth_skipping = 4096  # a smaller gap between two wanted ranges is cheaper to read
-    whole_frame, batch_bytes = (
-        SMALL_FRAME,
-        2 << 20,
-    )  # the most to read in one piece, of a frame and of several
+    whole_frame = SMALL_FRAME  # the largest frame to read in one piece
+    batch_bytes = 2 << 20  # the most to read in one piece of several frames
     is_concurrent = False  # whether reads from several threads overlap
     is_remote = False
-    tail_size = (
-        768  # how much of a remote file's end is fetched at once, in the hope that it is all the index
-    )
+    tail_size = 768  # of a remote file, fetched at once in the hope that it holds all of the index
     closed = False
     name = ""  # for errors that reach the user far from where the file was opened
     bytes_read = 0  # for showing progress
@@ -81,11 +74,8 @@ class Source:
         self.read_into(offset, buffer)
         return bytes(buffer)
 
-    def gather(self, offsets: list[int], sizes: list[int]) -> Iterator[tuple[slice, Any]]:
-        """Buffers that hold these ranges one after another, each with which of the ranges it holds."""
-        yield slice(None), self._read_together(offsets, sizes)
-
-    def _read_together(self, offsets: list[int], sizes: list[int]) -> Array:
+    def gather(self, offsets: list[int], sizes: list[int]) -> Any:
+        """Read ranges into one buffer, one after another."""
         block, start, end = np.empty(sum(sizes), np.uint8), 0, 0
         for offset, size, following in zip(offsets, sizes, [*offsets[1:], None], strict=True):
             end += size
@@ -150,18 +140,12 @@ class LocalSource(FileObjectSource):
 
     if ENGINE == "core":
 
-        def gather(self, offsets: list[int], sizes: list[int]) -> Iterator[tuple[slice, Any]]:
-            """Of many ranges, another core reads the later ones while the caller decodes the first."""
+        def gather(self, offsets: list[int], sizes: list[int]) -> Any:
             self.require_open()
-            is_scattered = len(sizes) >= _WORTH_A_THREAD and offsets[1] != offsets[0] + sizes[0]
-            cut = len(sizes) * 2 // 5 if is_scattered and spare_threads() else 0
-            parts = [slice(cut), slice(cut, None)] if cut else [slice(None)]
-            reads = [Gathering(self.file.fileno(), offsets[part], sizes[part]) for part in parts]
-            for read in reads[1:]:
-                read.start()
-            for part, read in zip(parts, reads, strict=True):
-                yield part, read.result() or self._read_together(offsets[part], sizes[part])
-            self.bytes_read += sum(sizes)
+            if (block := gather(self.file.fileno(), offsets, sizes)) is None:
+                return super().gather(offsets, sizes)  # which says what is wrong
+            self.bytes_read += len(block)
+            return block
 
     def is_being_written(self) -> bool:
         return locks.has_writer(self.file.fileno()) or os.fstat(self.file.fileno()).st_size != self.size

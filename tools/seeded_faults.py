@@ -24,9 +24,8 @@ def _has_matrix(module):
 
 def _change_weight(change):
     def spoil(module):
-        module.weight = torch.nn.Parameter(
-            change(module.weight.detach()).contiguous()
-        )  # not what it is tied to
+        # A new parameter, so that what it is tied to stays clean.
+        module.weight = torch.nn.Parameter(change(module.weight.detach()).contiguous())
 
     return spoil
 

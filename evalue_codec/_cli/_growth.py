@@ -79,14 +79,10 @@ def growth_lines(number: int, points: list[Point]) -> Iterator[Line]:
 def draw_growth(points: list[Point], file: IO[bytes]) -> None:
     images, drawing = (require(f"PIL.{name}", "a .png file") for name in ("Image", "ImageDraw"))
     picture, left, right, top, bottom = images.new("RGB", (1000, 420), "white"), 60, 980, 50, 380
-    pen, finite = (
-        drawing.Draw(picture),
-        [point.error.snr for point in points if math.isfinite(point.error.snr)],
-    )
-    best, worst = (
-        20 * math.ceil(max(finite, default=60) / 20) + 20,
-        min(0, 20 * math.floor(max(min(finite, default=0), -100) / 20)),
-    )
+    pen = drawing.Draw(picture)
+    finite = [point.error.snr for point in points if math.isfinite(point.error.snr)]
+    best = 20 * math.ceil(max(finite, default=60) / 20) + 20
+    worst = min(0, 20 * math.floor(max(min(finite, default=0), -100) / 20))
 
     def height(snr: float) -> float:
         return top + (bottom - top) * (min(max(snr, worst), best) - worst) / (best - worst)

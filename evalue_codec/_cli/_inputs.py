@@ -23,10 +23,8 @@ from ._terminal import about, progress, say
 
 def open_records(name: str, how: Reading, *, format_is_fallback: bool = False) -> Input:
     """Open a file, folder or glob of any format. Its records can be read until the command ends."""
-    options, warned = (
-        ReadOptions(limits(), None if how.like is None else _template(how.like, how), how.lossy),
-        set(),
-    )
+    options = ReadOptions(limits(), None if how.like is None else _template(how.like, how), how.lossy)
+    warned = set()
 
     def open_one(path: str) -> Input:
         records = _open_file(path, options, how.format, format_is_fallback)

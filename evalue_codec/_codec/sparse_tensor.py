@@ -119,9 +119,8 @@ class SparseTensor:
         _, shape, (indices,), values = sparse_layouts.coalesce(sparse_layouts.to_coo(self._parts))
         dense = np.zeros(shape, self.dtype)
         if len(values):
-            dense[None][(np.zeros(len(values), int), *indices)] = (
-                values  # the extra axis serves 0 sparse dims
-            )
+            # The extra axis serves a tensor with no sparse dims.
+            dense[None][(np.zeros(len(values), int), *indices)] = values
         return dense
 
     def to_torch(self) -> Any:

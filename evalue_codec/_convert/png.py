@@ -71,9 +71,7 @@ def _heat_map(matrix: Array) -> Array:
 
 def _stretched(array: Array) -> Array:
     """The finite values spread from 0 to 1, and NaN for the rest."""
-    halves, finite = (
-        array.astype(np.float64) / 2,
-        np.isfinite(array),
-    )  # halved, so that the span cannot overflow
+    finite = np.isfinite(array)
+    halves = array.astype(np.float64) / 2  # halved, so that the span cannot overflow
     low, high = (halves[finite].min(), halves[finite].max()) if finite.any() else (0, 0)
     return np.where(finite, (halves - low) / ((high - low) or 1), np.nan)

@@ -64,10 +64,8 @@ def write(value: Any, file: IO[bytes]) -> None:
     named = flat_arrays(value, lambda name: f"{name}_" if name == METADATA else name)
     tensors = {name: _fitted(array) for name, array in named.items() if array.dtype.kind not in "TO"}
     header |= dict.fromkeys(tensors)
-    widest_first, end = (
-        sorted(tensors, key=lambda name: -tensors[name].dtype.itemsize),
-        0,
-    )  # so each is aligned
+    end = 0
+    widest_first = sorted(tensors, key=lambda name: -tensors[name].dtype.itemsize)  # so each is aligned
     for name in widest_first:
         shape, dtype = list(tensors[name].shape), _NAMES[dtype_name(tensors[name].dtype)]
         shape[-1:] = [2 * shape[-1] if shape else 2] if dtype == "F4" else shape[-1:]

@@ -33,10 +33,8 @@ def noise_between(reference: Any, found: Any) -> Noise:
             x, y = (part.astype(np.result_type(part, np.float64), copy=False) for part in (x, y))
             errors = np.abs(x - y)
             if not math.isfinite(errors.sum()) or x.real.min() <= floors[0]:
-                is_masked, is_finite = (
-                    (x.real <= floors[0]) & (y.real <= floors[1]),
-                    np.isfinite(x) & np.isfinite(y),
-                )
+                is_masked = (x.real <= floors[0]) & (y.real <= floors[1])
+                is_finite = np.isfinite(x) & np.isfinite(y)
                 nonfinite += int((~(is_finite | is_masked | (x == y) | (np.isnan(x) & np.isnan(y)))).sum())
                 x, errors = x[is_finite & ~is_masked], errors[is_finite & ~is_masked]
             largest = max(largest, float(errors.max(initial=0)))

@@ -62,11 +62,9 @@ def distance(a: Any, b: Any, tolerance: Tolerance) -> Distance:
             allowed = tolerance.atol + tolerance.rtol * np.where(np.isfinite(wide_y), np.abs(wide_y), 0)
             places = np.flatnonzero(errors > allowed)
             if len(places) and errors.item(worst := places[errors[places].argmax()]) > max_error:
-                max_error, position, elements = (
-                    errors.item(worst),
-                    seen - len(x) + int(worst),
-                    (x[worst], y[worst]),
-                )
+                max_error = errors.item(worst)
+                position = seen - len(x) + int(worst)
+                elements = (x[worst], y[worst])
             over += len(places)
             sums += _products(wide_x, wide_y)
         cosine = float(sums[0] / np.sqrt(sums[1]) / np.sqrt(sums[2]))

@@ -56,9 +56,8 @@ class FieldDecoder(RecordDecoder):
             frame.place.record,
         )
         raw = read_blobs(frame, _blobs_in(part))
-        tensor = functools.cache(
-            lambda blob, wrap: as_tensor(raw[blob.number], blob.spec, wrap)
-        )  # tied ones stay one
+        # Cached, so that tied tensors stay one.
+        tensor = functools.cache(lambda blob, wrap: as_tensor(raw[blob.number], blob.spec, wrap))
         with frame.place:
             return self.finish(
                 part, lambda leaf, wrap: tensor(leaf, wrap) if type(leaf) is _InBlob else wrapped(leaf, wrap)

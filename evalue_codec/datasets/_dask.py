@@ -82,10 +82,8 @@ def write_bag(
             raise FileExistsError(f"{path} is left from a run with more shards, and would be read with these")
         if _input_name(path) in inputs:
             raise FileExistsError(f"the bag reads {path}, which writing would destroy; give another pattern")
-    writing, options = (
-        dask.delayed(_write_partition, pure=False),
-        (compress, registry, storage_options, Registrations()),
-    )
+    writing = dask.delayed(_write_partition, pure=False)
+    options = (compress, registry, storage_options, Registrations())
     done = dask.delayed(_tidy)(
         [writing(part, names[number], *options) for number, part in enumerate(bag.to_delayed())]
     )

@@ -67,10 +67,8 @@ def connect(
     settings, deadline = Settings(**options), deadline_after(timeout)
     if isinstance(address, tuple):
         host = address[0] or LOOPBACK
-        connection, server_hostname = (
-            socket.create_connection((host, address[1]), timeout),
-            server_hostname or host,
-        )
+        connection = socket.create_connection((host, address[1]), timeout)
+        server_hostname = server_hostname or host
     else:
         connection = socket.socket(socket.AF_UNIX)
     opened: Any = connection

@@ -74,9 +74,8 @@ def _add(combine: np.ufunc, a: Any, b: Any, alpha: complex, out: Any) -> Any:
             [first.values.astype(dtype), combine(np.zeros((), dtype), scaled(second.values))]
         )
         return _into_sparse(out, finish(sparse_layouts.coo(shape, indices, values), a))
-    a, b = (
-        value.to_dense() if isinstance(value, SparseTensor) else value for value in (a, b)
-    )  # the sum is dense
+    # The sum is dense.
+    a, b = (value.to_dense() if isinstance(value, SparseTensor) else value for value in (a, b))
     return combine(a, scaled(b), out=_dense_out(out, shape, dtype))
 
 

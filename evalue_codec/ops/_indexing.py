@@ -120,10 +120,8 @@ def _index_sparse(parts: Parts, selectors: list[Selector]) -> Parts:
     entries, places = matches(linear(indices[axes], sizes, len(values)), wanted)
     placed = np.array(np.unravel_index(places, picked_shape) if picked_shape else (), np.int64)
     at = axes[0] if axes[-1] - axes[0] == len(axes) - 1 else 0
-    kept, kept_shape = (
-        np.delete(indices, axes, axis=0)[:, entries],
-        [d for i, d in enumerate(shape) if i not in picks],
-    )
+    kept = np.delete(indices, axes, axis=0)[:, entries]
+    kept_shape = [d for i, d in enumerate(shape) if i not in picks]
     indices = np.concatenate([kept[:at], placed.reshape(len(picked_shape), len(entries)), kept[at:]])
     return sparse_layouts.coo((*kept_shape[:at], *picked_shape, *kept_shape[at:]), indices, values[entries])
 

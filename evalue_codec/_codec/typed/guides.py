@@ -29,10 +29,8 @@ def _layout(node: Node) -> Layout | None:
         or any(_binds_dims(field.node) for field in node.fields)
     ):
         return None
-    keys, guides = (
-        tuple(field.key for field in node.fields),
-        tuple(_guide(field.node) for field in node.fields),
-    )
+    keys = tuple(field.key for field in node.fields)
+    guides = tuple(_guide(field.node) for field in node.fields)
     return Layout(node.kind, keys, guides, node.after and node.finish)
 
 

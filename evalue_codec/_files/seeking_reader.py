@@ -54,9 +54,9 @@ class SeekingReader:
         number = self.number(index)
         offset, size = self.directory.offsets.item(number), self.directory.sizes.item(number)
         if isinstance(self._decoder, FieldDecoder):
-            return self._fields_of(
-                self._decoder, number, self.source.read(offset, min(size, self._head_size)), size
-            )
+            start = self.source.read(offset, min(size, self._head_size))
+            found = self._decoder.decode_start(start, size)
+            return self._read_fields(number, start) if found is None else found
         if size > self.source.whole_frame:
             return self._decoder.decode(self._frame(number))
         return self._decode_small([number], [size], self.source.read(offset, size))[0]
@@ -169,19 +169,21 @@ class SeekingReader:
             last = first + max(1, self.source.batch_bytes // self._head_size)
             lengths = np.minimum(sizes[first:last], self._head_size).tolist()
             starts = _cut(self.source.gather(offsets[first:last], lengths), lengths)
-            work = zip(itertools.repeat(decoder), numbers[first:last], starts, sizes[first:last])
-            if self.source.is_remote and self.source.is_concurrent:  # each may need requests for its blobs
-                found += in_order((0, functools.partial(self._fields_of, *job)) for job in work)
-            else:
-                found += itertools.starmap(self._fields_of, work)
+            found += map(decoder.decode_start, starts, sizes[first:last])
+            left = [at for at in range(first, len(found)) if found[at] is None]
+            jobs = ((0, functools.partial(self._read_fields, numbers[at], starts[at - first])) for at in left)
+            is_parallel = self.source.is_remote and self.source.is_concurrent  # each may need requests
+            for at, value in zip(
+                left, in_order(jobs) if is_parallel else (job() for _, job in jobs), strict=True
+            ):
+                found[at] = value
         return found
 
-    def _fields_of(self, decoder: FieldDecoder, number: int, start: Any, size: int) -> Any:
-        if (found := decoder.decode_start(start, size)) is not None:
-            return found
+    def _read_fields(self, number: int, start: Any) -> Any:
+        """For a record whose first bytes were not enough. Later ones get more of theirs read at first."""
         frame = self._frame(number, start)
         self._head_size = max(self._head_size, min(frame.header.head_size, _LARGEST_HEAD))
-        return decoder.decode(frame)
+        return self._decoder.decode(frame)
 
     def _decode_small(self, numbers: Any, sizes: list[int], block: Any) -> list[Any]:
         return self._decoder.listed(block, sizes, lambda at, data: self._frame(int(numbers[at]), data)).all()
@@ -223,9 +225,9 @@ def _batch_slices(sizes: list[int], largest: int, most: int) -> Iterator[slice]:
         yield slice(start, None)
 
 
-def _cut(block: Any, sizes: list[int]) -> Iterator[memoryview]:
+def _cut(block: Any, sizes: list[int]) -> list[memoryview]:
     view = memoryview(block)
-    return (view[start:end] for start, end in itertools.pairwise(itertools.accumulate(sizes, initial=0)))
+    return [view[start:end] for start, end in itertools.pairwise(itertools.accumulate(sizes, initial=0))]
 
 
 def _then_raise(records: list[Any], error: DecodeError) -> Iterator[Any]:

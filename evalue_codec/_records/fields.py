@@ -86,11 +86,8 @@ class FieldDecoder(RecordDecoder):
         entries = unnamed(record)
         for key in self.fields:
             if not isinstance(entries, dict) or key not in entries:
-                keys = (
-                    ", ".join(format_path([key]) for key in list(entries)[:8])
-                    if isinstance(entries, dict)
-                    else ""
-                )
+                known = list(entries)[:8] if isinstance(entries, dict) else []
+                keys = ", ".join(format_path([key]) for key in known)
                 raise PathError(f"no {format_path([key])} in record {number}: it has {keys or 'no keys'}")
         return {key: entries[key] for key in self.fields}
 

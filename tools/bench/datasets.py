@@ -23,7 +23,7 @@ def run(effort: Effort, folder: Path) -> Iterator[Comparison]:
         work: str, ours: Callable[[], Any], name: str, theirs: Callable[[], Any], target: float
     ) -> Comparison:
         timers = {OURS: lambda: once(lambda: _drain(ours())), name: lambda: once(lambda: _drain(theirs()))}
-        return Comparison(work, interleave(timers, min(effort.rounds, 5)), target)
+        return Comparison(work, interleave(timers, effort.rounds), target)
 
     stream, random = ev.datasets.StreamingDataset, np.random.default_rng(0)
     images = _shards(

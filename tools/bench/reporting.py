@@ -61,7 +61,7 @@ def draw_chart(path: Path, results: list[Comparison | Bound]) -> None:
             f"{ratio:.2f} × {result.peer}", (max(ratio, 1), at), (4, -3), textcoords="offset points"
         )
     axes.set_yticks(range(len(rows)), [result.work for result in rows])
-    axes.set(xscale="log", xlabel="times as fast as the peer", xlim=(0.15, 1000), ylim=(-0.7, len(rows) - 0.3))
+    axes.set(xscale="log", xlabel="times as fast as the peer", xlim=(0.15, 999), ylim=(-0.7, len(rows) - 0.3))
     axes.set_xticks(ticks := [0.2, 0.5, 1, 2, 5, 10, 20, 50], list(map(str, ticks)))
     axes.axvline(1, color="black", linewidth=0.8)
     axes.spines[["top", "right"]].set_visible(False)

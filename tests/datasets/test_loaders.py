@@ -45,6 +45,7 @@ def test_more_shards_than_stay_open(tmp_path):
     records = iter(dataset)
     assert next(records) == 0 and len(os.listdir("/dev/fd")) <= before + 64
     assert list(records) == list(range(1, 150))
+    assert len(os.listdir("/dev/fd")) <= before + 64
 
 
 @pytest.mark.parametrize("compress", [None, "zstd"])

@@ -79,15 +79,8 @@ class RemoteSource(Source):
                 buffer[:] = data[offset - start : offset - start + len(buffer)]
 
         requests = list(_merged(wanted, self.worth_skipping))
-        if self.is_concurrent and len(requests) > 1:
-            list(
-                in_order(
-                    (sum(len(part[1]) for part in parts), functools.partial(fill, parts))
-                    for parts in requests
-                )
-            )
-        else:
-            list(map(fill, requests))
+        jobs = ((sum(len(part[1]) for part in parts), functools.partial(fill, parts)) for parts in requests)
+        list(in_order(jobs, side_by_side=self.is_concurrent and len(requests) > 1))
         self._remote.confirm(self._facts)
 
 

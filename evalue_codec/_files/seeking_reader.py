@@ -55,8 +55,7 @@ class SeekingReader:
         offset, size = self.directory.offsets.item(number), self.directory.sizes.item(number)
         if isinstance(self._decoder, FieldDecoder):
             start = self.source.read(offset, min(size, self._head_size))
-            found = self._decoder.decode_start(start, size)
-            return self._read_fields(number, start) if found is None else found
+            return self._fields_of(self._decoder, number, start, size)
         if size > self.source.whole_frame:
             return self._decoder.decode(self._frame(number))
         return self._decode_small([number], [size], self.source.read(offset, size))[0]
@@ -86,7 +85,7 @@ class SeekingReader:
 
         A caller that frees each before it asks for the next stays in cache. The result keeps no file open.
         """
-        offsets, sizes = (column.take(numbers).astype(np.int64) for column in self.directory[:2])
+        offsets, sizes = (column.take(numbers) for column in self.directory[:2])
         is_small = sizes.max() <= self.source.whole_frame and sizes.sum() <= _MOST_FETCHED
         if not is_small or self._maps or isinstance(self._decoder, FieldDecoder):
             return self.take_valid(numbers)
@@ -95,9 +94,8 @@ class SeekingReader:
             with (place := Place(offsets.item(at), numbers.item(at))):
                 return Frame(_listed_header(bytes(data[:HEADER_SIZE]), len(data)), place, data)
 
-        runs = np.flatnonzero(np.append(True, offsets[1:] != offsets[:-1] + sizes[:-1]))
-        block = self.source.gather(offsets[runs].tolist(), np.add.reduceat(sizes, runs).tolist())
-        return self._decoder.listed(block, sizes.tolist(), find, around)
+        listed = sizes.tolist()
+        return self._decoder.listed(self.source.gather(offsets.tolist(), listed), listed, find, around)
 
     def between(self, start: int, stop: int) -> Iterator[Any]:
         """A run of records by the index. A remote one is read ahead, within a bound."""
@@ -107,7 +105,7 @@ class SeekingReader:
             (size, functools.partial(self._up_to_a_fault, numbers))
             for size, numbers in self._runs(start, stop)
         )
-        for records in in_order(jobs) if self.source.is_remote else (job() for _, job in jobs):
+        for records in in_order(jobs, side_by_side=self.source.is_remote):
             yield from records
 
     def lazy(self, index: SupportsIndex, *, read_sparse: bool = True) -> Any:
@@ -169,21 +167,19 @@ class SeekingReader:
             last = first + max(1, self.source.batch_bytes // self._head_size)
             lengths = np.minimum(sizes[first:last], self._head_size).tolist()
             starts = _cut(self.source.gather(offsets[first:last], lengths), lengths)
-            found += map(decoder.decode_start, starts, sizes[first:last])
-            left = [at for at in range(first, len(found)) if found[at] is None]
-            jobs = ((0, functools.partial(self._read_fields, numbers[at], starts[at - first])) for at in left)
-            is_parallel = self.source.is_remote and self.source.is_concurrent  # each may need requests
-            for at, value in zip(
-                left, in_order(jobs) if is_parallel else (job() for _, job in jobs), strict=True
-            ):
-                found[at] = value
+            work = zip(itertools.repeat(decoder), numbers[first:last], starts, sizes[first:last])
+            if self.source.is_remote and self.source.is_concurrent:  # each may need requests for its blobs
+                found += in_order((0, functools.partial(self._fields_of, *job)) for job in work)
+            else:
+                found += itertools.starmap(self._fields_of, work)
         return found
 
-    def _read_fields(self, number: int, start: Any) -> Any:
-        """For a record whose first bytes were not enough. Later ones get more of theirs read at first."""
+    def _fields_of(self, decoder: FieldDecoder, number: int, start: Any, size: int) -> Any:
+        if (found := decoder.decode_start(start, size)) is not None:
+            return found
         frame = self._frame(number, start)
         self._head_size = max(self._head_size, min(frame.header.head_size, _LARGEST_HEAD))
-        return self._decoder.decode(frame)
+        return decoder.decode(frame)
 
     def _decode_small(self, numbers: Any, sizes: list[int], block: Any) -> list[Any]:
         return self._decoder.listed(block, sizes, lambda at, data: self._frame(int(numbers[at]), data)).all()

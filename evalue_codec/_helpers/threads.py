@@ -56,11 +56,14 @@ def on_two_cores(jobs: Iterator[T], new_worker: Callable[[], Callable[[T], None]
         raise error
 
 
-def in_order(jobs: Iterable[tuple[int, Callable[[], T]]]) -> Iterator[T]:
-    """The results of jobs that wait on a network. They run side by side, ahead of the caller.
+def in_order(jobs: Iterable[tuple[int, Callable[[], T]]], *, side_by_side: bool = True) -> Iterator[T]:
+    """The results of jobs, in order. `side_by_side` runs them ahead of the caller, as suits a network.
 
     Each comes with the bytes that it brings, which bounds how far ahead.
     """
+    if not side_by_side:
+        yield from (job() for _, job in jobs)
+        return
     from concurrent.futures import Future, ThreadPoolExecutor
 
     pool, held = ThreadPoolExecutor(_REQUESTS, "evalue read"), 0

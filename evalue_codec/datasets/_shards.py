@@ -140,7 +140,7 @@ class Shards(ForkAware):
         self.is_remote, self._registrations = any(shard.is_remote for shard in self.all), Registrations()
         self.__setstate__({})
         opening = [(0, functools.partial(shard.naming, self._reader, shard)) for shard in self.all]
-        collections.deque(in_order(opening) if self.is_remote else (job() for _, job in opening), 0)
+        collections.deque(in_order(opening, side_by_side=self.is_remote), 0)
         self.seals = [shard.seal for shard in self.all if shard.seal]
         self.starts = np.cumsum([0, *(seal.records for seal in self.seals)])
         self.count = int(self.starts[-1])
@@ -186,7 +186,7 @@ class Shards(ForkAware):
         orders = ((group, group.argsort()) for group in groups)
         plans, ahead = itertools.tee((order, self._parts(group[order], most)) for group, order in orders)
         jobs = (job for _, parts in ahead for job in parts.values())
-        results = in_order(jobs) if self.is_remote else (job() for _, job in jobs)
+        results = in_order(jobs, side_by_side=self.is_remote)
         for order, parts in plans:
             yield _in_asked_order(list(itertools.islice(results, len(parts))), list(parts), order)
 

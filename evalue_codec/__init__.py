@@ -22,7 +22,6 @@ from ._format.errors import (
 from ._format.limits import Limits
 from ._format.named import Named
 from ._format.tags import Tag
-from ._helpers.old_pickles import install as _install_old_modules
 
 if TYPE_CHECKING:
     from . import datasets as datasets
@@ -43,8 +42,6 @@ if TYPE_CHECKING:
     from ._values.builder import TensorBuilder
     from ._values.evalue import EValue
     from ._values.tensor import tensor
-
-_install_old_modules(__name__)
 
 __version__ = "1.1.0"
 

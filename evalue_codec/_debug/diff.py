@@ -14,8 +14,6 @@ from .._values.tree import MISSING
 from .differences import Difference, differences, facts_of
 from .rules import Rules, make_rules
 
-__all__ = ["Difference", "assert_close", "diff"]  # release 1's pickles look for `Difference` here
-
 _ROWS = 20
 
 

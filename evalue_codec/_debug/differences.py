@@ -61,10 +61,6 @@ class Difference:
         record = "" if self.record is None else f"record {self.record}: "
         return f"{record}{self.path}: {self.kind}: {', '.join(facts_of(self))}"
 
-    def __setstate__(self, state: list[Any]) -> None:
-        """Release 1's pickles have fewer fields."""
-        Difference.__init__(self, *state)
-
 
 def facts_of(found: Difference) -> list[str]:
     """The two sides, and then what was measured, each as a short text."""

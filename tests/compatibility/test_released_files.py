@@ -1,8 +1,6 @@
 """What each release stored. The files in v1/ and v1.1/ never change."""
 
 import json
-import pickle
-from fractions import Fraction
 from pathlib import Path
 
 import pytest
@@ -31,18 +29,6 @@ def test_version_1_caches_are_rebuilt():
     assert type(pair) is transformers.EncoderDecoderCache
     assert pair.self_attention_cache.layers[0].cumulative_length == 5
     assert torch.equal(pair.cross_attention_cache.layers[0].keys, torch.ones(1, 1, 5, 2))
-
-
-def test_objects_that_release_1_pickled_load():
-    found = pickle.loads((V1.with_name("pickles") / "release-1.pickle").read_bytes())
-    assert (found["named"], found["limits"]) == (ev.Named("n", [1]), ev.Limits(max_depth=3))
-    assert (found["tag"], found["evalue"]) == (ev.Tag.LIST, ev.EValue({"a": [1, 2]}))
-    assert (type(found["error"]), found["error"].path) == (ev.TruncatedError, "a[1][1]")
-    assert found["sparse"].to_dense().tolist() == [[1, 0], [0, 1]]
-    assert found["difference"] == ev.diff(1, 2)[0]
-    assert found["functions"] == [ev.dumps, ev.loads, ev.save, ev.load]
-    data = ev.dumps(Fraction(1, 3), registry=found["registry"])
-    assert ev.loads(data, registry=found["registry"]) == Fraction(1, 3)
 
 
 @pytest.mark.parametrize("name", ["everyday", "layers", "rows"])

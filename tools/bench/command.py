@@ -1,8 +1,6 @@
-"""The command on files of 1 GiB: its peak memory, and its time against release 1, which read them whole."""
+"""The command on files of 1 GiB: its peak memory."""
 
-import functools
 import json
-import os
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -13,9 +11,8 @@ import safetensors.numpy
 
 import evalue_codec as ev
 
-from .measuring import OURS, Bound, Comparison, Effort, interleave, once
+from .measuring import Bound, Effort
 
-_RELEASE_1 = Path(__file__).parents[2] / "tests/compatibility/v1/package.zip"
 _PROGRAM = """
 import atexit, sys
 peak = lambda: open("/proc/self/status").read().split("VmHWM:")[1].split()[0]
@@ -23,7 +20,7 @@ atexit.register(lambda: print(peak(), file=sys.stderr))
 from evalue_codec._cli import main
 main()
 """
-_TIMED = [
+_ON_A_TENSOR = [
     "inspect w.ev --stats",
     "get w.ev w[5,5]",
     "dump w.ev",
@@ -39,16 +36,9 @@ _OTHERS = {
 }
 
 
-def run(effort: Effort, folder: Path) -> Iterator[Comparison | Bound]:
+def run(effort: Effort, folder: Path) -> Iterator[Bound]:
     _write_inputs(effort, folder)
-    for arguments in _TIMED:
-        sides = {OURS: {}, "release 1": {"PYTHONPATH": str(_RELEASE_1)}}
-        timers = {
-            name: functools.partial(once, functools.partial(_peak, arguments, folder, **variables))
-            for name, variables in sides.items()
-        }
-        yield Comparison(f"`evalue {arguments.split()[0]}` on 1 GiB", interleave(timers, 2), 0.9)
-    for name, commands in {"a tensor": _TIMED, **_OTHERS}.items():
+    for name, commands in {"a tensor": _ON_A_TENSOR, **_OTHERS}.items():
         peak = max(_peak(arguments, folder) for arguments in commands)
         yield Bound(f"the command on 1 GiB, {name}: peak memory", peak, "MiB", 300)
 
@@ -71,7 +61,7 @@ def _write_inputs(effort: Effort, folder: Path) -> None:
             file.writelines(rows)
 
 
-def _peak(arguments: str, folder: Path, **variables: str) -> float:
+def _peak(arguments: str, folder: Path) -> float:
     command = [sys.executable, "-c", _PROGRAM, *arguments.split()]
-    result = subprocess.run(command, cwd=folder, env=os.environ | variables, capture_output=True, check=True)
+    result = subprocess.run(command, cwd=folder, capture_output=True, check=True)
     return int(result.stderr.split()[-1]) / 1024

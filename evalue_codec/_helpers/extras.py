@@ -3,7 +3,7 @@
 import importlib
 from typing import Any
 
-_EXTRAS = {"PIL": "pillow", "flatbuffers": "executorch"}  # every other extra has its module's name
+_EXTRAS = {"PIL": "pillow", "flatbuffers": "executorch", "aiohttp": "fsspec"}  # others have their own name
 
 
 def require(module: str, purpose: str) -> Any:

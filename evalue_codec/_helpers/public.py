@@ -6,7 +6,8 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
-_DEFAULTS = {"framework": "numpy", "mmap": False, "shared_memory": False}  # any other option's is None
+_DEFAULTS = {"framework": "numpy", "mmap": False, "shared_memory": False, "unfinished": False}
+"""Any other option's is None."""
 
 
 def public(definition: T) -> T:

@@ -2,9 +2,10 @@
 
 import collections
 import os
+import queue
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 
@@ -64,18 +65,35 @@ def in_order(jobs: Iterable[tuple[int, Callable[[], T]]], *, side_by_side: bool 
     if not side_by_side:
         yield from (job() for _, job in jobs)
         return
-    from concurrent.futures import Future, ThreadPoolExecutor
+    from concurrent.futures import Future
 
-    pool, held = ThreadPoolExecutor(_REQUESTS, "evalue read"), 0
+    waiting: queue.SimpleQueue[tuple[Future[T], Callable[[], T]] | None] = queue.SimpleQueue()
     started: collections.deque[tuple[int, Future[T]]] = collections.deque()
+    held = 0
     try:
-        for size, job in jobs:
+        for number, (size, job) in enumerate(jobs):
             while started and (held + size > _BYTES_AHEAD or len(started) >= 4 * _REQUESTS):
                 held -= started[0][0]
                 yield started.popleft()[1].result()
-            started.append((size, pool.submit(job)))
+            started.append((size, Future()))
+            waiting.put((started[-1][1], job))
             held += size
+            if number < _REQUESTS:  # a daemon, or Ctrl-C would leave the program waiting for a silent server
+                threading.Thread(target=_do_jobs, args=(waiting,), name="evalue read", daemon=True).start()
         while started:
             yield started.popleft()[1].result()
     finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+        for _, future in started:
+            future.cancel()
+        waiting.put(None)
+
+
+def _do_jobs(waiting: "queue.SimpleQueue[Any]") -> None:
+    for future, job in iter(waiting.get, None):
+        if future.set_running_or_notify_cancel():
+            try:
+                future.set_result(job())
+            except BaseException as error:
+                future.set_exception(error)
+        del future, job  # or its bytes would stay until the next job
+    waiting.put(None)  # for the next thread

@@ -1,0 +1,80 @@
+"""Living with signal handlers, which may raise anything between any two steps of Python code.
+
+An *interrupt* is whatever a handler raises: Ctrl-C's `KeyboardInterrupt`, or the `TimeoutError` of an alarm.
+Code that must survive one keeps its state true at every step, so that it never needs to know what was raised.
+"""
+
+import collections
+from collections.abc import Callable
+from types import FrameType, TracebackType
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+_TAKES_STAR_ARGUMENTS = 4  # `inspect.CO_VARARGS`, without the time that importing it takes
+
+
+def call_and_keep(results: list[T], function: Callable[..., T], *arguments: Any) -> None:
+    """Call a function that is written in C, and append its result, with no room for an interrupt in between.
+
+    Handlers run only between the steps of Python code. `map` and `list.extend` are C, so this is one step.
+    """
+    results.extend(map(function, *zip(arguments)))
+
+
+def call_and_pass(consume: Callable[[T], object], function: Callable[[Any], T], argument: Any) -> None:
+    """Do `consume(function(argument))` in one step, as `call_and_keep` does. Both must be written in C."""
+    collections.deque(map(consume, map(function, [argument])), maxlen=0)
+
+
+def to_the_end(action: Callable[[], None]) -> None:
+    """Do something that can be repeated until no interrupt cuts it short, and then let the interrupt pass."""
+    try:
+        action()
+    except BaseException as error:
+        if is_interrupt(error):
+            to_the_end(action)
+        raise
+
+
+def is_interrupt(error: BaseException) -> bool:
+    """Whether a signal handler raised this, as opposed to the work that it interrupted."""
+    if not isinstance(error, Exception):
+        return True
+    trace = error.__traceback__
+    while trace is not None and not _is_handler(trace.tb_frame):
+        trace = trace.tb_next
+    return trace is not None
+
+
+def is_system_error(error: BaseException) -> bool:
+    """Whether this is the system's answer to a call. An alarm's `TimeoutError` is an `OSError` too."""
+    return isinstance(error, OSError) and error.errno is not None and not is_interrupt(error)
+
+
+class ignoring:
+    """`contextlib.suppress`, but an interrupt passes even if it is of one of these kinds."""
+
+    def __init__(self, *kinds: type[Exception]) -> None:
+        self._kinds = kinds
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> bool:
+        if not isinstance(error, self._kinds):
+            return False
+        return not is_interrupt(error)
+
+
+def _is_handler(frame: FrameType) -> bool:
+    """A handler is known by its arguments: it is given the frame that it interrupts, which is its caller."""
+    if frame.f_globals.get("__name__", "").startswith("evalue_codec") or frame.f_back is None:
+        return False
+    code = frame.f_code
+    values = frame.f_locals
+    arguments = [values.get(name) for name in code.co_varnames[: code.co_argcount]]
+    if code.co_flags & _TAKES_STAR_ARGUMENTS:
+        rest = values.get(code.co_varnames[code.co_argcount + code.co_kwonlyargcount])
+        arguments += rest if type(rest) is tuple else ()
+    return any(argument is frame.f_back for argument in arguments)

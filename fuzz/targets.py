@@ -21,7 +21,7 @@ from evalue_codec._records.position import Position
 from evalue_codec._values.tree import rebuild
 from evalue_codec.schema import value as schema
 from evalue_codec.schema.frame import parse_frame
-from tests.helpers import Pipe, fingerprint, outcome
+from tests.helpers import Pipe, complete_records, fingerprint, outcome
 
 from . import against_c
 from .checksums import repaired
@@ -56,11 +56,11 @@ def names(data):
 
 def file(data):
     data = repaired(data)
-    result = _on_both_engines(_read_all, data)
+    result = _on_both_engines(complete_records, data, LIMITS)
     _on_both_engines(_read_by_index, data)
     outcome(ev.load, io.BytesIO(data), limits=LIMITS)
-    streamed = outcome(_read_all, data, Pipe)
-    assert streamed == result or (_is_error(streamed) and _is_error(result))
+    sought, streamed = outcome(_read_all, data), outcome(_read_all, data, Pipe)
+    assert streamed == sought or _is_error(result)
     while data and not _is_error(result):  # the frame schema takes whatever the reader takes
         data = data[parse_frame(data).frame_size :]
 
@@ -80,7 +80,7 @@ def recovery(data):
         return
     copy, is_clean = _recover(data)
     assert not any(finding.lost for finding in Survey(FileObjectSource(io.BytesIO(copy)), LIMITS))
-    original = outcome(_read_all, data)
+    original = outcome(complete_records, data, LIMITS)
     assert is_clean != _is_error(original)
     assert not is_clean or outcome(_read_all, copy) == original
 
@@ -148,8 +148,7 @@ def _on_both_engines(function, *arguments):
 
 
 def _read_all(data, opener=io.BytesIO):
-    with warnings.catch_warnings(action="ignore"):
-        return list(iter(ev.Reader(opener(data), limits=LIMITS)))
+    return list(iter(ev.Reader(opener(data), unfinished=True, limits=LIMITS)))
 
 
 def _read_by_index(data):
@@ -158,8 +157,7 @@ def _read_by_index(data):
             lambda leaf: leaf.read() if isinstance(leaf, ev.TensorRef) else leaf, reader.lazy(number)
         )
 
-    with warnings.catch_warnings(action="ignore"):
-        reader = ev.Reader(io.BytesIO(data), limits=LIMITS)
+    reader = ev.Reader(io.BytesIO(data), unfinished=True, limits=LIMITS)
     return [outcome(reader.take, range(len(reader))[::-1])] + [
         outcome(read, number) for number in range(len(reader)) for read in (reader.__getitem__, read_lazily)
     ]
@@ -180,5 +178,6 @@ def _split(data, step):
 
 def _recover(data):
     copy = io.BytesIO()
-    errors = [finding.errors for finding in copy_intact(FileObjectSource(io.BytesIO(data)), copy, LIMITS)]
+    survey = Survey(FileObjectSource(io.BytesIO(data)), LIMITS)
+    errors = [finding.errors for finding in copy_intact(survey, copy)]
     return copy.getvalue(), not any(errors)

@@ -79,6 +79,15 @@ def written(values, **options):
     return file.getvalue()
 
 
+def complete_records(data, limits=None):
+    """A file's records as the spec has them: it may be unfinished, but a torn tail is an error."""
+    reader = ev.Reader(io.BytesIO(data), unfinished=True, limits=limits)
+    records = list(iter(reader))
+    if torn := reader._seeking.directory.torn:
+        raise torn
+    return records
+
+
 def flipped(data, offset, bit=0):
     damaged = bytearray(data)
     damaged[offset] ^= 1 << bit

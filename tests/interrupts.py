@@ -1,12 +1,43 @@
-"""Ctrl-C at every moment at which Python would deliver it, one after another."""
+"""An exception from a signal handler at every moment at which Python would run one, one after another."""
 
 import contextlib
+import errno
 import itertools
+import os
 import sys
 
-from tests.helpers import ROOT
+import evalue_codec
 
-_PACKAGE = str(ROOT / "evalue_codec")
+_PACKAGE = os.path.dirname(evalue_codec.__file__)
+
+KINDS = {
+    "Ctrl-C": KeyboardInterrupt,
+    "exit": lambda: SystemExit(1),
+    "alarm": TimeoutError,
+    "OSError": lambda: OSError(errno.EIO, "from a handler"),
+    "BlockingIOError": lambda: BlockingIOError(errno.EAGAIN, "from a handler"),
+    "ValueError": ValueError,
+    "RuntimeError": RuntimeError,
+}
+"""What handlers raise. Most can be mistaken for an error of the work that they interrupt."""
+
+
+def raising(kind):
+    """A handler. What it raises is known by `is_injected`."""
+
+    def handler():
+        error = KINDS[kind]()
+        error.is_injected = True
+        raise error
+
+    return handler
+
+
+def is_injected(error):
+    return getattr(error, "is_injected", False)
+
+
+ctrl_c = raising("Ctrl-C")
 
 
 @contextlib.contextmanager
@@ -31,10 +62,6 @@ def _interrupting(moment, handler):
         sys.setprofile(None)
 
 
-def ctrl_c():
-    raise KeyboardInterrupt
-
-
 def at_every_moment(action, prepare=lambda: None, handler=ctrl_c):
     """Run `action` once for each moment, and yield what it raised, whose traceback is still alive."""
     for moment in itertools.count():
@@ -50,3 +77,12 @@ def at_every_moment(action, prepare=lambda: None, handler=ctrl_c):
             assert moment > 0
             return
         yield error
+
+
+def attempt(action, *arguments):
+    """What a step of a script raises, or None."""
+    try:
+        action(*arguments)
+    except BaseException as error:
+        return error
+    return None

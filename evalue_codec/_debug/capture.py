@@ -14,13 +14,17 @@ from zlib_ng.zlib_ng import crc32
 
 from .._codec.registry import Registry
 from .._files.locations import File, StorageOptions
-from .._files.writer import Writer
+from .._files.writer import Writer, close_unless_empty, write_out
 from .._format.tensor_bytes import StoredTensor
 from .._helpers.public import public
 from .._records.encoder import Compress
 from .._values.arrays import as_array
 from .calls import Record, describe_call, error_text, left_out_text, storable
 from .intercepting import intercepted, labelled_tensors, output_groups, torch
+
+_NO_CALL = (
+    "capture saw no call, and wrote nothing: call module(...), not its forward, and not from compiled code"
+)
 
 
 @public
@@ -39,8 +43,8 @@ def capture(
 
     A call's record is `{"args", "kwargs", "output"}`, with the inputs as they were before `forward` could
     change them. A call that raises has None as its output, and an "error". The module's results do not
-    change, and the file is finished even if the block raises. It warns if it saw no call, or had to leave a
-    value out.
+    change. The file is finished even if the block raises, but with no call at all, an old file stays as it
+    was. It warns if it had to leave a value out.
 
     Args:
         module: It must be called as `module(...)`, not through `forward`.
@@ -50,6 +54,7 @@ def capture(
 
     Raises:
         ValueError: A pattern matches no submodule.
+        RuntimeError: The block has ended, and made no call that could be seen.
 
     >>> import torch
     >>> model = torch.nn.Linear(4, 2)
@@ -67,10 +72,12 @@ def capture(
         }
         with intercepted({**arounds, module: recorder.call}):
             yield
-        writer.close()
+        has_calls = close_unless_empty(writer)
     except BaseException:
-        writer.close()
+        close_unless_empty(writer)
         raise
+    if not has_calls:
+        raise RuntimeError(_NO_CALL)
     for trouble in recorder.troubles(expects_layers=bool(chosen)):
         warnings.warn(trouble, stacklevel=3)
 
@@ -131,9 +138,7 @@ class _Recorder:
             self._write_tensors(call, {"layer": name}, "outputs", output_groups(output))
 
     def troubles(self, *, expects_layers: bool) -> Iterator[str]:
-        if not self._records:
-            yield "capture saw no call: call module(...), not its forward, and not from compiled code"
-        elif expects_layers and not self._has_seen_a_layer:
+        if expects_layers and not self._has_seen_a_layer:
             yield "capture saw no layer's call: compiled or fused code does not call its layers"
         if self._left_out:
             yield f"capture left out {self._left_out}"
@@ -147,7 +152,7 @@ class _Recorder:
             record["random"] = random.numpy().tobytes()
         with self._lock:
             self._write(record)
-        self._writer.flush()  # the next call may crash the process
+        write_out(self._writer)  # the next call may crash the process
 
     def _write_tensors(self, call: _Call, record: Record, side: str, groups: tuple[Any, ...]) -> None:
         """Write a layer's tensors now, before anything changes them.

@@ -36,6 +36,7 @@ def compare_layers(
     file: File,
     names: Mapping[str, str] | Callable[[str], str] | None = None,
     *,
+    unfinished: bool = False,
     limits: Limits | None = None,
     registry: Registry | None = None,
     storage_options: StorageOptions = None,
@@ -46,7 +47,7 @@ def compare_layers(
         model: A torch module. It may have another dtype, device or implementation than the captured one.
         file: What `capture` wrote with `layers`.
         names: For a port, from recorded names to the model's. A key also renames the layers below it.
-        limits, registry, storage_options: As for `load`.
+        unfinished, limits, registry, storage_options: As for `Reader`.
 
     Raises:
         DecodeError: The file holds no whole call with layers.
@@ -65,7 +66,7 @@ def compare_layers(
     errors: dict[str, LayerError] = {}
     recorded: dict[str, str] = {}
     options: dict[str, Any] = {"framework": "torch", "limits": limits, "registry": registry}
-    with opened_capture(file, limits, storage_options) as records:
+    with opened_capture(file, unfinished, limits, storage_options) as records:
         for call in calls_in(records):
             if call.record is not None and "error" not in records.lazy(call.record):
                 recorded |= {event.layer: event.layer and rename(event.layer) for event in call.events}

@@ -11,8 +11,8 @@ from .._codec.registry import Registry
 from .._files.lazy import TensorRef, spec_of
 from .._files.locations import File, StorageOptions, local_path
 from .._files.opening import open_seekable
-from .._files.reader import warn_unfinished
 from .._files.seeking_reader import SeekingReader
+from .._files.unfinished import accepted_directory, warn_of_writer
 from .._format.dtypes import DTYPES
 from .._format.errors import DecodeError
 from .._format.limits import Limits
@@ -36,6 +36,7 @@ def replay(
     atol: float = 0,
     ignore: str | Iterable[str] = (),
     framework: Framework = "torch",
+    unfinished: bool = False,
     limits: Limits | None = None,
     registry: Registry | None = None,
     storage_options: StorageOptions = None,
@@ -50,14 +51,14 @@ def replay(
         file: What `capture` wrote.
         rtol, atol, ignore: As for `diff`. Where "dtype" is ignored, inputs are cast to the module's dtype.
         framework: What the inputs' tensors are given as.
-        limits, registry, storage_options: As for `load`.
+        unfinished, limits, registry, storage_options: As for `Reader`.
 
     Raises:
         DecodeError: The file holds no call, or something else.
     """
     rules, found = make_rules(rtol, atol, ignore), []
     options: dict[str, Any] = {"framework": framework, "limits": limits, "registry": registry}
-    with opened_capture(file, limits, storage_options) as records:
+    with opened_capture(file, unfinished, limits, storage_options) as records:
         numbers = [number for number in range(len(records)) if not is_layer(records.lazy(number))]
         if not numbers:
             raise DecodeError(NO_CALL, 0)
@@ -82,15 +83,13 @@ NO_CALL = "the file holds no call, so nothing could be compared; capture sees on
 
 @contextlib.contextmanager
 def opened_capture(
-    file: File, limits: Limits | None, storage_options: StorageOptions
+    file: File, unfinished: bool, limits: Limits | None, storage_options: StorageOptions
 ) -> Iterator[SeekingReader]:
     with contextlib.closing(open_seekable(file, storage_options)) as source:
-        records = SeekingReader(source, plain_decoder(limits))
-        if not records.directory.finished:
-            warn_unfinished(local_path(file), 5)
-        if records.directory.torn and not source.is_being_written():
-            raise records.directory.torn
-        yield records
+        directory = accepted_directory(source, unfinished=unfinished)
+        if not (directory.finished or directory.damage or unfinished):
+            warn_of_writer(local_path(file), 5)
+        yield SeekingReader(source, plain_decoder(limits), directory)
 
 
 def read_inputs(records: SeekingReader, number: int, module: Any, *, casts: bool, **options: Any) -> Record:

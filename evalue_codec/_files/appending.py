@@ -1,43 +1,48 @@
 """Makes a file ready for more records."""
 
 import warnings
-from typing import Any
 
 from .._format.errors import UnfinishedWarning
 from .._format.faults import plural
-from .._records.index import Sizes, no_sizes
+from .._records.index import Sizes, index_frame
 from .chain import Chain
-from .directory import runs_from_end
+from .directory import end_of_last_index
+from .outputs import Output
 from .sources import FileObjectSource, Source
 
 
-def prepare_append(file: Any) -> tuple[int, Sizes]:
-    """Seek to the end. Return where that is, and the sizes of the records that no index lists."""
+def prepare_append(output: Output) -> int:
+    """Finish what an earlier writer left unfinished, seek to the end, and return where that is.
+
+    That writer's records get an index of their own now, so that the next append need not verify them again.
+    """
+    file = output.file
     if not (file.seekable() and file.readable()):
         raise ValueError("mode 'a' needs a regular file, or a file object that can also read and seek")
     file.seek(0)
     source = FileObjectSource(file)
-    end, unlisted = source.size, no_sizes()
-    if next(runs_from_end(source), None) is None:
-        end, unlisted = _check_unfinished(source)
+    end, unlisted = _check_unlisted(source, end_of_last_index(source))
     if end < source.size:
         torn = plural(source.size - end, "byte")
-        warnings.warn(f"cutting {torn} of an incomplete frame from the end of the file", UnfinishedWarning, 5)
+        warnings.warn(f"cutting {torn} of an incomplete frame from the end of the file", UnfinishedWarning, 6)
         file.truncate(end)
     file.seek(end)
-    return end, unlisted
+    if unlisted:
+        output.write(index_frame(unlisted, end))
+        output.end_frame()
+    return int(file.tell())
 
 
-def _check_unfinished(source: Source) -> tuple[int, Sizes]:
-    """Raise unless the records after the last index are intact, since the next index will vouch for them."""
-    chain, again = Chain(source), Chain(source)
+def _check_unlisted(source: Source, start: int) -> tuple[int, Sizes]:
+    """Where the complete frames end, and the sizes of those that no index lists. Raise if one is damaged."""
+    chain = Chain(source)
+    chain.position.offset = start
     for _ in chain:
         pass
-    end, unlisted = chain.position.offset, chain.position.unlisted
-    again.position.offset, again.position.records = (
-        end - sum(unlisted),
-        chain.position.records - len(unlisted),
-    )
+    end = chain.position.offset
+    unlisted = chain.position.unlisted
+    again = Chain(source)
+    again.position.offset = end - sum(unlisted)
     for _ in unlisted:
         frame = again.next_record(whole=True)
         for error in frame.damage() if frame else ():

@@ -35,15 +35,15 @@ class Chain:
         """The records' frames, of which only the headers have been read."""
         return iter(self.next_record, None)
 
-    def values(self, decoder: RecordDecoder) -> Iterator[Any]:
-        """The records' values. A torn tail raises here, unless the file's writer is still at work."""
+    def values(self, decoder: RecordDecoder, *, may_be_torn: bool = False) -> Iterator[Any]:
+        """The records' values. A torn tail raises at their end, unless the caller expects one."""
         while True:
             with self.position.passing(run := decoder.decode_run(self._bytes_here(HEADER_SIZE))):
                 yield from run
             if not (frame := self.next_record(whole=True)):
                 break
             yield decoder.decode(frame)
-        if self.torn and not self._source.is_being_written():
+        if self.torn and not may_be_torn:
             raise self.torn
 
     def next_record(self, *, whole: bool = False) -> FileFrame | None:

@@ -1,5 +1,6 @@
 """Where a file's records lie: from its indexes if they hold, and from the chain otherwise."""
 
+import contextlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -7,13 +8,17 @@ import numpy as np
 
 from .._format.dtypes import Array
 from .._format.errors import DecodeError
-from .._format.frames import ALIGNMENT, INDEX
+from .._format.frames import ALIGNMENT, INDEX, MAGIC, VERSION
 from .._records.frame import Place
 from .._records.index import listed_sizes, no_sizes
 from .._records.layout import INDEX_ENDING, written_at
 from .chain import Chain
 from .file_frame import FileFrame, header_at
 from .sources import Source
+
+_FIRST_BLOCK, _LARGEST_BLOCK = 64 << 10, 8 << 20
+_GROWTH = 4
+_INDEX_START = int.from_bytes(MAGIC + bytes([VERSION, INDEX, 0, 0]), "little")
 
 
 class Directory(NamedTuple):
@@ -52,13 +57,63 @@ def read_directory(source: Source) -> Directory:
 def runs_from_end(source: Source) -> Iterator[Run]:
     """Step back from index to index, for as long as each can be trusted."""
     end = source.size
-    while end and (run := _run_ending_at(source, end)):
+    earlier = _ReadBehind(source) if source.is_remote else source
+    while run := _run_ending_at(source if end == source.size else earlier, end):
         yield run
         end = run.start
 
 
+def end_of_last_index(source: Source) -> int:
+    """Where the last index that can be trusted ends, or 0. It reads little more than what follows that.
+
+    An index names the offset at which it was written, so one in a file that a record holds is passed over.
+    """
+    if _run_ending_at(source, source.size):
+        return source.size
+    end = source.size - source.size % ALIGNMENT
+    size = _FIRST_BLOCK
+    while end:
+        start = max(0, end - size)
+        block = source.read(start, end - start)
+        first_words = np.frombuffer(block, "<u8")[:: ALIGNMENT // 8]
+        for at in (np.flatnonzero(first_words == _INDEX_START) * ALIGNMENT)[::-1].tolist():
+            with contextlib.suppress(DecodeError):
+                index_end = start + at + header_at(source, start + at, block[at : at + ALIGNMENT]).frame_size
+                if _run_ending_at(source, index_end):
+                    return int(index_end)
+        end = start
+        size = min(_GROWTH * size, _LARGEST_BLOCK)
+    return 0
+
+
+class _ReadBehind(Source):
+    """A remote file, for one pass from back to front. Each request also fetches what precedes its bytes.
+
+    That is more and more while the bytes that are wanted lie close together.
+    """
+
+    def __init__(self, source: Source) -> None:
+        self.size = source.size
+        self.whole_frame = source.whole_frame
+        self._source = source
+        self._block = b""
+        self._start = source.size
+        self._longest_read = 0
+
+    def read_some(self, offset: int, buffer: memoryview) -> int:
+        end = offset + len(buffer)
+        self._longest_read = max(self._longest_read, len(buffer))
+        if not self._start <= offset <= end <= self._start + len(self._block):
+            is_near = self._start - end < len(self._block)
+            size = min(_GROWTH * len(self._block), _LARGEST_BLOCK) if is_near else 0
+            self._start = max(0, end - max(size, _FIRST_BLOCK, 2 * self._longest_read))
+            self._block = self._source.read(self._start, end - self._start)
+        buffer[:] = self._block[offset - self._start : end - self._start]
+        return len(buffer)
+
+
 def _run_ending_at(source: Source, end: int) -> Run | None:
-    if end % ALIGNMENT:
+    if not end or end % ALIGNMENT:
         return None
     offset = written_at(source.read(end - INDEX_ENDING, INDEX_ENDING))
     try:

@@ -1,10 +1,10 @@
 """Waiting for the disk, so that a file survives a power cut."""
 
-import contextlib
 import errno
 import os
 from typing import Literal, TypeAlias
 
+from .._helpers.interrupts import ignoring
 from .locks import fcntl
 
 Sync: TypeAlias = bool | Literal["auto"]
@@ -31,7 +31,7 @@ def sync_file(descriptor: int) -> None:
 
 def sync_folder(folder: str) -> None:
     """Make a new name durable, where the system allows that."""
-    with contextlib.suppress(OSError):
+    with ignoring(OSError):
         descriptor = os.open(folder, os.O_RDONLY)
         try:
             sync_file(descriptor)

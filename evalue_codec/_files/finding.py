@@ -9,7 +9,8 @@ from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 from .._helpers.extras import require
-from .locations import StorageOptions, is_url, local_path
+from .gaps import refuse_gaps
+from .locations import StorageOptions, is_url, local_path, without_secrets
 from .remote import Remote
 
 Pattern: TypeAlias = str | os.PathLike[str]
@@ -17,11 +18,11 @@ Files: TypeAlias = Pattern | Iterable[Pattern]
 
 
 def find_files(files: Files, storage_options: StorageOptions = None) -> list[str]:
-    """Each folder and glob gives its files in sorted order, and must give some."""
+    """Each folder and glob gives its files in sorted order, and must give some, with no shard missing."""
     found = []
     for given in [files] if isinstance(files, str | os.PathLike) else files:
         if not (names := _expand(pattern := os.fspath(given), storage_options)):
-            raise FileNotFoundError(errno.ENOENT, "no file matches", pattern)
+            raise FileNotFoundError(errno.ENOENT, "no file matches", without_secrets(pattern))
         found += names
     return found
 
@@ -44,7 +45,8 @@ def matching(pattern: str, storage_options: StorageOptions, *, only_stars: bool 
         return sorted(map(os.path.abspath, glob.glob(_escaped(path) if only_stars else path, recursive=True)))
     before, middle, after = _around_path(pattern)
     cut = middle.rfind("/", 0, re.search(r"\*" if only_stars else r"[*[]", middle).start()) + 1  # type: ignore[union-attr]
-    names = _remote_names(Remote(before + middle[:cut] + after, storage_options), middle[cut:], only_stars)
+    folder = Remote(before + middle[:cut] + after, storage_options, past_cache=True)
+    names = _remote_names(folder, middle[cut:], only_stars)
     return sorted(before + middle[:cut] + name + after for name in names)
 
 
@@ -58,7 +60,13 @@ def _expand(pattern: str, storage_options: StorageOptions) -> list[str]:
         if "*" not in middle and not _is_remote_folder(pattern, middle, storage_options):
             return [pattern]
         pattern = pattern if "*" in middle else f"{before}{middle.removesuffix('/')}/*.ev{after}"
-    return matching(pattern, storage_options) or matching(pattern, storage_options, only_stars=False)
+    file_pattern = os.path.basename(_around_path(pattern)[1] if is_url(pattern) else pattern)
+    if names := matching(pattern, storage_options):
+        file_pattern = _escaped(file_pattern)
+    else:
+        names = matching(pattern, storage_options, only_stars=False)
+    refuse_gaps([_around_path(name)[1] if is_url(name) else name for name in names], file_pattern)
+    return names
 
 
 def _around_path(url: str) -> tuple[str, str, str]:
@@ -76,7 +84,7 @@ def _around_path(url: str) -> tuple[str, str, str]:
 def _is_remote_folder(url: str, path: str, storage_options: StorageOptions) -> bool:
     if path.endswith(("/", ".ev")):
         return path.endswith("/")
-    if (remote := Remote(url, storage_options)).is_http:
+    if (remote := Remote(url, storage_options, past_cache=True)).is_http:
         return bool(
             remote.attempt(lambda filesystem: filesystem.info(remote.path)).get("mimetype") == "text/html"
         )

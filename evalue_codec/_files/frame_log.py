@@ -1,10 +1,12 @@
 """Frames on their way into one file, so that none that was accepted is lost, doubled or torn."""
 
+import errno
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from .._format.frames import ALIGNMENT
 from .._helpers.forks import ForkAware
+from .._helpers.interrupts import is_system_error
 from .._records.encoder import EncodedFrame
 from .._records.index import index_frame, no_sizes
 from .._records.small_frames import Backlog
@@ -12,6 +14,8 @@ from .appending import prepare_append
 from .durability import Sync, is_durable
 from .outputs import Output
 
+CLOSED = "the Writer is closed"
+_TORN = "an earlier write failed part of the way, so this file cannot be finished"
 _BUFFER_SIZE = 384 << 10
 _INDEX_BASE, _INDEX_ENTRY = 128, 8  # bytes, at most
 
@@ -26,111 +30,151 @@ class _Progress(NamedTuple):
 class FrameLog(ForkAware):
     """Appends record frames to an output, and then their index. One caller at a time.
 
-    An exception, such as Ctrl-C, may come between any two steps. So progress is recorded in one assignment,
-    and what precedes that can be done again: the same bytes go to the same offset.
+    An interrupt may come between any two steps. So progress is recorded in one assignment, and what precedes
+    that can be done again: the same bytes go to the same offset.
 
-    A `live` log shows its file from the first record on. Any other shows it when it is finished.
+    A `live` log is a Writer's, whose records are worth keeping even if it is never finished.
     """
 
     def __init__(
         self, output: Output, sync: Sync = "auto", *, live: bool = True, max_bytes: int = 1 << 62
     ) -> None:
-        self._output, self._sync, self._live, self._max_bytes = output, sync, live, max_bytes
+        self.output = output
         self.backlog = Backlog(bytearray(_BUFFER_SIZE if output.can_rewind else 0))
         """While it has room, anyone may add to it, with no lock. Other steps first take the room away."""
-        self._progress, self._sizes = _Progress(0, 0, self.backlog), no_sizes()
-        self._is_open = self._is_shown = False
-        self.buffers = output.can_rewind
+        self.is_open = False
+        self.is_finished = False
+        self._sync = sync
+        self._live = live
+        self._max_bytes = max_bytes
+        self._progress = _Progress(0, 0, self.backlog)
+        self._sizes = no_sizes()
+
+    @property
+    def accepted(self) -> int:
+        """How many records it has taken."""
+        return self._progress.records + len(self._progress.waiting.sizes)
+
+    @property
+    def is_torn(self) -> bool:
+        """Whether part of a frame has gone where it cannot be taken back, so that nothing can follow."""
+        return bool(self._progress.unsure) and not self.output.can_rewind
+
+    def lost(self) -> list[range]:
+        """The numbers of the accepted records that are nowhere, once the log is closed."""
+        stored = self._progress.records if self.output.is_stored else 0
+        return [range(stored, self.accepted)] if stored < self.accepted else []
 
     def open(self, *, append: bool = False) -> None:
-        self._output.open()
-        if append:
-            end, self._sizes = prepare_append(self._output.file)
-            self._progress = _Progress(end, len(self._sizes), self.backlog)
-        self._durable = is_durable(self._sync, replaces=self._output.replaces)
-        self._is_open = True
+        try:
+            self.output.open()
+            if append:
+                self._progress = _Progress(prepare_append(self.output), 0, self.backlog)
+            self._durable = is_durable(self._sync, replaces=self.output.replaces)
+            if self._durable and self.output.is_in_place:
+                self.output.commit(durable=True)  # which makes its name last
+            self.is_open = True
+        except BaseException:
+            self.discard()
+            raise
 
     def has_room_for(self, frame: EncodedFrame) -> bool:
         """Whether the finished file would stay within `max_bytes`, or this is its first record."""
-        self._drain()
+        self.write_out()
         return not self._progress.records or len(frame) + _INDEX_ENTRY <= self._bytes_left()
 
     def append(self, frame: EncodedFrame) -> None:
         if isinstance(frame, bytes) and self.backlog.offer(frame):
             return
         if self.backlog.used and isinstance(frame, bytes):  # it is full
-            self._drain()
+            self.write_out()
             self._make_room()
             if self.backlog.offer(frame):
                 return
-        self._drain()
+        self.write_out()
         self._write(frame)
         self._accept_unsure()
-        if self._live and not self._is_shown:
-            self._show()
         self._make_room()
 
+    def write_out(self) -> None:
+        """Bring the output up to date, and leave it at its end. The next frame will not wait in memory."""
+        self.backlog.room = 0
+        if not self.is_open:
+            raise ValueError(CLOSED)
+        if self._progress.unsure:
+            self._settle_unsure()
+        end, _, waiting, _ = self._progress
+        if self.output.can_rewind:
+            self.output.file.seek(end)
+        if waiting.used:
+            self.output.write(memoryview(waiting.memory)[: waiting.used])
+            self._advance(waiting.sizes, waiting.used)
+
     def flush(self) -> None:
-        self._drain()
-        if not self._is_shown:
-            self._show()
-        self._output.sync() if self._sync is True else self._output.flush()
+        """Do what the user's `flush` promises, which also puts the file in the place of an old one."""
+        self.write_out()
+        if not self.output.is_in_place:
+            self.output.commit(self._durable)
+        self._flush_output(durable=self._sync != "auto" and self._durable)
         self._make_room()
+
+    def finish(self) -> None:
+        """Write the index. If that fails on an output that can rewind, it can be tried again."""
+        output = self.output
+        if not (output.can_rewind and output.file.closed):  # or only the rename is left to do
+            self.write_out()
+            if self._durable and self._live:  # so that a crash cannot leave an index that lists lost records
+                output.sync()
+            self._write_index()
+            self._flush_output(durable=self._durable)
+        if not output.is_in_place:
+            output.commit(self._durable, last=True)
+        self.is_finished = True
 
     def close(self, *, finish: bool) -> None:
         """Write what is waiting and, with `finish`, the index. Closing again does nothing."""
         try:
             self._end(finish)
-            self._output.close()
+            self.output.close()
         except BaseException as error:
             try:
-                if self._output.can_rewind and not isinstance(error, OSError):  # it was only interrupted
+                # Not after the system's own error: a second `fsync` would pass, though the data is gone.
+                if self.output.can_rewind and not is_system_error(error):
                     self._end(finish)
             finally:
-                self._is_open, self.backlog.room = False, 0
-                self._output.close()
+                self._stop()
+                self.output.close()
             raise
 
-    def stop_buffering(self) -> None:
-        """Write what is buffered, and buffer no more.
-
-        The interpreter is exiting, and may never close this.
-        """
-        self.buffers = False
-        if self._is_shown and self._is_open:
-            self.flush()
-        elif self._output.replaces:
-            self.close(finish=False)
+    def discard(self) -> None:
+        """Close a log that has no record, and leave no file of its making."""
+        self._stop()
+        self.output.discard()
 
     def after_fork(self) -> None:
         self.backlog.room = 0
 
     def _end(self, finish: bool) -> None:
-        if self._is_open and (self._output.can_rewind or not self._progress.unsure):
+        if self.is_open and not self.is_finished:
             if finish:
-                self._finish()
-            elif self._live:
-                self._drain()
-                self._output.flush()
-        self._is_open = False
+                self.finish()
+            elif self._live and not self.is_torn:
+                self.write_out()
+                self.output.keep_unfinished()
+        self._stop()
 
-    def _finish(self) -> None:
-        output = self._output
-        if not (output.can_rewind and output.file.closed):  # or only the rename is left to do
-            self._drain()
-            if self._durable and self._live:  # so that a crash cannot leave an index that lists lost records
-                output.sync()
-            output.write(index_frame(memoryview(self._sizes)[: self._progress.records], self._progress.end))
-            output.sync() if self._durable else output.flush()
-        if not self._is_shown:
-            output.commit(self._durable, last=True)
+    def _stop(self) -> None:
+        self.backlog.room = 0
+        self.is_open = False
 
-    def _show(self) -> None:
-        self._output.commit(self._durable)
-        self._is_shown = True
+    def _flush_output(self, *, durable: bool) -> None:
+        if durable:
+            self.output.sync()
+        else:
+            self.output.flush()
 
     def _make_room(self) -> None:
-        if self.buffers:
+        if self.output.can_rewind:
             self.backlog = self._progress.waiting
             left = self._bytes_left() * ALIGNMENT // (ALIGNMENT + _INDEX_ENTRY)
             self.backlog.room = max(0, min(_BUFFER_SIZE, left))
@@ -138,35 +182,30 @@ class FrameLog(ForkAware):
     def _bytes_left(self) -> int:
         return self._max_bytes - self._progress.end - _INDEX_BASE - _INDEX_ENTRY * self._progress.records
 
-    def _drain(self) -> None:
-        """Bring the output up to date, and leave it at its end."""
-        self.backlog.room = 0
-        if not self._is_open:
-            raise ValueError("the Writer is closed")
-        if self._progress.unsure:
-            self._settle_unsure()
-        end, _, waiting, _ = self._progress
-        if self._output.can_rewind:
-            self._output.file.seek(end)
-        if waiting.used:
-            self._output.write(memoryview(waiting.memory)[: waiting.used])
-            self._advance(waiting.sizes, waiting.used)
-
     def _write(self, frame: EncodedFrame) -> None:
         self._progress = self._progress._replace(unsure=len(frame))
-        self._output.reserve(len(frame))
-        self._output.write(frame) if isinstance(frame, bytes) else self._output.write_large(frame)
-        self._output.end_frame()
+        self.output.reserve(len(frame))
+        if isinstance(frame, bytes):
+            self.output.write(frame)
+        else:
+            self.output.write_large(frame)
+        self.output.end_frame()
+
+    def _write_index(self) -> None:
+        index = index_frame(memoryview(self._sizes)[: self._progress.records], self._progress.end)
+        if not self.output.can_rewind:  # nothing may follow, not even the index again
+            self._progress = self._progress._replace(unsure=len(index))
+        self.output.write(index)
 
     def _settle_unsure(self) -> None:
         """A frame that is complete stays, since a reader may have mapped it."""
-        if not self._output.can_rewind:
-            raise ValueError("an earlier write failed part of the way; open the file in mode 'a' to go on")
+        if not self.output.can_rewind:
+            raise OSError(errno.EIO, _TORN)
         end, _, _, size = self._progress
-        if self._output.file.tell() == end + size:
+        if self.output.file.tell() == end + size:
             self._accept_unsure()
         else:
-            self._output.file.truncate(end)
+            self.output.file.truncate(end)
             self._progress = self._progress._replace(unsure=0)
 
     def _accept_unsure(self) -> None:

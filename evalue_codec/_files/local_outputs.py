@@ -4,17 +4,18 @@ import contextlib
 import errno
 import io
 import os
-import stat
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from zlib_ng.zlib_ng import crc32
 
 from .._format.tensor_bytes import PIECE_SIZE
+from .._helpers.interrupts import call_and_pass, ignoring, is_system_error
 from .._records.large_frame import LargeFrame
-from . import durability, locks
+from . import drafts, durability, locks
 from .locks import LockedFile
 from .outputs import Output
+from .permissions import copy_access
 
 
 class Device(Output):
@@ -36,28 +37,31 @@ class LocalFile(Output):
     """A regular file, locked against other writers.
 
     With `live`, as for a Writer, a new file is at its path from the start. Otherwise, and to replace an old
-    one, a temporary file is written and then renamed. Readers and maps of the old file keep the old file.
+    one, a draft is written and then renamed. Readers and maps of the old file keep the old file.
     """
 
     can_rewind = True
 
     def __init__(self, path: str, mode: str, *, live: bool) -> None:
         super().__init__()
-        self._path, self._mode, self._live = path, mode, live
+        self._path = path
+        self._mode = mode
+        self._live = live
         self._target = os.path.realpath(path)  # so that a symbolic link stays one
-        self._old, self._new = LockedFile(), LockedFile()
-        self._temporary: str | None = None
+        self._old = LockedFile()
+        self._new = LockedFile()
+        self._draft: str | None = None
+        self._identity: os.stat_result | None = None  # of the draft, once it is this output's own
+        self._is_creating = False
+
+    @property
+    def is_in_place(self) -> bool:
+        return self._draft is None
 
     def open(self) -> None:
-        was_there = os.path.lexists(self._path)
-        try:
-            if not self._open_in_place():
-                self._open_temporary()
-        except BaseException:
-            self.close()
-            if self._live and not was_there:
-                _remove_if_unused(self._path, only_empty=True)
-            raise
+        self._is_creating = self._live and not os.access(self._path, os.F_OK)
+        if not self._open_in_place():
+            self._open_draft()
 
     def write_large(self, frame: LargeFrame) -> None:
         if not (frame.is_worth_two_cores and hasattr(os, "pwrite")):
@@ -84,113 +88,132 @@ class LocalFile(Output):
             try:
                 os.posix_fallocate(self.file.fileno(), self.file.tell(), size)
             except OSError as error:
-                if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) or not is_system_error(error):
                     raise
 
     def commit(self, durable: bool = False, *, last: bool = False) -> None:
-        if self._temporary:
-            if durable and not self.file.closed:
-                self.sync()
-            if last:  # a late write error must come before the rename
-                self._new.close()
+        if self._draft:
+            if not self.file.closed:
+                self._write_through(durable)
             locks.taking_turns(os.path.dirname(self._target), self._rename)
             self._old.close()
             if self.file.closed and not last:
                 self.file = self._new.open(self._target)
-            self._remove_temporary()
         if durable:
             durability.sync_folder(os.path.dirname(self._target))
+        self._leave_draft()
 
     def close(self) -> None:
         try:
-            self._new.close()
+            self._leave_draft()
         finally:
-            self._remove_temporary()
+            self._new.close()
             self._old.close()
+
+    def discard(self) -> None:
+        if self._is_creating and self._new.is_at(self._target) and not os.path.getsize(self._target):
+            with ignoring(PermissionError):
+                os.unlink(self._target)
+        self.close()
+        if self._is_creating:  # an interrupt may have come before the file was known to be open
+            drafts.remove_if_unused(self._target, only_empty=True)
 
     def after_fork(self) -> None:
         """The files are the parent's. Left open here, they would keep their locks if it were killed."""
-        self._temporary = None
+        self._draft = None
+        self._is_creating = False
         for locked in (self._old, self._new):
             locked.close(unlock=False)
 
     def _open_in_place(self) -> bool:
         if self._mode == "a":
             self.file = self._new.open(self._path, os.O_CREAT)
+        elif self._mode == "x":
+            self.file = self._new.open(self._path, os.O_CREAT | os.O_EXCL)
         elif self._live:
-            with contextlib.suppress(FileExistsError) if self._mode == "w" else contextlib.nullcontext():
+            with ignoring(FileExistsError):
                 self.file = self._new.open(self._path, os.O_CREAT | os.O_EXCL)
         return self.file is not None
 
-    def _open_temporary(self) -> None:
-        old = self._guard_old_file()
-        self.replaces = old is not None
-        self._temporary = f"{_temporary_stem(self._target)}.{os.urandom(6).hex()}.tmp"
-        try:  # private until it has the old file's mode; or as the umask says
-            self.file = self._new.open(self._temporary, os.O_CREAT | os.O_EXCL, mode=0o600 if old else 0o666)
-        except OSError as error:
-            raise type(error)(error.errno, error.strerror, self._path) from None
+    def _open_draft(self) -> None:
+        drafts.remove_abandoned(self._target)
+        self.replaces = self._guard_old_file()
+        names = drafts.visible_names if self._live else drafts.hidden_names
+        mode = 0o600 if self.replaces else 0o666  # private until it has the old file's; or as the umask says
+        for draft in names(self._target):
+            self._draft = draft
+            with self._naming_the_target(), ignoring(FileExistsError, BlockingIOError):
+                # Its lock shows that it is not abandoned. A shared one lets the next save guard it at once.
+                self.file = self._new.open(draft, os.O_CREAT | os.O_EXCL, shared=not self._live, mode=mode)
+                break
         self._identity = os.fstat(self.file.fileno())
-        if old:
-            _copy_permissions(old, self._temporary)
+        if self.replaces and self._draft:
+            with ignoring(FileNotFoundError):
+                copy_access(self._target, self._draft)
 
-    def _guard_old_file(self, flags: int = 0) -> os.stat_result | None:
-        """Refuse a file that is read-only or has a writer, and keep writers from it meanwhile."""
+    def _guard_old_file(self, flags: int = 0) -> bool:
+        """Refuse a file that is read-only or has a writer, and keep writers from it. Say if there is one."""
+        with self._naming_the_target(), ignoring(FileNotFoundError):
+            self._old.open(self._target, flags, shared=not self._live)
+            return True
+        return False
+
+    @contextlib.contextmanager
+    def _naming_the_target(self) -> Iterator[None]:
         try:
-            return os.fstat(self._old.open(self._target, flags, shared=not self._live).fileno())
-        except FileNotFoundError:
-            return None
+            yield
         except OSError as error:
-            raise type(error)(error.errno, error.strerror, self._path) from None
+            if is_system_error(error):
+                error.filename = self._path
+            raise
+
+    def _write_through(self, durable: bool) -> None:
+        """Have a late write error come before the rename. A network drive reports it to any `close`."""
+        if durable:
+            self.sync()
+        call_and_pass(os.close, os.dup, self.file.fileno())
 
     def _rename(self) -> None:
-        """Move the temporary file into place, but never over a file that a Writer has opened meanwhile."""
-        assert self._temporary
-        if locks.names(self._target, self._identity):  # an interrupted call got this far
-            return None
+        """Move the draft into place, but never over a file that a Writer has opened meanwhile."""
+        assert self._draft
+        if self._is_ours(self._target):  # an interrupted call got this far
+            return
+        if not self._is_ours(self._draft):
+            raise FileNotFoundError(errno.ENOENT, "another program has removed the new file", self._draft)
         if not self._old.is_at(self._target):
-            with contextlib.suppress(OSError, AttributeError):  # unlike a rename, it fails if a file is there
-                return os.link(self._temporary, self._target)
+            with ignoring(OSError, AttributeError):  # unlike a rename, it fails if a file is there
+                os.link(self._draft, self._target)
+                return
             self._guard_old_file(os.O_CREAT)
-        try:
-            os.replace(self._temporary, self._target)
-        except PermissionError:  # Windows renames only closed files
-            self._old.close()
+        with ignoring(PermissionError):
+            os.replace(self._draft, self._target)
+            return
+        self._old.close()  # Windows renames only closed files
+        self._new.close()
+        os.replace(self._draft, self._target)
+
+    def _is_ours(self, path: str) -> bool:
+        return self._identity is not None and locks.names(path, self._identity)
+
+    def _leave_draft(self) -> None:
+        """Remove the draft's name, unless it is all that leads to a Writer's records."""
+        if self._draft is None:
+            return
+        if self._identity is None:  # opening did not get that far, so the name may be another's
             self._new.close()
-            os.replace(self._temporary, self._target)
+            drafts.remove_if_unused(self._draft, only_empty=self._live)
+        elif self._is_ours(self._draft):
+            if self._live and os.path.getsize(self._draft) and not self._is_ours(self._target):
+                self.kept_at = self._draft
+            else:
+                self._remove_draft(self._draft)
+        self._draft = None
 
-    def _remove_temporary(self) -> None:
-        if self._temporary:
-            with contextlib.suppress(OSError):
-                os.unlink(self._temporary)
-            self._temporary = None
-
-
-def remove_abandoned(paths: list[str]) -> None:
-    """Remove the temporary files of replacements of `paths` whose process was killed."""
-    stems = {_temporary_stem(os.path.realpath(path)) for path in paths}
-    for folder in set(map(os.path.dirname, stems)):
-        for name in (os.path.join(folder, name) for name in os.listdir(folder)):
-            if name.rsplit(".", 2)[0] in stems:
-                _remove_if_unused(name)
-
-
-def _remove_if_unused(path: str, *, only_empty: bool = False) -> None:
-    with contextlib.suppress(OSError), contextlib.closing(LockedFile()) as locked:
-        if not (locked.open(path).seek(0, os.SEEK_END) and only_empty):
-            os.unlink(path)
-
-
-def _copy_permissions(old: os.stat_result, path: str) -> None:
-    """Give `path` the old file's owner and mode, as far as this user and the file system allow."""
-    for owner in ((-1, old.st_gid), (old.st_uid, -1)):
-        with contextlib.suppress(OSError, AttributeError):
-            os.chown(path, *owner)
-    with contextlib.suppress(OSError):
-        os.chmod(path, stat.S_IMODE(old.st_mode))
-
-
-def _temporary_stem(target: str) -> str:
-    """Hidden from globs, and short whatever the target's name."""
-    folder, name = os.path.split(target)
-    return os.path.join(folder, f".evalue-{crc32(os.fsencode(name)):08x}")
+    def _remove_draft(self, draft: str) -> None:
+        """It is still locked, so no other save can have taken its name."""
+        with ignoring(OSError):
+            os.unlink(draft)
+            return
+        self._new.close()  # Windows removes only closed files
+        with ignoring(OSError):
+            os.unlink(draft)

@@ -9,6 +9,12 @@ from typing import IO, Any, TypeAlias
 File: TypeAlias = str | os.PathLike[str] | IO[bytes] | io.IOBase
 StorageOptions: TypeAlias = Mapping[str, Any] | None
 
+_OTHER_SUFFIXES = {  # and whether the command can write that format
+    **dict.fromkeys((".safetensors", ".pt", ".pth", ".npy", ".npz", ".pb"), True),
+    **dict.fromkeys((".json", ".jsonl", ".ndjson", ".parquet", ".arrow", ".feather"), True),
+    **dict.fromkeys((".onnx", ".gguf", ".h5", ".hdf5", ".pkl", ".pickle", ".pte", ".bpte", ".csv"), False),
+}
+
 
 class TakesValues:
     """Marks this package's writers. Their `write` takes values, so they must not pass for file objects."""
@@ -22,14 +28,31 @@ def local_path(file: object) -> str | None:
     if isinstance(file, str) and file.startswith("file://"):
         from urllib.parse import unquote
 
-        path = file.removeprefix("file://")  # fsspec takes it as it is, and `Path.as_uri` escapes it
+        path = _without_host(file.removeprefix("file://"))
+        # fsspec takes it as it is, and `Path.as_uri` escapes it.
         folder = os.path.dirname(path)
-        return (
-            path
-            if os.path.exists(folder if "%" in folder else path)
-            else unquote(path, errors="surrogateescape")
-        )
+        is_literal = os.path.exists(folder if "%" in folder else path)
+        return path if is_literal else unquote(path, errors="surrogateescape")
     return os.fsdecode(file) if isinstance(file, str | os.PathLike) and not is_url(file) else None
+
+
+def _without_host(path: str) -> str:
+    """What follows `file://`, without the name of this machine, or the slash before a drive of Windows."""
+    if path.startswith("localhost/"):
+        path = path.removeprefix("localhost")
+    return path[1:] if os.path.splitdrive(path[1:])[0].endswith(":") and path[0] == "/" else path
+
+
+def refuse_other_formats(file: File) -> None:
+    """Raise if the name promises another format, whose readers could not open .ev bytes."""
+    name = without_secrets(os.fsdecode(file)) if isinstance(file, str | os.PathLike) else ""
+    suffix = os.path.splitext(name)[1].lower()
+    if suffix in _OTHER_SUFFIXES:
+        ours = name[: -len(suffix)] + ".ev"
+        advice = f"; then `evalue convert {ours} {name}` gives a real one" if _OTHER_SUFFIXES[suffix] else ""
+        raise ValueError(
+            f"this writes .ev bytes, which no reader of {suffix} opens. Name it {ours!r}{advice}"
+        )
 
 
 def file_object(file: Any, method: str) -> Any:
@@ -47,8 +70,12 @@ def file_object(file: Any, method: str) -> Any:
 
 
 def shown_file(file: File) -> str:
-    """Name a file for a `repr`. That may end up in a log, so a URL has neither its login nor its query."""
+    """Name a file for a `repr` or an error."""
     if not isinstance(file, str | os.PathLike):
         return f"on a {type(file).__name__}"
-    name = os.fspath(file)
-    return repr(re.sub(r"(?<=://)[^/]*@|\?.*", "", name) if is_url(file) else name)
+    return repr(without_secrets(os.fsdecode(file)))
+
+
+def without_secrets(name: str) -> str:
+    """A name that may end up in a log. A URL loses its login and its query, which may hold a signature."""
+    return re.sub(r"(?<=://)[^/]*@|\?.*", "", name) if is_url(name) else name

@@ -1,11 +1,12 @@
 """The advisory lock that keeps a file to one writer. Where the system has no `flock`, nothing is locked."""
 
-import contextlib
 import errno
 import io
 import os
 import time
 from collections.abc import Callable
+
+from .._helpers.interrupts import ignoring, is_system_error
 
 try:
     import fcntl as fcntl
@@ -30,6 +31,16 @@ class LockedFile:
             if self.is_at(path):  # or else it was replaced meanwhile
                 return self.file
 
+    def open_if_unused(self, path: str) -> bool:
+        """Open and lock a file without waiting, and say whether that proves that nobody else has it."""
+        if fcntl is None:
+            return False
+        self.file = io.FileIO(path, "r+", opener=lambda name, base: os.open(name, base | os.O_NOFOLLOW))
+        with ignoring(OSError):
+            fcntl.flock(self.file.fileno(), fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return self.is_at(path)
+        return False
+
     def is_at(self, path: str) -> bool:
         if self.file is None or self.file.closed:
             return False
@@ -45,19 +56,22 @@ class LockedFile:
 
 def names(path: str, file: os.stat_result) -> bool:
     """Whether `path` leads to that file."""
-    try:
+    with ignoring(FileNotFoundError):
         return os.path.samestat(os.stat(path), file)
-    except FileNotFoundError:
-        return False
+    return False
 
 
-def taking_turns(folder: str, action: Callable[[], None]) -> None:
-    """Run a short action while no other runs one in this folder, as far as the folder can be locked."""
+def taking_turns(folder: str, action: Callable[[], None], *, waits: bool = False) -> None:
+    """Run an action while no other runs one in this folder, as far as the folder can be locked.
+
+    Unless it `waits`, it gives another only a moment.
+    """
     descriptor = None
     try:
-        with contextlib.suppress(OSError):
+        with ignoring(OSError):
             descriptor = os.open(folder, os.O_RDONLY)
-            _lock(descriptor)
+            while not _lock(descriptor) and waits:
+                pass
         action()
     finally:
         if descriptor is not None:
@@ -85,7 +99,7 @@ def _lock(descriptor: int, *, shared: bool = False) -> bool:
 
 def _unlock(descriptor: int) -> None:
     if fcntl:
-        with contextlib.suppress(OSError):
+        with ignoring(OSError):
             fcntl.flock(descriptor, fcntl.LOCK_UN)
 
 
@@ -93,5 +107,7 @@ def _try(descriptor: int, operation: int) -> bool:
     try:
         fcntl.flock(descriptor, operation | fcntl.LOCK_NB)
     except OSError as error:
+        if not is_system_error(error):
+            raise
         return not isinstance(error, BlockingIOError)  # any other error: this file system has no locks
     return True

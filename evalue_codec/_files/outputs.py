@@ -18,11 +18,18 @@ class Output(ForkAware):
     So Ctrl-C at any moment leaves nothing behind.
     """
 
-    replaces = False  # whether a file was there before
+    replaces = False  # whether a file was there before, or may have been
+    is_stored = True  # whether what has been written would be somewhere, if this were closed now
+    kept_at: str | None = None  # where that is, if it is not where the user asked for it
     can_rewind = False  # whether `file` is ours to seek in and to truncate
 
     def __init__(self, file: Any = None) -> None:
         self.file = file
+
+    @property
+    def is_in_place(self) -> bool:
+        """Whether what is written shows under the file's name, with no `commit`."""
+        return True
 
     def open(self) -> None:
         pass
@@ -64,5 +71,13 @@ class Output(ForkAware):
     def commit(self, durable: bool = False, *, last: bool = False) -> None:
         """Keep what is written, in place of what was there. With `last`, nothing more will be written."""
 
+    def keep_unfinished(self) -> None:
+        """Keep what is written, of a run that has failed, as far as that harms no old file."""
+        self.flush()
+
     def close(self) -> None:
         pass
+
+    def discard(self) -> None:
+        """Close, and remove the file if this made it and it is still empty."""
+        self.close()

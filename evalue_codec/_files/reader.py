@@ -6,13 +6,12 @@ import itertools
 import os
 import threading
 import typing
-import warnings
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, Generic, Self, SupportsIndex, TypedDict, Unpack, overload
 
 from .._codec.decoding import Framework
 from .._codec.registry import Registry
-from .._format.errors import DecodeError, TruncatedError, UnfinishedWarning
+from .._format.errors import DecodeError, TruncatedError
 from .._format.faults import plural
 from .._format.limits import Limits
 from .._format.text import human_size
@@ -29,6 +28,7 @@ from .seeking_reader import SeekingReader
 from .selecting import Selection
 from .sources import CompressedFile, Source, Stream
 from .stream_reader import StreamReader
+from .unfinished import accepted_directory, warn_of_writer
 
 if TYPE_CHECKING:
     from typing_extensions import TypeVar
@@ -37,17 +37,24 @@ if TYPE_CHECKING:
 else:
     T = typing.TypeVar("T")
 
-UNFINISHED = "the file is unfinished: its writer is still at work, or was stopped"
+UNFINISHED = "the file is unfinished: it was cut short, or its writer was stopped or is still at work"
 
 
 class ReadOptions(TypedDict, total=False):
-    """The keyword options of `Reader`, but `type`."""
+    """The keyword options of `load`, but `type` and `select`."""
 
     mmap: bool
     framework: Framework
     limits: Limits | None
     registry: Registry | None
     storage_options: StorageOptions
+
+
+class ReaderOptions(ReadOptions, total=False):
+    """The keyword options of `Reader`, but `type`."""
+
+    fields: Fields
+    unfinished: bool
 
 
 @overload
@@ -92,7 +99,7 @@ def load(
         (open_input if select is None else open_seekable)(file, storage_options)
     ) as source:
         if isinstance(source, Stream):
-            records = StreamReader(source, decoder)
+            records = StreamReader(source, decoder, unfinished=True)  # which is checked below
             values = list(itertools.islice(records, 2))
             _require_one_record(records.position)
             return values[0]
@@ -124,8 +131,10 @@ class Reader(Generic[T]):
     Args:
         file, type, mmap, framework, limits, registry, storage_options: As for `load`.
         fields: Give only these keys of each record. The other keys' large tensors are not read.
+        unfinished: Give the complete records of a file that has no index at its end, as a crash leaves it.
 
     Raises:
+        TruncatedError: The file is unfinished, and no writer is at work on it. A pipe raises at its end.
         DecodeError: It is not a .ev file. Reading a damaged record raises one too.
         PathError: A record that is read lacks one of the `fields`.
 
@@ -138,17 +147,10 @@ class Reader(Generic[T]):
     """
 
     @overload
-    def __init__(
-        self, file: File, *, type: type[T], fields: Fields = ..., **options: Unpack[ReadOptions]
-    ) -> None: ...
+    def __init__(self, file: File, *, type: type[T], **options: Unpack[ReaderOptions]) -> None: ...
     @overload
     def __init__(
-        self: "Reader[Any]",
-        file: File,
-        *,
-        type: Any = ...,
-        fields: Fields = ...,
-        **options: Unpack[ReadOptions],
+        self: "Reader[Any]", file: File, *, type: Any = ..., **options: Unpack[ReaderOptions]
     ) -> None: ...
     def __init__(
         self,
@@ -156,6 +158,7 @@ class Reader(Generic[T]):
         *,
         type: Any = None,
         fields: Fields = None,
+        unfinished: bool = False,
         mmap: bool = False,
         framework: Framework = "numpy",
         limits: Limits | None = None,
@@ -170,6 +173,7 @@ class Reader(Generic[T]):
             "registry": registry,
         }
         self._options: dict[str, Any] = {"mmap": mmap, "storage_options": storage_options, **options}
+        self._options["unfinished"] = self._may_be_unfinished = unfinished
         self._decoder, self._lock = decoder_for(mmap=mmap, **options), threading.Lock()
         path = local_path(file)
         self._name = os.path.abspath(path) if path is not None else str(file) if is_url(file) else None
@@ -178,7 +182,7 @@ class Reader(Generic[T]):
         self._input = source = open_input(file, storage_options)
         try:
             if isinstance(source, Stream):
-                self._stream = StreamReader(source, self._decoder)
+                self._stream = StreamReader(source, self._decoder, unfinished=unfinished)
             else:
                 self._start_seeking(source)
         except BaseException:
@@ -258,10 +262,9 @@ class Reader(Generic[T]):
             yield from self._seeking
             return
         if isinstance(self._input, CompressedFile):
-            self._stream = StreamReader(self._input.from_start(), self._decoder)
-        yield from (records := self._stream)
-        if not records.position.finished:
-            warn_unfinished(self._name, 3)
+            again = self._input.from_start()
+            self._stream = StreamReader(again, self._decoder, unfinished=self._may_be_unfinished)
+        yield from self._stream
 
     def _indexed(self) -> SeekingReader:
         if self._seeking is not None:
@@ -276,10 +279,11 @@ class Reader(Generic[T]):
             )
 
     def _start_seeking(self, source: Source) -> SeekingReader:
-        self._seeking = records = SeekingReader(source, self._decoder)
-        if not records.directory.finished and not records.directory.damage:
-            warn_unfinished(self._name, 4)
-        return records
+        directory = accepted_directory(source, unfinished=self._may_be_unfinished)
+        if not (directory.finished or directory.damage or self._may_be_unfinished):
+            warn_of_writer(self._name, 4)
+        self._seeking = SeekingReader(source, self._decoder, directory)
+        return self._seeking
 
 
 def as_stored(reader: Reader[Any]) -> tuple[str | None, SeekingReader]:
@@ -290,15 +294,11 @@ def as_stored(reader: Reader[Any]) -> tuple[str | None, SeekingReader]:
     )
 
 
-def warn_unfinished(name: str | None, stacklevel: int) -> None:
-    warnings.warn(f"{name}: {UNFINISHED}" if name else UNFINISHED, UnfinishedWarning, stacklevel)
-
-
 def _require_one_record(position: Position) -> None:
     if position.records > 1:
         raise DecodeError("the file holds more than one record; read it with Reader", 0)
     if not position.finished:
-        advice = f"{UNFINISHED}; Reader gives the records that it has"
+        advice = f"{UNFINISHED}; Reader(unfinished=True) gives the records that it has"
         raise TruncatedError(advice if position.offset else "the file is empty", position.offset)
     if not position.records:
         raise DecodeError("the file holds no record", 0)

@@ -39,10 +39,10 @@ class Finding(NamedTuple):
     uncertain: bool = False  # found by searching, so it may be part of a file that a record contained
 
 
-def copy_intact(source: Source, file: IO[bytes], limits: Limits | None = None) -> Iterator[Finding]:
+def copy_intact(survey: "Survey", file: IO[bytes]) -> Iterator[Finding]:
     """Write a finished file, and yield the findings. Records are copied verbatim, checksums too."""
     sizes = no_sizes()
-    for finding in Survey(source, limits):
+    for finding in survey:
         if finding.record:
             file.writelines(piece.data for piece in finding.record.pieces(0, finding.size))
             sizes.append(finding.size)

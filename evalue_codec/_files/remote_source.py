@@ -1,5 +1,6 @@
 """A file behind a URL. A request costs as much as a megabyte, so reads are planned."""
 
+import copy
 import functools
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -30,6 +31,13 @@ class RemoteSource(Source):
     @property
     def version(self) -> Any:
         return self._facts.version
+
+    def for_indexes(self) -> Source:
+        if self._remote.origin is None:
+            return self
+        direct = copy.copy(self)
+        direct._remote = self._remote.origin
+        return direct
 
     def read_some(self, offset: int, buffer: memoryview) -> int:
         count = max(0, min(len(buffer), self.size - offset))

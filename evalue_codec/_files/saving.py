@@ -42,6 +42,17 @@ def save_frames(
         raise
 
 
+def remove(name: str) -> None:
+    """Remove the file at a path or a URL."""
+    if (path := local_path(name)) is not None:
+        os.unlink(path)
+        return
+    from .remote import Remote
+
+    remote = Remote(name, None)
+    remote.attempt(lambda filesystem: filesystem.rm_file(remote.path))
+
+
 @contextlib.contextmanager
 def replacing(name: str) -> Iterator[IO[bytes]]:
     """A file for any bytes, which takes the place of `name` only if the block ends without an error."""

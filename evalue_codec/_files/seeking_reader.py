@@ -48,7 +48,7 @@ class SeekingReader:
         """Intact indexes that agree with each header prove as much as the chain, and let reads be planned."""
         if self.directory.is_indexed and (self.source.is_remote or isinstance(self._decoder, FieldDecoder)):
             return self.between(0, len(self))
-        return Chain(self.source, self._maps).values(self._decoder)
+        return Chain(self.source, self._maps).values(self._decoder, may_be_torn=bool(self.directory.torn))
 
     def read(self, index: SupportsIndex) -> Any:
         number = self.number(index)

@@ -84,8 +84,17 @@ class Source:
                 start = end
         return block
 
-    def is_being_written(self) -> bool:
+    def has_writer(self) -> bool:
+        """Whether a writer is known to be at work. Only a local lock can show that."""
         return False
+
+    def catch_up(self) -> bool:
+        """Take in what has been added to the file since it was opened, and say whether anything was."""
+        return False
+
+    def for_indexes(self) -> "Source":
+        """The same bytes, from where it is cheapest to read a few of them."""
+        return self
 
     def close(self) -> None:
         self.closed = True
@@ -147,8 +156,13 @@ class LocalSource(FileObjectSource):
             self.bytes_read += len(block)
             return block
 
-    def is_being_written(self) -> bool:
-        return locks.has_writer(self.file.fileno()) or os.fstat(self.file.fileno()).st_size != self.size
+    def has_writer(self) -> bool:
+        return locks.has_writer(self.file.fileno())
+
+    def catch_up(self) -> bool:
+        before = self.size
+        self.size = os.fstat(self.file.fileno()).st_size
+        return self.size != before
 
 
 class Stream:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from .._format.errors import DecodeError
+from .._format.errors import DecodeError, TruncatedError
 from .._format.limits import NO_LIMITS
 from .._records.decoder import RecordDecoder
 from .._records.frame import Frame
@@ -11,12 +11,17 @@ from .._records.position import Position
 from .._records.splitter import Splitter
 from .blob_reading import maps_for
 from .sources import Stream
+from .unfinished import cut_short
 
 
 class StreamReader(Iterator[Any]):
-    """Reads a stream's records in one pass, shared by all who iterate. An error is raised again and again."""
+    """Reads a stream's records in one pass, shared by all who iterate. An error is raised again and again.
 
-    def __init__(self, stream: Stream, decoder: RecordDecoder) -> None:
+    Unless it may be `unfinished`, a stream with no index at its end raises after its last record.
+    """
+
+    def __init__(self, stream: Stream, decoder: RecordDecoder, *, unfinished: bool = False) -> None:
+        self._may_be_unfinished = unfinished
         maps_for(stream, decoder)
         self._read_some, self._decoder, self.position = stream.read_some, decoder, Position()
         self._splitter = Splitter(NO_LIMITS if stream.has_end else decoder.limits, self.position)
@@ -30,8 +35,7 @@ class StreamReader(Iterator[Any]):
         try:
             while not isinstance(step := splitter.next_step(self._total), Frame):
                 if not (count := self._read_some(step)):
-                    splitter.end(self._total)
-                    self.has_ended = True
+                    self._end()
                     raise StopIteration
                 self._total += count
             splitter.drop(step)
@@ -39,3 +43,14 @@ class StreamReader(Iterator[Any]):
         except DecodeError as error:
             self._failure = error
             raise
+
+    def _end(self) -> None:
+        self.has_ended = True
+        torn = None
+        try:
+            self._splitter.end(self._total)
+        except TruncatedError as error:
+            torn = error
+            self.position.finished = False
+        if not (self.position.finished or self._may_be_unfinished):
+            raise cut_short(self._total, torn)

@@ -12,20 +12,20 @@ import numpy as np
 
 from .._codec.registry import Registry
 from .._files.finding import Files, Pattern
-from .._files.local_outputs import remove_abandoned
 from .._files.locations import StorageOptions, local_path
+from .._files.reader import ReaderOptions
 from .._files.saving import save_frames
 from .._helpers.extras import require
 from .._helpers.public import public
 from .._records.encoder import Compress, RecordEncoder
 from ._naming import ShardNames
 from ._registrations import Registrations
-from ._shards import ReadOptions, Shard, Shards
+from ._shards import Shard, Shards
 
 
 @public
 def read_bag(
-    files: Files, *, blocksize: int = 64 << 20, type: Any = None, **options: Unpack[ReadOptions]
+    files: Files, *, blocksize: int = 64 << 20, type: Any = None, **options: Unpack[ReaderOptions]
 ) -> Any:
     """Make a `dask.bag` of the records of many files, in order.
 
@@ -34,19 +34,21 @@ def read_bag(
     Args:
         files: A path, a folder, a glob or a URL, or several of those.
         blocksize: About how many stored bytes make a partition.
-        type, fields, mmap, framework, limits, registry, storage_options: As for `Reader`.
+        type, fields, unfinished, mmap, framework, limits, registry, storage_options: As for `Reader`.
 
     Raises:
-        FileNotFoundError: No file matches.
+        FileNotFoundError: No file matches, or a shard is missing between others.
         TruncatedError: A shard is cut short.
     """
     dask, bags = require("dask", "read_bag"), require("dask.bag", "read_bag")
     if blocksize <= 0:
         raise ValueError("blocksize must be positive")
+    shards = Shards(files, {"type": type, **options})
+    shards.check_writers(ranks=1)
     reading = dask.delayed(_read_partition, pure=False)
     parts = [
         reading(shard, *span, Registrations(), dask_key_name=f"{_input_name(shard.path)}-{uuid.uuid4().hex}")
-        for shard in Shards(files, {"type": type, **options}).all
+        for shard in shards.all
         for span in _spans(shard.offsets, blocksize)
     ]
     return bags.from_delayed(parts) if parts else bags.from_sequence([])
@@ -77,14 +79,15 @@ def write_bag(
     """
     dask, names = require("dask", "write_bag"), ShardNames(pattern, storage_options)
     inputs = {key.rpartition("-")[0] for key in bag.__dask_graph__() if isinstance(key, str)}
-    for number, path in names.existing().items():
+    for number in names.existing():
+        path = names[number]
         if number >= bag.npartitions:
             raise FileExistsError(f"{path} is left from a run with more shards, and would be read with these")
         if _input_name(path) in inputs:
             raise FileExistsError(f"the bag reads {path}, which writing would destroy; give another pattern")
     writing = dask.delayed(_write_partition, pure=False)
     options = (compress, registry, storage_options, Registrations())
-    done = dask.delayed(_tidy)(
+    done = dask.delayed(list)(
         [writing(part, names[number], *options) for number, part in enumerate(bag.to_delayed())]
     )
     return done.compute() if compute else done
@@ -119,8 +122,3 @@ def _write_partition(
         map(RecordEncoder(compress=compress, registry=registry).encode, records), path, "auto", storage
     )
     return path
-
-
-def _tidy(paths: list[str]) -> list[str]:
-    remove_abandoned([path for path in paths if local_path(path)])
-    return paths

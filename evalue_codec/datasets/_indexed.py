@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, Generic, SupportsIndex, Unpack, overload
 import numpy as np
 
 from .._files.finding import Files
-from .._files.reader import T
+from .._files.reader import ReaderOptions, T
 from .._helpers.public import public
 from ._order import plain_windows
-from ._shards import ReadOptions, Shards, transformed
+from ._shards import Shards, transformed
 
 if TYPE_CHECKING:
     from torch.utils.data import Dataset
@@ -26,11 +26,11 @@ class RecordDataset(Dataset[T]):
     Args:
         files: A path, a folder, a glob or a URL, or several of those.
         transform: Is applied to each record.
-        type, fields, mmap, framework, limits, registry, storage_options: As for `Reader`.
+        type, fields, unfinished, mmap, framework, limits, registry, storage_options: As for `Reader`.
 
     Raises:
-        FileNotFoundError: No file matches.
-        TruncatedError: A shard is cut short.
+        FileNotFoundError: No file matches, or a shard is missing between others.
+        TruncatedError: A shard is cut short; or there are several ranks, and its writer is at work.
         OSError: A shard cannot be read, or has changed since the dataset was made.
 
     >>> with ev.datasets.ShardWriter("words/part-*.ev") as writer:
@@ -42,11 +42,16 @@ class RecordDataset(Dataset[T]):
 
     @overload
     def __init__(
-        self, files: Files, *, transform: Callable[[Any], T], type: Any = ..., **options: Unpack[ReadOptions]
+        self,
+        files: Files,
+        *,
+        transform: Callable[[Any], T],
+        type: Any = ...,
+        **options: Unpack[ReaderOptions],
     ) -> None: ...
     @overload
     def __init__(
-        self, files: Files, *, transform: None = ..., type: type[T], **options: Unpack[ReadOptions]
+        self, files: Files, *, transform: None = ..., type: type[T], **options: Unpack[ReaderOptions]
     ) -> None: ...
     @overload
     def __init__(
@@ -55,7 +60,7 @@ class RecordDataset(Dataset[T]):
         *,
         transform: None = ...,
         type: Any = ...,
-        **options: Unpack[ReadOptions],
+        **options: Unpack[ReaderOptions],
     ) -> None: ...
     def __init__(
         self,
@@ -63,9 +68,10 @@ class RecordDataset(Dataset[T]):
         *,
         transform: Callable[[Any], Any] | None = None,
         type: Any = None,
-        **options: Unpack[ReadOptions],
+        **options: Unpack[ReaderOptions],
     ) -> None:
         self._shards, self._transform = Shards(files, {"type": type, **options}), transform
+        self._shards.check_writers()
 
     @property
     def paths(self) -> list[str]:
@@ -73,6 +79,7 @@ class RecordDataset(Dataset[T]):
         return [shard.path for shard in self._shards.all]
 
     def __len__(self) -> int:
+        self._shards.refuse_writers()  # a sampler may be the first to ask once the job has started
         return self._shards.count
 
     @overload

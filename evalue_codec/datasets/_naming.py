@@ -1,9 +1,14 @@
 """The names of the shards that are written to a pattern."""
 
 import os
+import re
 
 from .._files.finding import Pattern, matching
 from .._files.locations import StorageOptions, local_path
+
+_MOST_REMEMBERED = 1024
+_last_begun: dict[str, tuple[int, int]] = {}
+"""By pattern: the last shard that this process began, and the time of its folder just after that."""
 
 
 class ShardNames:
@@ -17,21 +22,34 @@ class ShardNames:
             text = os.path.abspath(path)
             os.makedirs(os.path.dirname(text), exist_ok=True)
         self._before, _, self._after = text.rpartition("*")
-        self._pattern, self._storage_options = text, storage_options
+        self._pattern = text
+        self._storage_options = storage_options
+        self._folder = None if path is None else os.path.dirname(text)
 
     def __getitem__(self, number: int) -> str:
         return f"{self._before}{number:05}{self._after}"
 
-    def existing(self) -> dict[int, str]:
-        """Find the shards that are there, by number and in order."""
-        stems = {
-            name.removeprefix(self._before).removesuffix(self._after): name
-            for name in matching(self._pattern, self._storage_options)
-        }
-        return dict(
-            sorted(
-                (int(stem), name)
-                for stem, name in stems.items()
-                if stem.isdecimal() and self[int(stem)] == name
-            )
-        )
+    def existing(self) -> list[int]:
+        """Find the numbers of the shards that are there, in order."""
+        if self._folder is None:
+            before, names = self._before, matching(self._pattern, self._storage_options)
+        else:
+            before, names = os.path.basename(self._before), os.listdir(self._folder)
+        numbered = re.compile(f"{re.escape(before)}([0-9]{{5}}|[1-9][0-9]{{5,}}){re.escape(self._after)}")
+        return sorted(int(found[1]) for found in map(numbered.fullmatch, names) if found)
+
+    def last(self) -> int | None:
+        """Find the highest of those. A folder that nobody else has changed is not listed again."""
+        if self._folder is not None and self._pattern in _last_begun:
+            number, time = _last_begun[self._pattern]
+            is_last = os.path.exists(self[number]) and not os.path.lexists(self[number + 1])
+            if is_last and time == os.stat(self._folder).st_mtime_ns:
+                return number
+        return max(self.existing(), default=None)
+
+    def remember_last(self, number: int) -> None:
+        """Call it when that shard has just been made."""
+        if len(_last_begun) >= _MOST_REMEMBERED:
+            _last_begun.clear()
+        if self._folder is not None:
+            _last_begun[self._pattern] = number, os.stat(self._folder).st_mtime_ns

@@ -19,6 +19,19 @@ def share(places: range, part: int, parts: int) -> range:
     return places[len(places) * part // parts : len(places) * (part + 1) // parts]
 
 
+def share_in_batches(places: range, worker: int, workers: int, batch_size: int) -> range:
+    """A worker's share, as whole batches but for one.
+
+    A loader asks its workers in turn. So the first ones get a batch more, and whoever is asked last of all
+    gets the short one.
+    """
+    batches = -(-len(places) // batch_size)
+    sizes = [len(range(one, batches, workers)) * batch_size for one in range(workers)]
+    sizes[(batches - 1) % workers] -= batches * batch_size - len(places)
+    start = sum(sizes[:worker])
+    return places[start : start + sizes[worker]]
+
+
 def plain_windows(places: range, size: int) -> Iterator[Array]:
     return (np.arange(start, min(start + size, places.stop)) for start in places[::size])
 
@@ -37,12 +50,17 @@ class Shuffle:
         lengths = np.minimum(block, count - self._starts)
         self._places = np.cumsum(lengths) - lengths
 
+    def numbers_at(self, places: Array) -> Array:
+        """The numbers of the records at those places of the shuffled blocks."""
+        blocks = self._places.searchsorted(places, "right") - 1
+        numbers: Array = (self._starts[blocks] + places - self._places[blocks] + self._turn) % self._count
+        return numbers
+
     def windows(self, places: range, done: int) -> Iterator[Array]:
         """The numbers of the records at those places, after the first `done`."""
         generator = np.random.RandomState(0)
         for window in plain_windows(places[done - done % self._window :], self._window):
-            blocks = self._places.searchsorted(window, "right") - 1
-            numbers = (self._starts[blocks] + window - self._places[blocks] + self._turn) % self._count
+            numbers = self.numbers_at(window)
             generator.seed(_seed(f"{self._key} {window[0]}"))
             generator.shuffle(numbers)
             yield numbers[max(0, places.start + done - window[0]) :]

@@ -2,36 +2,32 @@
 
 import contextlib
 import errno
-import itertools
-from collections.abc import Iterator
 from typing import Literal
 
 from .._codec.registry import Registry
-from .._files.directory import read_directory
+from .._files.directory import runs_from_end
 from .._files.finding import Pattern
-from .._files.frame_log import FrameLog
-from .._files.locations import StorageOptions, local_path
+from .._files.locations import StorageOptions, local_path, refuse_other_formats, without_secrets
 from .._files.opening import open_seekable
-from .._files.outputs import Output
-from .._files.saving import output_for
 from .._files.writer import BaseWriter, Writer
 from .._helpers.public import public
-from .._records.encoder import Compress, EncodedFrame, RecordEncoder
-from .._records.small_frames import Backlog
+from .._records.encoder import Compress, RecordEncoder
 from ._naming import ShardNames
+from ._shard_log import ShardLog
 
 
 @public
 class ShardWriter(BaseWriter):
     """Writes records to a row of files, and starts the next one at a given size.
 
-    What threads, forks and interrupts may do is as for `Writer`. `paths` lists the shards that it has begun.
+    What threads, forks and interrupts may do is as for `Writer`. If a shard's upload fails, the writer goes
+    on with a new shard, and `close` raises and says which records are lost.
 
     Args:
         pattern: A path or URL such as `train-*.ev`, where the `*` stands for 00000, 00001 and so on.
         mode: "x" refuses a pattern that has shards. "a" goes on after the last, and finishes that if need be.
         max_bytes: No shard is larger, unless one record alone is.
-        compress, registry, storage_options: As for `save`.
+        flush_every, compress, registry, storage_options: As for `Writer`.
 
     Raises:
         FileExistsError: The mode is "x", and there is a shard already.
@@ -49,6 +45,7 @@ class ShardWriter(BaseWriter):
         mode: Literal["x", "a"] = "x",
         *,
         max_bytes: int = 256 << 20,
+        flush_every: float | None = 1.0,
         compress: Compress = None,
         registry: Registry | None = None,
         storage_options: StorageOptions = None,
@@ -58,57 +55,32 @@ class ShardWriter(BaseWriter):
         if max_bytes <= 0:
             raise ValueError("max_bytes must be positive")
         encoder = RecordEncoder(compress=compress, registry=registry)
-        log = _ShardLog(_free_names(ShardNames(pattern, storage_options), mode), max_bytes, storage_options)
-        self.paths = log.paths
-        self._start(pattern, encoder, log, log.start_shard)
-
-
-def _free_names(names: ShardNames, mode: str) -> Iterator[str]:
-    existing = names.existing()
-    last = existing.get(max(existing, default=0))
-    if last and mode == "x":
-        raise FileExistsError(
-            errno.EEXIST, "a shard is there already; remove the old ones, or give mode='a'", last
-        )
-    if last and local_path(last):
-        with contextlib.closing(open_seekable(last)) as source:
-            if not read_directory(source).finished:  # its writer was stopped, or else this is refused
-                Writer(last, "a").close()
-    return map(names.__getitem__, itertools.count(max(existing, default=-1) + 1))
-
-
-class _ShardLog:
-    def __init__(self, names: Iterator[str], max_bytes: int, storage_options: StorageOptions) -> None:
-        self._names, self._max_bytes, self._storage_options = names, max_bytes, storage_options
-        self.paths: list[str] = []
-        self._shard = FrameLog(Output())  # closed
+        refuse_other_formats(pattern)
+        names = ShardNames(pattern, storage_options)
+        self._shards = ShardLog(names, _first_number(names, mode), max_bytes, storage_options)
+        self._start(pattern, encoder, self._shards, self._shards.ready, flush_every)
 
     @property
-    def buffers(self) -> bool:
-        return self._shard.buffers
+    def paths(self) -> list[str]:
+        """The shards that it has begun."""
+        return self._shards.paths
 
-    @property
-    def backlog(self) -> Backlog:
-        return self._shard.backlog
 
-    def start_shard(self) -> None:
-        path = next(self._names)
-        output = output_for(path, "x", self._storage_options, live=True)
-        self._shard = FrameLog(output, max_bytes=self._max_bytes)
-        self._shard.open()
-        self.paths.append(path)
+def _first_number(names: ShardNames, mode: str) -> int:
+    last = names.last()
+    if last is None:
+        return 0
+    if mode == "x":
+        reason = "a shard is there already; remove the old ones, or give mode='a'"
+        raise FileExistsError(errno.EEXIST, reason, without_secrets(names[last]))
+    if local_path(names[last]):
+        _finish(names[last])
+    return last + 1
 
-    def append(self, frame: EncodedFrame) -> None:
-        if not self._shard.has_room_for(frame):
-            self._shard.close(finish=True)
-            self.start_shard()
-        self._shard.append(frame)
 
-    def flush(self) -> None:
-        self._shard.flush()
-
-    def close(self, *, finish: bool) -> None:
-        self._shard.close(finish=finish)
-
-    def stop_buffering(self) -> None:
-        self._shard.stop_buffering()
+def _finish(path: str) -> None:
+    """Give a shard the index that its writer did not. If that is still at work, this is refused."""
+    with contextlib.closing(open_seekable(path)) as source:
+        is_finished = next(runs_from_end(source), None) is not None
+    if not is_finished:
+        Writer(path, "a").close()

@@ -4,43 +4,43 @@ It gives every record that they held when it was made, or an error that names on
 """
 
 import collections
+import contextlib
 import functools
 import hashlib
 import itertools
 import operator
+import os
 import socket
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from .._files import reader as reading
 from .._files.directory import Directory
 from .._files.finding import Files, find_files
-from .._files.locations import is_url, local_path
+from .._files.locations import is_url, local_path, without_secrets
 from .._files.opening import open_seekable
-from .._files.remote import changed
+from .._files.retrying import Refusal, changed
 from .._files.seeking_reader import SeekingReader
+from .._files.sources import Source
+from .._files.unfinished import accepted_directory, warn_of_writer
 from .._format.dtypes import Array
 from .._format.errors import Error, TruncatedError
 from .._format.faults import plural
 from .._format.paths import printable
 from .._helpers.forks import ForkAware
 from .._helpers.threads import in_order
-from .._records.fields import Fields, decoder_for
+from .._records.decoder import RecordDecoder
+from .._records.fields import decoder_for
 from ._registrations import Registrations
 
 T = TypeVar("T")
 
 _MOST_OPEN_FILES = 64
 _REQUEST_BYTES = 4 << 20
-
-
-class ReadOptions(reading.ReadOptions, total=False):
-    """The keyword options of `Reader`, but `type`."""
-
-    fields: Fields
+_OF_THE_FILE = ("storage_options", "unfinished")  # options that are not the decoder's
 
 
 class Seal(NamedTuple):
@@ -58,7 +58,9 @@ class Shard:
 
     def __init__(self, path: str, options: dict[str, Any]) -> None:
         self.path, self._options, self.is_remote = path, options, local_path(path) is None and is_url(path)
+        self.shown = without_secrets(path)
         self.seal: Seal | None = None
+        self.had_writer = False  # when it was sealed
         self._known: tuple[Any, Directory] | None = None
 
     def __getstate__(self) -> dict[str, Any]:
@@ -70,19 +72,31 @@ class Shard:
         assert self._known
         return self._known[1].offsets
 
+    def make_seal(self) -> SeekingReader | None:
+        """Note what the file holds now. Give the open file, unless that would keep a cache from its job."""
+        source = self._open_source()
+        try:
+            direct = source.for_indexes()
+            if direct is not source:
+                with contextlib.suppress(Refusal):  # a server that has no ranges is why some use a cache
+                    self._known = None, self._seal(direct).directory
+                    return None
+            reader = self._seal(source)
+            self._known = (source.size, source.version), reader.directory
+            return reader
+        except BaseException:
+            source.close()
+            raise
+
     def open(self) -> SeekingReader:
-        options = dict(self._options)
-        source = open_seekable(self.path, options.pop("storage_options", None))
-        source.tail_size = 8 << 10
+        source = self._open_source()
         try:
             version = source.size, source.version
-            is_known = self._known is not None and self._known[0] == version
-            reader = SeekingReader(
-                source, decoder_for(**options), self._known[1] if self._known and is_known else None
-            )
-            if not is_known:
-                self._check(reader)
-                self._known = version, reader.directory
+            if self._known is not None and self._known[0] == version:
+                return SeekingReader(source, self._decoder(), self._known[1])
+            reader = SeekingReader(source, self._decoder())
+            self._require_unchanged(reader)
+            self._known = version, reader.directory
             return reader
         except BaseException:
             source.close()
@@ -96,22 +110,31 @@ class Shard:
         try:
             return action(*arguments)
         except Error as error:
-            error.reason += f" (in {printable(self.path)})"
+            error.reason += f" (in {printable(self.shown)})"
             raise
 
-    def _check(self, reader: SeekingReader) -> None:
+    def _open_source(self) -> Source:
+        source = open_seekable(self.path, self._options.get("storage_options"))
+        source.tail_size = 8 << 10
+        return source
+
+    def _decoder(self) -> RecordDecoder:
+        return decoder_for(
+            **{name: value for name, value in self._options.items() if name not in _OF_THE_FILE}
+        )
+
+    def _seal(self, source: Source) -> SeekingReader:
+        had_writer = source.has_writer()
+        directory = accepted_directory(source, unfinished=self._options.get("unfinished", False))
+        reader = SeekingReader(source, self._decoder(), directory)
+        count = len(reader)
+        self.had_writer = had_writer or source.has_writer()
+        self.seal = Seal(count, source.size, _content(reader, count), source.version, socket.gethostname())
+        return reader
+
+    def _require_unchanged(self, reader: SeekingReader) -> None:
+        assert self.seal
         source, count = reader.source, len(reader)
-        if self.seal is None:
-            if not reader.directory.finished and not source.is_being_written():
-                raise TruncatedError(
-                    "the shard is unfinished or cut short; `evalue recover` saves what it has", source.size
-                )
-            if not reader.directory.finished:
-                reading.warn_unfinished(self.path, 2)
-            self.seal = Seal(
-                count, source.size, _content(reader, count), source.version, socket.gethostname()
-            )
-            return
         was_appended_to, is_copy = source.size > self.seal.size, self.seal.host != socket.gethostname()
         is_touched = source.version != self.seal.version and (
             self.is_remote or not (was_appended_to or is_copy)
@@ -121,7 +144,7 @@ class Shard:
             or count < self.seal.records
             or _content(reader, self.seal.records) != self.seal.content
         ):
-            raise changed(self.path)
+            raise changed(self.shown)
 
 
 def _content(reader: SeekingReader, count: int) -> bytes:
@@ -139,7 +162,7 @@ class Shards(ForkAware):
         self.all = [Shard(path, options) for path in find_files(files, options.get("storage_options"))]
         self.is_remote, self._registrations = any(shard.is_remote for shard in self.all), Registrations()
         self.__setstate__({})
-        opening = [(0, functools.partial(shard.naming, self._reader, shard)) for shard in self.all]
+        opening = [(0, functools.partial(shard.naming, self._seal, shard)) for shard in self.all]
         collections.deque(in_order(opening, side_by_side=self.is_remote), 0)
         self.seals = [shard.seal for shard in self.all if shard.seal]
         self.starts = np.cumsum([0, *(seal.records for seal in self.seals)])
@@ -151,7 +174,8 @@ class Shards(ForkAware):
             max(1, (8 if has_fields and not self.is_remote else 1) * _REQUEST_BYTES // self.mean_size), 16384
         )
         """How many records are worth reading at a time."""
-        self._local.clear()
+        self._written = [shard.shown for shard in self.all if shard.had_writer]
+        self._may_be_unfinished = options.get("unfinished", False)
 
     def __getstate__(self) -> dict[str, Any]:
         return {
@@ -169,6 +193,20 @@ class Shards(ForkAware):
 
     def after_fork(self) -> None:
         self._lock = threading.Lock()
+
+    def check_writers(self, ranks: int | None = None) -> None:
+        """Refuse shards that are being written if there are several ranks, and otherwise warn of them."""
+        self.refuse_writers(ranks)
+        for name in () if self._may_be_unfinished else self._written:
+            warn_of_writer(name, 4)
+
+    def refuse_writers(self, ranks: int | None = None) -> None:
+        """Ranks that count a growing shard at different moments would share it out differently."""
+        if self._written and (ranks or _ranks_in_job()) > 1:
+            raise TruncatedError(
+                f"the writer of {printable(self._written[0])} is still at work, so ranks could disagree "
+                "on its records; close the writer, or give a list of the finished shards"
+            )
 
     def read(self, number: int) -> Any:
         shard = self.all[at := int(self.starts.searchsorted(number, "right")) - 1]
@@ -210,6 +248,11 @@ class Shards(ForkAware):
         reader = self._reader(shard)
         return reader.take_valid(numbers) if shard.is_remote else reader.fetch(numbers, shard.naming)
 
+    def _seal(self, shard: Shard) -> None:
+        reader = shard.make_seal()
+        if reader is not None and shard.is_remote:
+            self._remote[shard] = reader
+
     def _reader(self, shard: Shard) -> SeekingReader:
         """Give an open reader. One that drops out of the cache closes itself, once no thread is using it."""
         if shard.is_remote:
@@ -224,6 +267,15 @@ class Shards(ForkAware):
             if len(self._local) > _MOST_OPEN_FILES:
                 self._local.popitem(last=False)
         return reader
+
+
+def _ranks_in_job() -> int:
+    """What torch.distributed says; or before it has started, what a launcher has told this process."""
+    distributed = sys.modules.get("torch.distributed")
+    if distributed and distributed.is_available() and distributed.is_initialized():
+        return int(distributed.get_world_size())
+    told = os.environ.get("WORLD_SIZE", "")
+    return int(told) if told.isdecimal() else 1
 
 
 def transformed(records: Iterator[Any], transform: Callable[[Any], Any] | None) -> Iterator[Any]:

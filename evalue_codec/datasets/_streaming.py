@@ -8,77 +8,32 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Unpack, overload
 
 from .._files.finding import Files
-from .._files.reader import T
+from .._files.reader import ReaderOptions, T
 from .._format.dtypes import Array
 from .._helpers.extras import require
-from .._helpers.forks import ForkAware
 from .._helpers.public import public
-from ._order import Shuffle, plain_windows, share
-from ._shards import ReadOptions, Shards, transformed
+from ._board import Board, is_in_job
+from ._loaders import calling_accelerate, calling_loader
+from ._order import Shuffle, plain_windows, share, share_in_batches
+from ._shards import Shards, transformed
 
 if TYPE_CHECKING:
     import torch
 else:
     torch = require("torch", "StreamingDataset")
 
-_UNSET = -(1 << 63)
+
+_BEFORE_THESE_WERE_KEPT: dict[str, Any] = {"passes": 0, "batch_size": 0}  # for a state of release 1.1
 
 
-class StreamOptions(ReadOptions, total=False):
+class StreamOptions(ReaderOptions, total=False):
+    batch_size: int | None
     shuffle: bool
     seed: int
     buffer_size: int
     rank: int | None
     world_size: int | None
     drop_last: bool
-
-
-class _Board(ForkAware):
-    """The epoch, the rank and the number of ranks, in memory that a dataset shares with its own workers.
-
-    A copy cannot know whether it is in a worker until it is used. So it keeps both the original's and its
-    own.
-    """
-
-    def __init__(self) -> None:
-        self._own = self._inherited = torch.tensor([_UNSET, 0, 1]).share_memory_()
-
-    def __getstate__(self) -> Any:
-        self.place()
-        return (self._numbers(),)
-
-    def __setstate__(self, state: Any) -> None:
-        (self._own,) = state
-        self.after_fork()
-
-    def after_fork(self) -> None:
-        self._inherited, self._own = self._own, self._own.clone().share_memory_()
-
-    @property
-    def epoch(self) -> int | None:
-        return None if (epoch := int(self._numbers()[0])) == _UNSET else epoch
-
-    @epoch.setter
-    def epoch(self, epoch: int) -> None:
-        self.place()
-        self._numbers()[0] = epoch
-
-    def place(self) -> tuple[int, int]:
-        """The rank and the number of ranks.
-
-        They are what torch.distributed says now, or said when this process's parent last asked.
-        """
-        numbers = self._numbers()
-        if _is_in_job():
-            numbers[1], numbers[2] = torch.distributed.get_rank(), torch.distributed.get_world_size()
-        return int(numbers[1]), int(numbers[2])
-
-    def _numbers(self) -> Any:
-        return self._inherited if torch.utils.data.get_worker_info() else self._own
-
-
-def _is_in_job() -> bool:
-    return torch.distributed.is_available() and torch.distributed.is_initialized()
 
 
 @public
@@ -89,16 +44,19 @@ class StreamingDataset(torch.utils.data.IterableDataset[T], typing.Generic[T]):
 
     Args:
         files: A path, a folder, a glob or a URL, or several of those.
+        batch_size: The loader's. Records still come one at a time, but each worker gets whole batches, which
+            makes `len(loader)` true. Without it, a loader with several workers has no length.
         shuffle, seed: Mix the whole dataset. The order depends on the seed, the epoch, ranks and workers.
+            Until `set_epoch` is called, each worker keeps its share, and mixes that anew in each pass.
         buffer_size: How many records are mixed at a time. Up to three times as many small ones may be.
         rank, world_size: By default, what torch.distributed says when an epoch starts.
         drop_last: Give every rank the same number of records. Otherwise they differ by at most one.
         transform: Is applied to each record.
-        type, fields, mmap, framework, limits, registry, storage_options: As for `Reader`.
+        type, fields, unfinished, mmap, framework, limits, registry, storage_options: As for `Reader`.
 
     Raises:
-        FileNotFoundError: No file matches.
-        TruncatedError: A shard is cut short.
+        FileNotFoundError: No file matches, or a shard is missing between others.
+        TruncatedError: A shard is cut short; or there are several ranks, and its writer is at work.
         OSError: A shard cannot be read, or has changed since the dataset was made.
 
     >>> with ev.datasets.ShardWriter("numbers/part-*.ev") as writer:
@@ -134,6 +92,7 @@ class StreamingDataset(torch.utils.data.IterableDataset[T], typing.Generic[T]):
         self,
         files: Files,
         *,
+        batch_size: int | None = None,
         shuffle: bool = False,
         seed: int = 0,
         buffer_size: int = 1024,
@@ -142,13 +101,18 @@ class StreamingDataset(torch.utils.data.IterableDataset[T], typing.Generic[T]):
         drop_last: bool = False,
         transform: Callable[[Any], Any] | None = None,
         type: Any = None,
-        **options: Unpack[ReadOptions],
+        **options: Unpack[ReaderOptions],
     ) -> None:
         if (rank, world_size) != (None, None) and (
             rank is None or world_size is None or not 0 <= rank < world_size
         ):
             raise ValueError("give both rank and world_size, with 0 <= rank < world_size")
-        self._shards, self._transform = Shards(files, {"type": type, **options}), transform
+        if batch_size is not None and batch_size < 1:
+            raise ValueError("batch_size must be 1 or more")
+        self._shards = Shards(files, {"type": type, **options})
+        self._shards.check_writers(world_size if world_size != 1 else None)
+        self._transform = transform
+        self._batch_size = batch_size
         self._given_place = None if rank is None or world_size is None else (rank, world_size)
         contents = hashlib.blake2b(
             b"".join(seal.content for seal in self._shards.seals), digest_size=16
@@ -160,21 +124,30 @@ class StreamingDataset(torch.utils.data.IterableDataset[T], typing.Generic[T]):
             "buffer_size": buffer_size,
             "drop_last": drop_last,
         }
-        self._board = _Board()
+        self._board = Board()
         self._progress: dict[str, Any] | None = None  # of the epoch that is under way, or is to be resumed
         self._is_resuming = False
 
     def set_epoch(self, epoch: int) -> None:
         """Choose the order of the next epoch. Call it on every rank, before each one."""
+        self._suit_accelerate()
         self._board.epoch = epoch
         if self._progress and self._progress["epoch"] != epoch:
             self._progress, self._is_resuming = None, False
 
     def __len__(self) -> int:
-        """The number of records that this rank gets in an epoch."""
+        """The number of records that this rank gets in an epoch.
+
+        Raises:
+            TypeError: A loader is asking, and would work out too few batches from it.
+        """
+        if not self._suit_accelerate():
+            self._refuse_to_mislead(calling_loader())
         return len(self._places(*self._given_place or self._board.place()))
 
     def __iter__(self) -> Iterator[T]:
+        self._suit_accelerate()
+        self._shards.refuse_writers(max(self._layout()["world_size"], self._board.place()[1]))
         progress = self._progress if self._is_resuming and self._progress else self._start()
         self._require_like(progress, self._layout())
         self._progress, self._is_resuming = dict(progress), False
@@ -190,11 +163,14 @@ class StreamingDataset(torch.utils.data.IterableDataset[T], typing.Generic[T]):
         Raises:
             ValueError: The state is of other shards, options, ranks or workers.
         """
-        is_settled = self._given_place or _is_in_job() or torch.utils.data.get_worker_info()
+        is_settled = self._given_place or is_in_job() or torch.utils.data.get_worker_info()
         self._require_like(state_dict, self._settings | (self._layout() if is_settled else {}))
-        self._progress, self._is_resuming = dict(state_dict), True
-        if self._board.epoch is None:  # a loader loads its state only after `set_epoch` has been called
-            self._board.epoch = state_dict["epoch"]
+        self._progress = progress = _BEFORE_THESE_WERE_KEPT | dict(state_dict)
+        self._is_resuming = True
+        self._board.set_passes(progress["worker"], progress["passes"] + (progress["done"] > 0))
+        # A loader loads its state only after `set_epoch` has been called. Epoch 0 may mean that it never is.
+        if self._board.epoch is None and progress["epoch"]:
+            self._board.epoch = progress["epoch"]
 
     def __copy__(self) -> Any:
         other = object.__new__(type(self))
@@ -205,7 +181,39 @@ class StreamingDataset(torch.utils.data.IterableDataset[T], typing.Generic[T]):
         return f"<StreamingDataset of {self._shards}{', shuffled' * self._settings['shuffle']}>"
 
     def _start(self) -> dict[str, Any]:
-        return self._settings | self._layout() | {"epoch": self._board.epoch or 0, "done": 0}
+        layout = self._layout()
+        epoch = self._board.epoch
+        passes = self._board.passes(layout["worker"]) if epoch is None else 0
+        batch_size = self._board.batch_size or self._batch_size or 0
+        return (
+            self._settings
+            | layout
+            | {"epoch": epoch or 0, "passes": passes, "batch_size": batch_size, "done": 0}
+        )
+
+    def _suit_accelerate(self) -> bool:
+        """If Accelerate is calling, take its batches, and refuse to share records out before it does."""
+        prepared = calling_accelerate()
+        if prepared is None:
+            return False
+        if prepared.processes > 1 and self._layout()["world_size"] > 1:
+            raise ValueError(
+                "Accelerate shares this loader out among the ranks, and so would the dataset, which loses "
+                "records; give StreamingDataset rank=0, world_size=1, or leave the loader out of `prepare`"
+            )
+        self._board.batch_size = prepared.batch_size
+        return True
+
+    def _refuse_to_mislead(self, loader: Any) -> None:
+        """Each worker ends with a short batch of its own, which a loader does not count."""
+        if loader is None or loader.num_workers < 2 or not loader.batch_size:
+            return
+        if (self._board.batch_size or self._batch_size or 1) % loader.batch_size:
+            advice = f"give StreamingDataset batch_size={loader.batch_size}, as its loader has"
+            kind = (
+                TypeError if self._batch_size is None else ValueError
+            )  # trainers take the first as "no length"
+            raise kind(f"with {loader.num_workers} workers the number of batches is not known; {advice}")
 
     def _layout(self) -> dict[str, int]:
         (rank, ranks), worker = self._given_place or self._board.place(), torch.utils.data.get_worker_info()
@@ -232,23 +240,36 @@ class StreamingDataset(torch.utils.data.IterableDataset[T], typing.Generic[T]):
     def _records(self, progress: dict[str, Any]) -> Iterator[Any]:
         records = itertools.chain.from_iterable(self._shards.take_each(self._groups(progress)))
         values = transformed(records, self._transform)
+        self._board.set_passes(progress["worker"], progress["passes"] + 1)
         for value in values:
             progress["done"] += 1
             yield value
 
+    def _share_of(self, progress: dict[str, Any]) -> range:
+        places = self._places(progress["rank"], progress["world_size"])
+        if progress["batch_size"]:
+            return share_in_batches(places, progress["worker"], progress["workers"], progress["batch_size"])
+        return share(places, progress["worker"], progress["workers"])
+
+    def _shuffled(self, places: range, progress: dict[str, Any]) -> Iterator[Array]:
+        """Passes change the order only inside a share. Ranks need not agree on them, so no record is lost."""
+        mean_size, buffer_size = self._shards.mean_size, progress["buffer_size"]
+        key = f"{progress['seed']} {progress['epoch']}"
+        whole = Shuffle(self._shards.count, mean_size, buffer_size, progress["world_size"], key)
+        if not progress["passes"]:
+            return whole.windows(places, progress["done"])
+        inside = Shuffle(len(places), mean_size, buffer_size, 1, f"{key} {progress['passes']} {places.start}")
+        windows = inside.windows(range(len(places)), progress["done"])
+        return (whole.numbers_at(places.start + window) for window in windows)
+
     def _groups(self, progress: dict[str, Any]) -> Iterator[Array]:
         """A remote window is read whole, so in blocks. A local one needs no buffer."""
         shards, done = self._shards, progress["done"]
-        places = share(
-            self._places(progress["rank"], progress["world_size"]), progress["worker"], progress["workers"]
-        )
+        places = self._share_of(progress)
         size = shards.group_size
         if not progress["shuffle"]:
             return plain_windows(places[done:], size)
-        key = f"{progress['seed']} {progress['epoch']}"
-        windows = Shuffle(
-            shards.count, shards.mean_size, progress["buffer_size"], progress["world_size"], key
-        ).windows(places, done)
+        windows = self._shuffled(places, progress)
         return (
             windows
             if shards.is_remote

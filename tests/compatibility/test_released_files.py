@@ -14,10 +14,14 @@ V1, V1_1 = Path(__file__).with_name("v1"), Path(__file__).with_name("v1.1")
 
 
 @pytest.mark.parametrize("name", ["everything", "compressed", "appended", "unfinished", "caches"])
-@pytest.mark.filterwarnings("ignore::evalue_codec.UnfinishedWarning")
 def test_version_1_files_open(name):
-    reader = ev.Reader(V1 / f"{name}.ev")
+    reader = ev.Reader(V1 / f"{name}.ev", unfinished=name == "unfinished")
     assert neutral(list(reader)) == neutral(reader[:]) == json.loads((V1 / f"{name}.json").read_text())
+
+
+def test_recover_finishes_a_version_1_file(evalue):  # noqa: F811
+    assert evalue("recover", V1 / "unfinished.ev", "whole.ev").status == 0
+    assert neutral(list(ev.Reader("whole.ev"))) == json.loads((V1 / "unfinished.json").read_text())
 
 
 @pytest.mark.torch

@@ -9,7 +9,7 @@ import pytest
 import evalue_codec as ev
 from evalue_codec._codec.decoding import NO_NAMES
 from evalue_codec._format.dtypes import DTYPES
-from tests.helpers import ROOT, assert_same, outcome, saved, written
+from tests.helpers import ROOT, assert_same, complete_records, outcome, saved, written
 from tools.vectors.__main__ import FOLDER, SECTIONS, generate
 from tools.vectors.forms import neutral
 
@@ -65,11 +65,10 @@ def test_executorch_vectors(vector):
 
 
 @each_of("files.json")
-@pytest.mark.filterwarnings("ignore::evalue_codec.UnfinishedWarning")
 def test_file_vectors(vector):
-    check(vector, lambda data: list(ev.Reader(io.BytesIO(data))), written)
+    check(vector, complete_records, written)
     if "finished" in vector:
-        reader = ev.Reader(io.BytesIO(bytes.fromhex(vector["hex"])))
+        reader = ev.Reader(io.BytesIO(bytes.fromhex(vector["hex"])), unfinished=True)
         assert (reader.finished, neutral(reader[:])) == (vector["finished"], vector["expected"])
     elif "L4" in vector["rules"]:
         with pytest.raises(ev.DecodeError):

@@ -32,7 +32,7 @@ def test_shards_left_from_a_larger_run_are_refused(shards):
         os.remove(str(shards).replace("*", f"{number:05}"))
     with pytest.raises(FileExistsError, match="part-00004.ev"):
         ev.datasets.write_bag(dask.bag.from_sequence([1, 2], npartitions=2), shards)
-    assert len(ev.datasets.RecordDataset(shards)) > 20
+    assert len(ev.datasets.RecordDataset(list(shards.parent.iterdir()))) > 20
 
 
 def test_a_bag_cannot_be_written_over_its_own_input(shards):

@@ -25,8 +25,7 @@ RECORDS = [
 def test_every_way_of_reading_gives_just_those_keys(path, fields):
     path.write_bytes(data := written(RECORDS))
     reader, dataset = ev.Reader(path, fields=iter(fields)), ev.datasets.RecordDataset(path, fields=fields)
-    with pytest.warns(ev.UnfinishedWarning):
-        unfinished = ev.Reader(io.BytesIO(data[:-128]), fields=fields)
+    unfinished = ev.Reader(io.BytesIO(data[:-128]), fields=fields, unfinished=True)
     others = (
         ev.Reader(Pipe(data, 9999), fields=fields),
         ev.Reader(path, fields=fields, mmap=True),

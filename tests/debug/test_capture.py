@@ -1,5 +1,5 @@
 import collections
-import warnings
+import contextlib
 
 import pytest
 import torch
@@ -85,22 +85,44 @@ def test_what_cannot_be_encoded_is_left_out_and_the_call_runs(path):
         assert ev.replay(module, path) == []
 
 
-def test_a_capture_that_saw_no_call_warns_and_cannot_be_replayed(path):
-    with pytest.warns(match="saw no call"), ev.capture(module := torch.nn.Identity(), path):
+@pytest.mark.parametrize("has_reference", [True, False])
+def test_a_capture_that_saw_no_call_changes_nothing(path, has_reference):
+    module = torch.nn.Identity()
+    if has_reference:
+        with ev.capture(module, path):
+            module(1)
+    before = {file: file.read_bytes() for file in path.parent.iterdir()}
+    with pytest.raises(RuntimeError, match="saw no call"), ev.capture(module, path):
         module.forward(1)
+    with pytest.raises(KeyError), ev.capture(module, path):
+        raise KeyError
+    assert {file: file.read_bytes() for file in path.parent.iterdir()} == before
+
+
+def test_a_file_with_no_call_cannot_be_replayed(path):
+    ev.Writer(path).close()
     with pytest.raises(ev.DecodeError, match="holds no call"):
-        ev.replay(module, path)
+        ev.replay(torch.nn.Identity(), path)
 
 
-def test_a_compiled_model_is_captured_or_gets_a_warning(path):
+def test_the_calls_before_a_crash_can_be_replayed(path):
+    with ev.capture(module := torch.nn.Identity(), path):
+        module(torch.ones(2))
+        (crashed := path.with_name("crashed.ev")).write_bytes(path.read_bytes())
+    with pytest.raises(ev.TruncatedError, match="unfinished=True"):
+        ev.replay(module, crashed)
+    assert ev.replay(module, crashed, unfinished=True) == []
+
+
+def test_a_compiled_model_is_captured_or_refused(path):
     model, x = torch.nn.Sequential(torch.nn.Linear(2, 2)), torch.ones(2)
     (compiled := torch.compile(model, backend="eager"))(x)
     with ev.capture(compiled, path):
         compiled(x)
     assert ev.replay(compiled, path) == ev.replay(model, path) == []
-    with warnings.catch_warnings(record=True, action="always") as caught, ev.capture(model[0], path):
+    with contextlib.suppress(RuntimeError), ev.capture(model[0], path):
         compiled(x)
-    assert len(ev.Reader(path)) + sum("saw no call" in str(one.message) for one in caught) == 1
+    assert len(ev.Reader(path)) == 1
 
 
 @pytest.mark.parametrize("tokens", [3, 100])

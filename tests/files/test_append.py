@@ -72,6 +72,32 @@ def test_damage_is_refused_and_left_alone(path, data):
     assert path.read_bytes() == data
 
 
+def test_appending_after_many_crashes_reads_only_the_last_ones_records():
+    class Counting(io.BytesIO):
+        count = 0
+
+        def readinto(self, buffer):
+            self.count += len(buffer)
+            return super().readinto(buffer)
+
+    file, inner = Counting(), written([1, 2])  # whose index must not be taken for the file's own
+    for number in range(60):
+        file.count = 0
+        with contextlib.suppress(KeyError), ev.Writer(file, "a") as writer:
+            writer.write((number, np.frombuffer(inner * 100, np.uint8)))
+            raise KeyError
+    assert file.count < len(file.getvalue()) / 8
+    append(file)
+    assert [number for number, _ in ev.Reader(io.BytesIO(file.getvalue()))] == list(range(60))
+
+
+def test_sync_of_1_is_true(path, monkeypatch):
+    with ev.Writer(path, sync=1) as writer:
+        monkeypatch.setattr(os, "fsync", (synced := []).append)
+        writer.write(1), writer.flush()
+        assert synced
+
+
 @pytest.mark.parametrize("mode", ["x", "w", "a"])
 def test_a_second_writer_is_refused(path, mode):
     if mode != "x":
@@ -98,7 +124,7 @@ def numbered(number):
 
 
 def count_right_records(path):
-    with warnings.catch_warnings(action="ignore"), ev.Reader(path) as reader:
+    with ev.Reader(path, unfinished=True) as reader:
         for expected, (number, array) in enumerate(reader[:]):
             assert number == expected
             assert np.array_equal(array, numbered(number)[1])

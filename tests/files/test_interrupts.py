@@ -1,13 +1,12 @@
 import contextlib
 import os
-import warnings
 
 import numpy as np
 import pytest
 
 import evalue_codec as ev
 from tests.helpers import run_python
-from tests.interrupts import at_every_moment
+from tests.interrupts import KINDS, at_every_moment, is_injected, raising
 
 # An interrupt that lands in a finalizer, or in a generator that is being dropped, is only printed.
 pytestmark = pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
@@ -16,7 +15,7 @@ RECORDS = [0, 1, np.ones(100_000), 3, np.ones(1000), 5]
 
 
 def records_in(path):
-    with warnings.catch_warnings(action="ignore"), ev.Reader(path) as reader:
+    with ev.Reader(path, unfinished=True) as reader:
         return list(reader)
 
 
@@ -28,14 +27,18 @@ def reset(path, exists):
 
 def assert_tidy(path, error):
     """Only the interrupt was raised, no temporary file is left, and no lock."""
-    assert error is None or type(error) is KeyboardInterrupt
+    assert error is None or is_injected(error)
     assert set(os.listdir(path.parent)) <= {path.name}
     ev.save("next", path, sync=False)
 
 
 @pytest.mark.parametrize("exists", [False, True])
-def test_ctrl_c_in_save(path, exists):
-    for error in at_every_moment(lambda: ev.save(RECORDS[2], path), lambda: reset(path, exists)):
+@pytest.mark.parametrize("kind", KINDS)
+def test_an_interrupt_in_save(path, exists, kind, monkeypatch):
+    monkeypatch.setattr(os, "fsync", lambda _: None)
+    for error in at_every_moment(
+        lambda: ev.save(RECORDS[2], path), lambda: reset(path, exists), raising(kind)
+    ):
         assert exists <= path.exists()
         assert not path.exists() or len(ev.load(path)) in (len("old"), 100_000)
         assert_tidy(path, error)
@@ -63,13 +66,14 @@ def test_a_writer_goes_on_after_ctrl_c_and_loses_nothing(path, mode):
     writers[0].close()
 
 
-def test_ctrl_c_in_close_still_finishes_the_file(path):
+@pytest.mark.parametrize("kind", KINDS)
+def test_an_interrupt_in_close_still_finishes_the_file(path, kind):
     def prepare():
         writers[:] = [ev.Writer(path, "w", sync=False)]
         writers[0].write(1), writers[0].write(2)
 
     writers = []
-    for error in at_every_moment(lambda: writers[0].close(), prepare):
+    for error in at_every_moment(lambda: writers[0].close(), prepare, raising(kind)):
         writers[0].close()  # for an interrupt that came before the first one had begun
         assert list(ev.Reader(path)) == [1, 2]
         assert_tidy(path, error)

@@ -105,20 +105,18 @@ def test_an_exception_keeps_the_records_and_writes_no_index(path):
         writer.write(1)
         raise KeyError
     for source in (path, Pipe(path.read_bytes())):
-        with pytest.warns(ev.UnfinishedWarning):
-            reader = ev.Reader(source)
-            assert (list(reader), reader.finished) == ([1], False)
+        reader = ev.Reader(source, unfinished=True)
+        assert (list(reader), reader.finished) == ([1], False)
     with pytest.raises(ev.TruncatedError, match="unfinished"):
         ev.load(path)
 
 
-@pytest.mark.filterwarnings("ignore::evalue_codec.UnfinishedWarning")
 @pytest.mark.parametrize("opener", [io.BytesIO, Pipe])
 def test_a_cut_inside_a_frame_is_no_quiet_end(opener):
     seen = []
     with pytest.raises(ev.TruncatedError, match="record 2: byte 128"):
         seen.extend(iter(ev.Reader(opener(written([1, 2, 3])[:150]))))
-    assert seen == [1, 2]
+    assert seen == ([1, 2] if opener is Pipe else [])
 
 
 def test_a_file_can_be_read_while_it_is_written(path):
@@ -139,8 +137,7 @@ def test_concatenated_files_are_a_file():
 
 def test_a_record_that_holds_a_file_is_one_record():
     inner = np.frombuffer(written(RECORDS[:3]), np.uint8)
-    with pytest.warns(ev.UnfinishedWarning):
-        assert len(ev.Reader(io.BytesIO(saved(inner)[:-64]))) == 1
+    assert len(ev.Reader(io.BytesIO(saved(inner)[:-64]), unfinished=True)) == 1
 
 
 def test_damage_in_one_record_leaves_the_others_readable_by_index():

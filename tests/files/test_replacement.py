@@ -2,6 +2,7 @@
 
 import os
 import stat
+import struct
 
 import numpy as np
 import pytest
@@ -101,3 +102,51 @@ def test_saving_works_without_the_calls_that_only_some_systems_have(path):
         print([int(np.sum(record)) for record in ev.Reader(sys.argv[1])])
     """
     assert run_python(code, path) == "[4194304, 2]\n"
+
+
+def acl(*entries):
+    """Linux's form of (tag, permissions, id) entries. Tags: owner 1, user 2, group 4, mask 16, other 32."""
+    return struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry) for entry in entries)
+
+
+SHARED_WITH_ONE_USER = acl((1, 6, -1), (2, 6, 4321), (4, 0, -1), (16, 6, -1), (32, 0, -1))
+
+
+def give_acl(path, kind):
+    try:
+        os.setxattr(path, f"system.posix_acl_{kind}", SHARED_WITH_ONE_USER)
+    except OSError as error:
+        pytest.skip(f"this file system has no ACLs: {error}")
+
+
+@pytest.mark.parametrize("save", [ev.save, write_with_writer])
+class TestAccessNeverWidens:
+    def test_an_acl_is_kept(self, path, save):
+        ev.save("old", path), give_acl(path, "access")
+        save("new", path)
+        assert os.getxattr(path, "system.posix_acl_access") == SHARED_WITH_ONE_USER
+
+    def test_the_folders_acl_is_not_taken_on(self, path, save):
+        ev.save("old", path), path.chmod(0o640), give_acl(path.parent, "default")
+        save("new", path)
+        assert "system.posix_acl_access" not in os.listxattr(path)
+
+    def test_an_acl_that_cannot_be_kept_leaves_only_the_owner(self, path, save, monkeypatch):
+        monkeypatch.setattr(
+            os, "getxattr", lambda file, _: SHARED_WITH_ONE_USER if file == str(path) else None
+        )
+        monkeypatch.setattr(os, "setxattr", lambda *_: None)
+        ev.save("old", path), path.chmod(0o660)
+        save("new", path)
+        assert stat.S_IMODE(path.stat().st_mode) == 0o600
+
+    def test_another_group_gains_nothing(self, path, save, monkeypatch):
+        def with_other_group(file, real=os.stat, **options):
+            fields = list(real(file, **options))
+            fields[stat.ST_GID] += file == str(path)
+            return os.stat_result(fields)
+
+        ev.save("old", path), path.chmod(0o664)
+        monkeypatch.setattr(os, "stat", with_other_group), monkeypatch.setattr(os, "chown", lambda *_: None)
+        save("new", path)
+        assert stat.S_IMODE(path.stat().st_mode) == 0o644

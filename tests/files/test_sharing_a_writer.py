@@ -70,7 +70,7 @@ def test_a_child_does_not_keep_the_lock_of_a_parent_that_died(path):
         "threading.Thread(target=lambda w=writer: time.sleep(99), daemon=True).start()",
     ],
 )
-def test_a_writer_that_is_never_closed_keeps_its_records(path, ending):
+def test_a_writer_that_is_never_closed_finishes_its_file(path, ending):
     code = f"""
         import sys, threading, time, evalue_codec as ev
         writer = ev.Writer(sys.argv[1])
@@ -78,8 +78,7 @@ def test_a_writer_that_is_never_closed_keeps_its_records(path, ending):
         {ending}
     """
     run_python(code, path)
-    with pytest.warns(ev.UnfinishedWarning):
-        assert list(ev.Reader(path)) == [1, 2]
+    assert list(ev.Reader(path)) == [1, 2]
 
 
 def test_an_atexit_function_can_finish_the_file(path):

@@ -1,0 +1,219 @@
+"""What looks after a writer's log: it takes callers in turn, writes records out in time, and closes it."""
+
+import math
+import sys
+import threading
+import weakref
+from collections.abc import Callable
+from typing import Any, Protocol
+
+from .._helpers.exits import AtExit, is_daemon_worker, is_failing
+from .._helpers.forks import ForkAware
+from .._helpers.interrupts import ignoring, is_interrupt
+from .._helpers.timers import call_later
+from .._records.encoder import EncodedFrame
+from .._records.small_frames import Backlog
+from .outputs import Output
+
+_INHERITED = "this writer belongs to the process that opened it; a forked child must open a file of its own"
+_REENTERED = "a signal handler cannot use a writer in the middle of a write; set a flag there, or raise"
+_SOON = 0.01  # seconds
+
+
+class Log(Protocol):
+    """Where a writer's frames go: a `FrameLog`, or a row of them."""
+
+    @property
+    def backlog(self) -> Backlog: ...
+    @property
+    def output(self) -> Output: ...
+    @property
+    def accepted(self) -> int: ...
+    def lost(self) -> list[range]: ...
+    def append(self, frame: EncodedFrame) -> None: ...
+    def write_out(self) -> None: ...
+    def flush(self) -> None: ...
+    def close(self, *, finish: bool) -> None: ...
+    def discard(self) -> None: ...
+
+
+def check_flush_every(seconds: float | None) -> None:
+    if seconds is not None and not seconds >= 0:
+        raise ValueError(f"flush_every must be 0 or more seconds, or None, not {seconds!r}")
+
+
+class Keeper(ForkAware):
+    """Lets one caller at a time at a log, and none that could not be served safely.
+
+    Small records enter the log's backlog without passing here, but only while it has room. It gets room only
+    in a turn, so each turn first sets the timer that will write them out and take the room away.
+    """
+
+    def __init__(self, log: Log, name: str, flush_every: float | None) -> None:
+        self.is_closed = False
+        self._log = log
+        self._name = name
+        self._lock = threading.RLock()
+        self._is_busy = False
+        self._is_inherited = False
+        self._has_timer = False
+        # Half, since the timer's thread may have to wait for its turn.
+        self._delay = math.inf if flush_every is None else 0 if is_daemon_worker() else flush_every / 2
+
+    def watch(self, writer: object) -> None:
+        """Close the log when `writer` is dropped, or when the process ends."""
+        _at_exit.arm()
+        _open_keepers.add(self)
+        self._finalizer = weakref.finalize(writer, self._close_dropped)
+        self._finalizer.atexit = False  # which would come before some of the program's own functions
+
+    def run(self, action: Callable[..., None], *arguments: Any) -> None:
+        """Do something with the log that may leave records waiting in memory."""
+        self._in_turn(self._run_timed, action, *arguments)
+
+    def close(self, failure: BaseException | None = None) -> None:
+        """Close the log. It is finished unless `failure` is given, which then gets a note on the records."""
+        self._close(finish=failure is None, failure=failure)
+
+    def close_unattended(self) -> None:
+        """Close it for a program that has not. With no record at all, it never replaces an old file."""
+        would_only_erase = self._log.output.replaces and not self._log.accepted
+        self._close(finish=not (is_failing() or would_only_erase))
+
+    def discard(self) -> None:
+        """Close a log that has no record, and leave no file of its making."""
+        if not self._is_inherited:
+            self._in_turn(self._log.discard)
+            self._close(finish=False)
+
+    def after_fork(self) -> None:
+        self._lock = threading.RLock()  # another thread of the parent may have held it
+        self._is_busy = True
+        self._is_inherited = True
+
+    def _in_turn(self, action: Callable[..., None], *arguments: Any) -> None:
+        with self._lock:
+            if self._is_busy:
+                raise RuntimeError(_INHERITED if self._is_inherited else _REENTERED)
+            try:
+                self._is_busy = True
+                action(*arguments)
+            finally:
+                self._is_busy = self._is_inherited
+
+    def _run_timed(self, action: Callable[..., None], *arguments: Any) -> None:
+        may_wait = self._has_timer or self._set_timer()
+        try:
+            action(*arguments)
+        finally:
+            if not may_wait:
+                self._log.backlog.room = 0
+
+    def _set_timer(self) -> bool:
+        """Say whether records may wait in memory."""
+        if self._delay == math.inf or not self._log.output.can_rewind:
+            return True
+        if self._delay:
+            with ignoring(RuntimeError):  # no thread can be started
+                call_later(self._delay, _while_alive(self._on_time))
+                self._has_timer = True
+        return self._has_timer
+
+    def _on_time(self) -> None:
+        """If writing fails, the records go on waiting, and the program's next call meets the error."""
+        if not self._lock.acquire(blocking=False):  # other writers' timers must not wait for this one
+            call_later(_SOON, _while_alive(self._on_time))
+            return
+        try:
+            self._has_timer = False
+            if self._log.backlog.room or self._log.backlog.used:
+                self._in_turn(self._log.write_out)
+        except OSError:
+            self._set_timer()
+        except ValueError:  # it has been closed meanwhile
+            pass
+        finally:
+            self._lock.release()
+
+    def _close_dropped(self) -> None:
+        with self._lock:
+            if self._is_busy and not self._is_inherited:  # the collector has run in the middle of a turn
+                call_later(_SOON, lambda: _close_reporting(self))
+            else:
+                _close_reporting(self)
+
+    def _close(self, *, finish: bool, failure: BaseException | None = None) -> None:
+        if self._is_inherited:
+            return
+        try:
+            self._in_turn(self._close_log, finish, failure)
+        except BaseException as error:  # an interrupt may have come before the closing began
+            self._in_turn(self._close_log, finish, error)
+            raise
+
+    def _close_log(self, finish: bool, failure: BaseException | None) -> None:
+        """Whatever was accepted and is not where the user asked for it, some exception says so."""
+        if self.is_closed:
+            return
+        try:
+            self._log.close(finish=finish)
+        except Exception as error:
+            if is_interrupt(error) or not self._log.lost():
+                raise
+            self._forget()
+            raise self._loss(error) from error
+        self._forget()
+        if self._log.lost() and failure is None:
+            raise self._loss(None)
+        if failure is not None and (note := self._whereabouts()):
+            failure.add_note(note)
+
+    def _forget(self) -> None:
+        self.is_closed = True
+        _open_keepers.discard(self)
+
+    def _loss(self, cause: Exception | None) -> OSError:
+        text = self._whereabouts() + (f", because of: {cause}" if cause else "")
+        code = getattr(cause, "errno", None)
+        return OSError(code, text) if isinstance(code, int) else OSError(text)
+
+    def _whereabouts(self) -> str:
+        notes = []
+        if lost := self._log.lost():
+            notes.append(f"of what was written to {self._name}, {_numbers_text(lost)} lost")
+        if kept_at := self._log.output.kept_at:
+            notes.append(f"{self._name} is as it was, and the new records are in {kept_at!r}")
+        return "; ".join(notes)
+
+
+def _numbers_text(runs: list[range]) -> str:
+    listed = ", ".join(f"{run[0]} to {run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
+    return f"records {listed} are" if sum(map(len, runs)) > 1 else f"record {listed} is"
+
+
+def _while_alive(method: Callable[[], None]) -> Callable[[], None]:
+    """A timer must not keep a closed writer's memory."""
+    reference = weakref.WeakMethod(method)
+
+    def call() -> None:
+        if alive := reference():
+            alive()
+
+    return call
+
+
+def _close_reporting(keeper: Keeper) -> None:
+    """There is no caller to raise to, so an error is printed."""
+    try:
+        keeper.close_unattended()
+    except Exception as error:
+        sys.excepthook(type(error), error, error.__traceback__)
+
+
+def _close_all() -> None:
+    for keeper in list(_open_keepers):
+        _close_reporting(keeper)
+
+
+_open_keepers: set[Keeper] = set()
+_at_exit = AtExit(_close_all)

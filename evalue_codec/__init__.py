@@ -3,34 +3,19 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from ._codec.codec import dumps, loads
-from ._codec.engine import ENGINE
-from ._codec.registry import Registry, register
-from ._codec.sparse_tensor import SparseTensor
-from ._format.errors import (
-    ChecksumError,
-    DecodeError,
-    EncodeError,
-    Error,
-    LimitError,
-    PathError,
-    TruncatedError,
-    UnfinishedWarning,
-    UnsupportedError,
-    ValidationError,
-)
-from ._format.limits import Limits
-from ._format.named import Named
-from ._format.tags import Tag
-
 if TYPE_CHECKING:
     from . import datasets as datasets
     from . import executorch as executorch
     from . import ipc as ipc
     from . import ops as ops
     from . import reference as reference
+    from ._codec.codec import dumps, loads
+    from ._codec.engine import ENGINE
+    from ._codec.registry import Registry, register
+    from ._codec.sparse_tensor import SparseTensor
     from ._debug.capture import capture
-    from ._debug.diff import Difference, assert_close, diff
+    from ._debug.diff import assert_close, diff
+    from ._debug.differences import Difference
     from ._debug.layer_report import LayerError, LayerReport
     from ._debug.layers import compare_layers
     from ._debug.replay import replay
@@ -39,6 +24,21 @@ if TYPE_CHECKING:
     from ._files.lazy import TensorRef
     from ._files.reader import Reader, load
     from ._files.writer import Writer, save
+    from ._format.errors import (
+        ChecksumError,
+        DecodeError,
+        EncodeError,
+        Error,
+        LimitError,
+        PathError,
+        TruncatedError,
+        UnfinishedWarning,
+        UnsupportedError,
+        ValidationError,
+    )
+    from ._format.limits import Limits
+    from ._format.named import Named
+    from ._format.tags import Tag
     from ._values.builder import TensorBuilder
     from ._values.evalue import EValue
     from ._values.tensor import tensor
@@ -86,9 +86,28 @@ __all__ = [
     "tensor",
 ]
 
-# These load on first use, which keeps the import light.
+# Every name loads on first use. That keeps the import light, and lets the command take over Ctrl-C at once.
 _SUBMODULES = ("datasets", "executorch", "ipc", "ops", "reference")
 _HOMES = {
+    "dumps": "_codec.codec",
+    "loads": "_codec.codec",
+    "ENGINE": "_codec.engine",
+    "Registry": "_codec.registry",
+    "register": "_codec.registry",
+    "SparseTensor": "_codec.sparse_tensor",
+    "ChecksumError": "_format.errors",
+    "DecodeError": "_format.errors",
+    "EncodeError": "_format.errors",
+    "Error": "_format.errors",
+    "LimitError": "_format.errors",
+    "PathError": "_format.errors",
+    "TruncatedError": "_format.errors",
+    "UnfinishedWarning": "_format.errors",
+    "UnsupportedError": "_format.errors",
+    "ValidationError": "_format.errors",
+    "Limits": "_format.limits",
+    "Named": "_format.named",
+    "Tag": "_format.tags",
     "Reader": "_files.reader",
     "load": "_files.reader",
     "load_into": "_files.filling",
@@ -102,7 +121,7 @@ _HOMES = {
     "LayerReport": "_debug.layer_report",
     "assert_close": "_debug.diff",
     "diff": "_debug.diff",
-    "Difference": "_debug.diff",
+    "Difference": "_debug.differences",
     "describe": "_describing.description",
     "Description": "_describing.description",
     "EValue": "_values.evalue",

@@ -24,7 +24,8 @@ def dumps(value: Any, *, registry: Registry | None = None) -> bytes:
         registry: As for `ev.save`.
 
     Raises:
-        EncodeError: Android's format has no form for the value or its dtype.
+        EncodeError: Android's format has no form for the value or its dtype, or Android would misread it,
+            as it does int8 and uint8.
 
     >>> ev.executorch.loads(ev.executorch.dumps(np.int32([1, 2])))
     array([1, 2], dtype=int32)

@@ -141,7 +141,9 @@ Inputs::Inputs(Method &method, const ev_cursor &value, const std::optional<Signa
         const Leaves &given = readings[0];
         if (given.all.size() != meta.num_inputs() || (given.has_keys && signature && signature->has_keys))
             throw other_inputs(given, signature, meta.num_inputs());
-        has_ignored_names = given.has_keys && given.all.size() > 1;
+        if (given.has_keys && given.all.size() > 1)
+            throw Mismatch("the model's inputs have no names, so the value's cannot be matched to them; "
+                           "give a tuple in the model's order");
         leaves = given.all;
     }
     for (size_t index = 0; index < leaves->size(); index++) {

@@ -25,9 +25,6 @@ class Inputs {
   public:
     Inputs(executorch::runtime::Method &method, const ev_cursor &value, const std::optional<Signature> &signature);
 
-    // Whether the value has several inputs by name, which were taken in order, since the model has no names.
-    bool has_ignored_names = false;
-
   private:
     struct Tensor {
         std::vector<int32_t> sizes, strides;

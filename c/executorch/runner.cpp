@@ -117,8 +117,6 @@ void run_records(et::Method &method, const std::optional<evalue::Signature> &sig
         if (is_layer(record)) continue;
         try {
             evalue::Inputs inputs(method, record, signature);
-            if (inputs.has_ignored_names && sizes.empty())
-                std::fputs("runner: warning: the model's inputs have no names, so they are taken in order\n", stderr);
             check(method.execute(), place + ": the model failed");
             uint64_t before = out.size;
             write_record(method, out);

@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import click
@@ -16,6 +17,9 @@ from ._terminal import explain, say
 
 COMMANDS = ("inspect", "view", "get", "dump", "diff", "convert", "verify", "recover")
 TROUBLE = 2
+CLOSED_PIPE = 128 + 13  # as if by SIGPIPE
+_STOPPING = (signal.SIGINT, signal.SIGTERM)
+_signals: list[int] = []  # that have come
 
 
 class _Commands(click.Group):
@@ -25,13 +29,19 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> Any:
         return importlib.import_module(f".{cmd_name}", __name__).command if cmd_name in COMMANDS else None
 
+    def make_context(self, *arguments: Any, **options: Any) -> click.Context:
+        try:
+            return super().make_context(*arguments, **options)
+        except BrokenPipeError:  # in printing the help. click would exit with 1, which means "different".
+            raise click.exceptions.Exit(CLOSED_PIPE) from None
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             status = super().invoke(ctx)
             sys.stdout.flush()
             return status
         except BrokenPipeError:  # as in `| head`
-            return 128 + 13
+            return CLOSED_PIPE
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -67,14 +77,34 @@ def main() -> None:
         sys.stdout = io.TextIOWrapper(
             buffer, sys.stdout.encoding, "backslashreplace", line_buffering=buffer.isatty()
         )
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that temporary files go
     warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
-    status = _run()
+    try:
+        _on_signals(_unwind)
+        status = _run()
+    finally:
+        _on_signals(lambda number, _: os._exit(128 + number))
     try:
         sys.stdout.flush()
     except OSError:  # which has been reported; Python would complain again at exit
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    sys.exit(status)
+    sys.exit(128 + _signals[0] if _signals else status)
+
+
+def _on_signals(handler: Callable[[int, Any], None]) -> None:
+    for number in _STOPPING:
+        if signal.getsignal(number) is not signal.SIG_IGN:  # as for a job in the background
+            signal.signal(number, handler)
+
+
+def _unwind(number: int, frame: Any) -> None:
+    """Leave by an exception, so that temporary files go. A library may turn it into another, or drop it."""
+    _signals.append(number)
+    sys.exit(128 + number)
+
+
+def _fail(message: str) -> None:
+    if not _signals:
+        say(f"error: {message}")
 
 
 def _run() -> int:
@@ -83,11 +113,11 @@ def _run() -> int:
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
     except click.ClickException as error:
-        say(f"error: {error.format_message()}")
+        _fail(error.format_message())
     except click.Abort:
         return 128 + signal.SIGINT
     except (Error, ValueError, IndexError, OSError, ImportError, MemoryError) as error:
-        say(f"error: {explain(error)}")
+        _fail(explain(error))
     except Exception as error:  # from a file system's or a format's library; status 1 would mean "different"
-        say(f"error: {type(error).__name__}: {error}")
+        _fail(f"{type(error).__name__}: {error}")
     return TROUBLE

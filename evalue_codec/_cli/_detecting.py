@@ -23,7 +23,7 @@ def detect(name: str, source: Source, options: ReadOptions, fallback: str | None
         raise UserError("an ExecuTorch model holds no values; give it as --like")
     if by_suffix in ("bin", None) and options.like is not None and not start.startswith(frames.MAGIC):
         return "bin"
-    if not start:
+    if not start and by_suffix != "ev":
         raise UserError("the file is empty")
     if not is_foreign(start):
         return "ev"

@@ -12,8 +12,10 @@ from .._convert import ReadOptions, UserError, pte
 from .._convert._fitting import with_layout
 from .._convert.pte import Method
 from .._files.finding import find_files, is_several
+from .._files.locations import without_secrets
 from .._files.opening import open_seekable
 from .._files.sources import LocalSource, Source, Stream, as_file
+from .._files.unfinished import cut_short
 from .._format.limits import Limits
 from ._detecting import detect
 from ._options import Reading
@@ -21,23 +23,31 @@ from ._records import EvInput, Input, Shards
 from ._terminal import about, progress, say
 
 
-def open_records(name: str, how: Reading, *, format_is_fallback: bool = False) -> Input:
-    """Open a file, folder or glob of any format. Its records can be read until the command ends."""
-    options = ReadOptions(limits(), None if how.like is None else _template(how.like, how), how.lossy)
-    warned = set()
+def open_records(
+    name: str, how: Reading, *, format_is_fallback: bool = False, shows_cut: bool = False
+) -> Input:
+    """Open a file, folder or glob of any format. Its records can be read until the command ends.
+
+    `shows_cut` is for a command that says of a file that it is cut short, and so need not refuse it.
+    """
+    options = ReadOptions(limits(), lossy=how.lossy)
+    if how.like is not None:
+        options = options._replace(like=_template(how.like, how), is_layout_known=says_layout(how))
+    checked = set()
 
     def open_one(path: str) -> Input:
         records = _open_file(path, options, how.format, format_is_fallback)
-        if isinstance(records, EvInput) and records.warning and path not in warned:
-            warned.add(path)
-            say(records.warning)
+        if isinstance(records, EvInput) and not how.unfinished and path not in checked:
+            checked.add(path)
+            _check_finished(records, may_be_cut=shows_cut and (records.reachable() > 0 or path != name))
+        records.paths = [path]
         return records
 
     if os.path.isdir(name) and (how.format == "bin" or how.like):
         with about(name):
             return Input(name, "bin", None, _convert.module_for("bin").read_folder(name, options))
     with progress(f"opening {shown_name(name)}"):
-        return Shards(name, files_of(name), open_one) if is_several(name) else open_one(name)
+        return Shards(shown_name(name), files_of(name), open_one) if is_several(name) else open_one(name)
 
 
 def files_of(name: str) -> list[str]:
@@ -63,6 +73,11 @@ def open_model(name: str | None) -> Method | None:
         return pte.read_method(mapped(source))
 
 
+def says_layout(how: Reading) -> bool:
+    """Whether the user or a model has said how tensors lie in raw files."""
+    return how.layout is not None or open_model(how.like) is not None
+
+
 def open_source(name: str) -> Source:
     """Random access to a file, while anything refers to it. A stream is first copied to a temporary file."""
     if name == "-" and sys.stdin.isatty():
@@ -82,7 +97,7 @@ def mapped(source: Source) -> memoryview:
 
 
 def shown_name(name: str) -> str:
-    return "standard input" if name == "-" else name
+    return "standard input" if name == "-" else without_secrets(name)
 
 
 def limits() -> Limits:
@@ -100,6 +115,16 @@ def _open_file(name: str, options: ReadOptions, format: str | None, format_is_fa
         return Input(source.name, format, source, _convert.read(format, source, options))
 
 
+def _check_finished(records: EvInput, *, may_be_cut: bool) -> None:
+    if records.is_cut and not may_be_cut:
+        with about(records.name):
+            raise cut_short(records.size, records.directory.torn)
+    if records.is_cut:
+        say(f"warning: {records.name}: the file is unfinished, so records may be missing from its end")
+    elif not (records.is_finished or records.directory.damage):
+        say(f"warning: {records.name}: the file is unfinished: its writer is still at work")
+
+
 def _has_shards(folder: str) -> bool:
     return any(entry.endswith(".ev") for entry in os.listdir(folder))
 
@@ -110,6 +135,6 @@ def _template(like: str, how: Reading) -> Any:
         if how.layout:
             raise UserError("the model says how its tensors lie, so leave out --layout")
         return model.output
-    example = open_records(like, Reading())
+    example = open_records(like, Reading(unfinished=how.unfinished))
     number = example.only(None) if how.record is None or len(example) == 1 else example.chosen(how.record)[0]
     return with_layout(example.lazy(number, read_sparse=True), how.layout)

@@ -18,6 +18,7 @@ class Reading(NamedTuple):
     like: str | None = None
     layout: Any = None
     lossy: bool = False
+    unfinished: bool = False
 
 
 def _parse_record(context: click.Context, option: click.Parameter, text: str | None) -> Choice:
@@ -33,11 +34,11 @@ def _parse_record(context: click.Context, option: click.Parameter, text: str | N
 
 
 def _parse_layout(context: click.Context, option: click.Parameter, text: str | None) -> Any:
-    if text is None or text in ("C", "channels-last"):
+    if text is None or text in ("C", "channels-last", "stored"):
         return text
     axes = tuple(int(axis) if axis.strip().isdecimal() else -1 for axis in text.split(","))
     if sorted(axes) != list(range(len(axes))):
-        raise click.BadParameter("give C, channels-last, or each axis once, as in 0,2,3,1")
+        raise click.BadParameter("give C, channels-last, stored, or each axis once, as in 0,2,3,1")
     return axes
 
 
@@ -68,12 +69,18 @@ _READING = (
         "--layout",
         metavar="ORDER",
         callback=_parse_layout,
-        help="How tensors lie in the output, or in raw input: C, channels-last, or axes such as 0,2,3,1.",
+        help="How tensors lie in the output, or in raw input: C, channels-last, axes such as 0,2,3,1, or "
+        "stored, for each tensor's own order.",
     ),
     click.option(
         "--lossy",
         is_flag=True,
         help="Go on even if something is lost: what the output cannot hold, or a JSON key that is repeated.",
+    ),
+    click.option(
+        "--unfinished",
+        is_flag=True,
+        help="Read the complete records of a .ev file that was cut short, or whose writer was stopped.",
     ),
 )
 

@@ -5,11 +5,11 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
-from pathlib import Path
+from collections.abc import Iterator
 from typing import IO
 
 from .._convert import SUFFIXES, UserError
+from .._files.locations import without_secrets
 from .._files.saving import replacing
 
 
@@ -25,31 +25,22 @@ def writing(name: str) -> Iterator[IO[bytes]]:
         shutil.copyfileobj(file, sys.stdout.buffer)
 
 
-@contextlib.contextmanager
-def filling_folder(name: str, stale: tuple[str, ...]) -> Iterator[Callable[[str], IO[bytes]]]:
-    """Gives a function that creates a file. The files appear together, if the block ends without an error.
-
-    No other file whose name ends as in `stale` may be left among them.
-    """
-    os.makedirs(name, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".evalue-", dir=name) as staging:
-        yield lambda entry: Path(staging, entry).open("xb")  # noqa: SIM115
-        entries = set(os.listdir(staging))
-        if others := sorted(
-            entry for entry in os.listdir(name) if entry.endswith(stale) and entry not in entries
-        ):
-            raise UserError(f"{name} already has {others[0]}, which would be taken for one of these files")
-        for entry in entries:
-            os.replace(os.path.join(staging, entry), os.path.join(name, entry))
-
-
 def output_format(name: str, given: str | None, suffixes: dict[str, str] = SUFFIXES) -> str:
     format = given or suffixes.get(os.path.splitext(name)[1].lower()) or ("bin" if is_folder(name) else None)
     if format is None:
         raise UserError(f"cannot tell the format of {name}: end it in {', '.join(suffixes)}, or give --to")
+    if is_pattern(name) and format != "ev":
+        raise UserError(
+            f"a * stands for the number of a shard, and only .ev files are written as shards: {name}"
+        )
     if name == "-" and sys.stdout.isatty() and format not in ("json", "jsonl"):
         raise UserError("standard output is a terminal; give a file, or redirect it")
     return format
+
+
+def is_pattern(name: str) -> bool:
+    """Whether it names shards, as `part-*.ev` does."""
+    return "*" in without_secrets(name)
 
 
 def is_folder(name: str) -> bool:

@@ -5,15 +5,17 @@ from collections.abc import Iterable
 from typing import Any
 
 from .._convert import UserError, bin
+from .._convert._raw_names import file_name
 from .._format.layout import layout_name
 from .._format.paths import Steps
-from ._outputs import filling_folder, is_folder, writing
+from ._folders import filling_folder
+from ._outputs import is_folder, writing
 from ._terminal import say
 
 LIST = "input_list.txt"  # a line of file names for each call, as Qualcomm's runners take
 
 
-def write_raw(calls: Iterable[dict[Steps, Any]], name: str, *, is_several: bool, is_for_model: bool) -> None:
+def write_raw(calls: Iterable[dict[Steps, Any]], name: str, *, is_several: bool) -> None:
     """Write a raw file for each leaf of each call. All of the files are written, or none."""
     if not is_folder(name):
         if is_several or len(found := _some(next(iter(calls)))) > 1:
@@ -21,13 +23,13 @@ def write_raw(calls: Iterable[dict[Steps, Any]], name: str, *, is_several: bool,
             raise UserError(f"a .bin file holds one tensor, and there are {count}; give a folder/ as OUT")
         with writing(name) as file:
             bin.write_leaf(leaf := next(iter(found.values())), file)
-        _tell({name: _facts(leaf)}, is_for_model)
+        _tell({name: _facts(leaf)})
         return
     facts, lines = {}, []
     with filling_folder(name, stale=(*bin.SUFFIXES, LIST)) as create:
         for record, call in enumerate(calls):
             names = [
-                f"{record:04}-" * is_several + bin.file_name(*numbered) for numbered in enumerate(_some(call))
+                f"{record:04}-" * is_several + file_name(*numbered) for numbered in enumerate(_some(call))
             ]
             lines.append(" ".join(names) + "\n")
             for entry, leaf in zip(names, call.values(), strict=True):
@@ -38,7 +40,7 @@ def write_raw(calls: Iterable[dict[Steps, Any]], name: str, *, is_several: bool,
         if is_several:
             with create(LIST) as file:
                 file.write("".join(lines).encode())
-    _tell(facts, is_for_model)
+    _tell(facts)
 
 
 def _some(call: dict[Steps, Any]) -> dict[Steps, Any]:
@@ -55,11 +57,6 @@ def _facts(leaf: Any) -> tuple[str, bool]:
     return f"{spec}, little-endian, layout {layout_name(spec.order)}", bool(spec.order)
 
 
-def _tell(facts: dict[str, tuple[str, bool]], is_for_model: bool) -> None:
+def _tell(facts: dict[str, tuple[str, bool]]) -> None:
     for path, (text, _) in facts.items():
         say(f"{path}: {text}")
-    if not is_for_model and (unusual := [path for path, (_, has_order) in facts.items() if has_order]):
-        say(
-            f"warning: {unusual[0]}{' and others' * (len(unusual) > 1)}: not in C order. "
-            "A runner that expects C gives wrong numbers silently; give --layout C, or --like model.pte"
-        )

@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from .._convert import UserError
-from .._files.reader import UNFINISHED
 from .._files.seeking_reader import SeekingReader
 from .._files.sources import Source
 from .._files.streaming import LARGE, read_tensors
+from .._files.unfinished import latest_directory
 from .._format.errors import LimitError
 from .._format.faults import plural
 from .._format.limits import Limits
@@ -28,11 +28,13 @@ class Input:
     """The records of a file of another format. In what it gives, any tensor may be a `TensorRef`."""
 
     is_finished = True
+    is_cut = False  # unfinished, with no writer at work
     record_sizes: Any = None  # in bytes, if the format says
 
     def __init__(self, name: str, format: str, source: Source | None, records: Any) -> None:
         self.name, self.format, self.source, self._records = name, format, source, records
         self.size = source.size if source else 0
+        self.paths: Sequence[str] = [name]  # as the user would name each file
 
     @property
     def bytes_read(self) -> int:
@@ -64,6 +66,7 @@ class Input:
             "size": self.size,
             "records": count,
             "finished": self.is_finished,
+            "cut": self.is_cut,
         }
 
     def each(self, choice: Choice) -> Iterator[Any]:
@@ -77,9 +80,6 @@ class Input:
         """Each file that has some of those records, with their numbers in it."""
         yield self, numbers
 
-    def require_whole(self) -> None:
-        """Raise if the file ends inside a record, which a count of its records would pass over."""
-
     def reachable(self) -> int:
         """How many records lie before any damage."""
         return len(self)
@@ -90,8 +90,6 @@ class Input:
         is_from_start = min(wanted.start or 0, -1 if wanted.stop is None else wanted.stop) >= 0
         if is_from_start and wanted.stop <= self.reachable() and (numbers := range(wanted.stop)[wanted]):
             return numbers
-        if wanted.stop is None and not isinstance(choice, int):
-            self.require_whole()
         if (numbers := range(len(self))[wanted]) or choice is None:
             return numbers
         which = choice if isinstance(choice, int) else "in that range"
@@ -109,17 +107,14 @@ class EvInput(Input):
     """A small record is read whole, which is quicker. A large one's tensors stay in the file."""
 
     def __init__(self, name: str, source: Source, limits: Limits) -> None:
-        self._any = SeekingReader(source, plain_decoder(limits))
+        directory, self.is_cut = latest_directory(source)
+        self._any = SeekingReader(source, plain_decoder(limits), directory)
         super().__init__(name, "ev", source, self._any)
         self.directory, self._lazy = self._any.directory, functools.lru_cache(1)(self._any.lazy)
         self.is_finished, self.record_sizes = self.directory.finished, self.directory.sizes
         # How far compressed data expands shows only when it is decoded.
         small = Limits(max_record_bytes=min(limits.max_record_bytes, LARGE), max_keys=limits.max_keys)
         self._small = SeekingReader(source, plain_decoder(small), self.directory)
-
-    @property
-    def warning(self) -> str | None:
-        return None if self.is_finished or self.directory.damage else f"warning: {self.name}: {UNFINISHED}"
 
     def __iter__(self) -> Iterator[Any]:
         return self._quickly(iter(self._small), slice(None), lambda: self.chosen(None))
@@ -155,11 +150,6 @@ class EvInput(Input):
                     return self._small.read(number)
             return read_tensors(self._any.outline(number), below=1024)
 
-    def require_whole(self) -> None:
-        with about(self.name):
-            if self.directory.torn and not self._any.source.is_being_written():
-                raise self.directory.torn
-
     def reachable(self) -> int:
         return len(self.directory.offsets)
 
@@ -173,7 +163,7 @@ class Shards(Input):
         self._path, self._read_before = paths[0], 0
         self._open, formats = open_one(self._path), dict[str, None]()
         for shard in map(self._shard, paths):
-            shard.require_whole()
+            self.is_cut |= shard.is_cut
             self._starts.append(self._starts[-1] + len(shard))
             self.size, self.is_finished = self.size + shard.size, self.is_finished and shard.is_finished
             formats[shard.format] = None

@@ -8,11 +8,11 @@ from .. import _convert
 from .._convert import HOLD_MANY_RECORDS, TABLES, UserError, bin, bpte
 from .._convert.losses import Losses, write_checked
 from .._convert.pte import Method
-from .._files.saving import save_frames
+from .._files.saving import remove, save_frames
 from .._files.streaming import for_encoding, read_tensors
 from .._format.paths import Steps
 from .._records.encoder import Compress, RecordEncoder
-from ._outputs import is_folder, writing
+from ._outputs import is_folder, is_pattern, writing
 from ._raw import write_raw
 
 Passes = Callable[[], Iterator[Any]]
@@ -25,6 +25,9 @@ def holds_many(name: str, format: str) -> bool:
 
 def write_records(records: Passes, name: str, losses: Losses, compress: Compress = None) -> None:
     """Write records in the format that `losses` names, and note there what that format cannot hold."""
+    if is_pattern(name):
+        _write_shards(records(), name, compress)
+        return
     if losses.format == "ev":
         frames = map(RecordEncoder(compress=compress).encode, map(for_encoding, records()))
         with writing(name) if name == "-" else contextlib.nullcontext(name) as target:
@@ -37,19 +40,49 @@ def write_records(records: Passes, name: str, losses: Losses, compress: Compress
             write_checked(records(), file, losses)
 
 
+def _write_shards(records: Iterable[Any], pattern: str, compress: Compress) -> None:
+    """Shards that lack their last ones look whole, so a run that fails removes those that it wrote."""
+    from ..datasets import ShardWriter
+
+    try:
+        writer = ShardWriter(pattern, flush_every=None, compress=compress)
+    except FileExistsError as error:
+        raise UserError(
+            f"{error.filename} is there already; remove the old shards, or give another name"
+        ) from None
+    try:
+        with writer:
+            for record in records:
+                writer.write(for_encoding(record))
+    except BaseException:
+        for path in writer.paths:
+            with contextlib.suppress(OSError):
+                remove(path)
+        raise
+
+
 def write_for_device(
-    values: Iterable[Any], name: str, losses: Losses, model: Method | None = None, *, is_several: bool
+    values: Iterable[Any],
+    name: str,
+    losses: Losses,
+    model: Method | None = None,
+    *,
+    is_several: bool,
+    is_layout_known: bool,
 ) -> None:
     """Write raw files or a .bpte."""
 
     def leaves_of(value: Any) -> dict[Steps, Any]:
         if model:
-            return model.fit_inputs(read_tensors(value), losses.add)
+            return model.fit_inputs(read_tensors(value), losses.add, keeps_shapes=False)
         losses.add(*bin.losses(value))
-        return bin.raw_tensors(value)
+        tensors = bin.raw_tensors(value)
+        if not is_layout_known:
+            bin.require_c_order(tensors)
+        return tensors
 
     if losses.format == "bin":
-        write_raw(map(leaves_of, values), name, is_several=is_several, is_for_model=bool(model))
+        write_raw(map(leaves_of, values), name, is_several=is_several)
     elif model:
         with writing(name) as file:
             bpte.write_cases(map(read_tensors, values), model, file, losses.add)

@@ -18,6 +18,7 @@ from . import _options
 from ._inputs import open_records
 from ._options import Reading
 from ._outputs import writing
+from ._overwriting import refuse_to_replace
 from ._records import Choice, Input
 from ._terminal import progress, say, show, show_json
 
@@ -57,6 +58,7 @@ def command(
         raise UserError("only one side can be standard input")
     rules = make_rules(rtol, atol, [word.strip() for words in ignore for word in words.split(",")])
     sides = [open_records(name, how, format_is_fallback=True) for name in (a, b)]
+    refuse_to_replace(output, [how.like, *sides[0].paths, *sides[1].paths])
     if how.record is None and all(map(has_layers, sides)):
         return _compare_layers(sides, rules, output, as_json)
     if output:
@@ -124,8 +126,6 @@ def _calls_of(side: Input) -> Sequence[int]:
 
 
 def _compare(sides: list[Input], choice: Choice, rules: Rules) -> Iterator[Difference]:
-    for side in sides:
-        side.require_whole()
     chosen = list(map(_calls_of, sides)) if choice is None else _chosen(sides, choice)
     counts = list(map(len, chosen))
     is_several = max(map(len, sides)) > 1 and not isinstance(choice, int)

@@ -55,7 +55,7 @@ def command(file: str, record: Choice, as_json: bool, format: str | None) -> Non
     """Show FILE in hex, with each field named, up to any fault."""
     emit = _emit_json if as_json else _emit_text
     if record is not None and is_several(file):
-        shards = open_records(file, Reading(format="ev"))
+        shards = open_records(file, Reading(format="ev", unfinished=True))
         for shard, numbers in shards.parts(shards.chosen(record)):
             _name_file(shard.name, as_json)
             _dump_records(shard, numbers, emit)

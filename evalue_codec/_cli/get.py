@@ -1,6 +1,7 @@
 """`evalue get`."""
 
 import functools
+import io
 import sys
 from collections.abc import Iterator
 from typing import Any
@@ -9,18 +10,22 @@ import click
 import numpy as np
 
 from .. import _convert
-from .._convert import FORMATS, SUFFIXES, UserError, bin, npy
+from .._convert import FORMATS, SUFFIXES, UserError, bin, json, npy
 from .._convert._fitting import only_tensor, with_layout
-from .._convert.losses import Losses
+from .._convert.losses import Losses, write_checked
 from .._describing.sampling import edges_as_text
+from .._files.lazy import TensorRef
 from .._files.selecting import select
 from .._files.streaming import read_tensors
 from .._format.errors import PathError
-from .._values.tree import rebuild
+from .._format.paths import format_path
+from .._values.arrays import as_numbers
+from .._values.tree import leaves, rebuild, replace_all
 from . import _options
-from ._inputs import open_records
+from ._inputs import open_records, says_layout
 from ._options import Reading
 from ._outputs import is_folder, output_format, writing
+from ._overwriting import refuse_to_replace
 from ._records import Input
 from ._terminal import about, progress, say, show, show_json
 from ._writing import Passes, holds_many, write_for_device, write_records
@@ -42,10 +47,12 @@ def command(file: str, path: str, output: str | None, to: str | None, as_json: b
 
     PATH is as the other commands print it, such as kwargs.input_ids or '["layer.0.weight"][3]'.
     Of many records it takes that part of each: as a line of JSON, a record of OUT, or a row of a .npy file.
+    If OUT cannot hold the part as it is, that takes --lossy.
     """
     name = output or "-"
     format = output_format(name, to, SUFFIXES | {".png": "png"}) if output or to else None
     records = open_records(file, how)
+    refuse_to_replace(output, [how.like, *records.paths])
     numbers = records.chosen(how.record) or range(records.only(None))
     parts, is_several = functools.partial(_parts, records, numbers, path, how.layout), len(numbers) > 1
     if is_several and format and format != "npy" and not holds_many(name, format):
@@ -54,7 +61,7 @@ def command(file: str, path: str, output: str | None, to: str | None, as_json: b
         )
     with progress("reading", [records], prints=format is None):
         if format:
-            _write(parts, name, format, is_several)
+            _write(parts, name, format, how, is_several)
             return
         for part in parts():
             _print(part, is_for_people=sys.stdout.isatty() and not is_several, as_json=as_json)
@@ -80,24 +87,62 @@ def _print(part: Any, *, is_for_people: bool, as_json: bool) -> None:
         show_json(part, indent=2 if is_for_people and isinstance(part, dict) else None)
 
 
-def _write(parts: Passes, name: str, format: str, is_several: bool) -> None:
-    losses = Losses(format, are_allowed=True)
-    if format == "bin" and not is_folder(name):
-        tensor = only_tensor(next(parts()), "a .bin file, unlike a folder of them,")[1]
-        write_for_device([tensor], name, losses, is_several=False)
-    elif format in ("bin", "bpte"):
-        write_for_device(map(_with_numbers_as_tensors, parts()), name, losses, is_several=is_several)
+def _write(parts: Passes, name: str, format: str, how: Reading, is_several: bool) -> None:
+    losses = Losses(format, are_allowed=how.lossy)
+    if format in ("bin", "bpte"):
+        values = map(
+            _with_numbers_as_tensors if is_folder(name) else lambda part: _alone(part, losses), parts()
+        )
+        write_for_device(values, name, losses, is_several=is_several, is_layout_known=says_layout(how))
     elif format == "npy" and is_several:
         with writing(name) as file:
-            npy.write_stacked(parts(), file)
-    elif format in ("json", "jsonl", "png"):  # which plainly do not keep everything
+            npy.write_stacked((_alone(part, losses) for part in parts()), file, losses.add)
+    elif format in ("json", "jsonl"):
+        _write_as_printed(parts, name, losses)
+    elif format == "png":  # a picture of the part, and no copy
         with writing(name) as file:
-            for part in parts():
-                _convert.module_for(format).write(read_tensors(part) if format == "png" else part, file)
+            _convert.module_for(format).write(read_tensors(next(parts())), file)
     else:
-        write_records(parts, name, losses)
+        write_records(lambda: (_shaped_for(format, part, losses) for part in parts()), name, losses)
     if str(losses):
-        say(f"warning: lost {losses}" if format == "bin" else f"warning: {name} differs: {losses}")
+        say(f"warning: lost {losses}")
+
+
+def _write_as_printed(parts: Passes, name: str, losses: Losses) -> None:
+    """A tensor becomes the lists of its numbers, as `get` prints it. All else must come back as it is."""
+    with writing(name) as file:
+        for part in parts():
+            write_checked(
+                [replace_all((np.ndarray, np.generic, TensorRef), _zero, part)], io.BytesIO(), losses
+            )
+            json.write(part, file)
+
+
+def _zero(tensor: Any) -> Any:
+    return 0 if bin.is_raw(tensor) or isinstance(tensor, np.generic) else tensor
+
+
+def _shaped_for(format: str, part: Any, losses: Losses) -> Any:
+    """A part need not be a whole file's worth. Numbers may become a tensor, and a tensor may gain a name."""
+    if format == "npy" and as_numbers(part) is not None:
+        return _alone(part, losses)
+    return {"value": part} if format in ("npz", "safetensors") and bin.is_raw(part) else part
+
+
+def _alone(part: Any, losses: Losses) -> Any:
+    """The one tensor in a part, for a file that has room for nothing else."""
+    steps, tensor = only_tensor(part, f"a .{losses.format} file")
+    if steps:
+        losses.add(f"all but the tensor at {format_path(steps)}")
+    elif not bin.is_raw(part) and not _has_same_numbers(tensor, part):
+        losses.add(f"the exact numbers (they become {tensor.dtype})")
+    return tensor
+
+
+def _has_same_numbers(tensor: Any, numbers: Any) -> bool:
+    """A list that has a float too makes floats of its ints, and large ones change."""
+    pairs = zip(tensor.reshape(-1).tolist(), (leaf for _, leaf in leaves(numbers)), strict=False)
+    return all(found == given for found, given in pairs if type(given) is int)
 
 
 def _with_numbers_as_tensors(part: Any) -> Any:

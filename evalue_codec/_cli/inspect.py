@@ -31,7 +31,7 @@ def command(
     Of a .ev or safetensors file only the structure and the previews are read. Many records are summarised,
     and a capture with layers is shown as their tree.
     """
-    records = open_records(file, how)
+    records = open_records(file, how, shows_cut=not nonfinite)
     if nonfinite:
         from ._nonfinite import show_nonfinite
 
@@ -39,8 +39,6 @@ def command(
         return
     with progress("reading", [records]), about(records.name):
         report, chosen = records.facts(how.record), None if how.record is None else records.chosen(how.record)
-        if not report["records"]:
-            records.require_whole()
         report |= report_on(records, chosen, path, Detail(everything, stats), records.record_sizes)
     if as_json:
         show_json(report)

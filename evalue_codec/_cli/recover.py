@@ -1,7 +1,6 @@
 """`evalue recover`."""
 
 import itertools
-import os
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -9,12 +8,12 @@ import click
 
 from .._convert import UserError
 from .._describing.lines import Line
-from .._files.recovery import Finding, copy_intact
-from .._files.sources import LocalSource, Source
+from .._files.recovery import Finding, Survey, copy_intact
 from .._format.faults import plural
 from . import _options
 from ._inputs import limits, open_source, shown_name
-from ._outputs import output_format, writing
+from ._outputs import is_pattern, output_format, writing
+from ._overwriting import is_same_file
 from ._terminal import about, progress, say, show, show_json
 from .verify import problem
 
@@ -31,14 +30,18 @@ def command(damaged: str, target: str, as_json: bool) -> int:
     IN is never changed. A record that was found by searching past a damaged header is copied, and
     reported as uncertain: it may be part of a file that another record held.
     """
+    if is_pattern(target):
+        raise UserError("recover writes one file, so OUT cannot have a *")
     output_format(target, "ev")
     source = open_source(damaged)
     if target == "-" and as_json:
         raise UserError("--json and OUT cannot both go to standard output")
-    if _is_same_file(source, damaged, target):
+    if is_same_file(target, damaged):
         raise UserError("OUT must be another file than IN")
     with progress("recovering", [source]), writing(target) as file, about(shown_name(damaged)):
-        report = _report(copy_intact(source, file, limits()))
+        survey = Survey(source, limits())
+        report = _report(copy_intact(survey, file))
+    report["finished"] = survey.finished
     if as_json:
         show_json(report)
     elif target == "-":
@@ -47,12 +50,6 @@ def command(damaged: str, target: str, as_json: bool) -> int:
     else:
         show(_lines(report))
     return SOMETHING_LOST if report["lost"] else 0
-
-
-def _is_same_file(source: Source, name: str, target: str) -> bool:
-    if isinstance(source, LocalSource) and os.path.exists(target.removeprefix("file://")):
-        return os.path.samestat(os.fstat(source.file.fileno()), os.stat(target.removeprefix("file://")))
-    return name == target != "-"
 
 
 def _report(findings: Iterable[Finding]) -> dict[str, Any]:
@@ -71,6 +68,8 @@ def _lines(report: dict[str, Any]) -> Iterator[Line]:
     for item in report["lost"]:
         yield [("lost", "red"), (f" {item['size']} bytes from byte {item['start']}: {item['message']}", "")]
     yield from ([("note", "yellow"), (f": {item['message']}", "")] for item in report["notes"])
+    if not report["finished"]:
+        yield [("note", "yellow"), (": the file is unfinished, so its end may be missing", "")]
     numbers = [item["record"] for item in report["uncertain"]]
     for _, run in itertools.groupby(enumerate(numbers), key=lambda pair: pair[1] - pair[0]):
         ends = [number for _, number in run]

@@ -1,6 +1,7 @@
 """`evalue verify`."""
 
 import contextlib
+import itertools
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,6 +9,7 @@ import click
 
 from .._describing.lines import Line
 from .._files.finding import is_several
+from .._files.gaps import MissingShard
 from .._files.reader import UNFINISHED
 from .._files.recovery import Survey
 from .._format.errors import DecodeError
@@ -26,8 +28,8 @@ from ._terminal import explain, progress, show, show_json
 def command(files: tuple[str, ...], record: Choice, as_json: bool) -> int:
     """Check every byte, and name each damaged record and tensor. Exit with 1 unless all is whole."""
     reports = []
-    for file, choice in (part for name in files for part in _parts(name, record)):
-        reports.append(_verify(file, choice))
+    for report in (report for name in files for report in _reports(name, record)):
+        reports.append(report)
         if not as_json:
             show(_lines(reports[-1]))
     if as_json:
@@ -41,14 +43,23 @@ def problem(error: Exception) -> dict[str, Any]:
     return {"message": explain(error), "record": error.record, "offset": error.offset, "path": error.path}
 
 
+def _reports(name: str, choice: Choice) -> Iterator[dict[str, Any]]:
+    try:
+        parts = list(_parts(name, choice))
+    except MissingShard as gap:
+        yield {"file": shown_name(name), "whole": False, "intact_records": 0, "problems": [problem(gap)]}
+        return
+    yield from itertools.starmap(_verify, parts)
+
+
 def _parts(name: str, choice: Choice) -> Iterator[tuple[str, Choice]]:
     """The files, each with the records to check in it."""
     if choice is None or not is_several(name):
         yield from ((file, choice) for file in files_of(name))
         return
-    shards = open_records(name, Reading(format="ev"))
+    shards = open_records(name, Reading(format="ev", unfinished=True))
     yield from (
-        (shard.name, slice(part.start, part.stop, part.step))
+        (shard.paths[0], slice(part.start, part.stop, part.step))
         for shard, part in shards.parts(shards.chosen(choice))
     )
 

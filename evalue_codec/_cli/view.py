@@ -15,6 +15,7 @@ from . import _options
 from ._inputs import open_records
 from ._options import Reading
 from ._outputs import writing
+from ._overwriting import refuse_to_replace
 from ._records import Input
 from ._terminal import about, progress, say
 
@@ -32,6 +33,7 @@ def command(file: str, path: str, output: str | None, how: Reading) -> None:
     The page is one file of under 5 MiB that needs no network. It says what it leaves out of large values.
     """
     records = open_records(file, how)
+    refuse_to_replace(output, [how.like, *records.paths])
     numbers = records.chosen(how.record)
     lines: list[Line] = [heading(records.facts(how.record))]
     if numbers[_MOST_RECORDS:]:

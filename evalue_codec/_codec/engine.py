@@ -1,5 +1,6 @@
 """Picks the engine: the compiled core, or the schema where the core could not be built."""
 
+import os
 import warnings
 
 from .._format.engine import Decode, Encode
@@ -8,6 +9,18 @@ __all__ = ["ENGINE", "decode", "encode"]
 
 encode: Encode
 decode: Decode
+
+
+def _remedy() -> str:
+    """Python prefers the current folder to what is installed, and a clone's source is not compiled."""
+    package = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+    if os.path.exists(os.path.join(package, "_core", "decode.pyx")):  # which no installed copy has
+        return (
+            f"it was imported from the source folder {package}, where no core is built. Start Python in "
+            "another folder to use an installed copy, or build this one with `pip install --editable .`"
+        )
+    return "install a C compiler, then reinstall the package"
+
 
 try:
     from .._core import decode as core_decoder
@@ -18,7 +31,7 @@ except ImportError as missing:
     ENGINE = "schema"
     warnings.warn(
         f"evalue_codec runs on its schema, about 100 times slower than its compiled core ({missing}); "
-        "install a C compiler, then reinstall the package",
+        f"{_remedy()}",
         RuntimeWarning,
         stacklevel=2,
     )

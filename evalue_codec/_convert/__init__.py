@@ -44,6 +44,7 @@ class ReadOptions(NamedTuple):
     limits: Limits
     like: Any = None  # for raw bytes: a value whose tensors have their dtypes, shapes and layouts
     lossy: bool = False  # whether the last value of a repeated key will do
+    is_layout_known: bool = False  # whether raw bytes are known to lie as the tensors of `like` do
 
 
 def module_for(name: str) -> Any:

@@ -75,7 +75,7 @@ def with_layout(value: Any, layout: str | Shape | None) -> Any:
             return laid_out(node, (0, *range(2, node.ndim), 1))
         return laid_out(node, layout if isinstance(layout, tuple) and len(layout) == node.ndim else None)
 
-    return value if layout is None else replace_all((np.ndarray, TensorRef), change, value)
+    return value if layout in (None, "stored") else replace_all((np.ndarray, TensorRef), change, value)
 
 
 def safe_file_name(text: str) -> str:

@@ -5,7 +5,6 @@ A value with several tensors is a folder, with one numbered file for each.
 
 import functools
 import os
-import re
 import struct
 from collections.abc import Callable, Iterator
 from typing import IO, Any
@@ -18,12 +17,12 @@ from .._files.sources import Source
 from .._files.streaming import RangeRef
 from .._format.dtypes import code_of
 from .._format.faults import plural
-from .._format.layout import TensorSpec
+from .._format.layout import TensorSpec, layout_name
 from .._format.paths import Steps, format_path
 from .._format.tensor_bytes import StoredTensor
 from .._values.tree import leaves, rebuild
-from . import ReadOptions, UserError
-from ._fitting import safe_file_name, write_elements
+from . import ReadOptions, UserError, _raw_names
+from ._fitting import write_elements
 
 SUFFIXES = (".bin", ".raw")
 _NUMBERS = {int: "<q", float: "<d", bool: "<?"}  # as ExecuTorch's runner reads them
@@ -36,11 +35,13 @@ def open_lazily(source: Source, options: ReadOptions) -> list[Any]:
 
 
 def read_folder(folder: str, options: ReadOptions) -> list[Any]:
-    """The files, in the order of the numbers in their names, as the tensors of `--like` for each record."""
-    names = sorted((name for name in os.listdir(folder) if name.endswith(SUFFIXES)), key=_natural_order)
+    """The files, matched by the keys or numbers in their names, as each record's tensors of `--like`."""
+    names = [name for name in os.listdir(folder) if name.endswith(SUFFIXES)]
     if not (count := _count(options)) or not names or len(names) % count:
         raise UserError(f"it has {len(names)} .bin files, and --like has {plural(count, 'tensor')}")
-    paths = (os.path.join(folder, name) for name in names)
+    paths = (
+        os.path.join(folder, name) for name in _raw_names.in_order(names, list(raw_tensors(options.like)))
+    )
     contents = ((os.path.getsize(path), functools.partial(open_seekable, path)) for path in paths)
     return [_filled(options.like, contents) for _ in range(len(names) // count)]
 
@@ -60,8 +61,15 @@ def raw_tensors(value: Any) -> dict[Steps, Any]:
     return {steps: leaf for steps, leaf in leaves(value) if is_raw(leaf)}
 
 
-def file_name(number: int, steps: Steps) -> str:
-    return f"{number:03}-{safe_file_name('.'.join(map(str, steps))) or 'value'}.bin"
+def require_c_order(tensors: dict[Steps, Any], whose: str = "") -> None:
+    """Raw bytes do not say how they lie. So unless someone does, both sides must mean the usual order."""
+    for steps, leaf in tensors.items():
+        if is_raw(leaf) and (order := stored_spec(leaf).order):
+            name = whose + (format_path(steps) if steps else "the tensor")
+            raise UserError(
+                f"{name} has the layout {layout_name(order)}, and raw bytes do not say how they lie; "
+                "give --layout C, or --layout stored, or --like model.pte"
+            )
 
 
 def losses(value: Any) -> list[str]:
@@ -72,7 +80,10 @@ def losses(value: Any) -> list[str]:
 def _count(options: ReadOptions) -> int:
     if options.like is None:
         raise UserError("raw bytes have no dtype or shape; give --like FILE, whose tensors have them")
-    return len(raw_tensors(options.like))
+    tensors = raw_tensors(options.like)
+    if not options.is_layout_known:
+        require_c_order(tensors, "in --like, ")
+    return len(tensors)
 
 
 def _filled(like: Any, contents: Iterator[tuple[int, Callable[[], Source]]]) -> Any:
@@ -91,7 +102,3 @@ def _read_like(like: Any, size: int, source: Callable[[], Source]) -> TensorRef:
         )
         raise UserError(f"{size} bytes are not the {spec.nbytes} of --like's {spec}{advice}")
     return RangeRef(source, 0, spec)
-
-
-def _natural_order(name: str) -> list[Any]:
-    return [int(part) if at % 2 else part for at, part in enumerate(re.split(r"([0-9]+)", name))]

@@ -21,6 +21,7 @@ from .bin import is_raw
 
 _SHOWN = 4
 _WORTH_SHRINKING = 16 << 10
+_MANY_SMALL = 1 << 20  # bytes, in smaller tensors together
 
 
 class Losses:
@@ -43,8 +44,9 @@ def write_checked(values: Iterable[Any], file: IO[bytes], losses: Losses) -> Non
     """A small stand-in for each large tensor shows what would become of its name, dtype and layout."""
     write = module_for(losses.format).write
     for value in values:
-        is_large, trial = _has_large(value), io.BytesIO()
-        sample = _shrunk(value) if is_large else read_tensors(value)
+        least = _least_to_shrink(value)
+        is_large, trial = least is not None, io.BytesIO()
+        sample = read_tensors(value) if least is None else _shrunk(value, least)
         write(sample, trial)
         trial.seek(0)
         found = read_tensors(read(losses.format, FileObjectSource(trial), ReadOptions(NO_LIMITS))[0])
@@ -62,19 +64,20 @@ def write_checked(values: Iterable[Any], file: IO[bytes], losses: Losses) -> Non
             file.write(trial.getvalue())
 
 
-def _has_large(value: Any) -> bool:
-    return any(_is_large(node) for _, (node,) in walk(value, enter=lambda node: not is_flat(node)))
+def _least_to_shrink(value: Any) -> int | None:
+    """The size from which a value's tensors get stand-ins, or None if none need to."""
+    nodes = (node for _, (node,) in walk(value, enter=lambda node: not is_flat(node)))
+    sizes = [node.nbytes for node in nodes if is_raw(node)]
+    if sum(size for size in sizes if size < _WORTH_SHRINKING) >= _MANY_SMALL:
+        return 1
+    return _WORTH_SHRINKING if max(sizes, default=0) >= _WORTH_SHRINKING else None
 
 
-def _is_large(leaf: Any) -> bool:
-    return is_raw(leaf) and leaf.nbytes >= _WORTH_SHRINKING
-
-
-def _shrunk(value: Any) -> Any:
+def _shrunk(value: Any, least: int) -> Any:
     def shrink(node: Any) -> Any:
         if isinstance(node, Named) and node.name in MADE_OF_TENSORS:  # whose shapes must agree
             kept.update(id(leaf) for _, leaf in leaves(node))
-        if not _is_large(node) or id(node) in kept:
+        if not is_raw(node) or node.nbytes < least or id(node) in kept:
             return node
         order = spec_of(node).order if isinstance(node, TensorRef) else order_of(node)
         spec = TensorSpec(code_of(node.dtype) or 0, tuple(min(dim, 2) for dim in node.shape), order)

@@ -2,7 +2,7 @@
 
 import shutil
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import IO, Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from .._files.lazy import TensorRef, spec_of
 from .._files.sources import Source, as_file
 from .._files.streaming import LARGE, RangeRef, converted
-from .._format.dtypes import FLOAT4_PAIR, code_of
+from .._format.dtypes import FLOAT4_PAIR, code_of, dtype_name
 from .._format.layout import TensorSpec, describe
 from .._values.arrays import widened
 from . import ReadOptions, UserError
@@ -61,13 +61,15 @@ def write_array(array: Any, file: IO[bytes]) -> None:
     _FORMAT.write_array(file, widened(np.asarray(array)), allow_pickle=False)
 
 
-def write_stacked(values: Iterable[Any], file: IO[bytes]) -> None:
-    """One array, with a row for each value."""
+def write_stacked(tensors: Iterable[Any], file: IO[bytes], lose: Callable[[str], None]) -> None:
+    """One array, with a row for each tensor."""
     kinds: dict[str, Any] = {}
     with tempfile.SpooledTemporaryFile(LARGE) as rows:
         count = 0
-        for value in values:
-            row = widened_lazily(laid_out(only_tensor(value, "a row of a .npy file")[1], None))
+        for tensor in tensors:
+            row = widened_lazily(laid_out(tensor, None))
+            if row.dtype != tensor.dtype:
+                lose(f"the dtype of the rows ({dtype_name(tensor.dtype)} becomes {row.dtype.name})")
             kinds[describe(row.dtype.name, row.shape)], count = row, count + 1
             if len(kinds) > 1 or code_of(row.dtype) is None:
                 raise UserError(

@@ -47,20 +47,27 @@ class Method(NamedTuple):
     output: Any
     program: Any
 
-    def fit_inputs(self, record: Any, lose: Lose) -> dict[Steps, Any]:
+    def fit_inputs(self, record: Any, lose: Lose, *, keeps_shapes: bool = True) -> dict[Steps, Any]:
         """The inputs in the model's order, dtypes and layouts.
 
-        `record` is a captured call, or its arguments.
+        `record` is a captured call, or its arguments. Unless the output `keeps_shapes`, the user is told
+        of each that a runner cannot take from the model.
         """
         is_call = isinstance(record, dict) and {"args", "kwargs"} <= record.keys()
         readings: list[Any] = [(record, {}), ((), record), ((record,), {})]
         if is_call:
             readings = [(record["args"], record["kwargs"])]
         pairs = _paired(self.inputs, readings, "input")
-        return {
-            steps[1:]: _fitted(*pair, f"input {format_path(steps[1:])}", lose)
-            for steps, pair in pairs.items()
-        }
+        fitted = {}
+        for steps, (slot, given) in pairs.items():
+            name = f"input {format_path(steps[1:])}"
+            fitted[steps[1:]] = found = _fitted(slot, given, name, lose)
+            if not keeps_shapes and isinstance(slot, Slot) and found.shape != slot.shape:
+                text = (
+                    f"{name} is smaller than the model's {spec_of(slot)}; a raw runner must be told its shape"
+                )
+                warnings.warn(text, stacklevel=1)
+        return fitted
 
     def fit_output(self, output: Any, lose: Lose) -> list[Any]:
         pairs = _paired(self.output, [output], "output")
@@ -129,9 +136,9 @@ def _paired(wanted: Any, readings: list[Any], noun: str) -> dict[Steps, tuple[An
         names = [_names(side, noun) for side in (slots, given)]
         raise UserError(f"the model's {noun}s are {names[0]}, and the record has {names[1]}")
     if _has_keys(readings[0]) and len(slots) > 1:
-        warnings.warn(
-            f"the model's {noun}s have no names, so they are taken in this order: {_names(given, noun)}",
-            stacklevel=1,
+        raise UserError(
+            f"the model's {noun}s have no names, so {_names(given, noun)} cannot be matched to them; "
+            "give them as a tuple in the model's order, or export the model with these names"
         )
     return dict(zip(slots, zip(slots.values(), given.values(), strict=True), strict=True))
 
@@ -154,7 +161,7 @@ def _fitted(slot: Any, given: Any, name: str, lose: Lose) -> Any:
     if slot is None or not isinstance(number, int | float) or type(slot)(number) != number:
         raise UserError(f"{name} must be of type {type(slot).__name__}, not {brief(given)}")
     if number != slot:
-        warnings.warn(f"{name} is {number}, but the model was exported for {slot}", stacklevel=1)
+        raise UserError(f"{name} is {number}, but the model was exported for {slot}; export it again")
     return type(slot)(number)
 
 
@@ -169,10 +176,6 @@ def _fitted_tensor(slot: Slot, given: Any, name: str, lose: Lose) -> Array:
     if array.shape != slot.shape and not (slot.is_dynamic and is_within):
         found = describe(dtype_name(array.dtype), array.shape)
         raise UserError(f"{name} must be {'at most ' * slot.is_dynamic}{spec}, not {found}")
-    if array.shape != slot.shape:
-        warnings.warn(
-            f"{name} is smaller than the model's {spec}; a raw runner must be told its shape", stacklevel=1
-        )
     with warnings.catch_warnings(action="ignore"):
         cast = array if array.dtype == slot.dtype else widened(array).astype(slot.dtype)
     if cast is not array and not same_elements(widened(cast), widened(array)):

@@ -83,7 +83,7 @@ def heading(report: Report) -> Line:
         "files" in report and plural(report["files"], "file"),
         plural(report["records"], "record"),
         report["size"] and human_size(report["size"]),
-        not report["finished"] and "unfinished",
+        not report["finished"] and ("unfinished, cut short" if report.get("cut") else "unfinished"),
     ]
     return [(report["file"], "bold"), (": " + ", ".join(fact for fact in facts if fact), "")]
 

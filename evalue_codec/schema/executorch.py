@@ -60,6 +60,11 @@ def tensor_fields(tensor: Any, _: Any) -> dict[str, Any]:
     code, shape, _ = stored.spec
     if DTYPES[code].name not in DIALECT_DTYPES:
         raise EncodeError(f"ExecuTorch's bytes hold {', '.join(DIALECT_DTYPES)}, not {DTYPES[code].name}")
+    if DTYPES[code].name in ("uint8", "int8"):
+        raise EncodeError(
+            f"Android's fromByteArray takes the header of a tensor of {DTYPES[code].name} for its data; send "
+            "tensor.astype('int32'), or send ev.dumps(tensor) and read it with this project's Java library"
+        )
     if max(shape, default=0) > INT32_MAX:
         raise EncodeError(f"ExecuTorch's bytes hold dims up to {INT32_MAX}, not {max(shape)}")
     return {"dtype": code, "rank": len(shape), "dims": shape, "data": stored.array()}

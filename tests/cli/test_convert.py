@@ -104,12 +104,7 @@ def test_records_and_json_lines(evalue):
 
 def test_compressing_a_file_in_place(evalue):
     ev.save(np.zeros(100_000), "a.ev")
-    for flag in (["--compress"], ["--compress", "zstd"]):
-        assert (
-            evalue("convert", *flag, "a.ev", "a.ev").status
-            == evalue("convert", "a.ev", "a.ev", *flag).status
-            == 0
-        )
+    assert evalue("convert", "--compress", "a.ev", "a.ev").status == 0
     assert (os.path.getsize("a.ev") < 1000, ev.load("a.ev").shape) == (True, (100_000,))
     evalue("--max-record-bytes", 1000, "get", "a.ev", ".").assert_fails("--max-record-bytes is 1000")
 
@@ -126,10 +121,13 @@ def test_json_as_people_save_it(evalue, encoding, newline):
 def test_raw_files_for_a_device_and_back(evalue):
     value = {"../../escape": X.T, "ids": [np.arange(3)]}
     ev.save(value, "a.ev")
-    evalue("convert", "a.ev", "x.bin").assert_fails("give a folder")
-    assert "float32[3,2], little-endian, layout order(1,0)" in evalue("convert", "a.ev", "raw/").messages
+    evalue("convert", "a.ev", "x.bin", "--layout", "C").assert_fails("give a folder")
+    assert (
+        "float32[3,2], little-endian, layout order(1,0)"
+        in evalue("convert", "a.ev", "raw/", "--layout", "stored").messages
+    )
     assert sorted(os.listdir("raw")) == ["000-_.._escape.bin", "001-ids.0.bin"]
-    assert evalue("diff", "a.ev", "raw", "--like", "a.ev").status == 0
+    assert evalue("diff", "a.ev", "raw", "--like", "a.ev", "--layout", "stored").status == 0
     np.save("like.npy", np.zeros(3, np.int64))
     assert evalue("get", "raw/001-ids.0.bin", ".", "--like", "like.npy").json == [0, 1, 2]
     np.save("like.npy", np.zeros(4, np.int64))

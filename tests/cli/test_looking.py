@@ -97,8 +97,8 @@ def test_get_prints_and_writes_parts(evalue):
         "a.weight": 5,
     }.items():
         assert evalue("get", "-", path, stdin=Path("a.ev").read_bytes()).json == expected
-    for name in ("x.ev", "x.npy", "x.json", "x.bin", "x.png"):
-        assert evalue("get", "a.ev", "image", "-o", name).status == 0
+    for output in ("x.ev", "x.npy --layout C", "x.json", "x.bin --layout stored", "x.png"):
+        assert evalue("get", "a.ev", "image", "-o", *output.split()).status == 0
     assert_same(ev.load("x.ev"), IMAGE)
     assert np.array_equal(np.load("x.npy"), IMAGE)
     assert Path("x.bin").read_bytes() == IMAGE.transpose(0, 2, 3, 1).tobytes()

@@ -157,9 +157,13 @@ def test_onnx_sequences_and_optionals(evalue):
 
 
 @pytest.mark.parametrize("name", ["a.safetensors", "a.PT", "a.json"])
-def test_saving_under_another_formats_name_warns(tmp_path, name):
-    with pytest.warns(UserWarning, match="evalue convert") as caught:
-        ev.save(X, tmp_path / name)
-    assert caught[0].filename == __file__
-    with pytest.warns(UserWarning, match="evalue convert"):
-        ev.Writer(tmp_path / name, "w").close()
+def test_saving_under_another_formats_name_is_refused(tmp_path, name):
+    (real := tmp_path / name).write_bytes(b"real")
+    for writing in (
+        lambda: ev.save(X, real),
+        lambda: ev.Writer(real, "w"),
+        lambda: ev.save(X, f"memory://{name}"),
+    ):
+        with pytest.raises(ValueError, match=r"a\.ev.*evalue convert"):
+            writing()
+    assert real.read_bytes() == b"real"

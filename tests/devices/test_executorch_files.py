@@ -90,12 +90,13 @@ def test_a_runners_outputs_are_read_under_their_names(evalue, models, pattern):
     assert {found.kind for found in ev.diff(list(ev.Reader("out.ev")), outputs)} == {"layout"}
 
 
-def test_layout_and_the_warning(evalue):
+def test_a_layout_other_than_c_must_be_named(evalue):
     ev.save({"image": LAST, "row": LAST[0, 0, 0].copy()}, "in.ev")
-    assert "warning: raw/000-image.bin: not in C order" in evalue("convert", "in.ev", "raw/").messages
-    assert "not in C order" in evalue("get", "in.ev", "image", "-o", "one.raw").messages
+    evalue("convert", "in.ev", "raw/").assert_fails("image has the layout channels-last")
+    evalue("get", "in.ev", "image", "-o", "one.raw", "--lossy").assert_fails("give --layout")
     assert "warning" not in evalue("convert", "in.ev", "raw/", "--layout", "C").messages
     assert Path("raw/000-image.bin").read_bytes() == LAST.tobytes()
+    evalue("convert", "raw/", "c.ev", "--like", "in.ev").assert_fails("in --like, image has the layout")
     assert evalue("convert", "raw/", "c.ev", "--like", "in.ev", "--layout", "C").status == 0
     for layout in ("channels-last", "0,2,3,1"):
         assert evalue("convert", "c.ev", "back.ev", "--layout", layout).status == 0

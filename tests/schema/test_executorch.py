@@ -29,6 +29,10 @@ def test_recorded_bytes_match_in_both_directions(vector):
             ev.executorch.loads(data)
         return
     assert_same(ev.executorch.loads(data), value_of(vector))
+    if vector.get("dtype") in ("int8", "uint8"):  # which Android writes, but misreads
+        with pytest.raises(ev.EncodeError, match=r"astype\('int32'\)"):
+            ev.executorch.dumps(value_of(vector))
+        return
     assert ev.executorch.dumps(value_of(vector)) == ev.executorch.dumps(ev.EValue(value_of(vector))) == data
     for size in range(len(data)):
         with pytest.raises(ev.TruncatedError):
@@ -66,7 +70,7 @@ def test_any_byte_but_zero_is_true():
         (b"", "not Bytes"),
         (2**64, "not ev.bigint"),
         (np.zeros(1, np.int16), "not int16"),
-        (np.zeros((2**32 + 1, 0), np.uint8), "not 4294967297"),
+        (np.zeros((2**32 + 1, 0), np.int32), "not 4294967297"),
         ("\ud800", "surrogate"),
     ],
 )

@@ -13,7 +13,8 @@ from .measuring import Bound, Effort, interleave, once
 from .values import REQUEST, batch
 
 _IMPORT = (
-    "import time, numpy; start = time.perf_counter(); import evalue_codec; print(time.perf_counter() - start)"
+    "import time, numpy; start = time.perf_counter(); "
+    "from evalue_codec import dumps, loads; print(time.perf_counter() - start)"
 )
 
 

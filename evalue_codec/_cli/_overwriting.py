@@ -1,0 +1,31 @@
+"""No command replaces its input with less than that held."""
+
+import os
+from collections.abc import Iterable
+
+from .._convert import UserError
+from .._files.locations import local_path
+
+
+def refuse_to_replace(target: str | None, inputs: Iterable[str | None]) -> None:
+    """Raise if writing `target` would replace one of the files that the command reads."""
+    if target is not None and any(is_same_file(target, name) for name in inputs if name is not None):
+        raise UserError(f"{target} is an input, and would lose what it holds; write to another file")
+
+
+def is_same_file(target: str, name: str) -> bool:
+    """Whether an output is that input, under any name. An input of `-` may have been redirected from it."""
+    if target == "-":
+        return False
+    path, other = local_path(target), local_path(name)
+    if path is None or other is None:
+        return _plain(target) == _plain(name)
+    try:
+        return os.path.samestat(os.stat(path), os.fstat(0) if name == "-" else os.stat(other))
+    except OSError:
+        return False
+
+
+def _plain(url: str) -> str:
+    """A URL without any cache before it. Some lead to this machine's own files."""
+    return url.rpartition("::")[2].removeprefix("local://")

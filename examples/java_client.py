@@ -19,7 +19,7 @@ def answer(request):
     return {"text": request.text.upper(), "transposed": request.matrix.T}
 
 
-with ev.ipc.serve(answer, type=Request) as server:
+with ev.ipc.serve(answer, ("127.0.0.1", 0), type=Request) as server:
     command = [Path(__file__).parents[1] / "build/java/ask", str(server.address[1])]
     printed = subprocess.run(command, stdout=subprocess.PIPE, encoding="utf-8", check=True).stdout
 print(printed, end="")

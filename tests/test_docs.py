@@ -74,7 +74,7 @@ def test_the_java_example_runs(tmp_path):
     imports = "".join(
         f"import {name}.*;" for name in ("evalue.codec", "java.io", "java.net", "java.nio", "java.util")
     )
-    with ev.ipc.serve(lambda request: request) as server:
+    with ev.ipc.serve(lambda request: request, ("", 0)) as server:
         start = f'File folder = new File("."); String host = "127.0.0.1"; int port = {server.address[1]};'
         body = "\n".join([start, *lines])
         (tmp_path / "Main.java").write_text(

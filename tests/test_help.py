@@ -109,8 +109,8 @@ def test_reprs_of_channels_and_registries():
         assert repr(here) == "<Channel over a Unix socket, 1 sent, 0 received>"
     with ev.ipc.serve(str) as server, ev.ipc.Client(server.address) as client:
         assert (repr(server), repr(client)) == (
-            f"<CallServer on {server.address}>",
-            f"<Client of {server.address}>",
+            f"<CallServer on {server.address!r}>",
+            f"<Client of {server.address!r}>",
         )
     assert all(repr(thing).endswith(", closed>") for thing in (here, server, client))
     registry = ev.Registry()

@@ -14,6 +14,7 @@ from .._format.paths import printable, quoted
 from .._format.reading import Reading, StaysNamed
 from .._format.sparse import Parts, Scans
 from .._helpers.extras import require
+from .._helpers.interrupts import let_interrupt_pass
 from .._integrations import transformers
 from . import names
 from .registry import DEFAULT_REGISTRY, Registry
@@ -121,8 +122,10 @@ def read_spec_name(name: str, value: Any, reading: Reading) -> Any:
     except StaysNamed:
         pass
     except (ValueError, OverflowError) as error:
+        let_interrupt_pass(error)
         raise DecodeError(f"malformed {name}: {printable(str(error)[:200])}") from None
     except (TypeError, RuntimeError) as error:  # from the library that was to hold it
+        let_interrupt_pass(error)
         raise UnsupportedError(f"cannot rebuild this {name}: {printable(str(error)[:200])}") from error
     return Named(name, value)
 
@@ -181,6 +184,7 @@ def _sparse_for_torch(parts: Parts, scans: Scans) -> Any:
     try:
         return torch_sparse.build(parts, scans)
     except (ValueError, TypeError, RuntimeError) as error:
+        let_interrupt_pass(error)
         raise UnsupportedError(
             f"torch cannot hold this sparse tensor ({error}); use framework='numpy'"
         ) from error
@@ -192,4 +196,5 @@ def _call_decoder(decode: Callable[[Any], Any], name: str, value: Any) -> Any:
     except (MemoryError, ValidationError):
         raise
     except Exception as error:
+        let_interrupt_pass(error)
         raise DecodeError(f"the decoder for {quoted(name)} failed: {cause_text(error)}") from error

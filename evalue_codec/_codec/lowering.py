@@ -15,6 +15,7 @@ from .._format.limits import NO_LIMITS
 from .._format.named import Named
 from .._format.reading import Reading
 from .._format.sparse import Scans
+from .._helpers.interrupts import let_interrupt_pass
 from . import names
 from .classes import field_names, is_subclass, keeps_fields_in_dict, plain_form, type_name
 from .decoding import read_spec_name
@@ -47,6 +48,7 @@ class Lowerer:
         except (EncodeError, DecodeError, MemoryError, OSError):  # the last three come from lazy values
             raise
         except Exception as error:
+            let_interrupt_pass(error)
             raise EncodeError(f"cannot encode {type_name(kind)}: {type(error).__name__}: {error}") from error
 
     def _handler_for(self, kind: type) -> Any:

@@ -9,6 +9,7 @@ from .._format.dtypes import code_of
 from .._format.engine import Lower
 from .._format.errors import EncodeError
 from .._format.sparse import Scans, validate
+from .._helpers.interrupts import let_interrupt_pass
 from .._integrations import arrow, scipy, transformers
 from . import names
 from .classes import is_subclass, type_name
@@ -80,7 +81,8 @@ def _exported(value: Any) -> Any:
     if hasattr(value, "__array__"):
         try:
             return np.asanyarray(value)
-        except Exception:  # as the arrays of a GPU do, rather than copy themselves unasked
+        except Exception as error:  # as the arrays of a GPU do, rather than copy themselves unasked
+            let_interrupt_pass(error)
             if not hasattr(value, "__dlpack__"):
                 raise
     is_on_host = not hasattr(value, "__dlpack_device__") or value.__dlpack_device__()[0] == 1

@@ -6,17 +6,28 @@ from evalue_codec._format.engine import Decoding, Lower
 T = TypeVar("T")
 RING_SIZE: int
 
+class OwnedDescriptor:
+    """The descriptor that `open_it(*arguments)` returns. It is closed when this object goes."""
+
+    number: int
+    def __init__(self, open_it: Callable[..., int], *arguments: object) -> None: ...
+
 class Mapping:
     """The first `size` bytes of a memfd. It is a writable buffer, and `state` is its first byte."""
 
     size: int
     state: int
-    def __init__(self, descriptor: int, size: int, copy_from: int | None = None) -> None:
-        """With `copy_from`, it is a copy-on-write map of any file, from that offset on."""
+    def __init__(
+        self, descriptor: int, size: int, copy_from: int | None = None, turns_private: bool = False
+    ) -> None:
+        """With `copy_from`, it is a copy-on-write map of any file, from that offset on.
+
+        With `turns_private`, it becomes one if the process forks while it holds arrays from `decode`.
+        """
 
     def __buffer__(self, flags: int, /) -> memoryview: ...
     def change_state(self, old: int, new: int) -> bool:
-        """If the state is `old`, with no other thread in between."""
+        """If the state is `old`, with no other thread or process in between."""
 
     def sign(self, number: int) -> None:
         """Tell the sender that this process reads rings, and knows the segment by `number`."""

@@ -14,7 +14,7 @@ from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 from posix.mman cimport MAP_FAILED, MAP_PRIVATE, MAP_SHARED, PROT_READ, PROT_WRITE, mmap, munmap
 from posix.time cimport nanosleep, timespec
-from posix.unistd cimport getpid
+from posix.unistd cimport close, getpid
 
 from .decode cimport decode_bytes
 from .decode_tensor cimport Blob, Blobs, new_blobs

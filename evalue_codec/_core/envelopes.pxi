@@ -14,7 +14,7 @@ cdef class Envelope:
     cdef Lease lease
 
     def hand_over(self):
-        self.lease.mapping = None
+        self.lease.mapping = None  # a sender's segment has no twin, so its leases need no counting
         return self.frame, self.segment
 
 

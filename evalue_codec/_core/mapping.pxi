@@ -3,16 +3,52 @@
 cdef extern from "<pthread.h>":
     int pthread_atfork(void (*prepare)() noexcept, void (*parent)() noexcept, void (*child)() noexcept)
 
+cdef extern from "<Python.h>":
+    bint PyGILState_Check()
+
+cdef extern from "<sys/mman.h>":
+    """
+    #ifdef MREMAP_FIXED
+    #define move_map(from, to, size) (mremap(from, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, to) != MAP_FAILED)
+    #else  /* nor are there segments on such a system */
+    #define move_map(from, to, size) 0
+    #endif
+    """
+    bint move_map(void* source, void* target, size_t size)
+
 cdef enum:
     FREE, BUSY, RETIRED
     BLOB_ALIGNMENT = 64
 
+cdef struct Twin:
+    # A copy-on-write map of a segment, which nothing touches unless the process forks. All of them are a list.
+    void* start
+    SegmentHead* shared
+    size_t size
+    size_t leases
+    Twin* previous
+    Twin* next
+
 cdef uint64_t forks = 0, process_id
+cdef Twin twins
+twins.previous = twins.next = &twins
 
 
-cdef void count_fork() noexcept:
+cdef void before_fork() noexcept:
+    """Make the arrays that were received private, so that neither process sees what the other writes.
+
+    A twin takes its segment's place at the same address. It shows the segment's pages until they are written
+    to, so the sender must never use that segment again.
+    """
     global forks
     forks += 1
+    cdef Twin* twin = twins.next if PyGILState_Check() else &twins  # only the GIL keeps the list still
+    while twin != &twins:
+        if twin.leases and twin.start != NULL:
+            store_byte(&twin.shared.state, RETIRED)
+            if move_map(twin.start, twin.shared, twin.size):
+                twin.start = NULL
+        twin = twin.next
 
 
 cdef void name_process() noexcept:
@@ -22,16 +58,31 @@ cdef void name_process() noexcept:
 
 
 name_process()
-pthread_atfork(count_fork, NULL, name_process)
+pthread_atfork(before_fork, NULL, name_process)
+
+
+@cython.final
+cdef class OwnedDescriptor:
+    # No signal handler runs in compiled code, so nothing can come between opening a descriptor and owning it.
+    cdef readonly int number
+
+    def __cinit__(self, open_it, *arguments):
+        self.number = -1
+        self.number = open_it(*arguments)
+
+    def __dealloc__(self):
+        if self.number >= 0:
+            close(self.number)
 
 
 @cython.final
 cdef class Mapping:
     cdef SegmentHead* head
     cdef readonly size_t size
+    cdef Twin twin
     cdef object __weakref__
 
-    def __cinit__(self, int descriptor, size_t size, copy_from=None):
+    def __cinit__(self, int descriptor, size_t size, copy_from=None, bint turns_private=False):
         if size < sizeof(SegmentHead):
             raise ValueError("too small for a segment")
         cdef int kind = MAP_SHARED if copy_from is None else MAP_PRIVATE
@@ -39,8 +90,20 @@ cdef class Mapping:
         if start == MAP_FAILED:
             PyErr_SetFromErrno(OSError)
         self.head, self.size = <SegmentHead*>start, size
+        if turns_private:
+            start = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE, descriptor, 0)
+            if start == MAP_FAILED:
+                PyErr_SetFromErrno(OSError)
+            self.twin = Twin(start, self.head, size, 0, twins.previous, &twins)
+            twins.previous.next = &self.twin
+            twins.previous = &self.twin
 
     def __dealloc__(self):
+        if self.twin.next != NULL:
+            self.twin.previous.next = self.twin.next
+            self.twin.next.previous = self.twin.previous
+        if self.twin.start != NULL:
+            munmap(self.twin.start, self.size)
         if self.head != NULL:
             munmap(self.head, self.size)
 
@@ -49,17 +112,14 @@ cdef class Mapping:
 
     @property
     def state(self):
-        return self.head.state
+        return load_byte(&self.head.state)
 
     @state.setter
     def state(self, uint8_t state):
-        self.head.state = state
+        store_byte(&self.head.state, state)
 
     cpdef bint change_state(self, uint8_t old, uint8_t new) noexcept:
-        if self.head.state != old:
-            return False
-        self.head.state = new
-        return True
+        return exchange_byte_if(&self.head.state, &old, new)
 
     def sign(self, uint64_t number):
         atomic_store(&self.head.number, number)
@@ -67,7 +127,7 @@ cdef class Mapping:
 
     def unsign(self):
         atomic_store(&self.head.receiver, 0)
-        return self.head.state != BUSY
+        return load_byte(&self.head.state) != BUSY  # ordering 7 in ring.pxd
 
     def decode(self, bytes data not None, list sizes not None, decoding):
         lease = lease_on(self)
@@ -96,14 +156,15 @@ cdef class Lease:
 
     def __dealloc__(self):
         # After a fork two processes hold the arrays, and neither can know when both are done.
-        if self.mapping is not None and self.mapping.head.state == BUSY:
-            atomic_thread_fence(memory_order_seq_cst)
-            self.mapping.head.state = FREE if self.forks == forks else RETIRED
+        if self.mapping is not None:
+            self.mapping.twin.leases -= 1
+            self.mapping.change_state(BUSY, FREE if self.forks == forks else RETIRED)
 
 
 cdef Lease lease_on(Mapping mapping):
     cdef Lease lease = Lease.__new__(Lease)
     lease.mapping, lease.forks = mapping, forks
+    mapping.twin.leases += 1
     return lease
 
 

@@ -81,8 +81,7 @@ cdef class Outbox:
 
     cdef uint64_t number_of(self, Mapping segment) noexcept:
         """A number means something to one process. Unless that is waiting, another may get the message."""
-        atomic_thread_fence(memory_order_seq_cst)  # between marking it busy and this: see `unsign`
-        cdef uint64_t receiver = atomic_load(&segment.head.receiver)
+        cdef uint64_t receiver = atomic_load(&segment.head.receiver)  # ordering 7 in ring.pxd
         if receiver == 0:
             return 0
         if receiver == atomic_load(&self.ring.waiting):

@@ -16,6 +16,7 @@ from .._files.unfinished import accepted_directory, warn_of_writer
 from .._format.dtypes import DTYPES
 from .._format.errors import DecodeError
 from .._format.limits import Limits
+from .._helpers.interrupts import let_interrupt_pass
 from .._helpers.public import public
 from .._records.decoder import plain_decoder
 from .._records.fields import FieldDecoder
@@ -135,5 +136,6 @@ def _outcome(module: Any, record: Record, framework: str, registry: Registry | N
     try:
         output = call_again(module, record, has_torch_tensors=framework == "torch")
     except Exception as error:
+        let_interrupt_pass(error)
         return {"output": None, "error": error_text(error)}
     return {"output": storable({"output": output}, registry)["output"]}

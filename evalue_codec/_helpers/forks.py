@@ -3,6 +3,7 @@
 import contextlib
 import os
 import weakref
+from collections.abc import Callable
 from typing import Any, Self
 
 
@@ -16,6 +17,17 @@ class ForkAware:
 
     def after_fork(self) -> None:
         pass
+
+
+class ForkWatch(ForkAware):
+    """Calls a method in a forked child, for a public class, whose users should not see an `after_fork`."""
+
+    def __init__(self, method: Callable[[], None]) -> None:
+        self._method = weakref.WeakMethod(method)
+
+    def after_fork(self) -> None:
+        if method := self._method():
+            method()
 
 
 _instances: weakref.WeakValueDictionary[int, ForkAware] = weakref.WeakValueDictionary()

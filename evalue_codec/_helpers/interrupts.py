@@ -47,6 +47,12 @@ def is_interrupt(error: BaseException) -> bool:
     return trace is not None
 
 
+def let_interrupt_pass(error: BaseException) -> None:
+    """Start an `except` block with this, if the block would swallow the error or give it another class."""
+    if is_interrupt(error):
+        raise error
+
+
 def is_system_error(error: BaseException) -> bool:
     """Whether this is the system's answer to a call. An alarm's `TimeoutError` is an `OSError` too."""
     return isinstance(error, OSError) and error.errno is not None and not is_interrupt(error)

@@ -13,6 +13,7 @@ from .._format.dtypes import Array
 from .._format.errors import DecodeError, LimitError
 from .._format.tensor_bytes import PIECE_SIZE, StoredTensor
 from .._helpers.extras import require
+from .._helpers.interrupts import let_interrupt_pass
 
 MAX_WINDOW = 128 << 20
 
@@ -111,6 +112,7 @@ def _zstd(offset: int) -> Iterator[Any]:
     try:
         yield zstandard
     except (zstandard.ZstdError, ValueError) as error:
+        let_interrupt_pass(error)
         raise DecodeError(f"the blob is not valid zstd: {error}", offset) from None
 
 

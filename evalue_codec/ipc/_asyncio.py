@@ -14,10 +14,10 @@ from typing import Any, Self, TypeVar, Unpack, overload
 from .._format.faults import plural
 from .._helpers.public import public
 from ._channel import Channel, ChannelBase
-from ._connecting import LOOPBACK, Address, attempt_unix
+from ._connecting import LOOPBACK, Address, attempt_unix, plain_address
 from ._link import Link, Options, Settings
 from ._listener import Listener, listen
-from ._sending import Message
+from ._messages import Message
 from ._waiting import AsyncWaits
 from ._wires import PipeWire, TlsWire, plain_wire
 
@@ -99,8 +99,8 @@ class AsyncChannel(ChannelBase):
             for message in messages:
                 try:
                     await self._waits.keep_trying(functools.partial(self._link.attempt_sending, message))
-                except BaseException:
-                    self._link.sender.give_up(message)
+                except BaseException as error:
+                    self._link.sender.give_up(message, error)
                     raise
 
 
@@ -210,16 +210,19 @@ async def connect_async(
 ) -> AsyncChannel:
     """Connect without a thread, so that a silent server ties nothing up once the caller has given up."""
     waits = AsyncWaits()
+    address = plain_address(address)
     async with asyncio.timeout(_CONNECTING_SECONDS):
         with contextlib.ExitStack() as on_error:
             if isinstance(address, tuple):
-                hostname, connection = hostname or address[0] or LOOPBACK, await _connect_tcp(*address[:2])
-                on_error.enter_context(connection)
+                hostname = hostname or address[0]
+                connection = on_error.enter_context(await _connect_tcp(*address[:2]))
             else:
                 connection = on_error.enter_context(socket.socket(socket.AF_UNIX))
                 await waits.keep_trying(functools.partial(attempt_unix, connection, address))
             wire = (
-                TlsWire(connection, context, server_hostname=hostname) if context else plain_wire(connection)
+                TlsWire(connection, context, server_hostname=hostname or LOOPBACK)
+                if context
+                else plain_wire(connection)
             )
             on_error.callback(wire.close)
             if isinstance(wire, TlsWire):
@@ -246,16 +249,18 @@ async def _connect_tcp(host: str | None, port: int) -> socket.socket:
 async def start_server(
     client_connected_cb: Handler,
     host: str | None = None,
-    port: int = 0,
+    port: int | None = None,
     *,
     ssl: SSLContext | None = None,
     **options: Unpack[Options],
 ) -> Server:
-    """Listen on a TCP port, and call a handler with an `AsyncChannel` for each client.
+    """Listen for clients, and call a handler with an `AsyncChannel` for each.
 
     Args:
         client_connected_cb: A function or a coroutine function.
-        host, port, ssl: As for `listen`. Unlike asyncio, it binds only loopback if there is no host.
+        host, port: A TCP address. Unlike asyncio, it binds only loopback if there is no host. With neither,
+            only this user can connect, and `address` is a pair that `open_connection` takes all the same.
+        ssl: As for `listen`.
         shared_memory, type, framework, limits, registry: As for `pipe`.
 
     >>> async def double(channel):
@@ -269,7 +274,11 @@ async def start_server(
     >>> asyncio.run(main())
     42
     """
-    return Server(listen((host, port), ssl=ssl, **options), client_connected_cb)
+    if host is not None or port is not None:
+        return Server(listen((host, port or 0), ssl=ssl, **options), client_connected_cb)
+    server = Server(listen(ssl=ssl, **options), client_connected_cb)
+    server.address = server.address, 0
+    return server
 
 
 @public

@@ -1,6 +1,5 @@
 """A channel for threads."""
 
-import contextlib
 import functools
 import math
 import socket
@@ -11,10 +10,11 @@ from typing import Any, Self, TypeVar, overload
 
 from .._format.errors import DecodeError
 from .._helpers.forks import ForkAware
+from .._helpers.interrupts import call_and_keep, ignoring, is_interrupt
 from .._helpers.public import public
 from .._records.decoder import RecordDecoder
 from ._link import Link, Settings
-from ._sending import Message
+from ._messages import Message
 from ._shortcuts import with_messages
 from ._waiting import READ, Blocked, deadline_after, keep_trying, ready_now
 from ._wires import SocketWire, TlsWire, plain_wire
@@ -114,7 +114,7 @@ class Channel(ChannelBase):
             _holding(self._locks.receiving, deadline, keep_trying, self._link.receive_frame, deadline)
             return True
         except (DecodeError, EOFError, OSError) as error:
-            if self.closed:
+            if self.closed or is_interrupt(error):
                 raise
             return not isinstance(error, TimeoutError) or self._link.has_failed
 
@@ -162,8 +162,8 @@ class Channel(ChannelBase):
             if before:
                 before()
             keep_trying(functools.partial(self._link.attempt_sending, message), deadline)
-        except BaseException:
-            self._link.sender.give_up(message)
+        except BaseException as error:
+            self._link.sender.give_up(message, error)
             raise
 
     def _receive(self, deadline: float, decoder: RecordDecoder) -> Any:
@@ -191,7 +191,7 @@ def wait(channels: Iterable[Channel], timeout: float | None = None) -> list[Chan
 
     if not channels and timeout is None:
         raise ValueError("with no channel and no timeout, this would wait for ever")
-    with contextlib.suppress(TimeoutError):
+    with ignoring(TimeoutError):
         return keep_trying(find_ready, deadline_after(timeout))
     return []
 
@@ -201,15 +201,14 @@ def over_socket(connection: socket.socket, settings: Settings, *ring: Any) -> Ch
 
 
 def _holding(lock: threading.Lock, deadline: float, action: Callable[..., T], *arguments: Any) -> T:
-    """`list.extend` takes the lock and notes that it did, so that Ctrl-C cannot come in between."""
+    """Do something under a lock that is had in time. No interrupt can leave it held."""
     if deadline == math.inf:
         with lock:
             return action(*arguments)
     taken: list[bool] = []
     try:
-        taken.extend(
-            map(lock.acquire, [True], [min(max(deadline - time.monotonic(), 0), threading.TIMEOUT_MAX)])
-        )
+        seconds = min(max(deadline - time.monotonic(), 0), threading.TIMEOUT_MAX)
+        call_and_keep(taken, lock.acquire, True, seconds)
         if not taken[0]:
             raise TimeoutError("timed out")
         return action(*arguments)

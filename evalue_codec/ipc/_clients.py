@@ -2,7 +2,6 @@
 
 import asyncio
 import functools
-import os
 import queue
 import threading
 import time
@@ -13,6 +12,8 @@ from typing import Any, Self, Unpack
 
 from .._format.errors import DecodeError, Error
 from .._format.paths import printable
+from .._helpers.forks import ForkWatch
+from .._helpers.interrupts import is_interrupt
 from .._helpers.public import public
 from ._asyncio import AsyncChannel, connect_async
 from ._channel import Channel
@@ -40,16 +41,12 @@ class _Calls:
     """The calls that are waiting on one connection, by number."""
 
     def __init__(self, link: Link) -> None:
-        self._link, self._process = link, os.getpid()
+        self._link = link
         self._waiting: dict[int, Callable[[_Outcome], None]] = {}
-        self._failure: Exception | None = None
+        self._failure: BaseException | None = None
 
     def expect(self, deliver: Callable[[_Outcome], None], numbers: list[int]) -> None:
         """Have `deliver` get the reply to the request that is sent next. Its number is added to `numbers`."""
-        if self._process != os.getpid():
-            raise RuntimeError(
-                "this client belongs to the process that made it; a forked child needs its own"
-            )
         numbers.append(self._link.sender.count)
         self._waiting[numbers[0]] = deliver
         if self._failure:
@@ -64,7 +61,13 @@ class _Calls:
         if deliver := self._waiting.pop(number, None):
             deliver((error, value))
 
-    def fail(self, cause: Exception) -> None:
+    def settle_undecodable(self, number: int, error: DecodeError) -> None:
+        """A reply that was cut or damaged is the connection's failure, and any other only its call's."""
+        if self._link.has_failed:
+            raise error
+        self.settle(number, error)
+
+    def fail(self, cause: BaseException) -> None:
         self._failure = cause
         for number in list(self._waiting):
             self.settle(number, self._lost())
@@ -75,11 +78,22 @@ class _Calls:
         return error
 
 
+class _Session:
+    """One process's connection, with a thread that reads its replies."""
+
+    def __init__(self, channel: Channel) -> None:
+        self.channel = channel
+        self.calls = _Calls(channel._link)
+        self.close = weakref.finalize(self, channel.close)
+        threading.Thread(target=_read_replies, args=(channel, self.calls), daemon=True).start()
+
+
 @public
 class Client:
     """A connection to `serve`, on which any number of threads may have calls in flight.
 
     The arguments and errors are those of `connect`. `type` is that of the replies. `serve` has an example.
+    In a forked child, the first call makes a connection of its own.
     """
 
     def __init__(
@@ -91,10 +105,15 @@ class Client:
         timeout: float | None = None,
         **options: Unpack[Options],
     ) -> None:
-        self._channel = connect(address, ssl=ssl, server_hostname=server_hostname, timeout=timeout, **options)
-        self._address, self._calls = address, _Calls(self._channel._link)
-        self._close = weakref.finalize(self, self._channel.close)
-        threading.Thread(target=_read_replies, args=(self._channel, self._calls), daemon=True).start()
+        self._connect = functools.partial(
+            connect, address, ssl=ssl, server_hostname=server_hostname, **options
+        )
+        self._address = address
+        self._timeout = timeout
+        self._is_closed = False
+        self._connecting = threading.Lock()
+        self._session: _Session | None = _Session(self._connect(timeout=timeout))
+        self._fork_watch = ForkWatch(self._after_fork)
 
     def call(self, request: Any, timeout: float | None = None) -> Any:
         """Send a request, and return what the server's handler returns.
@@ -104,25 +123,39 @@ class Client:
             TimeoutError: No reply came within `timeout` seconds. The handler may still run.
             ConnectionError: The connection has ended.
         """
-        deadline, message = deadline_after(timeout), self._channel._link.sender.encode(request)
+        deadline = deadline_after(timeout)
+        session = self._session or self._connect_in_child(timeout)
+        message = session.channel._link.sender.encode(request)
         reply: queue.SimpleQueue[_Outcome] = queue.SimpleQueue()
         deliver, numbers = reply.put, list[int]()
         try:
-            self._channel._send(message, deadline, functools.partial(self._calls.expect, deliver, numbers))
+            session.channel._send(
+                message, deadline, functools.partial(session.calls.expect, deliver, numbers)
+            )
             error, value = reply.get(
                 timeout=timeout and min(max(deadline - time.monotonic(), 0), threading.TIMEOUT_MAX)
             )
         except queue.Empty:
             raise TimeoutError("the call timed out") from None
+        except OSError as failure:
+            if (
+                session.channel.closed
+                and not is_interrupt(failure)
+                and not isinstance(failure, ConnectionError)
+            ):
+                raise ConnectionError("the connection to the server has ended") from failure
+            raise
         finally:
-            self._calls.forget(deliver, numbers)
+            session.calls.forget(deliver, numbers)
         if error:
             raise error
         return value
 
     def close(self) -> None:
         """Close the connection. Calls that are still waiting get a `ConnectionError`."""
-        self._close()
+        self._is_closed = True
+        if session := self._session:
+            session.close()
 
     def __enter__(self) -> Self:
         return self
@@ -131,7 +164,25 @@ class Client:
         self.close()
 
     def __repr__(self) -> str:
-        return f"<Client of {self._address!r}{', closed' * self._channel.closed}>"
+        is_closed = self._is_closed or bool(self._session and self._session.channel.closed)
+        return f"<Client of {self._address!r}{', closed' * is_closed}>"
+
+    def _after_fork(self) -> None:
+        """The connection is the parent's. Kept open here, it would outlast the parent."""
+        self._connecting = threading.Lock()
+        inherited, self._session = self._session, None
+        if inherited:
+            inherited.close()
+
+    def _connect_in_child(self, timeout: float | None) -> _Session:
+        with self._connecting:
+            if self._session is None and not self._is_closed:
+                limits = [seconds for seconds in (timeout, self._timeout) if seconds is not None]
+                self._session = _Session(self._connect(timeout=min(limits, default=None)))
+        if self._is_closed or self._session is None:
+            self.close()
+            raise ConnectionError("the client is closed")
+        return self._session
 
 
 def _read_replies(channel: Channel, calls: _Calls) -> None:
@@ -141,7 +192,7 @@ def _read_replies(channel: Channel, calls: _Calls) -> None:
             try:
                 calls.settle(number, failure and RemoteError(*failure), None if failure else channel.recv())
             except DecodeError as error:
-                calls.settle(number, error)
+                calls.settle_undecodable(number, error)
     except Exception as error:
         calls.fail(error)
         channel.close()
@@ -151,7 +202,7 @@ def _read_replies(channel: Channel, calls: _Calls) -> None:
 class AsyncClient:
     """`Client` for asyncio, on which any number of tasks may have calls in flight.
 
-    It connects when its `async with` block is entered, or at the first call.
+    It connects when its `async with` block is entered, or at the first call; and again in a forked child.
     """
 
     def __init__(
@@ -165,6 +216,7 @@ class AsyncClient:
         self._connect = functools.partial(connect_async, address, ssl, server_hostname, Settings(**options))
         self._address, self._connecting, self._closed = address, asyncio.Lock(), False
         self._channel: AsyncChannel | None = None
+        self._fork_watch = ForkWatch(self._after_fork)
 
     async def call(self, request: Any, timeout: float | None = None) -> Any:
         """Send a request and return its reply, as `Client.call` does. Cancelling it harms no other call."""
@@ -194,10 +246,18 @@ class AsyncClient:
 
     async def __aexit__(self, *exception: object) -> None:
         self.close()
-        await asyncio.wait([self._reader])
+        if self._channel:
+            await asyncio.wait([self._reader])
 
     def __repr__(self) -> str:
         return f"<AsyncClient of {self._address!r}{', closed' * self._closed}>"
+
+    def _after_fork(self) -> None:
+        """The event loop is the parent's too, so it is told nothing."""
+        self._connecting = asyncio.Lock()
+        inherited, self._channel = self._channel, None
+        if inherited:
+            inherited._link.close()
 
     async def _connected(self) -> AsyncChannel:
         async with self._connecting:
@@ -220,7 +280,9 @@ async def _read_replies_async(channel: AsyncChannel, calls: _Calls) -> None:
                     number, failure and RemoteError(*failure), None if failure else await channel.recv()
                 )
             except DecodeError as error:
-                calls.settle(number, error)
-    except Exception as error:
+                calls.settle_undecodable(number, error)
+    except BaseException as error:  # after an interrupt, a result could be taken for the head of a reply
         calls.fail(error)
         channel.close()
+        if not isinstance(error, Exception):
+            raise

@@ -51,7 +51,8 @@ def connect(
     Args:
         address: A Unix socket's path, or `(host, port)`.
         ssl: A client's context, for TLS.
-        server_hostname: The name that the server's certificate must have; by default, the host.
+        server_hostname: The name that the server's certificate must have; by default, the host, or for a
+            path 127.0.0.1.
         timeout: Seconds to wait for the connection. It does not bound `send` or `recv`.
         shared_memory, type, framework, limits, registry: As for `pipe`.
 
@@ -65,6 +66,7 @@ def connect(
     'hello'
     """
     settings, deadline = Settings(**options), deadline_after(timeout)
+    address = plain_address(address)
     if isinstance(address, tuple):
         host = address[0] or LOOPBACK
         connection = socket.create_connection((host, address[1]), timeout)
@@ -77,12 +79,18 @@ def connect(
             keep_trying(functools.partial(attempt_unix, connection, address), deadline)
         if ssl is None:
             return over_socket(connection, settings)
-        opened = TlsWire(connection, ssl, server_hostname=server_hostname)
+        opened = TlsWire(connection, ssl, server_hostname=server_hostname or LOOPBACK)
         keep_trying(opened.handshake, deadline)
         return Channel(Link(opened, settings))
     except BaseException:
         opened.close()
         raise
+
+
+def plain_address(address: Address) -> Address:
+    """A pair whose host is a path stands for that Unix socket, as `start_server` gives it."""
+    is_path = isinstance(address, tuple) and (address[0] or "").startswith("/")
+    return str(address[0]) if isinstance(address, tuple) and is_path else address
 
 
 def attempt_unix(connection: socket.socket, path: str | os.PathLike[str]) -> None:

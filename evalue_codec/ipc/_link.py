@@ -6,12 +6,17 @@ import weakref
 from typing import Any, Literal, Unpack
 
 from .._format.errors import DecodeError
+from .._helpers.interrupts import is_interrupt
 from .._records.decoder import DecodeOptions, RecordDecoder
+from ._messages import Message
 from ._receiving import Receiver
 from ._segments import IS_AVAILABLE, Segment
-from ._sending import Message, Sender
+from ._sending import CLOSED_TEXT, Sender
 from ._shortcuts import RING_SIZE
+from ._states import CLOSED, CLOSING, IDLE
 from ._wires import UnixWire, Wire
+
+_ENDED = (CLOSING, CLOSED)
 
 
 class Options(DecodeOptions, total=False):
@@ -53,13 +58,17 @@ class Link:
             ring = Segment.create(RING_SIZE) if shares else None
         self.sender = Sender(wire, settings.registry, ring, shares=shares)
         self.receiver = Receiver(wire, settings.decoder.limits, self.sender.outbox.close, shares=shares)
-        self.closed, self._shares = False, shares
-        self._close_wire = weakref.finalize(self, _close, self.sender, self.receiver, wire)
-        self._close_wire.atexit = False
+        self._shares = shares
+        self._finalizer = weakref.finalize(self, _close, self.sender, self.receiver)
+        self._finalizer.atexit = False
+
+    @property
+    def closed(self) -> bool:
+        return self.sender.state in _ENDED
 
     @property
     def is_between_messages(self) -> bool:
-        return self.sender.is_idle and not self.sender.is_broken and self.receiver.is_between_messages
+        return self.sender.state is IDLE and self.receiver.is_between_messages
 
     @property
     def has_failed(self) -> bool:
@@ -84,24 +93,28 @@ class Link:
         try:
             self.receiver.receive_frame()
         except (DecodeError, OSError, ValueError) as error:
+            if is_interrupt(error):
+                raise
             if self.closed:  # by another thread, meanwhile
                 self.require_usable()
-            # But not for what a signal handler has raised, such as a TimeoutError, nor for what may pass.
+            # But not for what may pass, nor for a TimeoutError that is not the system's.
             if (code := getattr(error, "errno", None)) != errno.EMFILE and (code or type(error) is OSError):
                 self.receiver.fail(error)
             raise
 
     def require_usable(self) -> None:
-        if self.closed:
-            raise OSError("the channel is closed")
+        if self.sender.state in _ENDED:
+            raise OSError(CLOSED_TEXT)
         if self.receiver.failure:
             raise self.receiver.failure.with_traceback(None)
 
     def close(self) -> None:
-        self.closed = True
-        self._close_wire()
+        _close(self.sender, self.receiver)
+        self._finalizer.detach()
 
 
-def _close(sender: Sender, receiver: Receiver, wire: Wire) -> None:
+def _close(sender: Sender, receiver: Receiver) -> None:
+    """The core's inbox must forget the descriptor before its number is free to be reused."""
+    receiver.inbox.close()
+    sender.close()
     receiver.close()
-    sender.close(wire.close)

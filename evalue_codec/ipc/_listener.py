@@ -6,6 +6,7 @@ import logging
 import os
 import socket
 import stat
+import tempfile
 import threading
 import time
 import weakref
@@ -23,25 +24,27 @@ from ._wires import TlsWire
 _HANDSHAKE_SECONDS = 30
 _MOST_HANDSHAKES = 256
 _PATIENCE = 3  # seconds that a handshake may take while others wait for its place
+_LONGEST_PATH = 103  # bytes, for a socket on any system
 _log = logging.getLogger("evalue_codec.ipc")
 
 
 @public
 def listen(
-    address: Address = (LOOPBACK, 0), *, ssl: SSLContext | None = None, **options: Unpack[Options]
+    address: Address | None = None, *, ssl: SSLContext | None = None, **options: Unpack[Options]
 ) -> "Listener":
     """Wait for programs that call `connect`, which has an example.
 
     Args:
-        address: A path, for a Unix socket that only this user can reach; or `(host, port)`. An empty host is
-            loopback, and port 0 is any that is free.
+        address: A path, for a Unix socket that only this user can reach; by default, a new temporary one.
+            Or `(host, port)`, which lets in whoever can reach it. An empty host is loopback, and port 0 is
+            any that is free.
         ssl: A server's context, for TLS.
         shared_memory, type, framework, limits, registry: As for `pipe`.
 
     Raises:
         OSError: The address is in use.
     """
-    return Listener(address, ssl, Settings(**options))
+    return Listener(_temporary_path() if address is None else address, ssl, Settings(**options))
 
 
 @public
@@ -160,6 +163,12 @@ class Listener:
         _log.warning("refused a TLS client: %s", reason)
         del self._handshakes[wire]
         wire.close()
+
+
+def _temporary_path() -> str:
+    name = f"evalue-{os.urandom(8).hex()}.sock"
+    path = os.path.join(tempfile.gettempdir(), name)
+    return path if len(os.fsencode(path)) <= _LONGEST_PATH else f"/tmp/{name}"
 
 
 def _bind_tcp(host: str | None, port: int) -> socket.socket:

@@ -3,10 +3,10 @@
 A segment's first byte says who has it, so that giving one back costs no message.
 """
 
-import contextlib
 import fcntl
 import os
 import resource
+import threading
 import weakref
 from multiprocessing import reduction
 from typing import Any, Self
@@ -16,7 +16,8 @@ import numpy as np
 from .._format.dtypes import Array
 from .._format.errors import DecodeError
 from .._helpers.forks import ForkAware
-from ._shortcuts import HAS_CORE, Mapping
+from .._helpers.interrupts import ignoring
+from ._shortcuts import HAS_CORE, Mapping, OwnedDescriptor
 
 FREE, BUSY, RETIRED = 0, 1, 2
 MAX_SEGMENTS = 16
@@ -28,12 +29,12 @@ _segments: weakref.WeakSet["Segment"] = weakref.WeakSet()
 
 
 class Segment:
-    """A memfd, mapped. It takes its descriptor over."""
+    """A memfd, mapped."""
 
-    def __init__(self, descriptor: int) -> None:
-        self.descriptor = descriptor
-        weakref.finalize(self, os.close, descriptor).atexit = False
-        self.memory = Mapping(descriptor, os.fstat(descriptor).st_size)
+    def __init__(self, owned: OwnedDescriptor) -> None:
+        self._owned = owned
+        self.descriptor = owned.number
+        self.memory = Mapping(owned.number, os.fstat(owned.number).st_size)
         self.bytes = np.frombuffer(memoryview(self.memory), np.uint8)
         _segments.add(self)
 
@@ -44,42 +45,41 @@ class Segment:
         if allowed != resource.RLIM_INFINITY and len(_segments) >= allowed // 4:
             return None
         seals = fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_GROW | fcntl.F_SEAL_SEAL
-        try:
-            with contextlib.ExitStack() as on_error:
-                descriptor = os.memfd_create("evalue", os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING)
-                on_error.callback(os.close, descriptor)
-                os.posix_fallocate(descriptor, 0, size)  # a shortage is an OSError now, not a SIGBUS later
-                fcntl.fcntl(descriptor, fcntl.F_ADD_SEALS, seals)
-                on_error.pop_all()
-            return cls(descriptor)
-        except OSError:
-            return None
+        with ignoring(OSError):
+            owned = OwnedDescriptor(os.memfd_create, "evalue", os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING)
+            os.posix_fallocate(owned.number, 0, size)  # a shortage is an OSError now, not a SIGBUS later
+            fcntl.fcntl(owned.number, fcntl.F_ADD_SEALS, seals)
+            return cls(owned)
+        return None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _passed_segment, (reduction.DupFd(self.descriptor),)
 
 
 def _passed_segment(duplicate: Any) -> Segment:
-    return Segment(duplicate.detach())
+    return Segment(OwnedDescriptor(duplicate.detach))
 
 
 class Pool(ForkAware):
-    """The sender's segments, smallest first. One caller at a time, while the core may claim them too."""
+    """The sender's segments, smallest first. Any thread may claim one, and so may the core."""
 
     def __init__(self) -> None:
-        self.clear()
+        self.after_fork()
 
     def claim(self, size: int) -> Segment | None:
         """A segment of at least `size` bytes, marked busy, or None if the pool's bounds allow none."""
         for segment in self.segments:
             if segment.memory.size >= size and segment.memory.change_state(FREE, BUSY):
                 return segment
-        return self._grow(size)
+        with self._growing:
+            return self._grow(size)
 
     def clear(self) -> None:
         self.segments: list[Segment] = []
 
-    after_fork = clear  # the parent still writes to the ones that a fork copied
+    def after_fork(self) -> None:
+        self._growing = threading.Lock()
+        self.clear()  # the parent still writes to the ones that a fork copied
 
     def _grow(self, size: int) -> Segment | None:
         step = 1 << max(size.bit_length() - 4, 12)  # a little room, for messages whose size varies
@@ -112,10 +112,11 @@ class Maps:
             self._forget_some()
             if len(self._alive) >= 2 * MAX_SEGMENTS:  # the peer sets the pace
                 return None
-            try:
-                memory = self.recent[status.st_ino] = Mapping(descriptor, status.st_size)
-            except OSError:
+            with ignoring(OSError):
+                memory = Mapping(descriptor, status.st_size, turns_private=True)
+            if memory is None:
                 return None
+            self.recent[status.st_ino] = memory
             self._alive.add(memory)
         memory.sign(status.st_ino)
         return memory
@@ -131,10 +132,9 @@ def check_segment(descriptor: int, size: int) -> os.stat_result:
 
     So is touching a hole that the peer has punched in huge pages, when the system has none left.
     """
-    try:
+    sealed = 0
+    with ignoring(OSError):
         sealed = fcntl.fcntl(descriptor, _GET_SEALS) & _SEAL_SHRINK
-    except OSError:
-        sealed = False
     status = os.fstat(descriptor)
     if not sealed or not size <= status.st_size <= min(512 * status.st_blocks, MAX_POOL_BYTES):
         raise DecodeError(
@@ -149,6 +149,6 @@ def copy_out(descriptor: int, size: int) -> Array:
     """A private copy of a segment's start. The sender has the segment back at once."""
     copy = np.empty(size, np.uint8)
     os.preadv(descriptor, [copy.data], 0)
-    with contextlib.suppress(OSError):
+    with ignoring(OSError):
         os.pwrite(descriptor, bytes([FREE]), 0)
     return copy

@@ -1,11 +1,10 @@
 """The sending half of a link. A message that has been begun is finished, even if its sender gives up."""
 
-import contextlib
 import errno
 import fcntl
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -15,34 +14,38 @@ from .._codec.lowering import lowerer
 from .._codec.registry import Registry
 from .._format.frames import WORTH_SHARING
 from .._helpers.forks import ForkAware
-from .._records.encoder import EncodedFrame, RecordEncoder
+from .._helpers.interrupts import ignoring, is_interrupt, is_system_error, to_the_end
+from .._records.encoder import RecordEncoder
 from . import _segments, _shared
+from ._messages import PIECE_SIZE, Message
 from ._shortcuts import Envelope, NoOutbox, Outbox, encode_message
+from ._states import (
+    BEGIN,
+    BREAK,
+    BROKEN,
+    CLOSE,
+    CLOSED,
+    CLOSING,
+    END,
+    FINISHING,
+    FORK,
+    HAND_OVER,
+    IDLE,
+    PREPARING,
+    TAKE_TURN,
+    TRANSITIONS,
+    WRITING,
+    Event,
+)
 from ._waiting import WRITE, Blocked, deadline_after, keep_trying
 from ._wires import Wire
 
-_PIECE_SIZE = 256 << 10  # the receiver works on one piece while the next is being sent
-_NOTHING = memoryview(b"")
 LINGER = 10  # seconds for which a peer that takes no byte is waited for, once nobody else is waiting
-
-
-class Message:
-    """An encoded value, and how far it has got."""
-
-    pieces: Iterator[memoryview] = iter(())  # after the current one
-    rest = _NOTHING  # of the current piece
-    frame: EncodedFrame | None = None
-    segment: _segments.Segment | None = None
-    written = 0
-    is_begun = is_done = False
-    is_known = True  # false while an interrupt would leave `written` in doubt
-
-    def __init__(self, encoded: Any) -> None:
-        self.encoded = encoded
+CLOSED_TEXT = "the channel is closed"
 
 
 class Sender(ForkAware):
-    """Puts messages on a wire, for one thread at a time.
+    """Puts messages on a wire, for one thread at a time. It holds the link's `state`.
 
     Processes that share the wire take turns, a whole message each.
     """
@@ -50,8 +53,11 @@ class Sender(ForkAware):
     def __init__(
         self, wire: Wire, registry: Registry | None, ring: _segments.Segment | None, *, shares: bool
     ) -> None:
-        self._wire, self.pool, self.ring = wire, _segments.Pool() if shares else None, ring
+        self.state = IDLE
+        self.pool = _segments.Pool() if shares else None
+        self.ring = ring
         self.outbox: Any = Outbox(wire.fileno(), ring.memory, ring.descriptor) if ring else NoOutbox()
+        self._wire = wire
         self._encoder = RecordEncoder(registry=registry)
         self._usual_encode: Callable[[Any], Any] = self._encoder.try_encode
         if shares:
@@ -59,148 +65,176 @@ class Sender(ForkAware):
         # The first message goes in a segment whatever its size, and there the peer says if it reads rings.
         self._least_shared = 0 if ring else WORTH_SHARING
         self.try_encode: Callable[[Any], Any] = self._encoder.split if ring else self._usual_encode
-        self._scratch = np.empty(_PIECE_SIZE, np.uint8)  # the system commits it only when it is used
-        self._current: Message | None = None
-        self._finishing: Callable[[], None] | None = None  # what to do once a thread has sent the rest
-        self._lock = threading.Lock()
-        self._is_closing = self.is_broken = False
-        self.count = 0  # of the messages that this process has begun through `attempt`
+        self._scratch = np.empty(PIECE_SIZE, np.uint8)  # the system commits it only when it is used
+        self._tally: tuple[int, Message | None] = 0, None  # how many were begun before the current one
+        self._finishing = threading.Lock()
+
+    @property
+    def count(self) -> int:
+        """How many messages this process has begun through `attempt`."""
+        earlier, current = self._tally
+        return earlier + (current is not None and current.is_begun)
 
     @property
     def is_idle(self) -> bool:
-        return self._current is None
+        """Whether no message is under way."""
+        return self.state in (IDLE, BROKEN, CLOSED)
+
+    @property
+    def progress(self) -> tuple[int, int, int | None]:
+        """Something that changes whenever the peer takes a byte."""
+        earlier, current = self._tally
+        return earlier, current.written if current else 0, self._wire.unsent()
 
     def encode(self, value: Any) -> Message:
         return Message(self.try_encode(value))
 
+    def snapshot(self, value: Any) -> Message:
+        """`encode`, for a value that may change before it is sent. Any thread may call it."""
+        message = self.encode(value)
+        self._prepare(message)
+        message.copy_frame()
+        return message
+
     def attempt(self, message: Message) -> None:
         """Send as much as the system takes, and raise `Blocked` unless that is all."""
-        if self._current is not message:
-            self._prepare(message)
-            if self._put_in_ring(message):
-                return
+        if self._tally[1] is not message:
             self._begin(message)
-        self._push(message)
-        self._end()
+        if self.state is PREPARING:
+            self._prepare(message)
+            if self.ring and message.put_in_ring(self.outbox):
+                self._end(END)
+                return
+            self._take_turn(message)
+        if self.state is not WRITING:
+            raise OSError(CLOSED_TEXT)
+        message.write_to(self._wire, self._scratch)
+        self._end(END)
 
-    def give_up(self, message: Message) -> None:
+    def give_up(self, message: Message, cause: BaseException) -> None:
         """Call it after any exception from `attempt`, or from the wait for the next one."""
-        if self._current is not message and self._current is not None:
-            return
-        self.is_broken |= not message.is_known
-        if message.is_begun and not (message.is_done or self.is_broken):
-            self._finish_in_background(message)
-            return
-        if message.segment and not message.is_begun:
-            message.segment.memory.state = _segments.FREE
-        self._end()
+        to_the_end(partial(self._settle, message, can_finish=not is_system_error(cause)))
 
-    def close(self, close_wire: Callable[[], None]) -> None:
+    def close(self) -> None:
         """The wire is closed at once, or when the message that nobody is waiting for has gone."""
+        self._move(CLOSE)
         self.outbox.close()
         if self.pool:
             self.pool.clear()
-        self.pool = self.ring = None
-        with self._lock:
-            self._is_closing = True
-            if self._finishing:
-                self._finishing = close_wire
-                return
-        close_wire()
+        self.pool = None
+        self.ring = None
+        if self.state is CLOSED:
+            self._wire.close()
 
     def after_fork(self) -> None:
-        self._current, self._finishing, self._lock = None, None, threading.Lock()
-        self.outbox.is_paused = self.is_broken
+        self._move(FORK)
+        self._tally = self.count, None
+        self._finishing = threading.Lock()
+        self.outbox.is_paused = self.state is not IDLE
+        if self.state is CLOSED:
+            self._wire.close()
 
-    def _prepare(self, message: Message) -> None:
-        if self._current is not None:
-            raise Blocked((self._wire.writing_fileno(), WRITE))
-        if self.is_broken:
-            raise BrokenPipeError(errno.EPIPE, "an earlier send failed part of the way")
-        if message.frame is None:
-            encoded, shared = message.encoded, None
-            if type(encoded) is Envelope:
-                shared = encoded.hand_over()
-            elif (pool := self.pool) and not isinstance(encoded, bytes):
-                shared = _shared.share(encoded[0], encoded[1], pool, self._least_shared)
-            message.frame, message.segment = shared or (self._encoder.finish(encoded), None)
-
-    def _put_in_ring(self, message: Message) -> bool:
-        message.is_known = False
-        if self.outbox.put(message.frame, message.segment and message.segment.memory):
-            self.count, message.is_begun, message.is_done = self.count + 1, True, True
-        message.is_known = True
-        return message.is_done
+    def _move(self, event: Event) -> None:
+        self.state = TRANSITIONS[self.state][event]
 
     def _begin(self, message: Message) -> None:
-        self.outbox.is_paused = True
-        self._take_turn()
-        self.outbox.end_run()
-        if message.segment:
-            self.outbox.offer = message.segment.memory
-        self._least_shared, self.try_encode = WORTH_SHARING, self._usual_encode
-        if isinstance(frame := message.frame, bytes):
-            message.rest = memoryview(frame)
-        elif frame:
-            message.pieces = frame.pieces(_PIECE_SIZE, self._scratch)
-        self._current = message
+        if self.state in (PREPARING, WRITING):  # a second interrupt kept its sender from giving up
+            self._settle(self._tally[1], can_finish=False)
+        if self.state is FINISHING:
+            raise Blocked((self._wire.writing_fileno(), WRITE))
+        if self.state is BROKEN:
+            raise BrokenPipeError(errno.EPIPE, "an earlier send failed part of the way")
+        if self.state is not IDLE:
+            raise OSError(CLOSED_TEXT)
+        self._tally = self.count, message
+        self._move(BEGIN)
 
-    def _push(self, message: Message) -> None:
-        message.is_known = False
-        try:
-            while rest := message.rest or next(message.pieces, _NOTHING):
-                message.rest = rest
-                descriptor = message.segment.descriptor if message.segment and not message.written else None
-                if self._wire.may_hold_bytes and not message.is_begun:
-                    self.count, message.is_begun = self.count + 1, True
-                count = self._wire.write(rest, descriptor)
-                self.count, message.is_begun = self.count + (not message.is_begun), True
-                message.rest, message.written = rest[count:], message.written + count
-        except Blocked:
-            message.is_known = True
-            raise
-        except OSError:  # it says itself what is wrong with the wire, and will again
-            message.is_known, message.is_done = not message.is_begun, True
-            raise
-        message.is_known = message.is_done = True
+    def _prepare(self, message: Message) -> None:
+        if message.frame is not None:
+            return
+        encoded = message.encoded
+        shared = None
+        if type(encoded) is Envelope:
+            shared = encoded.hand_over()
+        elif (pool := self.pool) and not isinstance(encoded, bytes):
+            shared = _shared.share(encoded[0], encoded[1], pool, self._least_shared)
+        message.frame, message.segment = shared or (self._encoder.finish(encoded), None)
 
-    def _take_turn(self) -> None:
+    def _take_turn(self, message: Message) -> None:
         """Lock the wire. Unlike `flock`, a fork does not share this lock, and a process's death frees it."""
+        self.outbox.is_paused = True
         try:
             fcntl.lockf(self._wire.writing_fileno(), fcntl.LOCK_EX | fcntl.LOCK_NB)
         except OSError as error:
+            if not is_system_error(error):
+                raise
             if error.errno in (errno.EAGAIN, errno.EACCES):  # any other: this system cannot lock a socket
                 raise Blocked from None
+        self.outbox.end_run()
+        if message.segment:
+            self.outbox.offer = message.segment.memory
+        self._least_shared = WORTH_SHARING
+        self.try_encode = self._usual_encode
+        self._move(TAKE_TURN)
 
-    def _end(self) -> None:
+    def _end(self, event: Event) -> None:
+        """The state moves only once all is ready for the next message, which another thread may begin."""
+        if self.outbox.is_paused:
+            try:
+                fcntl.lockf(self._wire.writing_fileno(), fcntl.LOCK_UN)
+            except (OSError, ValueError) as error:  # the channel has been closed meanwhile
+                if is_interrupt(error):
+                    raise
+            self.outbox.is_paused = event is BREAK
+        if event is BREAK:  # the message stays, as the proof that the wire is broken if this is interrupted
+            self._move(BREAK)
+        self._tally = self.count, None
+        self._move(event)
+
+    def _settle(self, message: Message | None, *, can_finish: bool) -> None:
+        """See that a message arrives whole or not at all. It can be repeated."""
+        if message is not None and not message.is_begun:
+            message.give_back_segment()
+        is_current = message is self._tally[1]
+        if self.state in (FINISHING, CLOSING):
+            if is_current and message is not None:
+                self._hand_over(message)
+        elif is_current and message is not None and message.is_begun and not message.is_done:
+            if can_finish and self.state is WRITING:
+                message.copy_rest()  # the caller may now change its arrays
+                self._hand_over(message)
+            else:
+                self._end(BREAK)
+        elif (is_current or self._tally[1] is None) and self.state is not BROKEN:
+            self._end(END)
+
+    def _hand_over(self, message: Message) -> None:
+        """An interrupt hides whether a thread has started, so another may. The later finds no work."""
+        self._move(HAND_OVER)
         try:
-            fcntl.lockf(self._wire.writing_fileno(), fcntl.LOCK_UN)
-        except (OSError, ValueError):  # the channel has been closed meanwhile
-            return
-        finally:
-            self._current, self.outbox.is_paused = None, self.is_broken
-
-    def _finish_in_background(self, message: Message) -> None:
-        """Have a thread send the rest, from a copy, since the caller may now change its arrays."""
-        self.is_broken = True
-        message.rest = memoryview(bytes(message.rest))
-        message.pieces = iter([memoryview(bytes(piece)) for piece in message.pieces])
-        self.is_broken, self._finishing = False, lambda: None
-        threading.Thread(target=self._finish, args=(message,), name="evalue send", daemon=False).start()
+            threading.Thread(target=self._finish, args=(message,), name="evalue send", daemon=False).start()
+        except RuntimeError as error:  # no thread can be started, as when the interpreter is exiting
+            if is_interrupt(error):
+                raise
+            self._finish(message)
 
     def _finish(self, message: Message) -> None:
-        def is_wanted() -> bool:
-            return not self._is_closing and threading.main_thread().is_alive()
+        with self._finishing:
+            if self._tally[1] is not message:
+                return
+            with ignoring(OSError, ValueError):
+                self._write_while_wanted(message)
+            self._end(END if message.is_done else BREAK)
+        if self.state is CLOSED:
+            self._wire.close()
 
-        written, deadline = message.written, deadline_after(LINGER)
-        while not message.is_done and time.monotonic() < deadline:
-            with contextlib.suppress(OSError, ValueError):
-                keep_trying(lambda: self._push(message), deadline_after(0.1))
-            if is_wanted() or message.written > written:
-                written, deadline = message.written, deadline_after(LINGER)
-        with self._lock:
-            self.is_broken = not (message.is_done and message.is_known)
-            then, self._finishing = self._finishing, None
-            self._end()
-        if then:
-            then()
+    def _write_while_wanted(self, message: Message) -> None:
+        progress = self.progress
+        deadline = deadline_after(LINGER)
+        while self.state is not CLOSED and not message.is_done and time.monotonic() < deadline:
+            with ignoring(TimeoutError):
+                keep_trying(partial(message.write_to, self._wire, self._scratch), deadline_after(0.1))
+            is_wanted = self.state is FINISHING and threading.main_thread().is_alive()
+            if is_wanted or self.progress != progress:
+                progress = self.progress
+                deadline = deadline_after(LINGER)

@@ -3,28 +3,30 @@
 import asyncio
 import contextlib
 import inspect
-import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar
 from ssl import SSLContext
 from typing import Any, Self, Unpack
 
-from .._format.errors import DecodeError
 from .._helpers.public import public
+from ._answering import Call, Connection, Refused
 from ._asyncio import AsyncChannel, Server
-from ._connecting import LOOPBACK, Address
+from ._connecting import Address
 from ._link import Options
 from ._listener import Listener, listen
+from ._messages import Message
 from ._sending import LINGER
 
-_log = logging.getLogger("evalue_codec.ipc")
+_calling_server: ContextVar["CallServer | None"] = ContextVar("_calling_server", default=None)
+"""The server whose handler is running here."""
 
 
 @public
 def serve(
     handler: Callable[[Any], Any],
-    address: Address = (LOOPBACK, 0),
+    address: Address | None = None,
     *,
     ssl: SSLContext | None = None,
     max_calls: int = 32,
@@ -34,7 +36,8 @@ def serve(
 
     Args:
         handler: A function, which runs on a pool of threads, or a coroutine function, which runs on the
-            server's own event loop. What it raises reaches that caller as a `RemoteError`.
+            server's own event loop. What it raises reaches that caller as a `RemoteError`. What it returns
+            is copied at once, so it may use the same buffer again.
         address, ssl: As for `listen`.
         max_calls: How many calls run at once. Further requests wait, and so do their senders.
         shared_memory, type, framework, limits, registry: As for `pipe`. `type` is that of the requests.
@@ -57,9 +60,12 @@ class CallServer:
 
     def __init__(self, handler: Callable[[Any], Any], listener: Listener, max_calls: int) -> None:
         self.address = listener.address
-        self._handler, self._max_calls = handler, max_calls
-        self._threads = ThreadPoolExecutor(max_calls, "evalue call")
-        self._free_slots, self._stopping = asyncio.Semaphore(max_calls), asyncio.Event()
+        self._handler = handler
+        self._is_coroutine = inspect.iscoroutinefunction(handler)
+        self._max_calls = max_calls
+        self._threads = ThreadPoolExecutor(max_calls, "evalue call", _calling_server.set, (self,))
+        self._slots = asyncio.Semaphore(max_calls)
+        self._stopping = asyncio.Event()
         self._loop = asyncio.new_event_loop()
         self._readers: set[asyncio.Task[None]] = set()
         self._thread = threading.Thread(target=self._run, args=(listener,), name="evalue server", daemon=True)
@@ -69,7 +75,7 @@ class CallServer:
         """Take no more calls, let those that are running answer, and then close every connection."""
         with contextlib.suppress(RuntimeError):  # it is closed already
             self._loop.call_soon_threadsafe(self._stopping.set)
-        if not threading.current_thread().name.startswith("evalue"):  # a handler would wait for itself
+        if _calling_server.get() is not self:  # its own handler would wait for itself
             self.wait_closed()
 
     def wait_closed(self) -> None:
@@ -86,6 +92,7 @@ class CallServer:
         return f"<CallServer on {self.address!r}{', closed' * (not self._thread.is_alive())}>"
 
     def _run(self, listener: Listener) -> None:
+        _calling_server.set(self)
         with self._threads, listener, asyncio.Runner(loop_factory=lambda: self._loop) as runner:
             runner.run(self._serve_until_stopped(listener))
 
@@ -98,93 +105,35 @@ class CallServer:
         await server.wait_closed()
 
     async def _serve_client(self, channel: AsyncChannel) -> None:
-        connection = _Connection(channel, self._max_calls)
+        connection = Connection(channel, self._reply_to, self._slots, self._max_calls, LINGER)
         async with channel:
             if not self._stopping.is_set():
-                self._readers.add(reader := asyncio.create_task(self._read_requests(connection)))
+                self._readers.add(reader := asyncio.create_task(connection.read_requests()))
                 await asyncio.wait([reader])
                 self._readers.remove(reader)
             await connection.finish()
 
-    async def _read_requests(self, connection: "_Connection") -> None:
-        """A request's number is its place on the connection, so that even one that fails has it."""
-        link = connection.channel._link
-        while True:
-            await connection.free_slots.acquire()
-            number, request, refusal = link.receiver.count, None, None
-            try:
-                request = await connection.channel.recv()
-            except (EOFError, OSError):
-                return
-            except DecodeError as error:
-                if link.has_failed:
-                    _log.warning("dropped a client: %s", error)
-                    return
-                refusal = error
-            await self._free_slots.acquire()
-            outcome = asyncio.create_task(self._call(request, refusal))
-            connection.answer(number, outcome)
-            del request, refusal, outcome
-
-    async def _call(self, request: Any, refusal: DecodeError | None) -> tuple[BaseException | None, Any]:
+    async def _reply_to(self, call: Call) -> list[Message]:
+        if self._is_coroutine:
+            outcome = self._start(call)
+        else:
+            outcome = await self._loop.run_in_executor(self._threads, self._start, call)
+        if isinstance(outcome, list):
+            return outcome
         try:
-            if refusal:
-                refusal.offset = refusal.record = None  # they would mean nothing to the caller
-                return refusal, None
-            if inspect.iscoroutinefunction(self._handler):
-                return None, await self._handler(request)
-            error, result = await self._loop.run_in_executor(self._threads, _outcome, self._handler, request)
-            return error, await result if inspect.isawaitable(result) else result
-        except BaseException as error:  # a handler's SystemExit or CancelledError, too, is only its caller's
-            return error, None
+            return call.success(await outcome)
+        except BaseException as error:
+            return call.failure(error)
         finally:
-            self._free_slots.release()
+            del outcome  # a future would hold its error, and that error this frame
 
-
-class _Connection:
-    """A client that does not read its replies uses up only slots of its own."""
-
-    def __init__(self, channel: AsyncChannel, max_calls: int) -> None:
-        self.channel, self.free_slots = channel, asyncio.Semaphore(max_calls)
-        self._unanswered: dict[asyncio.Task[None], asyncio.Task[Any]] = {}
-
-    def answer(self, number: int, outcome: asyncio.Task[Any]) -> None:
-        self._unanswered[reply := asyncio.create_task(self._reply(number, outcome))] = outcome
-        reply.add_done_callback(self._unanswered.pop)
-
-    async def finish(self) -> None:
-        """Wait for the handlers, and then for a while for the client to take their replies."""
-        if self._unanswered:
-            await asyncio.wait(self._unanswered.values())
-        if self._unanswered:
-            await asyncio.wait(self._unanswered, timeout=LINGER)
-
-    async def _reply(self, number: int, outcome: asyncio.Task[Any]) -> None:
-        error, result = await outcome
-        encode = self.channel._link.sender.encode
+    def _start(self, call: Call) -> list[Message] | Awaitable[Any]:
+        """The reply, or what to wait for. No error leaves here, since its traceback holds the request."""
+        request = call.take_request()
+        if isinstance(request, Refused):
+            return call.failure(request.error)
         try:
-            if error is None:
-                messages = [encode((number, None)), encode(result)]
-        except Exception as refusal:
-            error = refusal
-        if error is not None:
-            _log.debug("a call failed", exc_info=error)
-            messages = [encode((number, (type(error).__name__, _text_of(error))))]
-        with contextlib.suppress(OSError, DecodeError):  # the client has gone
-            await self.channel._send(*messages)
-        self.free_slots.release()
-
-
-def _outcome(handler: Callable[[Any], Any], request: Any) -> tuple[BaseException | None, Any]:
-    """A future cannot carry every exception, such as StopIteration."""
-    try:
-        return None, handler(request)
-    except BaseException as error:
-        return error, None
-
-
-def _text_of(error: BaseException) -> str:
-    try:
-        return str(error).encode(errors="backslashreplace").decode()
-    except Exception:
-        return "(its text could not be made)"
+            result = self._handler(request)
+            return result if inspect.isawaitable(result) else call.success(result)
+        except BaseException as error:  # a handler's SystemExit or CancelledError, too, is only its caller's
+            return call.failure(error)

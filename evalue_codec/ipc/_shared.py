@@ -4,8 +4,6 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import numpy as np
-
 from .._format.dtypes import Array
 from .._format.engine import under
 from .._format.errors import DecodeError
@@ -18,7 +16,7 @@ from .._records.blobs import as_tensor
 from .._records.decoder import RecordDecoder, plain_decoder
 from .._records.encoder import RecordEncoder
 from .._records.layout import aligned
-from ._segments import Maps, Pool, Segment, check_segment, copy_out
+from ._segments import FREE, Maps, Pool, Segment, check_segment, copy_out
 from ._wires import DROPPED
 
 _PIECE_SIZE = 1 << 20
@@ -33,18 +31,33 @@ def share(data: bytes, tensors: list[StoredTensor], pool: Pool, least: int) -> t
     segment = pool.claim(offsets[-1]) if offsets[-1] >= least else None
     if segment is None:
         return None
+    try:
+        _fill(segment, tensors, offsets)
+        return _SEALER.encode(under(ENVELOPE, (data, sizes))), segment
+    except BaseException:
+        segment.memory.state = FREE
+        raise
+
+
+def _fill(segment: Segment, tensors: list[StoredTensor], offsets: list[int]) -> None:
     copies = _copies(tensors, offsets, segment.bytes)
     if offsets[-1] >= WORTH_TWO_CORES and spare_threads():
-        on_two_cores(copies, lambda: lambda copy: np.copyto(*copy))
-    for target, piece in copies:
-        target[:] = piece
-    return _SEALER.encode(under(ENVELOPE, (data, sizes))), segment
+        on_two_cores(copies, lambda: _copy)
+    else:
+        for copy in copies:
+            _copy(copy)
+
+
+def _copy(job: tuple[Array, Array]) -> None:
+    target, piece = job
+    target[:] = piece
 
 
 def _copies(tensors: list[StoredTensor], offsets: list[int], memory: Array) -> Iterator[tuple[Array, Array]]:
     for tensor, at in zip(tensors, offsets, strict=False):
         for piece in tensor.pieces(_PIECE_SIZE):
-            yield memory[at : (at := at + len(piece))], piece
+            yield memory[at : at + len(piece)], piece
+            at += len(piece)
 
 
 def unshare_by_number(envelope: Any, number: int, maps: Maps | None, decoder: RecordDecoder) -> Any:

@@ -13,6 +13,7 @@ __all__ = [
     "NoInbox",
     "NoOutbox",
     "Outbox",
+    "OwnedDescriptor",
     "encode_message",
     "with_messages",
 ]
@@ -55,10 +56,19 @@ class NoInbox:
 
 
 if TYPE_CHECKING or HAS_CORE:
-    from .._core.channels import RING_SIZE, Envelope, Inbox, Mapping, Outbox, encode_message, with_messages
+    from .._core.channels import (
+        RING_SIZE,
+        Envelope,
+        Inbox,
+        Mapping,
+        Outbox,
+        OwnedDescriptor,
+        encode_message,
+        with_messages,
+    )
 else:
     RING_SIZE = encode_message = None
-    Envelope = Inbox = Mapping = Outbox = object
+    Envelope = Inbox = Mapping = Outbox = OwnedDescriptor = object
 
     def with_messages(*arguments: Any) -> list[Any]:
         return []

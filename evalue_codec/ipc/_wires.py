@@ -5,12 +5,16 @@ import contextlib
 import fcntl
 import io
 import os
+import select
 import socket
 import ssl
+import termios
 import threading
 from collections.abc import Callable
 from typing import Any
 
+from .._helpers.forks import ForkAware
+from .._helpers.interrupts import call_and_keep, call_and_pass, ignoring, is_interrupt
 from ._waiting import READ, WRITE, Blocked
 
 _KERNEL_BUFFER = 1 << 20  # asked for; the system may grant less
@@ -18,9 +22,9 @@ DROPPED = -1  # in place of a descriptor for which this process had no room
 
 
 class Wire:
-    """Ctrl-C can come between a read and the storing of its count, and the stream would then be garbled.
+    """An interrupt between a read or a write and the storing of its count would garble the stream.
 
-    So `list.extend` makes the call and stores its result, with no Python code in between.
+    So each is made by `call_and_keep`.
     """
 
     kind: str  # for a repr
@@ -36,7 +40,7 @@ class Wire:
         `read_ahead` gives bytes that have been taken off the wire already.
         """
         if read_ahead:
-            self._last_read[1].extend(map(read_ahead, [buffer]))
+            call_and_keep(self._last_read[1], read_ahead, buffer)
         else:
             self._read(buffer, self._last_read[1])
         return self.total()
@@ -48,8 +52,24 @@ class Wire:
             self._last_read = before + self._count(before, results[0]), []
         return self._last_read[0]
 
-    def write(self, data: memoryview, descriptor: int | None) -> int:
+    def write(self, data: memoryview, descriptor: int | None, counts: list[int]) -> None:
+        """Write some of `data`, and append how much to `counts`; or raise `Blocked`."""
         raise NotImplementedError
+
+    def unsent(self) -> int | None:
+        """How many written bytes the peer has yet to take, if the system says."""
+        with ignoring(OSError, ValueError):
+            answer = fcntl.ioctl(self.writing_fileno(), termios.TIOCOUTQ, bytes(4))
+            return array.array("i", answer)[0]
+        return None
+
+    def has_peer_left(self) -> bool:
+        """Whether it has closed its end, even if bytes of its are still unread."""
+        return self._has_event(getattr(select, "POLLRDHUP", 0))
+
+    def may_lose_bytes_on_close(self) -> bool:
+        """Whether bytes that were written are still on their way, where a reset would drop them."""
+        return False
 
     def fileno(self) -> int:
         raise NotImplementedError
@@ -67,7 +87,16 @@ class Wire:
 
     def close_descriptors(self) -> None:
         for offset in list(self.descriptors):
-            list(map(os.close, filter(DROPPED.__ne__, map(self.descriptors.pop, [offset]))))
+            if self.descriptors[offset] == DROPPED:
+                del self.descriptors[offset]
+            else:
+                call_and_pass(os.close, self.descriptors.pop, offset)  # so it is closed exactly once
+
+    def _has_event(self, events: int) -> bool:
+        """An error or a hang-up always counts."""
+        poller = select.poll()
+        poller.register(self.fileno(), events)
+        return bool(poller.poll(0))
 
     def _read(self, buffer: memoryview, results: list[Any]) -> None:
         raise NotImplementedError
@@ -89,13 +118,18 @@ class SocketWire(Wire):
             else:
                 connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
-    def write(self, data: memoryview, descriptor: int | None) -> int:
+    def write(self, data: memoryview, descriptor: int | None, counts: list[int]) -> None:
         try:
             if descriptor is None:
-                return int(self.socket.send(data))
-            return socket.send_fds(self.socket, [data], [descriptor])
-        except BlockingIOError:
-            raise Blocked((self.fileno(), WRITE)) from None
+                call_and_keep(counts, self.socket.send, data)
+            else:
+                rights = socket.SOL_SOCKET, socket.SCM_RIGHTS, array.array("i", [descriptor])
+                call_and_keep(counts, self.socket.sendmsg, [data], [rights])
+        except BlockingIOError as error:
+            raise _blocked(error, self.fileno(), WRITE) from None
+
+    def may_lose_bytes_on_close(self) -> bool:
+        return self.socket.family != socket.AF_UNIX and bool(self.unsent()) and not self._has_event(0)
 
     def fileno(self) -> int:
         return int(self.socket.fileno())
@@ -106,9 +140,9 @@ class SocketWire(Wire):
 
     def _read(self, buffer: memoryview, results: list[Any]) -> None:
         try:
-            results.extend(map(self.socket.recv_into, [buffer]))
-        except BlockingIOError:
-            raise Blocked((self.fileno(), READ)) from None
+            call_and_keep(results, self.socket.recv_into, buffer)
+        except BlockingIOError as error:
+            raise _blocked(error, self.fileno(), READ) from None
 
 
 class UnixWire(SocketWire):
@@ -121,11 +155,14 @@ class UnixWire(SocketWire):
 
     def _read(self, buffer: memoryview, results: list[Any]) -> None:
         try:
-            results.extend(map(self.socket.recvmsg_into, [[buffer]], [self._ROOM], [self._FLAGS]))
-        except BlockingIOError:
-            raise Blocked((self.fileno(), READ)) from None
-        except ConnectionResetError:  # the peer closed with messages unread; all that it sent has arrived
-            pass
+            call_and_keep(results, self.socket.recvmsg_into, [buffer], self._ROOM, self._FLAGS)
+        except BlockingIOError as error:
+            raise _blocked(error, self.fileno(), READ) from None
+        except (
+            ConnectionResetError
+        ) as error:  # the peer closed with messages unread; all that it sent is here
+            if is_interrupt(error):
+                raise
 
     def _count(self, offset: int, result: Any) -> int:
         if isinstance(result, int):
@@ -141,7 +178,7 @@ class UnixWire(SocketWire):
         return int(count)
 
 
-class TlsWire(SocketWire):
+class TlsWire(SocketWire, ForkAware):
     kind = "TLS"
     may_hold_bytes = True
 
@@ -153,25 +190,35 @@ class TlsWire(SocketWire):
     def handshake(self) -> None:
         self._attempt(READ | WRITE, self.socket.do_handshake)
 
-    def write(self, data: memoryview, descriptor: int | None) -> int:
-        return self._attempt(WRITE, self.socket.send, data[:_KERNEL_BUFFER])
+    def write(self, data: memoryview, descriptor: int | None, counts: list[int]) -> None:
+        if not counts:
+            counts.append(
+                0
+            )  # OpenSSL may take some and say that it is blocked, and then needs the same again
+        self._attempt(WRITE, call_and_keep, counts, self._connection().write, data[:_KERNEL_BUFFER])
+
+    def after_fork(self) -> None:
+        self._lock = threading.Lock()
 
     def close(self) -> None:
         with self._lock:
             super().close()
 
     def _read(self, buffer: memoryview, results: list[Any]) -> None:
-        """`SSLSocket.read` is Python code, so this goes to the object that it calls."""
+        size = min(len(buffer), _KERNEL_BUFFER)
+        with contextlib.suppress(ssl.SSLEOFError):  # our frames show a cut themselves
+            self._attempt(READ, call_and_keep, results, self._connection().read, size, buffer)
+
+    def _connection(self) -> Any:
+        """`SSLSocket`'s methods are Python code, which an interrupt could split. They call this object's."""
         if (connection := self.socket._sslobj) is None:
             raise OSError("the channel is closed")
-        reading = map(connection.read, [min(len(buffer), _KERNEL_BUFFER)], [buffer])
-        with contextlib.suppress(ssl.SSLEOFError):  # our frames show a cut themselves
-            self._attempt(READ, results.extend, reading)
+        return connection
 
-    def _attempt(self, own_events: int, operation: Any, *arguments: Any) -> int:
+    def _attempt(self, own_events: int, operation: Any, *arguments: Any) -> None:
         try:
             with self._lock:
-                return int(operation(*arguments) or 0)
+                operation(*arguments)
         except (ssl.SSLWantReadError, ssl.SSLWantWriteError) as error:
             event = READ if isinstance(error, ssl.SSLWantReadError) else WRITE
             # An event loop takes one waiter for each direction, and the other may have its own.
@@ -191,11 +238,11 @@ class PipeWire(Wire):
         with contextlib.suppress(OSError, AttributeError):
             fcntl.fcntl(self._out, fcntl.F_SETPIPE_SZ, _KERNEL_BUFFER)
 
-    def write(self, data: memoryview, descriptor: int | None) -> int:
+    def write(self, data: memoryview, descriptor: int | None, counts: list[int]) -> None:
         try:
-            return os.write(self._out.fileno(), data)
-        except BlockingIOError:
-            raise Blocked((self._out.fileno(), WRITE)) from None
+            call_and_keep(counts, os.write, self._out.fileno(), data)
+        except BlockingIOError as error:
+            raise _blocked(error, self._out.fileno(), WRITE) from None
 
     def fileno(self) -> int:
         return self._in.fileno()
@@ -208,9 +255,13 @@ class PipeWire(Wire):
         self._out.close()
 
     def _read(self, buffer: memoryview, results: list[Any]) -> None:
-        results.extend(map(self._in.readinto, [buffer]))
+        call_and_keep(results, self._in.readinto, buffer)
         if results[0] is None:
             raise Blocked((self.fileno(), READ))
+
+
+def _blocked(error: BlockingIOError, descriptor: int, event: int) -> Exception:
+    return error if is_interrupt(error) else Blocked((descriptor, event))
 
 
 def plain_wire(connection: socket.socket) -> SocketWire:

@@ -35,7 +35,7 @@ def test_a_server_with_several_clients(tmp_path, tls, kind):
     async def main():
         if kind in ("tcp", "tls"):
             contexts = tls if kind == "tls" else (None, None)
-            server = await ev.ipc.start_server(echo, ssl=contexts[0])
+            server = await ev.ipc.start_server(echo, port=0, ssl=contexts[0])
             clients = [ev.ipc.open_connection(*server.address, ssl=contexts[1]) for _ in range(3)]
         else:
             server = await ev.ipc.start_unix_server(echo, tmp_path / "s", shared_memory=kind == "shared")
@@ -65,7 +65,7 @@ def test_garbage_from_one_client_closes_only_its_channel():
         asyncio.get_running_loop().set_exception_handler(
             lambda _, context: reported.append(context["exception"])
         )
-        async with await ev.ipc.start_server(echo) as server:
+        async with await ev.ipc.start_server(echo, port=0) as server:
             good = await ev.ipc.open_connection(*server.address)
             reader, writer = await asyncio.open_connection(*server.address)
             writer.write(b"garbage")

@@ -148,7 +148,10 @@ def test_closing_lets_running_calls_answer(tmp_path):
 
 
 def test_a_handler_can_stop_its_server_and_garbage_ends_only_its_connection():
-    with ev.ipc.serve(lambda request: server.close()) as server, ev.ipc.Client(server.address) as client:
+    with (
+        ev.ipc.serve(lambda request: server.close(), ("", 0)) as server,
+        ev.ipc.Client(server.address) as client,
+    ):
         with socket.create_connection(server.address) as stranger:
             stranger.sendall(b"GET / HTTP/1.0\r\n\r\n")
             assert stranger.recv(1) == b""

@@ -81,7 +81,7 @@ def test_listen_and_connect(tmp_path, tls, kind):
 
 
 def test_tls_lets_in_only_clients_with_a_certificate(tls):
-    with ev.ipc.listen(ssl=tls[0]) as server, ThreadPoolExecutor() as pool:
+    with ev.ipc.listen(("", 0), ssl=tls[0]) as server, ThreadPoolExecutor() as pool:
         accepted = pool.submit(server.accept, 10)
         with socket.create_connection(server.address), socket.create_connection(server.address) as garbage:
             garbage.sendall(b"GET / HTTP/1.0\r\n\r\n")  # and the first one stalls
@@ -109,7 +109,11 @@ def test_a_dead_servers_socket_file_is_replaced_and_nothing_else(tmp_path):
 
 
 def test_a_bad_client_does_not_harm_the_others():
-    with ev.ipc.listen() as server, ev.ipc.connect(server.address) as good, server.accept() as from_good:
+    with (
+        ev.ipc.listen(("", 0)) as server,
+        ev.ipc.connect(server.address) as good,
+        server.accept() as from_good,
+    ):
         with socket.create_connection(server.address) as bad, server.accept() as from_bad:
             bad.sendall(b"GET / HTTP/1.0\r\n\r\n")
             with pytest.raises(ev.DecodeError, match="no frame starts here"):

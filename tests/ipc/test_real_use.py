@@ -31,7 +31,7 @@ def connected(kind, tls, **options):
         first, second = ev.ipc.pipe(shared_memory=kind == "shared", **options)
     else:
         contexts = tls if kind == "tls" else (None, None)
-        with ev.ipc.listen(ssl=contexts[0], **options) as listener, ThreadPoolExecutor() as pool:
+        with ev.ipc.listen(("", 0), ssl=contexts[0], **options) as listener, ThreadPoolExecutor() as pool:
             accepting = pool.submit(listener.accept, 30)
             first, second = ev.ipc.connect(listener.address, ssl=contexts[1], **options), accepting.result()
     with first, second:
@@ -196,7 +196,10 @@ def test_300_connections_at_once_to_a_unix_socket(tmp_path):
 
 
 def test_200_slow_tls_clients_are_all_served(tls):
-    with ev.ipc.serve(lambda request: request, ssl=tls[0]) as server, contextlib.ExitStack() as stack:
+    with (
+        ev.ipc.serve(lambda request: request, ("", 0), ssl=tls[0]) as server,
+        contextlib.ExitStack() as stack,
+    ):
         sockets = [stack.enter_context(socket.create_connection(server.address)) for _ in range(200)]
         time.sleep(0.5)
         for plain in sockets:

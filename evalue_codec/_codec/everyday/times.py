@@ -8,6 +8,7 @@ from ..._format import named
 from ..._format.engine import Tagged, under
 from ..._format.errors import EncodeError
 from ..._format.reading import Reading, StaysNamed, expect, fields, with_attributes
+from ..._helpers.interrupts import ignoring, let_interrupt_pass
 
 _ZONE = re.compile(r"[A-Za-z][A-Za-z0-9_+-]{0,39}(/[A-Za-z][A-Za-z0-9_+-]{0,39}){0,3}")
 
@@ -79,7 +80,8 @@ def _read_moment(kind: Any, value: Any, reading: Reading) -> Any:
     expect(_ZONE.fullmatch(zone), "the name of a time zone")
     try:
         zoned = moment.replace(tzinfo=reading.library("zoneinfo").ZoneInfo(zone))
-    except (LookupError, ValueError, OSError, TypeError):  # this system's database lacks it
+    except (LookupError, ValueError, OSError, TypeError) as error:  # this system's database lacks it
+        let_interrupt_pass(error)
         raise StaysNamed from None
     if moment.tzinfo is None or kind is datetime.time or zoned.utcoffset() == moment.utcoffset():
         return zoned
@@ -87,10 +89,9 @@ def _read_moment(kind: Any, value: Any, reading: Reading) -> Any:
 
 
 def _parsed(kind: Any, text: str) -> Any:
-    try:
+    moment = None
+    with ignoring(ValueError):
         moment = kind.fromisoformat(text[:64])
-    except ValueError:
-        moment = None
     expect(
         moment is not None and moment.isoformat() == text, f"a {kind.__name__} in ISO 8601's extended form"
     )

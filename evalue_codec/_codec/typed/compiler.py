@@ -7,6 +7,7 @@ import typing
 from collections.abc import Iterator
 from typing import Any, get_args, get_origin
 
+from ..._helpers.interrupts import let_interrupt_pass
 from ..classes import type_name
 from ..registry import Registry
 from . import containers, records, scalars, tensors
@@ -68,6 +69,7 @@ class Compiler:
             try:
                 annotation = eval(text, dict(self._namespace))  # the program's own text, never the bytes'
             except Exception as error:
+                let_interrupt_pass(error)
                 annotation = self._alias_called(text, error)
         return annotation
 

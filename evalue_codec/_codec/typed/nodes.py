@@ -11,6 +11,7 @@ from numpy import ndarray
 
 from evalue_codec._format.errors import DecodeError, ValidationError, cause_text, found_text, leave_item
 from evalue_codec._format.named import Named
+from evalue_codec._helpers.interrupts import let_interrupt_pass
 
 ABSENT = object()
 
@@ -246,6 +247,7 @@ def made(node: Node, make: Any, parts: Any) -> Any:
     except (DecodeError, MemoryError):
         raise
     except Exception as error:
+        let_interrupt_pass(error)
         raise ValidationError(f"{node.expected} refused it: {cause_text(error)}") from error
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..._format.named import Named
+from ..._helpers.interrupts import let_interrupt_pass
 from ..classes import is_subclass
 from ..registry import Registry
 from ..sparse_tensor import SparseTensor
@@ -92,7 +93,8 @@ def _member(kind: Any, value: Any) -> Any:
         return value
     try:
         member = kind(value)
-    except Exception:  # also from the class's own `_missing_`
+    except Exception as error:  # also from the class's own `_missing_`
+        let_interrupt_pass(error)
         return ABSENT
     return member if isinstance(member.value, bool) == isinstance(value, bool) else ABSENT
 

@@ -1,0 +1,128 @@
+"""A value on its way out."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._format.dtypes import Array
+from .._helpers.interrupts import call_and_keep
+from .._records.encoder import EncodedFrame
+from ._segments import FREE, Segment
+from ._wires import Wire
+
+PIECE_SIZE = 256 << 10  # the receiver works on one piece while the next is being sent
+
+
+class _Piece(NamedTuple):
+    """The part of a frame that is being written."""
+
+    start: int
+    data: memoryview
+    counts: list[int]  # what each write has taken of it
+
+
+class Message:
+    """An encoded value, and how far it has got.
+
+    Each call that sends some of it leaves its result here in the same step. So whatever is raised, and
+    whenever, `written` and `is_begun` are true.
+    """
+
+    frame: EncodedFrame | memoryview | None = None  # until it has been prepared
+    segment: Segment | None = None  # which holds its tensors
+
+    def __init__(self, encoded: Any) -> None:
+        self.encoded = encoded
+        self._ring_answers: list[bool] = []
+        self._piece: _Piece | None = None
+        self._later_pieces: Iterator[memoryview] | None = None
+
+    @property
+    def size(self) -> int:
+        """Its bytes on the wire. It must have been prepared."""
+        assert self.frame is not None
+        return len(self.frame)
+
+    @property
+    def written(self) -> int:
+        """How many of those have gone."""
+        if True in self._ring_answers:
+            return self.size
+        return self._piece.start + sum(self._piece.counts) if self._piece else 0
+
+    @property
+    def is_begun(self) -> bool:
+        """Whether it is too late to take it back. TLS may hold some of it, and count none as written."""
+        return bool(self._piece and (self._piece.start or self._piece.counts)) or True in self._ring_answers
+
+    @property
+    def is_done(self) -> bool:
+        return self.is_begun and self.written == self.size
+
+    def put_in_ring(self, outbox: Any) -> bool:
+        """Send it through shared memory, and say whether that could be done."""
+        answers = self._ring_answers = []
+        call_and_keep(answers, outbox.put, self.frame, self.segment and self.segment.memory)
+        return answers[0]
+
+    def write_to(self, wire: Wire, scratch: Array) -> None:
+        """Write what the system takes, and raise `Blocked` unless that is all the rest."""
+        piece = self._piece or self._next_piece(0, scratch)
+        while True:
+            done = sum(piece.counts)
+            if done < len(piece.data):
+                is_first = not (piece.start or done)
+                descriptor = self.segment.descriptor if self.segment and is_first else None
+                wire.write(piece.data[done:], descriptor, piece.counts)
+            elif piece.start + done < self.size:
+                piece = self._next_piece(piece.start + done, scratch)
+            else:
+                return
+
+    def copy_frame(self) -> None:
+        """Stop referring to the caller's arrays, before any of the frame has been written."""
+        if not isinstance(self.frame, bytes | memoryview | None):
+            self.frame = _joined(self.frame.pieces(PIECE_SIZE, np.empty(PIECE_SIZE, np.uint8)), self.size)
+        self.encoded = None
+
+    def copy_rest(self) -> None:
+        """Stop referring to the caller's arrays, once writing has begun. It can be repeated."""
+        if isinstance(self.frame, bytes | memoryview | None) or self._piece is None:
+            return
+        written = self.written
+        rest = _joined(self._rest_of_pieces(self._piece), self.size - written)
+        if len(rest) < self.size - written:  # an interrupt has cost a piece, so they are all made again
+            rest = _joined(self.frame.pieces(PIECE_SIZE), self.size)[written:]
+        self._piece = _Piece(written, rest, [0])
+        self._later_pieces = None
+
+    def give_back_segment(self) -> None:
+        """For a message that will never be sent. If this is interrupted, a segment only goes unused."""
+        segment, self.segment = self.segment, None
+        if segment and not self.is_begun:
+            segment.memory.state = FREE
+
+    def _next_piece(self, start: int, scratch: Array) -> _Piece:
+        if isinstance(self.frame, bytes | memoryview):
+            data = memoryview(self.frame)
+        else:
+            assert self.frame is not None
+            self._later_pieces = self._later_pieces or self.frame.pieces(PIECE_SIZE, scratch)
+            data = next(self._later_pieces)
+        self._piece = _Piece(start, data, [])
+        return self._piece
+
+    def _rest_of_pieces(self, piece: _Piece) -> Iterator[memoryview]:
+        yield piece.data[sum(piece.counts) :]
+        if piece.start + len(piece.data) < self.size:
+            yield from self._later_pieces or ()
+
+
+def _joined(pieces: Iterator[memoryview], most: int) -> memoryview:
+    whole = np.empty(most, np.uint8).data
+    filled = 0
+    for piece in pieces:
+        whole[filled : filled + len(piece)] = piece
+        filled += len(piece)
+    return whole[:filled]

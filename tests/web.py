@@ -30,11 +30,22 @@ class Handler(http.server.BaseHTTPRequestHandler):
             server.files.get(name) or self.listing(name),
             server.faults.pop(0) if server.faults else None,
         )
+        if fault == "silence":
+            self.rfile.read()  # until the client gives up
+            return b""
+        if isinstance(fault, tuple):
+            self.send_response(fault[0])
+            self.send_header("Retry-After", fault[1])
+            self.send_header("Content-Length", "0")
+            self.end_headers()
+            return b""
         if data is None or isinstance(fault, int):
             self.send_error(fault or 404)
             return b""
         wanted = server.ranges and name in server.files and self.headers["Range"]
         first, last = map(int, wanted.removeprefix("bytes=").split("-")) if wanted else (0, len(data) - 1)
+        if fault == "shift" and first:
+            first, last = first - 1, last - 1
         body = memoryview(data)[first : last + 1]
         self.send_response(206 if wanted else 200)
         self.send_header("Content-Length", str(len(body)))
@@ -77,7 +88,9 @@ def _running(server, **attributes):
 
 
 def serving(files, ranges=True, delay=0):
-    """A fault is a status, or "drop" for a connection that is lost in the middle of a body."""
+    """A fault is a status, or one with its Retry-After; "silence"; "shift", which answers another range; or
+    "drop", for a connection that is lost in the middle of a body.
+    """
     return _running(Server(("127.0.0.1", 0), Handler), files=files, ranges=ranges, delay=delay, sent=0)
 
 
@@ -90,16 +103,17 @@ def s3_server(*buckets):
 
     def with_faults(request, respond):
         server.requests.append(request["REQUEST_METHOD"])
-        if not server.faults:
+        status = server.faults.pop(0) if server.faults else server.refuses(request)
+        if not status:
             return moto(request, respond)
-        status = server.faults.pop(0)
+        request["wsgi.input"].read(int(request.get("CONTENT_LENGTH") or 0))
         respond(f"{status} Fault", [("Content-Type", "application/xml")])
         code = "AccessDenied" if status == 403 else "ServiceUnavailable"
         return [f"<Error><Code>{code}</Code></Error>".encode()]
 
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
     moto = DomainDispatcherApplication(lambda _: create_backend_app("s3"))
-    with _running(make_server("127.0.0.1", 0, with_faults, threaded=True)) as server:
+    with _running(make_server("127.0.0.1", 0, with_faults, threaded=True), refuses=lambda _: None) as server:
         environment = {
             "AWS_ENDPOINT_URL": server.url,
             "AWS_ACCESS_KEY_ID": "dummy",

@@ -29,8 +29,10 @@ def filling_folder(name: str, stale: tuple[str, ...]) -> Iterator[Callable[[str]
         stage.open()
         yield lambda entry: (stage.new / entry).open("xb")
         stage.publish(stale)
-    finally:
+        stage.close()
+    except BaseException:
         to_the_end(stage.close)
+        raise
 
 
 class _Stage:

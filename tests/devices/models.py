@@ -8,6 +8,11 @@ class Mixed(torch.nn.Module):
         return {"scaled": image * image, "more": (mask - 2 * größe, mask * scale + count)}
 
 
+class Pair(torch.nn.Module):
+    def forward(self, a, b):
+        return a - b
+
+
 def mixed_call(seed):
     """Its keyword arguments are in another order than at export, and its image is in C order."""
     image, mask, size = (
@@ -31,4 +36,5 @@ def export_both(folder):
     (folder / "mixed.pte").write_bytes(export(Mixed(), *arguments))
     rows = [{0: torch.export.Dim("rows", max=4)}]
     (folder / "plain.pte").write_bytes(export(torch.nn.Softmax(1), (image,), dynamic_shapes=rows))
+    (folder / "pair.pte").write_bytes(export(Pair(), (torch.ones(2), torch.ones(2))))
     return folder

@@ -71,6 +71,7 @@ def test_a_channels_last_tensor_is_put_in_the_models_order(evalue, models, value
         ("plain", [LAST, LAST], "the model's inputs are [0], and the record has [0], [1]"),
         ("mixed", {"args": (LAST, 2), "kwargs": {"a": LAST, "b": LAST, "scale": 1}}, "mask, "),
         ("mixed", [LAST, 2.5, np.ones(4), np.ones(4), 0.5], "input [1] must be of type int"),
+        ("mixed", [LAST, 3, np.ones(4), np.ones(4), 0.5], "was exported for 2"),
     ],
 )
 def test_what_does_not_fit_the_model_is_refused(evalue, models, model, value, cause):
@@ -134,3 +135,8 @@ def test_a_bundle_that_executorch_wrote_is_read(evalue, models):
     Path("cut").write_bytes(data[:200])
     evalue("inspect", "cut").assert_fails("not a valid bpte file")
     evalue("inspect", models / "plain.pte").assert_fails("give it as --like")
+
+
+def test_a_dict_is_refused_for_inputs_that_have_no_names(evalue, models):
+    ev.save({"b": np.ones(2, "f4"), "a": np.zeros(2, "f4")}, "in.ev")
+    evalue("convert", "in.ev", "raw/", "--like", models / "pair.pte").assert_fails("have no names")

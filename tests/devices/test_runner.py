@@ -53,4 +53,5 @@ def test_what_does_not_fit_is_named_and_nothing_is_written(run):
     ]:
         assert cause in run("mixed", {"args": args, "kwargs": named | changes})
     assert "record 1: " in run("plain", IMAGE, "text")
+    assert "no names" in run("pair", {"b": np.ones(2, "f4"), "a": np.zeros(2, "f4")})
     assert "No such file" in run("missing", IMAGE)

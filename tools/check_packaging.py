@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import tomllib
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -59,11 +60,26 @@ def build(python):
     return sdist, wheel
 
 
+def check_floors(python, sdist):
+    """Build and run with the oldest of each build requirement that pyproject.toml allows."""
+    requirements = tomllib.loads((ROOT / "pyproject.toml").read_text())["build-system"]["requires"]
+    floors = [requirement.replace(">=", "==") for requirement in requirements]
+    with tempfile.TemporaryDirectory() as folder:
+        run(python, "-m", "venv", "env", cwd=folder)
+        run("env/bin/pip", "install", *floors, cwd=folder)
+        install = ("env/bin/pip", "install", "--no-build-isolation", "--no-cache-dir", sdist, *floors)
+        run(*install, cwd=folder, EVALUE_REQUIRE_CORE="1")
+        output = run("env/bin/python", ROOT / "examples/save_and_load.py", "a.ev", cwd=folder)
+        assert "on the core engine" in output
+    print(f"{', '.join(floors)}: builds, and runs on the core", flush=True)
+
+
 def main(python):
     sdist, wheel = build(python)
     check(python, f"{wheel.name} with no compiler", wheel, "core", CC="false")
     check(python, "a git URL", f"git+{ROOT.as_uri()}", "core")
     check(python, "the sdist with no compiler", sdist, "schema", CC="false")
+    check_floors(python, sdist)
 
 
 if __name__ == "__main__":

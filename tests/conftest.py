@@ -8,6 +8,7 @@ import evalue_codec as ev
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
+settings.register_profile("fresh", settings.get_profile("seeded"), derandomize=False, max_examples=1000)
 settings.load_profile("seeded")
 
 

@@ -42,11 +42,30 @@ def has_descriptors(kind: type, names: tuple[str, ...]) -> bool:
     return any(hasattr(one, "__set__") and one is not types.MemberDescriptorType for one in found)
 
 
+def slots_of(kind: type) -> dict[str, types.MemberDescriptorType]:
+    """The slots that the class and its bases declare, by name."""
+    with_slots = (base for base in kind.__mro__ if "__slots__" in vars(base))
+    members = (item for base in with_slots for item in vars(base).items())
+    return {name: member for name, member in members if type(member) is types.MemberDescriptorType}
+
+
 def keeps_fields_in_dict(kind: Any, names: tuple[str, ...]) -> bool:
     """Whether an instance's `__dict__` gives what `getattr` would, for the fields that it has."""
-    has_slots = any(vars(base).get("__slots__") for base in kind.__mro__)
     is_ordinary = kind.__getattribute__ is object.__getattribute__ and not has_descriptors(kind, names)
-    return bool(kind.__dictoffset__) and is_ordinary and not has_slots
+    return bool(kind.__dictoffset__) and is_ordinary and not slots_of(kind)
+
+
+def is_config(kind: type) -> bool:
+    """Whether it is a model's configuration in transformers."""
+    return is_subclass(kind, "transformers.configuration_utils", "PretrainedConfig")
+
+
+def is_pydantic_model(kind: type) -> bool:
+    return is_subclass(kind, "pydantic.main", "BaseModel")
+
+
+def is_struct(kind: type) -> bool:
+    return is_subclass(kind, "msgspec", "Struct")
 
 
 def plain_form(kind: type) -> Callable[[Any], Any] | None:
@@ -55,13 +74,17 @@ def plain_form(kind: type) -> Callable[[Any], Any] | None:
         return lambda member: member._value_
     if issubclass(kind, tuple) and hasattr(kind, "_fields"):
         return tuple
+    if is_config(kind):
+        from .._integrations.transformers import lower_config
+
+        return lower_config
     if (names := field_names(kind)) is not None:
         return lambda value: {name: getattr(value, name) for name in names}
-    if is_subclass(kind, "pydantic.main", "BaseModel"):
-        from .._integrations.pydantic import lower_model
+    if is_pydantic_model(kind):
+        from .models import lower_model
 
         return lower_model
-    if is_subclass(kind, "msgspec", "Struct"):
+    if is_struct(kind):
         from .._integrations.msgspec import lower_struct
 
         return lower_struct

@@ -5,7 +5,7 @@ import warnings
 
 from .._format.engine import Decode, Encode
 
-__all__ = ["ENGINE", "decode", "encode"]
+__all__ = ["ENGINE", "decode", "encode", "forget_options"]
 
 encode: Encode
 decode: Decode
@@ -37,4 +37,11 @@ except ImportError as missing:
     )
 else:
     ENGINE = "core"
-    encode, decode = core_encoder.encode, core_decoder.decode
+    encode = core_encoder.encode
+    decode = core_decoder.decode
+
+
+def forget_options() -> None:
+    """Make `loads` work out its hooks again. The core remembers those of the last few calls."""
+    if ENGINE == "core":
+        core_decoder.forget_options()

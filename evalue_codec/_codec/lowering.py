@@ -2,8 +2,10 @@
 
 import collections
 import enum
+import functools
+import io
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, MappingView, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,9 +19,10 @@ from .._format.reading import Reading
 from .._format.sparse import Scans
 from .._helpers.interrupts import let_interrupt_pass
 from . import names
-from .classes import field_names, is_subclass, keeps_fields_in_dict, plain_form, type_name
+from .classes import field_names, is_config, is_subclass, keeps_fields_in_dict, plain_form, type_name
 from .decoding import read_spec_name
 from .lowering_arrays import array_handler, lower_array, lower_array_like, refusal
+from .other_state import StateCheck, has_content, is_closed, require_only_items
 from .registry import DEFAULT_REGISTRY, Entry, Registry
 
 Handler = Callable[[Any], Any]
@@ -34,14 +37,22 @@ def lowerer(registry: Registry | None) -> "Lowerer":
 class Lowerer:
     """The `lower` hook that an engine calls for whatever it does not know. How is worked out once a class."""
 
-    __slots__ = ("_registry", "shortcuts")
+    __slots__ = ("_registry",)
 
     def __init__(self, registry: Registry) -> None:
-        self._registry, self.shortcuts = registry, registry._shortcuts
+        self._registry = registry
+
+    @property
+    def shortcuts(self) -> dict[type, Shortcut]:
+        """The classes whose fields the core may write by itself. It asks once for each value."""
+        self._registry._notice_new_subclasses()
+        return self._registry._shortcuts
 
     def __call__(self, value: Any, inner: Lower | None = None) -> Any:
         """`inner` is what a set's items are to be lowered with."""
-        kind, handlers = type(value), self._registry._handlers
+        kind = type(value)
+        handlers = self._registry._handlers
+        self._registry._notice_new_subclasses()
         try:
             handler = handlers.get(kind) or handlers.remember(kind, self._handler_for(kind))
             return _lower_set(value, inner or self) if handler is _lower_set else handler(value)
@@ -65,27 +76,50 @@ class Lowerer:
             return lambda value: self(stands_for(value))
         if entry := self._registry._entry_for(kind):
             return self._registered_handler(kind, entry)
-        return array_handler(kind) or self._container_handler(kind) or self._other_handler(kind)
+        if handler := array_handler(kind) or self._mapping_handler(kind):
+            return handler
+        if field_names(kind) is not None and not issubclass(kind, enum.Enum):
+            return self._object_handler(kind, None)
+        return _container_handler(kind) or self._other_handler(kind)
 
     def _registered_handler(self, kind: type, entry: Entry) -> Handler:
-        form = entry.encode or plain_form(kind)
-        assert form
-        if not entry.encode and not issubclass(kind, enum.Enum | tuple) and (fields := field_names(kind)):
-            self.shortcuts.remember(kind, Shortcut(entry.name, fields, keeps_fields_in_dict(kind, fields)))
+        form = entry.encode or self._object_handler(kind, entry.name)
         return lambda value: under(entry.name, form(value))
 
-    def _container_handler(self, kind: type) -> Any:
+    def _object_handler(self, kind: type, name: str | None) -> Handler:
+        """Lower a class with a plain form to that. `name` is what the caller will put it under."""
+        form = plain_form(kind)
+        assert form
+        if issubclass(kind, enum.Enum) or is_config(kind):
+            return form
+        fields = field_names(kind)
+        if fields is not None and not has_content(kind) and not issubclass(kind, Mapping):
+            is_in_dict = keeps_fields_in_dict(kind, fields)
+            if is_in_dict or is_closed(kind):
+                self._registry._shortcuts.remember(kind, Shortcut(name, fields, is_in_dict))
+        check = StateCheck(kind, functools.partial(self._registry._restore, kind))
+
+        def lower(value: Any) -> Any:
+            plain = form(value)
+            check.require_whole(value, plain)
+            return plain
+
+        return lower
+
+    def _mapping_handler(self, kind: type) -> Handler | None:
         if kind is collections.Counter:
             return lambda counts: under(named.COUNTER, self._lower_mapping(counts))
-        if issubclass(kind, Mapping):
-            return (
-                self._lower_state_dict if issubclass(kind, collections.OrderedDict) else self._lower_mapping
-            )
-        if issubclass(kind, tuple):
-            return tuple
-        if hasattr(kind, "__dataclass_fields__"):
-            return self._fields_handler(kind)
-        return list if issubclass(kind, list) else _lower_set if issubclass(kind, set | frozenset) else None
+        if not issubclass(kind, Mapping):
+            return None
+        lower = self._lower_state_dict if issubclass(kind, collections.OrderedDict) else self._lower_mapping
+        if field_names(kind) is None:
+            return lower
+
+        def lower_checked(mapping: Any) -> Any:
+            require_only_items(mapping)
+            return lower(mapping)
+
+        return lower_checked
 
     def _other_handler(self, kind: type) -> Handler:
         for base, as_base in names.AS_BASE.items():
@@ -95,20 +129,14 @@ class Lowerer:
             return names.lower_complex
         if issubclass(kind, bytearray | memoryview):
             return _lower_buffer
+        if plain_form(kind):
+            form = self._object_handler(kind, None)
+            return lambda value: self(form(value))
         if hasattr(kind, "columns"):
             return refusal("its column names would be lost; store a dict of arrays")
         if hasattr(kind, "__array__") or hasattr(kind, "__dlpack__"):
             return lambda value: lower_array_like(value, self)
-        if field_names(kind) is not None:
-            return self._fields_handler(kind)
-        if form := plain_form(kind):
-            return lambda value: self(form(value))
         return _everyday_handler(kind)
-
-    def _fields_handler(self, kind: type) -> Handler:
-        fields = field_names(kind) or ()
-        self.shortcuts.remember(kind, Shortcut(None, fields, keeps_fields_in_dict(kind, fields)))
-        return lambda value: {name: getattr(value, name) for name in fields}
 
     def _lower_mapping(self, mapping: Any) -> Any:
         return names.lower_entries(mapping.items(), self._keeps_its_class)
@@ -138,6 +166,14 @@ class Lowerer:
                 raise
             raise EncodeError(error.reason) from None
         return under(name, value.value) if isinstance(meant, Named) else self(meant)
+
+
+def _container_handler(kind: type) -> Any:
+    if issubclass(kind, tuple):
+        return tuple
+    if issubclass(kind, list):
+        return list
+    return _lower_set if issubclass(kind, set | frozenset) else None
 
 
 def _lower_set(items: Any, lower: Any) -> Any:
@@ -171,5 +207,19 @@ def _lower_unknown(value: Any) -> Any:
 
         if jax.is_node(value) and not callable(value):
             return jax.lower_node(value)
-    advice = "convert it to a list or register" if hasattr(value, "__iter__") else "convert it or register"
-    raise EncodeError(f"cannot encode {type_name(type(value))}; {advice} the type")
+    if isinstance(value, type):
+        raise EncodeError(f"cannot encode the class {type_name(value)}; store its name")
+    raise EncodeError(f"cannot encode {type_name(type(value))}; {_advice_for(value)} or register the type")
+
+
+def _advice_for(value: Any) -> str:
+    if hasattr(value, "state_dict"):
+        return "store its state_dict(),"
+    if hasattr(value, "getvalue"):
+        return "store its getvalue(),"
+    if isinstance(value, io.IOBase):
+        return "store what read() gives,"
+    if hasattr(value, "to_dict"):
+        return "store its to_dict(),"
+    is_only_items = isinstance(value, Iterator | MappingView | Sequence)
+    return "convert it to a list" if is_only_items else "convert it"

@@ -1,5 +1,6 @@
 """Users' own types, stored under a name."""
 
+import abc
 import functools
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, TypeVar
@@ -10,6 +11,7 @@ from .._format.engine import Lowerable
 from .._format.named import Named
 from .._format.paths import printable
 from .._helpers.public import public
+from . import engine
 from .classes import plain_form, type_name
 from .sparse_tensor import SparseTensor
 
@@ -89,8 +91,7 @@ class Registry:
         if taken and type_name(taken.cls) != type_name(cls):  # a notebook may define the same class again
             raise ValueError(f"{name!r} is already registered for {type_name(taken.cls)}")
         self._by_type[cls] = self._by_name[name] = Entry(cls, name, encode, decode, subclasses)
-        for memory in (self._handlers, self._shortcuts, self._checks):
-            memory.clear()
+        self._forget()
         return cls
 
     def __repr__(self) -> str:
@@ -102,7 +103,23 @@ class Registry:
     def __setstate__(self, state: dict[str, Any]) -> None:
         self._by_type: dict[type, Entry] = state["_by_type"]
         self._by_name: dict[str, Entry] = state["_by_name"]
-        self._handlers, self._shortcuts, self._checks = Memory(), Memory(), Memory()
+        self._handlers = Memory()
+        self._shortcuts = Memory()
+        self._checks = Memory()
+        self._abc_token = abc.get_cache_token()
+
+    def _forget(self) -> None:
+        """Drop all that was worked out, so that no result depends on earlier calls."""
+        self._handlers.clear()
+        self._shortcuts.clear()
+        self._checks.clear()
+        engine.forget_options()
+
+    def _notice_new_subclasses(self) -> None:
+        """`Mapping.register(cls)` changes how a class is stored."""
+        if self._abc_token != abc.get_cache_token():
+            self._abc_token = abc.get_cache_token()
+            self._forget()
 
     def _entry_for(self, kind: type) -> Entry | None:
         """What covers exactly this class, under the name that it is stored with."""
@@ -115,20 +132,37 @@ class Registry:
         return None
 
     def _decoder_for(self, name: str) -> Callable[[Any], Any] | None:
-        """A subclass is found only among those that the program has defined."""
         entry = self._by_name.get(name)
-        if entry is None:
-            base, _, subclass = name.rpartition(":")
-            entry = self._by_name.get(base)
-            found = _subclasses(entry.cls) if entry and entry.subclasses and not entry.decode else ()
-            kinds = [kind for kind in found if type_name(kind) == subclass]
-            return functools.partial(self._restore, kinds[-1]) if kinds else None
-        return entry.decode or functools.partial(self._restore, entry.cls)
+        if entry and entry.decode:
+            return entry.decode
+        kind = self._class_for(name)
+        return kind and functools.partial(self._restore, kind)
+
+    def _class_for(self, name: str) -> type | None:
+        """The class that is rebuilt from its fields. A subclass is found among those that are defined."""
+        if entry := self._by_name.get(name):
+            return None if entry.decode else entry.cls
+        base, _, subclass = name.rpartition(":")
+        entry = self._by_name.get(base)
+        found = _subclasses(entry.cls) if entry and entry.subclasses and not entry.decode else ()
+        kinds = [kind for kind in found if type_name(kind) == subclass]
+        return kinds[-1] if kinds else None
 
     def _restore(self, kind: type, value: Any) -> Any:
         from .typed import check_for
 
         return check_for(kind, self, restoring=True)[0](value)
+
+
+def restore_for(registry: Registry | None, name: str) -> Callable[[Any], Any] | None:
+    """The check that rebuilds the class of that name from its fields, if one is registered so."""
+    registry = DEFAULT_REGISTRY if registry is None else registry
+    kind = registry._class_for(name)
+    if kind is None:
+        return None
+    from .typed import check_for
+
+    return check_for(kind, registry, restoring=True)[0]
 
 
 def entries_of(registry: Registry) -> list[Entry]:

@@ -4,6 +4,7 @@
 cimport cython
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from cpython.dict cimport PyDict_SetItem
+from cpython.object cimport PyObject_GenericGetAttr
 from cpython.list cimport PyList_New
 from cpython.memoryview cimport PyMemoryView_FromObject, PyMemoryView_GET_BUFFER
 from cpython.buffer cimport PyBuffer_IsContiguous
@@ -19,7 +20,7 @@ from .references cimport References, close_references, hold, make_room, open_ref
 from .objects cimport *
 from .text cimport KeyCache, read_key, read_text
 
-from evalue_codec._format.engine import Tagged
+from evalue_codec._format.engine import Checked, Tagged
 from evalue_codec._format.errors import DecodeError, default_offset, leave_item, leave_named
 from evalue_codec._format.named import Named
 from evalue_codec._format.sparse import Scans
@@ -58,6 +59,10 @@ def with_fast_path(general, decoding_for, bytes documentation):
     global general_loads, make_decoding, default_decoding
     general_loads, make_decoding, default_decoding = general, decoding_for, <tuple>decoding_for()
     return documented(loads, documentation)
+
+
+def forget_options():
+    recent[:] = [(None,) * 5] * RECENT_OPTIONS
 
 
 @cython.binding(False)
@@ -252,14 +257,23 @@ cdef object read_items(Decoder* d, uint8_t tag, PyObject* guide):
 cdef dict read_dict(Decoder* d, uint8_t tag):
     enter(d)
     cdef size_t offset = d.cursor.at
-    cdef uint64_t index, count = take_uvar(&d.cursor, "count")
+    cdef uint64_t count = take_uvar(&d.cursor, "count")
     if tag == DICT_INT_KEY and count > d.max_keys:
         raise faults(&d.cursor).too_many_keys(offset, count, d.max_keys)
     cdef dict result = new_dict(min(count, remaining(&d.cursor) // 2, <uint64_t>LARGEST_PRESIZED_DICT))
+    read_entries(d, tag, result, 0, count)
+    d.depth -= 1
+    return result
+
+
+cdef inline int read_entries(Decoder* d, uint8_t tag, dict result, uint64_t first, uint64_t count) except -1:
+    """Add to a dict that has its `first` entries, until it has `count`."""
+    cdef size_t offset
+    cdef uint64_t index
     cdef bint in_value = False
     key = None
     try:  # around the whole loop, since entering one costs as much as a short value does
-        for index in range(count):
+        for index in range(first, count):
             offset = d.cursor.at
             if tag == DICT_STRING_KEY:
                 key = <object>read_key(&d.cursor, &keys)
@@ -274,8 +288,7 @@ cdef dict read_dict(Decoder* d, uint8_t tag):
         if in_value:
             leave_item(error, key)
         raise
-    d.depth -= 1
-    return result
+    return 0
 
 
 cdef object read_named(Decoder* d):

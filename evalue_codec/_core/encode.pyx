@@ -107,7 +107,7 @@ cdef int write_fields(Encoder* e, PyObject* value, tuple shortcut) except -1:
     enter(e)
     put_count(&e.sink, DICT_STRING_KEY, len(fields))
     attributes = attributes_of(value) if shortcut[2] is True else None
-    cdef Py_ssize_t index, position = 0
+    cdef Py_ssize_t index, position = 0, absent = 0
     cdef PyObject* field
     cdef PyObject* key = NULL
     cdef PyObject* item = NULL
@@ -115,10 +115,13 @@ cdef int write_fields(Encoder* e, PyObject* value, tuple shortcut) except -1:
         field = items_of(<PyObject*>fields)[index]
         write_key(e, field)
         if attributes is None or not next_entry(<PyObject*>attributes, &position, &key, &item) or key != field:
+            absent += attributes is not None and <object>field not in <dict>attributes
             write_field(e, field_of(e, value, field), field)
         elif not (write_scalar(&e.sink, item) or (is_list(item) and write_flat_list(e, item))):
             kept = <object>item  # a callback may take it out of the dict
             write_field(e, kept, field)
+    if attributes is not None and len(<dict>attributes) > len(fields) - absent:
+        (<object>e.lower)(<object>value)  # which refuses it, unless loading builds the rest again
     e.depth = depth
     return 0
 

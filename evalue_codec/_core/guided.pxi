@@ -16,10 +16,8 @@ cdef object read_guided(Decoder* d, PyObject* guide):
     cdef uint8_t tag = d.cursor.start[d.cursor.at] if remaining(&d.cursor) else NONE
     cdef PyObject* item = part(guide, ITEM)
     if tag == DICT_STRING_KEY and part(guide, LAYOUT) != <PyObject*>None:
-        instance = read_instance(d, part(guide, LAYOUT))
-        if instance is not None:
-            return instance
-    elif tag == LIST and item != <PyObject*>None:
+        return read_instance(d, guide)
+    if tag == LIST and item != <PyObject*>None:
         take(&d.cursor, 1, "tag")
         return read_items(d, LIST, item)
     value = read_value(d)
@@ -41,37 +39,50 @@ cdef inline bint is_exact(PyObject* value, PyObject* guide) noexcept:
     return False
 
 
-cdef object read_instance(Decoder* d, PyObject* layout):
-    """None, with nothing taken, unless the dict has exactly the layout's keys in their order."""
-    cdef size_t start = d.cursor.at
+cdef object read_instance(Decoder* d, PyObject* guide):
+    """Set the fields for as long as the keys come in the layout's order. Nothing is ever read twice."""
+    cdef PyObject* layout = part(guide, LAYOUT)
     cdef PyObject* keys = part(layout, KEYS)
-    cdef Py_ssize_t index = 0
+    cdef uint64_t index = 0
     take(&d.cursor, 1, "tag")
     enter(d)
-    instance = None
-    if take_uvar(&d.cursor, "count") == length_of(keys):
-        instance = new_instance(part(layout, KIND), ())
-        try:
-            while index < length_of(keys) and take_key(&d.cursor, part(keys, index)):
-                set_attribute(instance, part(keys, index), read_guided(d, part(part(layout, GUIDES), index)))
-                index += 1
-        except DecodeError as error:
-            leave_item(error, <object>part(keys, index))
-            raise
+    cdef uint64_t count = take_uvar(&d.cursor, "count")
+    cdef uint64_t most = min(count, <uint64_t>length_of(keys))
+    instance = new_instance(part(layout, KIND), ())
+    try:
+        while index < most and take_key(&d.cursor, part(keys, index)):
+            set_attribute(instance, part(keys, index), read_guided(d, part(part(layout, GUIDES), index)))
+            index += 1
+    except DecodeError as error:
+        leave_item(error, <object>part(keys, index))
+        raise
+    if index < count or index < <uint64_t>length_of(keys):
+        return read_other_keys(d, guide, instance, index, count)
     d.depth -= 1
-    if instance is None or index < length_of(keys):
-        resume_collector(&d.cursor)
-        d.cursor.at = start
-        return None
     if part(layout, AFTER) != <PyObject*>None:
         resume_collector(&d.cursor)
         (<object>part(layout, AFTER))(instance)
     return instance
 
 
+cdef object read_other_keys(Decoder* d, PyObject* guide, object begun, uint64_t done, uint64_t count):
+    """Leave a dict to the guide's own check, once its first `done` fields have been set on `begun`."""
+    resume_collector(&d.cursor)
+    cdef dict entries = {}
+    for key in (<tuple>part(part(guide, LAYOUT), KEYS))[:done]:
+        entries[key] = Checked(PyObject_GenericGetAttr(begun, key))
+    read_entries(d, DICT_STRING_KEY, entries, done, count)
+    d.depth -= 1
+    resume_collector(&d.cursor)
+    return (<object>part(guide, CHECK))(entries)
+
+
 cdef inline bint take_key(Cursor* cursor, PyObject* key) except -1:
     cdef size_t size = text_length(key)
     if not is_ascii(key) or size >= 0x80 or size >= remaining(cursor):
         return False
-    cdef const uint8_t* data = take(cursor, 1 + size, "text")
-    return data[0] == size and memcmp(data + 1, ascii_data(key), size) == 0
+    cdef const uint8_t* data = cursor.start + cursor.at
+    if data[0] != size or memcmp(data + 1, ascii_data(key), size) != 0:
+        return False
+    take(cursor, 1 + size, "text")
+    return True

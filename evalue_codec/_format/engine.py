@@ -49,7 +49,8 @@ def stands_for(value: Lowerable) -> Any:
 class Shortcut(NamedTuple):
     """Says that `lower` gives a dict of these attributes for a class, so the core need not call it.
 
-    A `lower` hook may have a dict of them, by class, as its `shortcuts`.
+    A `lower` hook may have a dict of them, by class, as its `shortcuts`. It is still called for an instance
+    whose `__dict__` holds more than the fields, since it may refuse that.
     """
 
     name: str | None  # that the dict goes under
@@ -77,6 +78,15 @@ class Layout(NamedTuple):
     keys: tuple[str, ...]
     guides: tuple["Guide", ...]
     after: Callable[[Any], Any] | None
+
+
+class Checked:
+    """A field that the core has checked and built already, in a dict that it leaves to a `Guide`'s check."""
+
+    __slots__ = ("value",)
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
 
 
 class Guide(NamedTuple):

@@ -5,6 +5,8 @@ from .._helpers.public import public
 
 MAX_DEPTH = 64
 MAX_RANK = 64
+MAX_RECORD_BYTES = 4 << 30
+MAX_EXPANSION = 100
 
 
 @public
@@ -13,8 +15,8 @@ class Limits(Frozen):
 
     Args:
         max_depth: Containers inside one another. The format allows no more than 64.
-        max_record_bytes: What a stream, or compressed tensors, may claim for one record. An uncompressed file
-            is bounded by its own size.
+        max_record_bytes: What a stream, or compressed tensors, may claim for one record. By default that is
+            4 GiB, and in a file, 100 times the record's stored size if that is more.
         max_keys: Entries of a dict whose keys are not all text, since those can be chosen to collide.
 
     Raises:
@@ -24,11 +26,17 @@ class Limits(Frozen):
     max_depth: int
     max_record_bytes: int
     max_keys: int
+    max_expansion: int  # that multiple, or 0 once `max_record_bytes` is given
 
     def __init__(
-        self, *, max_depth: int = MAX_DEPTH, max_record_bytes: int = 4 << 30, max_keys: int = 1 << 20
+        self, *, max_depth: int = MAX_DEPTH, max_record_bytes: int | None = None, max_keys: int = 1 << 20
     ) -> None:
-        vars(self).update(max_depth=max_depth, max_record_bytes=max_record_bytes, max_keys=max_keys)
+        vars(self).update(
+            max_depth=max_depth,
+            max_record_bytes=MAX_RECORD_BYTES if max_record_bytes is None else max_record_bytes,
+            max_keys=max_keys,
+            max_expansion=MAX_EXPANSION if max_record_bytes is None else 0,
+        )
         for name, value in vars(self).items():
             most = MAX_DEPTH if name == "max_depth" else (1 << 63) - 1
             if not isinstance(value, int) or not 0 <= value <= most:

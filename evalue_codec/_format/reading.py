@@ -6,8 +6,11 @@ import sys
 from typing import Any, NamedTuple
 
 from . import faults, frames
+from .errors import LimitError
 from .limits import Limits
 from .sparse import Scans
+
+_MOST_WITHOUT_DATA = 16 << 20
 
 
 class StaysNamed(Exception):
@@ -29,8 +32,15 @@ class Reading(NamedTuple):
             raise StaysNamed
         return importlib.import_module(module)
 
-    def allocate(self, size: int) -> None:
-        """Count memory that the bytes do not hold themselves, against the limit for their whole value."""
+    def allocate(self, size: int, *, has_data: bool = True) -> None:
+        """Count memory that the bytes do not hold themselves, against the limit for their whole value.
+
+        Without `has_data`, not one element was stored, so that no real value needs much.
+        """
+        if not has_data:
+            self.scans["without data"] = self.scans.get("without data", 0) + size
+            if self.scans["without data"] > _MOST_WITHOUT_DATA:
+                raise LimitError(f"images and arrays that hold nothing claim over {_MOST_WITHOUT_DATA} bytes")
         self.scans["allocated"] = total = self.scans.get("allocated", 0) + size
         if total > self.limits.max_record_bytes:
             error = frames.too_large(0, "images and structured arrays claim", total, self.limits)

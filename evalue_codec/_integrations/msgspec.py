@@ -21,6 +21,15 @@ def lower_struct(struct: Any) -> Any:
     return tag | {name: item for name, item in entries if item is not msgspec.UNSET}
 
 
+def fields_of(kind: Any) -> dict[str, Any]:
+    """The annotation of each field, by the key that it is stored under."""
+    return {field.encode_name: field.type for field in msgspec.structs.fields(kind)}
+
+
+def set_field(struct: Any, name: str, value: Any) -> None:
+    msgspec.structs.force_setattr(struct, name, value)
+
+
 def field_annotations(kind: Any) -> list[Any]:
     """List the classes in `kind` that msgspec leaves to a hook. Raise TypeError if it cannot check `kind`."""
     found, seen = [], set()

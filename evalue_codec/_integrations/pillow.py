@@ -30,7 +30,7 @@ def lower_image(image: Any) -> Tagged:
     image.load()  # which can change the mode and `info` of one that was only opened
     if image.mode not in MODES:
         raise EncodeError(f"cannot encode an image of mode {image.mode}; convert() it")
-    if getattr(image, "is_animated", False) and image.format != "MPO":  # a camera's JPEG, with its preview
+    if getattr(image, "is_animated", False):
         raise EncodeError("cannot encode an image of several frames; store a list, with a copy() of each")
     dtype, bands = MODES[image.mode]
     data = image.convert("L").tobytes() if image.mode == "1" else image.tobytes()
@@ -54,7 +54,7 @@ def read_image(value: Any, reading: Reading) -> Any:
     _check_palette(mode, palette, palette_mode)
     height, width = pixels.shape[:2]
     expect(max(height, width) < 1 << 28, "fewer than 2^28 rows and columns")
-    reading.allocate(height * (8 + width * (4 if bands > 1 else pixels.itemsize)))
+    reading.allocate(height * (8 + width * (4 if bands > 1 else pixels.itemsize)), has_data=pixels.size > 0)
     data = np.packbits(pixels, axis=1) if mode == "1" else np.ascontiguousarray(pixels, dtype)
     image = reading.library("PIL.Image").frombytes(mode, (width, height), data.reshape(-1).view(np.uint8))
     if palette is not None:

@@ -1,4 +1,4 @@
-"""The key-value caches of transformers. Its batches and outputs need no adapter: they are Mappings."""
+"""The configs and key-value caches of transformers. Its batches and outputs are Mappings."""
 
 from collections.abc import Callable
 from typing import Any
@@ -23,6 +23,35 @@ def decoder_for(name: str) -> Callable[[Any], Any] | None:
 
     rebuild = {DYNAMIC_CACHE: _rebuild_cache, ENCODER_DECODER_CACHE: _rebuild_pair}.get(name)
     return rebuild if rebuild and importlib.util.find_spec("transformers") and _is_new_enough() else None
+
+
+def lower_config(config: Any) -> dict[str, Any]:
+    """Every key of `to_dict()`. That is made for JSON, so the config's own tuples and version go back in."""
+    return _with_own_values(config.to_dict(), config)
+
+
+def rebuild_config(kind: Any, stored: dict[str, Any]) -> Any:
+    """A config of that class, from what `lower_config` gave."""
+    options = dict(stored)
+    model_type = options.pop("model_type", "")
+    if model_type and kind.model_type not in ("", model_type):
+        raise ValueError(f"it is the config of a {model_type!r} model, not of a {kind.model_type!r}")
+    if any(key.startswith("__") for key in options):
+        raise ValueError("a key starts with __")
+    if model_type != kind.model_type and model_type:
+        options["model_type"] = model_type
+    return kind(**options)
+
+
+def _with_own_values(entries: dict[str, Any], config: Any) -> dict[str, Any]:
+    for key, own in vars(config).items():
+        if (key == "transformers_version" and (key in entries or own is not None)) or (
+            isinstance(own, tuple) and key in entries
+        ):
+            entries[key] = own
+        elif hasattr(own, "model_type") and isinstance(entries.get(key), dict):
+            _with_own_values(entries[key], own)
+    return entries
 
 
 def _is_new_enough() -> bool:

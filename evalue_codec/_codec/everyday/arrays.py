@@ -70,7 +70,8 @@ def read_structured(value: Any, reading: Reading) -> Any:
         expect(
             type(column) is np.ndarray and _fits(column, dtype[name], shape), "columns that fit their fields"
         )
-    reading.allocate(math.prod(shape) * max(dtype.itemsize, 1))
+    has_data = any(column.nbytes for column in columns.values())
+    reading.allocate(math.prod(shape) * max(dtype.itemsize, 1), has_data=has_data)
     array = np.zeros(shape, dtype)
     for name, column in columns.items():
         if column.size:  # numpy casts its strings of any length to a fixed one only by way of objects

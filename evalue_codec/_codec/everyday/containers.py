@@ -4,10 +4,13 @@ import collections
 import types
 from typing import Any
 
+import numpy as np
+
 from ..._format import named
 from ..._format.engine import Lower, Tagged, under
-from ..._format.errors import EncodeError
+from ..._format.errors import EncodeError, LimitError
 from ..._format.reading import Reading, StaysNamed, expect, fields, is_list_of, with_attributes
+from ..._helpers.interrupts import ignoring
 from ..engine import encode
 from ..names import plain_key
 
@@ -45,12 +48,34 @@ def read_dict(value: Any, reading: Reading) -> Any:
 
 def _hashed(kind: type, items: list[Any], reading: Reading) -> Any:
     reading.check_keys(len(items))
+    _refuse_costly_clashes([pair[0] for pair in items] if kind is dict else items)
     try:
         result = kind(items)
     except TypeError:  # such as a frozen dataclass, which has come back as a dict
         raise StaysNamed from None
     expect(len(result) == len(items), "no key or item twice")
     return result
+
+
+def _refuse_costly_clashes(keys: list[Any]) -> None:
+    """Keys of one hash are compared, and numpy compares a number with a range by making an array of it."""
+    if not any(_has(range, key) for key in keys if type(key) not in (str, int)):
+        return
+    by_hash = collections.defaultdict(list)
+    for key in keys:
+        with ignoring(TypeError):  # it has no hash
+            by_hash[hash(key)].append(key)
+    for alike in by_hash.values():
+        if len(alike) > 1 and _has(range, tuple(alike)) and _has(np.generic, tuple(alike)):
+            raise LimitError("a range and a numpy scalar have the same hash, and take too long to compare")
+
+
+def _has(kind: type, key: Any) -> bool:
+    if isinstance(key, slice):
+        key = key.start, key.stop, key.step
+    return (
+        any(_has(kind, part) for part in key) if isinstance(key, tuple | frozenset) else isinstance(key, kind)
+    )
 
 
 def lower_deque(items: Any) -> Tagged:

@@ -5,6 +5,7 @@ from typing import Any
 
 from ..._format.engine import Guide
 from ..registry import Registry
+from .annotations import Purpose, key_of
 from .compiler import Compiler
 from .guides import guide_for
 from .nodes import Check
@@ -17,12 +18,9 @@ def check_for(
 
     `restoring` is for a registered class, whose instances must come back even against their annotations.
     """
-    key: Any = annotation, restoring
-    try:
-        found = registry._checks.get(key)
-    except TypeError:  # its metadata cannot be hashed
-        found, key = None, object()
+    key = key_of(annotation), restoring
+    found = registry._checks.get(key)
     if found is None:
-        node = Compiler(registry, restoring).compile(annotation)
+        node = Compiler(registry, Purpose.RESTORE if restoring else Purpose.CHECK).compile(annotation)
         found = registry._checks.remember(key, (Check(node), None if restoring else guide_for(node)))
     return found

@@ -5,12 +5,12 @@ import sys
 import types
 import typing
 from collections.abc import Iterator
-from typing import Any, get_args, get_origin
+from typing import Any, NamedTuple, get_args, get_origin
 
 from ..._helpers.interrupts import let_interrupt_pass
-from ..classes import type_name
 from ..registry import Registry
 from . import containers, records, scalars, tensors
+from .annotations import NO_DEFAULT, Purpose, default_of, is_self, key_of, name_of, parameters_of, unpacked
 from .nodes import Lenient, Node, Recursion, Union
 
 _WRAPPERS = ("Final", "Required", "NotRequired", "ReadOnly")
@@ -18,50 +18,97 @@ _HAVE_CONSTRAINTS = ("annotated_types", "msgspec", "pydantic", "beartype")
 _MOST_NESTING = 64
 
 
-class Compiler:
-    """Compiles one annotation. What it cannot check is a TypeError, unless it is `restoring`."""
+class Binding(NamedTuple):
+    """What a type variable stands for. For a `TypeVarTuple`, that is a tuple type of its arguments."""
 
-    def __init__(self, registry: Registry, restoring: bool) -> None:
-        self.registry, self.restoring = registry, restoring
+    annotation: Any
+    node: Node
+
+
+Variables = dict[Any, Binding]
+
+
+class Compiler:
+    """Compiles one annotation, for one purpose."""
+
+    def __init__(self, registry: Registry, purpose: Purpose) -> None:
+        self.registry = registry
+        self.purpose = purpose
         self.dim_names: set[str] = set()  # that the current object's earlier fields bind
-        self._variables: dict[Any, Node] = {}
+        self._variables: Variables = {}
         self._namespace: dict[str, Any] = {}  # in which names between quotes are looked up
-        self._open: list[tuple[Any, Recursion]] = []
+        self._open: list[tuple[Any, Node]] = []
         self._done: dict[Any, Node] = {}
 
+    @property
+    def restoring(self) -> bool:
+        return self.purpose is Purpose.RESTORE
+
+    @property
+    def prepares(self) -> bool:
+        return self.purpose in (Purpose.FOR_PYDANTIC, Purpose.FOR_MSGSPEC)
+
+    def compile_for(self, purpose: Purpose, annotation: Any) -> Node:
+        """Compile an annotation, as it stands here, for another purpose."""
+        other = Compiler(self.registry, purpose)
+        return other.field(object, "", self.substituted(annotation))
+
     def compile(self, annotation: Any) -> Node:
-        kind = get_origin(annotation) or annotation
-        if isinstance(kind, type) and records.is_record(kind, self.registry):
-            return self._record(kind, annotation)
-        for other, recursion in self._open:
-            if other is annotation:
-                return recursion
-        with self._opened(annotation) as recursion:
-            recursion.target = self._special(annotation) or self._class(kind, annotation)
-        return recursion.target
+        try:
+            return self._compile(annotation)
+        except TypeError:
+            if self.purpose is Purpose.CHECK:
+                raise
+            return Node("anything")
 
     def field(self, owner: type, name: str, annotation: Any) -> Node:
         try:
             node = self.compile(annotation)
         except TypeError as error:
-            if not self.restoring:
-                raise TypeError(f"{owner.__name__}.{name}: {error}") from None
-            return Node("anything")
-        return Lenient(node) if self.restoring else node
+            raise TypeError(f"{owner.__name__}.{name}: {error}") from None
+        return node if self.purpose is Purpose.CHECK else Lenient(node, self.prepares)
 
     @contextlib.contextmanager
-    def inside(self, module: str, variables: dict[Any, Node], **names: Any) -> Iterator[None]:
+    def inside(self, module: str, variables: Variables, **names: Any) -> Iterator[None]:
         """In the block, resolve names and type variables as one class or alias sees them."""
         outer = self._namespace, self._variables
-        self._namespace, self._variables = getattr(sys.modules.get(module), "__dict__", {}) | names, variables
+        self._namespace = getattr(sys.modules.get(module), "__dict__", {}) | names
+        self._variables = variables
         try:
             yield
         finally:
             self._namespace, self._variables = outer
 
-    def variables_of(self, generic: Any, arguments: tuple[Any, ...]) -> dict[Any, Node]:
-        parameters = getattr(generic, "__type_params__", ()) or getattr(generic, "__parameters__", ())
-        return dict(zip(parameters, map(self.compile, arguments), strict=False))
+    def variables_of(self, generic: Any, arguments: tuple[Any, ...]) -> Variables:
+        """Bind a class's or an alias's parameters. A `TypeVarTuple` takes what the others leave."""
+        parameters = parameters_of(generic)
+        given = list(arguments)
+        for at, parameter in enumerate(parameters):
+            if isinstance(parameter, typing.TypeVarTuple) and arguments:
+                end = len(given) - (len(parameters) - at - 1)
+                given[at:end] = [tuple[tuple(given[at:end])]]  # type: ignore[misc]
+        pairs = zip(parameters, given, strict=False)
+        return {parameter: Binding(self.substituted(one), self.compile(one)) for parameter, one in pairs}
+
+    def substituted(self, annotation: Any) -> Any:
+        """The annotation with what its type variables stand for, where that must be read and not just run."""
+        if isinstance(annotation, typing.TypeVar):
+            if annotation in self._variables:
+                return self._variables[annotation].annotation
+            default = default_of(annotation)
+            return self.substituted(annotation.__bound__ or Any if default is NO_DEFAULT else default)
+        parameters = getattr(annotation, "__parameters__", ()) if get_origin(annotation) else ()
+        if parameters and all(isinstance(parameter, typing.TypeVar) for parameter in parameters):
+            return annotation[tuple(map(self.substituted, parameters))]
+        return annotation
+
+    def spread(self, argument: Any) -> Node | None:
+        """The tuple whose items an argument such as `*tuple[str, ...]` or `*Ts` stands for, or else None."""
+        inner = unpacked(self.resolved(argument))
+        if isinstance(inner, typing.TypeVarTuple):
+            binding = self._variables.get(inner)
+            return binding.node if binding else self.compile(tuple)
+        return None if inner is None else self.compile(inner)
 
     def resolved(self, annotation: Any) -> Any:
         """What an annotation between quotes names."""
@@ -72,6 +119,26 @@ class Compiler:
                 let_interrupt_pass(error)
                 annotation = self._alias_called(text, error)
         return annotation
+
+    def _compile(self, annotation: Any) -> Node:
+        if is_self(annotation):
+            return self._self()
+        kind = get_origin(annotation) or annotation
+        if isinstance(kind, type) and records.is_record(kind, self.registry):
+            return self._record(kind, annotation)
+        for other, recursion in self._open:
+            if other is annotation:
+                return recursion
+        with self._opened(annotation) as recursion:
+            recursion.target = self._special(annotation) or self._class(kind, annotation)
+        return recursion.target
+
+    def _self(self) -> Node:
+        """`Self` is the class that is being built, with its arguments, whichever base has the field."""
+        for key, recursion in reversed(self._open):
+            if type(key) is tuple and isinstance(key[0], type):
+                return recursion
+        raise TypeError("cannot check Self outside a class")
 
     @contextlib.contextmanager
     def _opened(self, key: Any) -> Iterator[Recursion]:
@@ -86,7 +153,7 @@ class Compiler:
     def _generic(self, generic: Any, annotation: Any, build: Any) -> Node:
         """A class or an alias, compiled once for each set of arguments."""
         variables = self.variables_of(generic, get_args(annotation))
-        key = generic, get_args(annotation), *(node.expected for node in variables.values())
+        key = generic, *(key_of(binding.annotation) for binding in variables.values())
         for other, recursion in self._open:
             if type(other) is tuple and other == key:
                 return recursion
@@ -96,6 +163,8 @@ class Compiler:
         return self._done[key]
 
     def _record(self, kind: type, annotation: Any) -> Node:
+        if self.prepares and records.is_foreign_to(self.purpose, kind):
+            return self.compile_for(Purpose.CHECK, annotation)
         outer, self.dim_names = self.dim_names, set()
         try:
             return self._generic(
@@ -112,10 +181,10 @@ class Compiler:
         if isinstance(annotation, str | typing.ForwardRef):
             return self.compile(self.resolved(annotation))
         if isinstance(annotation, typing.TypeVar):
-            return self._variables.get(annotation) or self._unbound(annotation)
+            return self._variable(annotation)
         if isinstance(annotation, typing.NewType):
             return self.compile(annotation.__supertype__)
-        if origin is typing.Annotated:
+        if origin is typing.Annotated and self.purpose is Purpose.CHECK:
             _refuse_constraints(arguments[1:])
         if origin is typing.Annotated or getattr(origin, "__name__", None) in _WRAPPERS:
             return self.compile(arguments[0])
@@ -131,7 +200,7 @@ class Compiler:
         node = None
         if isinstance(kind, type):
             node = tensors.node_for(kind, annotation, self) or containers.node_for(kind, annotation, self)
-            node = node or scalars.node_for(kind, self.registry, self.restoring)
+            node = node or scalars.node_for(kind, self.registry, self.purpose)
         if node is None:
             advice = "; register it, or use Any" if isinstance(kind, type) else ""
             raise TypeError(f"cannot check {name_of(annotation)}{advice}")
@@ -141,7 +210,11 @@ class Compiler:
         options = list(map(self.compile, annotations))
         return Union(" or ".join(option.expected for option in options), options)
 
-    def _unbound(self, variable: Any) -> Node:
+    def _variable(self, variable: Any) -> Node:
+        if variable in self._variables:
+            return self._variables[variable].node
+        if (default := default_of(variable)) is not NO_DEFAULT:
+            return self.compile(default)
         if variable.__constraints__:
             return self._union(variable.__constraints__)
         return self.compile(variable.__bound__ or Any)
@@ -150,8 +223,9 @@ class Compiler:
         if alias.__name__ == "NDArray":  # from numpy 2.5 on
             return self.compile(alias.__value__[get_args(annotation) or Any])
 
-        def build(variables: dict[Any, Node]) -> Node:
-            with self.inside(alias.__module__, variables, **{alias.__name__: alias}):
+        def build(variables: Variables) -> Node:
+            names = {parameter.__name__: parameter for parameter in (alias, *parameters_of(alias))}
+            with self.inside(alias.__module__, variables, **names):
                 return self.compile(alias.__value__)
 
         return self._generic(alias, annotation, build)
@@ -163,10 +237,6 @@ class Compiler:
             if alias is not None and any(alias is other for other, _ in self._open):
                 return alias
         raise TypeError(f"cannot check {name!r}: {error}")
-
-
-def name_of(annotation: Any) -> str:
-    return type_name(annotation).rpartition(".")[2] if isinstance(annotation, type) else repr(annotation)
 
 
 def _refuse_constraints(metadata: tuple[Any, ...]) -> None:

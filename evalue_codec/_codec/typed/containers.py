@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, get_args
 
 from ..._format import named
 from ..._format.named import Named
-from .nodes import Entries, Field, Items, Node, Row
+from .nodes import ABSENT, Custom, Entries, Field, Items, Node, Row, VariadicRow
 
 if TYPE_CHECKING:
     from .compiler import Compiler
@@ -38,11 +38,12 @@ _MAPPINGS = (
 def node_for(kind: type, annotation: Any, compiler: "Compiler") -> Node | None:
     arguments = get_args(annotation)
     if kind is tuple and hasattr(annotation, "__args__") and arguments[1:] != (...,):
-        fields = [Field(at, compiler.compile(argument)) for at, argument in enumerate(arguments)]
-        return Row(f"tuple[{', '.join(field.node.expected for field in fields)}]", fields)
+        return _tuple(arguments, compiler)
     if kind in _ITEMS:
         item, (taken, made) = compiler.compile(arguments[0] if arguments else Any), _ITEMS[kind]
         taken = (made,) if compiler.restoring and made else taken
+        if compiler.prepares and taken == _SETS:
+            return Items(kind.__name__, set, item, _set_items)
         return Items(
             _name(kind, arguments, item), made or taken[0], item, functools.partial(_items, taken, made)
         )
@@ -52,7 +53,48 @@ def node_for(kind: type, annotation: Any, compiler: "Compiler") -> Node | None:
         return Entries(
             _name(kind, arguments, key, item), native, key, item, functools.partial(_entries, native)
         )
+    if issubclass(kind, dict | collections.UserDict) and not arguments:
+        return Custom(kind.__name__, functools.partial(_own_mapping, kind), kind, dict)
     return None
+
+
+def _tuple(arguments: tuple[Any, ...], compiler: "Compiler") -> Node:
+    """A tuple with a type for each position. One of them may stand for any number of items."""
+    nodes: list[Node] = []
+    repeated = None  # the position of that one
+    for argument in arguments:
+        spread = compiler.spread(argument)
+        if spread is None:
+            nodes.append(compiler.compile(argument))
+        elif isinstance(spread, Row):
+            nodes += [field.node for field in spread.fields]
+        elif isinstance(spread, Items) and repeated is None:
+            repeated = len(nodes)
+            nodes.append(spread.item)
+        else:
+            raise TypeError("cannot check a tuple that unpacks more than one of any length")
+    names = [
+        f"*tuple[{node.expected}, ...]" if at == repeated else node.expected for at, node in enumerate(nodes)
+    ]
+    expected = f"tuple[{', '.join(names)}]"
+    if repeated is None:
+        return Row(expected, [Field(at, node) for at, node in enumerate(nodes)])
+    return VariadicRow(expected, nodes, repeated)
+
+
+def _set_items(value: Any) -> Any:
+    """A set on its way to a model's validation. Its items may be dicts still, and then it is a list."""
+    if type(value) is Named and value.name in (named.SET, named.FROZENSET):
+        return value.value, list
+    return (value, type(value)) if type(value) in _SETS else None
+
+
+def _own_mapping(kind: Any, value: Any) -> Any:
+    """A subclass such as `BatchEncoding`, if it takes a dict and keeps that as it is."""
+    if not isinstance(value, dict):
+        return ABSENT
+    result = kind(value)
+    return result if list(result) == list(value) else ABSENT
 
 
 def _name(kind: type, arguments: tuple[Any, ...], *parts: Node) -> str:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ..._format.engine import Guide, Layout
-from .nodes import Check, Entries, Items, Node, Record, Recursion, Row, Tensor, Union
+from .nodes import Check, Entries, Items, Node, Record, Recursion, Row, SetAsList, Tensor, Union, VariadicRow
 
 
 def guide_for(node: Node) -> Guide | None:
@@ -16,6 +16,8 @@ def guide_for(node: Node) -> Guide | None:
 
 
 def _guide(node: Node) -> Guide:
+    if isinstance(node, SetAsList):
+        return _guide(node.target)._replace(check=Check(node))
     only = node.options[0] if isinstance(node, Union) and len(node.options) == 1 else node  # of an Optional
     exact_types = tuple(node.exacts) if isinstance(node, Union) else (node.exact,) if node.exact else ()
     is_list = isinstance(only, Items) and only.native is list and not _binds_dims(only)
@@ -38,6 +40,10 @@ def _binds_dims(node: Any) -> bool:
     """Names of dims tie the checks of several parts together."""
     if isinstance(node, Recursion):
         return not isinstance(node.target, Record)
+    if isinstance(node, SetAsList):
+        return _binds_dims(node.target)
+    if isinstance(node, VariadicRow):
+        return any(map(_binds_dims, node.nodes))
     if isinstance(node, Items | Entries):
         return _binds_dims(node.item)
     parts = (

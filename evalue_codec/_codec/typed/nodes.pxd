@@ -13,12 +13,13 @@ cdef class Node:
     cdef readonly str expected
     cdef readonly object exact, native
     cdef object check(self, object value, State state)
+    cdef object built(self, object value, State state)
     cdef Py_ssize_t misfit(self, object value) except -1
     cdef object mismatch(self, object value)
 
 
 cdef class Check:
-    cdef Node node
+    cdef readonly Node node
 
 
 cdef class Custom(Node):
@@ -49,8 +50,38 @@ cdef class Row(Node):
     cdef object check(self, object value, State state)
 
 
+cdef class VariadicRow(Node):
+    cdef readonly list nodes
+    cdef readonly Py_ssize_t repeated
+
+
+cdef class SetAsList(Node):
+    cdef readonly Node target
+
+
+cdef class KeyRule:
+    cdef readonly str expected
+    cdef readonly frozenset known, written
+    cpdef object require_fit(self, dict entries)
+    cdef Py_ssize_t misfit(self, dict entries) except -1
+
+
+cdef class Model(Custom):
+    cdef KeyRule keys
+
+
+cdef class Outline(Node):
+    cdef readonly list fields
+    cdef KeyRule keys
+    @cython.locals(field=Field)
+    cdef object built(self, object value, State state)
+
+
 cdef class Record(Node):
-    cdef public list fields
+    cdef public list fields, may_be_sets
+    cdef public KeyRule keys
+    @cython.locals(field=Field)
+    cdef object with_its_sets(self, object instance, dict given)
     cdef public object kind, build, rebuild, after, is_plain
     @cython.locals(field=Field)
     cdef object of_dict(self, dict entries, State state)
@@ -64,6 +95,8 @@ cdef class Union(Node):
     cdef readonly list options
     @cython.locals(option=Node)
     cdef object check(self, object value, State state)
+    @cython.locals(option=Node)
+    cdef object first_fit(self, list options, object value, State state)
 
 
 cdef class Recursion(Node):
@@ -71,7 +104,8 @@ cdef class Recursion(Node):
 
 
 cdef class Lenient(Node):
-    cdef Node target
+    cdef readonly Node target
+    cdef bint guards_keys
 
 
 cdef class Tensor(Node):
@@ -87,4 +121,5 @@ cdef class Tensor(Node):
 cdef object checked(Node node, object value, State state)
 cdef object checked_at(object step, Node node, object value, State state)
 cdef object field_value(Field field, object item, State state)
+cdef object remembered(Node node, object value, State state)
 cdef object made(Node node, object make, object parts)

@@ -9,11 +9,23 @@ from typing import Any
 
 from numpy import ndarray
 
+from evalue_codec._format.engine import Checked
 from evalue_codec._format.errors import DecodeError, ValidationError, cause_text, found_text, leave_item
 from evalue_codec._format.named import Named
+from evalue_codec._format.paths import format_path
 from evalue_codec._helpers.interrupts import let_interrupt_pass
 
 ABSENT = object()
+
+
+class OtherKeys(ValidationError):
+    """A dict's keys are not the fields of its class, so that defaults would stand for what was stored."""
+
+
+class WasSet(list[Any]):
+    """A set, as a list for a `__post_init__` that may make a set of it again."""
+
+    original: Any
 
 
 class State:
@@ -21,7 +33,7 @@ class State:
 
     def __init__(self) -> None:
         self.dims: Any = None  # the sizes that names of dims have in the current object
-        self.tried: Any = None  # below a union, what recursive types made of each value
+        self.tried: Any = None  # below a union, what records and recursive types made of each value
 
 
 class Node:
@@ -34,6 +46,10 @@ class Node:
 
     def check(self, value: Any, state: State) -> Any:
         return value
+
+    def built(self, value: Any, state: State) -> Any:
+        """`check`, with no memory of earlier calls. Only nodes that are `remembered` have it."""
+        raise NotImplementedError
 
     def misfit(self, value: Any) -> int:
         """How badly a value fits, at a glance. A union tries its nodes in this order."""
@@ -165,6 +181,40 @@ class Row(Node):
         return tuple.__new__(self.kind, items)
 
 
+class VariadicRow(Node):
+    """A tuple with a type for each position, of which the one at `repeated` takes any number of items."""
+
+    def __init__(self, expected: str, nodes: list[Node], repeated: int) -> None:
+        Node.__init__(self, expected, None, tuple)
+        self.nodes = nodes
+        self.repeated = repeated
+
+    def check(self, value: Any, state: State) -> Any:
+        if not isinstance(value, tuple | list):
+            raise self.mismatch(value)
+        count = len(value) - len(self.nodes) + 1
+        if count < 0:
+            raise ValidationError(f"expected {self.expected}, found {len(value)} item(s)")
+        at = self.repeated
+        nodes = self.nodes[:at] + [self.nodes[at]] * count + self.nodes[at + 1 :]
+        return tuple([checked_at(index, nodes[index], value[index], state) for index in range(len(value))])
+
+
+class SetAsList(Node):
+    """A field that takes a list, and so a set if the class's own code turns that list into the same set."""
+
+    def __init__(self, target: Node) -> None:
+        Node.__init__(self, target.expected, target.exact)
+        self.target = target
+
+    def check(self, value: Any, state: State) -> Any:
+        if type(value) is not set:
+            return self.target.check(value, state)
+        items = WasSet(self.target.check(list(value), state))
+        items.original = value
+        return items
+
+
 class Record(Node):
     """An object with named fields. `build` makes it of a dict of them; `rebuild` updates a registered one."""
 
@@ -176,9 +226,15 @@ class Record(Node):
         self.rebuild: Any = None
         self.after: Any = None  # a method to call once they are
         self.is_plain = False  # whether `object.__setattr__` on an empty instance does what `build` would
+        self.keys = KeyRule(expected, frozenset(), frozenset())
+        self.may_be_sets: list[Field] = []  # whose nodes are `SetAsList`
 
     def check(self, value: Any, state: State) -> Any:
-        outer, state.dims = state.dims, None
+        return self.built(value, state) if state.tried is None else remembered(self, value, state)
+
+    def built(self, value: Any, state: State) -> Any:
+        outer = state.dims
+        state.dims = None
         try:
             if type(value) is dict:
                 return self.of_dict(value, state)
@@ -187,8 +243,10 @@ class Record(Node):
             state.dims = outer
 
     def of_dict(self, entries: dict[Any, Any], state: State) -> Any:
+        self.keys.require_fit(entries)
         if self.build is not None:
-            return made(self, self.build, self.values_of(entries, state))
+            values = self.values_of(entries, state)
+            return self.with_its_sets(made(self, self.build, values), values)
         instance = new_object(self.kind)
         for field in self.fields:
             item = field_value(field, entries.get(field.key, ABSENT), state)
@@ -199,7 +257,21 @@ class Record(Node):
         return instance
 
     def finish(self, instance: Any) -> None:
+        if not self.may_be_sets:
+            made(self, self.after, instance)
+            return
+        given = {field.key: getattr(instance, field.key, None) for field in self.may_be_sets}
         made(self, self.after, instance)
+        self.with_its_sets(instance, given)
+
+    def with_its_sets(self, instance: Any, given: dict[Any, Any]) -> Any:
+        for field in self.may_be_sets:
+            items = given.get(field.key)
+            if type(items) is WasSet and getattr(instance, field.key, None) != items.original:
+                error = field.node.mismatch(items.original)
+                leave_item(error, field.key)
+                raise error
+        return instance
 
     def of_other(self, value: Any, state: State) -> Any:
         if isinstance(value, dict):
@@ -207,9 +279,8 @@ class Record(Node):
         if self.rebuild is None or not isinstance(value, self.kind):
             raise self.mismatch(value)
         present = [field for field in self.fields if hasattr(value, field.key)]  # an InitVar is not
-        return self.rebuild(
-            value, {field.key: field_value(field, getattr(value, field.key), state) for field in present}
-        )
+        values = {field.key: field_value(field, getattr(value, field.key), state) for field in present}
+        return self.rebuild(value, {key: item for key, item in values.items() if type(item) is not WasSet})
 
     def values_of(self, entries: dict[Any, Any], state: State) -> dict[Any, Any]:
         values = {}
@@ -220,17 +291,93 @@ class Record(Node):
         return values
 
     def misfit(self, value: Any) -> int:
-        """Unknown fields are ignored, so the class that knows the most of them is the one that was meant."""
         if type(value) is not dict:
             return 0 if type(value) is self.kind else 1
-        known = len([1 for field in self.fields if field.key in value])
-        return 1000 * (len(value) - known) + len(self.fields) - known
+        return self.keys.misfit(value)
+
+
+class KeyRule:
+    """Which dicts may stand for a class. Unknown keys are ignored, unless they may be its fields renamed.
+
+    With `written`, the keys that the class itself is stored with, a dict must not both lack one and have an
+    unknown key. Without, it must have some known key if it has any.
+    """
+
+    def __init__(self, expected: str, known: frozenset[Any], written: frozenset[Any]) -> None:
+        self.expected = expected
+        self.known = known
+        self.written = written
+
+    def require_fit(self, entries: dict[Any, Any]) -> None:
+        if self.known.issuperset(entries) or not self.known:
+            return
+        missing = self.known if self.known.isdisjoint(entries) else self.written.difference(entries)
+        if missing:
+            unknown = [key for key in entries if key not in self.known]
+            raise OtherKeys(
+                f"expected {self.expected} with {keys_text(sorted(missing))}, found {keys_text(unknown)} "
+                "instead; if a field was renamed, load it with no class and rename the key"
+            )
+
+    def misfit(self, entries: dict[Any, Any]) -> int:
+        """The class that knows the most of a dict's keys is the one that was meant."""
+        count = len(self.known.intersection(entries))
+        return 1000 * (len(entries) - count) + len(self.known) - count
+
+
+def keys_text(keys: list[Any]) -> str:
+    return ", ".join([format_path([key])[:40] for key in keys[:5]])
+
+
+class Model(Custom):
+    """A class that another library validates. `keys` says how well a dict fits it."""
+
+    def __init__(self, expected: str, convert: Callable[[Any], Any], kind: Any, keys: KeyRule) -> None:
+        Custom.__init__(self, expected, convert, kind, dict)
+        self.keys = keys
+
+    def check(self, value: Any, state: State) -> Any:
+        return self.built(value, state) if state.tried is None else remembered(self, value, state)
+
+    def built(self, value: Any, state: State) -> Any:
+        return made(self, self.convert, value)
+
+    def misfit(self, value: Any) -> int:
+        return self.keys.misfit(value) if type(value) is dict else 1
+
+
+class Outline(Node):
+    """A class inside a model, whose library builds it. It stays a dict, with its known fields converted."""
+
+    def __init__(self, expected: str, kind: Any, fields: list[Field], keys: KeyRule) -> None:
+        Node.__init__(self, expected, kind, dict)
+        self.fields = fields
+        self.keys = keys
+
+    def check(self, value: Any, state: State) -> Any:
+        return self.built(value, state) if state.tried is None else remembered(self, value, state)
+
+    def built(self, value: Any, state: State) -> Any:
+        value = unnamed(value)
+        if type(value) is not dict:
+            raise self.mismatch(value)
+        self.keys.require_fit(value)
+        result = dict(value)
+        for field in self.fields:
+            if field.key in value:
+                result[field.key] = checked_at(field.key, field.node, value[field.key], state)
+        return result
+
+    def misfit(self, value: Any) -> int:
+        return self.keys.misfit(value) if type(value) is dict else 1
 
 
 new_object = object.__new__
 
 
 def field_value(field: Field, item: Any, state: State) -> Any:
+    if type(item) is Checked:
+        return item.value
     if item is not ABSENT:
         return checked_at(field.key, field.node, item, state)
     if field.default is None:
@@ -265,13 +412,18 @@ class Union(Node):
     def check(self, value: Any, state: State) -> Any:
         if type(value) in self.exacts:
             return value
-        options, errors = self.options, []
-        if len(options) > 1:
-            options = [
-                entry[2]
-                for entry in sorted([(option.misfit(value), at, option) for at, option in enumerate(options)])
-            ]
-            state.tried = {} if state.tried is None else state.tried
+        if len(self.options) == 1:
+            return self.first_fit(self.options, value, state)
+        ranked = sorted([(option.misfit(value), at, option) for at, option in enumerate(self.options)])
+        outer = state.tried
+        state.tried = {} if outer is None else outer
+        try:
+            return self.first_fit([entry[2] for entry in ranked], value, state)
+        finally:
+            state.tried = outer
+
+    def first_fit(self, options: list[Node], value: Any, state: State) -> Any:
+        errors = []
         for option in options:
             dims = state.dims and state.dims.copy()
             try:
@@ -289,43 +441,67 @@ def _depth(error: ValidationError) -> int:
 
 
 class Recursion(Node):
-    """Stands for a type that contains it. Without its memory, unions would take exponential time."""
+    """Stands for a type that contains it."""
 
     def __init__(self, expected: str) -> None:
         Node.__init__(self, expected)
         self.target: Node = self
 
     def check(self, value: Any, state: State) -> Any:
-        if state.tried is None:
-            return checked(self.target, value, state)
-        key = id(self.target), id(value)
-        if key not in state.tried:
-            try:
-                state.tried[key] = checked(self.target, value, state), None, value
-            except ValidationError as error:
-                state.tried[key] = None, error, value
-        result, failure, _ = state.tried[key]
-        if failure is not None:
-            again = ValidationError(failure.reason)  # of its own, since each caller adds to the path
-            again.steps = failure.steps
-            raise again from failure.__cause__
-        return result
+        return self.built(value, state) if state.tried is None else remembered(self, value, state)
+
+    def built(self, value: Any, state: State) -> Any:
+        return checked(self.target, value, state)
 
     def misfit(self, value: Any) -> int:
         return self.target.misfit(value)
 
 
-class Lenient(Node):
-    """Keeps a value that its annotation does not describe."""
+def remembered(node: Node, value: Any, state: State) -> Any:
+    """What `node` makes of a value that several options of a union may offer it.
 
-    def __init__(self, target: Node) -> None:
+    So a class's own code runs once for each object, and unions of recursive types take no exponential time.
+    """
+    if (
+        type(value) is not dict
+        and type(value) is not list
+        and type(value) is not Named
+        and not _is_row(value)
+    ):
+        return node.built(value, state)
+    key = id(node), id(value)
+    if key not in state.tried:
+        try:
+            state.tried[key] = node.built(value, state), None, value
+        except ValidationError as error:
+            state.tried[key] = None, (error, error.steps), value
+    result, failure, _ = state.tried[key]
+    if failure is not None:
+        again = type(failure[0])(failure[0].reason)  # of its own, since each caller adds to the path
+        again.steps = failure[1]
+        raise again from failure[0].__cause__
+    return result
+
+
+def _is_row(value: Any) -> bool:
+    """Python has one empty tuple, as it has one of each small number, so those do not stand for one place."""
+    return isinstance(value, tuple) and len(value) > 0
+
+
+class Lenient(Node):
+    """Keeps a value that its annotation does not describe. With `guards_keys`, `OtherKeys` still passes."""
+
+    def __init__(self, target: Node, guards_keys: bool) -> None:
         Node.__init__(self, target.expected, target.exact)
         self.target = target
+        self.guards_keys = guards_keys
 
     def check(self, value: Any, state: State) -> Any:
         try:
             return self.target.check(value, state)
-        except ValidationError:
+        except ValidationError as error:
+            if self.guards_keys and type(error) is OtherKeys:
+                raise
             return value
 
 

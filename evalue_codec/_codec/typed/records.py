@@ -1,4 +1,4 @@
-"""Nodes for classes with fields: dataclasses, attrs classes, TypedDicts, NamedTuples, and models."""
+"""Nodes for classes with fields: dataclasses, attrs classes, TypedDicts and NamedTuples."""
 
 import contextlib
 import dataclasses
@@ -10,14 +10,14 @@ import typing
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, get_args, get_origin
 
-from ..._format.errors import ValidationError
-from ..classes import field_names, has_descriptors, is_subclass, plain_form
+from ..classes import field_names, has_descriptors, is_config, is_struct, plain_form
 from ..registry import Registry
-from .nodes import ABSENT, Check, Custom, Field, Node, Record, Row, unnamed
-from .tensors import mentions_tensor
+from . import models
+from .annotations import Purpose, own_annotations, parameters_of
+from .nodes import ABSENT, Field, Items, KeyRule, Node, Outline, Record, Row, SetAsList, Union
 
 if TYPE_CHECKING:
-    from .compiler import Compiler
+    from .compiler import Compiler, Variables
 
 Default = Callable[[], Any] | None
 
@@ -30,11 +30,19 @@ def is_record(kind: type, registry: Registry) -> bool:
     return _is_typed_dict(kind) or plain_form(kind) is not None
 
 
-def node_for(kind: Any, annotation: Any, variables: dict[Any, Node], compiler: "Compiler") -> Node:
+def is_foreign_to(purpose: Purpose, kind: type) -> bool:
+    """Whether the library that is to judge a value cannot build this class, and must be given an instance."""
+    is_attrs = hasattr(kind, "__attrs_attrs__")
+    return purpose is Purpose.FOR_PYDANTIC and (is_attrs or is_struct(kind))
+
+
+def node_for(kind: Any, annotation: Any, variables: "Variables", compiler: "Compiler") -> Node:
+    if is_config(kind):
+        return models.config_node(kind)
     if hasattr(kind, "__pydantic_validator__"):
-        return _pydantic(kind, annotation, compiler)
-    if is_subclass(kind, "msgspec", "Struct"):
-        return _msgspec(kind, annotation, compiler)
+        return models.pydantic_node(kind, annotation, compiler)
+    if is_struct(kind):
+        return models.struct_node(kind, annotation, compiler)
     fields = _Fields(kind, variables, compiler)
     if issubclass(kind, tuple):
         defaults = {name: _constant(value) for name, value in kind._field_defaults.items()}
@@ -42,27 +50,42 @@ def node_for(kind: Any, annotation: Any, variables: dict[Any, Node], compiler: "
         return Row(kind.__name__, row, kind)
     record = Record(kind.__name__, kind)
     if _is_typed_dict(kind):
-        record.fields = [
-            Field(name, fields.node(name), fields.default_in_dict(name)) for name in kind.__annotations__
-        ]
-        record.build = lambda values: values
-        return record
-    (_dataclass if dataclasses.is_dataclass(kind) else _attrs)(record, fields)
-    record.rebuild = (
-        (lambda instance, values: instance)
-        if compiler.restoring
-        else functools.partial(_set_all, but=fields.not_stored)
+        _typed_dict(record, fields)
+    else:
+        _class(record, fields)
+    known = frozenset(field.key for field in record.fields)
+    if compiler.restoring and _is_typed_dict(kind):  # it comes back with whatever keys it had
+        return Outline(kind.__name__, None, record.fields, KeyRule(kind.__name__, frozenset(), frozenset()))
+    record.keys = KeyRule(
+        kind.__name__, known, known - fields.not_stored if compiler.restoring else frozenset()
     )
-    if compiler.restoring:  # so that `__post_init__` and converters do not change a field a second time
-        build = record.build or functools.partial(_without_init, kind, record.after)
-        record.build = lambda values: _set_all(build(values), values, fields.not_stored)
+    if compiler.prepares:
+        return Outline(kind.__name__, kind, record.fields, record.keys)
     return record
+
+
+def _typed_dict(record: Record, fields: "_Fields") -> None:
+    names = own_annotations(record.kind)
+    record.fields = [Field(name, fields.node(name), fields.default_in_dict(name)) for name in names]
+    record.build = lambda values: values
+
+
+def _class(record: Record, fields: "_Fields") -> None:
+    kind = record.kind
+    (_dataclass if dataclasses.is_dataclass(kind) else _attrs)(record, fields)
+    if not fields.compiler.restoring:
+        record.rebuild = functools.partial(_set_all, but=fields.not_stored)
+        return
+    build = record.build or functools.partial(_without_init, kind, record.after)
+    record.rebuild = lambda instance, values: instance
+    # The stored fields are put back, so that `__post_init__` and converters do not change one a second time.
+    record.build = lambda values: _set_all(build(values), values, fields.not_stored)
 
 
 class _Fields:
     """Compiles the annotations of a class, each in the module and with the type variables of its own base."""
 
-    def __init__(self, kind: Any, variables: dict[Any, Node], compiler: "Compiler") -> None:
+    def __init__(self, kind: Any, variables: "Variables", compiler: "Compiler") -> None:
         self._kind, self.compiler = kind, compiler
         self._variables = dict(self._inherited(kind, variables))
         self.not_stored: set[str] = set()
@@ -87,9 +110,9 @@ class _Fields:
 
     @contextlib.contextmanager
     def _inside(self, name: str) -> Iterator[Any]:
-        owners = (base for base in self._kind.__mro__ if name in inspect.get_annotations(base))
+        owners = (base for base in self._kind.__mro__ if name in own_annotations(base))
         owner = next(owners, self._kind)
-        annotation = inspect.get_annotations(owner).get(name, ABSENT)
+        annotation = own_annotations(owner).get(name, ABSENT)
         module = getattr(annotation, "__forward_module__", None) or owner.__module__
         variables = self._variables.get(owner, {})
         if _is_typed_dict(owner):  # which has its bases' annotations as its own
@@ -101,13 +124,13 @@ class _Fields:
             for key, value in vars(owner).items()
             if isinstance(value, type) and value.__name__ == key
         }
-        parameters = {parameter.__name__: parameter for parameter in getattr(owner, "__type_params__", ())}
+        parameters = {parameter.__name__: parameter for parameter in parameters_of(owner)}
         with self.compiler.inside(
-            module, variables, **(nested | parameters | {owner.__name__: owner, "Self": owner})
+            module, variables, **(nested | parameters | {owner.__name__: owner, "Self": typing.Self})
         ):
-            yield self._kind if annotation is typing.Self else annotation
+            yield annotation
 
-    def _inherited(self, kind: Any, variables: dict[Any, Node]) -> Iterator[tuple[Any, dict[Any, Node]]]:
+    def _inherited(self, kind: Any, variables: "Variables") -> Iterator[tuple[Any, "Variables"]]:
         yield kind, variables
         for base in vars(kind).get("__orig_bases__", kind.__bases__):
             origin = get_origin(base) or base
@@ -131,6 +154,8 @@ def _dataclass(record: Record, fields: _Fields) -> None:
     lacks_arguments = fields.compiler.restoring and any(defaults[name] is None for name in fields.not_stored)
     members = list(stored) if lacks_arguments else members
     record.fields = [Field(field.name, fields.node(field.name), defaults[field.name]) for field in members]
+    if hasattr(kind, "__post_init__") and fields.compiler.purpose is Purpose.CHECK:
+        _allow_sets(record)
     arguments = {field.name: field.name for field in members if field.init}
     is_generated = getattr(getattr(kind.__init__, "__code__", None), "co_filename", None) == "<string>"
     if not lacks_arguments and (fields.not_stored or (not is_generated and _takes(kind, arguments))):
@@ -142,6 +167,16 @@ def _dataclass(record: Record, fields: _Fields) -> None:
     record.is_plain = is_ordinary and (sets_plainly or kind.__dataclass_params__.frozen)
     if not (is_ordinary and sets_plainly):
         record.build = functools.partial(_without_init, kind, record.after)
+
+
+def _allow_sets(record: Record) -> None:
+    """A class may declare what its `__init__` takes and then hold a set, as peft's configs do."""
+    for at, field in enumerate(record.fields):
+        options = field.node.options if isinstance(field.node, Union) else [field.node]
+        kinds = {option.native for option in options if isinstance(option, Items)}
+        if kinds == {list} and not any(type(option) is Node for option in options):
+            record.fields[at] = Field(field.key, SetAsList(field.node), field.default)
+            record.may_be_sets.append(record.fields[at])
 
 
 def _default_of(field: Any) -> Default:
@@ -197,40 +232,6 @@ def _set_all(instance: Any, values: dict[str, Any], but: set[str]) -> Any:
         if getattr(instance, name, ABSENT) is not values[name]:
             object.__setattr__(instance, name, values[name])
     return instance
-
-
-def _pydantic(kind: Any, annotation: Any, compiler: "Compiler") -> Node:
-    """Let pydantic validate its model. Tensors are converted first, since it only asks `isinstance`."""
-    import pydantic
-
-    from ..._integrations.pydantic import validated
-
-    adapter, tensors = pydantic.TypeAdapter(annotation), {}
-    for name, field in kind.__pydantic_fields__.items():
-        if mentions_tensor(field.annotation):
-            with contextlib.suppress(TypeError):
-                tensors[name] = Check(compiler.compile(field.annotation))
-
-    def convert(value: Any) -> Any:
-        if type(value := unnamed(value)) is dict and tensors:
-            value = dict(value)
-            for name in tensors.keys() & value.keys():
-                with contextlib.suppress(ValidationError):  # the model has the last word
-                    value[name] = tensors[name](value[name])
-        return validated(value, adapter)
-
-    return Custom(kind.__name__, convert, kind, dict)
-
-
-def _msgspec(kind: Any, annotation: Any, compiler: "Compiler") -> Node:
-    from ..._integrations.msgspec import field_annotations, validated
-
-    others = {other: Check(compiler.field(kind, "<field>", other)) for other in field_annotations(annotation)}
-
-    def convert(value: Any) -> Any:
-        return validated(unnamed(value), annotation, lambda other, item: others[other](item))
-
-    return Custom(kind.__name__, convert, kind, dict)
 
 
 def _is_typed_dict(kind: type) -> bool:

@@ -11,6 +11,7 @@ from ..._helpers.interrupts import let_interrupt_pass
 from ..classes import is_subclass
 from ..registry import Registry
 from ..sparse_tensor import SparseTensor
+from .annotations import Purpose
 from .nodes import ABSENT, Custom, Node, unnamed
 
 _EXACT = (
@@ -35,13 +36,13 @@ _EXACT_BY_NAME = {
 _NUMPY_KINDS = {bool: "b", int: "iu", float: "iuf", complex: "iufc"}
 
 
-def node_for(kind: type, registry: Registry, restoring: bool) -> Node | None:
+def node_for(kind: type, registry: Registry, purpose: Purpose) -> Node | None:
     name = "None" if kind is type(None) else kind.__name__
     if issubclass(kind, enum.Enum):
         return Custom(
             _choices(name, [member.value for member in kind]), lambda value: _member(kind, value), kind
         )
-    if kind in _NUMPY_KINDS and not restoring:
+    if kind in _NUMPY_KINDS and purpose is Purpose.CHECK:
         return Custom(name, lambda value: _number(kind, value), kind)
     if kind is bytearray:
         return Custom(name, lambda value: bytearray(value) if type(value) is bytes else ABSENT)
@@ -49,7 +50,8 @@ def node_for(kind: type, registry: Registry, restoring: bool) -> Node | None:
         is_open = registry._entry_for(kind) is not None  # its decoder may give a subclass
         return Custom(name, lambda value: value if is_open and isinstance(value, kind) else ABSENT, kind)
     is_path = is_subclass(kind, "pathlib", "PurePath") and kind.__module__.startswith("pathlib")
-    if is_path or issubclass(kind, np.generic | np.dtype) or _is_registered(kind, registry):
+    is_cache = f"{kind.__module__}.{kind.__name__}" == "transformers.cache_utils.Cache"
+    if is_path or is_cache or issubclass(kind, np.generic | np.dtype) or _is_registered(kind, registry):
         return Custom(name, lambda value: value if isinstance(value, kind) else ABSENT, kind)
     return None
 
@@ -61,6 +63,7 @@ def literal(choices: tuple[Any, ...]) -> Node:
     by_value = {(type(member.value), member.value): member for member in members} | by_value
 
     def convert(value: Any) -> Any:
+        value = unnamed(value)
         try:
             return by_value.get((type(value), value), ABSENT)
         except TypeError:  # it cannot be hashed

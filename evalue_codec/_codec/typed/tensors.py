@@ -35,22 +35,14 @@ def node_for(kind: Any, annotation: Any, compiler: "Compiler") -> Node | None:
     if hasattr(kind, "dim_str") and hasattr(kind, "array_type"):
         return _jaxtyping(kind, compiler)
     if kind is np.ndarray:
-        shape, dtype = (*get_args(annotation), Any, Any)[:2]
+        shape, dtype = (*get_args(compiler.substituted(annotation)), Any, Any)[:2]
         accepts, dims = _numpy_dtypes(dtype), _numpy_dims(shape)
         name = "ndarray" if accepts is None and dims is None else _numpy_name(dtype, dims)
         return Tensor(name, kind, _to_numpy, accepts, dims, -1)
+    if type(kind).__name__ == "tensortype":  # such as `torch.FloatTensor`, which in annotations means any
+        kind = sys.modules["torch"].Tensor
     convert = _converter(kind)
     return convert and Tensor(kind.__name__, kind, convert, None, None, -1)
-
-
-def mentions_tensor(annotation: Any, seen: tuple[Any, ...] = ()) -> bool:
-    """Whether an annotation has a tensor anywhere in it, the fields of a pydantic model included."""
-    kind = get_origin(annotation) or annotation
-    if isinstance(kind, type) and (hasattr(kind, "dim_str") or _converter(kind)):
-        return True
-    fields = () if kind in seen else getattr(kind, "__pydantic_fields__", {}).values()
-    parts = (*get_args(annotation), *(field.annotation for field in fields))
-    return any(mentions_tensor(part, (*seen, kind)) for part in parts)
 
 
 def _converter(kind: Any) -> Any:

@@ -1,0 +1,178 @@
+"""What an object holds outside its fields. Only fields are stored, so loading must build the rest again."""
+
+import collections
+import copy
+import functools
+import pickle
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from .._format.errors import EncodeError
+from .._helpers.interrupts import ignoring
+from .classes import (
+    field_names,
+    is_pydantic_model,
+    is_struct,
+    is_subclass,
+    is_torch_tensor,
+    slots_of,
+    type_name,
+)
+
+Restore = Callable[[Any], Any]
+"""Builds an object from its plain value, as loading does."""
+
+_CONTENT = "its content"  # of an object that is also a list, a number or the like
+_HAVE_CONTENT = (
+    list,
+    tuple,
+    set,
+    frozenset,
+    collections.deque,
+    str,
+    bytes,
+    bytearray,
+    int,
+    float,
+    np.ndarray,
+)
+_BOOKKEEPING = frozenset({"__orig_class__", "_attrs_cached_hash"})
+_ATOMS = frozenset({type(None), bool, int, float, str, bytes})
+_MISSING = object()
+
+
+def fields_of(kind: Any) -> tuple[str, ...]:
+    """The attributes that hold the fields of any class that has a plain form."""
+    if is_pydantic_model(kind):
+        return tuple(kind.model_fields)
+    return tuple(kind.__struct_fields__) if is_struct(kind) else field_names(kind) or ()
+
+
+def has_content(kind: type) -> bool:
+    """Whether a class with fields is also a container or a scalar. A namedtuple's content is its fields."""
+    return issubclass(kind, _HAVE_CONTENT) and not hasattr(kind, "_fields")
+
+
+def is_closed(kind: type) -> bool:
+    """Whether an instance has no room for anything but its fields."""
+    has_other_slots = bool(slots_of(kind).keys() - fields_of(kind))
+    return not (kind.__dictoffset__ or has_other_slots or has_content(kind))
+
+
+class StateCheck:
+    """Refuses the instances of one class that would not come back whole."""
+
+    def __init__(self, kind: type, restore: Restore) -> None:
+        self._kind = kind
+        self._restore = restore
+        self._names = fields_of(kind)
+        cached = (name for base in kind.__mro__ for name, item in vars(base).items() if _is_cached(item))
+        self._harmless = _BOOKKEEPING.union(self._names, cached)
+        self._slots = {} if is_pydantic_model(kind) else slots_of(kind)
+        self._has_content = has_content(kind)
+
+    def require_whole(self, value: Any, plain: Any) -> None:
+        """Raise unless an object that is built from `plain` has all the other state that `value` has."""
+        state = self._other_state(value)
+        if not state:
+            return
+        if is_subclass(self._kind, "torch.nn", "Module"):
+            raise self._refusal("its weights", "store its state_dict()")
+        lost = list(state)
+        with ignoring(Exception):  # if it cannot be built, all is lost
+            rebuilt = self._restore(_copied(self._with_excluded_fields(value, plain)))
+            lost = [name for name in state if not is_same(state[name], _state_called(name, rebuilt))]
+        if lost:
+            raise self._refusal(
+                ", ".join(lost[:5]), "keep that in a field, or register the type with encode="
+            )
+
+    def _other_state(self, value: Any) -> dict[str, Any]:
+        state = dict(getattr(value, "__dict__", ()))
+        state.update(getattr(value, "__pydantic_private__", None) or ())
+        for name, slot in self._slots.items():
+            with ignoring(AttributeError):  # it is not set
+                state[name] = slot.__get__(value)
+        if self._has_content:
+            state[_CONTENT] = _content(value)
+        return {name: item for name, item in state.items() if name not in self._harmless}
+
+    def _with_excluded_fields(self, value: Any, plain: Any) -> Any:
+        """A pydantic model may keep a field out on purpose, and the other state may be made of that."""
+        if not is_pydantic_model(self._kind) or type(plain) is not dict or "root" in self._names:
+            return plain
+        return {name: getattr(value, name) for name in self._names} | plain
+
+    def _refusal(self, lost: str, advice: str) -> EncodeError:
+        return EncodeError(
+            f"cannot encode {type_name(self._kind)}: only its fields are stored, "
+            f"so {lost} would be lost; {advice}"
+        )
+
+
+def require_only_items(mapping: Mapping[Any, Any]) -> None:
+    """A mapping is stored as its items. One that has fields too, as a `ModelOutput` has, must mirror them."""
+    attributes = dict(getattr(mapping, "__dict__", ()))
+    attributes.update((name, getattr(mapping, name, None)) for name in field_names(type(mapping)) or ())
+    items = dict(mapping.items())
+    for name, attribute in attributes.items():
+        is_mirrored = attribute is items.get(name) or (
+            isinstance(attribute, dict) and is_same(attribute, items)
+        )
+        if attribute is not None and not is_mirrored and name not in _BOOKKEEPING:
+            raise EncodeError(
+                f"cannot encode {type_name(type(mapping))}: a mapping is stored as its items, "
+                f"so {name} would be lost; register the type with encode="
+            )
+
+
+def is_same(first: Any, second: Any) -> bool:
+    """Whether two objects hold the same data. Those that hold none, such as two locks, are the same."""
+    if first is second:
+        return True
+    if type(first) is not type(second):
+        return False
+    if type(first) in _ATOMS and first == second:
+        return True
+    return bool(_data_of(first) == _data_of(second))
+
+
+def _data_of(value: Any) -> Any:
+    """Something that is equal for equal data. Pickles are only compared here, and never loaded."""
+    from .codec import dumps
+
+    with ignoring(EncodeError):
+        return dumps(value.state_dict() if is_subclass(type(value), "torch.nn", "Module") else value)
+    if isinstance(value, dict | list | tuple):
+        return [_data_of(item) for item in (value.items() if isinstance(value, dict) else value)]
+    with ignoring(Exception):
+        return pickle.dumps(value)
+    return type(value)
+
+
+def _is_cached(class_attribute: Any) -> bool:
+    return isinstance(class_attribute, functools.cached_property)
+
+
+def _state_called(name: str, value: Any) -> Any:
+    return _content(value) if name == _CONTENT else getattr(value, name, _MISSING)
+
+
+def _content(value: Any) -> Any:
+    base: Any = next(base for base in _HAVE_CONTENT if isinstance(value, base))
+    if base is np.ndarray:
+        return np.asarray(value)
+    return str.__str__(value) if base is str else base(value)
+
+
+def _copied(value: Any) -> Any:
+    """A copy that a `__post_init__` may change in place. `deepcopy` refuses a tensor that has a gradient."""
+    if type(value) in _ATOMS:
+        return value
+    if type(value) is dict:
+        return {key: _copied(item) for key, item in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(map(_copied, value))
+    return value.detach().clone() if is_torch_tensor(value) else copy.copy(value)

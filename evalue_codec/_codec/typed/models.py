@@ -1,0 +1,188 @@
+"""Nodes for classes that their own libraries validate: pydantic, msgspec and transformers."""
+
+import functools
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from ..._format.errors import EncodeError, ValidationError
+from ..._helpers.interrupts import ignoring
+from ..classes import is_pydantic_model, plain_form
+from ..engine import encode
+from ..lowering import lowerer
+from ..registry import Registry
+from .annotations import Purpose
+from .nodes import ABSENT, Check, Custom, Field, KeyRule, Model, Node, Outline, Row, unnamed
+
+if TYPE_CHECKING:
+    from .compiler import Compiler
+
+_NO_KEYS: frozenset[str] = frozenset()
+
+
+def config_node(kind: Any) -> Node:
+    from ..._integrations.transformers import rebuild_config
+
+    def convert(value: Any) -> Any:
+        value = unnamed(value)
+        if isinstance(value, kind):
+            return value
+        return rebuild_config(kind, value) if type(value) is dict else ABSENT
+
+    return Custom(kind.__name__, convert, kind, dict)
+
+
+def pydantic_node(kind: Any, annotation: Any, compiler: "Compiler") -> Node:
+    """pydantic only asks `isinstance` of a tensor, and knows no `Named`, so its input is prepared first."""
+    from ..._integrations import pydantic
+
+    fields = kind.__pydantic_fields__
+    is_root = getattr(kind, "__pydantic_root_model__", False)
+    keys = {name: pydantic.keys_of(name, field) for name, field in fields.items()}
+    known = _NO_KEYS.union(*keys.values())
+    if compiler.prepares:
+        nodes = {name: compiler.field(kind, name, field.annotation) for name, field in fields.items()}
+        if is_root:
+            return nodes["root"]
+        by_key = {key: nodes[name] for name in fields for key in keys[name]} | nodes
+        rule = KeyRule(kind.__name__, _NO_KEYS if pydantic.takes_any_keys(kind) else known, _NO_KEYS)
+        return Outline(kind.__name__, kind, [Field(*item) for item in by_key.items()], rule)
+
+    validator = pydantic.Validator(compiler.substituted(annotation))
+    validate: Callable[[Any], Any] = functools.partial(_validated, validator, compiler.registry)
+    prepare = Check(compiler.compile_for(Purpose.FOR_PYDANTIC, annotation))
+    if compiler.restoring and not is_root:
+        written = frozenset(name for name, field in fields.items() if not field.exclude)
+        rule = KeyRule(kind.__name__, _NO_KEYS if pydantic.takes_any_keys(kind) else known, written)
+        is_as_stored = not (is_pydantic_model(kind) and pydantic.has_serializers(kind))
+        annotations = {name: field.annotation for name, field in fields.items() if is_as_stored}
+        validate = _Restoring(kind, validate, rule, annotations, compiler, _set_model_field)
+    fit = KeyRule(kind.__name__, frozenset(fields), _NO_KEYS)
+    return Model(kind.__name__, lambda value: validate(prepare(unnamed(value))), kind, fit)
+
+
+def struct_node(kind: Any, annotation: Any, compiler: "Compiler") -> Node:
+    from ..._integrations import msgspec
+
+    annotation = compiler.substituted(annotation)
+    config = kind.__struct_config__
+    annotations = msgspec.fields_of(annotation)
+    tags = [] if config.tag_field is None else [config.tag_field]
+    known = frozenset([*tags, *annotations])
+    rule = KeyRule(kind.__name__, known, _NO_KEYS)
+    if compiler.prepares:
+        fields = [Field(key, compiler.field(kind, key, item)) for key, item in annotations.items()]
+        if not config.array_like:
+            return Outline(kind.__name__, kind, fields, rule)
+        nodes = [Node("anything")] * len(tags) + [field.node for field in fields]
+        return Row(kind.__name__, [Field(at, node) for at, node in enumerate(nodes)])
+
+    for other in msgspec.field_annotations(annotation):  # so that what cannot be checked is refused now
+        compiler.field(kind, "<field>", other)
+    hook = functools.partial(_checked_as, compiler.registry, compiler.restoring)
+    validate: Callable[[Any], Any] = functools.partial(msgspec.validated, kind=annotation, convert_other=hook)
+    prepare = Check(compiler.compile_for(Purpose.FOR_MSGSPEC, annotation))
+    if compiler.restoring and not config.array_like:
+        names = dict(zip(annotations, kind.__struct_fields__, strict=True))
+        rule = KeyRule(kind.__name__, known, known)
+        validate = _Restoring(
+            kind, validate, rule, annotations, compiler, lambda *change: _set_struct_field(names, *change)
+        )
+    return Model(kind.__name__, lambda value: validate(prepare(unnamed(value))), kind, rule)
+
+
+class _Restoring:
+    """Validates a registered model, and then puts back each stored field that its own code has changed."""
+
+    def __init__(
+        self,
+        kind: type,
+        validate: Callable[[Any], Any],
+        rule: KeyRule,
+        annotations: dict[str, Any],
+        compiler: "Compiler",
+        set_field: Callable[[Any, str, Any], None],
+    ) -> None:
+        self._validate = validate
+        self._rule = rule
+        self._set_field = set_field
+        self._registry = compiler.registry
+        self._checks = {key: Check(compiler.field(kind, key, item)) for key, item in annotations.items()}
+
+    def __call__(self, stored: Any) -> Any:
+        if type(stored) is not dict:
+            return self._validate(stored)
+        self._rule.require_fit(stored)
+        instance = self._validate(stored)
+        form = plain_form(type(instance)) if self._checks else None
+        for key, item in form(instance).items() if form else ():
+            if key in self._checks and key in stored and not _holds(item, stored[key], self._registry):
+                self._set_field(instance, key, self._checks[key](stored[key]))
+        return instance
+
+
+def _set_model_field(model: Any, name: str, value: Any) -> None:
+    object.__setattr__(model, name, value)
+
+
+def _set_struct_field(names: dict[str, str], struct: Any, key: str, value: Any) -> None:
+    from ..._integrations import msgspec
+
+    msgspec.set_field(struct, names[key], value)
+
+
+def _checked_as(registry: Registry, restoring: bool, annotation: Any, value: Any) -> Any:
+    from . import check_for
+
+    return check_for(annotation, registry, restoring=restoring)[0](value)
+
+
+def _validated(validator: Any, registry: Registry, value: Any) -> Any:
+    """Whatever its aliases and however strict it is, a model takes what it was stored as.
+
+    So a lax reading by name is tried first, and is taken if storing the result would give the same value.
+    """
+    from ..._integrations.pydantic import validated
+
+    if validator.is_strict or validator.has_clashes:
+        with ignoring(ValidationError):
+            result = validated(validator.validate, value, strict=False, by_alias=False)
+            if _holds(result, value, registry):
+                return result
+    by_alias = not validator.has_clashes or _has_any_key(value, validator.aliases)
+    return validated(validator.validate, value, by_alias=by_alias)
+
+
+def _holds(built: Any, stored: Any, registry: Registry) -> bool:
+    """Whether storing `built` would give `stored`, but for fields that have taken their defaults."""
+    if built is stored:
+        return True
+    if type(built) is type(stored) and type(built) in (str, int, bytes):
+        return bool(built == stored)
+    if type(stored) in (dict, list, tuple) and (form := plain_form(type(built))):
+        return _holds(form(built), stored, registry)
+    if type(stored) is dict and isinstance(built, dict) and stored.keys() <= built.keys():
+        return all(_holds(built[key], item, registry) for key, item in stored.items())
+    if type(stored) in (list, tuple) and isinstance(built, list | tuple):
+        return len(built) == len(stored) and all(map(_holds, built, stored, [registry] * len(built)))
+    if type(stored) is list and isinstance(built, set | frozenset):  # whose items had no hash yet
+        return {_bytes_of(_plain(item), registry) for item in built} == {
+            _bytes_of(item, registry) for item in stored
+        }
+    return _bytes_of(_plain(built), registry) == _bytes_of(_plain(stored), registry)
+
+
+def _plain(value: Any) -> Any:
+    form = plain_form(type(value))
+    return form(value) if form else unnamed(value)
+
+
+def _bytes_of(value: Any, registry: Registry) -> object:
+    with ignoring(EncodeError):
+        return encode(value, lowerer(registry))
+    return object()
+
+
+def _has_any_key(value: Any, keys: set[str]) -> bool:
+    if type(value) is dict:
+        return not keys.isdisjoint(value) or any(_has_any_key(item, keys) for item in value.values())
+    return type(value) in (list, tuple) and any(_has_any_key(item, keys) for item in value)

@@ -49,9 +49,7 @@ class _Commands(click.Group):
 @click.option(
     "--max-record-bytes",
     type=click.IntRange(0),
-    default=DEFAULT_LIMITS.max_record_bytes,
-    show_default=True,
-    help="What compressed data may expand to in one record.",
+    help="What compressed data may expand to in one record; by default 4 GiB, or 100 times its size.",
 )
 @click.option(
     "--max-keys",
@@ -61,7 +59,7 @@ class _Commands(click.Group):
     help="Entries of a dict whose keys are not all text.",
 )
 @click.pass_context
-def evalue(context: click.Context, max_record_bytes: int, max_keys: int) -> None:
+def evalue(context: click.Context, max_record_bytes: int | None, max_keys: int) -> None:
     """Look into, compare, convert and repair .ev files.
 
     A file may be a path, a URL, or - for standard input or output. An input may also be a folder of .ev

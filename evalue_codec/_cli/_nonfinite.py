@@ -11,7 +11,7 @@ from .._debug.layer_records import is_layer
 from .._debug.layer_report import shown_name
 from .._debug.numbers import chunks, order_for
 from .._describing.lines import Line
-from .._files.selecting import select
+from .._files.stepping import select
 from .._format.errors import PathError
 from .._format.faults import plural
 from .._format.paths import format_path

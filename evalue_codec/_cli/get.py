@@ -15,7 +15,7 @@ from .._convert._fitting import only_tensor, with_layout
 from .._convert.losses import Losses, write_checked
 from .._describing.sampling import edges_as_text
 from .._files.lazy import TensorRef
-from .._files.selecting import select
+from .._files.stepping import select
 from .._files.streaming import read_tensors
 from .._format.errors import PathError
 from .._format.paths import format_path

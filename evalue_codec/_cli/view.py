@@ -10,7 +10,7 @@ from .._describing.lines import Line
 from .._describing.nodes import Detail, Node, describe
 from .._describing.page import page
 from .._describing.report import heading
-from .._files.selecting import select
+from .._files.stepping import select
 from . import _options
 from ._inputs import open_records
 from ._options import Reading

@@ -8,6 +8,7 @@ from typing import Any
 
 from .._codec.decoding import NO_NAMES, Framework
 from .._codec.registry import Registry
+from .._files.fields import FieldDecoder
 from .._files.lazy import TensorRef, spec_of
 from .._files.locations import File, StorageOptions, local_path
 from .._files.opening import open_seekable
@@ -19,7 +20,6 @@ from .._format.limits import Limits
 from .._helpers.interrupts import let_interrupt_pass
 from .._helpers.public import public
 from .._records.decoder import plain_decoder
-from .._records.fields import FieldDecoder
 from .._values.tree import leaves
 from .calls import Record, call_again, error_text, is_call, left_out_text, storable
 from .differences import Difference, differences

@@ -6,7 +6,7 @@ from typing import Any
 
 from .._codec.registry import Registry
 from .._files.reader import Reader, as_stored
-from .._files.selecting import select
+from .._files.stepping import select
 from .._format.paths import printable
 from .._helpers.public import public
 from .._records.round_trip import as_loaded

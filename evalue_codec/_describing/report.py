@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._debug.layer_records import Records, calls_in, has_layers
-from .._files.selecting import select
+from .._files.stepping import select
 from .._format.errors import PathError
 from .._format.faults import plural
 from .._format.text import human_size

@@ -18,6 +18,7 @@ from .sources import Source
 
 
 class FileFrame(Frame):
+    is_in_file = True
     start: Any = None  # its first bytes, if some have been read already
 
     def __init__(

@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from .._format.dtypes import DTYPES, Array, numpy_dtype
+from .._format.dtypes import DTYPES, Array, carrier_code, code_of, numpy_dtype
 from .._format.engine import Lowerable, Wrap
 from .._format.frames import UNCOMPRESSED
 from .._format.layout import Shape, TensorSpec, order_of
-from .._format.named import SPARSE
 from .._helpers.public import public
 from .._records.decoder import RecordDecoder, read_blob
 from .file_frame import FileFrame
@@ -121,17 +120,27 @@ class BlobRef(TensorRef):
             return read_slice(self.frame.source, place.offset + self.blob.offset, self._spec.carrier(), index)
 
 
-def read_lazily(
-    frame: FileFrame,
-    decoder: RecordDecoder,
-    *,
-    read_now: frozenset[str] = frozenset({SPARSE}),
-    rebuilds: bool = True,
-) -> Any:
-    """The record, with `TensorRef`s for its tensors. `deferring` explains the options."""
+def read_lazily(frame: FileFrame, decoder: RecordDecoder, *, read_now: frozenset[str]) -> Any:
+    """The record, with `TensorRef`s for its tensors. `deferring` explains `read_now`."""
+    decoder.check_claims(frame)
+    return _with_references(frame, decoder, read_now=read_now, rebuilds=True)
+
+
+def structure_of(frame: FileFrame, decoder: RecordDecoder) -> Any:
+    """Like `read_lazily`, with no name rebuilt. The caller checks the claims of what it goes on to read."""
+    return _with_references(frame, decoder, read_now=frozenset(), rebuilds=False)
+
+
+def _with_references(frame: FileFrame, decoder: RecordDecoder, **options: Any) -> Any:
     inline = functools.partial(InlineRef, decoder.wrap)
     in_blob = functools.partial(BlobRef, frame, decoder.wrap)
-    return decoder.decode_structure(frame, inline, in_blob, read_now=read_now, rebuilds=rebuilds)
+    return decoder.decode_structure(frame, inline, in_blob, **options)
+
+
+def reference_to(value: Any) -> Any:
+    """A dense array as a `TensorRef`, and anything else as it is."""
+    code = code_of(value.dtype) if isinstance(value, np.ndarray) else None
+    return value if code is None else InlineRef(None, value.view(numpy_dtype(carrier_code(code))), code)
 
 
 def spec_of(tensor: TensorRef) -> TensorSpec:

@@ -14,13 +14,14 @@ from .._codec.registry import Registry
 from .._format.errors import DecodeError, TruncatedError
 from .._format.faults import plural
 from .._format.limits import Limits
+from .._format.paths import parse_path
 from .._format.text import human_size
 from .._helpers.public import public
 from .._records.decoder import RecordDecoder, plain_decoder
-from .._records.fields import Fields, decoder_for
 from .._records.position import Position
 from .blob_reading import Maps, maps_for
 from .chain import Chain
+from .fields import Fields, decoder_for
 from .file_frame import FileFrame
 from .locations import File, StorageOptions, is_url, local_path, shown_file
 from .opening import open_input, open_seekable
@@ -106,8 +107,10 @@ def load(
         frame = only_record(source, maps_for(source, decoder), whole=select is None)
         if select is None:
             return decoder.decode(frame)
-        selection = Selection(frame, decoder, select)
-        return selection.read(selection.part, selection.steps)
+        selection = Selection(frame, decoder)
+        steps = parse_path(select)
+        (value,) = selection.read([selection.find(steps)])
+        return selection.checked(value, steps)
 
 
 def only_record(source: Source, maps: Maps | None = None, *, whole: bool = False) -> FileFrame:

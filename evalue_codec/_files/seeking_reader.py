@@ -4,24 +4,24 @@ import copy
 import functools
 import itertools
 import operator
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, SupportsIndex
 
 import numpy as np
 
 from .._format.dtypes import Array
-from .._format.errors import DecodeError
+from .._format.errors import DecodeError, Error
 from .._format.frames import HEADER_SIZE, RECORD
 from .._format.named import MADE_OF_TENSORS, SPARSE
 from .._helpers.threads import in_order
 from .._records.decoder import Around, RecordDecoder
-from .._records.fields import FieldDecoder
 from .._records.frame import Frame, Place
 from .._records.layout import Header, parse_header
 from .._records.small_frames import Listed
 from .blob_reading import maps_for
 from .chain import Chain
 from .directory import Directory, read_directory
+from .fields import FieldDecoder
 from .file_frame import FileFrame
 from .lazy import read_lazily
 from .sources import Source
@@ -80,7 +80,14 @@ class SeekingReader:
             found += self._decode_small(wanted, listed, self.source.gather(offsets[batch], listed))
         return found
 
-    def fetch(self, numbers: Array, around: Around) -> Listed | list[Any]:
+    def take_or_defer(self, numbers: Array, around: Around) -> "list[Any] | _OneByOne":
+        """`take_valid`. If that fails, each record is read when it is indexed, so good ones still come."""
+        try:
+            return self.take_valid(numbers)
+        except Error:
+            return _OneByOne(numbers, functools.partial(around, self.read))
+
+    def fetch(self, numbers: Array, around: Around) -> "Listed | list[Any] | _OneByOne":
         """Like `take_valid`, but small records wait as bytes, and each is decoded when it is indexed.
 
         A caller that frees each before it asks for the next stays in cache. The result keeps no file open.
@@ -88,7 +95,7 @@ class SeekingReader:
         offsets, sizes = (column.take(numbers) for column in self.directory[:2])
         is_small = sizes.max() <= self.source.whole_frame and sizes.sum() <= _MOST_FETCHED
         if not is_small or self._maps or isinstance(self._decoder, FieldDecoder):
-            return self.take_valid(numbers)
+            return self.take_or_defer(numbers, around)
 
         def find(at: int, data: Any) -> Frame:
             with (place := Place(offsets.item(at), numbers.item(at))):
@@ -155,9 +162,8 @@ class SeekingReader:
     def _up_to_a_fault(self, numbers: Array) -> Iterable[Any]:
         try:
             return self.take_valid(numbers)
-        except DecodeError as error:
-            good = numbers[numbers < (error.record or 0)]
-            return _then_raise(self.take_valid(good), error)
+        except Error:
+            return map(self.read, numbers.tolist())
 
     def _take_fields(
         self, decoder: FieldDecoder, numbers: list[int], offsets: list[int], sizes: list[int]
@@ -200,6 +206,17 @@ class SeekingReader:
         return frame
 
 
+class _OneByOne:
+    """Some records, of which each is read when it is indexed."""
+
+    def __init__(self, numbers: Array, read: Callable[[int], Any]) -> None:
+        self._numbers = numbers
+        self._read = read
+
+    def __getitem__(self, at: int) -> Any:
+        return self._read(self._numbers.item(at))
+
+
 def _listed_header(start: bytes, size: int) -> Header:
     header = parse_header(start)
     if header.kind != RECORD or header.frame_size != size:
@@ -224,8 +241,3 @@ def _batch_slices(sizes: list[int], largest: int, most: int) -> Iterator[slice]:
 def _cut(block: Any, sizes: list[int]) -> list[memoryview]:
     view = memoryview(block)
     return [view[start:end] for start, end in itertools.pairwise(itertools.accumulate(sizes, initial=0))]
-
-
-def _then_raise(records: list[Any], error: DecodeError) -> Iterator[Any]:
-    yield from records
-    raise error

@@ -39,6 +39,7 @@ class StreamReader(Iterator[Any]):
                     raise StopIteration
                 self._total += count
             splitter.drop(step)
+            step.is_in_file = True
             return self._decoder.decode(step)
         except DecodeError as error:
             self._failure = error

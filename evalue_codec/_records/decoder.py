@@ -3,11 +3,11 @@
 import contextlib
 import functools
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypedDict, Unpack
 
 from .._codec.decoding import NO_NAMES, Framework, decoding_for, deferring, finished, structure_only
-from .._codec.registry import Registry
+from .._codec.registry import Registry, restore_for
 from .._format import frames
 from .._format.dtypes import Array
 from .._format.engine import Decoding, Wrap
@@ -95,22 +95,36 @@ class RecordDecoder:
         """The value, with what the two functions return in place of its tensors. Blobs stay unread."""
 
         def fetch(number: int, spec: TensorSpec, literal: bool) -> Any:
-            return spec.over(_read_blob(frame, number)) if literal else in_blob(number, spec)
+            if not literal:
+                return in_blob(number, spec)
+            self._check_claims(frame, [number])
+            return spec.over(_read_blob(frame, number))
 
         with frame.place:
-            self._check_limits(frame.head)
             return _decode_head(
                 frame.head, deferring(self.decoding, inline, read_now=read_now, rebuilds=rebuilds), fetch
             )
 
     def finish(self, part: Any, read_leaf: Callable[[Any, Wrap | None], Any]) -> Any:
         """Complete the decoding of a part of what `decode_structure` gave without `rebuilds`."""
-        value = finished(part, self.decoding, read_leaf)
+        return finished(part, self.decoding, read_leaf)
+
+    def checked(self, value: Any) -> Any:
+        """The value as the user's `type`, if there is one."""
         return self.decoding.check(value) if self.decoding.check else value
+
+    def restore_for(self, name: str) -> Callable[[Any], Any] | None:
+        """The check that rebuilds the class of that name from its fields, if one is registered so."""
+        return restore_for(self._options.get("registry"), name)
+
+    def check_claims(self, frame: Frame, numbers: Iterable[int] | None = None) -> None:
+        """Raise if these blobs, or else all of the frame's, would expand to more than the limits allow."""
+        with frame.place:
+            self._check_claims(frame, numbers)
 
     def _decode_in_parts(self, frame: Frame) -> Any:
         """A blob is checked when the value reaches it, so that an error names its tensor."""
-        self._check_limits(frame.head)
+        self._check_claims(frame, None)
         blobs = frame.read_blobs(frame.head.blobs)
 
         def fetch(number: int, spec: TensorSpec, literal: bool) -> Any:
@@ -120,10 +134,12 @@ class RecordDecoder:
         frame.head.check_tails([blob.tail for blob in blobs])
         return value
 
-    def _check_limits(self, head: FrameHead) -> None:
-        claimed = sum(blob.raw_size for blob in head.blobs if blob.codec != UNCOMPRESSED)
-        if claimed > self.limits.max_record_bytes:
-            table_at = HEADER_SIZE + head.header.value_size
+    def _check_claims(self, frame: Frame, numbers: Iterable[int] | None) -> None:
+        blobs = frame.head.blobs if numbers is None else [frame.head.blobs[number] for number in numbers]
+        claimed = sum(blob.raw_size for blob in blobs if blob.codec != UNCOMPRESSED)
+        by_size = self.limits.max_expansion * frame.header.frame_size if frame.is_in_file else 0
+        if claimed > max(self.limits.max_record_bytes, by_size):
+            table_at = HEADER_SIZE + frame.header.value_size
             raise frames.too_large(table_at, "compressed blobs claim", claimed, self.limits)
 
 

@@ -58,6 +58,8 @@ class BlobBytes(NamedTuple):
 class Frame:
     """A frame whose header is valid. `data` is all of its bytes; without it, a subclass fetches them."""
 
+    is_in_file = False  # as opposed to a channel, where a stranger may send any number of them
+
     def __init__(self, header: Header, place: Place, data: Any = None) -> None:
         self.header, self.place, self.data = header, place, data
         self._head: FrameHead | None = None

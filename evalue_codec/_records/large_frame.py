@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from zlib_ng.zlib_ng import crc32, crc32_combine
 
+from .._format import limits
 from .._format.dtypes import Array
 from .._format.frames import HEADER_SIZE, RECORD, UNCOMPRESSED, ZSTD
 from .._format.tensor_bytes import PIECE_SIZE, StoredTensor
@@ -29,6 +30,7 @@ class LargeFrame:
         self._compressed = [
             compressor.compressed(tensor, spool) if compressor else None for tensor in tensors
         ]
+        self._stay_within_default_limits()
         entries = [
             (ZSTD, packed.size, tensor.nbytes) if packed else (UNCOMPRESSED, tensor.nbytes, tensor.nbytes)
             for tensor, packed in zip(tensors, self._compressed, strict=True)
@@ -79,6 +81,19 @@ class LargeFrame:
                 crc, offset = crc32_combine(crc, *checked[offset]), offset + checked[offset][1]
             tail, offset = tails.following(crc, offset, end), end
         return tail
+
+    def _stay_within_default_limits(self) -> None:
+        """Store tensors as they are, smallest first, until a reader allows the others to expand."""
+        sizes = [tensor.nbytes for tensor in self._tensors]
+        packed = {at: found.size for at, found in enumerate(self._compressed) if found}
+        claimed = sum(sizes[at] for at in packed)
+        stored = sum(sizes) - claimed + sum(packed.values())
+        for at in sorted(packed, key=sizes.__getitem__):
+            if claimed <= max(limits.MAX_RECORD_BYTES, limits.MAX_EXPANSION * stored):
+                return
+            self._compressed[at] = None
+            claimed -= sizes[at]
+            stored += sizes[at] - packed[at]
 
     def _parts(self) -> Iterator[tuple[Iterable[Any], int]]:
         """The bytes of each part, and where its tail ends."""

@@ -16,6 +16,7 @@ from .._files.locations import StorageOptions, local_path
 from .._files.reader import ReaderOptions
 from .._files.saving import save_frames
 from .._helpers.extras import require
+from .._helpers.keywords import refuse_unknown
 from .._helpers.public import public
 from .._records.encoder import Compress, RecordEncoder
 from ._naming import ShardNames
@@ -40,6 +41,7 @@ def read_bag(
         FileNotFoundError: No file matches, or a shard is missing between others.
         TruncatedError: A shard is cut short.
     """
+    refuse_unknown("read_bag", options, ReaderOptions)
     dask, bags = require("dask", "read_bag"), require("dask.bag", "read_bag")
     if blocksize <= 0:
         raise ValueError("blocksize must be positive")

@@ -9,6 +9,7 @@ import numpy as np
 
 from .._files.finding import Files
 from .._files.reader import ReaderOptions, T
+from .._helpers.keywords import refuse_unknown
 from .._helpers.public import public
 from ._order import plain_windows
 from ._shards import Shards, transformed
@@ -70,6 +71,7 @@ class RecordDataset(Dataset[T]):
         type: Any = None,
         **options: Unpack[ReaderOptions],
     ) -> None:
+        refuse_unknown("RecordDataset", options, ReaderOptions)
         self._shards, self._transform = Shards(files, {"type": type, **options}), transform
         self._shards.check_writers()
 

@@ -19,6 +19,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from .._files.directory import Directory
+from .._files.fields import decoder_for
 from .._files.finding import Files, find_files
 from .._files.locations import is_url, local_path, without_secrets
 from .._files.opening import open_seekable
@@ -33,7 +34,6 @@ from .._format.paths import printable
 from .._helpers.forks import ForkAware
 from .._helpers.threads import in_order
 from .._records.decoder import RecordDecoder
-from .._records.fields import decoder_for
 from ._registrations import Registrations
 
 T = TypeVar("T")
@@ -246,7 +246,8 @@ class Shards(ForkAware):
     def _take(self, shard: Shard, numbers: Array) -> Any:
         """Remote records are decoded at once, on the thread that waited for them."""
         reader = self._reader(shard)
-        return reader.take_valid(numbers) if shard.is_remote else reader.fetch(numbers, shard.naming)
+        take = reader.take_or_defer if shard.is_remote else reader.fetch
+        return take(numbers, shard.naming)
 
     def _seal(self, shard: Shard) -> None:
         reader = shard.make_seal()

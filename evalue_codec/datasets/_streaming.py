@@ -11,6 +11,7 @@ from .._files.finding import Files
 from .._files.reader import ReaderOptions, T
 from .._format.dtypes import Array
 from .._helpers.extras import require
+from .._helpers.keywords import refuse_unknown
 from .._helpers.public import public
 from ._board import Board, is_in_job
 from ._loaders import calling_accelerate, calling_loader
@@ -103,6 +104,7 @@ class StreamingDataset(torch.utils.data.IterableDataset[T], typing.Generic[T]):
         type: Any = None,
         **options: Unpack[ReaderOptions],
     ) -> None:
+        refuse_unknown("StreamingDataset", options, ReaderOptions)
         if (rank, world_size) != (None, None) and (
             rank is None or world_size is None or not 0 <= rank < world_size
         ):

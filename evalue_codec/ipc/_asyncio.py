@@ -12,6 +12,7 @@ from ssl import SSLContext
 from typing import Any, Self, TypeVar, Unpack, overload
 
 from .._format.faults import plural
+from .._helpers.keywords import refuse_unknown
 from .._helpers.public import public
 from ._channel import Channel, ChannelBase
 from ._connecting import LOOPBACK, Address, attempt_unix, plain_address
@@ -190,6 +191,7 @@ async def open_connection(
     **options: Unpack[Options],
 ) -> AsyncChannel:
     """Connect to a TCP port, and return an `AsyncChannel`. The rest is as for `connect`."""
+    refuse_unknown("open_connection", options, Options)
     return await connect_async((host, port), ssl, server_hostname, Settings(**options))
 
 
@@ -202,6 +204,7 @@ async def open_unix_connection(
     **options: Unpack[Options],
 ) -> AsyncChannel:
     """Connect to a Unix socket, and return an `AsyncChannel`. The rest is as for `connect`."""
+    refuse_unknown("open_unix_connection", options, Options)
     return await connect_async(path, ssl, server_hostname, Settings(**options))
 
 
@@ -274,6 +277,7 @@ async def start_server(
     >>> asyncio.run(main())
     42
     """
+    refuse_unknown("start_server", options, Options)
     if host is not None or port is not None:
         return Server(listen((host, port or 0), ssl=ssl, **options), client_connected_cb)
     server = Server(listen(ssl=ssl, **options), client_connected_cb)
@@ -290,6 +294,7 @@ async def start_unix_server(
     **options: Unpack[Options],
 ) -> Server:
     """Listen on a Unix socket at `path`. The rest is as for `start_server`."""
+    refuse_unknown("start_unix_server", options, Options)
     return Server(listen(path, ssl=ssl, **options), client_connected_cb)
 
 
@@ -303,6 +308,7 @@ async def create_subprocess_exec(
         program, args: The command line.
         shared_memory, type, framework, limits, registry: As for `pipe`.
     """
+    refuse_unknown("create_subprocess_exec", options, Options)
     settings, (child_in, writing), (reading, child_out) = Settings(**options), os.pipe(), os.pipe()
     try:
         process = await asyncio.create_subprocess_exec(program, *args, stdin=child_in, stdout=child_out)

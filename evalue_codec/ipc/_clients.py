@@ -14,6 +14,7 @@ from .._format.errors import DecodeError, Error
 from .._format.paths import printable
 from .._helpers.forks import ForkWatch
 from .._helpers.interrupts import is_interrupt
+from .._helpers.keywords import refuse_unknown
 from .._helpers.public import public
 from ._asyncio import AsyncChannel, connect_async
 from ._channel import Channel
@@ -105,6 +106,7 @@ class Client:
         timeout: float | None = None,
         **options: Unpack[Options],
     ) -> None:
+        refuse_unknown("Client", options, Options)
         self._connect = functools.partial(
             connect, address, ssl=ssl, server_hostname=server_hostname, **options
         )
@@ -213,6 +215,7 @@ class AsyncClient:
         server_hostname: str | None = None,
         **options: Unpack[Options],
     ) -> None:
+        refuse_unknown("AsyncClient", options, Options)
         self._connect = functools.partial(connect_async, address, ssl, server_hostname, Settings(**options))
         self._address, self._connecting, self._closed = address, asyncio.Lock(), False
         self._channel: AsyncChannel | None = None

@@ -7,6 +7,7 @@ import subprocess
 from ssl import SSLContext
 from typing import Any, TypeAlias, Unpack
 
+from .._helpers.keywords import refuse_unknown
 from .._helpers.public import public
 from ._channel import Channel, over_socket
 from ._link import Link, Options, Settings
@@ -32,6 +33,7 @@ def pipe(**options: Unpack[Options]) -> tuple[Channel, Channel]:
     ...     there.recv()
     {'x': array([0, 1, 2])}
     """
+    refuse_unknown("pipe", options, Options)
     settings = Settings(**options)
     first, second = socket.socketpair()
     return over_socket(first, settings), over_socket(second, settings)
@@ -65,6 +67,7 @@ def connect(
     ...         channel.recv()
     'hello'
     """
+    refuse_unknown("connect", options, Options)
     settings, deadline = Settings(**options), deadline_after(timeout)
     address = plain_address(address)
     if isinstance(address, tuple):
@@ -112,6 +115,7 @@ def attach(process: subprocess.Popen[bytes], **options: Unpack[Options]) -> Chan
     Raises:
         ValueError: The process lacks one of the pipes.
     """
+    refuse_unknown("attach", options, Options)
     settings = Settings(**options)
     if process.stdin is None or process.stdout is None:
         raise ValueError("start the process with stdin=subprocess.PIPE and stdout=subprocess.PIPE")
@@ -131,6 +135,7 @@ def stdio(**options: Unpack[Options]) -> Channel:
     Raises:
         ValueError: One of the two is a terminal.
     """
+    refuse_unknown("stdio", options, Options)
     settings = Settings(**options)
     if os.isatty(0) or os.isatty(1):
         raise ValueError("stdin or stdout is a terminal; stdio() is for a process that another one started")

@@ -14,6 +14,7 @@ from collections.abc import Iterator
 from ssl import PROTOCOL_TLS_SERVER, SSLContext
 from typing import Any, Self, Unpack
 
+from .._helpers.keywords import refuse_unknown
 from .._helpers.public import public
 from ._channel import Channel, over_socket
 from ._connecting import LOOPBACK, Address
@@ -44,6 +45,7 @@ def listen(
     Raises:
         OSError: The address is in use.
     """
+    refuse_unknown("listen", options, Options)
     return Listener(_temporary_path() if address is None else address, ssl, Settings(**options))
 
 

@@ -10,6 +10,7 @@ from contextvars import ContextVar
 from ssl import SSLContext
 from typing import Any, Self, Unpack
 
+from .._helpers.keywords import refuse_unknown
 from .._helpers.public import public
 from ._answering import Call, Connection, Refused
 from ._asyncio import AsyncChannel, Server
@@ -49,6 +50,7 @@ def serve(
     ...     client.call([1, 2, 3])
     6
     """
+    refuse_unknown("serve", options, Options)
     if max_calls < 1:
         raise ValueError("max_calls must be 1 or more")
     return CallServer(handler, listen(address, ssl=ssl, **options), max_calls)

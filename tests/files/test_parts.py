@@ -152,7 +152,7 @@ def test_every_mismatch_is_listed_and_nothing_is_changed(path):
     assert "shape: expected float64[3], found float64[2]" in str(caught.value)
     assert not tree["fits"].any()
     with pytest.raises(TypeError, match="module or a tree"):
-        ev.load_into(torch.optim.SGD([torch.ones(1)]), path)
+        ev.load_into(object(), path)
 
 
 @pytest.mark.parametrize("compress", [None, "zstd"])

@@ -1,5 +1,6 @@
 """Opens what is named on the command line: a file, a folder, a glob or standard input."""
 
+import functools
 import mmap
 import os
 import sys
@@ -10,6 +11,7 @@ import click
 from .. import _convert
 from .._convert import ReadOptions, UserError, pte
 from .._convert._fitting import with_layout
+from .._convert._tables.partitions import partitions_of, with_partition
 from .._convert.pte import Method
 from .._files.finding import find_files, is_several
 from .._files.locations import without_secrets
@@ -30,10 +32,11 @@ def open_records(
 
     `shows_cut` is for a command that says of a file that it is cut short, and so need not refuse it.
     """
-    options = ReadOptions(limits(), lossy=how.lossy)
+    options = ReadOptions(limits(), lossy=how.lossy, tensor_lists=how.tensor_lists)
     if how.like is not None:
         options = options._replace(like=_template(how.like, how), is_layout_known=says_layout(how))
     checked = set()
+    partitions: dict[str, dict[str, Any]] = {}
 
     def open_one(path: str) -> Input:
         records = _open_file(path, options, how.format, format_is_fallback)
@@ -41,13 +44,19 @@ def open_records(
             checked.add(path)
             _check_finished(records, may_be_cut=shows_cut and (records.reachable() > 0 or path != name))
         records.paths = [path]
+        if partitions.get(path) and records.format in _convert.TABLES:
+            records.change_rows(functools.partial(with_partition, columns=partitions[path]))
         return records
 
     if os.path.isdir(name) and (how.format == "bin" or how.like):
         with about(name):
             return Input(name, "bin", None, _convert.module_for("bin").read_folder(name, options))
     with progress(f"opening {shown_name(name)}"):
-        return Shards(shown_name(name), files_of(name), open_one) if is_several(name) else open_one(name)
+        if not is_several(name):
+            return open_one(name)
+        paths = files_of(name)
+        partitions.update(partitions_of(name, paths))
+        return Shards(shown_name(name), paths, open_one)
 
 
 def files_of(name: str) -> list[str]:

@@ -19,6 +19,7 @@ class Reading(NamedTuple):
     layout: Any = None
     lossy: bool = False
     unfinished: bool = False
+    tensor_lists: bool = False
 
 
 def _parse_record(context: click.Context, option: click.Parameter, text: str | None) -> Choice:
@@ -75,12 +76,18 @@ _READING = (
     click.option(
         "--lossy",
         is_flag=True,
-        help="Go on even if something is lost: what the output cannot hold, or a JSON key that is repeated.",
+        help="Go on even if something is lost: what the output cannot hold, or a key that is repeated.",
     ),
     click.option(
         "--unfinished",
         is_flag=True,
         help="Read the complete records of a .ev file that was cut short, or whose writer was stopped.",
+    ),
+    click.option(
+        "--tensor-lists",
+        is_flag=True,
+        help="In Parquet and Arrow, read every list of numbers as a tensor, and write a tensor of one dim "
+        "as a list.",
     ),
 )
 

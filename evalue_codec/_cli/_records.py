@@ -35,6 +35,7 @@ class Input:
         self.name, self.format, self.source, self._records = name, format, source, records
         self.size = source.size if source else 0
         self.paths: Sequence[str] = [name]  # as the user would name each file
+        self.columns: Sequence[str] = getattr(records, "columns", ())  # of a table
 
     @property
     def bytes_read(self) -> int:
@@ -52,6 +53,10 @@ class Input:
         """A record, for a caller that may need few of its tensors."""
         with about(self.name):
             return self._records[number]
+
+    def change_rows(self, change: Callable[[Any], Any]) -> None:
+        """Pass each row of a table through a function."""
+        self._records = self._records.changed(change)
 
     def read(self, number: int) -> Any:
         """A record, for a caller that will go through all of its tensors."""
@@ -167,6 +172,7 @@ class Shards(Input):
             self._starts.append(self._starts[-1] + len(shard))
             self.size, self.is_finished = self.size + shard.size, self.is_finished and shard.is_finished
             formats[shard.format] = None
+            self.columns = self.columns or shard.columns
         self.format = ", ".join(formats)
 
     @property

@@ -6,12 +6,14 @@ from typing import Any
 
 from .. import _convert
 from .._convert import HOLD_MANY_RECORDS, TABLES, UserError, bin, bpte
+from .._convert._tables.columns import TableOptions
 from .._convert.losses import Losses, write_checked
 from .._convert.pte import Method
 from .._files.saving import remove, save_frames
 from .._files.streaming import for_encoding, read_tensors
 from .._format.paths import Steps
 from .._records.encoder import Compress, RecordEncoder
+from ._options import Reading
 from ._outputs import is_folder, is_pattern, writing
 from ._raw import write_raw
 
@@ -23,7 +25,9 @@ def holds_many(name: str, format: str) -> bool:
     return format in HOLD_MANY_RECORDS or (format == "bin" and is_folder(name))
 
 
-def write_records(records: Passes, name: str, losses: Losses, compress: Compress = None) -> None:
+def write_records(
+    records: Passes, name: str, losses: Losses, how: Reading, compress: Compress = None
+) -> None:
     """Write records in the format that `losses` names, and note there what that format cannot hold."""
     if is_pattern(name):
         _write_shards(records(), name, compress)
@@ -35,7 +39,8 @@ def write_records(records: Passes, name: str, losses: Losses, compress: Compress
         return
     with writing(name) as file:
         if losses.format in TABLES:  # which hold anything
-            _convert.module_for(losses.format).write_all(records, file)
+            options = TableOptions(losses.add if how.lossy else None, how.tensor_lists)
+            _convert.module_for(losses.format).write_all(records, file, options)
         else:
             write_checked(records(), file, losses)
 

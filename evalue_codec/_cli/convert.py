@@ -10,6 +10,7 @@ from .._convert._fitting import with_layout
 from .._convert.losses import Losses
 from .._convert.safetensors import METADATA, has_metadata, without_metadata
 from .._debug.layer_records import is_layer
+from .._format.paths import quoted
 from . import _options
 from ._inputs import open_model, open_records, says_layout
 from ._options import Reading
@@ -49,6 +50,9 @@ def command(
     if not holds_many(target, format):
         records.only(how.record)
 
+    if records.columns and not len(records):
+        losses.add(f"the columns {', '.join(map(quoted, records.columns[:8]))}, since there is no row")
+
     def values() -> Iterator[Any]:
         for value in (value for value in records.each(how.record) if not (model and is_layer(value))):
             if format == "pt" and has_metadata(value) and not no_metadata:
@@ -62,7 +66,7 @@ def command(
                 values(), target, losses, model, is_several=is_several, is_layout_known=says_layout(how)
             )
         else:
-            write_records(values, target, losses, "zstd" if compress else None)
+            write_records(values, target, losses, how, "zstd" if compress else None)
     if str(losses):
         say(f"warning: lost {losses}")
 

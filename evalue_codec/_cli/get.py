@@ -103,7 +103,7 @@ def _write(parts: Passes, name: str, format: str, how: Reading, is_several: bool
         with writing(name) as file:
             _convert.module_for(format).write(read_tensors(next(parts())), file)
     else:
-        write_records(lambda: (_shaped_for(format, part, losses) for part in parts()), name, losses)
+        write_records(lambda: (_shaped_for(format, part, losses) for part in parts()), name, losses, how)
     if str(losses):
         say(f"warning: lost {losses}")
 

@@ -43,7 +43,8 @@ WRITTEN_IN_PIECES = ("npy", "npz", "safetensors", "json", "jsonl")
 class ReadOptions(NamedTuple):
     limits: Limits
     like: Any = None  # for raw bytes: a value whose tensors have their dtypes, shapes and layouts
-    lossy: bool = False  # whether the last value of a repeated key will do
+    lossy: bool = False  # whether a key that is repeated, or a remark, may be lost
+    tensor_lists: bool = False  # whether every list of numbers in a table is a tensor
     is_layout_known: bool = False  # whether raw bytes are known to lie as the tensors of `like` do
 
 

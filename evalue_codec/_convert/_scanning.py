@@ -11,12 +11,20 @@ class Scanned(Sequence[Any]):
     Indexing goes on from the last record that was asked for, or starts again.
     """
 
+    columns: Sequence[str] = ()  # of a table
+
     def __init__(
         self, scan: Callable[[], Iterator[Any]], finish: Callable[[Any], Any], count: int | None = None
     ) -> None:
         self._scan, self._finish, self._count = scan, finish, count
         self._pass: Iterator[Any] | None = None
         self._at, self._last = -1, None
+
+    def changed(self, change: Callable[[Any], Any]) -> "Scanned":
+        """The same records, each passed through `change` before it is finished."""
+        other = Scanned(lambda: map(change, self._scan()), self._finish, self._count)
+        other.columns = self.columns
+        return other
 
     def __len__(self) -> int:
         if self._count is None:

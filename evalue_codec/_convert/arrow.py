@@ -6,28 +6,44 @@ from typing import IO, Any
 from .._files.sources import Source, as_file
 from .._records.round_trip import as_loaded
 from . import ReadOptions, parsing
-from ._columns import arrow, batches
-from ._rows import rows_of
 from ._scanning import Scanned
+from ._tables import arrow
+from ._tables.columns import TableOptions, batches
+from ._tables.rows import foreign_columns, rows_of
 
 _MAGIC = b"ARROW1"
 
 
 def open_lazily(source: Source, options: ReadOptions) -> Sequence[Any]:
-    def stored() -> Iterator[Any]:
+    def scan() -> Iterator[Any]:
         with parsing("arrow"):
-            if source.read(0, len(_MAGIC)) != _MAGIC:
-                yield from arrow().ipc.open_stream(as_file(source))
-                return
-            file = arrow().ipc.open_file(as_file(source))
-            yield from map(file.get_batch, range(file.num_record_batches))
+            yield from rows_of(map(_validated, _batches_in(source)), options)
 
-    return Scanned(lambda: rows_of(stored(), options.limits), as_loaded, sum(map(len, stored())))
+    records = Scanned(scan, as_loaded, sum(map(len, _batches_in(source))))
+    records.columns = foreign_columns(_opened(source).schema)
+    return records
 
 
-def write_all(records: Callable[[], Iterator[Any]], file: IO[bytes]) -> None:
-    first = next(rest := batches(records))
+def write_all(records: Callable[[], Iterator[Any]], file: IO[bytes], options: TableOptions) -> None:
+    rest = batches(records, options)
+    first = next(rest)
     with arrow().ipc.new_file(file, first.schema) as writer:
         writer.write_batch(first)
         for batch in rest:
             writer.write_batch(batch)
+
+
+def _opened(source: Source) -> Any:
+    is_file = source.read(0, len(_MAGIC)) == _MAGIC
+    return (arrow().ipc.open_file if is_file else arrow().ipc.open_stream)(as_file(source))
+
+
+def _batches_in(source: Source) -> Iterator[Any]:
+    file = _opened(source)
+    return map(file.get_batch, range(file.num_record_batches)) if hasattr(file, "get_batch") else iter(file)
+
+
+def _validated(batch: Any) -> Any:
+    """pyarrow takes a file's offsets on trust, and a wrong one reads other memory."""
+    batch.validate(full=True)
+    return batch

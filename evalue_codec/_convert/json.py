@@ -126,4 +126,6 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def _in_range(text: str) -> float:
     if math.isinf(number := float(text)):
         raise ValueError(f"{text[:40]} is too large for a float")
+    if not number and text.lower().partition("e")[0].strip("-0."):
+        raise ValueError(f"{text[:40]} is too small for a float")
     return number

@@ -1,5 +1,6 @@
 """numpy's .npy: one array. Pickled objects are never read."""
 
+import io
 import shutil
 import tempfile
 from collections.abc import Callable, Iterable
@@ -26,11 +27,23 @@ def open_lazily(source: Source, options: ReadOptions) -> list[Any] | None:
     spec = TensorSpec(code, shape, tuple(range(len(shape)))[::-1] if is_fortran else None)
     if file.tell() + spec.nbytes > source.size:
         raise ValueError(f"it ends inside its {spec}")
+    _refuse_more(source.size - file.tell() - spec.nbytes, options)
     return [RangeRef(lambda: source, file.tell(), spec)]
 
 
 def read(file: IO[bytes], options: ReadOptions) -> list[Any]:
-    return [_FORMAT.read_array(file, allow_pickle=False)]
+    array = _FORMAT.read_array(file, allow_pickle=False)
+    end = file.tell()
+    _refuse_more(file.seek(0, io.SEEK_END) - end, options)
+    return [array]
+
+
+def _refuse_more(count: int, options: ReadOptions) -> None:
+    """Calling `np.save` again on an open file adds another array."""
+    if count and not options.lossy:
+        raise UserError(
+            f"{count} bytes follow its array, and may be others; give --lossy to read only the first"
+        )
 
 
 def read_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:

@@ -1,11 +1,13 @@
 """numpy's .npz: a flat dict of arrays."""
 
+import collections
 import re
 import zipfile
 from typing import IO, Any
 
 import numpy as np
 
+from .._format.paths import quoted
 from . import ReadOptions, UserError
 from ._fitting import flat_arrays, safe_file_name, with_numpy_arrays
 from .npy import read_header, write_array
@@ -16,6 +18,10 @@ def read(file: IO[bytes], options: ReadOptions) -> list[Any]:
     with zipfile.ZipFile(file) as members:
         for name in (name for name in members.namelist() if name.endswith(".npy")):
             read_header(members.open(name))
+        keys = [name.removesuffix(".npy") for name in members.namelist()]
+    if len(set(keys)) < len(keys) and not options.lossy:
+        repeated = collections.Counter(keys).most_common(1)[0][0]
+        raise UserError(f"the array {quoted(repeated)} is repeated; give --lossy to keep only one")
     file.seek(0)
     with np.load(file, allow_pickle=False) as archive:
         return [dict(archive)]

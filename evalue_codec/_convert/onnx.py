@@ -1,5 +1,6 @@
 """An ONNX tensor; or, to read, a sequence or an optional. One that has a name is a dict with that key."""
 
+from collections.abc import Iterator
 from typing import IO, Any
 
 from .._format.dtypes import dtype_name
@@ -13,8 +14,23 @@ def read(file: IO[bytes], options: ReadOptions) -> list[Any]:
     """A file does not say which it is. An optional with a value even has the bytes of a sequence of one."""
     onnx, data = require("onnx", "an ONNX .pb file"), file.read()
     proto = _as_sequence(onnx, data) or onnx.TensorProto.FromString(data)
+    if not options.lossy and (remark := next(_remarks(proto, is_top=True), None)):
+        raise UserError(f"{remark} would be lost; give --lossy to read only the values")
     value = _value(onnx, proto)
     return [{proto.name: value} if proto.name else value]
+
+
+def _remarks(proto: Any, *, is_top: bool = False) -> Iterator[str]:
+    """What a message holds beside its values, and beside the name that becomes the record's key."""
+    for field, item in proto.ListFields():
+        if field.name in ("doc_string", "metadata_props", "segment") or (field.name == "name" and not is_top):
+            if item:
+                yield f"the {field.name} of a {proto.DESCRIPTOR.name}"
+        elif field.name.endswith("keys") and len(set(item)) < len(item):
+            yield "the values of a key that is repeated"
+        elif field.message_type:
+            for inner in [item] if hasattr(item, "ListFields") else item:
+                yield from _remarks(inner)
 
 
 def _as_sequence(onnx: Any, data: bytes) -> Any:

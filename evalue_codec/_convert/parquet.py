@@ -1,41 +1,100 @@
 """Parquet: a record is a row."""
 
+import datetime
 from collections.abc import Callable, Iterator, Sequence
 from typing import IO, Any
+
+import numpy as np
 
 from .._files.sources import Source, as_file
 from .._helpers.extras import require
 from .._records.round_trip import as_loaded
-from . import ReadOptions, parsing
-from ._columns import BATCH_BYTES, batches
-from ._rows import rows_of
+from . import ReadOptions, UserError, parsing
 from ._scanning import Scanned
+from ._tables import BATCH_BYTES
+from ._tables.columns import TableOptions, batches
+from ._tables.rows import foreign_columns, rows_of
+
+_MOST_NANOSECONDS = (1 << 63) - 1
+
+
+def open_lazily(source: Source, options: ReadOptions) -> Sequence[Any]:
+    file = _opened(source)
+    groups = [file.metadata.row_group(number) for number in range(file.num_row_groups)]
+    has_int96 = any(column.physical_type == "INT96" for column in file.schema)
+
+    def scan() -> Iterator[Any]:
+        with parsing("parquet"):
+            rows = _rows(_opened(source), options)
+            if has_int96:
+                rows = map(_widest, rows, _rows(_opened(source, coerce_int96_timestamp_unit="us"), options))
+            yield from rows
+
+    records = Scanned(scan, as_loaded, sum(group.num_rows for group in groups))
+    if len(records) != file.metadata.num_rows:
+        raise ValueError(
+            f"its footer counts {file.metadata.num_rows} rows, and its row groups {len(records)}"
+        )
+    records.columns = foreign_columns(file.schema_arrow)
+    return records
+
+
+def write_all(records: Callable[[], Iterator[Any]], file: IO[bytes], options: TableOptions) -> None:
+    rest = batches(records, options)
+    first = next(rest)
+    with _library().ParquetWriter(file, first.schema, write_page_checksum=True) as writer:
+        writer.write_batch(first)
+        for batch in rest:
+            writer.write_batch(batch)
 
 
 def _library() -> Any:
     return require("pyarrow.parquet", "a Parquet file")
 
 
-def open_lazily(source: Source, options: ReadOptions) -> Sequence[Any]:
-    def opened() -> Any:
-        return _library().ParquetFile(as_file(source), buffer_size=1 << 20, pre_buffer=False)
-
-    def scan() -> Iterator[Any]:
-        file = opened()
-        for number in range(file.num_row_groups):
-            group = file.metadata.row_group(number)
-            # Its size is that of the encoded pages, in which a repeated tensor may take next to nothing.
-            values = sum(group.column(column).num_values for column in range(group.num_columns))
-            rows = max(1, group.num_rows * BATCH_BYTES // max(group.total_byte_size, 8 * values, 1))
-            with parsing("parquet"):
-                yield from rows_of(file.iter_batches(rows, [number], use_threads=False), options.limits)
-
-    return Scanned(scan, as_loaded, opened().metadata.num_rows)
+def _opened(source: Source, **options: Any) -> Any:
+    return _library().ParquetFile(
+        as_file(source), buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True, **options
+    )
 
 
-def write_all(records: Callable[[], Iterator[Any]], file: IO[bytes]) -> None:
-    first = next(rest := batches(records))
-    with _library().ParquetWriter(file, first.schema) as writer:
-        writer.write_batch(first)
-        for batch in rest:
-            writer.write_batch(batch)
+def _rows(file: Any, options: ReadOptions) -> Iterator[Any]:
+    for number in range(file.num_row_groups):
+        group = file.metadata.row_group(number)
+        batches = file.iter_batches(_rows_at_a_time(group), [number], use_threads=False)
+        count = 0
+        for row in rows_of(batches, options):
+            count += 1
+            yield row
+        if count != group.num_rows:
+            raise ValueError(f"row group {number} counts {group.num_rows} rows, and has {count}")
+
+
+def _rows_at_a_time(group: Any) -> int:
+    """A group's size is that of its encoded pages, in which a repeated tensor may take next to nothing."""
+    values = sum(group.column(column).num_values for column in range(group.num_columns))
+    rows: int = group.num_rows * BATCH_BYTES // max(group.total_byte_size, 8 * values, 1)
+    return max(1, rows)
+
+
+def _widest(fine: Any, coarse: Any) -> Any:
+    """Join two readings of a row. An INT96 has nanoseconds, but as those it wraps round after 2262."""
+    if isinstance(fine, dict):
+        return {key: _widest(item, coarse[key]) for key, item in fine.items()}
+    if isinstance(fine, list | tuple):
+        return type(fine)(map(_widest, fine, coarse))
+    if not isinstance(fine, np.datetime64):
+        return fine
+    if isinstance(coarse, datetime.datetime):
+        coarse = np.datetime64(coarse.replace(tzinfo=None), "us") - np.timedelta64(
+            coarse.utcoffset() or 0, "us"
+        )
+    if coarse.dtype == fine.dtype:  # it is no INT96
+        return fine
+    nanoseconds = 1000 * int(coarse.astype(np.int64))
+    rest = (int(fine.astype(np.int64)) - nanoseconds) % (1 << 64)
+    if abs(nanoseconds + rest) <= _MOST_NANOSECONDS:
+        return fine
+    if rest:
+        raise UserError(f"the time {coarse} has nanoseconds too, and no type here holds both")
+    return coarse

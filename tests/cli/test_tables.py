@@ -1,6 +1,9 @@
 import datetime
 import decimal
+import pickle
+import uuid
 import warnings
+import zoneinfo
 from pathlib import Path
 
 import ml_dtypes
@@ -13,7 +16,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import evalue_codec as ev
-from evalue_codec._convert import _columns
+from evalue_codec._convert._tables import columns
 from tests import strategies
 from tests.helpers import assert_same, written
 
@@ -43,7 +46,7 @@ def sample(number):
 
 @each_format
 def test_samples_keep_dtypes_shapes_and_layouts_across_batches(evalue, monkeypatch, name):
-    monkeypatch.setattr(_columns, "BATCH_BYTES", 1000)
+    monkeypatch.setattr(columns, "BATCH_BYTES", 1000)
     records = [sample(number) for number in range(10)]
     with warnings.catch_warnings(action="error"):
         assert_same(through(evalue, name, records), records)
@@ -102,3 +105,133 @@ def test_a_table_that_is_cut_short(evalue, name):
     through(evalue, name, [sample(1)])
     Path(name).write_bytes(Path(name).read_bytes()[:-20])
     evalue("inspect", name).assert_fails(f"not a valid {name[2:]} file")
+
+
+def saved_table(table, name, **options):
+    (pq.write_table if name.endswith("parquet") else pyarrow.feather.write_feather)(table, name, **options)
+
+
+def loaded_table(name):
+    return (pq.read_table if name.endswith("parquet") else pyarrow.feather.read_table)(name)
+
+
+def records_of(evalue, name, *options):
+    Path("out.ev").unlink(missing_ok=True)
+    result = evalue("convert", name, "out.ev", *options)
+    assert result.status == 0, result
+    return list(ev.Reader("out.ev"))
+
+
+def test_int96_keeps_nanoseconds_and_far_dates(evalue):
+    fine = pa.array([1_700_000_000_123_456_789, None], pa.timestamp("ns"))
+    far = pa.array([[datetime.datetime(9999, 12, 31)], [datetime.datetime(1, 1, 1)]])
+    pq.write_table(pa.table({"fine": fine, "far": far}), "a.parquet", use_deprecated_int96_timestamps=True)
+    assert_same(
+        records_of(evalue, "a.parquet"),
+        [
+            {
+                "fine": np.datetime64(1_700_000_000_123_456_789, "ns"),
+                "far": [np.datetime64("9999-12-31", "us")],
+            },
+            {"fine": None, "far": [np.datetime64("0001-01-01", "us")]},
+        ],
+    )
+
+
+def test_folders_give_their_columns(evalue):
+    table = pa.table({"x": [1, 2, 3], "split": ["train", "a/b", None], "year": [2025, 2026, 2026]})
+    pq.write_to_dataset(table, "run=7", partition_cols=["split", "year"])
+    assert sorted(records_of(evalue, "run=7/*/*/*.parquet"), key=lambda row: row["x"]) == table.to_pylist()
+
+
+def test_a_footer_that_counts_too_few_rows(evalue):
+    pq.write_table(pa.table({"x": range(77)}), "a.parquet", row_group_size=40)
+    count = bytes([0x16, 0x9A, 0x01])  # 77, in Thrift's compact form
+    Path("a.parquet").write_bytes(Path("a.parquet").read_bytes().replace(count, bytes([0x16, 0x82, 0x01])))
+    evalue("get", "a.parquet", "x").assert_fails("counts 65 rows, and its row groups 77")
+
+
+@each_format
+def test_everyday_values_get_arrows_own_types(evalue, name):
+    moment = datetime.datetime(2026, 10, 25, 2, 30, fold=1, tzinfo=zoneinfo.ZoneInfo("Europe/Berlin"))
+    record = {
+        "day": moment.date(),
+        "clock": datetime.time(1, 2),
+        "zoned": moment,
+        "utc": moment.astimezone(datetime.UTC),
+        "naive": datetime.datetime(2026, 1, 1),
+        "fine": np.datetime64(1, "ns"),
+        "took": datetime.timedelta(seconds=1.5),
+        "price": decimal.Decimal("12.50"),
+        "id": uuid.UUID(int=7),
+    }
+    records = [record, dict.fromkeys(record)]
+    with warnings.catch_warnings(action="error"):
+        assert ev.dumps(through(evalue, name, records)) == ev.dumps(records)
+    assert loaded_table(name).drop_columns("fine").to_pylist()[0]["id"] == record["id"]
+    assert pa.binary() not in loaded_table(name).schema.types
+
+
+@each_format
+def test_mixed_numbers_are_doubles_only_with_lossy(evalue, name):
+    with pytest.warns(UserWarning, match="--lossy"):
+        assert_same(through(evalue, name, [{"x": 200}, {"x": 200.5}]), [{"x": 200}, {"x": 200.5}])
+    assert "lost the type of ints" in evalue("convert", "in.ev", name, "--lossy").messages
+    assert_same(loaded_table(name)["x"].to_pylist(), [200.0, 200.5])
+
+
+def test_two_columns_of_one_name(evalue):
+    saved_table(pa.table([[1], [2]], names=["a", "a"]), "a.arrow")
+    evalue("convert", "a.arrow", "a.ev").assert_fails('give --lossy to read the later one as "a_"')
+    assert records_of(evalue, "a.arrow", "--lossy") == [{"a": 1, "a_": 2}]
+
+
+@each_format
+def test_an_empty_table_says_what_it_loses(evalue, name):
+    saved_table(pa.table({"x": pa.array([], pa.int8())}), name)
+    evalue("convert", name, "a.ev").assert_fails('the columns "x"')
+    assert records_of(evalue, name, "--lossy") == []
+
+
+@each_format
+def test_lists_and_tensors_by_an_option(evalue, name):
+    table = pa.table({"input_ids": pa.array([[1], [2, 3]], pa.list_(pa.int32())), "labels": [[4], [5, 6]]})
+    saved_table(table, name)
+    assert_same(records_of(evalue, name)[0], {"input_ids": np.int32([1]), "labels": [4]})
+    assert_same(records_of(evalue, name, "--tensor-lists")[0]["labels"], np.int64([4]))
+    assert evalue("convert", "out.ev", name, "--tensor-lists").status == 0
+    assert loaded_table(name).equals(table)
+    assert_same(records_of(evalue, name)[0]["labels"], np.int64([4]))
+
+
+@each_format
+@pytest.mark.parametrize("shape", [b"[2, 3]", pickle.dumps((2, 3))])
+def test_rays_tensors(evalue, name, shape):
+    def extension(kind, details):
+        return {"ARROW:extension:name": f"ray.data.{kind}", "ARROW:extension:metadata": details}
+
+    image = np.arange(6, dtype="f4").reshape(2, 3)
+    flat = pa.large_list(pa.float32())
+    ragged = pa.struct([("data", flat), ("shape", pa.list_(pa.int64()))])
+    schema = pa.schema(
+        [
+            pa.field("fixed", flat, metadata=extension("arrow_tensor_v2", shape)),
+            pa.field("ragged", ragged, metadata=extension("arrow_variable_shaped_tensor", b"2")),
+        ]
+    )
+    saved_table(pa.table([[image.ravel()], [{"data": image.ravel(), "shape": [3, 2]}]], schema=schema), name)
+    assert_same(records_of(evalue, name), [{"fixed": image, "ragged": image.reshape(3, 2)}])
+
+
+@each_format
+def test_a_column_that_another_program_has_cast(evalue, name):
+    through(
+        evalue,
+        name,
+        [{"x": np.float32(0.5), "v": np.float32([1, 2])}, {"x": np.float32(1), "v": np.float32([3])}],
+    )
+    table = loaded_table(name)
+    wider = pa.struct([("data", pa.list_(pa.float64())), ("shape", pa.list_(pa.int64()))])
+    schema = pa.schema([table.field("x").with_type(pa.float64()), table.field("v").with_type(wider)])
+    saved_table(table.cast(schema), name)
+    assert_same(records_of(evalue, name)[0], {"x": 0.5, "v": {"data": [1.0, 2.0], "shape": [2]}})

@@ -130,14 +130,14 @@ class Compiler:
             if other is annotation:
                 return recursion
         with self._opened(annotation) as recursion:
-            recursion.target = self._special(annotation) or self._class(kind, annotation)
-        return recursion.target
+            node = recursion.target = self._special(annotation) or self._class(kind, annotation)
+        return node
 
     def _self(self) -> Node:
         """`Self` is the class that is being built, with its arguments, whichever base has the field."""
-        for key, recursion in reversed(self._open):
+        for key, node in reversed(self._open):
             if type(key) is tuple and isinstance(key[0], type):
-                return recursion
+                return node
         raise TypeError("cannot check Self outside a class")
 
     @contextlib.contextmanager

@@ -1,0 +1,55 @@
+"""Taking Arrow's arrays apart without its compute functions, which lack many types and misjudge some."""
+
+import itertools
+from typing import Any
+
+import numpy as np
+
+from ..._format.dtypes import Array
+from . import arrow
+
+
+def is_list(kind: Any) -> bool:
+    types = arrow().types
+    tests = (types.is_list, types.is_large_list, types.is_list_view, types.is_large_list_view)
+    return bool(types.is_fixed_size_list(kind) or any(test(kind) for test in tests))
+
+
+def is_number(kind: Any) -> bool:
+    return bool(arrow().types.is_integer(kind) or arrow().types.is_floating(kind))
+
+
+def validity(array: Any) -> Array:
+    """Which items are not null by the array's own bitmap. A dictionary's values may be null too."""
+    if arrow().types.is_null(array.type):
+        return np.zeros(len(array), bool)
+    first_byte, skipped = divmod(array.offset, 8)
+    bitmap = np.frombuffer(array.buffers()[0], np.uint8)[first_byte:]
+    return np.unpackbits(bitmap, count=skipped + len(array), bitorder="little")[skipped:].view(bool)
+
+
+def picked(array: Any, places: Array) -> Any:
+    """The items at some places, which must ascend."""
+    if not len(places):
+        return array.slice(0, 0)
+    starts = [0, *(np.flatnonzero(np.diff(places) != 1) + 1).tolist(), len(places)]
+    runs = [array.slice(places.item(start), end - start) for start, end in itertools.pairwise(starts)]
+    return runs[0] if len(runs) == 1 else arrow().concat_arrays(runs)
+
+
+def flattened(lists: Any) -> tuple[Any, list[int]]:
+    """The items of some lists or maps, none of them null; and where each list starts, and the last ends."""
+    types = arrow().types
+    if types.is_fixed_size_list(lists.type):
+        size = lists.type.list_size
+        items = lists.values.slice(lists.offset * size, len(lists) * size)
+        return items, [at * size for at in range(len(lists) + 1)]
+    if types.is_list_view(lists.type) or types.is_large_list_view(lists.type):
+        return lists.flatten(), list(itertools.accumulate(lists.sizes.to_pylist(), initial=0))
+    offsets = lists.offsets.to_pylist()
+    first = offsets[0]
+    return lists.values.slice(first, offsets[-1] - first), [offset - first for offset in offsets]
+
+
+def cut(items: Any, bounds: list[int]) -> list[Any]:
+    return [items[start:end] for start, end in itertools.pairwise(bounds)]

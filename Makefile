@@ -6,7 +6,7 @@ CORE := $(wildcard evalue_codec/_core/*.pyx evalue_codec/_core/*.px[di] evalue_c
 EXTRAS := test,jax,scipy,onnx,zstandard,fsspec,dask,pillow,pyarrow,treescope
 export EVALUE_REQUIRE_CORE := 1
 
-.PHONY: demo test test-browser test-newest test-asan lint examples devices bench fuzz vectors package clean
+.PHONY: demo test test-browser test-newest test-asan laws lint examples devices bench fuzz vectors package clean
 
 demo: .venv/.built  ## save a real sample, load it back and inspect it
 	$(BIN)/python examples/save_and_load.py out/inputs.ev
@@ -31,6 +31,9 @@ lint: .venv/.dev .venv/.built
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+laws: .venv/.dev .venv/.built  ## the laws on fresh inputs, a thousand each
+	$(BIN)/pytest -q tests/laws --hypothesis-profile=fresh
 
 examples: demo .venv/.dev  ## these download three small models
 	$(BIN)/python examples/model_inputs.py out

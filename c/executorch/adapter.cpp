@@ -18,6 +18,7 @@ struct Leaf {
 struct Leaves {
     std::vector<Leaf> all;
     bool has_keys = false;
+    bool is_call = false; // whose order is that of `forward`, while a model's keywords are in the order of its export
 };
 
 std::string text_of(ev_bytes bytes) { return {reinterpret_cast<const char *>(bytes.data), bytes.size}; }
@@ -57,6 +58,7 @@ std::vector<Leaves> readings_of(const ev_cursor &value) {
     if (ev_find(&value, "args", &args) == EV_OK && ev_find(&value, "kwargs", &kwargs) == EV_OK) {
         add_leaves(args, {}, "0", readings[0]);
         add_leaves(kwargs, {}, "1", readings[0]);
+        readings[0].is_call = true;
         return {readings[0]};
     }
     add_leaves(copies[0], {}, "0", readings[0]);
@@ -65,7 +67,7 @@ std::vector<Leaves> readings_of(const ev_cursor &value) {
     return readings;
 }
 
-// The leaves at the model's paths, if all are there and no tensor is left over.
+// The leaves at the model's paths, if all are there and nothing but None is left over.
 std::optional<std::vector<Leaf>> by_path(std::vector<Leaf> given, const Signature &signature) {
     std::vector<Leaf> ordered;
     for (const Path &path : signature.inputs) {
@@ -74,8 +76,8 @@ std::optional<std::vector<Leaf>> by_path(std::vector<Leaf> given, const Signatur
         ordered.push_back(*found);
         given.erase(found);
     }
-    auto is_tensor = [](const Leaf &leaf) { return leaf.item.tag == EV_TENSOR; };
-    return std::any_of(given.begin(), given.end(), is_tensor) ? std::nullopt : std::optional(ordered);
+    auto is_value = [](const Leaf &leaf) { return leaf.item.tag != EV_NONE; };
+    return std::any_of(given.begin(), given.end(), is_value) ? std::nullopt : std::optional(ordered);
 }
 
 std::string name_of(const Path &path) {
@@ -139,7 +141,8 @@ Inputs::Inputs(Method &method, const ev_cursor &value, const std::optional<Signa
         if (signature && !leaves) leaves = by_path(reading.all, *signature);
     if (!leaves) {
         const Leaves &given = readings[0];
-        if (given.all.size() != meta.num_inputs() || (given.has_keys && signature && signature->has_keys))
+        const bool has_own_order = given.has_keys || (given.is_call && given.all.size() > 1);
+        if (given.all.size() != meta.num_inputs() || (has_own_order && signature && signature->has_keys))
             throw other_inputs(given, signature, meta.num_inputs());
         if (given.has_keys && given.all.size() > 1)
             throw Mismatch("the model's inputs have no names, so the value's cannot be matched to them; "

@@ -1,6 +1,7 @@
 """Which format a file has."""
 
 import os
+import pickle
 
 from .. import _convert
 from .._codec.codec import dumps
@@ -31,6 +32,11 @@ def detect(name: str, source: Source, options: ReadOptions, fallback: str | None
         return str(by_suffix)
     if by_magic := next((format for magic, format in _MAGICS.items() if start.startswith(magic)), None):
         return by_magic
+    if start[0] == pickle.PROTO[0] and start[1:2] in b"\2\3\4\5" and not fallback:
+        raise UserError(
+            "it is a pickle, which could run code; if you trust it, load it in Python and call ev.save. "
+            "For a file of torch.save, give --format pt"
+        )
     if start.startswith(frames.ZIP_MAGIC):
         return "pt" if b"data.pkl" in source.read(0, 512) else "npz"
     if fallback or next(runs_from_end(source), None):  # an index, after a first header that is damaged

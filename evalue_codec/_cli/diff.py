@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
 
@@ -10,7 +10,8 @@ from .._convert import UserError
 from .._convert.safetensors import METADATA
 from .._debug.calls import is_call
 from .._debug.differences import Difference, differences, facts_of
-from .._debug.layer_records import has_layers, is_layer
+from .._debug.layer_records import has_layers, is_layer, is_layered_capture
+from .._debug.layer_report import account_lines
 from .._debug.rules import Rules, make_rules
 from .._describing.lines import Line
 from .._format.faults import plural
@@ -32,9 +33,20 @@ from ._terminal import progress, say, show, show_json
     "--ignore",
     multiple=True,
     metavar="WHAT",
-    help="dtype, layout or containers; several with commas between them.",
+    help="dtype, layout, containers, or a capture's layers; several with commas between them.",
 )
 @click.option("--output", "-o", metavar="OUT.png", help="For captures with layers: draw how the error grows.")
+@click.option(
+    "--precision",
+    metavar="DTYPE",
+    help="For captures with layers: what was computed in, if that is coarser than the tensors show. "
+    "A dtype, tf32, int8, or a signal-to-noise ratio in dB.",
+)
+@click.option(
+    "--mask",
+    metavar="PATH",
+    help="For captures with layers: the argument that is true where a place counts, as in kwargs.padding.",
+)
 @_options.as_json
 @_options.no_metadata
 @_options.reading
@@ -45,6 +57,8 @@ def command(
     atol: float,
     ignore: tuple[str, ...],
     output: str | None,
+    precision: str | None,
+    mask: str | None,
     as_json: bool,
     no_metadata: bool,
     how: Reading,
@@ -52,19 +66,33 @@ def command(
     """Compare A and B, record by record. Exit with 0 if they are equal, 1 if not, and 2 on trouble.
 
     With --record, a file that has just as many records is compared with those records of the other.
-    Of two captures with layers, it shows how the error grows from layer to layer.
+    Of two captures with layers, it shows how the error grows from layer to layer, and gives a verdict.
+    One that is inconclusive has the status 1.
     """
     if a == b == "-":
         raise UserError("only one side can be standard input")
-    rules = make_rules(rtol, atol, [word.strip() for words in ignore for word in words.split(",")])
+    ignored = {word.strip() for words in ignore for word in words.split(",")}
+    rules = make_rules(rtol, atol, ignored - {"layers"})
     sides = [open_records(name, how, format_is_fallback=True) for name in (a, b)]
     refuse_to_replace(output, [how.like, *sides[0].paths, *sides[1].paths])
-    if how.record is None and all(map(has_layers, sides)):
-        return _compare_layers(sides, rules, output, as_json)
-    if output:
-        raise UserError("--output draws the layers of two captures; make them with layers=True")
+    are_layered = [how.record is None and is_layered_capture(side) for side in sides]
+    if all(are_layered) and "layers" not in ignored:
+        return _compare_layers(sides, rules, _LayerOptions(output, precision, mask), as_json)
+    if output or precision or mask:
+        raise UserError(
+            "--output, --precision and --mask are for two captures that were made with layers=True"
+        )
+    chosen = _chosen(sides, how.record) if how.record is not None else list(map(_all_of, sides))
+    if "layers" in ignored:
+        chosen = [
+            _calls_of(side) if skips else own
+            for side, skips, own in zip(sides, are_layered, chosen, strict=True)
+        ]
+    elif any(are_layered):
+        say("only one side is a capture with layers; --ignore layers compares just the calls")
     with progress("comparing", sides, prints=not as_json):
-        found = (one for one in _compare(sides, how.record, rules) if not (no_metadata and _is_metadata(one)))
+        every = _compare(sides, chosen, rules, is_one=isinstance(how.record, int))
+        found = (one for one in every if not (no_metadata and _is_metadata(one)))
         count, is_about_metadata = _report_as_json(list(found)) if as_json else _report(found)
     if not as_json:
         advice = "; --no-metadata compares only the weights" * is_about_metadata
@@ -93,42 +121,54 @@ def _report_as_json(found: list[Difference]) -> tuple[int, bool]:
     return len(found), False
 
 
-def _compare_layers(sides: list[Input], rules: Rules, picture: str | None, as_json: bool) -> int:
+class _LayerOptions(NamedTuple):
+    picture: str | None
+    precision: str | None
+    mask: str | None
+
+
+def _compare_layers(sides: list[Input], rules: Rules, options: _LayerOptions, as_json: bool) -> int:
+    from .._debug.growth import Growth
+    from .._debug.noise import stated_bits
     from . import _growth
 
+    is_in_decibels = options.precision and options.precision[0].isdigit()
+    bits = stated_bits(float(str(options.precision)) if is_in_decibels else options.precision)
     with progress("comparing", sides):
-        found = list(_compare(sides, None, rules))
-        number, points = _growth.growth_between(*sides)
-    is_exact = not (rules.rtol or rules.atol or "dtype" in rules.ignored)
-    is_equal = (
-        not found
-        and not (is_exact and any(point.error.max_error for point in points))
-        and not _growth.first_step(points)
-    )
-    if picture:
-        with writing(picture) as file:
-            _growth.draw_growth(points, file)
+        found = list(_compare(sides, list(map(_calls_of, sides)), rules, is_one=False))
+        growth = Growth(sides[0], sides[1], bits, options.mask)
+    if not all(side.is_finished for side in sides):
+        growth.left_out.setdefault("", "a capture is unfinished, so calls may be missing; finish it")
+    allows_rounding = bool(rules.rtol or rules.atol or "dtype" in rules.ignored or options.precision)
+    is_equal = not found and growth.verdict == "agrees" and (growth.is_exact or allows_rounding)
+    if options.picture:
+        with writing(options.picture) as file:
+            _growth.draw_growth(growth, file)
     if as_json:
-        show_json(
-            {"equal": is_equal, "differences": list(map(dataclasses.asdict, found))}
-            | _growth.growth_report(number, points)
-        )
+        report = {"equal": is_equal, "differences": list(map(dataclasses.asdict, found))}
+        show_json(report | _growth.growth_report(growth))
+    elif is_equal:
+        show([(line, "")] for line in account_lines(growth.missing, {}))
+        say("no differences; the verdict is: agrees")
     else:
-        show(() if is_equal else _growth.growth_lines(number, points))
-        say("no differences" if is_equal else f"the calls themselves have {plural(len(found), 'difference')}")
+        show(_growth.growth_lines(growth))
+        say(f"the calls themselves have {plural(len(found), 'difference')}")
     return 0 if is_equal else 1
 
 
+def _all_of(side: Input) -> Sequence[int]:
+    return range(len(side))
+
+
 def _calls_of(side: Input) -> Sequence[int]:
-    """The records to compare. A layer's are no calls, and mean nothing beside another file's records."""
-    numbers = range(len(side))
-    return [number for number in numbers if not is_layer(side.lazy(number))] if has_layers(side) else numbers
+    return [number for number in range(len(side)) if not is_layer(side.lazy(number))]
 
 
-def _compare(sides: list[Input], choice: Choice, rules: Rules) -> Iterator[Difference]:
-    chosen = list(map(_calls_of, sides)) if choice is None else _chosen(sides, choice)
+def _compare(
+    sides: list[Input], chosen: list[Sequence[int]], rules: Rules, *, is_one: bool
+) -> Iterator[Difference]:
     counts = list(map(len, chosen))
-    is_several = max(map(len, sides)) > 1 and not isinstance(choice, int)
+    is_several = max(map(len, sides)) > 1 and not is_one
     first, second = (
         side.at(numbers) if isinstance(numbers, range) else map(side.read, numbers)
         for side, numbers in zip(sides, chosen, strict=True)

@@ -96,9 +96,11 @@ def stored_spec(tensor: Any) -> TensorSpec:
 
 def _read_like(like: Any, size: int, source: Callable[[], Source]) -> TensorRef:
     spec = stored_spec(like)
-    if size != spec.nbytes:
-        advice = "; that shape is only a bound, so give a capture as --like" * getattr(
-            like, "is_dynamic", False
+    if size != spec.nbytes and getattr(like, "is_dynamic", False):
+        raise UserError(
+            f"the model's output has a dynamic shape, at most {spec}, and a raw file of {size} bytes "
+            "does not say which; give --like a file with an output of the real shape"
         )
-        raise UserError(f"{size} bytes are not the {spec.nbytes} of --like's {spec}{advice}")
+    if size != spec.nbytes:
+        raise UserError(f"{size} bytes are not the {spec.nbytes} of --like's {spec}")
     return RangeRef(source, 0, spec)

@@ -57,7 +57,9 @@ class Method(NamedTuple):
         readings: list[Any] = [(record, {}), ((), record), ((record,), {})]
         if is_call:
             readings = [(record["args"], record["kwargs"])]
-        pairs = _paired(self.inputs, readings, "input")
+        pairs = _paired(
+            self.inputs, readings, "input", lose, by_order=not (is_call and _has_keys(self.inputs))
+        )
         fitted = {}
         for steps, (slot, given) in pairs.items():
             name = f"input {format_path(steps[1:])}"
@@ -70,7 +72,7 @@ class Method(NamedTuple):
         return fitted
 
     def fit_output(self, output: Any, lose: Lose) -> list[Any]:
-        pairs = _paired(self.output, [output], "output")
+        pairs = _paired(self.output, [output], "output", lose, by_order=True)
         return [_fitted(*pair, format_path(("output", *steps)), lose) for steps, pair in pairs.items()]
 
 
@@ -123,16 +125,24 @@ def _keys(context: Any) -> list[Any] | None:
     return keys if keys is not None and all(isinstance(key, str | int) for key in keys) else None
 
 
-def _paired(wanted: Any, readings: list[Any], noun: str) -> dict[Steps, tuple[Any, Any]]:
-    """Each leaf of `wanted` with its value: from a reading of the same structure, or else in order."""
+def _paired(
+    wanted: Any, readings: list[Any], noun: str, lose: Lose, *, by_order: bool
+) -> dict[Steps, tuple[Any, Any]]:
+    """Each leaf of `wanted` with its value: from a reading of the same structure, or else in order.
+
+    A captured call's order is that of `forward`, and a model's keywords are in the order of its export.
+    """
     slots = dict(leaves(wanted))
     for reading in readings:
         given = dict(leaves(reading))
-        unused = (leaf for steps, leaf in given.items() if steps not in slots)
-        if slots.keys() <= given.keys() and not any(isinstance(leaf, np.ndarray) for leaf in unused):
+        unused = {steps: leaf for steps, leaf in given.items() if steps not in slots and leaf is not None}
+        if slots.keys() <= given.keys() and not any(isinstance(leaf, np.ndarray) for leaf in unused.values()):
+            if unused:
+                lose(f"{_names(unused, noun)}, which the model has no {noun} for")
             return {steps: (slot, given[steps]) for steps, slot in slots.items()}
     given = dict(leaves(readings[0]))
-    if len(given) != len(slots) or (_has_keys(wanted) and _has_keys(readings[0])):
+    is_unclear = _has_keys(wanted) and (_has_keys(readings[0]) or not (by_order or len(slots) == 1))
+    if len(given) != len(slots) or is_unclear:
         names = [_names(side, noun) for side in (slots, given)]
         raise UserError(f"the model's {noun}s are {names[0]}, and the record has {names[1]}")
     if _has_keys(readings[0]) and len(slots) > 1:

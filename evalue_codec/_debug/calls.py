@@ -9,8 +9,10 @@ from .._codec.registry import Registry
 from .._format.errors import EncodeError
 from .._format.paths import Steps, format_path
 from .._records.round_trip import as_loaded
-from .._values.tree import walk
+from .._values.tree import is_leaf, walk
+from .differences import differences
 from .intercepting import part_at, parts_of, tensors_in, torch, with_part
+from .rules import Rules
 
 Record = dict[str, Any]
 
@@ -40,6 +42,43 @@ def storable(parts: Record, registry: Registry | None, *, copy: bool = False) ->
 
 def left_out_text(record: Record) -> str:
     return "; ".join(f"{format_path(steps)} ({reason})" for steps, reason in record["left_out"])
+
+
+def why_incomplete(record: Record | None, *parts: str) -> str:
+    """Say what keeps those parts of a call's record from being compared, and how to mend that; or give ""."""
+    if record is None or "error" in record:
+        ending = "did not end" if record is None else f"raised {record['error'][:80]}"
+        return f"a call {ending}; capture again without it"
+    lacking = [(steps, reason) for steps, reason in record.get("left_out", ()) if steps[0] in parts]
+    if not lacking:
+        return ""
+    advice = "register its type, or do without it, and capture again"
+    return f"capture could not store {left_out_text({'left_out': lacking})}; {advice}"
+
+
+def changed_arguments(inputs: Record, before: Record, output: Any, registry: Registry | None) -> Record:
+    """The objects that a call has changed and not returned, such as a cache, under "after".
+
+    `before` is the call's record. A tensor that is changed in place is only a way to save memory.
+    """
+    returned = {id(output), *map(id, (parts_of(output) or {}).values())}
+    after = []
+    for group in ("args", "kwargs"):
+        for step, argument in (parts_of(inputs[group]) or {}).items():
+            old = before[group][step]
+            if not is_leaf(old) and id(argument) not in returned:
+                new = storable({"it": argument}, registry)["it"]
+                after += [((group, step), new)] if any(differences(old, new, Rules())) else []
+    return {"after": after} if after else {}
+
+
+def outcome_of(output: Any, inputs: Record, recorded: Record, registry: Registry | None) -> Record:
+    """What a call that was made again has given, in the terms of its record."""
+    outcome = {"output": storable({"output": output}, registry)["output"]}
+    if "after" in recorded:
+        now = ((steps, part_at(inputs, steps)) for steps, _ in recorded["after"])
+        outcome["after"] = [(steps, storable({"it": value}, registry)["it"]) for steps, value in now]
+    return outcome
 
 
 def _reachable(value: Any, steps: Steps) -> Steps:
@@ -83,8 +122,8 @@ def _repeats(tensors: dict[Steps, Any]) -> Iterator[tuple[Steps, Steps]]:
             yield steps, first_uses[id(tensor)]
 
 
-def call_again(function: Callable[..., Any], record: Record, *, has_torch_tensors: bool = True) -> Any:
-    """Make the call that a record describes. A keyword argument that was left out gets its default."""
+def inputs_of(record: Record, *, has_torch_tensors: bool = True) -> Record:
+    """The "args" and "kwargs" of a call, as they were. A keyword that was left out gets its default."""
     inputs = {"args": record["args"], "kwargs": dict(record["kwargs"])}
     for steps in record.get("needs_grad") or () if has_torch_tensors else ():
         with torch().enable_grad():  # a copy, since a leaf cannot be changed in place
@@ -96,6 +135,13 @@ def call_again(function: Callable[..., Any], record: Record, *, has_torch_tensor
     for steps, _ in record.get("left_out", ()):
         if len(steps) == 2 and steps[0] == "kwargs":
             inputs["kwargs"].pop(steps[1], None)
+    return inputs
+
+
+def call_again(
+    function: Callable[..., Any], record: Record, inputs: Record, *, has_torch_tensors: bool = True
+) -> Any:
+    """Make a call under the conditions that its record gives."""
     with _conditions(record) if has_torch_tensors else contextlib.nullcontext():
         return function(*inputs["args"], **inputs["kwargs"])
 

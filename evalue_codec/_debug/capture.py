@@ -19,8 +19,16 @@ from .._format.tensor_bytes import StoredTensor
 from .._helpers.public import public
 from .._records.encoder import Compress
 from .._values.arrays import as_array
-from .calls import Record, describe_call, error_text, left_out_text, storable
-from .intercepting import intercepted, labelled_tensors, output_groups, torch
+from .calls import Record, changed_arguments, describe_call, error_text, left_out_text, storable
+from .intercepting import (
+    intercepted,
+    is_in_forward_of,
+    labelled_tensors,
+    none_labels,
+    output_groups,
+    require_module,
+    torch,
+)
 
 _NO_CALL = (
     "capture saw no call, and wrote nothing: call module(...), not its forward, and not from compiled code"
@@ -50,9 +58,11 @@ def capture(
         module: It must be called as `module(...)`, not through `forward`.
         file, mode, compress, registry, storage_options: As for `Writer`.
         layers: True also records the tensors into and out of every submodule. Patterns such as
-            `["encoder.layer.*"]` choose among the names of `named_modules()`.
+            `["encoder.layer.*"]` choose among the names of `named_modules()`. A submodule that is
+            called directly, as `generate` calls an encoder, is then recorded as a call of its own.
 
     Raises:
+        TypeError: It is no torch module.
         ValueError: A pattern matches no submodule.
         RuntimeError: The block has ended, and made no call that could be seen.
 
@@ -63,14 +73,14 @@ def capture(
     >>> ev.replay(model, "calls.ev")
     []
     """
+    require_module(module, "capture")
     chosen = _chosen_layers(module, layers)
     writer = Writer(file, mode, compress=compress, registry=registry, storage_options=storage_options)
     try:
-        recorder = _Recorder(module, writer, registry, has_layers=chosen is not None)
-        arounds = {
-            layer: functools.partial(recorder.layer, name, layer) for name, layer in (chosen or {}).items()
-        }
-        with intercepted({**arounds, module: recorder.call}):
+        recorder = _Recorder(module, writer, registry, chosen)
+        watched = _with_their_parents(module, chosen or {})
+        arounds = {layer: functools.partial(recorder.around, name, layer) for name, layer in watched.items()}
+        with intercepted(arounds):
             yield
         has_calls = close_unless_empty(writer)
     except BaseException:
@@ -95,6 +105,12 @@ def _chosen_layers(module: Any, layers: bool | str | Iterable[str]) -> dict[str,
     return {name: found[name] for name in found if any(fnmatch.fnmatchcase(name, one) for one in patterns)}
 
 
+def _with_their_parents(module: Any, chosen: dict[str, Any]) -> dict[str, Any]:
+    """Any of those may be called directly, as `generate` calls an encoder."""
+    parents = {name.rsplit(".", up)[0] for name in chosen for up in range(name.count(".") + 1)}
+    return {name: layer for name, layer in module.named_modules() if not name or name in parents}
+
+
 class _Call:
     """A call that is under way. It knows which tensors it has written, so that each is stored once."""
 
@@ -104,38 +120,61 @@ class _Call:
 
 
 class _Recorder:
-    def __init__(self, module: Any, writer: Writer, registry: Registry | None, *, has_layers: bool) -> None:
-        self._module, self._writer, self._registry, self._has_layers = module, writer, registry, has_layers
-        self._numbers, self._local, self._lock = itertools.count(), threading.local(), threading.Lock()
-        self._records, self._has_seen_a_layer, self._left_out = 0, False, ""
+    def __init__(
+        self, module: Any, writer: Writer, registry: Registry | None, chosen: dict[str, Any] | None
+    ) -> None:
+        self._module = module
+        self._writer = writer
+        self._registry = registry
+        self._chosen = chosen
+        self._numbers = itertools.count()
+        self._local = threading.local()
+        self._lock = threading.Lock()
+        self._records = 0
+        self._has_seen_a_layer = False
+        self._left_out = ""
 
-    def call(self, run: Callable[..., Any], args: Any, kwargs: Any) -> Any:
-        record, random = describe_call(self._module, args, kwargs, self._registry), torch().get_rng_state()
-        outer, self._local.call = getattr(self._local, "call", None), _Call(next(self._numbers))
+    def around(self, name: str, layer: Any, run: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+        """A submodule that is called from outside the module is a call of its own."""
+        call = getattr(self._local, "call", None)
+        if not name or (call is None and not is_in_forward_of(self._module)):
+            return self._call(name, layer, run, args, kwargs)
+        if call is None or name not in (self._chosen or ()):
+            return run(*args, **kwargs)
+        return self._layer(call, name, layer, run, args, kwargs)
+
+    def _call(self, name: str, layer: Any, run: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+        record = describe_call(layer, args, kwargs, self._registry) | ({"module": name} if name else {})
+        random = torch().get_rng_state()
+        outer = getattr(self._local, "call", None)
+        call = self._local.call = _Call(next(self._numbers))
         try:
-            if self._has_layers:
-                record["call"] = self._local.call.number
-                output = self.layer("", self._module, run, args, kwargs)
-            else:
+            if self._chosen is None:
                 output = run(*args, **kwargs)
+            else:
+                record["call"] = call.number
+                output = self._layer(call, name, layer, run, args, kwargs)
         except BaseException as error:
             self._finish(record, {"output": None, "error": error_text(error)}, random)
             raise
         finally:
             self._local.call = outer
-        self._finish(record, storable({"output": output}, self._registry), random)
+        after = changed_arguments({"args": args, "kwargs": kwargs}, record, output, self._registry)
+        self._finish(record, storable({"output": output}, self._registry) | after, random)
         return output
 
-    def layer(self, name: str, layer: Any, run: Callable[..., Any], args: Any, kwargs: Any) -> Any:
-        if (call := getattr(self._local, "call", None)) is None:
-            return run(*args, **kwargs)
+    def _layer(
+        self, call: _Call, name: str, layer: Any, run: Callable[..., Any], args: Any, kwargs: Any
+    ) -> Any:
         self._has_seen_a_layer |= bool(name)
         self._write_tensors(call, {"layer": name, "type": type(layer).__name__}, "inputs", (args, kwargs))
         output = None
         try:
             return (output := run(*args, **kwargs))
         finally:
-            self._write_tensors(call, {"layer": name}, "outputs", output_groups(output))
+            nones = sorted(none_labels(output_groups(output)))
+            record = {"layer": name} | ({"none": nones} if nones else {})
+            self._write_tensors(call, record, "outputs", output_groups(output))
 
     def troubles(self, *, expects_layers: bool) -> Iterator[str]:
         if expects_layers and not self._has_seen_a_layer:
@@ -177,16 +216,7 @@ class _Recorder:
 
 
 def _state_of(tensor: Any) -> Any:
-    """Something that changes when the tensor does.
-
-    torch counts changes, but not in inference mode, nor through `.data`.
-    """
-    if tensor.is_inference():
-        pieces = StoredTensor(as_array(tensor)).pieces()
-        return (
-            functools.reduce(lambda crc, piece: crc32(piece, crc), pieces, 0),
-            tensor.shape,
-            tensor.stride(),
-        )
-    corners = tensor.detach()[tuple(slice(None, None, max(dim - 1, 1)) for dim in tensor.shape[:6])]
-    return tensor._version, tensor.data_ptr(), tensor.shape, as_array(corners).tobytes()
+    """Something that changes when the tensor does. torch's own count misses changes through `.data`."""
+    pieces = StoredTensor(as_array(tensor)).pieces()
+    checksum = functools.reduce(lambda crc, piece: crc32(piece, crc), pieces, 0)
+    return checksum, tensor.dtype, tensor.shape, tensor.stride()

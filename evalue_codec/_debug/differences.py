@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import operator
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -25,6 +26,7 @@ from .numbers import Tolerance, distance
 from .rules import Rules
 
 Kind = Literal["missing", "type", "dtype", "shape", "layout", "values"]
+_CONTEXT = 20  # characters
 _DENSE = (np.ndarray, TensorRef)
 _TENSORS = (*_DENSE, SparseTensor)
 
@@ -150,7 +152,7 @@ def _is_number(value: Any) -> bool:
 
 
 def _scalar_differences(a: Any, b: Any, tolerance: Tolerance, path: str) -> Iterator[Difference]:
-    found = Difference(path, "values", brief(a), brief(b), index=(), share=1.0)
+    found = Difference(path, "values", *_where_they_part(a, b), index=(), share=1.0)
     if type(a) is int:
         error, size = (number if number.bit_length() < 1000 else math.inf for number in (abs(a - b), abs(b)))
         if error == math.inf or error > tolerance.atol + (tolerance.rtol and tolerance.rtol * size):
@@ -160,6 +162,17 @@ def _scalar_differences(a: Any, b: Any, tolerance: Tolerance, path: str) -> Iter
             yield replace(found, max_error=measured.max_error)
     else:
         yield found
+
+
+def _where_they_part(a: Any, b: Any) -> tuple[str, str]:
+    """Two short texts. Long strings are shown from just before the first place at which they differ."""
+    if type(a) is not type(b) or not isinstance(a, str | bytes):
+        return brief(a), brief(b)
+    at = sum(itertools.takewhile(bool, map(operator.eq, a, b)))
+    if at < 2 * _CONTEXT:
+        return brief(a), brief(b)
+    start = at - _CONTEXT
+    return f"…{brief(a[start:])}", f"…{brief(b[start:])} (they part at {at})"
 
 
 def _tensor_differences(a: Any, b: Any, rules: Rules, path: str) -> Iterator[Difference]:
@@ -207,7 +220,7 @@ def _string_differences(a: Array, b: Array, path: str) -> Iterator[Difference]:
     if len(places := np.argwhere(a != b)):
         index = tuple(map(int, places[0]))
         yield Difference(
-            path, "values", brief(a[index]), brief(b[index]), index=index, share=len(places) / a.size
+            path, "values", *_where_they_part(a[index], b[index]), index=index, share=len(places) / a.size
         )
 
 

@@ -5,7 +5,9 @@ import copy
 import dataclasses
 import functools
 import sys
+import traceback
 from collections.abc import Callable, Iterator, Mapping
+from types import FrameType
 from typing import Any
 
 from .._format.paths import Steps
@@ -17,6 +19,14 @@ Around = Callable[[Callable[..., Any], tuple[Any, ...], dict[str, Any]], Any]
 
 def torch() -> Any:
     return require("torch", "capturing a model's calls")
+
+
+def require_module(value: Any, function: str) -> None:
+    if not isinstance(value, torch().nn.Module):
+        raise TypeError(
+            f"{function} takes a torch module, not a {type(value).__name__}; call that from the forward of a "
+            "module of your own. `replay` takes any function"
+        )
 
 
 @contextlib.contextmanager
@@ -53,6 +63,9 @@ class _Interceptor:
         )
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        called = _module_called_by(sys._getframe(1))
+        if called is not None and called is not self._module:  # a shallow copy, which has taken this along
+            return type(called)._call_impl(called, *args, **kwargs)
         # Gradient checkpointing calls modules again during the backward pass, and breaks those calls off.
         if (around := self._around) is None or torch()._C._current_graph_task_id() != -1:
             return self._inner(*args, **kwargs)
@@ -73,6 +86,19 @@ class _Interceptor:
                 del vars(self._module)[self._name]
             else:
                 vars(self._module)[self._name] = top._own
+
+
+def _module_called_by(frame: FrameType) -> Any:
+    """The module whose `__call__` that frame is, or None. An attribute of an instance is given no `self`."""
+    return frame.f_locals["self"] if frame.f_code is torch().nn.Module.__call__.__code__ else None
+
+
+def is_in_forward_of(module: Any) -> bool:
+    """Whether this thread is inside the module's `forward`."""
+    frames = (
+        frame for frame, _ in traceback.walk_stack(sys._getframe()) if frame.f_code.co_name == "forward"
+    )
+    return any(frame.f_locals.get("self") is module for frame in frames)
 
 
 def parts_of(value: Any) -> Mapping[Any, Any] | None:
@@ -110,6 +136,11 @@ def output_groups(output: Any) -> tuple[Any, ...]:
 def labelled_tensors(groups: tuple[Any, ...]) -> dict[str, tuple[Steps, Any]]:
     """Label the tensors in `(args, kwargs)` or `output_groups`, as "0" or "mask", and give their paths."""
     return {".".join(map(str, steps[1:])): (steps, tensor) for steps, tensor in tensors_in(groups)}
+
+
+def none_labels(groups: tuple[Any, ...]) -> set[str]:
+    """The labels at which an output has None, where it might have had a tensor."""
+    return {str(step) for step, part in (parts_of(groups[0]) or {}).items() if part is None}
 
 
 def part_at(value: Any, steps: Steps) -> Any:

@@ -3,8 +3,17 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple, Protocol
 
+import numpy as np
+
 from .._files.lazy import TensorRef
 from .._format.errors import DecodeError
+from .._helpers.interrupts import ignoring
+
+_LAYER_KEYS = (
+    {"call", "layer", "type", "inputs"},
+    {"call", "layer", "outputs"},
+    {"call", "layer", "none", "outputs"},
+)
 
 
 class Records(Protocol):
@@ -22,6 +31,7 @@ class Event(NamedTuple):
     turn: int  # how often the layer had been called before, in this call of the module
     parent: str | None  # the recorded layer from whose code it was called
     tensors: dict[str, TensorRef]
+    nones: tuple[str, ...] = ()  # the labels of outputs that were None
 
     @property
     def key(self) -> tuple[str, int, str]:
@@ -56,19 +66,33 @@ class Call:
             parent = self._open[-1].layer if self._open else None
             self._open.append(event := Event(number, layer, side, record["type"], turn, parent, tensors))
         else:
-            event = self._open.pop()._replace(record=number, side=side, tensors=tensors)
+            event = self._open.pop()._replace(
+                record=number, side=side, tensors=tensors, nones=tuple(record.get("none", ()))
+            )
         self.events.append(event)
 
 
 def is_layer(record: Any) -> bool:
-    return isinstance(record, dict) and record.keys() in (
-        {"call", "layer", "type", "inputs"},
-        {"call", "layer", "outputs"},
-    )
+    if not isinstance(record, dict) or record.keys() not in _LAYER_KEYS:
+        return False
+    tensors = record.get("inputs", record.get("outputs"))
+    if type(record["call"]) is not int or type(record["layer"]) is not str or type(tensors) is not dict:
+        return False
+    return all(isinstance(tensor, TensorRef | np.ndarray | tuple) for tensor in tensors.values())
 
 
 def has_layers(records: Records) -> bool:
-    return len(records) > 0 and is_layer(records.lazy(0))
+    """Whether it starts as a capture with layers does."""
+    return len(records) > 0 and is_layer(records.lazy(0)) and "inputs" in records.lazy(0)
+
+
+def is_layered_capture(records: Records) -> bool:
+    """Whether it is such a capture throughout, with no other record among its own."""
+    if not has_layers(records):
+        return False
+    with ignoring(DecodeError):
+        return sum(len(call.events) + (call.record is not None) for call in calls_in(records)) == len(records)
+    return False
 
 
 def calls_in(records: Records) -> Iterator[Call]:

@@ -2,14 +2,20 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Literal
 
 from .._format.faults import plural
 from .._format.paths import printable
 from .._helpers.public import public
 from .noise import Noise
 
-_ROWS, _BAR, _DECIBELS_A_CELL = 12, 20, 4
+Verdict = Literal["agrees", "differs", "inconclusive"]
+
+_ROWS = 12
+_GAPS_SHOWN = 3
+_BAR = 20  # cells
+_DECIBELS_A_CELL = 4
 
 
 @public
@@ -40,7 +46,10 @@ class LayerError:
 
 
 def margin(layer: LayerError) -> float:
-    return -math.inf if layer.nonfinite or layer.note else layer.snr - layer.expected
+    """By how many dB it is better than rounding explains. Wrong integers count as noise in float32 would."""
+    if layer.nonfinite or layer.note:
+        return -math.inf
+    return math.inf if layer.snr == math.inf else layer.snr - min(layer.expected, max(104, layer.snr + 1))
 
 
 def merged(old: LayerError | None, new: LayerError) -> LayerError:
@@ -70,20 +79,35 @@ class LayerReport:
 
     Attributes:
         layers: A `LayerError` for each layer that was compared.
-        missing: The recorded layers that the model lacks, or did not call.
+        missing: The recorded layers that the model lacks, or did not call. One that was fused away counts as
+            compared if a layer round it was.
+        left_out: By layer, what was recorded and is not accounted for, and how to include it.
     """
 
     layers: list[LayerError]
     missing: list[str]
+    left_out: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def verdict(self) -> Verdict:
+        """Whether the model "agrees", "differs", or the run was "inconclusive".
+
+        It agrees only if every recorded tensor is accounted for, and is within rounding.
+        """
+        if any(layer.is_suspect for layer in self.layers):
+            return "differs"
+        return "inconclusive" if self.left_out else "agrees"
 
     @property
     def suspect(self) -> str | None:
-        """The name of the layer at fault, or None if all that differs is rounding.
+        """The name of the layer to look at. It is None only if the model agrees.
 
-        It is the first in which a NaN, an infinity or another shape starts, or else the worst.
+        That is the first in which a NaN, an infinity or another shape starts, or else the worst. If the run
+        was inconclusive, it is the first layer in `left_out`.
         """
-        worst = min(self.layers, key=margin)
-        return worst.name if worst.is_suspect else None
+        if self.verdict == "differs":
+            return min(self.layers, key=margin).name
+        return next(iter(self.left_out), None)
 
     def __iter__(self) -> Iterator[LayerError]:
         return iter(self.layers)
@@ -93,20 +117,45 @@ class LayerReport:
 
     def __repr__(self) -> str:
         shown = {layer.name for layer in sorted(self.layers, key=margin)[:_ROWS]}
-        lines = list(table((layer for layer in self.layers if layer.name in shown), self.suspect, "suspect"))
+        marked = self.suspect if self.verdict == "differs" else None
+        lines = list(table((layer for layer in self.layers if layer.name in shown), marked, "suspect"))
         if hidden := len(self.layers) - len(shown):
             lines.append(f"{plural(hidden, 'more layer')}, none of them worse.")
-        if self.missing:
-            lines.append(
-                f"Not compared: {', '.join(map(shown_name, self.missing[:3]))}"
-                + f" and {len(self.missing) - 3} more" * (len(self.missing) > 3)
-            )
-        verdict = (
-            "No suspect: all that differs is rounding."
-            if self.suspect is None
-            else f"Suspect: {shown_name(self.suspect)}"
-        )
-        return "\n".join([*lines, verdict])
+        lines += account_lines(self.missing, self.left_out)
+        endings = {
+            "agrees": "Agrees: all that differs is rounding.",
+            "differs": f"Differs. Suspect: {shown_name(marked or '')}",
+            "inconclusive": "Inconclusive: what was compared agrees, but not all was.",
+        }
+        return "\n".join([*lines, endings[self.verdict]])
+
+
+class Findings:
+    """A report in the making."""
+
+    def __init__(self) -> None:
+        self.errors: dict[str, LayerError] = {}
+        self.left_out: dict[str, str] = {}
+
+    def add(self, error: LayerError) -> None:
+        self.errors[error.name] = merged(self.errors.get(error.name), error)
+
+    def leave_out(self, layer: str, text: str) -> None:
+        self.left_out.setdefault(layer, text)
+
+    def report(self, missing: list[str]) -> LayerReport:
+        return LayerReport(list(self.errors.values()), missing, self.left_out)
+
+
+def account_lines(missing: list[str], left_out: dict[str, str]) -> Iterator[str]:
+    """Say which layers had no partner, and what was left out."""
+    if missing:
+        more = f" and {len(missing) - _GAPS_SHOWN} more" if missing[_GAPS_SHOWN:] else ""
+        yield f"Not compared by themselves: {', '.join(map(shown_name, missing[:_GAPS_SHOWN]))}{more}"
+    for name, text in list(left_out.items())[:_GAPS_SHOWN]:
+        yield f"Left out of {shown_name(name)}: {printable(text)}"
+    if len(left_out) > _GAPS_SHOWN:
+        yield f"Something was left out of {plural(len(left_out) - _GAPS_SHOWN, 'more layer')}."
 
 
 def shown_name(name: str) -> str:
@@ -116,6 +165,8 @@ def shown_name(name: str) -> str:
 def table(layers: Iterable[LayerError], marked: str | None, mark: str) -> Iterator[str]:
     """A longer bar is more error."""
     rows = list(layers)
+    if not rows:
+        return
     width = max(len(shown_name(layer.name)) for layer in rows)
     yield f"{'layer':{width}}  {'SNR dB':>6}  {'max error':>9}"
     for layer in rows:

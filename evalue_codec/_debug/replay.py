@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import warnings
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -17,15 +16,16 @@ from .._files.unfinished import accepted_directory, warn_of_writer
 from .._format.dtypes import DTYPES
 from .._format.errors import DecodeError
 from .._format.limits import Limits
+from .._format.paths import format_path
 from .._helpers.interrupts import let_interrupt_pass
 from .._helpers.public import public
 from .._records.decoder import plain_decoder
 from .._values.tree import leaves
-from .calls import Record, call_again, error_text, is_call, left_out_text, storable
+from .calls import Record, call_again, error_text, inputs_of, is_call, outcome_of
 from .differences import Difference, differences
 from .intercepting import cast, torch
 from .layer_records import is_layer
-from .rules import make_rules
+from .rules import Rules, make_rules
 
 
 @public
@@ -45,7 +45,7 @@ def replay(
     """Make each captured call again, and return how the outputs differ from the recorded ones.
 
     The first side of a difference is the recording. Grad mode, autocast and the CPU's random numbers are as
-    they were recorded. Training mode is yours to set.
+    they were recorded. Training mode is yours to set. Whatever the capture left out is a difference.
 
     Args:
         module: A torch module, to whose device the inputs go; or any function, as for another runtime.
@@ -65,17 +65,10 @@ def replay(
             raise DecodeError(NO_CALL, 0)
         for number in numbers:
             record = read_inputs(records, number, module, casts="dtype" in rules.ignored, **options)
-            outcome = _outcome(module, record, framework, registry)
-            recorded = _read_keys(
-                records, number, {"output", "error"} & {*record, "output"}, limits=limits, registry=NO_NAMES
-            )
-            for change in differences(recorded, outcome, rules):
-                texts: dict[str, Any] = (
-                    {"first": recorded.get("error"), "second": outcome.get("error")}
-                    if change.path == "error"
-                    else {}
-                )
-                found.append(dataclasses.replace(change, record=number, **texts))
+            keys = {"output"} | {"error"} & record.keys() | {"after"} & record.keys()
+            recorded = _read_keys(records, number, keys, limits=limits, registry=NO_NAMES)
+            changes = _replayed(module, record, recorded, rules, framework, registry)
+            found += [dataclasses.replace(change, record=number) for change in changes]
     return found
 
 
@@ -97,8 +90,6 @@ def read_inputs(records: SeekingReader, number: int, module: Any, *, casts: bool
     """A call's record but for its output, with the tensors where the module needs them."""
     if not is_call(outline := records.lazy(number)):
         raise DecodeError(f"record {number} is not a call that `capture` wrote", 0)
-    if any(steps[0] != "output" for steps, _ in outline.get("left_out", ())):
-        warnings.warn(f"record {number} is replayed without {left_out_text(outline)}", stacklevel=3)
     wrap = _wrap_for(module, outline, casts) if options["framework"] == "torch" else None
     return _read_keys(records, number, outline.keys() - {"output"}, wrap=wrap, **options)
 
@@ -132,10 +123,33 @@ def _wrap_for(module: Any, outline: Record, casts: bool) -> Any:
     return placed
 
 
-def _outcome(module: Any, record: Record, framework: str, registry: Registry | None) -> Record:
+def _replayed(
+    module: Any, record: Record, recorded: Record, rules: Rules, framework: str, registry: Registry | None
+) -> Iterator[Difference]:
+    """What could not be stored cannot be compared, so that is a difference too."""
+    for steps, reason in record.get("left_out", ()):
+        yield Difference(format_path(steps), "missing", None, f"capture left it out ({reason})")
+    is_module = hasattr(module, "get_submodule")
+    if not is_module:  # another runtime has no objects of ours to change
+        recorded.pop("after", None)
+    if "module" in record and not is_module:
+        yield Difference("module", "missing", f"a call of {record['module']}, which a function lacks", None)
+        return
+    outcome = _outcome(module, record, recorded, framework == "torch", registry)
+    for change in differences(recorded, outcome, rules):
+        is_error = change.path == "error"
+        texts: dict[str, Any] = {"first": recorded.get("error"), "second": outcome.get("error")}
+        yield dataclasses.replace(change, **texts) if is_error else change
+
+
+def _outcome(
+    module: Any, record: Record, recorded: Record, is_torch: bool, registry: Registry | None
+) -> Record:
     try:
-        output = call_again(module, record, has_torch_tensors=framework == "torch")
+        function = module.get_submodule(record["module"]) if "module" in record else module
+        inputs = inputs_of(record, has_torch_tensors=is_torch)
+        output = call_again(function, record, inputs, has_torch_tensors=is_torch)
     except Exception as error:
         let_interrupt_pass(error)
         return {"output": None, "error": error_text(error)}
-    return {"output": storable({"output": output}, registry)["output"]}
+    return outcome_of(output, inputs, recorded, registry)

@@ -81,8 +81,9 @@ def test_what_cannot_be_encoded_is_left_out_and_the_call_runs(path):
     with pytest.warns(match=r"left out kwargs.log \(cannot encode"), ev.capture(module := Logged(), path):
         assert module(1, log=print) == {"y": 2, "handle": print}
     assert [steps for steps, _ in ev.load(path)["left_out"]] == [("kwargs", "log"), ("output", "handle")]
-    with pytest.warns(match="replayed without kwargs.log"):
-        assert ev.replay(module, path) == []
+    found = ev.replay(module, path)
+    assert [difference.path for difference in found] == ["kwargs.log", "output.handle"]
+    assert "capture left it out" in str(found[0])
 
 
 @pytest.mark.parametrize("has_reference", [True, False])

@@ -11,7 +11,7 @@ import evalue_codec as ev
 from tests.cli.conftest import evalue  # noqa: F401 - a fixture
 from tests.debug.test_capture import TOKENS, tiny
 from tests.helpers import run_python
-from tools.seeded_faults import trials
+from tools.seeded_faults import GROSS, SUBTLE, trials
 
 
 class Block(nn.Module):
@@ -57,7 +57,9 @@ def test_seeded_faults_are_named_and_a_clean_copy_has_no_suspect(path, name):
     assert {layer.snr for layer in ev.compare_layers(model, path)} == {float("inf")}
     for dtype in (torch.bfloat16, torch.float16):
         assert ev.compare_layers(copy.deepcopy(model).to(dtype), path).suspect is None
-    assert sum(report.suspect == layer for _, layer, report in trials(model, path, 20)) >= 19
+    for dtype, faults in ((torch.bfloat16, GROSS), (torch.float32, SUBTLE)):
+        found = list(trials(copy.deepcopy(model).to(dtype), path, faults, 20))
+        assert sum(trial.report.suspect == trial.layer for trial in found) >= 19
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
@@ -199,7 +201,9 @@ def test_the_commands_on_two_captures(evalue):  # noqa: F811
     model[9][1].register_forward_hook(lambda module, args, output: output / 0)
     captured(model, "bad.ev", X.bfloat16())
 
-    assert evalue("diff", "ref.ev", "same.ev").status == evalue("diff", "ref.ev", "plain.ev").status == 0
+    assert evalue("diff", "ref.ev", "same.ev").status == 0
+    assert evalue("diff", "ref.ev", "plain.ev").status == 1
+    assert evalue("diff", "ref.ev", "plain.ev", "--ignore", "layers").status == 0
     assert "There is no large step" in evalue("diff", "ref.ev", "clean.ev").text
     assert evalue("diff", "ref.ev", "clean.ev", "--ignore", "dtype", "--atol", 0.05).status == 0
     result = evalue("diff", "ref.ev", "bad.ev", "-o", "growth.png")

@@ -72,6 +72,8 @@ def test_a_channels_last_tensor_is_put_in_the_models_order(evalue, models, value
         ("mixed", {"args": (LAST, 2), "kwargs": {"a": LAST, "b": LAST, "scale": 1}}, "mask, "),
         ("mixed", [LAST, 2.5, np.ones(4), np.ones(4), 0.5], "input [1] must be of type int"),
         ("mixed", [LAST, 3, np.ones(4), np.ones(4), 0.5], "was exported for 2"),
+        ("mixed", {"args": (LAST, 2, np.ones(4), np.ones(4), 0.5), "kwargs": {}}, "the model's inputs are"),
+        ("plain", {"args": (LAST,), "kwargs": {"flag": True}}, "flag, which the model has no input for"),
     ],
 )
 def test_what_does_not_fit_the_model_is_refused(evalue, models, model, value, cause):

@@ -49,6 +49,7 @@ def test_what_does_not_fit_is_named_and_nothing_is_written(run):
         ((image[:1], count), {}, "input 0 has a shape that the model was not exported for"),
         ((image, 3), {}, "input 1 has a value"),
         ((image, count), {"mask": None}, "input mask must be of type Tensor"),
+        ((image, count), {"flag": True}, "the model takes 5 input(s)"),
         ((image, count), {"extra": image}, "the model takes 5 input(s): 0, 1, mask, größe, scale"),
     ]:
         assert cause in run("mixed", {"args": args, "kwargs": named | changes})

@@ -135,10 +135,10 @@ class Compiler:
 
     def _self(self) -> Node:
         """`Self` is the class that is being built, with its arguments, whichever base has the field."""
-        for key, node in reversed(self._open):
-            if type(key) is tuple and isinstance(key[0], type):
-                return node
-        raise TypeError("cannot check Self outside a class")
+        classes = [node for key, node in self._open if type(key) is tuple and isinstance(key[0], type)]
+        if not classes:
+            raise TypeError("cannot check Self outside a class")
+        return classes[-1]
 
     @contextlib.contextmanager
     def _opened(self, key: Any) -> Iterator[Recursion]:

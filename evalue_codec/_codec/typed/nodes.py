@@ -163,7 +163,7 @@ class Row(Node):
         self.fields, self.kind = fields, kind
 
     def check(self, value: Any, state: State) -> Any:
-        value = value if self.kind is tuple else unnamed(value)
+        value = unnamed(value)
         if not isinstance(value, tuple | list):
             raise self.mismatch(value)
         if self.kind is tuple and len(value) != len(self.fields):

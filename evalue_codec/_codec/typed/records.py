@@ -47,7 +47,8 @@ def node_for(kind: Any, annotation: Any, variables: "Variables", compiler: "Comp
     if issubclass(kind, tuple):
         defaults = {name: _constant(value) for name, value in kind._field_defaults.items()}
         row = [Field(at, fields.node(name), defaults.get(name)) for at, name in enumerate(kind._fields)]
-        return Row(kind.__name__, row, kind)
+        # A library takes an instance on trust, so it gets a plain tuple.
+        return Row(kind.__name__, row, tuple if compiler.prepares else kind)
     record = Record(kind.__name__, kind)
     if _is_typed_dict(kind):
         _typed_dict(record, fields)

@@ -45,7 +45,9 @@ def flattened(lists: Any) -> tuple[Any, list[int]]:
         items = lists.values.slice(lists.offset * size, len(lists) * size)
         return items, [at * size for at in range(len(lists) + 1)]
     if types.is_list_view(lists.type) or types.is_large_list_view(lists.type):
-        return lists.flatten(), list(itertools.accumulate(lists.sizes.to_pylist(), initial=0))
+        sizes = lists.sizes.to_pylist()
+        parts = list(map(lists.values.slice, lists.offsets.to_pylist(), sizes))
+        return arrow().concat_arrays(parts), list(itertools.accumulate(sizes, initial=0))
     offsets = lists.offsets.to_pylist()
     first = offsets[0]
     return lists.values.slice(first, offsets[-1] - first), [offset - first for offset in offsets]

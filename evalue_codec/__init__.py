@@ -13,15 +13,13 @@ if TYPE_CHECKING:
     from ._codec.engine import ENGINE
     from ._codec.registry import Registry, register
     from ._codec.sparse_tensor import SparseTensor
+    from ._compare.diff import assert_close, diff
+    from ._compare.differences import Difference
     from ._debug.capture import capture
-    from ._debug.diff import assert_close, diff
-    from ._debug.differences import Difference
     from ._debug.layer_report import LayerError, LayerReport
     from ._debug.layers import compare_layers
     from ._debug.replay import replay
     from ._describing.description import Description, describe
-    from ._files.filling import load_into
-    from ._files.lazy import TensorRef
     from ._files.reader import Reader, load
     from ._files.writer import Writer, save
     from ._format.errors import (
@@ -39,9 +37,11 @@ if TYPE_CHECKING:
     from ._format.limits import Limits
     from ._format.named import Named
     from ._format.tags import Tag
+    from ._lazy.references import TensorRef
     from ._values.builder import TensorBuilder
     from ._values.evalue import EValue
     from ._values.tensor import tensor
+    from ._weights.load_into import load_into
 
 __version__ = "1.1.0"
 
@@ -110,18 +110,18 @@ _HOMES = {
     "Tag": "_format.tags",
     "Reader": "_files.reader",
     "load": "_files.reader",
-    "load_into": "_files.filling",
+    "load_into": "_weights.load_into",
     "Writer": "_files.writer",
     "save": "_files.writer",
-    "TensorRef": "_files.lazy",
+    "TensorRef": "_lazy.references",
     "capture": "_debug.capture",
     "replay": "_debug.replay",
     "compare_layers": "_debug.layers",
     "LayerError": "_debug.layer_report",
     "LayerReport": "_debug.layer_report",
-    "assert_close": "_debug.diff",
-    "diff": "_debug.diff",
-    "Difference": "_debug.differences",
+    "assert_close": "_compare.diff",
+    "diff": "_compare.diff",
+    "Difference": "_compare.differences",
     "describe": "_describing.description",
     "Description": "_describing.description",
     "EValue": "_values.evalue",

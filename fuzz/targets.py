@@ -12,12 +12,12 @@ import numpy as np
 import evalue_codec as ev
 from evalue_codec._codec.decoding import NO_NAMES
 from evalue_codec._codec.everyday import READERS
-from evalue_codec._files.recovery import Survey, copy_intact
-from evalue_codec._files.sources import FileObjectSource
+from evalue_codec._frames.recovery import Survey, copy_intact
 from evalue_codec._records import blobs, decoder
 from evalue_codec._records import splitter as splitting
 from evalue_codec._records.frame import Frame
 from evalue_codec._records.position import Position
+from evalue_codec._storage.sources import FileObjectSource
 from evalue_codec._values.tree import rebuild
 from evalue_codec.schema import value as schema
 from evalue_codec.schema.frame import parse_frame

@@ -13,7 +13,7 @@ import zstandard
 
 import evalue_codec as ev
 from evalue_codec import _cli
-from tests.frames import build_frame, finished
+from tests.frame_bytes import build_frame, finished
 from tests.helpers import Pipe, run_python
 
 HUGE = bytes.fromhex("ffffffffffffffff3f")

@@ -1,21 +1,18 @@
 """Which format a file has."""
 
 import os
-import pickle
 
 from .. import _convert
 from .._codec.codec import dumps
-from .._convert import ReadOptions, UserError, bpte, pte
-from .._files.directory import runs_from_end
-from .._files.sources import Source
-from .._format import frames
+from .._convert import ForeignOptions, UserError, bpte, pte
+from .._format import foreign, frames
 from .._format.tags import Tag
+from .._frames.record_table import runs_from_end
 from .._records.layout import is_foreign
+from .._storage.sources import Source
 
-_MAGICS = {frames.NPY_MAGIC: "npy", b"PAR1": "parquet", b"ARROW1": "arrow"}
 
-
-def detect(name: str, source: Source, options: ReadOptions, fallback: str | None) -> str:
+def detect(name: str, source: Source, options: ForeignOptions, fallback: str | None) -> str:
     start = source.read(0, frames.HEADER_SIZE)
     by_suffix = _convert.SUFFIXES.get(os.path.splitext(name.partition("?")[0])[1].lower())
     if start[4:8] == bpte.IDENTIFIER:
@@ -28,17 +25,10 @@ def detect(name: str, source: Source, options: ReadOptions, fallback: str | None
         raise UserError("the file is empty")
     if not is_foreign(start):
         return "ev"
-    if by_suffix not in (None, "ev", "bin") and not start.startswith(frames.LFS_POINTER):
+    if by_suffix not in (None, "ev", "bin") and not start.startswith(foreign.LFS_POINTER):
         return str(by_suffix)
-    if by_magic := next((format for magic, format in _MAGICS.items() if start.startswith(magic)), None):
+    if by_magic := _by_magic(source, start, fallback):
         return by_magic
-    if start[0] == pickle.PROTO[0] and start[1:2] in b"\2\3\4\5" and not fallback:
-        raise UserError(
-            "it is a pickle, which could run code; if you trust it, load it in Python and call ev.save. "
-            "For a file of torch.save, give --format pt"
-        )
-    if start.startswith(frames.ZIP_MAGIC):
-        return "pt" if b"data.pkl" in source.read(0, 512) else "npz"
     if fallback or next(runs_from_end(source), None):  # an index, after a first header that is damaged
         return fallback or "ev"
     format, faults = detect_without_magic(source, options) if start[0] <= max(Tag) else (None, [])
@@ -48,7 +38,21 @@ def detect(name: str, source: Source, options: ReadOptions, fallback: str | None
     return format
 
 
-def detect_without_magic(source: Source, options: ReadOptions) -> tuple[str | None, list[str]]:
+def _by_magic(source: Source, start: bytes, fallback: str | None) -> str | None:
+    format = foreign.by_magic(start)
+    if format is None:
+        return None
+    if format.name == "pickle" and not fallback:
+        raise UserError(
+            "it is a pickle, which could run code; if you trust it, load it in Python and call ev.save. "
+            "For a file of torch.save, give --format pt"
+        )
+    if start.startswith(foreign.ZIP_MAGIC) and b"data.pkl" in source.read(0, 512):
+        return "pt"
+    return format.name if format.is_converted else None
+
+
+def detect_without_magic(source: Source, options: ForeignOptions) -> tuple[str | None, list[str]]:
     """A bare value or Android's bytes, if only one reading works or both agree; and why the others fail."""
     readings, faults = {}, []
     for format in ("value", "executorch"):

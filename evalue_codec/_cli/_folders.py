@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import IO
 
 from .._convert import UserError
-from .._files.locations import local_path
-from .._files.locks import LockedFile
-from .._files.permissions import copy_access
 from .._helpers.interrupts import to_the_end
+from .._storage.locations import local_path
+from .._storage.locks import LockedFile
+from .._storage.permissions import copy_access
 
 _STAGE = ".evalue-staging"  # of a fixed name, so that the next run finds what a killed one left
 

@@ -9,19 +9,20 @@ from typing import Any
 import click
 
 from .. import _convert
-from .._convert import ReadOptions, UserError, pte
+from .._convert import ForeignOptions, UserError, pte
 from .._convert._fitting import with_layout
 from .._convert._tables.partitions import partitions_of, with_partition
 from .._convert.pte import Method
-from .._files.finding import find_files, is_several
-from .._files.locations import without_secrets
-from .._files.opening import open_seekable
-from .._files.sources import LocalSource, Source, Stream, as_file
-from .._files.unfinished import cut_short
+from .._format.foreign import CONVERTED
 from .._format.limits import Limits
+from .._frames.unfinished import cut_short
+from .._storage.finding import find_files, is_several
+from .._storage.locations import without_secrets
+from .._storage.opening import open_seekable
+from .._storage.sources import LocalSource, Source, Stream, as_file
 from ._detecting import detect
 from ._options import Reading
-from ._records import EvInput, Input, Shards
+from ._records import EvInput, Input, SeveralInputs
 from ._terminal import about, progress, say
 
 
@@ -32,7 +33,7 @@ def open_records(
 
     `shows_cut` is for a command that says of a file that it is cut short, and so need not refuse it.
     """
-    options = ReadOptions(limits(), lossy=how.lossy, tensor_lists=how.tensor_lists)
+    options = ForeignOptions(limits(), lossy=how.lossy, tensor_lists=how.tensor_lists)
     if how.like is not None:
         options = options._replace(like=_template(how.like, how), is_layout_known=says_layout(how))
     checked = set()
@@ -44,7 +45,7 @@ def open_records(
             checked.add(path)
             _check_finished(records, may_be_cut=shows_cut and (records.reachable() > 0 or path != name))
         records.paths = [path]
-        if partitions.get(path) and records.format in _convert.TABLES:
+        if partitions.get(path) and CONVERTED[records.format].is_table:
             records.change_rows(functools.partial(with_partition, columns=partitions[path]))
         return records
 
@@ -56,7 +57,7 @@ def open_records(
             return open_one(name)
         paths = files_of(name)
         partitions.update(partitions_of(name, paths))
-        return Shards(shown_name(name), paths, open_one)
+        return SeveralInputs(shown_name(name), paths, open_one)
 
 
 def files_of(name: str) -> list[str]:
@@ -114,7 +115,7 @@ def limits() -> Limits:
     return found
 
 
-def _open_file(name: str, options: ReadOptions, format: str | None, format_is_fallback: bool) -> Input:
+def _open_file(name: str, options: ForeignOptions, format: str | None, format_is_fallback: bool) -> Input:
     source = open_source(name)
     with about(source.name):
         if format is None or format_is_fallback:
@@ -127,10 +128,10 @@ def _open_file(name: str, options: ReadOptions, format: str | None, format_is_fa
 def _check_finished(records: EvInput, *, may_be_cut: bool) -> None:
     if records.is_cut and not may_be_cut:
         with about(records.name):
-            raise cut_short(records.size, records.directory.torn)
+            raise cut_short(records.size, records.table.torn)
     if records.is_cut:
         say(f"warning: {records.name}: the file is unfinished, so records may be missing from its end")
-    elif not (records.is_finished or records.directory.damage):
+    elif not (records.is_finished or records.table.damage):
         say(f"warning: {records.name}: the file is unfinished: its writer is still at work")
 
 

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 
 from .._codec.sparse_tensor import SparseTensor
+from .._compare.numbers import chunks, order_for
 from .._convert.bin import is_raw
 from .._debug.layer_records import is_layer
 from .._debug.layer_report import shown_name
-from .._debug.numbers import chunks, order_for
 from .._describing.lines import Line
-from .._files.stepping import select
 from .._format.errors import PathError
 from .._format.faults import plural
 from .._format.paths import format_path
+from .._lazy.stepping import select
 from .._values.tree import leaves
 from ._records import Choice, Input
 from ._terminal import about, progress, say, show, show_json

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import click
 
-from .._convert import FORMATS
+from .._format.foreign import CONVERTED
 from ._records import Choice
 
 
@@ -59,7 +59,7 @@ no_metadata = click.option(
 _READING = (
     record,
     click.option(
-        "--format", type=click.Choice(FORMATS), help="The input's format, if its name does not say."
+        "--format", type=click.Choice(CONVERTED), help="The input's format, if its name does not say."
     ),
     click.option(
         "--like",

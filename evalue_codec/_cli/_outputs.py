@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from typing import IO
 
 from .._convert import SUFFIXES, UserError
-from .._files.locations import without_secrets
-from .._files.saving import replacing
+from .._storage.destinations import replacing
+from .._storage.locations import without_secrets
 
 
 @contextlib.contextmanager

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 
 from .._convert import UserError
-from .._files.locations import local_path
+from .._storage.locations import local_path
 
 
 def refuse_to_replace(target: str | None, inputs: Iterable[str | None]) -> None:

@@ -1,6 +1,5 @@
 """What a command reads: the records of a file in any format, or of several files."""
 
-import bisect
 import contextlib
 import functools
 import itertools
@@ -8,14 +7,15 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from .._convert import UserError
+from .._files.numbering import Numbering
 from .._files.seeking_reader import SeekingReader
-from .._files.sources import Source
-from .._files.streaming import LARGE, read_tensors
-from .._files.unfinished import latest_directory
 from .._format.errors import LimitError
 from .._format.faults import plural
 from .._format.limits import Limits
+from .._frames.unfinished import latest_table
+from .._lazy.in_pieces import LARGE, read_tensors
 from .._records.decoder import plain_decoder
+from .._storage.sources import Source
 from ._terminal import about
 
 Choice = int | slice | None
@@ -112,14 +112,14 @@ class EvInput(Input):
     """A small record is read whole, which is quicker. A large one's tensors stay in the file."""
 
     def __init__(self, name: str, source: Source, limits: Limits) -> None:
-        directory, self.is_cut = latest_directory(source)
-        self._any = SeekingReader(source, plain_decoder(limits), directory)
+        table, self.is_cut = latest_table(source)
+        self._any = SeekingReader(source, plain_decoder(limits), table)
         super().__init__(name, "ev", source, self._any)
-        self.directory, self._lazy = self._any.directory, functools.lru_cache(1)(self._any.lazy)
-        self.is_finished, self.record_sizes = self.directory.finished, self.directory.sizes
+        self.table, self._lazy = self._any.table, functools.lru_cache(1)(self._any.lazy)
+        self.is_finished, self.record_sizes = self.table.finished, self.table.sizes
         # How far compressed data expands shows only when it is decoded.
         small = Limits(max_record_bytes=min(limits.max_record_bytes, LARGE), max_keys=limits.max_keys)
-        self._small = SeekingReader(source, plain_decoder(small), self.directory)
+        self._small = SeekingReader(source, plain_decoder(small), self.table)
 
     def __iter__(self) -> Iterator[Any]:
         return self._quickly(iter(self._small), slice(None), lambda: self.chosen(None))
@@ -156,31 +156,34 @@ class EvInput(Input):
             return read_tensors(self._any.outline(number), below=1024)
 
     def reachable(self) -> int:
-        return len(self.directory.offsets)
+        return len(self.table.offsets)
 
 
-class Shards(Input):
+class SeveralInputs(Input):
     """Several files, with their records numbered in one sequence. One is open at a time."""
 
     def __init__(self, name: str, paths: Sequence[str], open_one: Callable[[str], Input]) -> None:
         super().__init__(name, "", None, None)
-        self.paths, self._open_one, self._starts = paths, open_one, [0]
+        self.paths = paths
+        self._open_one = open_one
+        counts = []
         self._path, self._read_before = paths[0], 0
         self._open, formats = open_one(self._path), dict[str, None]()
         for shard in map(self._shard, paths):
             self.is_cut |= shard.is_cut
-            self._starts.append(self._starts[-1] + len(shard))
+            counts.append(len(shard))
             self.size, self.is_finished = self.size + shard.size, self.is_finished and shard.is_finished
             formats[shard.format] = None
             self.columns = self.columns or shard.columns
         self.format = ", ".join(formats)
+        self._numbering = Numbering(counts)
 
     @property
     def bytes_read(self) -> int:
         return self._read_before + self._open.bytes_read
 
     def __len__(self) -> int:
-        return self._starts[-1]
+        return self._numbering.count
 
     def __iter__(self) -> Iterator[Any]:
         return itertools.chain.from_iterable(map(iter, map(self._shard, self.paths)))
@@ -201,13 +204,12 @@ class Shards(Input):
             yield from shard.at(inside, in_part=in_part)
 
     def parts(self, numbers: range) -> Iterator[tuple[Input, range]]:
-        for path, (start, end) in zip(self.paths, itertools.pairwise(self._starts), strict=True):
-            if inside := numbers[bisect.bisect_left(numbers, start) : bisect.bisect_left(numbers, end)]:
-                yield self._shard(path), range(inside.start - start, inside.stop - start, inside.step)
+        for file, inside in self._numbering.split(numbers):
+            yield self._shard(self.paths[file]), inside
 
     def _locate(self, number: int) -> tuple[Input, int]:
-        at = bisect.bisect(self._starts, number) - 1
-        return self._shard(self.paths[at]), number - self._starts[at]
+        file, inside = self._numbering.locate(number)
+        return self._shard(self.paths[file]), inside
 
     def _shard(self, path: str) -> Input:
         if path != self._path:  # the one before closes with its last `TensorRef`

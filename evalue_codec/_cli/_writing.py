@@ -5,14 +5,16 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from .. import _convert
-from .._convert import HOLD_MANY_RECORDS, TABLES, UserError, bin, bpte
+from .._convert import UserError, bin, bpte
 from .._convert._tables.columns import TableOptions
 from .._convert.losses import Losses, write_checked
 from .._convert.pte import Method
-from .._files.saving import remove, save_frames
-from .._files.streaming import for_encoding, read_tensors
+from .._format.foreign import CONVERTED
 from .._format.paths import Steps
+from .._frames.frame_log import save_frames
+from .._lazy.in_pieces import for_encoding, read_tensors
 from .._records.encoder import Compress, RecordEncoder
+from .._storage.destinations import remove
 from ._options import Reading
 from ._outputs import is_folder, is_pattern, writing
 from ._raw import write_raw
@@ -22,7 +24,7 @@ Passes = Callable[[], Iterator[Any]]
 
 
 def holds_many(name: str, format: str) -> bool:
-    return format in HOLD_MANY_RECORDS or (format == "bin" and is_folder(name))
+    return CONVERTED[format].holds_many or (format == "bin" and is_folder(name))
 
 
 def write_records(
@@ -38,7 +40,7 @@ def write_records(
             save_frames(frames, target)
         return
     with writing(name) as file:
-        if losses.format in TABLES:  # which hold anything
+        if CONVERTED[losses.format].is_table:
             options = TableOptions(losses.add if how.lossy else None, how.tensor_lists)
             _convert.module_for(losses.format).write_all(records, file, options)
         else:
@@ -46,7 +48,7 @@ def write_records(
 
 
 def _write_shards(records: Iterable[Any], pattern: str, compress: Compress) -> None:
-    """Shards that lack their last ones look whole, so a run that fails removes those that it wrote."""
+    """SeveralInputs that lack their last ones look whole, so a run that fails removes those that it wrote."""
     from ..datasets import ShardWriter
 
     try:

@@ -5,11 +5,12 @@ from typing import Any
 
 import click
 
-from .._convert import FORMATS, UserError
+from .._convert import UserError
 from .._convert._fitting import with_layout
 from .._convert.losses import Losses
 from .._convert.safetensors import METADATA, has_metadata, without_metadata
 from .._debug.layer_records import is_layer
+from .._format.foreign import CONVERTED
 from .._format.paths import quoted
 from . import _options
 from ._inputs import open_model, open_records, says_layout
@@ -24,7 +25,7 @@ from ._writing import holds_many, write_for_device, write_records
 @click.command("convert")
 @click.argument("source", metavar="IN")
 @click.argument("target", metavar="OUT")
-@click.option("--to", type=click.Choice(FORMATS), help="The format of OUT, if its name does not say.")
+@click.option("--to", type=click.Choice(CONVERTED), help="The format of OUT, if its name does not say.")
 @click.option("--compress", is_flag=True, help="Compress large tensors in .ev, with zstd.")
 @_options.no_metadata
 @_options.reading

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 import click
 
+from .._compare.differences import Difference, differences, facts_of
+from .._compare.rules import Rules, make_rules
 from .._convert import UserError
 from .._convert.safetensors import METADATA
 from .._debug.calls import is_call
-from .._debug.differences import Difference, differences, facts_of
 from .._debug.layer_records import has_layers, is_layer, is_layered_capture
 from .._debug.layer_report import account_lines
-from .._debug.rules import Rules, make_rules
 from .._describing.lines import Line
 from .._format.faults import plural
 from . import _options

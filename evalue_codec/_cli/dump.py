@@ -10,18 +10,18 @@ import click
 from zlib_ng.zlib_ng import crc32
 
 from .._codec.decoding import NO_NAMES, decoding_for, structure_only
-from .._convert import ReadOptions, UserError
-from .._files.finding import is_several
-from .._files.recovery import Survey
-from .._files.sources import Source
-from .._files.streaming import LARGE
+from .._convert import ForeignOptions, UserError
 from .._format.dtypes import DTYPES
 from .._format.errors import DecodeError, TruncatedError
 from .._format.frames import HEADER_SIZE
 from .._format.tags import Tag
 from .._format.text import brief
+from .._frames.recovery import Survey
+from .._lazy.in_pieces import LARGE
 from .._records.frame import Place
 from .._records.layout import is_foreign
+from .._storage.finding import is_several
+from .._storage.sources import Source
 from ..schema import executorch
 from ..schema.frame import Frame
 from ..schema.streams import Cursor, Span, ValueCursor
@@ -90,7 +90,7 @@ def _dump_records(records: Any, numbers: range, emit: Emit, data: memoryview | N
     data = data or mapped(records.source)
     with about(records.name):
         for number in numbers:
-            _dump_frame(data, int(records.directory.offsets[number]), emit)
+            _dump_frame(data, int(records.table.offsets[number]), emit)
             records.lazy(number, read_sparse=True)
 
 
@@ -98,7 +98,7 @@ def _format_of(source: Source) -> str:
     start = source.read(0, HEADER_SIZE)
     if not is_foreign(start) or start[0] > max(Tag):
         return "ev"
-    return detect_without_magic(source, ReadOptions(limits()))[0] or "value"
+    return detect_without_magic(source, ForeignOptions(limits()))[0] or "value"
 
 
 def _dump_file(source: Source, data: memoryview, emit: Emit) -> None:

@@ -10,15 +10,16 @@ import click
 import numpy as np
 
 from .. import _convert
-from .._convert import FORMATS, SUFFIXES, UserError, bin, json, npy
+from .._convert import SUFFIXES, UserError, bin, json, npy
 from .._convert._fitting import only_tensor, with_layout
 from .._convert.losses import Losses, write_checked
 from .._describing.sampling import edges_as_text
-from .._files.lazy import TensorRef
-from .._files.stepping import select
-from .._files.streaming import read_tensors
 from .._format.errors import PathError
+from .._format.foreign import CONVERTED
 from .._format.paths import format_path
+from .._lazy.in_pieces import read_tensors
+from .._lazy.references import TensorRef
+from .._lazy.stepping import select
 from .._values.arrays import as_numbers
 from .._values.tree import leaves, rebuild, replace_all
 from . import _options
@@ -38,7 +39,7 @@ from ._writing import Passes, holds_many, write_for_device, write_records
     "--output", "-o", metavar="OUT", help="Write to a file: .ev, .npy, .json, .bin, .png and others."
 )
 @click.option(
-    "--to", type=click.Choice([*FORMATS, "png"]), help="The format of OUT, if its name does not say."
+    "--to", type=click.Choice([*CONVERTED, "png"]), help="The format of OUT, if its name does not say."
 )
 @_options.as_json
 @_options.reading

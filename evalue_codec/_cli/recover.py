@@ -8,8 +8,8 @@ import click
 
 from .._convert import UserError
 from .._describing.lines import Line
-from .._files.recovery import Finding, Survey, copy_intact
 from .._format.faults import plural
+from .._frames.recovery import Finding, Survey, copy_intact
 from . import _options
 from ._inputs import limits, open_source, shown_name
 from ._outputs import is_pattern, output_format, writing

@@ -8,12 +8,12 @@ from typing import Any
 import click
 
 from .._describing.lines import Line
-from .._files.finding import is_several
-from .._files.gaps import MissingShard
 from .._files.reader import UNFINISHED
-from .._files.recovery import Survey
 from .._format.errors import DecodeError
 from .._format.faults import plural
+from .._frames.recovery import Survey
+from .._storage.finding import is_several
+from .._storage.gaps import MissingShard
 from . import _options
 from ._inputs import files_of, limits, open_records, open_source, shown_name
 from ._options import Reading

@@ -7,10 +7,10 @@ from pathlib import Path
 import click
 
 from .._describing.lines import Line
-from .._describing.nodes import Detail, Node, describe
+from .._describing.nodes import Detail, Node, node_for
 from .._describing.page import page
 from .._describing.report import heading
-from .._files.stepping import select
+from .._lazy.stepping import select
 from . import _options
 from ._inputs import open_records
 from ._options import Reading
@@ -58,6 +58,6 @@ def command(file: str, path: str, output: str | None, how: Reading) -> None:
 
 def _root(records: Input, number: int, path: str) -> Node:
     steps, part = select(records.lazy(number, read_sparse=True), path)
-    node = describe(part, steps, Detail(keeps_tensors=True))
+    node = node_for(part, steps, Detail(keeps_tensors=True))
     words = [f"record {number}"] * (records.reachable() > 1) + [node["path"]] * bool(steps)
     return node | {"label": "  ".join(words)}

@@ -16,7 +16,7 @@ from .._format.sparse import Parts, Scans
 from .._helpers.extras import require
 from .._helpers.interrupts import let_interrupt_pass
 from .._integrations import transformers
-from . import names
+from . import names, restoring
 from .registry import DEFAULT_REGISTRY, Registry
 from .sparse_tensor import from_parts, parts_of
 
@@ -174,7 +174,9 @@ def _read_named(
             if name == named.SPARSE and framework == "torch"
             else result
         )
-    decode = registry._decoder_for(name) or (transformers.decoder_for(name) if framework == "torch" else None)
+    decode = restoring.decoder_for(registry, name) or (
+        transformers.decoder_for(name) if framework == "torch" else None
+    )
     return _call_decoder(decode, name, value) if decode else Named(name, value)
 
 

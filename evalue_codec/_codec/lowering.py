@@ -24,6 +24,7 @@ from .decoding import read_spec_name
 from .lowering_arrays import array_handler, lower_array, lower_array_like, refusal
 from .other_state import StateCheck, has_content, is_closed, require_only_items
 from .registry import DEFAULT_REGISTRY, Entry, Registry
+from .restoring import restored
 
 Handler = Callable[[Any], Any]
 
@@ -97,7 +98,7 @@ class Lowerer:
             is_in_dict = keeps_fields_in_dict(kind, fields)
             if is_in_dict or is_closed(kind):
                 self._registry._shortcuts.remember(kind, Shortcut(name, fields, is_in_dict))
-        check = StateCheck(kind, functools.partial(self._registry._restore, kind))
+        check = StateCheck(kind, functools.partial(restored, self._registry, kind))
 
         def lower(value: Any) -> Any:
             plain = form(value)

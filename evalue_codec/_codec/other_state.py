@@ -4,7 +4,7 @@ import collections
 import copy
 import functools
 import pickle
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -20,9 +20,7 @@ from .classes import (
     slots_of,
     type_name,
 )
-
-Restore = Callable[[Any], Any]
-"""Builds an object from its plain value, as loading does."""
+from .restoring import Restore
 
 _CONTENT = "its content"  # of an object that is also a list, a number or the like
 _HAVE_CONTENT = (

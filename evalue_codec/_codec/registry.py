@@ -1,7 +1,6 @@
 """Users' own types, stored under a name."""
 
 import abc
-import functools
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, TypeVar
 
@@ -131,12 +130,9 @@ class Registry:
                 return entry._replace(cls=kind, name=f"{entry.name}:{type_name(kind)}")
         return None
 
-    def _decoder_for(self, name: str) -> Callable[[Any], Any] | None:
+    def _own_decoder_for(self, name: str) -> Callable[[Any], Any] | None:
         entry = self._by_name.get(name)
-        if entry and entry.decode:
-            return entry.decode
-        kind = self._class_for(name)
-        return kind and functools.partial(self._restore, kind)
+        return entry.decode if entry else None
 
     def _class_for(self, name: str) -> type | None:
         """The class that is rebuilt from its fields. A subclass is found among those that are defined."""
@@ -147,22 +143,6 @@ class Registry:
         found = _subclasses(entry.cls) if entry and entry.subclasses and not entry.decode else ()
         kinds = [kind for kind in found if type_name(kind) == subclass]
         return kinds[-1] if kinds else None
-
-    def _restore(self, kind: type, value: Any) -> Any:
-        from .typed import check_for
-
-        return check_for(kind, self, restoring=True)[0](value)
-
-
-def restore_for(registry: Registry | None, name: str) -> Callable[[Any], Any] | None:
-    """The check that rebuilds the class of that name from its fields, if one is registered so."""
-    registry = DEFAULT_REGISTRY if registry is None else registry
-    kind = registry._class_for(name)
-    if kind is None:
-        return None
-    from .typed import check_for
-
-    return check_for(kind, registry, restoring=True)[0]
 
 
 def entries_of(registry: Registry) -> list[Entry]:

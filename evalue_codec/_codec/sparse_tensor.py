@@ -8,7 +8,7 @@ import numpy as np
 
 from .._format import sparse_layouts
 from .._format.dtypes import Array, dtype_name, same_elements
-from .._format.layout import Shape, describe
+from .._format.layout import Shape, tensor_text
 from .._format.sparse import BLOCKED, LAYOUTS, Parts, Scans, validate
 from .._helpers.extras import require
 from .._helpers.public import public
@@ -143,7 +143,9 @@ class SparseTensor:
         return same_kind and all(map(same_elements, mine, theirs))
 
     def __repr__(self) -> str:
-        return f"SparseTensor({self.layout} {describe(dtype_name(self.dtype), self.shape)}, nnz={self.nnz})"
+        return (
+            f"SparseTensor({self.layout} {tensor_text(dtype_name(self.dtype), self.shape)}, nnz={self.nnz})"
+        )
 
 
 def from_parts(parts: Parts) -> SparseTensor:

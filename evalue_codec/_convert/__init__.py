@@ -1,4 +1,4 @@
-"""Other formats, one module each.
+"""Other formats, one module each. `_format/foreign.py` has their table.
 
 A module has `read(file, options)`, which returns the file's records, and `write(value, file)`. `write` stores
 the nearest thing that the format can hold, and `losses` finds what that loses by reading it back.
@@ -10,37 +10,15 @@ import importlib
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from .._files.sources import Source, as_file
+from .._format.foreign import CONVERTED
 from .._format.limits import Limits
+from .._storage.sources import Source, as_file
 
-SUFFIXES = {
-    ".ev": "ev",
-    ".npy": "npy",
-    ".npz": "npz",
-    ".safetensors": "safetensors",
-    ".pt": "pt",
-    ".pth": "pt",
-    ".pb": "onnx",
-    ".json": "json",
-    ".jsonl": "jsonl",
-    ".ndjson": "jsonl",
-    ".parquet": "parquet",
-    ".arrow": "arrow",
-    ".feather": "arrow",
-    ".bin": "bin",
-    ".raw": "bin",
-    ".bpte": "bpte",
-}
-FORMATS = (*dict.fromkeys(SUFFIXES.values()), "value", "executorch")
-"""`value` is what `ev.dumps` gives."""
-
-TABLES = ("parquet", "arrow")
-HOLD_MANY_RECORDS = ("ev", "jsonl", "bpte", *TABLES)
-WRITTEN_IN_PIECES = ("npy", "npz", "safetensors", "json", "jsonl")
-"""Their `write` takes `TensorRef`s."""
+SUFFIXES = {suffix: name for name, format in CONVERTED.items() for suffix in format.suffixes}
+"""The name of the format that each suffix stands for."""
 
 
-class ReadOptions(NamedTuple):
+class ForeignOptions(NamedTuple):
     limits: Limits
     like: Any = None  # for raw bytes: a value whose tensors have their dtypes, shapes and layouts
     lossy: bool = False  # whether a key that is repeated, or a remark, may be lost
@@ -52,7 +30,7 @@ def module_for(name: str) -> Any:
     return importlib.import_module(f".{name}", __name__)
 
 
-def read(name: str, source: Source, options: ReadOptions) -> Sequence[Any]:
+def read(name: str, source: Source, options: ForeignOptions) -> Sequence[Any]:
     """The records, as the plain values that a .ev file would give. Some tensors may be `TensorRef`s."""
     from .._records.round_trip import as_loaded
 
@@ -61,7 +39,7 @@ def read(name: str, source: Source, options: ReadOptions) -> Sequence[Any]:
         if hasattr(module, "open_lazily") and (found := module.open_lazily(source, options)) is not None:
             return found  # type: ignore[no-any-return]
         records = module.read(as_file(source), options)
-    return records if name in ("value", "executorch") else [as_loaded(record) for record in records]
+    return records if CONVERTED[name].is_plain else [as_loaded(record) for record in records]
 
 
 @contextlib.contextmanager

@@ -8,13 +8,13 @@ import numpy as np
 
 from .._codec.decoding import rebuilt
 from .._codec.sparse_tensor import SparseTensor
-from .._files.lazy import TensorRef, spec_of
-from .._files.streaming import converted, pieces_of
 from .._format.dtypes import FLOAT4_PAIR, code_of
 from .._format.layout import Shape
 from .._format.named import DATETIME64, STRUCTURED, TIMEDELTA64, Named
 from .._format.paths import Steps
 from .._format.tensor_bytes import StoredTensor
+from .._lazy.in_pieces import converted
+from .._lazy.references import TensorRef, pieces_of, spec_of
 from .._values.arrays import as_numbers, widened
 from .._values.tree import leaves, rebuild, replace_all, sparse_fields, unnamed
 from . import UserError

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import IO, Any
 
-from .._files.sources import Source, as_file
 from .._records.round_trip import as_loaded
-from . import ReadOptions, parsing
+from .._storage.sources import Source, as_file
+from . import ForeignOptions, parsing
 from ._scanning import Scanned
 from ._tables import arrow
 from ._tables.columns import TableOptions, batches
@@ -14,7 +14,7 @@ from ._tables.rows import foreign_columns, rows_of
 _MAGIC = b"ARROW1"
 
 
-def open_lazily(source: Source, options: ReadOptions) -> Sequence[Any]:
+def open_lazily(source: Source, options: ForeignOptions) -> Sequence[Any]:
     def scan() -> Iterator[Any]:
         with parsing("arrow"):
             yield from rows_of(map(_validated, _batches_in(source)), options)

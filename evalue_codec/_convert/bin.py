@@ -11,30 +11,31 @@ from typing import IO, Any
 
 import numpy as np
 
-from .._files.lazy import TensorRef, spec_of
-from .._files.opening import open_seekable
-from .._files.sources import Source
-from .._files.streaming import RangeRef
 from .._format.dtypes import code_of
 from .._format.faults import plural
+from .._format.foreign import CONVERTED
 from .._format.layout import TensorSpec, layout_name
 from .._format.paths import Steps, format_path
 from .._format.tensor_bytes import StoredTensor
+from .._lazy.in_pieces import RangeRef
+from .._lazy.references import TensorRef, spec_of
+from .._storage.opening import open_seekable
+from .._storage.sources import Source
 from .._values.tree import leaves, rebuild
-from . import ReadOptions, UserError, _raw_names
+from . import ForeignOptions, UserError, _raw_names
 from ._fitting import write_elements
 
-SUFFIXES = (".bin", ".raw")
+SUFFIXES = CONVERTED["bin"].suffixes
 _NUMBERS = {int: "<q", float: "<d", bool: "<?"}  # as ExecuTorch's runner reads them
 
 
-def open_lazily(source: Source, options: ReadOptions) -> list[Any]:
+def open_lazily(source: Source, options: ForeignOptions) -> list[Any]:
     if (count := _count(options)) != 1:
         raise UserError(f"--like has {count} tensors, and a .bin file holds one; give a folder, or pick one")
     return [_filled(options.like, iter([(source.size, lambda: source)]))]
 
 
-def read_folder(folder: str, options: ReadOptions) -> list[Any]:
+def read_folder(folder: str, options: ForeignOptions) -> list[Any]:
     """The files, matched by the keys or numbers in their names, as each record's tensors of `--like`."""
     names = [name for name in os.listdir(folder) if name.endswith(SUFFIXES)]
     if not (count := _count(options)) or not names or len(names) % count:
@@ -77,7 +78,7 @@ def losses(value: Any) -> list[str]:
     return [f"{format_path(steps)} (no tensor)" for steps in others]
 
 
-def _count(options: ReadOptions) -> int:
+def _count(options: ForeignOptions) -> int:
     if options.like is None:
         raise UserError("raw bytes have no dtype or shape; give --like FILE, whose tensors have them")
     tensors = raw_tensors(options.like)

@@ -12,7 +12,7 @@ import numpy as np
 from .._format.dtypes import code_of
 from .._format.layout import order_of
 from .._values.tree import is_leaf, leaves, rebuild
-from . import ReadOptions, UserError
+from . import ForeignOptions, UserError
 from ._flatbuffers import Aligned, Number, Table, build
 from .pte import NUMBERS, Lose, Method, read_method, spec_in
 
@@ -21,7 +21,7 @@ _VERSION, _TENSOR = 2, 1
 _KINDS = {int: 2, bool: 3, float: 4}  # the same places in its union as in a program's
 
 
-def read(file: IO[bytes], options: ReadOptions) -> list[Any]:
+def read(file: IO[bytes], options: ForeignOptions) -> list[Any]:
     if (data := file.read())[4:8] != IDENTIFIER:
         raise ValueError(f"its bytes 4 to 7 are not {IDENTIFIER.decode()}")
     bundle, records = Table(data), []

@@ -4,11 +4,11 @@ from typing import IO, Any
 
 from .. import executorch
 from .._values.tree import branches
-from . import ReadOptions
+from . import ForeignOptions
 from ._fitting import only_tensor
 
 
-def read(file: IO[bytes], options: ReadOptions) -> list[Any]:
+def read(file: IO[bytes], options: ForeignOptions) -> list[Any]:
     return [executorch.loads(file.read())]
 
 

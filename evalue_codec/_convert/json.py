@@ -11,20 +11,20 @@ from typing import IO, Any
 import numpy as np
 
 from .._codec.sparse_tensor import SparseTensor
-from .._debug.numbers import chunks
-from .._files.lazy import TensorRef, spec_of
+from .._compare.numbers import chunks
 from .._format.dtypes import FLOAT4_PAIR
 from .._format.named import Named
 from .._format.paths import format_path, quoted
+from .._lazy.references import TensorRef, spec_of
 from .._values.arrays import widened
 from .._values.tree import rebuild, replace_all, sparse_fields, unnamed
-from . import ReadOptions, UserError
+from . import ForeignOptions, UserError
 
 _WORTH_STREAMING = 1 << 16
 _LONGEST_DECIMAL = 14_000  # bits; just within the 4,300 digits that Python converts
 
 
-def read(file: IO[bytes], options: ReadOptions) -> list[Any]:
+def read(file: IO[bytes], options: ForeignOptions) -> list[Any]:
     return [parse(file.read(), options)]
 
 
@@ -47,7 +47,7 @@ def write(value: Any, file: IO[bytes], indent: int | None = None) -> None:
     file.write(b"\n")
 
 
-def parse(text: str | bytes, options: ReadOptions) -> Any:
+def parse(text: str | bytes, options: ForeignOptions) -> Any:
     hook = dict if options.lossy else _without_repeats
     try:
         return json.loads(text, object_pairs_hook=hook, parse_float=_in_range)

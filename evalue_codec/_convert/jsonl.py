@@ -5,17 +5,17 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from .._files.sources import Source, as_file
-from .._files.streaming import LARGE
+from .._lazy.in_pieces import LARGE
 from .._records.round_trip import as_loaded
-from . import ReadOptions, UserError, parsing
+from .._storage.sources import Source, as_file
+from . import ForeignOptions, UserError, parsing
 from ._scanning import Scanned
 from .json import parse, write
 
 __all__ = ["open_lazily", "write"]
 
 
-def open_lazily(source: Source, options: ReadOptions) -> Sequence[Any]:
+def open_lazily(source: Source, options: ForeignOptions) -> Sequence[Any]:
     def lines() -> Iterator[tuple[int, str]]:
         with parsing("jsonl"):
             text = io.TextIOWrapper(as_file(source), json.detect_encoding(source.read(0, 4)))
@@ -25,7 +25,7 @@ def open_lazily(source: Source, options: ReadOptions) -> Sequence[Any]:
     return records if source.size >= LARGE else list(iter(records))
 
 
-def _parse_line(number: int, line: str, options: ReadOptions) -> Any:
+def _parse_line(number: int, line: str, options: ForeignOptions) -> Any:
     try:
         return parse(line, options)
     except json.JSONDecodeError as error:

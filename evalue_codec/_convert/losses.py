@@ -6,17 +6,18 @@ from collections.abc import Iterable
 from typing import IO, Any
 
 from .._codec.codec import dumps
-from .._debug.differences import Difference, differences
-from .._debug.rules import Rules
-from .._files.lazy import TensorRef, spec_of
-from .._files.sources import FileObjectSource
-from .._files.streaming import read_tensors
+from .._compare.differences import Difference, differences
+from .._compare.rules import Rules
 from .._format.dtypes import code_of
+from .._format.foreign import CONVERTED
 from .._format.layout import TensorSpec, order_of
 from .._format.limits import NO_LIMITS
 from .._format.named import MADE_OF_TENSORS, Named
+from .._lazy.in_pieces import read_tensors
+from .._lazy.references import TensorRef, spec_of
+from .._storage.sources import FileObjectSource
 from .._values.tree import is_flat, leaves, rebuild, walk
-from . import WRITTEN_IN_PIECES, ReadOptions, UserError, module_for, read
+from . import ForeignOptions, UserError, module_for, read
 from .bin import is_raw
 
 _SHOWN = 4
@@ -49,7 +50,7 @@ def write_checked(values: Iterable[Any], file: IO[bytes], losses: Losses) -> Non
         sample = read_tensors(value) if least is None else _shrunk(value, least)
         write(sample, trial)
         trial.seek(0)
-        found = read_tensors(read(losses.format, FileObjectSource(trial), ReadOptions(NO_LIMITS))[0])
+        found = read_tensors(read(losses.format, FileObjectSource(trial), ForeignOptions(NO_LIMITS))[0])
         if dumps(found) != dumps(sample):
             losses.add(
                 *(
@@ -59,7 +60,7 @@ def write_checked(values: Iterable[Any], file: IO[bytes], losses: Losses) -> Non
                 )
             )
         if is_large:
-            write(value if losses.format in WRITTEN_IN_PIECES else read_tensors(value), file)
+            write(value if CONVERTED[losses.format].in_pieces else read_tensors(value), file)
         else:
             file.write(trial.getvalue())
 

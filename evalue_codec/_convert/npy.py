@@ -8,19 +8,19 @@ from typing import IO, Any
 
 import numpy as np
 
-from .._files.lazy import TensorRef, spec_of
-from .._files.sources import Source, as_file
-from .._files.streaming import LARGE, RangeRef, converted
 from .._format.dtypes import FLOAT4_PAIR, code_of, dtype_name
-from .._format.layout import TensorSpec, describe
+from .._format.layout import TensorSpec, tensor_text
+from .._lazy.in_pieces import LARGE, RangeRef, converted
+from .._lazy.references import TensorRef, spec_of
+from .._storage.sources import Source, as_file
 from .._values.arrays import widened
-from . import ReadOptions, UserError
+from . import ForeignOptions, UserError
 from ._fitting import laid_out, only_tensor, widened_lazily, with_numpy_arrays, write_elements
 
 _FORMAT = np.lib.format
 
 
-def open_lazily(source: Source, options: ReadOptions) -> list[Any] | None:
+def open_lazily(source: Source, options: ForeignOptions) -> list[Any] | None:
     shape, is_fortran, dtype = read_header(file := as_file(source))
     if source.size < LARGE or (code := code_of(dtype)) is None or not dtype.isnative:
         return None
@@ -31,14 +31,14 @@ def open_lazily(source: Source, options: ReadOptions) -> list[Any] | None:
     return [RangeRef(lambda: source, file.tell(), spec)]
 
 
-def read(file: IO[bytes], options: ReadOptions) -> list[Any]:
+def read(file: IO[bytes], options: ForeignOptions) -> list[Any]:
     array = _FORMAT.read_array(file, allow_pickle=False)
     end = file.tell()
     _refuse_more(file.seek(0, io.SEEK_END) - end, options)
     return [array]
 
 
-def _refuse_more(count: int, options: ReadOptions) -> None:
+def _refuse_more(count: int, options: ForeignOptions) -> None:
     """Calling `np.save` again on an open file adds another array."""
     if count and not options.lossy:
         raise UserError(
@@ -83,7 +83,7 @@ def write_stacked(tensors: Iterable[Any], file: IO[bytes], lose: Callable[[str],
             row = widened_lazily(laid_out(tensor, None))
             if row.dtype != tensor.dtype:
                 lose(f"the dtype of the rows ({dtype_name(tensor.dtype)} becomes {row.dtype.name})")
-            kinds[describe(row.dtype.name, row.shape)], count = row, count + 1
+            kinds[tensor_text(row.dtype.name, row.shape)], count = row, count + 1
             if len(kinds) > 1 or code_of(row.dtype) is None:
                 raise UserError(
                     f"a .npy file needs rows of numbers that are all alike, not {' and '.join(kinds)}"

@@ -8,12 +8,12 @@ from typing import IO, Any
 import numpy as np
 
 from .._format.paths import quoted
-from . import ReadOptions, UserError
+from . import ForeignOptions, UserError
 from ._fitting import flat_arrays, safe_file_name, with_numpy_arrays
 from .npy import read_header, write_array
 
 
-def read(file: IO[bytes], options: ReadOptions) -> list[Any]:
+def read(file: IO[bytes], options: ForeignOptions) -> list[Any]:
     check_archive(file, options)
     with zipfile.ZipFile(file) as members:
         for name in (name for name in members.namelist() if name.endswith(".npy")):
@@ -35,7 +35,7 @@ def write(value: Any, file: IO[bytes]) -> None:
                 write_array(array, member)
 
 
-def check_archive(file: IO[bytes], options: ReadOptions) -> None:
+def check_archive(file: IO[bytes], options: ForeignOptions) -> None:
     with zipfile.ZipFile(file) as archive:
         claimed = sum(member.file_size for member in archive.infolist() if member.compress_type)
     file.seek(0)

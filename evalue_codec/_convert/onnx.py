@@ -6,11 +6,11 @@ from typing import IO, Any
 from .._format.dtypes import dtype_name
 from .._helpers.extras import require
 from .._values.arrays import widened
-from . import ReadOptions, UserError
+from . import ForeignOptions, UserError
 from ._fitting import only_tensor
 
 
-def read(file: IO[bytes], options: ReadOptions) -> list[Any]:
+def read(file: IO[bytes], options: ForeignOptions) -> list[Any]:
     """A file does not say which it is. An optional with a value even has the bytes of a sequence of one."""
     onnx, data = require("onnx", "an ONNX .pb file"), file.read()
     proto = _as_sequence(onnx, data) or onnx.TensorProto.FromString(data)

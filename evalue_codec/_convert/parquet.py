@@ -6,10 +6,10 @@ from typing import IO, Any
 
 import numpy as np
 
-from .._files.sources import Source, as_file
 from .._helpers.extras import require
 from .._records.round_trip import as_loaded
-from . import ReadOptions, UserError, parsing
+from .._storage.sources import Source, as_file
+from . import ForeignOptions, UserError, parsing
 from ._scanning import Scanned
 from ._tables import BATCH_BYTES
 from ._tables.columns import TableOptions, batches
@@ -18,7 +18,7 @@ from ._tables.rows import foreign_columns, rows_of
 _MOST_NANOSECONDS = (1 << 63) - 1
 
 
-def open_lazily(source: Source, options: ReadOptions) -> Sequence[Any]:
+def open_lazily(source: Source, options: ForeignOptions) -> Sequence[Any]:
     file = _opened(source)
     groups = [file.metadata.row_group(number) for number in range(file.num_row_groups)]
     has_int96 = any(column.physical_type == "INT96" for column in file.schema)
@@ -58,7 +58,7 @@ def _opened(source: Source, **options: Any) -> Any:
     )
 
 
-def _rows(file: Any, options: ReadOptions) -> Iterator[Any]:
+def _rows(file: Any, options: ForeignOptions) -> Iterator[Any]:
     for number in range(file.num_row_groups):
         group = file.metadata.row_group(number)
         batches = file.iter_batches(_rows_at_a_time(group), [number], use_threads=False)

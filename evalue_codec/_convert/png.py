@@ -6,7 +6,7 @@ import numpy as np
 
 from .._codec.decoding import rebuilt
 from .._format.dtypes import Array
-from .._format.layout import describe
+from .._format.layout import tensor_text
 from .._format.named import IMAGE, Named
 from .._helpers.extras import require
 from .._values.arrays import widened
@@ -47,7 +47,7 @@ def _image_axes(array: Array) -> Array:
     is_image = array.ndim == 2 or (array.ndim == 3 and array.shape[2] in (3, 4))
     if not is_image or not array.size or array.dtype.kind not in "biufc":
         raise UserError(
-            f"{describe(array.dtype.name, shape)} is no image or matrix; add indices to the path, as in x[0]"
+            f"{tensor_text(array.dtype.name, shape)} is no image or matrix; add indices to the path, as in x[0]"
         )
     return np.abs(array) if array.dtype.kind == "c" else array
 

@@ -18,7 +18,7 @@ from .._format.named import Named
 from .._helpers.extras import require
 from .._values.arrays import widened
 from .._values.tree import rebuild, unnamed
-from . import ReadOptions, UserError
+from . import ForeignOptions, UserError
 from ._pickled import ALLOWED
 from .npz import check_archive
 
@@ -33,7 +33,7 @@ _LOADED_SAFELY = {
 _LONGEST_INT = 2032  # bits; `weights_only` lacks the opcode for longer ones
 
 
-def read(file: IO[bytes], options: ReadOptions) -> list[Any]:
+def read(file: IO[bytes], options: ForeignOptions) -> list[Any]:
     torch, start = require("torch", "a .pt file"), _pickle_start(file, options)
     try:
         with warnings.catch_warnings(action="ignore"), torch.serialization.safe_globals(ALLOWED):
@@ -45,7 +45,7 @@ def read(file: IO[bytes], options: ReadOptions) -> list[Any]:
         ) from None
 
 
-def _pickle_start(file: IO[bytes], options: ReadOptions) -> bytes:
+def _pickle_start(file: IO[bytes], options: ForeignOptions) -> bytes:
     start = file.read(2)
     if zipfile.is_zipfile(file):
         check_archive(file, options)

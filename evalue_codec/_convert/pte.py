@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._files.lazy import TensorRef, spec_of
 from .._format.dtypes import DTYPES, Array, code_of, dtype_name, same_elements
-from .._format.layout import TensorSpec, describe, is_valid_shape
+from .._format.layout import TensorSpec, is_valid_shape, tensor_text
 from .._format.paths import Steps, format_path
 from .._format.text import brief
+from .._lazy.references import TensorRef, spec_of
 from .._values.arrays import widened
 from .._values.tree import branches, leaves
 from . import UserError
@@ -184,7 +184,7 @@ def _fitted_tensor(slot: Slot, given: Any, name: str, lose: Lose) -> Array:
         raise UserError(f"{name} must be a tensor, {spec}, not {brief(given)}")
     is_within = array.ndim == slot.ndim and all(map(int.__le__, array.shape, slot.shape))
     if array.shape != slot.shape and not (slot.is_dynamic and is_within):
-        found = describe(dtype_name(array.dtype), array.shape)
+        found = tensor_text(dtype_name(array.dtype), array.shape)
         raise UserError(f"{name} must be {'at most ' * slot.is_dynamic}{spec}, not {found}")
     with warnings.catch_warnings(action="ignore"):
         cast = array if array.dtype == slot.dtype else widened(array).astype(slot.dtype)

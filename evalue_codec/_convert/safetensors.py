@@ -8,13 +8,13 @@ from typing import IO, Any
 
 import numpy as np
 
-from .._files.lazy import TensorRef
-from .._files.sources import Source
-from .._files.streaming import RangeRef, converted
 from .._format.dtypes import CODES, DTYPES, dtype_name
 from .._format.layout import TensorSpec, is_valid_shape
 from .._format.paths import quoted
-from . import ReadOptions, UserError
+from .._lazy.in_pieces import RangeRef, converted
+from .._lazy.references import TensorRef
+from .._storage.sources import Source
+from . import ForeignOptions, UserError
 from ._fitting import flat_arrays, laid_out, widened_lazily, write_elements
 from .json import parse
 
@@ -38,7 +38,7 @@ _DTYPES = {
 _NAMES = {ours: theirs for theirs, ours in _DTYPES.items()}
 
 
-def open_lazily(source: Source, options: ReadOptions) -> list[Any]:
+def open_lazily(source: Source, options: ForeignOptions) -> list[Any]:
     size = int.from_bytes(source.read(0, 8), "little")
     if size > min(_LARGEST_HEADER, source.size - 8):
         raise ValueError(f"its header claims {size} bytes")

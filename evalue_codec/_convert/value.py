@@ -4,10 +4,10 @@ from typing import IO, Any
 
 from .._codec.codec import dumps, loads
 from .._codec.decoding import NO_NAMES
-from . import ReadOptions
+from . import ForeignOptions
 
 
-def read(file: IO[bytes], options: ReadOptions) -> list[Any]:
+def read(file: IO[bytes], options: ForeignOptions) -> list[Any]:
     return [loads(file.read(), limits=options.limits, registry=NO_NAMES)]
 
 

@@ -1,1 +1,1 @@
-"""Finding out why a model gives other numbers: `capture`, `replay`, `compare_layers` and `diff`."""
+"""Finding where two runs of a model part: `capture`, `replay` and `compare_layers`."""

@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from .._codec.registry import Registry
+from .._compare.differences import differences
+from .._compare.rules import Rules
 from .._format.errors import EncodeError
 from .._format.paths import Steps, format_path
 from .._records.round_trip import as_loaded
 from .._values.tree import is_leaf, walk
-from .differences import differences
 from .intercepting import part_at, parts_of, tensors_in, torch, with_part
-from .rules import Rules
 
 Record = dict[str, Any]
 

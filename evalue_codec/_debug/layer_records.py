@@ -5,9 +5,9 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from .._files.lazy import TensorRef
 from .._format.errors import DecodeError
 from .._helpers.interrupts import ignoring
+from .._lazy.references import TensorRef
 
 _LAYER_KEYS = (
     {"call", "layer", "type", "inputs"},

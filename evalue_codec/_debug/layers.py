@@ -5,12 +5,12 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from .._codec.registry import Registry
-from .._files.locations import File, StorageOptions
 from .._files.seeking_reader import SeekingReader
 from .._format.errors import DecodeError
 from .._format.limits import Limits
 from .._helpers.interrupts import ignoring
 from .._helpers.public import public
+from .._storage.locations import File, StorageOptions
 from .calls import why_incomplete
 from .intercepting import require_module
 from .layer_pass import LayerPass, Setting
@@ -68,7 +68,7 @@ def compare_layers(
     with opened_capture(file, unfinished, limits, storage_options) as records:
         for call in calls_in(records):
             comparison.add(call, records, limits)
-        if not records.directory.finished:
+        if not records.table.finished:
             comparison.findings.leave_out("", "the capture is unfinished, so calls may be missing; finish it")
     return comparison.report()
 

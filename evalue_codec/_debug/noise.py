@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._compare.numbers import chunks, decibels, order_for
 from .._format.dtypes import Array, code_of
 from .._values.arrays import dtype_code, range_of
-from .numbers import chunks, decibels, order_for
 
 EXACT_BITS = 52
 FLOAT32_BITS = 23

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from .._format.dtypes import dtype_name
-from .._format.layout import describe
+from .._format.layout import tensor_text
 from .layer_report import LayerError, error_of
 from .noise import Noise, expected_snr, is_whole, may_be_ties, noise_between, precision_of
 from .places import Places
@@ -77,4 +77,4 @@ def _is_alike(first: Any, second: Any) -> bool:
 
 
 def _text_of(tensor: Any) -> str:
-    return describe(dtype_name(tensor.dtype), tensor.shape)
+    return tensor_text(dtype_name(tensor.dtype), tensor.shape)

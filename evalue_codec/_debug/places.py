@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from .._files.lazy import TensorRef
-from .._files.stepping import select
 from .._format.dtypes import Array
 from .._format.layout import Shape
+from .._lazy.references import TensorRef
+from .._lazy.stepping import select
 from .._values.arrays import as_array
 
 _TOKENS = ("input_ids", "inputs_embeds")

@@ -7,25 +7,25 @@ from typing import Any
 
 from .._codec.decoding import NO_NAMES, Framework
 from .._codec.registry import Registry
-from .._files.fields import FieldDecoder
-from .._files.lazy import TensorRef, spec_of
-from .._files.locations import File, StorageOptions, local_path
-from .._files.opening import open_seekable
+from .._compare.differences import Difference, differences
+from .._compare.rules import Rules, make_rules
 from .._files.seeking_reader import SeekingReader
-from .._files.unfinished import accepted_directory, warn_of_writer
 from .._format.dtypes import DTYPES
 from .._format.errors import DecodeError
 from .._format.limits import Limits
 from .._format.paths import format_path
+from .._frames.unfinished import accepted_table, warn_of_writer
 from .._helpers.interrupts import let_interrupt_pass
 from .._helpers.public import public
+from .._lazy.fields import FieldDecoder
+from .._lazy.references import TensorRef, spec_of
 from .._records.decoder import plain_decoder
+from .._storage.locations import File, StorageOptions, local_path
+from .._storage.opening import open_seekable
 from .._values.tree import leaves
 from .calls import Record, call_again, error_text, inputs_of, is_call, outcome_of
-from .differences import Difference, differences
 from .intercepting import cast, torch
 from .layer_records import is_layer
-from .rules import Rules, make_rules
 
 
 @public
@@ -80,10 +80,10 @@ def opened_capture(
     file: File, unfinished: bool, limits: Limits | None, storage_options: StorageOptions
 ) -> Iterator[SeekingReader]:
     with contextlib.closing(open_seekable(file, storage_options)) as source:
-        directory = accepted_directory(source, unfinished=unfinished)
-        if not (directory.finished or directory.damage or unfinished):
+        table = accepted_table(source, unfinished=unfinished)
+        if not (table.finished or table.damage or unfinished):
             warn_of_writer(local_path(file), 5)
-        yield SeekingReader(source, plain_decoder(limits), directory)
+        yield SeekingReader(source, plain_decoder(limits), table)
 
 
 def read_inputs(records: SeekingReader, number: int, module: Any, *, casts: bool, **options: Any) -> Record:
@@ -97,7 +97,7 @@ def read_inputs(records: SeekingReader, number: int, module: Any, *, casts: bool
 def _read_keys(records: SeekingReader, number: int, keys: set[str], **options: Any) -> Record:
     return dict(
         SeekingReader(
-            records.source, FieldDecoder(sorted(keys, reverse=True), **options), records.directory
+            records.source, FieldDecoder(sorted(keys, reverse=True), **options), records.table
         ).read(number)
     )
 

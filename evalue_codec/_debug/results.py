@@ -5,18 +5,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._files.lazy import TensorRef
+from .._compare.differences import differences, facts_of
+from .._compare.rules import Rules
 from .._format.dtypes import code_of
 from .._format.paths import Steps, format_path
+from .._lazy.references import TensorRef
 from .._values.tree import leaves
 from .calls import Record
-from .differences import differences, facts_of
 from .layer_records import Event
 from .layer_report import LayerError, error_of
 from .noise import Noise
 from .pairing import Judgement, judged, mismatch, paired
 from .places import Places
-from .rules import Rules
 
 
 class Finding(NamedTuple):

@@ -6,9 +6,9 @@ from typing import Any
 
 from .._codec.registry import Registry
 from .._files.reader import Reader, as_stored
-from .._files.stepping import select
 from .._format.paths import printable
 from .._helpers.public import public
+from .._lazy.stepping import select
 from .._records.round_trip import as_loaded
 from .drawing import Tree
 from .lines import CSS, Line
@@ -75,8 +75,6 @@ def describe(
     chosen = None if record is None else range(first := records.number(record), first + 1)
     facts = {"file": name or "a file", "format": "ev", "size": records.source.size, "records": len(records)}
     report = (
-        facts
-        | {"finished": value.finished}
-        | report_on(records, chosen, path, detail, records.directory.sizes)
+        facts | {"finished": value.finished} | report_on(records, chosen, path, detail, records.table.sizes)
     )
     return Description(list(report_lines(report, tree, everything)))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from .._debug.layer_records import Call, Event
-from .._files.lazy import spec_of
+from .._lazy.references import spec_of
 from .lines import Line
 
 

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._codec.sparse_tensor import SparseTensor
-from .._files.lazy import BlobRef, TensorRef, read_carrier, spec_of
 from .._format.dtypes import CODES, DTYPES, Array, code_of, dtype_name, numpy_dtype
 from .._format.frames import UNCOMPRESSED
 from .._format.layout import layout_name, order_of
 from .._format.named import SPARSE, Named
 from .._format.paths import Steps, format_path
 from .._format.text import brief
+from .._lazy.references import BlobRef, TensorRef, read_carrier, spec_of
 from .._values.arrays import widened
 from .._values.tree import attributes, branches, content, sparse_fields
 from .statistics import statistics
@@ -33,14 +33,14 @@ class Detail(NamedTuple):
     keeps_tensors: bool = False  # each tensor of numbers itself, under "tensor"
 
 
-def describe(value: Any, steps: Steps, detail: Detail) -> Node:
+def node_for(value: Any, steps: Steps, detail: Detail) -> Node:
     node: Node = {"path": format_path(steps), "label": format_path(steps[-1:])}
     if isinstance(value, SparseTensor):
         value = Named(SPARSE, sparse_fields(value))
     if isinstance(value, Named):
         facts = {key: item for key, item in attributes(value).items() if type(item) in (int, str)}
         return (
-            describe(content(value), steps, detail)
+            node_for(content(value), steps, detail)
             | {"name": value.name}
             | ({"attributes": facts} if facts else {})
         )
@@ -57,7 +57,7 @@ def describe(value: Any, steps: Steps, detail: Detail) -> Node:
         return node | {"preview": [_short(item) for item in value[:PREVIEW]]}
     most = None if detail.everything else _MOST_KEYS if isinstance(value, dict) else _MOST_ITEMS
     shown = itertools.islice(inside.items(), most)
-    return node | {"children": [describe(child, (*steps, step), detail) for step, child in shown]}
+    return node | {"children": [node_for(child, (*steps, step), detail) for step, child in shown]}
 
 
 def walk(node: Node) -> Iterator[Node]:

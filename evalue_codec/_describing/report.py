@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from .._debug.layer_records import Records, calls_in, has_layers
-from .._files.stepping import select
 from .._format.errors import PathError
 from .._format.faults import plural
 from .._format.text import human_size
+from .._lazy.stepping import select
 from .drawing import Tree
 from .layers import layer_tree, tree_lines
 from .lines import Line
-from .nodes import Detail, Node, describe, walk
+from .nodes import Detail, Node, node_for, walk
 
 Report = dict[str, Any]
 
@@ -40,7 +40,7 @@ def report_on(records: Records, chosen: range | None, path: str, detail: Detail,
 
 def _describe(records: Records, number: int, path: str, detail: Detail) -> Node:
     steps, part = select(records.lazy(number), path)
-    return describe(part, steps, detail)
+    return node_for(part, steps, detail)
 
 
 def _summarise(records: Records, numbers: range, path: str, first: Node) -> dict[str, Any]:

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from .._debug.numbers import chunks, order_for
-from .._files.lazy import TensorRef
+from .._compare.numbers import chunks, order_for
 from .._format.dtypes import FLOAT4_PAIR, Array, code_of
+from .._lazy.references import TensorRef
 from .._values.arrays import widened
 
 _EDGE, _MOST_PRINTED = 3, 1000  # as numpy has them

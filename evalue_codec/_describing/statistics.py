@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._debug.numbers import chunks, order_for
+from .._compare.numbers import chunks, order_for
 from .._format.dtypes import Array
 
 BINS = 12

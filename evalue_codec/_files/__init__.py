@@ -1,1 +1,1 @@
-"""Frames in files: writing, reading, lazy tensors and recovery."""
+"""What users call to write and read files: `save`, `load`, `Writer` and `Reader`."""

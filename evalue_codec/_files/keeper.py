@@ -13,7 +13,7 @@ from .._helpers.interrupts import ignoring, is_interrupt
 from .._helpers.timers import call_later
 from .._records.encoder import EncodedFrame
 from .._records.small_frames import Backlog
-from .outputs import Output
+from .._storage.outputs import Output
 
 _INHERITED = "this writer belongs to the process that opened it; a forked child must open a file of its own"
 _REENTERED = "a signal handler cannot use a writer in the middle of a write; set a flag there, or raise"

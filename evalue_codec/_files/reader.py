@@ -16,20 +16,20 @@ from .._format.faults import plural
 from .._format.limits import Limits
 from .._format.paths import parse_path
 from .._format.text import human_size
+from .._frames.blob_reading import Maps, maps_for
+from .._frames.chain import Chain
+from .._frames.file_frame import FileFrame
+from .._frames.unfinished import accepted_table, warn_of_writer
 from .._helpers.public import public
+from .._lazy.fields import Fields, decoder_for
+from .._lazy.selecting import Selection
 from .._records.decoder import RecordDecoder, plain_decoder
 from .._records.position import Position
-from .blob_reading import Maps, maps_for
-from .chain import Chain
-from .fields import Fields, decoder_for
-from .file_frame import FileFrame
-from .locations import File, StorageOptions, is_url, local_path, shown_file
-from .opening import open_input, open_seekable
+from .._storage.locations import File, StorageOptions, is_url, local_path, shown_file
+from .._storage.opening import open_input, open_seekable
+from .._storage.sources import CompressedFile, Source, Stream
 from .seeking_reader import SeekingReader
-from .selecting import Selection
-from .sources import CompressedFile, Source, Stream
 from .stream_reader import StreamReader
-from .unfinished import accepted_directory, warn_of_writer
 
 if TYPE_CHECKING:
     from typing_extensions import TypeVar
@@ -41,7 +41,7 @@ else:
 UNFINISHED = "the file is unfinished: it was cut short, or its writer was stopped or is still at work"
 
 
-class ReadOptions(TypedDict, total=False):
+class LoadOptions(TypedDict, total=False):
     """The keyword options of `load`, but `type` and `select`."""
 
     mmap: bool
@@ -51,7 +51,7 @@ class ReadOptions(TypedDict, total=False):
     storage_options: StorageOptions
 
 
-class ReaderOptions(ReadOptions, total=False):
+class ReaderOptions(LoadOptions, total=False):
     """The keyword options of `Reader`, but `type`."""
 
     fields: Fields
@@ -59,9 +59,9 @@ class ReaderOptions(ReadOptions, total=False):
 
 
 @overload
-def load(file: File, *, type: type[T], select: str | None = ..., **options: Unpack[ReadOptions]) -> T: ...
+def load(file: File, *, type: type[T], select: str | None = ..., **options: Unpack[LoadOptions]) -> T: ...
 @overload
-def load(file: File, *, type: Any = ..., select: str | None = ..., **options: Unpack[ReadOptions]) -> Any: ...
+def load(file: File, *, type: Any = ..., select: str | None = ..., **options: Unpack[LoadOptions]) -> Any: ...
 @public
 def load(
     file: File,
@@ -197,7 +197,7 @@ class Reader(Generic[T]):
         """Whether the file ends with an index. Of a pipe, that is known only at its end."""
         if self._seeking is None and (self._stream.has_ended or not isinstance(self._input, CompressedFile)):
             return self._stream.position.finished
-        return self._indexed().directory.finished
+        return self._indexed().table.finished
 
     def __len__(self) -> int:
         return len(self._indexed())
@@ -250,9 +250,9 @@ class Reader(Generic[T]):
     def __repr__(self) -> str:
         facts = [self._shown]
         if self._seeking is not None:
-            directory = self._seeking.directory
-            facts += [plural(len(directory.offsets), "record"), human_size(self._seeking.source.size)]
-            facts += ["damaged"] if directory.damage else [] if directory.finished else ["unfinished"]
+            table = self._seeking.table
+            facts += [plural(len(table.offsets), "record"), human_size(self._seeking.source.size)]
+            facts += ["damaged"] if table.damage else [] if table.finished else ["unfinished"]
         return f"<Reader {', '.join(facts + ['closed'] * self._is_closed)}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -282,10 +282,10 @@ class Reader(Generic[T]):
             )
 
     def _start_seeking(self, source: Source) -> SeekingReader:
-        directory = accepted_directory(source, unfinished=self._may_be_unfinished)
-        if not (directory.finished or directory.damage or self._may_be_unfinished):
+        table = accepted_table(source, unfinished=self._may_be_unfinished)
+        if not (table.finished or table.damage or self._may_be_unfinished):
             warn_of_writer(self._name, 4)
-        self._seeking = SeekingReader(source, self._decoder, directory)
+        self._seeking = SeekingReader(source, self._decoder, table)
         return self._seeking
 
 
@@ -293,7 +293,7 @@ def as_stored(reader: Reader[Any]) -> tuple[str | None, SeekingReader]:
     """The name of its file, and its records as plain values, whatever its options are."""
     records = reader._indexed()
     return reader._name, SeekingReader(
-        records.source, plain_decoder(reader._options["limits"]), records.directory
+        records.source, plain_decoder(reader._options["limits"]), records.table
     )
 
 

@@ -13,18 +13,18 @@ from .._format.dtypes import Array
 from .._format.errors import DecodeError, Error
 from .._format.frames import HEADER_SIZE, RECORD
 from .._format.named import MADE_OF_TENSORS, SPARSE
+from .._frames.blob_reading import maps_for
+from .._frames.chain import Chain
+from .._frames.file_frame import FileFrame
+from .._frames.record_table import RecordTable, read_record_table
 from .._helpers.threads import in_order
+from .._lazy.fields import FieldDecoder
+from .._lazy.references import read_lazily
 from .._records.decoder import Around, RecordDecoder
 from .._records.frame import Frame, Place
 from .._records.layout import Header, parse_header
 from .._records.small_frames import Listed
-from .blob_reading import maps_for
-from .chain import Chain
-from .directory import Directory, read_directory
-from .fields import FieldDecoder
-from .file_frame import FileFrame
-from .lazy import read_lazily
-from .sources import Source
+from .._storage.sources import Source
 
 _FIRST_HEAD, _LARGEST_HEAD = 256, 16 << 10
 _RUN = 512  # records
@@ -34,25 +34,25 @@ _MOST_FETCHED = 16 << 20
 class SeekingReader:
     """What `Reader`, the datasets and the command all read a file through."""
 
-    def __init__(self, source: Source, decoder: RecordDecoder, directory: Directory | None = None) -> None:
+    def __init__(self, source: Source, decoder: RecordDecoder, table: RecordTable | None = None) -> None:
         self.source, self._decoder, self._maps = source, decoder, maps_for(source, decoder)
-        self.directory = directory or read_directory(source)
+        self.table = table or read_record_table(source)
         self._head_size = _FIRST_HEAD  # with `fields`: how much of each record is read at first
 
     def __len__(self) -> int:
-        if self.directory.damage:
-            raise copy.copy(self.directory.damage)
-        return len(self.directory.offsets)
+        if self.table.damage:
+            raise copy.copy(self.table.damage)
+        return len(self.table.offsets)
 
     def __iter__(self) -> Iterator[Any]:
         """Intact indexes that agree with each header prove as much as the chain, and let reads be planned."""
-        if self.directory.is_indexed and (self.source.is_remote or isinstance(self._decoder, FieldDecoder)):
+        if self.table.is_indexed and (self.source.is_remote or isinstance(self._decoder, FieldDecoder)):
             return self.between(0, len(self))
-        return Chain(self.source, self._maps).values(self._decoder, may_be_torn=bool(self.directory.torn))
+        return Chain(self.source, self._maps).values(self._decoder, may_be_torn=bool(self.table.torn))
 
     def read(self, index: SupportsIndex) -> Any:
         number = self.number(index)
-        offset, size = self.directory.offsets.item(number), self.directory.sizes.item(number)
+        offset, size = self.table.offsets.item(number), self.table.sizes.item(number)
         if isinstance(self._decoder, FieldDecoder):
             start = self.source.read(offset, min(size, self._head_size))
             return self._fields_of(self._decoder, number, start, size)
@@ -62,13 +62,13 @@ class SeekingReader:
 
     def take(self, indices: Iterable[SupportsIndex]) -> list[Any]:
         numbers = list(map(operator.index, indices))
-        if numbers and not 0 <= min(numbers) <= max(numbers) < len(self.directory.offsets):
+        if numbers and not 0 <= min(numbers) <= max(numbers) < len(self.table.offsets):
             numbers = list(map(self.number, numbers))
         return self.take_valid(np.array(numbers, np.int64))
 
     def take_valid(self, numbers: Array) -> list[Any]:
         """`take`, for numbers that are known to be in range."""
-        offsets, sizes = (column.take(numbers).tolist() for column in self.directory[:2])
+        offsets, sizes = (column.take(numbers).tolist() for column in self.table[:2])
         if isinstance(self._decoder, FieldDecoder):
             return self._take_fields(self._decoder, numbers.tolist(), offsets, sizes)
         found = []
@@ -92,7 +92,7 @@ class SeekingReader:
 
         A caller that frees each before it asks for the next stays in cache. The result keeps no file open.
         """
-        offsets, sizes = (column.take(numbers) for column in self.directory[:2])
+        offsets, sizes = (column.take(numbers) for column in self.table[:2])
         is_small = sizes.max() <= self.source.whole_frame and sizes.sum() <= _MOST_FETCHED
         if not is_small or self._maps or isinstance(self._decoder, FieldDecoder):
             return self.take_or_defer(numbers, around)
@@ -141,7 +141,7 @@ class SeekingReader:
     def number(self, index: SupportsIndex) -> int:
         """The index counted from the start. One that is out of range is an `IndexError`."""
         number = operator.index(index)
-        if 0 <= number < len(self.directory.offsets):  # even if damage hides the later ones
+        if 0 <= number < len(self.table.offsets):  # even if damage hides the later ones
             return number
         if not -len(self) <= number < 0:
             raise IndexError(f"the file has no record {number}: it holds {len(self)}")
@@ -149,12 +149,12 @@ class SeekingReader:
 
     def _runs(self, start: int, stop: int) -> Iterator[tuple[int, Array]]:
         """Runs of about as many bytes as are read in one piece, each with that size."""
-        offsets, most = self.directory.offsets, max(self.source.whole_frame, 1 << 20)
+        offsets, most = self.table.offsets, max(self.source.whole_frame, 1 << 20)
         while start < stop:
             end = min(max(start + 1, int(offsets.searchsorted(offsets[start] + most)) - 1), stop)
             end = end if self.source.is_remote else min(end, start + _RUN)
             yield (
-                offsets.item(end - 1) + self.directory.sizes.item(end - 1) - offsets.item(start),
+                offsets.item(end - 1) + self.table.sizes.item(end - 1) - offsets.item(start),
                 np.arange(start, end),
             )
             start = end
@@ -191,7 +191,7 @@ class SeekingReader:
         return self._decoder.listed(block, sizes, lambda at, data: self._frame(int(numbers[at]), data)).all()
 
     def _frame(self, number: int, data: Any = None, *, mapped: bool = True) -> FileFrame:
-        place, size = Place(self.directory.offsets.item(number), number), self.directory.sizes.item(number)
+        place, size = Place(self.table.offsets.item(number), number), self.table.sizes.item(number)
         with place:
             start = bytes(data[:HEADER_SIZE]) if data else self.source.read(place.offset, HEADER_SIZE)
             header = _listed_header(start, size)

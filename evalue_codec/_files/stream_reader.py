@@ -5,13 +5,13 @@ from typing import Any
 
 from .._format.errors import DecodeError, TruncatedError
 from .._format.limits import NO_LIMITS
+from .._frames.blob_reading import maps_for
+from .._frames.unfinished import cut_short
 from .._records.decoder import RecordDecoder
 from .._records.frame import Frame
 from .._records.position import Position
 from .._records.splitter import Splitter
-from .blob_reading import maps_for
-from .sources import Stream
-from .unfinished import cut_short
+from .._storage.sources import Stream
 
 
 class StreamReader(Iterator[Any]):

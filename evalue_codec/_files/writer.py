@@ -4,15 +4,15 @@ from collections.abc import Callable
 from typing import Any, Literal, Self
 
 from .._codec.registry import Registry
+from .._frames.frame_log import FrameLog, save_frames
 from .._helpers.exits import is_failure
 from .._helpers.interrupts import ignoring
 from .._helpers.public import public
 from .._records.encoder import Compress, RecordEncoder
-from .durability import Sync, check_sync
-from .frame_log import FrameLog
+from .._storage.destinations import output_for
+from .._storage.durability import Sync, check_sync
+from .._storage.locations import File, StorageOptions, TakesValues, refuse_other_formats, shown_file
 from .keeper import Keeper, Log, check_flush_every
-from .locations import File, StorageOptions, TakesValues, refuse_other_formats, shown_file
-from .saving import output_for, save_frames
 
 
 @public

@@ -1,5 +1,6 @@
 """A frame's constants, and the wording of its faults, shared by the frame schema and the run-time reader."""
 
+from . import foreign
 from .errors import ChecksumError, DecodeError, LimitError, UnsupportedError
 from .limits import Limits
 
@@ -16,15 +17,6 @@ WORTH_SHARING, WORTH_TWO_CORES = 64 << 10, 4 << 20  # bytes of blobs, in a messa
 SMALL_FRAME = 256 << 10
 """Up to this size, copying costs less than Python's calls, so a frame is built and read in one piece."""
 
-ZIP_MAGIC, NPY_MAGIC, LFS_POINTER = b"PK\x03\x04", b"\x93NUMPY", b"version https://git-lfs"
-_OTHER_FORMATS = {
-    ZIP_MAGIC: "a zip archive, such as .npz or torch.save's",
-    NPY_MAGIC: "a .npy file",
-    LFS_POINTER: "a Git LFS pointer; fetch the real file with `git lfs pull`",
-    b"\x1f\x8b": "a gzip file; decompress it first",
-    **{bytes([0x80, protocol]): "a pickle" for protocol in range(2, 6)},
-}
-
 
 def bad_magic(offset: int, start: bytes) -> DecodeError:
     return DecodeError(f"no frame starts here: expected {MAGIC.hex(' ')}, found {start[:4].hex(' ')}", offset)
@@ -32,7 +24,8 @@ def bad_magic(offset: int, start: bytes) -> DecodeError:
 
 def not_ev_file(start: bytes) -> DecodeError:
     """Make the error for a file that starts without the magic. It names the format, if that is known."""
-    known = next((what for magic, what in _OTHER_FORMATS.items() if start.startswith(magic)), None)
+    format = foreign.by_magic(start)
+    known = format and format.text
     if known is None and start[0] < 16:
         known = "a bare value, which is read with loads"
     return DecodeError(f"not a .ev file: it looks like {known}" if known else "not a .ev file", 0)

@@ -39,10 +39,10 @@ class TensorSpec(NamedTuple):
         return np.ndarray(self.shape, numpy_dtype(self.code), np.frombuffer(buffer, np.uint8), 0, strides)
 
     def __str__(self) -> str:
-        return describe(DTYPES[self.code].name, self.shape)
+        return tensor_text(DTYPES[self.code].name, self.shape)
 
 
-def describe(dtype_name: str, shape: Sequence[int]) -> str:
+def tensor_text(dtype_name: str, shape: Sequence[int]) -> str:
     return f"{dtype_name}[{','.join(map(str, shape))}]"
 
 

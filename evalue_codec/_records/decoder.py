@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypedDict, Unpack
 
 from .._codec.decoding import NO_NAMES, Framework, decoding_for, deferring, finished, structure_only
-from .._codec.registry import Registry, restore_for
+from .._codec.registry import Registry
+from .._codec.restoring import restore_for
 from .._format import frames
 from .._format.dtypes import Array
 from .._format.engine import Decoding, Wrap
@@ -98,7 +99,7 @@ class RecordDecoder:
             if not literal:
                 return in_blob(number, spec)
             self._check_claims(frame, [number])
-            return spec.over(_read_blob(frame, number))
+            return spec.over(frame.read_blobs([frame.head.blobs[number]])[0].raw())
 
         with frame.place:
             return _decode_head(
@@ -148,13 +149,8 @@ def plain_decoder(limits: Limits | None = None) -> RecordDecoder:
     return RecordDecoder(limits=limits, registry=NO_NAMES)
 
 
-def read_blob(frame: Frame, number: int) -> Array:
-    """One blob's raw bytes, verified. An error names its tensor."""
-    return read_blobs(frame, [number])[number]
-
-
 def read_blobs(frame: Frame, numbers: Sequence[int]) -> dict[int, Array]:
-    """Several at once, so that cores or requests can share the work."""
+    """Some blobs' raw bytes, verified. Cores or requests share the work, and an error names its tensor."""
     with frame.place:
         blobs = frame.read_blobs([frame.head.blobs[number] for number in numbers])
     raw = {}
@@ -176,10 +172,6 @@ def blame_tensor(frame: Frame, number: int, error: DecodeError) -> DecodeError:
     with contextlib.suppress(DecodeError):
         _decode_head(frame.head, structure_only(NO_LIMITS), fetch)
     return frame.place.locate(error)
-
-
-def _read_blob(frame: Frame, number: int) -> Array:
-    return frame.read_blobs([frame.head.blobs[number]])[0].raw()
 
 
 def _decode_head(head: FrameHead, decoding: Decoding, fetch: Fetch) -> Any:

@@ -14,7 +14,7 @@ from .._format import faults
 from .._format.dtypes import dtype_name, same_elements
 from .._format.engine import Lower, Lowerable, Tagged
 from .._format.errors import EncodeError, leave_item
-from .._format.layout import describe
+from .._format.layout import tensor_text
 from .._format.limits import MAX_DEPTH, Limits
 from .._format.named import MAPPINGS, content_and_attributes
 from .._format.paths import printable
@@ -307,4 +307,4 @@ def _same_tensor(a: Any, b: Any) -> bool:
 
 def _describe(tensor: Any) -> str:
     array = as_array(tensor)
-    return describe(dtype_name(array.dtype), array.shape)
+    return tensor_text(dtype_name(array.dtype), array.shape)

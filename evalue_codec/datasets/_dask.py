@@ -11,14 +11,14 @@ from typing import Any, Unpack
 import numpy as np
 
 from .._codec.registry import Registry
-from .._files.finding import Files, Pattern
-from .._files.locations import StorageOptions, local_path
 from .._files.reader import ReaderOptions
-from .._files.saving import save_frames
+from .._frames.frame_log import save_frames
 from .._helpers.extras import require
 from .._helpers.keywords import refuse_unknown
 from .._helpers.public import public
 from .._records.encoder import Compress, RecordEncoder
+from .._storage.finding import Files, Pattern
+from .._storage.locations import StorageOptions, local_path
 from ._naming import ShardNames
 from ._registrations import Registrations
 from ._shards import Shard, Shards

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any, Generic, SupportsIndex, Unpack, overload
 
 import numpy as np
 
-from .._files.finding import Files
 from .._files.reader import ReaderOptions, T
 from .._helpers.keywords import refuse_unknown
 from .._helpers.public import public
+from .._storage.finding import Files
 from ._order import plain_windows
 from ._shards import Shards, transformed
 

@@ -3,8 +3,8 @@
 import os
 import re
 
-from .._files.finding import Pattern, matching
-from .._files.locations import StorageOptions, local_path
+from .._storage.finding import Pattern, matching
+from .._storage.locations import StorageOptions, local_path
 
 _MOST_REMEMBERED = 1024
 _last_begun: dict[str, tuple[int, int]] = {}

@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
-from .._files.frame_log import CLOSED, FrameLog
-from .._files.locations import StorageOptions
-from .._files.outputs import Output
-from .._files.saving import output_for
+from .._frames.frame_log import CLOSED, FrameLog
 from .._records.encoder import EncodedFrame
 from .._records.small_frames import Backlog
+from .._storage.destinations import output_for
+from .._storage.locations import StorageOptions
+from .._storage.outputs import Output
 from ._naming import ShardNames
 
 

@@ -5,13 +5,13 @@ import errno
 from typing import Literal
 
 from .._codec.registry import Registry
-from .._files.directory import runs_from_end
-from .._files.finding import Pattern
-from .._files.locations import StorageOptions, local_path, refuse_other_formats, without_secrets
-from .._files.opening import open_seekable
 from .._files.writer import BaseWriter, Writer
+from .._frames.record_table import runs_from_end
 from .._helpers.public import public
 from .._records.encoder import Compress, RecordEncoder
+from .._storage.finding import Pattern
+from .._storage.locations import StorageOptions, local_path, refuse_other_formats, without_secrets
+from .._storage.opening import open_seekable
 from ._naming import ShardNames
 from ._shard_log import ShardLog
 

@@ -18,22 +18,23 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from .._files.directory import Directory
-from .._files.fields import decoder_for
-from .._files.finding import Files, find_files
-from .._files.locations import is_url, local_path, without_secrets
-from .._files.opening import open_seekable
-from .._files.retrying import Refusal, changed
+from .._files.numbering import Numbering
 from .._files.seeking_reader import SeekingReader
-from .._files.sources import Source
-from .._files.unfinished import accepted_directory, warn_of_writer
 from .._format.dtypes import Array
 from .._format.errors import Error, TruncatedError
 from .._format.faults import plural
 from .._format.paths import printable
+from .._frames.record_table import RecordTable
+from .._frames.unfinished import accepted_table, warn_of_writer
 from .._helpers.forks import ForkAware
 from .._helpers.threads import in_order
+from .._lazy.fields import decoder_for
 from .._records.decoder import RecordDecoder
+from .._storage.finding import Files, find_files
+from .._storage.locations import is_url, local_path, without_secrets
+from .._storage.opening import open_seekable
+from .._storage.retrying import Refusal, changed
+from .._storage.sources import Source
 from ._registrations import Registrations
 
 T = TypeVar("T")
@@ -61,7 +62,7 @@ class Shard:
         self.shown = without_secrets(path)
         self.seal: Seal | None = None
         self.had_writer = False  # when it was sealed
-        self._known: tuple[Any, Directory] | None = None
+        self._known: tuple[Any, RecordTable] | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_known": None}
@@ -79,10 +80,10 @@ class Shard:
             direct = source.for_indexes()
             if direct is not source:
                 with contextlib.suppress(Refusal):  # a server that has no ranges is why some use a cache
-                    self._known = None, self._seal(direct).directory
+                    self._known = None, self._seal(direct).table
                     return None
             reader = self._seal(source)
-            self._known = (source.size, source.version), reader.directory
+            self._known = (source.size, source.version), reader.table
             return reader
         except BaseException:
             source.close()
@@ -96,7 +97,7 @@ class Shard:
                 return SeekingReader(source, self._decoder(), self._known[1])
             reader = SeekingReader(source, self._decoder())
             self._require_unchanged(reader)
-            self._known = version, reader.directory
+            self._known = version, reader.table
             return reader
         except BaseException:
             source.close()
@@ -125,8 +126,8 @@ class Shard:
 
     def _seal(self, source: Source) -> SeekingReader:
         had_writer = source.has_writer()
-        directory = accepted_directory(source, unfinished=self._options.get("unfinished", False))
-        reader = SeekingReader(source, self._decoder(), directory)
+        table = accepted_table(source, unfinished=self._options.get("unfinished", False))
+        reader = SeekingReader(source, self._decoder(), table)
         count = len(reader)
         self.had_writer = had_writer or source.has_writer()
         self.seal = Seal(count, source.size, _content(reader, count), source.version, socket.gethostname())
@@ -148,7 +149,7 @@ class Shard:
 
 
 def _content(reader: SeekingReader, count: int) -> bytes:
-    offsets, sizes = (column[:count].astype(np.int64) for column in reader.directory[:2])
+    offsets, sizes = (column[:count].astype(np.int64) for column in reader.table[:2])
     checksum = reader.source.read(int(offsets[-1] + sizes[-1]) - 4, 4) if count else b""
     return hashlib.blake2b(sizes.tobytes() + checksum, digest_size=16).digest()
 
@@ -165,8 +166,8 @@ class Shards(ForkAware):
         opening = [(0, functools.partial(shard.naming, self._seal, shard)) for shard in self.all]
         collections.deque(in_order(opening, side_by_side=self.is_remote), 0)
         self.seals = [shard.seal for shard in self.all if shard.seal]
-        self.starts = np.cumsum([0, *(seal.records for seal in self.seals)])
-        self.count = int(self.starts[-1])
+        self._numbering = Numbering(seal.records for seal in self.seals)
+        self.count = self._numbering.count
         self.mean_size = sum(seal.size for seal in self.seals) // (self.count or 1) or 1
         has_fields = options.get("fields") is not None
         self._reads_singly = self.mean_size >= 32 << 10 and not (self.is_remote or has_fields)
@@ -209,8 +210,9 @@ class Shards(ForkAware):
             )
 
     def read(self, number: int) -> Any:
-        shard = self.all[at := int(self.starts.searchsorted(number, "right")) - 1]
-        return shard.naming(lambda: self._reader(shard).read(number - self.starts.item(at)))
+        file, inside = self._numbering.locate(number)
+        shard = self.all[file]
+        return shard.naming(lambda: self._reader(shard).read(inside))
 
     def take(self, numbers: Array) -> list[Any]:
         return list(next(self.take_each([numbers], self.count or 1)))
@@ -230,15 +232,17 @@ class Shards(ForkAware):
 
     def _parts(self, numbers: Array, most: int) -> dict[int, tuple[int, Callable[[], Any]]]:
         """Cut sorted numbers by shard, or if remote by run. Give each part's bytes and job, by its start."""
-        owners = self.starts.searchsorted(numbers, "right") - 1
+        owners = self._numbering.files_of(numbers)
         is_first = np.diff(owners, prepend=-1) != 0
         if self.is_remote and most < self.count:
             is_first |= np.diff(numbers, prepend=0) != 1
         parts: dict[int, tuple[int, Callable[[], Any]]] = {}
         for start, end in itertools.pairwise([*np.flatnonzero(is_first).tolist(), len(numbers)]):
-            shard, seal = self.all[at := owners[start]], self.seals[at]
+            at = owners[start]
+            shard = self.all[at]
+            seal = self.seals[at]
             for first in range(start, end, most):
-                part = numbers[first : min(first + most, end)] - self.starts[at]
+                part = numbers[first : min(first + most, end)] - self._numbering.starts[at]
                 job = functools.partial(shard.naming, self._take, shard, part)
                 parts[first] = len(part) * (seal.size // seal.records), job
         return parts

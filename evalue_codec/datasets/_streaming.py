@@ -7,12 +7,12 @@ import typing
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Unpack, overload
 
-from .._files.finding import Files
 from .._files.reader import ReaderOptions, T
 from .._format.dtypes import Array
 from .._helpers.extras import require
 from .._helpers.keywords import refuse_unknown
 from .._helpers.public import public
+from .._storage.finding import Files
 from ._board import Board, is_in_job
 from ._loaders import calling_accelerate, calling_loader
 from ._order import Shuffle, plain_windows, share, share_in_batches

@@ -9,7 +9,7 @@ from PIL import Image
 
 import evalue_codec as ev
 from tests import everyday
-from tests.frames import build_frame, finished
+from tests.frame_bytes import build_frame, finished
 from tools.vectors.names import named
 
 

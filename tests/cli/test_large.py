@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 import evalue_codec as ev
 from evalue_codec import _cli
 from evalue_codec._describing.statistics import statistics
-from evalue_codec._files import streaming
+from evalue_codec._lazy import in_pieces as streaming
 from tests.helpers import assert_same, flipped
 
 W = np.random.default_rng(0).standard_normal((3000, 4000), "f4")  # 48 MB

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import evalue_codec as ev
-from tests.frames import build_frame, finished
+from tests.frame_bytes import build_frame, finished
 from tests.helpers import flipped, saved, written
 
 NUMBERS = written(range(4))  # each frame is 64 bytes

@@ -15,8 +15,8 @@ from fsspec.implementations.arrow import ArrowFSWrapper
 from torch.utils.data import DataLoader
 
 import evalue_codec as ev
-from evalue_codec._files import remote
 from evalue_codec._helpers import threads
+from evalue_codec._storage import remote
 from evalue_codec.datasets import RecordDataset, ShardWriter, StreamingDataset
 from tests.helpers import assert_same, flipped, saved, written
 from tests.web import s3_server, serving

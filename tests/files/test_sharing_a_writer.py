@@ -13,7 +13,7 @@ import pytest
 import torch
 
 import evalue_codec as ev
-from evalue_codec._files import durability
+from evalue_codec._storage import durability
 from tests.helpers import run_python
 
 OPENERS = {

@@ -18,7 +18,7 @@ import trustme
 
 import evalue_codec as ev
 from evalue_codec.ipc import _sending
-from tests.frames import build_frame
+from tests.frame_bytes import build_frame
 from tests.helpers import run_python, saved
 from tests.interrupts import at_every_moment
 

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 import evalue_codec as ev
 from evalue_codec import _convert
-from evalue_codec._files.sources import FileObjectSource
+from evalue_codec._storage.sources import FileObjectSource
 from tests.cli.conftest import evalue  # noqa: F401 - a fixture
 from tests.helpers import fingerprint
 
@@ -183,7 +183,7 @@ def stored(table, format, rows):
 
 
 def converted(data, format):
-    records = _convert.read(format, FileObjectSource(io.BytesIO(data)), _convert.ReadOptions(ev.Limits()))
+    records = _convert.read(format, FileObjectSource(io.BytesIO(data)), _convert.ForeignOptions(ev.Limits()))
     found = [ev.loads(ev.dumps(record)) for record in records]
     assert len(found) == len(records)
     return found

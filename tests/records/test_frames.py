@@ -22,7 +22,7 @@ from evalue_codec._records.splitter import Splitter
 from evalue_codec.schema import value as schema
 from evalue_codec.schema.frame import parse_frame
 from tests import strategies
-from tests.frames import build_frame, finished
+from tests.frame_bytes import build_frame, finished
 from tests.helpers import Pipe, assert_same, flipped, outcome, saved
 
 blob_sizes = st.lists(st.integers(4090, 4165) | st.just(300_000), max_size=3)

@@ -4,7 +4,7 @@ import zlib
 import numpy as np
 
 import evalue_codec as ev
-from tests.frames import build_frame, build_index, finished
+from tests.frame_bytes import build_frame, build_index, finished
 from tests.helpers import flipped, saved, written
 
 from .forms import invalid, valid

@@ -1,8 +1,8 @@
 """What a part of a registered object comes back as, when it is read without the rest."""
 
-from collections.abc import Callable
 from typing import Any
 
+from ..restoring import Restore
 from .nodes import (
     Check,
     Entries,
@@ -17,8 +17,6 @@ from .nodes import (
     Union,
     VariadicRow,
 )
-
-Restore = Callable[[Any], Any]
 
 
 def is_validated_whole(check: Any) -> bool:

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._codec.codec import dumps
-from ..._files.streaming import read_tensors
 from ..._format.dtypes import numpy_dtype
 from ..._format.paths import quoted
+from ..._lazy.in_pieces import read_tensors
 from . import BATCH_BYTES, arrow, scalars
 from .plans import EMPTY, KEY, PLAIN, Lose, Plan, Planner, has_encoded, is_native
 

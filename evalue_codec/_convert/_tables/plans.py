@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from ..._files.lazy import TensorRef, spec_of
 from ..._format.dtypes import DTYPES, code_of
 from ..._format.layout import order_of
 from ..._format.named import Named
 from ..._format.tags import is_int64
+from ..._lazy.references import TensorRef, spec_of
 from ..._values.tree import is_flat
 from . import scalars
 

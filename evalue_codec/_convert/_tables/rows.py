@@ -11,7 +11,7 @@ from ..._codec.codec import loads
 from ..._codec.decoding import NO_NAMES
 from ..._format.paths import quoted
 from ..._helpers.interrupts import ignoring
-from .. import ReadOptions, UserError
+from .. import ForeignOptions, UserError
 from .._fitting import laid_out
 from . import arrow, scalars, tensors
 from .arrays import cut, flattened, is_list, is_number, picked, validity
@@ -21,7 +21,7 @@ _ABSENT = object()
 _ROWS = 4096  # at a time, since objects take many times the memory of columns
 
 
-def rows_of(batches: Iterable[Any], options: ReadOptions) -> Iterator[Any]:
+def rows_of(batches: Iterable[Any], options: ForeignOptions) -> Iterator[Any]:
     """Give the records of some batches. Other programs' columns have no plans, and go by their types."""
     reader = _ColumnReader(options)
     for whole in batches:
@@ -49,7 +49,7 @@ def _plan_in(field: Any) -> Plan:
 class _ColumnReader:
     """Turns arrays into lists of values. A plan counts only where it still fits its column's type."""
 
-    def __init__(self, options: ReadOptions) -> None:
+    def __init__(self, options: ForeignOptions) -> None:
         self._options = options
 
     def dicts(self, arrays: list[Any], fields: list[Any], plans: list[Plan], count: int) -> list[Any]:

@@ -1,0 +1,267 @@
+"""Compares two values, path by path."""
+
+import itertools
+import math
+import operator
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from .._codec.sparse_tensor import SparseTensor, from_parts, parts_of
+from .._format import sparse_layouts
+from .._format.dtypes import FLOAT4_PAIR, Array, code_of, dtype_name
+from .._format.layout import layout_name, order_of, tensor_text
+from .._format.named import Named
+from .._format.paths import Steps, format_path, printable
+from .._format.tags import is_int64
+from .._format.text import brief
+from .._helpers.public import public
+from .._lazy.references import TensorRef, spec_of
+from .._values.arrays import as_numbers, widened
+from .._values.tree import MISSING, attributes, is_flat, is_leaf, leaves, unnamed, walk
+from ..ops._coordinates import aligned
+from .numbers import Tolerance, distance
+from .rules import Rules
+
+Kind = Literal["missing", "type", "dtype", "shape", "layout", "values"]
+_CONTEXT = 20  # characters
+_DENSE = (np.ndarray, TensorRef)
+_TENSORS = (*_DENSE, SparseTensor)
+
+
+@public
+@dataclass(frozen=True, slots=True)
+class Difference:
+    """One way in which two values differ at one path.
+
+    Attributes:
+        path: Where, as `evalue get` takes it.
+        kind: "missing", "type", "dtype", "shape", "layout" or "values".
+        first, second: The two sides as text, or None for one that is missing. For "values" they are the
+            elements with the largest error.
+        max_error, index: That error, among the elements over the tolerance, and where in the tensor it is.
+        share: What part of the elements is over the tolerance.
+        cosine: The cosine similarity of the finite elements.
+        record: The number of the record or the call, where there are several.
+        snr: The signal-to-noise ratio of the finite elements in dB, with the first side as the signal.
+    """
+
+    path: str
+    kind: Kind
+    first: str | None
+    second: str | None
+    max_error: float | None = None
+    index: tuple[int, ...] | None = None
+    share: float | None = None
+    cosine: float | None = None
+    record: int | None = None
+    snr: float | None = None
+
+    def __str__(self) -> str:
+        record = "" if self.record is None else f"record {self.record}: "
+        return f"{record}{self.path}: {self.kind}: {', '.join(facts_of(self))}"
+
+
+def facts_of(found: Difference) -> list[str]:
+    """The two sides, and then what was measured, each as a short text."""
+    if found.kind == "missing":
+        side = printable(found.first or found.second or "")
+        return [f"only in the {'second' if found.first is None else 'first'}: {side}"]
+    facts = [
+        printable(f"{found.first} vs {found.second}") + (f" at {list(found.index)}" if found.index else "")
+    ]
+    if found.max_error is not None:
+        facts.append(f"max error {found.max_error:.3g}")
+    if found.index and found.share is not None:
+        facts.append(f"{100 * found.share:.3g}% over tolerance")
+    if found.index and found.cosine is not None:
+        facts.append(f"cosine {found.cosine:.6f}")
+    if found.index and found.snr is not None and math.isfinite(found.snr):
+        facts.append(f"SNR {found.snr:.1f} dB")
+    return facts
+
+
+def differences(a: Any, b: Any, rules: Rules) -> Iterator[Difference]:
+    """Find the differences between two values that are already plain, as decoded ones are."""
+    if "containers" in rules.ignored:
+        pairs = _across_containers(a, b, ())
+    else:
+        pairs = walk(a, b, enter=lambda x, y: type_name(x) == type_name(y) and not _are_same_rows(x, y))
+    for steps, nodes in pairs:
+        yield from _node_differences(nodes[0], nodes[1], rules, steps)
+
+
+def _are_same_rows(a: Any, b: Any) -> bool:
+    """A quick look at long lists of numbers, which mostly are."""
+    return is_flat(a) and is_flat(b) and a == b and list(map(type, a)) == list(map(type, b))
+
+
+def _across_containers(a: Any, b: Any, steps: Steps) -> Iterator[tuple[Steps, tuple[Any, ...]]]:
+    """Dicts with a key in common go by key, and all else by the order of its leaves, without the Nones."""
+    a, b = unnamed(a), unnamed(b)
+    if isinstance(a, dict) and isinstance(b, dict) and a.keys() & b.keys():
+        for key in a | b:
+            yield from _across_containers(a.get(key, MISSING), b.get(key, MISSING), (*steps, key))
+        return
+    if isinstance(a, list | tuple) and isinstance(b, list | tuple) and _is_alike_in_parts(a, b):
+        for index, items in enumerate(zip(a, b, strict=True)):
+            yield from _across_containers(items[0], items[1], (*steps, index))
+        return
+    if any(isinstance(side, _DENSE) for side in (a, b)):
+        a, b = (side if (array := as_numbers(side)) is None else array for side in (a, b))
+    sides = [
+        [found for found in leaves(side) if found[1] is not None and found[1] is not MISSING]
+        for side in (a, b)
+    ]
+    for (first, x), (second, y) in itertools.zip_longest(*sides, fillvalue=((), MISSING)):
+        telling = max(
+            first, second, key=lambda path: (any(isinstance(step, str) for step in path), len(path))
+        )
+        yield (*steps, *telling), (x, y)
+
+
+def _is_alike_in_parts(a: Any, b: Any) -> bool:
+    """Whether both are as long, and are rows of dicts, whose keys say more than their order does."""
+    return len(a) == len(b) and any(
+        isinstance(unnamed(x), dict) and isinstance(unnamed(y), dict) for x, y in zip(a, b, strict=True)
+    )
+
+
+def _node_differences(a: Any, b: Any, rules: Rules, steps: Steps) -> Iterator[Difference]:
+    if "dtype" in rules.ignored and type(a) is not type(b):
+        a, b = (np.asarray(side) if _is_number(side) else side for side in (a, b))
+    if a is MISSING or b is MISSING:
+        first, second = (None if side is MISSING else type_name(side) for side in (a, b))
+        yield Difference(format_path(steps), "missing", first, second)
+    elif isinstance(a, _TENSORS) and isinstance(b, _TENSORS):
+        yield from _tensor_differences(a, b, rules, format_path(steps))
+    elif isinstance(a, np.generic) and isinstance(b, np.generic):
+        yield from _tensor_differences(np.asarray(a), np.asarray(b), rules, format_path(steps))
+    elif type_name(a) != type_name(b):
+        yield Difference(format_path(steps), "type", type_name(a), type_name(b))
+    elif is_leaf(a) and a != b:
+        yield from _scalar_differences(
+            a, b, rules.tolerance("" if type(a) is int else "float64"), format_path(steps)
+        )
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, bool | float | complex | np.generic) or is_int64(value)
+
+
+def _scalar_differences(a: Any, b: Any, tolerance: Tolerance, path: str) -> Iterator[Difference]:
+    found = Difference(path, "values", *_where_they_part(a, b), index=(), share=1.0)
+    if type(a) is int:
+        error, size = (number if number.bit_length() < 1000 else math.inf for number in (abs(a - b), abs(b)))
+        if error == math.inf or error > tolerance.atol + (tolerance.rtol and tolerance.rtol * size):
+            yield replace(found, max_error=error)
+    elif isinstance(a, float | complex):
+        if (measured := distance(np.array(a), np.array(b), tolerance)).over:
+            yield replace(found, max_error=measured.max_error)
+    else:
+        yield found
+
+
+def _where_they_part(a: Any, b: Any) -> tuple[str, str]:
+    """Two short texts. Long strings are shown from just before the first place at which they differ."""
+    if type(a) is not type(b) or not isinstance(a, str | bytes):
+        return brief(a), brief(b)
+    at = sum(itertools.takewhile(bool, map(operator.eq, a, b)))
+    if at < 2 * _CONTEXT:
+        return brief(a), brief(b)
+    start = at - _CONTEXT
+    return f"…{brief(a[start:])}", f"…{brief(b[start:])} (they part at {at})"
+
+
+def _tensor_differences(a: Any, b: Any, rules: Rules, path: str) -> Iterator[Difference]:
+    dtypes, layout_names = (dtype_name(a.dtype), dtype_name(b.dtype)), (_layout(a), _layout(b))
+    families = {
+        (side.dtype.kind in "TO" and side.dtype.kind, code_of(side.dtype) == FLOAT4_PAIR) for side in (a, b)
+    }
+    if dtypes[0] != dtypes[1] and ("dtype" not in rules.ignored or len(families) > 1):
+        yield Difference(path, "dtype", *dtypes)
+    if a.shape != b.shape:
+        yield Difference(path, "shape", tensor_text("", a.shape), tensor_text("", b.shape))
+        return
+    if layout_names[0] != layout_names[1] and "layout" not in rules.ignored:
+        yield Difference(path, "layout", *layout_names)
+    tolerance = rules.tolerance(*dtypes)
+    if len(families) > 1 or not math.prod(a.shape):
+        return
+    if a.dtype.kind in "TO":
+        yield from _string_differences(a, b, path)
+    elif isinstance(a, _DENSE) and isinstance(b, _DENSE):
+        yield from _value_differences(a, b, tolerance, path)
+    else:
+        yield from _sparse_differences(a, b, tolerance, path)
+
+
+def _value_differences(a: Any, b: Any, tolerance: Tolerance, path: str) -> Iterator[Difference]:
+    if code_of(a.dtype) == FLOAT4_PAIR:
+        a, b = widened(np.asarray(a)), widened(np.asarray(b))
+    over, max_error, index, (first, second), cosine, snr = distance(a, b, tolerance)
+    if over:
+        yield Difference(
+            path,
+            "values",
+            str(first),
+            str(second),
+            max_error,
+            index,
+            over / math.prod(a.shape),
+            cosine,
+            snr=snr,
+        )
+
+
+def _string_differences(a: Array, b: Array, path: str) -> Iterator[Difference]:
+    if len(places := np.argwhere(a != b)):
+        index = tuple(map(int, places[0]))
+        yield Difference(
+            path, "values", *_where_they_part(a[index], b[index]), index=index, share=len(places) / a.size
+        )
+
+
+def _sparse_differences(a: Any, b: Any, tolerance: Tolerance, path: str) -> Iterator[Difference]:
+    """Compare at the positions that either side stores, and never expand the shape."""
+    first, second = aligned(*map(_summable, (a, b)))
+    positions = np.concatenate([first.indices[0], second.indices[0]], axis=1)
+    zeros = np.zeros_like(second.values, first.values.dtype), np.zeros_like(first.values, second.values.dtype)
+    stored, x = sparse_layouts.sum_duplicates(positions, np.concatenate([first.values, zeros[0]]))
+    _, y = sparse_layouts.sum_duplicates(positions, np.concatenate([zeros[1], second.values]))
+    for found in _value_differences(x, y, tolerance, path):
+        assert found.index and found.share
+        index = (*map(int, stored[:, found.index[0]]), *found.index[1:])
+        yield replace(found, index=index, share=found.share * x.size / math.prod(a.shape))
+
+
+def _summable(tensor: Any) -> SparseTensor:
+    if isinstance(tensor, _DENSE):
+        return SparseTensor.from_dense(widened(np.asarray(tensor)))
+    parts = sparse_layouts.to_coo(parts_of(tensor))
+    values = widened(parts.values)
+    return from_parts(
+        sparse_layouts.coo(parts.shape + values.shape[parts.values.ndim :], parts.indices[0], values)
+    )
+
+
+def _layout(tensor: Any) -> str:
+    if isinstance(tensor, SparseTensor):
+        return tensor.layout
+    return layout_name(spec_of(tensor).order if isinstance(tensor, TensorRef) else order_of(tensor))
+
+
+def type_name(value: Any) -> str:
+    if isinstance(value, _TENSORS):
+        return tensor_text(dtype_name(value.dtype), value.shape)
+    if isinstance(value, np.generic):
+        return f"{dtype_name(value.dtype)} scalar"
+    if isinstance(value, Named):
+        # A structured array's dtype and shape show in its columns.
+        facts = [
+            f"{key}={item}" for key, item in attributes(value).items() if is_leaf(item) and item is not None
+        ]
+        return printable(" ".join(["Named", value.name[:80], *sorted(facts)]))
+    return "None" if value is None else type(value).__name__

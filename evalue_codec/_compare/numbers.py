@@ -1,0 +1,112 @@
+"""How far apart the elements of two arrays are."""
+
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._format.dtypes import Array
+from .._format.layout import Shape
+from .._lazy.in_pieces import converted
+from .._lazy.references import TensorRef, pieces_of, spec_of
+from .._values.arrays import widened
+
+_CHUNK = 1 << 18  # elements; bounds the memory that widening takes
+
+
+class Tolerance(NamedTuple):
+    rtol: float
+    atol: float
+
+
+class Distance(NamedTuple):
+    over: int  # how many elements are over the tolerance
+    max_error: Any  # the largest error among those
+    place: tuple[int, ...]  # the index of that element
+    elements: tuple[Any, Any]  # there, on both sides
+    cosine: float | None
+    snr: float  # in dB, with the first tensor as the signal
+
+
+def order_for(*tensors: Any) -> Shape | None:
+    """The dim order in which to go through some tensors together: that of the first which is in a file."""
+    return next((spec_of(tensor).order for tensor in tensors if isinstance(tensor, TensorRef)), None)
+
+
+def chunks(tensor: Any, order: Shape | None = None) -> Iterator[Array]:
+    """The elements in a dim order, a part at a time, in dtypes that numpy can compute with."""
+    if isinstance(tensor, TensorRef):
+        pieces = pieces_of(converted(tensor, order), _CHUNK * tensor.dtype.itemsize)
+        yield from (widened(piece.view(tensor.dtype)).reshape(-1) for piece in pieces)
+        return
+    array = tensor.transpose(order) if order else tensor
+    flat = array.reshape(-1) if array.flags.c_contiguous else array.flat
+    for start in range(0, array.size, _CHUNK):
+        yield widened(flat[start : start + _CHUNK]).reshape(-1)
+
+
+def distance(a: Any, b: Any, tolerance: Tolerance) -> Distance:
+    over, max_error, position, elements, seen, sums, order = 0, 0, 0, (0, 0), 0, np.zeros(4), order_for(a, b)
+    with np.errstate(all="ignore"):
+        for x, y in zip(chunks(a, order), chunks(b, order), strict=True):
+            seen, wide_x = seen + len(x), x.astype(np.result_type(x, np.float64))
+            if (
+                x.dtype == y.dtype
+                and (x == y).all()
+                and math.isfinite(energy := np.vdot(wide_x, wide_x).real)
+            ):
+                sums[:3] += energy
+                continue
+            errors = _errors(x, y, wide_x, wide_y := y.astype(np.result_type(y, np.float64)))
+            allowed = tolerance.atol + tolerance.rtol * np.where(np.isfinite(wide_y), np.abs(wide_y), 0)
+            places = np.flatnonzero(errors > allowed)
+            if len(places) and errors.item(worst := places[errors[places].argmax()]) > max_error:
+                max_error = errors.item(worst)
+                position = seen - len(x) + int(worst)
+                elements = (x[worst], y[worst])
+            over += len(places)
+            sums += _products(wide_x, wide_y)
+        cosine = float(sums[0] / np.sqrt(sums[1]) / np.sqrt(sums[2]))
+    bounded = max(-1.0, min(cosine, 1.0)) if math.isfinite(cosine) else None
+    return Distance(
+        over, max_error, _index_of(position, a.shape, order), elements, bounded, decibels(sums[1], sums[3])
+    )
+
+
+def _index_of(position: int, shape: Shape, order: Shape | None) -> tuple[int, ...]:
+    axes = order or range(len(shape))
+    places = np.unravel_index(position, [shape[axis] or 1 for axis in axes]) if shape else ()
+    return tuple(int(places[place]) for place in np.argsort(axes))
+
+
+def decibels(signal: float, noise: float) -> float:
+    """The ratio of two sums of squares. Equal tensors agree perfectly, all-zero ones too."""
+    if not noise or not signal or math.isinf(noise):
+        return -math.inf if noise else math.inf
+    return 10 * (math.log10(signal) - math.log10(noise))
+
+
+def _errors(x: Array, y: Array, wide_x: Array, wide_y: Array) -> Array:
+    """Exact between integers. NaN is no distance from NaN, and infinitely far from all else."""
+    is_whole = [part.dtype.kind in "biu" for part in (x, y)]
+    errors: Array
+    if all(is_whole) and np.result_type(x, y).kind == "f":  # uint64 against a signed type
+        errors = np.abs(x.astype(object) - y.astype(object))
+    elif all(is_whole):
+        errors = np.maximum(x, y).astype(np.uint64) - np.minimum(x, y).astype(np.uint64)
+    else:
+        errors = np.nan_to_num(np.abs(wide_x - wide_y), nan=np.inf, posinf=np.inf)
+        errors[(wide_x == wide_y) | (np.isnan(wide_x) & np.isnan(wide_y))] = 0
+        for at in np.flatnonzero((errors == 0) & (np.abs(wide_x) >= 2**53)) if any(is_whole) else ():
+            errors[at] = abs(int(x[at].real) - int(y[at].real))  # float64 may have rounded the integer
+    return errors
+
+
+def _products(x: Array, y: Array) -> list[float]:
+    finite = np.isfinite(x) & np.isfinite(y)
+    x, y = (x, y) if finite.all() else (x[finite], y[finite])
+    errors = x - y
+    return [
+        float(np.vdot(first, second).real) for first, second in ((x, y), (x, x), (y, y), (errors, errors))
+    ]

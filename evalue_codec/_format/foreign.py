@@ -1,0 +1,55 @@
+"""Every other format that this package knows of: how a file of it is told, and what the command can do."""
+
+from typing import NamedTuple
+
+LFS_POINTER = b"version https://git-lfs"
+ZIP_MAGIC = b"PK\x03\x04"
+
+
+class Format(NamedTuple):
+    """One format. The module of its name in `_convert/` reads and writes it, if `is_converted`."""
+
+    name: str
+    suffixes: tuple[str, ...] = ()
+    magics: tuple[bytes, ...] = ()  # that its files start with
+    text: str = ""  # for an error that says what a file looks like
+    is_converted: bool = True
+    holds_many: bool = False  # records
+    is_table: bool = False  # whether it is written by `write_all`, and holds any value
+    in_pieces: bool = False  # whether its `write` takes tensors that are still in their file
+    is_plain: bool = False  # whether its `read` gives values just as a .ev file would
+
+
+FORMATS = (
+    Format("npy", (".npy",), (b"\x93NUMPY",), "a .npy file", in_pieces=True),
+    Format("npz", (".npz",), (ZIP_MAGIC,), "a zip archive, such as .npz or torch.save's", in_pieces=True),
+    Format("safetensors", (".safetensors",), in_pieces=True),
+    Format("pt", (".pt", ".pth")),
+    Format("onnx", (".pb",)),
+    Format("json", (".json",), in_pieces=True),
+    Format("jsonl", (".jsonl", ".ndjson"), holds_many=True, in_pieces=True),
+    Format("parquet", (".parquet",), (b"PAR1",), "a Parquet file", holds_many=True, is_table=True),
+    Format("arrow", (".arrow", ".feather"), (b"ARROW1",), "an Arrow file", holds_many=True, is_table=True),
+    Format("bin", (".bin", ".raw")),
+    Format("bpte", (".bpte",), holds_many=True),
+    Format("value", is_plain=True),  # what `ev.dumps` gives
+    Format("executorch", is_plain=True),
+    Format("pickle", (".pkl", ".pickle"), tuple(b"\x80%c" % n for n in range(2, 6)), "a pickle", False),
+    Format("gzip", (), (b"\x1f\x8b",), "a gzip file; decompress it first", False),
+    Format("lfs", (), (LFS_POINTER,), "a Git LFS pointer; fetch the real file with `git lfs pull`", False),
+    Format("others", (".onnx", ".gguf", ".h5", ".hdf5", ".pte", ".csv"), is_converted=False),
+)
+
+EV = Format("ev", (".ev",), holds_many=True)
+CONVERTED = {format.name: format for format in (EV, *FORMATS) if format.is_converted}
+"""What the command reads and writes, by name."""
+
+
+def by_suffix(suffix: str) -> Format | None:
+    """The other format whose names end so."""
+    return next((format for format in FORMATS if suffix.lower() in format.suffixes), None)
+
+
+def by_magic(start: bytes) -> Format | None:
+    """The other format whose files start so."""
+    return next((format for format in FORMATS if start.startswith(format.magics)), None)

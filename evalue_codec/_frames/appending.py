@@ -1,0 +1,50 @@
+"""Makes a file ready for more records."""
+
+import warnings
+
+from .._format.errors import UnfinishedWarning
+from .._format.faults import plural
+from .._records.index import Sizes, index_frame
+from .._storage.outputs import Output
+from .._storage.sources import FileObjectSource, Source
+from .chain import Chain
+from .record_table import end_of_last_index
+
+
+def prepare_append(output: Output) -> int:
+    """Finish what an earlier writer left unfinished, seek to the end, and return where that is.
+
+    That writer's records get an index of their own now, so that the next append need not verify them again.
+    """
+    file = output.file
+    if not (file.seekable() and file.readable()):
+        raise ValueError("mode 'a' needs a regular file, or a file object that can also read and seek")
+    file.seek(0)
+    source = FileObjectSource(file)
+    end, unlisted = _check_unlisted(source, end_of_last_index(source))
+    if end < source.size:
+        torn = plural(source.size - end, "byte")
+        warnings.warn(f"cutting {torn} of an incomplete frame from the end of the file", UnfinishedWarning, 6)
+        file.truncate(end)
+    file.seek(end)
+    if unlisted:
+        output.write(index_frame(unlisted, end))
+        output.end_frame()
+    return int(file.tell())
+
+
+def _check_unlisted(source: Source, start: int) -> tuple[int, Sizes]:
+    """Where the complete frames end, and the sizes of those that no index lists. Raise if one is damaged."""
+    chain = Chain(source)
+    chain.position.offset = start
+    for _ in chain:
+        pass
+    end = chain.position.offset
+    unlisted = chain.position.unlisted
+    again = Chain(source)
+    again.position.offset = end - sum(unlisted)
+    for _ in unlisted:
+        frame = again.next_record(whole=True)
+        for error in frame.damage() if frame else ():
+            raise error
+    return end, unlisted

@@ -1,0 +1,103 @@
+"""Brings a frame's blobs into memory: read and checksummed, or mapped."""
+
+import mmap
+import os
+import threading
+from collections.abc import Sequence
+
+import numpy as np
+from zlib_ng.zlib_ng import crc32, crc32_combine
+
+from .._codec.engine import ENGINE
+from .._format import faults
+from .._format.dtypes import Array
+from .._helpers.threads import spare_threads
+from .._records.decoder import RecordDecoder
+from .._records.frame import BlobBytes
+from .._records.layout import Blob
+from .._storage.sources import LocalSource, Source, Stream
+
+_SPAN = 16 << 20  # one thread's share of a blob at a time
+_WINDOW = 1 << 30
+
+
+def read_blobs(source: Source, frame_offset: int, blobs: Sequence[Blob]) -> list[BlobBytes]:
+    """Read straight into the final arrays, on several threads if there is enough to share."""
+    arrays = [np.empty(blob.size, np.uint8) for blob in blobs]
+    if source.is_remote:
+        source.read_many(
+            [(frame_offset + blob.offset, array) for blob, array in zip(blobs, arrays, strict=True)]
+        )
+        return [
+            BlobBytes(blob, array, crc32(array[: blob.stored_size]))
+            for blob, array in zip(blobs, arrays, strict=True)
+        ]
+    spans = [(index, start) for index, array in enumerate(arrays) for start in range(0, len(array), _SPAN)]
+
+    def read(span: tuple[int, int]) -> tuple[int, int]:
+        index, start = span
+        blob, data = blobs[index], arrays[index].data[start : start + _SPAN]
+        checked = max(0, min(len(data), blob.stored_size - start))
+        return _read_span(source, frame_offset + blob.offset + start, data, checked), checked
+
+    if source.is_concurrent and sum(map(len, arrays)) > _SPAN and (spare := spare_threads()):
+        from concurrent.futures import ThreadPoolExecutor
+
+        with ThreadPoolExecutor(1 + spare) as pool:
+            results = list(pool.map(read, spans))
+    else:
+        results = list(map(read, spans))
+    crcs = [0] * len(blobs)
+    for (index, start), (crc, length) in zip(spans, results, strict=True):
+        crcs[index] = crc32_combine(crcs[index], crc, length) if start else crc
+    return list(map(BlobBytes, blobs, arrays, crcs))
+
+
+def _read_span(source: Source, offset: int, data: memoryview, checked: int) -> int:
+    """Fill `data`, and checksum its first `checked` bytes while each piece is in cache."""
+    crc = 0
+    for start in range(0, len(data), source.piece_size):
+        end = start + source.piece_size
+        source.read_into(offset + start, data[start:end])
+        crc = crc32(data[start : min(end, checked)], crc)
+    return crc
+
+
+class Maps:
+    """Copy-on-write maps of a file.
+
+    A process may have only so many, so the blobs of one window share a map. A blob that is asked for again
+    gets a new one, which hides what was done to the arrays handed out before.
+    """
+
+    def __init__(self, source: LocalSource) -> None:
+        self._source, self._lock = source, threading.Lock()
+        self._windows: dict[int, tuple[Array, set[int]]] = {}
+
+    def view(self, offset: int, size: int) -> Array:
+        start = offset - offset % _WINDOW
+        with self._lock:
+            window, served = self._windows.get(start) or (None, set())
+            if window is None or offset in served or offset + size > start + len(window):
+                window, served = self._windows[start] = self._map(start, offset + size), set()
+            served.add(offset)
+        return window[offset - start : offset - start + size]
+
+    def _map(self, start: int, at_least_to: int) -> Array:
+        size = max(at_least_to, min(start + _WINDOW, self._source.size)) - start
+        descriptor = self._source.file.fileno()
+        if os.fstat(descriptor).st_size < start + size:
+            raise faults.truncated(0, "a map of the file, which has shrunk,", size, 0)
+        if ENGINE == "core" and os.name == "posix":  # Python's own map would hold a descriptor
+            from .._core.channels import Mapping
+
+            return np.frombuffer(memoryview(Mapping(descriptor, size, start)), np.uint8)
+        return np.frombuffer(mmap.mmap(descriptor, size, access=mmap.ACCESS_COPY, offset=start), np.uint8)
+
+
+def maps_for(source: Source | Stream, decoder: RecordDecoder) -> Maps | None:
+    if not decoder.maps_blobs:
+        return None
+    if not isinstance(source, LocalSource):
+        raise ValueError("mmap=True needs the path of a local file")
+    return Maps(source)

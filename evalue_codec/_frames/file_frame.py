@@ -1,0 +1,80 @@
+"""A frame in a file that can seek, whose parts are read when they are needed."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from zlib_ng.zlib_ng import crc32
+
+from .._format import faults
+from .._format.dtypes import Array
+from .._format.errors import DecodeError
+from .._format.frames import HEADER_SIZE, UNCOMPRESSED
+from .._records.decoder import blame_tensor
+from .._records.frame import BlobBytes, Frame, Place
+from .._records.layout import Blob, Header, parse_header
+from .._storage.sources import Source
+from .blob_reading import Maps, read_blobs
+
+
+class FileFrame(Frame):
+    is_in_file = True
+    start: Any = None  # its first bytes, if some have been read already
+
+    def __init__(
+        self, source: Source, header: Header, place: Place, data: Any = None, maps: Maps | None = None
+    ) -> None:
+        super().__init__(header, place, data)
+        self.source, self._maps = source, maps
+
+    def read(self, start: int, size: int) -> Array:
+        if self.data is not None:
+            return super().read(start, size)
+        if self.start is not None and start + size <= len(self.start):
+            return np.frombuffer(self.start, np.uint8, size, start).copy()
+        return self.source.read_array(self.place.offset + start, size)
+
+    def read_blobs(self, blobs: Sequence[Blob]) -> list[BlobBytes]:
+        if self._maps:
+            return [self._mapped(blob, self._maps) for blob in blobs]
+        return (
+            read_blobs(self.source, self.place.offset, blobs)
+            if self.data is None
+            else super().read_blobs(blobs)
+        )
+
+    def pieces(self, start: int, end: int) -> Iterator[Array]:
+        for at in range(start, end, self.source.piece_size):
+            yield self.read(at, min(self.source.piece_size, end - at))
+
+    def damage(self) -> list[DecodeError]:
+        """An error for each damaged tensor, or for other damage. Only a piece at a time is in memory."""
+        errors, tails = [], []
+        try:
+            for number, blob in enumerate(self.head.blobs):
+                crc, end = 0, blob.offset + blob.stored_size
+                for piece in self.pieces(blob.offset, end):
+                    crc = crc32(piece, crc)
+                tails.append(self.read(end, blob.size - blob.stored_size).tobytes())
+                try:
+                    blob.check_tail(tails[-1], crc)
+                except DecodeError as error:
+                    errors.append(blame_tensor(self, number, error))
+            if not errors:
+                self.head.check_tails(tails)
+        except DecodeError as error:
+            return [self.place.locate(error)]
+        return errors
+
+    def _mapped(self, blob: Blob, maps: Maps) -> BlobBytes:
+        if blob.codec != UNCOMPRESSED:
+            return read_blobs(self.source, self.place.offset, [blob])[0]
+        return BlobBytes(blob, maps.view(self.place.offset + blob.offset, blob.size), None)
+
+
+def header_at(source: Source, offset: int, start: Any = None) -> Header:
+    """The header at `offset`, if its whole frame lies in the file. `start` may give its bytes."""
+    header = parse_header(source.read(offset, HEADER_SIZE) if start is None else bytes(start[:HEADER_SIZE]))
+    if header.frame_size > source.size - offset:
+        raise faults.truncated(0, "the frame", header.frame_size, source.size - offset)
+    return header

@@ -1,0 +1,235 @@
+"""Frames on their way into one file, so that none that was accepted is lost, doubled or torn."""
+
+import errno
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from .._format.frames import ALIGNMENT
+from .._helpers.forks import ForkAware
+from .._helpers.interrupts import is_system_error
+from .._records.encoder import EncodedFrame
+from .._records.index import index_frame, no_sizes
+from .._records.small_frames import Backlog
+from .._storage.destinations import output_for
+from .._storage.durability import Sync, is_durable
+from .._storage.locations import File, StorageOptions
+from .._storage.outputs import Output
+from .appending import prepare_append
+
+CLOSED = "the Writer is closed"
+_TORN = "an earlier write failed part of the way, so this file cannot be finished"
+_BUFFER_SIZE = 384 << 10
+_INDEX_BASE, _INDEX_ENTRY = 128, 8  # bytes, at most
+
+
+class _Progress(NamedTuple):
+    end: int  # of the complete frames in the output
+    records: int  # among those frames, that the index is to list
+    waiting: Backlog  # small frames that have been accepted, and follow at `end`
+    unsure: int = 0  # the size of a frame at `end` that was begun, and may not have been completed
+
+
+class FrameLog(ForkAware):
+    """Appends record frames to an output, and then their index. One caller at a time.
+
+    An interrupt may come between any two steps. So progress is recorded in one assignment, and what precedes
+    that can be done again: the same bytes go to the same offset.
+
+    A `live` log is a Writer's, whose records are worth keeping even if it is never finished.
+    """
+
+    def __init__(
+        self, output: Output, sync: Sync = "auto", *, live: bool = True, max_bytes: int = 1 << 62
+    ) -> None:
+        self.output = output
+        self.backlog = Backlog(bytearray(_BUFFER_SIZE if output.can_rewind else 0))
+        """While it has room, anyone may add to it, with no lock. Other steps first take the room away."""
+        self.is_open = False
+        self.is_finished = False
+        self._sync = sync
+        self._live = live
+        self._max_bytes = max_bytes
+        self._progress = _Progress(0, 0, self.backlog)
+        self._sizes = no_sizes()
+
+    @property
+    def accepted(self) -> int:
+        """How many records it has taken."""
+        return self._progress.records + len(self._progress.waiting.sizes)
+
+    @property
+    def is_torn(self) -> bool:
+        """Whether part of a frame has gone where it cannot be taken back, so that nothing can follow."""
+        return bool(self._progress.unsure) and not self.output.can_rewind
+
+    def lost(self) -> list[range]:
+        """The numbers of the accepted records that are nowhere, once the log is closed."""
+        stored = self._progress.records if self.output.is_stored else 0
+        return [range(stored, self.accepted)] if stored < self.accepted else []
+
+    def open(self, *, append: bool = False) -> None:
+        try:
+            self.output.open()
+            if append:
+                self._progress = _Progress(prepare_append(self.output), 0, self.backlog)
+            self._durable = is_durable(self._sync, replaces=self.output.replaces)
+            if self._durable and self.output.is_in_place:
+                self.output.commit(durable=True)  # which makes its name last
+            self.is_open = True
+        except BaseException:
+            self.discard()
+            raise
+
+    def has_room_for(self, frame: EncodedFrame) -> bool:
+        """Whether the finished file would stay within `max_bytes`, or this is its first record."""
+        self.write_out()
+        return not self._progress.records or len(frame) + _INDEX_ENTRY <= self._bytes_left()
+
+    def append(self, frame: EncodedFrame) -> None:
+        if isinstance(frame, bytes) and self.backlog.offer(frame):
+            return
+        if self.backlog.used and isinstance(frame, bytes):  # it is full
+            self.write_out()
+            self._make_room()
+            if self.backlog.offer(frame):
+                return
+        self.write_out()
+        self._write(frame)
+        self._accept_unsure()
+        self._make_room()
+
+    def write_out(self) -> None:
+        """Bring the output up to date, and leave it at its end. The next frame will not wait in memory."""
+        self.backlog.room = 0
+        if not self.is_open:
+            raise ValueError(CLOSED)
+        if self._progress.unsure:
+            self._settle_unsure()
+        end, _, waiting, _ = self._progress
+        if self.output.can_rewind:
+            self.output.file.seek(end)
+        if waiting.used:
+            self.output.write(memoryview(waiting.memory)[: waiting.used])
+            self._advance(waiting.sizes, waiting.used)
+
+    def flush(self) -> None:
+        """Do what the user's `flush` promises, which also puts the file in the place of an old one."""
+        self.write_out()
+        if not self.output.is_in_place:
+            self.output.commit(self._durable)
+        self._flush_output(durable=self._sync != "auto" and self._durable)
+        self._make_room()
+
+    def finish(self) -> None:
+        """Write the index. If that fails on an output that can rewind, it can be tried again."""
+        output = self.output
+        if not (output.can_rewind and output.file.closed):  # or only the rename is left to do
+            self.write_out()
+            if self._durable and self._live:  # so that a crash cannot leave an index that lists lost records
+                output.sync()
+            self._write_index()
+            self._flush_output(durable=self._durable)
+        if not output.is_in_place:
+            output.commit(self._durable, last=True)
+        self.is_finished = True
+
+    def close(self, *, finish: bool) -> None:
+        """Write what is waiting and, with `finish`, the index. Closing again does nothing."""
+        try:
+            self._end(finish)
+            self.output.close()
+        except BaseException as error:
+            try:
+                # Not after the system's own error: a second `fsync` would pass, though the data is gone.
+                if self.output.can_rewind and not is_system_error(error):
+                    self._end(finish)
+            finally:
+                self._stop()
+                self.output.close()
+            raise
+
+    def discard(self) -> None:
+        """Close a log that has no record, and leave no file of its making."""
+        self._stop()
+        self.output.discard()
+
+    def after_fork(self) -> None:
+        self.backlog.room = 0
+
+    def _end(self, finish: bool) -> None:
+        if self.is_open and not self.is_finished:
+            if finish:
+                self.finish()
+            elif self._live and not self.is_torn:
+                self.write_out()
+                self.output.keep_unfinished()
+        self._stop()
+
+    def _stop(self) -> None:
+        self.backlog.room = 0
+        self.is_open = False
+
+    def _flush_output(self, *, durable: bool) -> None:
+        if durable:
+            self.output.sync()
+        else:
+            self.output.flush()
+
+    def _make_room(self) -> None:
+        if self.output.can_rewind:
+            self.backlog = self._progress.waiting
+            left = self._bytes_left() * ALIGNMENT // (ALIGNMENT + _INDEX_ENTRY)
+            self.backlog.room = max(0, min(_BUFFER_SIZE, left))
+
+    def _bytes_left(self) -> int:
+        return self._max_bytes - self._progress.end - _INDEX_BASE - _INDEX_ENTRY * self._progress.records
+
+    def _write(self, frame: EncodedFrame) -> None:
+        self._progress = self._progress._replace(unsure=len(frame))
+        self.output.reserve(len(frame))
+        if isinstance(frame, bytes):
+            self.output.write(frame)
+        else:
+            self.output.write_large(frame)
+        self.output.end_frame()
+
+    def _write_index(self) -> None:
+        index = index_frame(memoryview(self._sizes)[: self._progress.records], self._progress.end)
+        if not self.output.can_rewind:  # nothing may follow, not even the index again
+            self._progress = self._progress._replace(unsure=len(index))
+        self.output.write(index)
+
+    def _settle_unsure(self) -> None:
+        """A frame that is complete stays, since a reader may have mapped it."""
+        if not self.output.can_rewind:
+            raise OSError(errno.EIO, _TORN)
+        end, _, _, size = self._progress
+        if self.output.file.tell() == end + size:
+            self._accept_unsure()
+        else:
+            self.output.file.truncate(end)
+            self._progress = self._progress._replace(unsure=0)
+
+    def _accept_unsure(self) -> None:
+        self._advance([self._progress.unsure], self._progress.unsure)
+
+    def _advance(self, sizes: Sequence[int], total: int) -> None:
+        end, count, waiting, _ = self._progress
+        del self._sizes[count:]
+        self._sizes.extend(sizes)
+        self._progress = _Progress(end + total, count + len(sizes), Backlog(waiting.memory))
+
+
+def save_frames(
+    frames: Iterable[EncodedFrame], file: File, sync: Sync = "auto", storage_options: StorageOptions = None
+) -> None:
+    """Write a finished file, which takes the place of `file` only if nothing fails."""
+    log = FrameLog(output_for(file, "w", storage_options, live=False), sync, live=False)
+    try:
+        log.open()
+        for frame in frames:
+            log.append(frame)
+        log.close(finish=True)
+    except BaseException:
+        log.close(finish=False)
+        raise

@@ -1,0 +1,159 @@
+"""Checks every byte of a file, and goes on past damage."""
+
+import bisect
+import contextlib
+from collections.abc import Iterator
+from typing import IO, NamedTuple
+
+import numpy as np
+
+from .._format import frames
+from .._format.errors import DecodeError, LimitError, TruncatedError, UnsupportedError
+from .._format.frames import HEADER_SIZE, MAGIC, RECORD, UNCOMPRESSED
+from .._format.limits import Limits
+from .._format.named import MADE_OF_TENSORS
+from .._records.decoder import plain_decoder
+from .._records.frame import Place
+from .._records.index import index_frame, listed_sizes, no_sizes
+from .._records.layout import written_at
+from .._storage.sources import Source
+from .blob_stream import verify_blob
+from .chain import Chain
+from .file_frame import FileFrame, header_at
+from .record_table import read_record_table, runs_from_end
+
+_SEARCH_BLOCK = 1 << 20
+
+
+class Finding(NamedTuple):
+    """What a stretch of the file turned out to be."""
+
+    offset: int
+    size: int
+    errors: list[DecodeError]
+    record: FileFrame | None = None  # set if it is a record that can be copied as it is
+    lost: bool = False  # whether it held, or may have held, a record that cannot
+    uncertain: bool = False  # found by searching, so it may be part of a file that a record contained
+
+
+def copy_intact(survey: "Survey", file: IO[bytes]) -> Iterator[Finding]:
+    """Write a finished file, and yield the findings. Records are copied verbatim, checksums too."""
+    sizes = no_sizes()
+    for finding in survey:
+        if finding.record:
+            file.writelines(piece.data for piece in finding.record.pieces(0, finding.size))
+            sizes.append(finding.size)
+        yield finding
+    file.write(index_frame(sizes, sum(sizes)))
+
+
+class Survey:
+    """Iterates over findings that cover the whole file."""
+
+    def __init__(self, source: Source, limits: Limits | None = None) -> None:
+        self._source, self._decoder, self._chain = source, plain_decoder(limits), Chain(source)
+        runs = list(runs_from_end(source))[::-1]
+        self._indexed = np.concatenate([run.offsets() for run in runs]) if runs else np.empty(0, np.int64)
+        self._uncertain = False
+        self._lost_count = False  # after a skip, the next index cannot be held to the records that were seen
+
+    @property
+    def finished(self) -> bool:
+        return self._chain.position.finished
+
+    def __iter__(self) -> Iterator[Finding]:
+        position, search_from = self._chain.position, 1
+        while position.offset < self._source.size:
+            try:
+                frame = self._chain.frame_here(whole=True)
+            except DecodeError as error:
+                finding = self._skip(error, search_from)
+                search_from = position.offset + 1
+            else:
+                finding = self._pass_record(frame) if frame.header.kind == RECORD else self._pass_index(frame)
+                # If bytes are missing from a frame, the next one starts inside the size that it claims.
+                search_from = 1 + (finding.offset if finding.errors else position.offset)
+            yield finding
+
+    def records(self, choice: int | slice) -> Iterator[Finding]:
+        """Check only some records, found by the index."""
+        offsets = read_record_table(self._source).offsets
+        wanted = slice(choice, choice + 1 or None) if isinstance(choice, int) else choice
+        if not (numbers := range(len(offsets))[wanted]):
+            which = choice if isinstance(choice, int) else "in that range"
+            raise DecodeError(f"there is no record {which} among the {len(offsets)} that can be found")
+        for number in numbers:
+            with (place := Place(int(offsets[number]), number)):
+                header = header_at(self._source, place.offset)
+            yield self._check_record(FileFrame(self._source, header, place))
+
+    def _pass_record(self, frame: FileFrame) -> Finding:
+        self._chain.position.pass_records([frame.header.frame_size])
+        return self._check_record(frame)
+
+    def _check_record(self, frame: FileFrame) -> Finding:
+        errors = frame.damage()
+        intact = not errors
+        if intact and (invalid := self._check_contents(frame)):
+            # A record that a newer version or larger limits can read is still worth keeping.
+            errors, intact = [invalid], isinstance(invalid, UnsupportedError | LimitError)
+        size = frame.header.frame_size
+        return Finding(
+            frame.place.offset, size, errors, frame if intact else None, not intact, self._uncertain
+        )
+
+    def _check_contents(self, frame: FileFrame) -> DecodeError | None:
+        try:
+            self._decoder.check_claims(frame)
+            self._decoder.decode_structure(frame, _nothing, _nothing, read_now=MADE_OF_TENSORS, rebuilds=True)
+            for number, blob in enumerate(frame.head.blobs):
+                if blob.codec != UNCOMPRESSED:
+                    verify_blob(frame, number)
+        except DecodeError as error:
+            return error
+        return None
+
+    def _pass_index(self, frame: FileFrame) -> Finding:
+        errors, is_readable = [], False
+        with contextlib.suppress(DecodeError):
+            # Only the outer file's index knows its place.
+            self._uncertain &= written_at(frame.head.data) != frame.place.offset
+            is_readable = listed_sizes(frame.head) is not None
+        try:
+            self._chain.position.pass_index(frame, compare=not self._lost_count)
+        except DecodeError as error:
+            errors = [error]
+        self._lost_count = self._uncertain
+        return Finding(frame.place.offset, frame.header.frame_size, errors, lost=bool(errors) and is_readable)
+
+    def _skip(self, error: DecodeError, search_from: int) -> Finding:
+        """Get past a header that cannot be used: by the index if it knows the way, or else by searching."""
+        source, position, offset = self._source, self._chain.position, self._chain.position.offset
+        known = bisect.bisect(self._indexed, offset)
+        if 0 < known < len(self._indexed) and self._indexed[known - 1] == offset:
+            resume = int(self._indexed[known])
+        elif isinstance(error, TruncatedError) and not self._uncertain:
+            resume = source.size
+        else:
+            resume, self._uncertain = self._search(search_from), True
+        if error.record is None:  # the file starts like no .ev file
+            if resume == source.size:
+                raise error
+            error = position.place().locate(frames.bad_magic(0, source.read(0, HEADER_SIZE)))
+        position.pass_records([resume - offset] if resume > offset else [])
+        position.offset, position.finished, self._lost_count = resume, False, True
+        return Finding(offset, max(0, resume - offset), [error], lost=True)
+
+    def _search(self, start: int) -> int:
+        """The offset of the next valid header, or the end of the file."""
+        for block_at in range(start, self._source.size, _SEARCH_BLOCK):
+            block, at = self._source.read(block_at, _SEARCH_BLOCK + HEADER_SIZE), -1
+            while 0 <= (at := block.find(MAGIC, at + 1)) < _SEARCH_BLOCK:
+                with contextlib.suppress(DecodeError):
+                    header_at(self._source, block_at + at, block[at : at + HEADER_SIZE])
+                    return block_at + at
+        return self._source.size
+
+
+def _nothing(*tensor: object) -> None:
+    """Stands for each tensor of a value that is only being checked."""

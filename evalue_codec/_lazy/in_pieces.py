@@ -1,0 +1,167 @@
+"""Tensors that are never in memory whole: they are read, reordered, cast and encoded a piece at a time."""
+
+import functools
+import math
+import tempfile
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from .._format.dtypes import DTYPES, Array, numpy_dtype
+from .._format.frames import UNCOMPRESSED
+from .._format.layout import Shape, TensorSpec, dim_order
+from .._format.tensor_bytes import Streamed
+from .._frames.blob_stream import verify_blob
+from .._storage.sources import FileObjectSource, Source
+from .._values.arrays import widened
+from .._values.tree import replace_all
+from .references import BlobRef, TensorRef, pieces_of, read_carrier, recut, spec_of
+from .slicing import is_basic, read_slice
+
+LARGE = 16 << 20  # a tensor or a record of fewer bytes is simply read
+_BOX = 32 << 20  # what is reordered at a time
+
+
+class RangeRef(TensorRef):
+    """Plain bytes in a file of another format. `source` gives that file."""
+
+    def __init__(self, source: Callable[[], Source], offset: int, spec: TensorSpec) -> None:
+        super().__init__(spec, None)
+        self.source, self.offset = source, offset
+
+    def _read_all(self) -> Array:
+        return self._spec.carrier().over(self.source().read_array(self.offset, self.nbytes))
+
+    def _read_part(self, index: Any) -> Array:
+        if not is_basic(index):
+            return super()._read_part(index)
+        return read_slice(self.source(), self.offset, self._spec.carrier(), index)
+
+    def _pieces(self, sizes: Iterable[int]) -> Iterator[Array]:
+        source = self.source()
+        offset = self.offset
+        for size in sizes:
+            yield source.read_array(offset, size)
+            offset += size
+
+
+class DerivedRef(TensorRef):
+    """`parent[prefix]`, in the dtype and the dim order of `spec`."""
+
+    def __init__(self, parent: TensorRef, spec: TensorSpec, prefix: Shape = ()) -> None:
+        super().__init__(spec, parent._wrap)
+        self._parent, self._prefix = parent, prefix
+
+    def _pieces(self, sizes: Iterable[int]) -> Iterator[Array]:
+        return recut(self._converted_pieces(), sizes)
+
+    def _converted_pieces(self) -> Iterator[Array]:
+        order, given = self._spec.order or tuple(range(self.ndim)), spec_of(self._parent)
+        if not self._prefix and given.order == self._spec.order:
+            yield from (self._cast(piece).view(np.uint8) for piece in pieces_of(self._parent))
+            return
+        seekable = verified(self._parent)
+        for box in _boxes([self.shape[axis] for axis in order], _BOX // DTYPES[given.code].size):
+            part = read_carrier(seekable, (*self._prefix, *(box[place] for place in np.argsort(order))))
+            yield self._cast(np.ascontiguousarray(part.transpose(order)).reshape(-1)).view(np.uint8)
+
+    def _read_all(self) -> Array:
+        whole = np.empty(self.nbytes, np.uint8)
+        filled = 0
+        for piece in self._converted_pieces():
+            whole[filled : filled + len(piece)] = piece
+            filled += len(piece)
+        return self._spec.carrier().over(whole)
+
+    def _read_part(self, index: Any) -> Array:
+        index = index if isinstance(index, tuple) else (index,)
+        return self._cast(read_carrier(self._parent, (*self._prefix, *index)))
+
+    def _cast(self, carrier: Array) -> Array:
+        if spec_of(self._parent).code == self._spec.code:
+            return carrier
+        return (
+            widened(carrier.view(self._parent.dtype))
+            .astype(self.dtype)
+            .view(numpy_dtype(self._spec.carrier().code))
+        )
+
+
+def converted(tensor: TensorRef, order: Shape | None, code: int | None = None) -> TensorRef:
+    spec = _normal(TensorSpec(spec_of(tensor).code if code is None else code, tensor.shape, order))
+    return tensor if spec == spec_of(tensor) else DerivedRef(tensor, spec)
+
+
+def part_of(tensor: TensorRef, index: Shape) -> Any:
+    """`tensor[index]` for ints, once the whole tensor has been verified. A large part stays in the file."""
+    spec, skipped = spec_of(tensor), len(index)
+    order = tuple(axis - skipped for axis in spec.order or () if axis >= skipped)
+    part = _normal(TensorSpec(spec.code, spec.shape[skipped:], order or None))
+    if part.nbytes >= LARGE:
+        return DerivedRef(tensor, part, index)
+    return read_carrier(verified(tensor), index).view(tensor.dtype)[()]
+
+
+def verify(tensor: TensorRef) -> None:
+    """Raise if a tensor that has a checksum is damaged."""
+    if isinstance(tensor, BlobRef):
+        verify_blob(tensor.frame, tensor.number)
+
+
+def verified(tensor: TensorRef) -> TensorRef:
+    """The same tensor, checked, and quick to slice. A compressed one goes to a temporary file for that."""
+    if isinstance(tensor, RangeRef) or (isinstance(tensor, BlobRef) and tensor.blob.codec == UNCOMPRESSED):
+        verify(tensor)
+        return tensor
+    file = tempfile.SpooledTemporaryFile(LARGE)  # noqa: SIM115
+    for piece in pieces_of(tensor):
+        file.write(piece.data)
+    file.seek(0)
+    source = FileObjectSource(file)
+    return RangeRef(lambda: source, 0, spec_of(tensor))
+
+
+def read_tensors(value: Any, below: float = math.inf) -> Any:
+    """Replace the references of fewer than `below` bytes by their arrays."""
+    read = functools.cache(np.asarray)  # tied tensors are one reference, and stay one array
+    return replace_all(TensorRef, lambda ref: read(ref) if ref.nbytes < below else ref, value)
+
+
+def for_encoding(value: Any) -> Any:
+    """Wrap a value's large references, so that a frame reads each one only as it is written."""
+    return replace_all(TensorRef, lambda ref: _Encodable(ref) if ref.nbytes >= 4096 else ref, value)
+
+
+class _Encodable(Streamed):
+    __slots__ = ("_tensor",)
+
+    def __init__(self, tensor: TensorRef) -> None:
+        spec, self._tensor = spec_of(tensor), tensor
+        self.code, self.shape, self.nbytes, self.strides = (
+            spec.code,
+            spec.shape,
+            spec.nbytes,
+            spec.order and spec.strides,
+        )
+
+    def origin(self) -> Hashable:
+        return self._tensor
+
+    def pieces(self) -> Iterator[Array]:
+        return pieces_of(self._tensor)
+
+
+def _normal(spec: TensorSpec) -> TensorSpec:
+    return spec._replace(order=dim_order(spec.shape, spec.strides, DTYPES[spec.code].size))
+
+
+def _boxes(dims: list[int], most: int) -> Iterator[tuple[slice, ...]]:
+    """Slices that cover those dims in C order, with at most so many elements in each."""
+    inner = math.prod(dims[1:])
+    if not dims or dims[0] * inner <= most:
+        yield (slice(None),) * len(dims)
+        return
+    rows = max(1, most // inner)
+    for start in range(0, dims[0], rows):
+        yield from ((slice(start, start + rows), *rest) for rest in _boxes(dims[1:], most))

@@ -1,0 +1,183 @@
+"""A record's structure, with its tensors left in the file until they are asked for."""
+
+import functools
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from .._format.dtypes import DTYPES, Array, carrier_code, code_of, numpy_dtype
+from .._format.engine import Lowerable, Wrap
+from .._format.frames import UNCOMPRESSED
+from .._format.layout import Shape, TensorSpec, order_of
+from .._format.tensor_bytes import PIECE_SIZE
+from .._frames.blob_stream import blob_pieces, even_sizes
+from .._frames.file_frame import FileFrame
+from .._helpers.public import public
+from .._records.decoder import RecordDecoder, read_blobs
+from .slicing import is_basic, read_slice
+
+
+@public
+class TensorRef(Lowerable):
+    """A dense tensor that has not been read yet, as `Reader.lazy` gives. It works until its Reader is closed.
+
+    `read()` gives all of it. Indexing with ints and slices reads only that part, with no checksum verified.
+
+    >>> ev.save({"w": np.eye(1000)}, "weights.ev")
+    >>> with ev.Reader("weights.ev") as reader:
+    ...     weights = reader.lazy(0)["w"]
+    ...     weights, weights[2, :4].tolist()
+    (TensorRef(float64[1000,1000]), [0.0, 0.0, 1.0, 0.0])
+    """
+
+    def __init__(self, spec: TensorSpec, wrap: Wrap | None) -> None:
+        self._spec, self._wrap = spec, wrap
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """The numpy dtype, whatever the Reader's framework."""
+        return numpy_dtype(self._spec.code)
+
+    @property
+    def shape(self) -> Shape:
+        """The size of each dim."""
+        return self._spec.shape
+
+    @property
+    def ndim(self) -> int:
+        """The number of dims."""
+        return len(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        """How many bytes it takes once it is read."""
+        return self._spec.nbytes
+
+    def read(self) -> Any:
+        """The whole tensor, with its checksum verified."""
+        return self._finish(self._read_all())
+
+    def __getitem__(self, index: Any) -> Any:
+        """Ints and slices read only what they need, unverified. Other indices, or zstd, read it all."""
+        part = self._finish(self._read_part(index))
+        return part[()] if self._wrap is None and not part.ndim else part
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("len() of a tensor of rank 0")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Any]:
+        yield from self.read()
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.asarray(self._stands_for(), dtype)
+
+    def __repr__(self) -> str:
+        return f"TensorRef({self._spec})"
+
+    def _stands_for(self) -> Array:
+        return self._read_all().view(self.dtype)
+
+    def _finish(self, carrier: Array) -> Any:
+        code = self._spec.code
+        if self._wrap:
+            return self._wrap(carrier, code)
+        return carrier if DTYPES[code].in_numpy else carrier.view(self.dtype)
+
+    def _read_all(self) -> Array:
+        """A new array of the carrier dtype, as `_read_part` gives too."""
+        raise NotImplementedError
+
+    def _read_part(self, index: Any) -> Array:
+        return np.array(self._read_all()[index])
+
+    def _pieces(self, sizes: Iterable[int]) -> Iterator[Array]:
+        """The bytes in the stored order, in pieces of those sizes. Large kinds hold only one at a time."""
+        in_order = self._read_all().transpose(self._spec.order or range(self.ndim))
+        return recut([np.ascontiguousarray(in_order).reshape(-1).view(np.uint8)], sizes)
+
+
+class InlineRef(TensorRef):
+    """A small tensor, which came with the structure."""
+
+    def __init__(self, wrap: Wrap | None, carrier: Array, code: int) -> None:
+        super().__init__(TensorSpec(code, carrier.shape, order_of(carrier)), wrap)
+        self._carrier = carrier
+
+    def _read_all(self) -> Array:
+        return self._carrier.copy(order="K")
+
+
+class BlobRef(TensorRef):
+    """A large tensor, which is still in the file."""
+
+    def __init__(self, frame: FileFrame, wrap: Wrap | None, number: int, spec: TensorSpec) -> None:
+        super().__init__(spec, wrap)
+        self.frame, self.number, self.blob = frame, number, frame.head.blobs[number]
+
+    def _read_all(self) -> Array:
+        return self._spec.carrier().over(read_blobs(self.frame, [self.number])[self.number])
+
+    def _read_part(self, index: Any) -> Array:
+        if self.blob.codec != UNCOMPRESSED or not is_basic(index):
+            return super()._read_part(index)
+        with (place := self.frame.place):
+            return read_slice(self.frame.source, place.offset + self.blob.offset, self._spec.carrier(), index)
+
+    def _pieces(self, sizes: Iterable[int]) -> Iterator[Array]:
+        return blob_pieces(self.frame, self.number, sizes)
+
+
+def pieces_of(tensor: TensorRef, sizes: int | Iterable[int] = 2 * PIECE_SIZE) -> Iterator[Array]:
+    """A tensor's stored bytes, in pieces of one size or of given sizes. A checksum is verified at the end."""
+    return tensor._pieces(even_sizes(tensor.nbytes, sizes) if isinstance(sizes, int) else sizes)
+
+
+def recut(pieces: Iterable[Array], sizes: Iterable[int]) -> Iterator[Array]:
+    """The same bytes in pieces of other sizes."""
+    pieces = iter(pieces)
+    rest = np.empty(0, np.uint8)
+    for size in sizes:
+        parts = []
+        while len(rest) < size:
+            parts.append(rest.copy())  # the next piece may take its memory
+            size -= len(rest)
+            rest = next(pieces)
+        yield np.concatenate([*parts, rest[:size]]) if any(map(len, parts)) else rest[:size]
+        rest = rest[size:]
+    next(pieces, None)  # at which a checksum is verified
+
+
+def read_lazily(frame: FileFrame, decoder: RecordDecoder, *, read_now: frozenset[str]) -> Any:
+    """The record, with `TensorRef`s for its tensors. `deferring` explains `read_now`."""
+    decoder.check_claims(frame)
+    return _with_references(frame, decoder, read_now=read_now, rebuilds=True)
+
+
+def structure_of(frame: FileFrame, decoder: RecordDecoder) -> Any:
+    """Like `read_lazily`, with no name rebuilt. The caller checks the claims of what it goes on to read."""
+    return _with_references(frame, decoder, read_now=frozenset(), rebuilds=False)
+
+
+def _with_references(frame: FileFrame, decoder: RecordDecoder, **options: Any) -> Any:
+    inline = functools.partial(InlineRef, decoder.wrap)
+    in_blob = functools.partial(BlobRef, frame, decoder.wrap)
+    return decoder.decode_structure(frame, inline, in_blob, **options)
+
+
+def reference_to(value: Any) -> Any:
+    """A dense array as a `TensorRef`, and anything else as it is."""
+    code = code_of(value.dtype) if isinstance(value, np.ndarray) else None
+    return value if code is None else InlineRef(None, value.view(numpy_dtype(carrier_code(code))), code)
+
+
+def spec_of(tensor: TensorRef) -> TensorSpec:
+    """A reference's dtype, shape and dim order. Unlike `tensor.dtype`, this never imports ml_dtypes."""
+    return tensor._spec
+
+
+def read_carrier(tensor: TensorRef, index: Any) -> Array:
+    """`tensor[index]`, in the dtype of `carrier_code`."""
+    return tensor._read_part(index)

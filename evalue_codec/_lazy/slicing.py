@@ -1,0 +1,85 @@
+"""Reads a slice of a stored tensor, and little else."""
+
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .._format.dtypes import Array, numpy_dtype
+from .._format.layout import TensorSpec
+from .._storage.sources import Source
+
+_LARGEST_SCRATCH = 4 << 20
+
+
+def is_basic(index: Any) -> bool:
+    """Whether `index` has only ints, slices, `...` and None."""
+    parts = index if isinstance(index, tuple) else (index,)
+    return all(
+        part is None
+        or part is ...
+        or (isinstance(part, slice | int | np.integer) and not isinstance(part, bool))
+        for part in parts
+    )
+
+
+def read_slice(source: Source, offset: int, spec: TensorSpec, index: Any) -> Array:
+    """`tensor[index]` as an array, for a basic index into the tensor stored at `offset`."""
+    ranges, finish = _resolve(index, spec.shape)
+    strides, order = spec.strides, spec.order or range(len(spec.shape))
+    out = np.empty([len(ranges[axis]) for axis in order], numpy_dtype(spec.code))
+    if out.size:
+        offset += sum(picked[0] * stride for picked, stride in zip(ranges, strides, strict=True))
+        steps = [ranges[axis].step * strides[axis] if len(ranges[axis]) > 1 else 0 for axis in order]
+        _gather(source, offset, steps, out)
+    result: Array = out.transpose(np.argsort(order))[(*finish, ...)]
+    return result.copy() if min(result.strides, default=0) < 0 else result
+
+
+def _resolve(index: Any, shape: Sequence[int]) -> tuple[list[range], list[Any]]:
+    """An ascending range for each axis, and the index that turns their elements into the result."""
+    parts = list(index) if isinstance(index, tuple) else [index]
+    ellipses = [at for at, part in enumerate(parts) if part is ...]
+    missing = len(shape) - sum(part is not None and part is not ... for part in parts)
+    if missing < 0 or len(ellipses) > 1:
+        raise IndexError(f"too many indices for a tensor of rank {len(shape)}")
+    at = ellipses[0] if ellipses else len(parts)
+    parts[at : at + 1] = [slice(None)] * missing
+    ranges: list[range] = []
+    finish: list[Any] = []
+    for part in parts:
+        if part is None:
+            finish.append(None)
+        elif isinstance(part, slice):
+            picked = range(shape[len(ranges)])[part]
+            ranges.append(picked if picked.step > 0 else picked[::-1])
+            finish.append(slice(None, None, 1 if picked.step > 0 else -1))
+        else:
+            ranges.append(_one(operator.index(part), len(ranges), shape[len(ranges)]))
+            finish.append(0)
+    return ranges, finish
+
+
+def _one(position: int, axis: int, size: int) -> range:
+    if not -size <= position < size:
+        raise IndexError(f"index {position} is out of bounds for axis {axis} with size {size}")
+    return range(position % size, position % size + 1)
+
+
+def _gather(source: Source, offset: int, steps: Sequence[int], out: Array) -> None:
+    """Fill `out` from elements `steps` bytes apart: in one read if the gaps are small, or by halves."""
+    span, widest_gap = out.itemsize, 0
+    for count, step in zip(out.shape[::-1], steps[::-1], strict=True):
+        widest_gap = max(widest_gap, step - span if count > 1 else 0)
+        span += (count - 1) * step
+    if span == out.nbytes:
+        source.read_into(offset, out.reshape(-1).view(np.uint8))
+    elif widest_gap <= source.worth_skipping and span <= _LARGEST_SCRATCH:
+        out[...] = np.ndarray(out.shape, out.dtype, source.read_array(offset, span), 0, tuple(steps))
+    elif len(out) == 1:
+        _gather(source, offset, steps[1:], out[0])
+    else:
+        half = len(out) // 2
+        _gather(source, offset, steps, out[:half])
+        _gather(source, offset + half * steps[0], steps, out[half:])

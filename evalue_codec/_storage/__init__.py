@@ -1,0 +1,1 @@
+"""Bytes at a place: paths, URLs, locks, outputs, uploads and reading ahead."""

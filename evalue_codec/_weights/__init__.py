@@ -1,0 +1,1 @@
+"""Models and their checkpoints: `load_into`."""

@@ -2,7 +2,7 @@
 PYTHON ?= python3
 NEWEST_PYTHON ?= python3.13
 BIN := .venv/bin
-CORE := $(wildcard evalue_codec/_core/*.pyx evalue_codec/_core/*.px[di] evalue_codec/_codec/typed/nodes.p*)
+CORE := $(wildcard evalue_codec/_core/*.pyx evalue_codec/_core/*.px[di] evalue_codec/_codec/typed/nodes/*.p[xy]*)
 EXTRAS := test,jax,scipy,onnx,zstandard,fsspec,dask,pillow,pyarrow,treescope
 export EVALUE_REQUIRE_CORE := 1
 
@@ -61,7 +61,7 @@ package: .venv/.dev  ## build dist/, and try each way of installing in a clean e
 
 clean:
 	rm -rf .venv build dist out *.egg-info evalue_codec/_core/*.c evalue_codec/_core/*.so
-	rm -f evalue_codec/_codec/typed/nodes.c evalue_codec/_codec/typed/*.so
+	rm -f evalue_codec/_codec/typed/nodes/*.c evalue_codec/_codec/typed/nodes/*.so
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -8,6 +8,8 @@ from pathlib import Path
 import numpy
 from setuptools import Extension, setup
 
+SOURCES = glob("evalue_codec/_core/*.pyx") + glob("evalue_codec/_codec/typed/nodes/[!_]*.py")
+
 setup(
     options={"build_ext": {"parallel": True}},
     ext_modules=[
@@ -23,7 +25,7 @@ setup(
             # `optional` also hides C errors, so development and CI turn it off.
             optional=os.environ.get("EVALUE_REQUIRE_CORE") != "1",
         )
-        for source in [*sorted(glob("evalue_codec/_core/*.pyx")), "evalue_codec/_codec/typed/nodes.py"]
+        for source in sorted(SOURCES)
         if os.name == "posix" or not source.endswith("channels.pyx")
     ],
 )

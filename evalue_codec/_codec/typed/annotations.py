@@ -54,7 +54,10 @@ def name_of(annotation: Any) -> str:
 
 
 def own_annotations(kind: type) -> dict[str, Any]:
-    """Those of the class itself. Python 3.14 evaluates them late, so they may name what is not there."""
+    """Give the annotations of the class itself.
+
+    Python 3.14 evaluates them late, so they may name what is not there.
+    """
     if sys.version_info >= (3, 14):
         import annotationlib
 

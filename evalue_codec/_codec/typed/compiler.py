@@ -144,7 +144,8 @@ class Compiler:
     def _opened(self, key: Any) -> Iterator[Recursion]:
         if len(self._open) > _MOST_NESTING:
             raise TypeError(f"cannot check {name_of(key)}: it is nested too deeply")
-        self._open.append((key, recursion := Recursion(name_of(key[0] if type(key) is tuple else key))))
+        recursion = Recursion(name_of(key[0] if type(key) is tuple else key))
+        self._open.append((key, recursion))
         try:
             yield recursion
         finally:
@@ -165,7 +166,8 @@ class Compiler:
     def _record(self, kind: type, annotation: Any) -> Node:
         if self.prepares and records.is_foreign_to(self.purpose, kind):
             return self.compile_for(Purpose.CHECK, annotation)
-        outer, self.dim_names = self.dim_names, set()
+        outer = self.dim_names
+        self.dim_names = set()
         try:
             return self._generic(
                 kind, annotation, lambda variables: records.node_for(kind, annotation, variables, self)
@@ -175,7 +177,8 @@ class Compiler:
 
     def _special(self, annotation: Any) -> Node | None:
         """Compile the annotations that are not classes, such as `Any`, unions and `Literal`."""
-        origin, arguments = get_origin(annotation), get_args(annotation)
+        origin = get_origin(annotation)
+        arguments = get_args(annotation)
         if annotation is Any or annotation is object or annotation is typing.Final:
             return Node("anything")
         if isinstance(annotation, str | typing.ForwardRef):

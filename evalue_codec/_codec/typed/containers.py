@@ -7,12 +7,14 @@ from typing import TYPE_CHECKING, Any, get_args
 
 from ..._format import named
 from ..._format.named import Named
+from ..classes import set_versions, versions_of
 from .nodes import ABSENT, Custom, Entries, Field, Items, Node, Row, VariadicRow
 
 if TYPE_CHECKING:
     from .compiler import Compiler
 
-_SETS, _SEQUENCES = (set, frozenset), (list, tuple, collections.deque)
+_SETS = (set, frozenset)
+_SEQUENCES = (list, tuple, collections.deque)
 
 # For each annotation: what it takes, and what it makes of that; None keeps the value's own type.
 _ITEMS: dict[type, tuple[tuple[type, ...], type | None]] = {
@@ -40,7 +42,8 @@ def node_for(kind: type, annotation: Any, compiler: "Compiler") -> Node | None:
     if kind is tuple and hasattr(annotation, "__args__") and arguments[1:] != (...,):
         return _tuple(arguments, compiler)
     if kind in _ITEMS:
-        item, (taken, made) = compiler.compile(arguments[0] if arguments else Any), _ITEMS[kind]
+        item = compiler.compile(arguments[0] if arguments else Any)
+        (taken, made) = _ITEMS[kind]
         taken = (made,) if compiler.restoring and made else taken
         if compiler.prepares and taken == _SETS:
             return Items(kind.__name__, set, item, _set_items)
@@ -105,7 +108,8 @@ def _name(kind: type, arguments: tuple[Any, ...], *parts: Node) -> str:
 def _items(taken: tuple[type, ...], made: type | None, value: Any) -> Any:
     kind: Any = type(value)
     if kind is Named and value.name in (named.SET, named.FROZENSET):  # whose items could not be hashed yet
-        kind, value = set if value.name == named.SET else frozenset, value.value
+        kind = set if value.name == named.SET else frozenset
+        value = value.value
     if kind not in taken:
         return None
     keeps_length = kind is collections.deque and made in (kind, None)
@@ -121,11 +125,11 @@ def _entries(native: type, value: Any) -> Any:
         return None
     # A Counter or a state_dict is a dict, and stays what it is.
     kind = type(value) if native is dict else native
-    return value.items(), functools.partial(_mapping, kind, getattr(value, "_metadata", None))
+    return value.items(), functools.partial(_mapping, kind, versions_of(value))
 
 
 def _mapping(kind: Any, metadata: Any, entries: dict[Any, Any]) -> Any:
     result: Any = kind(None, entries) if kind is collections.defaultdict else kind(entries)
     if metadata is not None and kind is collections.OrderedDict:
-        result._metadata = metadata
+        set_versions(result, metadata)
     return result

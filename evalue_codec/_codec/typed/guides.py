@@ -19,7 +19,7 @@ def _guide(node: Node) -> Guide:
     if isinstance(node, SetAsList):
         return _guide(node.target)._replace(check=Check(node))
     only = node.options[0] if isinstance(node, Union) and len(node.options) == 1 else node  # of an Optional
-    exact_types = tuple(node.exacts) if isinstance(node, Union) else (node.exact,) if node.exact else ()
+    exact_types = tuple(node.exacts if isinstance(node, Union) else {node.exact} - {None})
     is_list = isinstance(only, Items) and only.native is list and not _binds_dims(only)
     return Guide(Check(node), exact_types, _guide(only.item) if is_list else None, _layout(only))  # type: ignore[attr-defined]
 
@@ -46,11 +46,8 @@ def _binds_dims(node: Any) -> bool:
         return any(map(_binds_dims, node.nodes))
     if isinstance(node, Items | Entries):
         return _binds_dims(node.item)
-    parts = (
-        node.options
-        if isinstance(node, Union)
-        else [field.node for field in node.fields]
-        if isinstance(node, Row)
-        else []
-    )
-    return any(map(_binds_dims, parts)) or (isinstance(node, Tensor) and node.dims is not None)
+    if isinstance(node, Union):
+        return any(map(_binds_dims, node.options))
+    if isinstance(node, Row):
+        return any(_binds_dims(field.node) for field in node.fields)
+    return isinstance(node, Tensor) and node.dims is not None

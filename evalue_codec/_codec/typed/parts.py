@@ -35,11 +35,9 @@ def check_inside(check: Any, container: Any, step: Any) -> Restore | None:
 def _options(node: Node) -> list[Node]:
     if isinstance(node, Lenient | Recursion):
         return _options(node.target)
-    return (
-        [found for option in node.options for found in _options(option)]
-        if isinstance(node, Union)
-        else [node]
-    )
+    if isinstance(node, Union):
+        return [found for option in node.options for found in _options(option)]
+    return [node]
 
 
 def _inside(node: Node, container: Any, step: Any) -> Node | None:

@@ -87,7 +87,8 @@ class _Fields:
     """Compiles the annotations of a class, each in the module and with the type variables of its own base."""
 
     def __init__(self, kind: Any, variables: "Variables", compiler: "Compiler") -> None:
-        self._kind, self.compiler = kind, compiler
+        self._kind = kind
+        self.compiler = compiler
         self._variables = dict(self._inherited(kind, variables))
         self.not_stored: set[str] = set()
 
@@ -136,20 +137,17 @@ class _Fields:
         for base in vars(kind).get("__orig_bases__", kind.__bases__):
             origin = get_origin(base) or base
             if isinstance(origin, type) and origin not in (object, typing.Generic, typing.Protocol):
-                with self.compiler.inside(kind.__module__, variables):
-                    arguments = (
-                        self.compiler.variables_of(origin, get_args(base))
-                        if is_record(origin, self.compiler.registry)
-                        else {}
-                    )
+                arguments: Variables = {}
+                if is_record(origin, self.compiler.registry):
+                    with self.compiler.inside(kind.__module__, variables):
+                        arguments = self.compiler.variables_of(origin, get_args(base))
                 yield from self._inherited(origin, arguments)
 
 
 def _dataclass(record: Record, fields: _Fields) -> None:
-    kind, stored = record.kind, dataclasses.fields(record.kind)
-    members = [
-        field for field in kind.__dataclass_fields__.values() if field._field_type.name != "_FIELD_CLASSVAR"
-    ]
+    kind = record.kind
+    stored = dataclasses.fields(record.kind)
+    members = [field for field in kind.__dataclass_fields__.values() if not _is_class_variable(field)]
     fields.not_stored = {field.name for field in members if field not in stored}
     defaults = {field.name: _default_of(field) for field in members}
     lacks_arguments = fields.compiler.restoring and any(defaults[name] is None for name in fields.not_stored)
@@ -168,6 +166,14 @@ def _dataclass(record: Record, fields: _Fields) -> None:
     record.is_plain = is_ordinary and (sets_plainly or kind.__dataclass_params__.frozen)
     if not (is_ordinary and sets_plainly):
         record.build = functools.partial(_without_init, kind, record.after)
+
+
+def _is_class_variable(field: Any) -> bool:
+    """Tell a `ClassVar` from an `InitVar`.
+
+    Either may stand between quotes, so only a private mark of `dataclasses` can.
+    """
+    return bool(field._field_type.name == "_FIELD_CLASSVAR")
 
 
 def _allow_sets(record: Record) -> None:
@@ -195,7 +201,8 @@ def _takes(kind: type, arguments: dict[str, str]) -> bool:
 def _attrs(record: Record, fields: _Fields) -> None:
     import attr
 
-    members, optional = record.kind.__attrs_attrs__, _constant(ABSENT)
+    members = record.kind.__attrs_attrs__
+    optional = _constant(ABSENT)
     for member in members:
         default = None if member.default is attr.NOTHING and member.init else optional
         record.fields.append(Field(member.name, fields.node(member.name, member.type or Any), default))
@@ -212,7 +219,8 @@ def _with_init(
     """A field that `__init__` does not take gets its stored value, unless the class has computed one."""
     instance = kind(**{arguments[name]: value for name, value in values.items() if name in arguments})
     for name in values.keys() - arguments.keys():
-        current, default = getattr(instance, name, ABSENT), defaults.get(name)
+        current = getattr(instance, name, ABSENT)
+        default = defaults.get(name)
         if current is ABSENT or default is None or current is default():
             object.__setattr__(instance, name, values[name])
     return instance

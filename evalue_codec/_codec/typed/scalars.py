@@ -2,6 +2,7 @@
 
 import enum
 import types
+import typing
 from typing import Any
 
 import numpy as np
@@ -57,7 +58,10 @@ def node_for(kind: type, registry: Registry, purpose: Purpose) -> Node | None:
 
 
 def literal(choices: tuple[Any, ...]) -> Node:
-    """True is not 1 here, and a member of an Enum arrives as itself or as its value."""
+    """Make the node of a `Literal`.
+
+    True is not 1 here, and a member of an Enum arrives as itself or as its value.
+    """
     by_value = {(type(choice), choice): choice for choice in choices}
     members = (choice for choice in choices if isinstance(choice, enum.Enum))
     by_value = {(type(member.value), member.value): member for member in members} | by_value
@@ -74,7 +78,7 @@ def literal(choices: tuple[Any, ...]) -> Node:
 
 def _is_registered(kind: type, registry: Registry) -> bool:
     """Whether a class is registered, or is a base of one that is. `isinstance` cannot tell a Protocol."""
-    return not getattr(kind, "_is_protocol", False) and (
+    return typing.Protocol not in kind.__bases__ and (
         registry._entry_for(kind) is not None or any(kind in cls.__mro__ for cls in registry._by_type)
     )
 
@@ -103,4 +107,5 @@ def _member(kind: Any, value: Any) -> Any:
 
 
 def _choices(name: str, values: list[Any]) -> str:
-    return f"{name} ({', '.join(map(repr, values[:8]))}{', …' * (len(values) > 8)})"
+    shown = ", ".join(map(repr, values[:8]))
+    return f"{name} ({shown}, …)" if values[8:] else f"{name} ({shown})"

@@ -7,6 +7,7 @@ import re
 import sys
 import types
 import typing
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, get_args, get_origin
 
 import numpy as np
@@ -36,35 +37,44 @@ def node_for(kind: Any, annotation: Any, compiler: "Compiler") -> Node | None:
         return _jaxtyping(kind, compiler)
     if kind is np.ndarray:
         shape, dtype = (*get_args(compiler.substituted(annotation)), Any, Any)[:2]
-        accepts, dims = _numpy_dtypes(dtype), _numpy_dims(shape)
+        accepts = _numpy_dtypes(dtype)
+        dims = _numpy_dims(shape)
         name = "ndarray" if accepts is None and dims is None else _numpy_name(dtype, dims)
         return Tensor(name, kind, _to_numpy, accepts, dims, -1)
     if type(kind).__name__ == "tensortype":  # such as `torch.FloatTensor`, which in annotations means any
         kind = sys.modules["torch"].Tensor
     convert = _converter(kind)
-    return convert and Tensor(kind.__name__, kind, convert, None, None, -1)
+    return None if convert is None else Tensor(kind.__name__, kind, convert, None, None, -1)
 
 
-def _converter(kind: Any) -> Any:
-    """What gives a decoded tensor of any framework as that class."""
+def _converter(kind: Any) -> Callable[[Any], Any] | None:
+    """What gives a decoded tensor of any framework as that class, and ABSENT for any other value."""
     if kind is Any:
-        return lambda value: (
-            value
-            if isinstance(value, np.ndarray) or is_torch_tensor(value) or is_jax_array(value)
-            else ABSENT
-        )
-    known = (("numpy", "ndarray", _to_numpy), ("torch", "Tensor", _to_torch), ("jax", "Array", _to_jax))
-    return next(
-        (to for module, name, to in known if getattr(sys.modules.get(module), name, None) is kind), None
-    )
+        return _any_tensor
+    for module, name, convert in (
+        ("numpy", "ndarray", _to_numpy),
+        ("torch", "Tensor", _to_torch),
+        ("jax", "Array", _to_jax),
+    ):
+        if getattr(sys.modules.get(module), name, None) is kind:
+            return convert
+    return None
+
+
+def _any_tensor(value: Any) -> Any:
+    is_tensor = isinstance(value, np.ndarray) or is_torch_tensor(value) or is_jax_array(value)
+    return value if is_tensor else ABSENT
 
 
 def _to_numpy(value: Any) -> Any:
     if is_torch_tensor(value):
         from ..._integrations.torch import to_numpy
 
-        return ABSENT if (array := to_numpy(value)) is None else array
-    return value if isinstance(value, np.ndarray) else np.array(value) if is_jax_array(value) else ABSENT
+        array = to_numpy(value)
+        return ABSENT if array is None else array
+    if is_jax_array(value):
+        return np.array(value)
+    return value if isinstance(value, np.ndarray) else ABSENT
 
 
 def _to_torch(value: Any) -> Any:
@@ -82,12 +92,14 @@ def _to_jax(value: Any) -> Any:
     if is_jax_array(value):
         return value
     array = _to_numpy(value)
-    return ABSENT if array is ABSENT or (code := code_of(array.dtype)) is None else wrap(array, code)
+    code = None if array is ABSENT else code_of(array.dtype)
+    return ABSENT if code is None else wrap(array, code)
 
 
 def _scalar_types(annotation: Any) -> list[Any]:
     """List the scalar types that `np.dtype[...]`, or a union of those, allows."""
-    origin, arguments = get_origin(annotation), get_args(annotation)
+    origin = get_origin(annotation)
+    arguments = get_args(annotation)
     if origin in (typing.Union, types.UnionType, np.dtype):
         return [kind for argument in arguments for kind in _scalar_types(argument)]
     if annotation in (Any, np.dtype) or isinstance(annotation, typing.TypeVar):
@@ -121,7 +133,8 @@ def _numpy_dims(shape: Any) -> list[Any] | None:
 
 
 def _numpy_name(dtype: Any, dims: list[Any] | None) -> str:
-    shape = "" if dims is None else f"[{','.join('_' if dim is None else str(dim) for dim in dims)}]"
+    sizes = ",".join("_" if dim is None else str(dim) for dim in dims or ())
+    shape = "" if dims is None else f"[{sizes}]"
     kinds = " or ".join("any" if kind is object else kind.__name__ for kind in _scalar_types(dtype))
     return f"ndarray of {kinds}{shape}"
 
@@ -173,18 +186,22 @@ def _broadcasts(name: str, shape: Any, sizes: dict[str, Any]) -> bool:
     return True
 
 
-def _expression(text: str, bound: set[str]) -> Any:
+def _is_arithmetic(text: str, names: set[str]) -> bool:
     try:
-        parts = list(ast.walk(tree := ast.parse(text, mode="eval")))
+        parts = ast.walk(ast.parse(text, mode="eval"))
     except SyntaxError:
-        parts = [None]  # type: ignore[list-item]
-    if not all(
-        isinstance(part, _ARITHMETIC) and getattr(part, "id", None) in (None, *bound) for part in parts
-    ):
+        return False
+    return all(
+        isinstance(part, _ARITHMETIC) and getattr(part, "id", None) in (None, *names) for part in parts
+    )
+
+
+def _expression(text: str, bound: set[str]) -> Callable[[int, dict[str, Any]], bool]:
+    if not _is_arithmetic(text, bound):
         raise TypeError(
             f"cannot check the dim {text!r}: only arithmetic on the names of earlier dims is known"
         )
-    code = compile(tree, "<shape>", "eval")
+    code = compile(text, "<shape>", "eval")
 
     def equals(size: int, sizes: dict[str, Any]) -> bool:
         try:

@@ -163,12 +163,15 @@ def test_a_value_comes_back_as_its_type(codec, value, annotation):
 def test_the_nodes_also_run_uncompiled():
     code = """
         import sys
-        import evalue_codec._codec, importlib.util as util, pathlib
-        name = "evalue_codec._codec.typed.nodes"
-        spec = util.spec_from_file_location(name, pathlib.Path(name.replace(".", "/") + ".py"))
-        spec.loader.exec_module(sys.modules.setdefault(name, util.module_from_spec(spec)))
+        from importlib.machinery import FileFinder, SourceFileLoader
+        import evalue_codec
+        folder = evalue_codec.__path__[0] + "/_codec/typed/nodes"
+        sys.path_importer_cache[folder] = FileFinder(folder, (SourceFileLoader, [".py"]))
+        from evalue_codec._codec.typed.nodes import base
+        assert base.__file__.endswith(".py")
         import pytest
-        sys.exit(pytest.main(["-q", "tests/codec/typed", "-k", "not uncompiled and not checker and not any_value"]))
+        quick = "not uncompiled and not checker and not any_value and not memory_cap"
+        sys.exit(pytest.main(["-q", "tests/codec/typed", "-k", quick]))
     """
     assert "passed" in run_python(code)
 

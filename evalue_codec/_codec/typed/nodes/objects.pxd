@@ -1,0 +1,52 @@
+# The C types of objects.py.
+
+cimport cython
+
+from .base cimport Custom, Node, State
+from .sequences cimport Field
+
+
+cdef object new_object
+
+
+cdef class SetAsList(Node):
+    cdef readonly Node target
+
+
+cdef class KeyRule:
+    cdef readonly str expected
+    cdef readonly frozenset known, written
+    cpdef object require_fit(self, dict entries)
+    cdef Py_ssize_t misfit(self, dict entries) except -1
+
+
+cdef class Record(Node):
+    cdef public list fields, may_be_sets
+    cdef public KeyRule keys
+    @cython.locals(field=Field)
+    cdef object with_its_sets(self, object instance, dict given)
+    cdef public object kind, build, rebuild, after, is_plain
+    @cython.locals(field=Field)
+    cdef object of_dict(self, dict entries, State state)
+    cdef object of_other(self, object value, State state)
+    @cython.locals(field=Field)
+    cdef dict values_of(self, dict entries, State state)
+
+
+cdef class Model(Custom):
+    cdef KeyRule keys
+
+
+cdef class Outline(Node):
+    cdef readonly list fields
+    cdef KeyRule keys
+    @cython.locals(field=Field)
+    cdef object built(self, object value, State state)
+
+
+cdef class Lenient(Node):
+    cdef readonly Node target
+    cdef bint guards_keys
+
+
+cdef object new_object

@@ -53,7 +53,8 @@ def loads(
         DecodeError: The bytes are not such a value.
     """
     decoding = decoding_for(framework, limits, registry, type)
-    wrap, check = decoding.wrap, decoding.check
+    wrap = decoding.wrap
+    check = decoding.check
     value = Cursor(data).parse_all(Value)
     try:
         value = wrap(value, CODES[value.dtype.name]) if wrap and isinstance(value, np.ndarray) else value

@@ -10,4 +10,5 @@ from .schema.frame import parse_frame
 __all__ = ["dumps", "loads", "parse_frame"]
 
 _codec = Codec(_value.encode, _value.decode)
-dumps, loads = _codec.dumps, _codec.loads
+dumps = _codec.dumps
+loads = _codec.loads

@@ -6,6 +6,8 @@ import types
 from collections.abc import Callable
 from typing import Any
 
+_VERSIONS = "_metadata"
+
 
 def is_subclass(kind: type, module: str, name: str) -> bool:
     """Nothing is imported to find out: an instance exists only if its library is already loaded."""
@@ -89,3 +91,12 @@ def plain_form(kind: type) -> Callable[[Any], Any] | None:
 
         return lower_struct
     return None
+
+
+def versions_of(state_dict: Any) -> Any:
+    """The versions of its modules that torch keeps in a `state_dict`, or None."""
+    return getattr(state_dict, _VERSIONS, None)
+
+
+def set_versions(state_dict: Any, versions: Any) -> None:
+    setattr(state_dict, _VERSIONS, versions)

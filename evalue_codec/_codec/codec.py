@@ -18,7 +18,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 class Codec:
     def __init__(self, encode: Encode, decode: Decode) -> None:
-        self._encode, self._decode = encode, decode
+        self._encode = encode
+        self._decode = decode
 
     def dumps(self, value: Any, *, registry: Registry | None = None) -> bytes:
         """Encode one bare value as bytes. They have no checksum; `save` adds those.
@@ -97,7 +98,8 @@ def _in_the_core(method: F, with_fast_path: Callable[..., Any], defaults: Any) -
 
 
 _codec = Codec(engine.encode, engine.decode)
-dumps, loads = _codec.dumps, _codec.loads
+dumps = _codec.dumps
+loads = _codec.loads
 if engine.ENGINE == "core":
     from .. import _core
 

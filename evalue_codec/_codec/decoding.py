@@ -133,9 +133,8 @@ def read_spec_name(name: str, value: Any, reading: Reading) -> Any:
 def _resolved(value: Any, reading: Reading) -> Any:
     """What lies inside a literal name, with the names in it read, and any lazy tensors."""
     if isinstance(value, Named):
-        inner = (
-            value.value if value.name in MADE_OF_TENSORS - {named.SPARSE} else _resolved(value.value, reading)
-        )
+        resolves_itself = value.name in MADE_OF_TENSORS and value.name != named.SPARSE
+        inner = value.value if resolves_itself else _resolved(value.value, reading)
         return read_spec_name(value.name, inner, reading)
     if type(value) is dict:
         return {key: _resolved(item, reading) for key, item in value.items()}
@@ -169,11 +168,9 @@ def _read_named(
 ) -> Any:
     if name.startswith("ev."):
         result = read_spec_name(name, value, Reading(limits, scans, registry is not NO_NAMES))
-        return (
-            _sparse_for_torch(parts_of(result), scans)
-            if name == named.SPARSE and framework == "torch"
-            else result
-        )
+        if name == named.SPARSE and framework == "torch":
+            return _sparse_for_torch(parts_of(result), scans)
+        return result
     decode = restoring.decoder_for(registry, name) or (
         transformers.decoder_for(name) if framework == "torch" else None
     )

@@ -19,7 +19,15 @@ from .._format.reading import Reading
 from .._format.sparse import Scans
 from .._helpers.interrupts import let_interrupt_pass
 from . import names
-from .classes import field_names, is_config, is_subclass, keeps_fields_in_dict, plain_form, type_name
+from .classes import (
+    field_names,
+    is_config,
+    is_subclass,
+    keeps_fields_in_dict,
+    plain_form,
+    type_name,
+    versions_of,
+)
 from .decoding import read_spec_name
 from .lowering_arrays import array_handler, lower_array, lower_array_like, refusal
 from .other_state import StateCheck, has_content, is_closed, require_only_items
@@ -148,7 +156,8 @@ class Lowerer:
 
     def _lower_state_dict(self, mapping: Any) -> Any:
         """torch takes a module without `_metadata` to be of version 1, so only any other needs to be kept."""
-        metadata, entries = getattr(mapping, "_metadata", None), self._lower_mapping(mapping)
+        metadata = versions_of(mapping)
+        entries = self._lower_mapping(mapping)
         if not isinstance(metadata, Mapping) or all(entry == {"version": 1} for entry in metadata.values()):
             return entries
         return under(named.STATE_DICT, (entries, {"metadata": dict(metadata)}))

@@ -112,11 +112,13 @@ def _torch_handler(kind: type) -> Handler:
         validate(torch_sparse.viewed(parts), Scans())
         return names.lower_sparse(parts)
 
-    if is_subclass(kind, "torch.nested._internal.nested_tensor", "NestedTensor"):
-        return torch_values.lower_jagged
-    if has_own_dispatch(kind):
-        return refusal("its values are not in its storage; convert it to plain tensors, or register the type")
-    return lower
+    def lower_subclass(tensor: Any) -> Any:
+        if tensor.layout is torch.jagged:
+            return torch_values.lower_jagged(tensor)
+        reason = "its values are not in its storage; convert it to plain tensors, or register the type"
+        return refusal(reason)(tensor)
+
+    return lower_subclass if has_own_dispatch(kind) else lower
 
 
 def _lower_jax_array(array: Any) -> Any:

@@ -139,7 +139,8 @@ class SparseTensor:
         if not isinstance(other, SparseTensor):
             return NotImplemented
         same_kind = (self.layout, self.shape, self.dtype) == (other.layout, other.shape, other.dtype)
-        mine, theirs = (*self.indices, self.values), (*other.indices, other.values)
+        mine = (*self.indices, self.values)
+        theirs = (*other.indices, other.values)
         return same_kind and all(map(same_elements, mine, theirs))
 
     def __repr__(self) -> str:
@@ -163,7 +164,7 @@ def parts_of(tensor: SparseTensor) -> Parts:
 
 
 def checked_parts(tensor: SparseTensor) -> Parts:
-    """The arrays are writable, so they are checked again before code that trusts them sees them."""
+    """Give a tensor's arrays, checked again: they are writable, and the caller will trust them."""
     validate(tensor._parts, Scans())
     return tensor._parts
 

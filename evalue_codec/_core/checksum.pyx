@@ -48,10 +48,12 @@ cdef uint32_t short_crc(const void* data, size_t size, uint32_t seed) noexcept:
             table[3][state & 0xFF] ^ table[2][state >> 8 & 0xFF]
             ^ table[1][state >> 16 & 0xFF] ^ table[0][state >> 24]
         )
-        at, size = at + 4, size - 4
+        at += 4
+        size -= 4
     while size:
         state = table[0][(state ^ at[0]) & 0xFF] ^ state >> 8
-        at, size = at + 1, size - 1
+        at += 1
+        size -= 1
     return ~state
 
 
@@ -63,5 +65,6 @@ cdef int64_t crc(const uint8_t* data, size_t size) except -1:
         from zlib_ng.zlib_ng import crc32
 
         long_crc = crc32
-    window.data, window.size = data, size
+    window.data = data
+    window.size = size
     return long_crc(window)

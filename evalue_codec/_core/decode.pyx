@@ -57,7 +57,9 @@ def decode(data, decoding, get_blob=None, bint view=False, /):
 def with_fast_path(general, decoding_for, bytes documentation):
     """`general`, except that a call with options that were used lately runs no Python code."""
     global general_loads, make_decoding, default_decoding
-    general_loads, make_decoding, default_decoding = general, decoding_for, <tuple>decoding_for()
+    general_loads = general
+    make_decoding = decoding_for
+    default_decoding = <tuple>decoding_for()
     return documented(loads, documentation)
 
 
@@ -100,9 +102,14 @@ cdef inline object decode_buffer(object data, tuple decoding, object get_blob, b
 cdef object decode_bytes(const uint8_t* data, size_t size, tuple decoding, object get_blob, object viewed):
     cdef Decoder d
     cdef PyObject** fields = items_of(<PyObject*>decoding)
-    d.max_depth, d.max_keys, d.keep_tags = <object>fields[0], <object>fields[1], <object>fields[5]
+    d.max_depth = <object>fields[0]
+    d.max_keys = <object>fields[1]
+    d.keep_tags = <object>fields[5]
     d.tensors = TensorHooks(fields[2], <PyObject*>get_blob, <PyObject*>viewed, False, <object>fields[2] is not None)
-    d.named, d.literal_names, d.scans, d.depth = fields[3], fields[4], NULL, 0
+    d.named = fields[3]
+    d.literal_names = fields[4]
+    d.scans = NULL
+    d.depth = 0
     open_references(&d.stack)
     d.cursor = Cursor(data, 0, size, size > WORTH_A_PAUSE and pause_collector())
     try:
@@ -300,10 +307,13 @@ cdef object read_named(Decoder* d):
     name = read_key(&d.cursor, &keys)
     d.keep_tags = False
     if name in <frozenset>d.literal_names:
-        d.tensors.wrap, d.tensors.literal = <PyObject*>None, True
+        d.tensors.wrap = <PyObject*>None
+        d.tensors.literal = True
     try:
         value = read_value(d)
-        d.tensors, d.keep_tags, d.depth = outside, keep_tags, d.depth - 1
+        d.tensors = outside
+        d.keep_tags = keep_tags
+        d.depth -= 1
         return Named(name, value) if outside.literal else (<object>d.named)(name, value, scans_of(d))
     except DecodeError as error:
         default_offset(error, offset)

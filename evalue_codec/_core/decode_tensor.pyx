@@ -54,7 +54,9 @@ cdef class Blobs:
 
 cdef Blobs new_blobs(size_t count):
     cdef Blobs result = Blobs.__new__(Blobs)
-    result.blobs, result.count, result.tensors = <Blob*>PyMem_Malloc(count * sizeof(Blob)), count, {}
+    result.blobs = <Blob*>PyMem_Malloc(count * sizeof(Blob))
+    result.count = count
+    result.tensors = {}
     if result.blobs == NULL:
         raise MemoryError()
     return result
@@ -87,7 +89,8 @@ cdef object read_blob(Cursor* cursor, Head* head, size_t offset, TensorHooks* ho
         raise faults.early_blob(number, blobs.used)
     cdef Blob* blob = &blobs.blobs[number]
     if number == blobs.used:
-        blob.first_use, blobs.used = offset, number + 1
+        blob.first_use = offset
+        blobs.used = number + 1
     elif spec_at(cursor[0], blob.first_use) != spec_of(head):
         raise faults.blob_references_differ(number)
     if head.nbytes != blob.size:

@@ -47,7 +47,8 @@ def encode(value, lower, add_blob=None, /):
 def with_fast_path(general, lower, bytes documentation):
     """`general`, except that a call with the default options runs no Python code."""
     global general_dumps, default_lower
-    general_dumps, default_lower = general, lower
+    general_dumps = general
+    default_lower = lower
     return documented(dumps, documentation)
 
 
@@ -67,7 +68,9 @@ cdef object encode_value(object value, object lower, object add_blob, size_t sta
     global scratch_is_taken
     cdef Encoder encoder
     cdef bint was_taken = scratch_is_taken
-    encoder.lower, encoder.add_blob, encoder.depth = <PyObject*>lower, <PyObject*>add_blob, 0
+    encoder.lower = <PyObject*>lower
+    encoder.add_blob = <PyObject*>add_blob
+    encoder.depth = 0
     encoder.shortcuts = NULL
     open_references(&encoder.stack)
     open_sink(&encoder.sink, scratch, 0 if was_taken else SCRATCH_SIZE)
@@ -298,7 +301,8 @@ cdef bint write_dict(Encoder* e, PyObject* value) except -1:
     if written < count:
         tag = hold_entries(e, value, count - written, position)
         if tag == OTHER or (written and tag == DICT_INT_KEY):
-            tag, e.sink.size = OTHER, start
+            tag = OTHER
+            e.sink.size = start
         else:
             e.sink.data[start] = tag
             write_entries(e, tag, base, count - written)
@@ -321,7 +325,8 @@ cdef inline Py_ssize_t write_flat_entries(
         if not (write_scalar(&e.sink, item) or write_flat_container(e, item)):
             e.sink.size = start
             break
-        position[0], written = following, written + 1
+        position[0] = following
+        written += 1
     return written
 
 

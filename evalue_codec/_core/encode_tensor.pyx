@@ -57,7 +57,9 @@ cdef class BlobTable:
 
     cdef size_t add(self, object identity, object source, size_t size) except? 0:
         if self.numbers is None:
-            self.numbers, self.sources, self.sizes = {}, [], []
+            self.numbers = {}
+            self.sources = []
+            self.sizes = []
         number = self.numbers.setdefault(identity, len(self.sources))
         if number == len(self.sources):
             self.sources.append(source)
@@ -86,7 +88,8 @@ cdef bytes identity_of(cnp.ndarray array):
     cdef cnp.npy_intp fields[4 + 2 * MAX_RANK]
     fields[0] = array_code(array)  # first, since it may run Python code
     cdef int rank = cnp.PyArray_NDIM(array)
-    fields[1], fields[2] = cnp.PyArray_ITEMSIZE(array), cnp.PyArray_ISNOTSWAPPED(array)
+    fields[1] = cnp.PyArray_ITEMSIZE(array)
+    fields[2] = cnp.PyArray_ISNOTSWAPPED(array)
     fields[3] = <cnp.npy_intp>cnp.PyArray_DATA(array)
     if rank:
         memcpy(fields + 4, cnp.PyArray_DIMS(array), rank * sizeof(cnp.npy_intp))
@@ -138,7 +141,8 @@ cdef bint write_dense_array(Sink* sink, cnp.ndarray array, object add_blob, size
         return False
     cdef size_t size = cnp.PyArray_ITEMSIZE(array)
     cdef int axis
-    head.rank, head.dims = cnp.PyArray_NDIM(array), cnp.PyArray_DIMS(array)
+    head.rank = cnp.PyArray_NDIM(array)
+    head.dims = cnp.PyArray_DIMS(array)
     for axis in range(head.rank):
         size *= head.dims[axis]
     head.ordered = not cnp.PyArray_IS_C_CONTIGUOUS(array)
@@ -157,7 +161,8 @@ cdef bint write_dense_array(Sink* sink, cnp.ndarray array, object add_blob, size
 cdef bint write_dense_raw(Sink* sink, object raw, size_t inline_limit) except -1:
     cdef Head head
     cdef cnp.npy_intp dims[MAX_RANK]
-    shape, size = raw.shape, raw.nbytes
+    shape = raw.shape
+    size = raw.nbytes
     head.code = raw.code
     if raw.strides is not None or needs_mask[head.code] or len(shape) > MAX_RANK:
         return False
@@ -196,14 +201,16 @@ cdef int copy_stored(uint8_t* target, object stored, size_t room) except -1:
         if size > room:
             break
         copy_bytes(target, cnp.PyArray_DATA(piece), size)
-        target, room = target + size, room - size
+        target += size
+        room -= size
     if room:
         raise faults.changed_while_encoding()
     return 0
 
 
 cdef int set_dims(Head* head, cnp.npy_intp* dims, object shape) except -1:
-    head.rank, head.dims = 0, dims
+    head.rank = 0
+    head.dims = dims
     for dim in shape:
         dims[head.rank] = dim
         head.rank += 1

@@ -74,7 +74,8 @@ cdef class Backlog:
     cdef public size_t used, room
 
     def __init__(self, bytearray memory not None):
-        self.memory, self.sizes = memory, array.clone(no_sizes, 0, False)
+        self.memory = memory
+        self.sizes = array.clone(no_sizes, 0, False)
 
     def offer(self, bytes frame not None):
         return self.add(frame, len(frame))
@@ -84,7 +85,8 @@ cdef class Backlog:
             return False
         add_size(self.sizes, size)
         memcpy(PyByteArray_AS_STRING(self.memory) + self.used, frame, size)
-        self.used, self.room = self.used + size, self.room - size
+        self.used += size
+        self.room -= size
         return True
 
 
@@ -132,7 +134,9 @@ cdef inline Header header_for(size_t value_size, BlobTable table) except *:
     for number in range(count):
         end = after_part(end + <size_t>table.sizes[number], number + 1 == count)
     memcpy(header.start, RECORD_START, sizeof(header.start))
-    header.frame_size, header.value_size, header.blob_count = end, value_size, count
+    header.frame_size = end
+    header.value_size = value_size
+    header.blob_count = count
     header.crc = short_crc(&header, sizeof(Header) - CRC_SIZE, 0)
     return header
 
@@ -159,7 +163,8 @@ cdef class Run:
     cdef readonly array.array sizes
 
     def __cinit__(self, block, decoding, bint with_blobs):
-        self.decoding, self.with_blobs = <tuple>decoding, with_blobs
+        self.decoding = <tuple>decoding
+        self.with_blobs = with_blobs
         PyObject_GetBuffer(block, &self.view, PyBUF_SIMPLE)
 
     def __init__(self, block, decoding, with_blobs):
@@ -218,7 +223,8 @@ cdef class Listed:
 
     def __cinit__(self, block, list sizes not None, decoding, bint with_blobs, general):
         cdef size_t size, at = 0
-        self.run, self.general = Run.__new__(Run, block, decoding, with_blobs), general
+        self.run = Run.__new__(Run, block, decoding, with_blobs)
+        self.general = general
         self.starts = array.clone(no_sizes, 1, True)
         for size in sizes:
             if size > self.run.view.len - at:

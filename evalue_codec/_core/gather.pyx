@@ -43,9 +43,12 @@ cdef bint read_ranges(
     cdef Py_ssize_t at = 0
     cdef long long offset, size
     while at < count:
-        offset, size, at = offsets[at], sizes[at], at + 1
+        offset = offsets[at]
+        size = sizes[at]
+        at += 1
         while at < count and offsets[at] == offset + size:
-            size, at = size + sizes[at], at + 1
+            size = size + sizes[at]
+            at += 1
         if pread(descriptor, target, size, offset) != size:
             return False
         target += size

@@ -43,8 +43,12 @@ cdef class Inbox:
     cdef readonly uint64_t segment, records, offset, last_size
 
     def __cinit__(self, int socket, size_t largest, map_ring, dict segments not None):
-        self.socket, self.largest, self.map_ring, self.segments = socket, largest, map_ring, segments
-        self.descriptor, self.is_lively = NO_DESCRIPTOR, True
+        self.socket = socket
+        self.largest = largest
+        self.map_ring = map_ring
+        self.segments = segments
+        self.descriptor = NO_DESCRIPTOR
+        self.is_lively = True
 
     def take(self, decoding, timeout, /):
         cdef bint may_wait = self.is_lively and (timeout is None or timeout >= 0.001)
@@ -60,7 +64,9 @@ cdef class Inbox:
         result = decode_record(frame, decoding, True)
         if result is not None and (<tuple>result)[1] == len(frame):
             return (<tuple>result)[0]
-        self.frame, self.records, self.offset = frame, self.records - 1, self.offset - len(frame)
+        self.frame = frame
+        self.records -= 1
+        self.offset -= len(frame)
         return self
 
     cdef object take_shared(self, decoding):
@@ -85,8 +91,11 @@ cdef class Inbox:
         return self.advance(False) == MESSAGE
 
     cpdef bytes pop(self):
-        frame, self.frame = self.frame, None
-        self.records, self.offset, self.last_size = self.records + 1, self.offset + len(frame), len(frame)
+        frame = self.frame
+        self.frame = None
+        self.records += 1
+        self.offset += len(frame)
+        self.last_size = len(frame)
         return frame
 
     def read_ahead(self, buffer):
@@ -103,8 +112,13 @@ cdef class Inbox:
         close_received(&self.descriptor)
 
     def close(self):
-        self.socket, self.frame, self.ahead, self.is_in_run = -1, None, None, False
-        self.segments, self.mapping, self.ring = {}, None, NULL
+        self.socket = -1
+        self.frame = None
+        self.ahead = None
+        self.is_in_run = False
+        self.segments = {}
+        self.mapping = None
+        self.ring = NULL
         self.close_descriptor()
 
     cdef Found advance(self, bint keeps_run) except *:
@@ -170,7 +184,8 @@ cdef class Inbox:
         finally:
             close_received(descriptor)
         if mapping is not None and self.ring == NULL and self.socket >= 0:
-            self.ring, self.mapping = ring_in(mapping), mapping
+            self.ring = ring_in(mapping)
+            self.mapping = mapping
         return self.ring != NULL
 
     cdef Found look_in_ring(self) noexcept:
@@ -192,7 +207,8 @@ cdef class Inbox:
         atomic_compare_exchange_strong(&self.ring.state, &state, state + next_run())
 
     cdef Found read_entry(self) except *:
-        self.frame, self.segment = PyBytes_FromStringAndSize(NULL, self.entry.size), self.entry.segment
+        self.frame = PyBytes_FromStringAndSize(NULL, self.entry.size)
+        self.segment = self.entry.segment
         copy_out(self.ring, self.entry_at + sizeof(Entry), PyBytes_AS_STRING(self.frame), self.entry.size)
         atomic_store(&self.ring.taken, <uint32_t>(self.entry_at + sizeof(Entry) + self.entry.size))
         if self.is_watched:
@@ -203,7 +219,8 @@ cdef class Inbox:
         """No byte of the next frame is read, so the socket stays readable for it."""
         cdef Py_ssize_t count = receive(self.socket, incoming, SMALLEST_FRAME, 0, &self.descriptor)
         cdef size_t size = self.small_size(incoming) if count == SMALLEST_FRAME else 0
-        self.segment, self.without_bell = 0, self.without_bell - size if 0 < size < self.without_bell else 0
+        self.segment = 0
+        self.without_bell = self.without_bell - size if 0 < size < self.without_bell else 0
         if count <= 0:
             self.error = self.error or (errno if count < 0 and errno != EAGAIN else 0)
             return NOTHING if count < 0 and errno == EAGAIN else OTHER
@@ -212,7 +229,8 @@ cdef class Inbox:
         if size > SMALLEST_FRAME:
             count += max(recv(self.socket, incoming + count, size - count, 0), 0)
         if <size_t>count != size:
-            self.ahead, self.without_bell = PyBytes_FromStringAndSize(<char*>incoming, count), 0
+            self.ahead = PyBytes_FromStringAndSize(<char*>incoming, count)
+            self.without_bell = 0
             return OTHER
         self.frame = PyBytes_FromStringAndSize(<char*>incoming, count)
         return MESSAGE
@@ -223,7 +241,8 @@ cdef class Inbox:
         if self.ring == NULL and not self.attach(&self.descriptor):
             self.ahead = PyBytes_FromStringAndSize(<char*>&bell, sizeof(Bell))
             return OTHER
-        self.run, self.is_in_run = bell.run, True
+        self.run = bell.run
+        self.is_in_run = True
         return self.advance(False)
 
     cdef inline size_t small_size(self, const uint8_t* header) noexcept:
@@ -253,7 +272,8 @@ cdef class Inbox:
                 waited = nanoseconds() - start
             if ring != NULL:
                 atomic_store(&ring.waiting, 0)
-        self.is_waiting, self.is_lively = False, waited < WATCH_NS
+        self.is_waiting = False
+        self.is_lively = waited < WATCH_NS
 
 
 def with_messages(list channels not None, list inboxes not None, /):

@@ -89,7 +89,8 @@ cdef class Mapping:
         cdef void* start = mmap(NULL, size, PROT_READ | PROT_WRITE, kind, descriptor, copy_from or 0)
         if start == MAP_FAILED:
             PyErr_SetFromErrno(OSError)
-        self.head, self.size = <SegmentHead*>start, size
+        self.head = <SegmentHead*>start
+        self.size = size
         if turns_private:
             start = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE, descriptor, 0)
             if start == MAP_FAILED:
@@ -163,7 +164,8 @@ cdef class Lease:
 
 cdef Lease lease_on(Mapping mapping):
     cdef Lease lease = Lease.__new__(Lease)
-    lease.mapping, lease.forks = mapping, forks
+    lease.mapping = mapping
+    lease.forks = forks
     mapping.twin.leases += 1
     return lease
 

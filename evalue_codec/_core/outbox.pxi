@@ -19,7 +19,10 @@ cdef class Outbox:
     cdef public Mapping offer
 
     def __cinit__(self, int socket, Mapping ring not None, int descriptor):
-        self.socket, self.mapping, self.ring, self.descriptor = socket, ring, ring_in(ring), descriptor
+        self.socket = socket
+        self.mapping = ring
+        self.ring = ring_in(ring)
+        self.descriptor = descriptor
 
     def put(self, frame, Mapping segment=None, /):
         if type(frame) is Envelope:
@@ -57,13 +60,17 @@ cdef class Outbox:
         return 0 if self.ring == NULL else atomic_fetch_add(&self.ring.state, next_run()) >> 32
 
     def close(self):
-        self.socket, self.offer, self.mapping, self.ring = -1, None, None, NULL
+        self.socket = -1
+        self.offer = None
+        self.mapping = None
+        self.ring = NULL
 
     cdef inline bint is_usable(self) noexcept:
         if self.is_paused or self.socket < 0:
             return False
         if self.offer is not None and atomic_load(&self.offer.head.receiver):
-            self.is_welcome, self.offer = True, None
+            self.is_welcome = True
+            self.offer = None
         cdef int64_t now = nanoseconds()
         if self.is_welcome and now >= self.next_check:
             if has_event(self.socket, 0):

@@ -58,7 +58,8 @@ cdef inline bint write_ints(Sink* sink, PyObject** items, size_t count) except -
     for index in range(count):
         if not as_int64(items[index], &number):
             return False
-        low, high = min(low, number), max(high, number)
+        low = min(low, number)
+        high = max(high, number)
         memcpy(data + 8 * index, &number, 8)
     data[-1] = int_list_code(low, high)
     cdef size_t width = int_list_width(data[-1])

@@ -54,15 +54,18 @@ cdef struct Parcel:  # some bytes, and room for one descriptor
 cdef inline msghdr* wrap(Parcel* parcel, void* data, size_t size) noexcept:
     memset(parcel, 0, sizeof(Parcel))
     parcel.part = iovec(data, size)
-    parcel.message.msg_iov, parcel.message.msg_iovlen = &parcel.part, 1
-    parcel.message.msg_control, parcel.message.msg_controllen = &parcel.rights, CMSG_LEN(sizeof(int))
+    parcel.message.msg_iov = &parcel.part
+    parcel.message.msg_iovlen = 1
+    parcel.message.msg_control = &parcel.rights
+    parcel.message.msg_controllen = CMSG_LEN(sizeof(int))
     return &parcel.message
 
 
 cdef inline Py_ssize_t send_with(int socket, void* data, size_t size, int descriptor) noexcept:
     cdef Parcel parcel
     wrap(&parcel, data, size)
-    parcel.rights.header.cmsg_level, parcel.rights.header.cmsg_type = SOL_SOCKET, SCM_RIGHTS
+    parcel.rights.header.cmsg_level = SOL_SOCKET
+    parcel.rights.header.cmsg_type = SCM_RIGHTS
     parcel.rights.header.cmsg_len = CMSG_LEN(sizeof(int))
     memcpy(CMSG_DATA(&parcel.rights.header), &descriptor, sizeof(int))
     return sendmsg(socket, &parcel.message, MSG_NOSIGNAL)
@@ -102,5 +105,6 @@ cdef inline void give_turn(int socket) noexcept:
 cdef inline int set_lock(int socket, short kind) noexcept:
     cdef flock whole
     memset(&whole, 0, sizeof(whole))
-    whole.l_type, whole.l_whence = kind, SEEK_SET
+    whole.l_type = kind
+    whole.l_whence = SEEK_SET
     return fcntl(socket, F_SETLK, &whole)

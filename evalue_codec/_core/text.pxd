@@ -50,7 +50,9 @@ cdef inline str read_key(Cursor* cursor, KeyCache* cache):
         Py_XINCREF(<PyObject*>key)
         Py_XDECREF(slot.key)
         # From the key, not the input: another thread could have changed that, and the cache outlives it.
-        slot.ends, slot.size, slot.key = ends_of(ascii_data(<PyObject*>key), size), size, <PyObject*>key
+        slot.ends = ends_of(ascii_data(<PyObject*>key), size)
+        slot.size = size
+        slot.key = <PyObject*>key
     return key
 
 

@@ -6,13 +6,21 @@ from .limits import Limits
 
 MAGIC = b"\x89EVF"
 VERSION = 1
-RECORD, INDEX = 0, 1  # kinds
-UNCOMPRESSED, ZSTD = 0, 1  # codecs
+
+# The kinds of frames
+RECORD = 0
+INDEX = 1
+
+# The codecs of blobs
+UNCOMPRESSED = 0
+ZSTD = 1
+
 ALIGNMENT = 64
 HEADER_SIZE = 32
 
 ENVELOPE = "ev.shared"
-WORTH_SHARING, WORTH_TWO_CORES = 64 << 10, 4 << 20  # bytes of blobs, in a message
+WORTH_SHARING = 64 << 10  # bytes of blobs, in a message
+WORTH_TWO_CORES = 4 << 20
 
 SMALL_FRAME = 256 << 10
 """Up to this size, copying costs less than Python's calls, so a frame is built and read in one piece."""

@@ -23,7 +23,8 @@ class TensorSpec(NamedTuple):
 
     @property
     def strides(self) -> Shape:
-        strides, step = [0] * len(self.shape), DTYPES[self.code].size
+        strides = [0] * len(self.shape)
+        step = DTYPES[self.code].size
         for axis in reversed(self.order or range(len(self.shape))):
             strides[axis] = step
             step *= self.shape[axis] or 1

@@ -79,10 +79,12 @@ def _validate_coo(parts: Parts, scans: Scans) -> None:
 def _validate_compressed(parts: Parts, scans: Scans) -> None:
     layout, shape, (compressed, plain), values = parts
     _require(compressed.ndim > 0 and plain.ndim > 0, "indices must have at least one dim")
-    batch, nnz = parts.batch_shape, plain.shape[-1]
+    batch = parts.batch_shape
+    nnz = plain.shape[-1]
     _require(len(shape) >= len(batch) + 2, f"{layout} needs rows and columns after the batch dims")
     _require(shape[: len(batch)] == batch == plain.shape[:-1], "the batch dims of shape and indices differ")
-    matrix, block = shape[len(batch) :][:2], parts.block
+    matrix = shape[len(batch) :][:2]
+    block = parts.block
     fits = len(block) == 2 and all(size and dim % size == 0 for dim, size in zip(matrix, block, strict=True))
     _require(fits, f"blocks of shape {block} do not tile {matrix}")
     _require_values(values, (*batch, nnz, *(block if layout in BLOCKED else ()), *shape[len(batch) + 2 :]))

@@ -22,7 +22,8 @@ def to_coo(parts: Parts) -> Parts:
     if parts.layout in BLOCKED:
         indices[-2:] *= np.array(parts.block)[:, None]
         spread = _spread(indices, values, parts.block)
-        indices, values = spread[0][:-2], spread[1]
+        indices = spread[0][:-2]
+        values = spread[1]
         indices[-2:] += spread[0][-2:]
     return coo(parts.shape, indices, values)
 
@@ -44,7 +45,8 @@ def coalesce(parts: Parts) -> Parts:
 
 def from_coo(parts: Parts, layout: str, block: Shape = (1, 1)) -> Parts:
     """Convert a COO tensor whose last two sparse dims become the rows and columns."""
-    (indices,), values = parts.indices, parts.values
+    (indices,) = parts.indices
+    values = parts.values
     if len(indices) < 2:
         raise ValueError(f"{layout} needs at least two sparse dims")
     matrix = parts.shape[len(indices) - 2 : len(indices)]
@@ -68,7 +70,8 @@ def sum_duplicates(indices: Array, values: Array) -> tuple[Array, Array]:
     if not len(values):
         return indices.astype(np.int64), values
     order = np.lexsort(indices[::-1]) if len(indices) else np.arange(len(values))
-    indices, values = indices[:, order].astype(np.int64, copy=False), values[order]
+    indices = indices[:, order].astype(np.int64, copy=False)
+    values = values[order]
     starts = np.flatnonzero(np.r_[True, (indices[:, 1:] != indices[:, :-1]).any(axis=0)])
     if len(starts) == len(values):
         return indices, values
@@ -98,7 +101,8 @@ def _lines(compressed: Array) -> Array:
 
 def _stored_entries(parts: Parts) -> tuple[Array, Array]:
     """Coordinates (batch..., compressed axis, other axis) and values of each stored element or block."""
-    (compressed, plain), batch = parts.indices, parts.batch_shape
+    (compressed, plain) = parts.indices
+    batch = parts.batch_shape
     values = parts.values.reshape(plain.size, *parts.values.shape[len(batch) + 1 :])
     if not plain.size:
         return np.empty((len(batch) + 2, 0), np.int64), values
@@ -108,7 +112,8 @@ def _stored_entries(parts: Parts) -> tuple[Array, Array]:
 
 def _compress(like: Parts, indices: Array, values: Array) -> Parts:
     """The inverse of `_stored_entries`, for sorted entries, in the layout and shape of `like`."""
-    batch, lines = like.batch_shape, like.grid[0]
+    batch = like.batch_shape
+    lines = like.grid[0]
     flat = np.ravel_multi_index(tuple(indices[:-1]), (*batch, lines)) if len(values) else indices[0]
     counts = np.bincount(flat, minlength=math.prod(batch) * lines).reshape(*batch, lines)
     compressed = np.concatenate([np.zeros((*batch, 1), np.int64), counts.cumsum(axis=-1)], axis=-1)

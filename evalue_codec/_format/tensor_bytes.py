@@ -83,7 +83,8 @@ class StoredTensor:
         """The stored bytes, as uint8 arrays: views of `size` bytes if they lie so, or small copies."""
         if not self.nbytes:
             return
-        dtype, mask = numpy_dtype(self.spec.code), DTYPES[self.spec.code].mask
+        dtype = numpy_dtype(self.spec.code)
+        mask = DTYPES[self.spec.code].mask
         if isinstance(self._source, Streamed):
             yield from (piece & mask if mask else piece for piece in self._source.pieces())
             return
@@ -105,7 +106,8 @@ class StoredTensor:
 
     def array(self) -> Array:
         """The tensor as it lies in memory, in any layout and byte order."""
-        source, spec = self._source, self.spec
+        source = self._source
+        spec = self.spec
         array = source.array() if isinstance(source, Raw) else source
         if array.shape != spec.shape or code_of(array.dtype) != spec.code:
             raise faults.changed_while_encoding()
@@ -114,7 +116,8 @@ class StoredTensor:
 
 def _spec_of(source: Array | Raw) -> TensorSpec:
     if isinstance(source, Raw):
-        shape, size = tuple(source.shape), DTYPES[source.code].size
+        shape = tuple(source.shape)
+        size = DTYPES[source.code].size
         if not is_valid_shape(shape, size):
             raise EncodeError("cannot encode a tensor of more than 64 dims, or of 2^63 bytes or more")
         return TensorSpec(

@@ -91,7 +91,10 @@ def is_daemon_worker() -> bool:
 
 
 def _has_worker_failed() -> bool:
-    """Before Python 3.12.4, finalizers run while the exception is on its way. Later it is an `exitcode`."""
+    """Whether this `multiprocessing` worker is ending on an exception.
+
+    Before Python 3.12.4, finalizers run while the exception is on its way. Later it has become an `exitcode`.
+    """
     error = sys.exception()
     if error is not None and error.__traceback__ and error.__traceback__.tb_frame in _worker_frames:
         return is_failure(error)

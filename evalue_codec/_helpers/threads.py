@@ -9,7 +9,8 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
-_REQUESTS, _BYTES_AHEAD = 16, 64 << 20
+_REQUESTS = 16
+_BYTES_AHEAD = 64 << 20
 
 
 def spare_threads() -> int:
@@ -25,7 +26,8 @@ def on_two_cores(jobs: Iterator[T], new_worker: Callable[[], Callable[[T], None]
 
     A thread pool's locks can be left held by Ctrl-C, and these plain ones cannot.
     """
-    taking, helping = threading.Lock(), threading.Lock()
+    taking = threading.Lock()
+    helping = threading.Lock()
     endings: list[BaseException | None] = []
 
     def work() -> None:

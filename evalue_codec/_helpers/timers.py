@@ -13,7 +13,10 @@ _Timer = tuple[float, int, Callable[[], None]]  # when, a number that breaks tie
 
 
 class _Clock(ForkAware):
-    """It has no lock that an interrupt could leave held. A race may start two threads, which does no harm."""
+    """Runs every timer of the process on one thread.
+
+    It has no lock that an interrupt could leave held. A race may start two threads, which does no harm.
+    """
 
     def __init__(self) -> None:
         self._numbers = itertools.count()

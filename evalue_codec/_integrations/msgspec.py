@@ -13,7 +13,8 @@ _PLACE = re.compile(r"(.*) - at (?:`key` in )?`\$(.*)`", re.DOTALL)
 
 
 def lower_struct(struct: Any) -> Any:
-    config, items = struct.__struct_config__, msgspec.structs.astuple(struct)
+    config = struct.__struct_config__
+    items = msgspec.structs.astuple(struct)
     tag = {} if config.tag_field is None else {config.tag_field: config.tag}
     if config.array_like:
         return [*tag.values(), *items]
@@ -32,7 +33,8 @@ def set_field(struct: Any, name: str, value: Any) -> None:
 
 def field_annotations(kind: Any) -> list[Any]:
     """List the classes in `kind` that msgspec leaves to a hook. Raise TypeError if it cannot check `kind`."""
-    found, seen = [], set()
+    found = []
+    seen = set()
 
     def visit(info: Any) -> None:
         if isinstance(info, msgspec.inspect.CustomType):
@@ -50,7 +52,8 @@ def validated(value: Any, kind: Any, convert_other: Callable[[Any, Any], Any]) -
     try:
         return msgspec.convert(value, kind, dec_hook=convert_other)
     except msgspec.ValidationError as refusal:
-        reason, path = match.groups() if (match := _PLACE.fullmatch(str(refusal))) else (str(refusal), "")
+        match = _PLACE.fullmatch(str(refusal))
+        reason, path = match.groups() if match else (str(refusal), "")
         error = ValidationError(printable(reason[:300]))
         steps = re.findall(r"\.([^.\[]+)|\[([0-9]+)\]", path.partition("[...]")[0])  # it hides dicts' keys
         error.steps = tuple(name or int(index) for name, index in steps)

@@ -65,7 +65,7 @@ class Validator:
         self.is_strict = any(part.get("strict") is True for part in parts if "lax_schema" not in part)
         self.has_clashes = False  # whether an alias is the name of another field of its class
         self.aliases: set[str] = set()  # the others
-        for fields in filter(None, map(_fields_in, parts)):
+        for fields in map(_fields_in, parts):
             for name, field in fields.items():
                 aliases = _first_keys(field.get("validation_alias")) - {name}
                 self.has_clashes |= bool(aliases & fields.keys())

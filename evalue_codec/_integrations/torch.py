@@ -23,10 +23,14 @@ class TorchMemory(Raw):
 
     def __init__(self, tensor: Any, code: int) -> None:
         size = tensor.element_size()
-        self.code, self.shape, self.nbytes = code, tensor.shape, tensor.numel() * size
-        self._storage, self._start = tensor.untyped_storage(), tensor.storage_offset() * size
+        self.code = code
+        self.shape = tensor.shape
+        self.nbytes = tensor.numel() * size
+        self._storage = tensor.untyped_storage()
+        self._start = tensor.storage_offset() * size
         if tensor.is_contiguous():
-            self.strides, self._end = None, self._start + self.nbytes
+            self.strides = None
+            self._end = self._start + self.nbytes
         else:
             self.strides = tuple(stride * size for stride in tensor.stride())
             last = sum((dim - 1) * stride for dim, stride in zip(self.shape, self.strides, strict=True))

@@ -18,7 +18,9 @@ def members(tensor: Any) -> Parts:
     """The parts of a sparse tensor, still as torch tensors."""
     if tensor.layout not in _NAMES:
         raise ValueError(f"expected a sparse tensor, not one with layout {tensor.layout}")
-    layout, shape, tensor = _NAMES[tensor.layout], tuple(tensor.shape), tensor.detach()
+    layout = _NAMES[tensor.layout]
+    shape = tuple(tensor.shape)
+    tensor = tensor.detach()
     if layout == "coo":  # without the underscores, an uncoalesced tensor is refused
         return Parts(layout, shape, (tensor._indices(),), tensor._values())
     if layout in BY_COLUMN:
@@ -49,7 +51,8 @@ def build(parts: Parts, scans: Scans) -> Any:
         parts = sparse_layouts.coalesce(parts)
     convert = _as_int32 if all(index.dtype == np.int32 for index in parts.indices) else _as_int64
     compressed, plain = (to_torch(scans.once(convert, index)) for index in parts.indices)
-    values, layout = to_torch(parts.values), _LAYOUTS[parts.layout]
+    values = to_torch(parts.values)
+    layout = _LAYOUTS[parts.layout]
     return torch.sparse_compressed_tensor(
         compressed, plain, values, parts.shape, layout=layout, check_invariants=False
     )

@@ -50,7 +50,8 @@ def lower_quantized(tensor: Any) -> Tagged:
     if "per_tensor" in str(tensor.qscheme()):
         parts = {"scale": tensor.q_scale(), "zero_point": tensor.q_zero_point(), "axis": None}
     else:
-        scale, zero_point = tensor.q_per_channel_scales(), tensor.q_per_channel_zero_points()
+        scale = tensor.q_per_channel_scales()
+        zero_point = tensor.q_per_channel_zero_points()
         parts = {"scale": scale, "zero_point": zero_point, "axis": tensor.q_per_channel_axis()}
     return under(named.QUANTIZED, {"values": tensor.int_repr()} | parts)
 
@@ -77,10 +78,17 @@ def read_quantized(value: Any, reading: Reading) -> Any:
         )
     reading.allocate(values.nbytes)
     torch, to_torch = _torch(reading)
+    if axis is None:
+        return _quantized(torch, to_torch(values), scale, zero_point)
+    return _quantized(torch, to_torch(values), to_torch(scale), to_torch(zero_point), axis)
+
+
+def _quantized(torch: Any, values: Any, scale: Any, zero_point: Any, axis: int | None = None) -> Any:
+    """torch's public functions take only floats, and would round the integers again."""
     with warnings.catch_warnings(action="ignore"):  # that quantized tensors are deprecated
         if axis is None:
-            return torch._make_per_tensor_quantized_tensor(to_torch(values), scale, zero_point)
-        return torch._make_per_channel_quantized_tensor(*map(to_torch, (values, scale, zero_point)), axis)
+            return torch._make_per_tensor_quantized_tensor(values, scale, zero_point)
+        return torch._make_per_channel_quantized_tensor(values, scale, zero_point, axis)
 
 
 def lower_jagged(tensor: Any) -> Tagged:

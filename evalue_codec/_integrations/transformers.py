@@ -112,7 +112,8 @@ def _rebuild_layer(fields: Any) -> Any:
         layer = DynamicLayer()
     if fields["keys"] is not None:
         layer.lazy_initialization(fields["keys"], fields["values"])
-        layer.keys, layer.values = fields["keys"], fields["values"]
+        layer.keys = fields["keys"]
+        layer.values = fields["values"]
     return layer
 
 

@@ -68,7 +68,9 @@ def widened(array: Array) -> Array:
     if code == FLOAT4_PAIR:
         packed = array.view(np.uint8)
         array = np.stack([packed & 0x0F, packed >> 4], axis=-1).view(numpy_dtype(CODES["float4_e2m1fn"]))
-    return array.astype(np.int8 if DTYPES[code].mask else np.complex64 if is_complex(code) else np.float32)
+    if DTYPES[code].mask:  # an integer of a few bits
+        return array.astype(np.int8)
+    return array.astype(np.complex64 if is_complex(code) else np.float32)
 
 
 def is_complex(code: int) -> bool:
@@ -77,7 +79,8 @@ def is_complex(code: int) -> bool:
 
 @functools.cache
 def range_of(code: int) -> Range:
-    name, dtype = DTYPES[code].name, numpy_dtype(code)
+    name = DTYPES[code].name
+    dtype = numpy_dtype(code)
     if name == "bool" or code == FLOAT4_PAIR:  # a pair is given as its packed byte
         return Range(0, 1 if name == "bool" else 0xFF, whole=True)
     library: Any = np if DTYPES[code].in_numpy else importlib.import_module("ml_dtypes")

@@ -40,7 +40,8 @@ class TensorBuilder(ElementSetter):
 
     def __init__(self, shape: int | Sequence[int], dtype: Any = "float32") -> None:
         code = dtype_code(dtype)
-        self._shape, self._dtype = as_shape(shape), numpy_dtype(code)
+        self._shape = as_shape(shape)
+        self._dtype = numpy_dtype(code)
         self._array = np.zeros(self._shape, self._dtype)
         self._low, self._high, self._whole, _ = range_of(code)
         if code == FLOAT4_PAIR:
@@ -68,7 +69,8 @@ class TensorBuilder(ElementSetter):
 
     def build(self) -> Array:
         """Hand the array over, with no copy. The builder cannot be used afterwards."""
-        array, self._array = self._unbuilt(), None
+        array = self._unbuilt()
+        self._array = None
         return array
 
     def _assign(self, index: Any, value: Any) -> None:

@@ -43,7 +43,8 @@ def _accessors(tag: Tag, result: type[T]) -> tuple[Callable[["EValue"], bool], C
     to_it.__doc__ = f"Return the {tag.label} that it holds. Any other tag is a `TypeError`."
     to_it.__annotations__["return"] = result
     name = tag.name.lower()
-    is_it.__name__, to_it.__name__ = f"is_{name}", "to_byte_string" if tag is Tag.BYTES else f"to_{name}"
+    is_it.__name__ = f"is_{name}"
+    to_it.__name__ = "to_byte_string" if tag is Tag.BYTES else f"to_{name}"
     return is_it, to_it
 
 
@@ -172,7 +173,8 @@ class EValue(Lowerable):
         """Tags and contents, where tensors compare dtype, shape and elements, and NaN equals NaN."""
         if not isinstance(other, EValue):
             return NotImplemented
-        (tag, mine), (other_tag, theirs) = self._content, other._content
+        tag, mine = self._content
+        (other_tag, theirs) = other._content
         if tag is not other_tag:
             return False
         if tag in _ITEM_TAGS:
@@ -220,9 +222,9 @@ class EValue(Lowerable):
             raise TypeError(f"Expected EValue type {tag.label}, actual type {actual.label}")
         if tag is Tag.NAMED:
             return payload[0]
-        return (
-            dict(payload) if tag in _DICTS else list(payload) if tag in (*_ITEM_TAGS, Tag.LIST) else payload
-        )
+        if tag in _DICTS:
+            return dict(payload)
+        return list(payload) if tag in (*_ITEM_TAGS, Tag.LIST) else payload
 
     def _stored_form(self) -> tuple[str, "EValue"]:
         name, stored = self._content.payload[1]
@@ -301,7 +303,8 @@ def _same(a: Any, b: Any) -> bool:
 
 
 def _same_tensor(a: Any, b: Any) -> bool:
-    a, b = as_array(a), as_array(b)
+    a = as_array(a)
+    b = as_array(b)
     return dtype_name(a.dtype) == dtype_name(b.dtype) and same_elements(a, b)
 
 

@@ -52,11 +52,9 @@ def as_shape(shape: Any) -> Shape:
 def _fitted(shape: Shape, count: int) -> Shape:
     """`shape`, with a -1 in it worked out."""
     known = math.prod(dim for dim in shape if dim != -1)
-    full = (
-        tuple(count // known if dim == -1 else dim for dim in shape)
-        if known and shape.count(-1) == 1
-        else shape
-    )
+    full = shape
+    if known and shape.count(-1) == 1:
+        full = tuple(count // known if dim == -1 else dim for dim in shape)
     if min(full, default=0) < 0 or math.prod(full) != count:
         raise ValueError(f"{count} elements do not fit shape {shape}")
     return full
@@ -132,7 +130,8 @@ def _to_float(source: Array, code: int) -> Array:
     result = source.astype(numpy_dtype(code), order="C")
     low, high, _, slack = range_of(code)
     for part in (np.real, np.imag) if source.dtype.kind == "c" else (np.real,):
-        given, held = part(source).astype(np.float64), part(widened(result))
+        given = part(source).astype(np.float64)
+        held = part(widened(result))
         # Some small floats have no infinity, and turn whatever is too large into their largest number.
         in_range = np.isfinite(held) & (given >= low - abs(low) * slack) & (given <= high + high * slack)
         _require(in_range | (given == held) | (np.isnan(given) & np.isnan(held)), source, code)

@@ -57,14 +57,21 @@ def walk(
     yield steps, trees
     if any(map(is_leaf, trees)) or not enter(*trees):
         return
-    if any(names := [isinstance(tree, Named) for tree in trees]):
-        yield from walk(*map(content, trees), enter=enter, steps=steps) if all(names) else ()
+    are_named = [isinstance(tree, Named) for tree in trees]
+    if all(are_named):
+        yield from walk(*map(content, trees), enter=enter, steps=steps)
+    if any(are_named):
         return
     sides = [branches(tree) or {} for tree in trees]
-    if len(sides) > 1:  # so that a NaN key finds its partner
-        sides = [{math.nan if step != step else step: node for step, node in side.items()} for side in sides]
+    if len(sides) > 1:
+        sides = [_with_one_nan(side) for side in sides]
     for step in dict.fromkeys(step for side in sides for step in side):
         yield from walk(*(side.get(step, MISSING) for side in sides), enter=enter, steps=(*steps, step))
+
+
+def _with_one_nan(entries: Mapping[Any, Any]) -> dict[Any, Any]:
+    """A NaN key finds its partner in another dict only if both are the same object."""
+    return {math.nan if step != step else step: node for step, node in entries.items()}
 
 
 def leaves(value: Any) -> Iterator[tuple[Steps, Any]]:

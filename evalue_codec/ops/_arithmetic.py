@@ -38,7 +38,8 @@ def add(a: Any, b: Any, *, alpha: complex = 1, out: Any = None) -> Any:
 @public
 def sub(a: Any, b: Any, *, alpha: complex = 1, out: Any = None) -> Any:
     """Return `a - alpha * b`. The arguments and errors are those of `add`, and bool is a `TypeError`."""
-    a, b = operand(a), operand(b)
+    a = operand(a)
+    b = operand(b)
     if any(np.result_type(_typed(value)).kind == "b" for value in (a, b)):
         raise TypeError("cannot subtract with a bool tensor; use a logical operator, or convert it")
     return _add(np.subtract, a, b, alpha, out)
@@ -50,7 +51,8 @@ def mul(a: Any, b: Any, *, out: Any = None) -> Any:
 
     The result is sparse if either is. What is not stored stays zero, even times infinity.
     """
-    a, b = operand(a), operand(b)
+    a = operand(a)
+    b = operand(b)
     shape, dtype = _result_of(a, b)
     if isinstance(b, SparseTensor):
         a, b = (a, b) if isinstance(a, SparseTensor) else (b, a)
@@ -112,7 +114,8 @@ def _result_of(a: Any, b: Any) -> tuple[Shape, np.dtype[Any]]:
 def _factor(alpha: Any, dtype: np.dtype[Any]) -> Array:
     code = dtype_code(dtype)
     low, high, whole, _ = range_of(code)
-    allowed = numbers.Integral if whole else numbers.Complex if is_complex(code) else numbers.Real
+    fractions = numbers.Complex if is_complex(code) else numbers.Real
+    allowed = numbers.Integral if whole else fractions
     if not isinstance(alpha, allowed) or (isinstance(alpha, bool) and dtype.kind != "b"):
         raise TypeError(f"alpha cannot be {type(alpha).__name__} when the result is {dtype}")
     if whole and dtype.kind != "b" and not min(low, -high) <= alpha <= high:

@@ -20,7 +20,8 @@ def coordinates(tensor: SparseTensor, rank: int = 0) -> Parts:
 
 def aligned(a: SparseTensor, b: SparseTensor) -> tuple[Parts, Parts]:
     """Give both operands as coordinates of one rank, with the same dims sparse."""
-    first, second = coordinates(a, b.ndim), coordinates(b, a.ndim)
+    first = coordinates(a, b.ndim)
+    second = coordinates(b, a.ndim)
     sparse_dims = max(len(first.indices[0]), len(second.indices[0]))
     return sparse_layouts.with_sparse_dims(first, sparse_dims), sparse_layouts.with_sparse_dims(
         second, sparse_dims
@@ -29,10 +30,12 @@ def aligned(a: SparseTensor, b: SparseTensor) -> tuple[Parts, Parts]:
 
 def broadcast(parts: Parts, shape: Shape) -> Parts:
     """Repeat each entry along the sparse dims that grow. The values may be a read-only view."""
-    (indices,), values = parts.indices, parts.values
+    (indices,) = parts.indices
+    values = parts.values
     for axis, size in enumerate(shape[: len(indices)]):
         if size != parts.shape[axis] and len(values):
-            indices, values = indices.repeat(size, axis=1), values.repeat(size, axis=0)
+            indices = indices.repeat(size, axis=1)
+            values = values.repeat(size, axis=0)
             indices[axis] = np.arange(len(values)) % (size or 1)
     return sparse_layouts.coo(shape, indices, np.broadcast_to(values, (len(values), *shape[len(indices) :])))
 

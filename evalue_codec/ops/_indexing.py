@@ -55,7 +55,8 @@ def _as_index(given: Any) -> Any:
 
 def _selectors(indices: list[Any], shape: Shape) -> tuple[list[Selector], tuple[int, ...]]:
     """A selector for each leading axis, and where masks of rank 0 insert an axis of size 1."""
-    sizes, new_axes = list(shape), []
+    sizes = list(shape)
+    new_axes = []
     selectors: list[Selector] = []
     for given in _without_ellipsis(indices, len(shape)):
         axis = len(selectors)
@@ -102,7 +103,8 @@ def _with_axes(parts: Parts, selected: int, new_axes: tuple[int, ...]) -> Parts:
     """Make every selected axis a sparse one, the new axes included."""
     _, shape, (indices,), values = sparse_layouts.with_sparse_dims(parts, selected - len(new_axes))
     for axis in new_axes:
-        shape, indices = (*shape[:axis], 1, *shape[axis:]), np.insert(indices, axis, 0, axis=0)
+        shape = (*shape[:axis], 1, *shape[axis:])
+        indices = np.insert(indices, axis, 0, axis=0)
     return sparse_layouts.coo(shape, indices, values)
 
 
@@ -114,7 +116,8 @@ def _index_sparse(parts: Parts, selectors: list[Selector]) -> Parts:
     if not picks:
         return parts
     _, shape, (indices,), values = parts
-    axes, picked_shape = list(picks), next(iter(picks.values())).shape
+    axes = list(picks)
+    picked_shape = next(iter(picks.values())).shape
     sizes = [shape[axis] for axis in axes]
     wanted = linear([picked.reshape(-1) for picked in picks.values()], sizes, picks[axes[0]].size)
     entries, places = matches(linear(indices[axes], sizes, len(values)), wanted)

@@ -69,7 +69,8 @@ class Items(Construct):
 
     def __init__(self, item: Any, into: type = list) -> None:
         super().__init__()
-        self.item, self.into = item, into
+        self.item = item
+        self.into = into
 
     def _parse(self, stream: Any, context: Any, path: str) -> Any:
         items: list[Any] = []
@@ -96,15 +97,19 @@ class Entries(Construct):
 
     def __init__(self, key: Any, value: Any, limited: bool = False) -> None:
         super().__init__()
-        self.key, self.value, self.limited = key, value, limited
+        self.key = key
+        self.value = value
+        self.limited = limited
 
     def _parse(self, stream: Any, context: Any, path: str) -> Any:
-        offset, count = stream.at, Count._parse(stream, context, path)
+        offset = stream.at
+        count = Count._parse(stream, context, path)
         if self.limited and count > stream.decoding.max_keys:
             raise faults.too_many_keys(offset, count, stream.decoding.max_keys)
         entries = {}
         for index in range(count):
-            offset, key = stream.at, self.key._parse(stream, context, path)
+            offset = stream.at
+            key = self.key._parse(stream, context, path)
             try:
                 entries[key] = self.value._parse(stream, context, path)
             except DecodeError as error:
@@ -129,12 +134,15 @@ class Entries(Construct):
 class NameAndValue(Construct):
     def __init__(self, name: Any, value: Any) -> None:
         super().__init__()
-        self.text, self.value = name, value
+        self.text = name
+        self.value = value
 
     def _parse(self, stream: Any, context: Any, path: str) -> Any:
-        offset, name = stream.at - 1, self.text._parse(stream, context, path)
+        offset = stream.at - 1
+        name = self.text._parse(stream, context, path)
         outside = stream.literal, stream.keep_tags
-        stream.literal, stream.keep_tags = stream.literal or name in stream.decoding.literal_names, False
+        stream.literal = stream.literal or name in stream.decoding.literal_names
+        stream.keep_tags = False
         try:
             value = self.value._parse(stream, context, path)
             stream.literal, stream.keep_tags = outside
@@ -158,7 +166,8 @@ class Packed(Field):
     """`this.count` numbers of the dtype `this.dtype`, with no padding."""
 
     def read(self, cursor: Any, context: Any, label: str) -> list[Any]:
-        code, start = context["dtype"], cursor.at
+        code = context["dtype"]
+        start = cursor.at
         numbers = np.frombuffer(cursor.take(context["count"] * DTYPES[code].size, label), numpy_dtype(code))
         if numbers.dtype == bool and len(faulty := np.flatnonzero(numbers.view(np.uint8) > 1)):
             raise faults.bad_bool(start + int(faulty[0]), cursor.data[start + faulty[0]])

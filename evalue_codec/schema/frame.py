@@ -17,11 +17,13 @@ class Crc32(Number):
 
     def __init__(self, part: str, covered: Any) -> None:
         super().__init__("<I")
-        self.part, self.covered = part, covered
+        self.part = part
+        self.covered = covered
         self.flagbuildnone = True
 
     def _parse(self, stream: Any, context: Any, path: str) -> Any:
-        start, stored = stream.at, super()._parse(stream, context, path)
+        start = stream.at
+        stored = super()._parse(stream, context, path)
         if stored != stream.crc32(self.covered(stream.data[:start], context)):
             raise frames.bad_checksum(start, self.part)
         return stored
@@ -36,7 +38,8 @@ class Rule(Construct):
 
     def __init__(self, test: Any, fault: Any) -> None:
         super().__init__()
-        self.test, self.fault = test, fault
+        self.test = test
+        self.fault = fault
         self.flagbuildnone = True
 
     def _parse(self, stream: Any, context: Any, path: str) -> None:

@@ -31,7 +31,8 @@ class Field(Construct):
         raise NotImplementedError
 
     def _parse(self, stream: Any, context: Any, path: str) -> Any:
-        start, label = stream.at, path.rpartition(" -> ")[2]
+        start = stream.at
+        label = path.rpartition(" -> ")[2]
         value = self.read(stream, context, label)
         if stream.on_span and stream.at > start:
             stream.on_span(Span(start, stream.at - start, label, value, stream.depth))
@@ -66,7 +67,8 @@ class _Uvar(Field):
     """Unsigned LEB128 in its shortest form, below 2^63."""
 
     def read(self, cursor: Cursor, context: Any, label: str) -> int:
-        start, number = cursor.at, 0
+        start = cursor.at
+        number = 0
         for shift in range(0, 63, 7):
             byte = cursor.take(1, label)[0]
             number |= (byte & 0x7F) << shift
@@ -99,7 +101,8 @@ class Padding(Field):
 
     def __init__(self, multiple: Any, leaving: Any = 0) -> None:
         super().__init__()
-        self.multiple, self.leaving = multiple, leaving
+        self.multiple = multiple
+        self.leaving = leaving
         self.flagbuildnone = True
 
     def size(self, stream: Any, context: Any) -> int:
@@ -121,7 +124,9 @@ class Checked(Construct):
         self, subcon: Any, test: Callable[[Any, Any], Any], fault: Callable[[int, Any], DecodeError]
     ) -> None:
         super().__init__()
-        self.subcon, self.test, self.fault = subcon, test, fault
+        self.subcon = subcon
+        self.test = test
+        self.fault = fault
 
     def _parse(self, stream: Any, context: Any, path: str) -> Any:
         start = stream.at

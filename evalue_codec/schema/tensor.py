@@ -71,8 +71,10 @@ class _Tensor(Construct):
     """`TensorFields`, to and from arrays."""
 
     def _parse(self, stream: Any, context: Any, path: str) -> Any:
-        offset, fields = stream.at, TensorFields._parse(stream, context, path)
-        spec, wrap = spec_of(fields), None if stream.literal else stream.decoding.wrap
+        offset = stream.at
+        fields = TensorFields._parse(stream, context, path)
+        spec = spec_of(fields)
+        wrap = None if stream.literal else stream.decoding.wrap
         try:
             if fields.flags & IN_BLOB:
                 return stream.get_blob(fields.data, spec, stream.literal)

@@ -110,9 +110,8 @@ def _fits(column: Array, field: Any, shape: list[int]) -> bool:
         return False
     if field.base.kind not in "SUO":
         return bool(column.dtype == field.base)
-    width = (
-        math.inf if field.base.kind == "O" else field.base.itemsize // (4 if field.base.kind == "U" else 1)
-    )
+    widths = {"S": field.base.itemsize, "U": field.base.itemsize // 4, "O": math.inf}  # in characters
+    width = widths[field.base.kind]
     is_kind = column.dtype.kind in {"S": "O", "U": "T", "O": "TO"}[field.base.kind]
     return not column.size or (is_kind and max(map(len, column.flat)) <= width)
 
@@ -145,13 +144,9 @@ def _dtype_from(form: Any) -> Any:
     if type(form) is dict:
         return _record_dtype_from(form)
     expect(type(form) is str and (form in CODES or form == "str" or _TYPE_STRING.fullmatch(form)), "a dtype")
-    return (
-        numpy_dtype(CODES[form])
-        if form in CODES
-        else np.dtypes.StringDType()
-        if form == "str"
-        else np.dtype(form)
-    )
+    if form in CODES:
+        return numpy_dtype(CODES[form])
+    return np.dtypes.StringDType() if form == "str" else np.dtype(form)
 
 
 def _record_dtype_from(form: dict[str, Any]) -> Any:
@@ -160,7 +155,8 @@ def _record_dtype_from(form: dict[str, Any]) -> Any:
         len(m) == 3 and type(m[0]) is str and type(m[2]) is int for m in members
     )
     expect(is_valid and 0 <= size < 1 << 31, "fields of a name, a dtype and an offset, and a size below 2^31")
-    names, offsets = [member[0] for member in members], [member[2] for member in members]
+    names = [member[0] for member in members]
+    offsets = [member[2] for member in members]
     formats = [_dtype_from(member[1]) for member in members]
     # numpy's own sums are of 32 bits, and its test for overlaps takes quadratic time.
     spans = sorted((at, at + dtype.itemsize) for at, dtype in zip(offsets, formats, strict=True))

@@ -11,6 +11,7 @@ from ..._format.engine import Lower, Tagged, under
 from ..._format.errors import EncodeError, LimitError
 from ..._format.reading import Reading, StaysNamed, expect, fields, is_list_of, with_attributes
 from ..._helpers.interrupts import ignoring
+from ..classes import set_versions
 from ..engine import encode
 from ..names import plain_key
 
@@ -95,7 +96,7 @@ def read_counter(value: Any, reading: Reading) -> Any:
 def read_state_dict(value: Any, reading: Reading) -> Any:
     entries, metadata = with_attributes(value, (dict, named.Named), metadata=dict)
     result: Any = collections.OrderedDict(_mapping(entries))
-    result._metadata = collections.OrderedDict(metadata)
+    set_versions(result, collections.OrderedDict(metadata))
     return result
 
 

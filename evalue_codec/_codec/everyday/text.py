@@ -48,7 +48,8 @@ def read_path(value: Any, reading: Reading) -> Any:
     """Another system's path comes back as a pure one."""
     content, flavor, is_pure = with_attributes(value, (str, bytes), flavor=str, pure=bool)
     expect(flavor in ("posix", "windows"), "posix or windows as flavor")
-    pathlib, is_windows = reading.library("pathlib"), flavor == "windows"
+    pathlib = reading.library("pathlib")
+    is_windows = flavor == "windows"
     if not is_pure and is_windows == (os.name == "nt"):
         return pathlib.Path(os.fsdecode(content))
     return (pathlib.PureWindowsPath if is_windows else pathlib.PurePosixPath)(os.fsdecode(content))

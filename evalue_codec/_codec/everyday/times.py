@@ -54,8 +54,10 @@ def read_timedelta(value: Any, reading: Reading) -> datetime.timedelta:
 
 
 def _attributes_of(moment: Any) -> dict[str, Any]:
-    """The text has the offset. A zone's rules are given by its name in the IANA database."""
-    tzinfo, zone, label = moment.tzinfo, None, None
+    """Give what the ISO text of a moment leaves out, such as its zone's name in the IANA database."""
+    tzinfo = moment.tzinfo
+    zone = None
+    label = None
     if isinstance(tzinfo, datetime.timezone):
         label = next(iter(tzinfo.__getinitargs__()[1:]), None)  # type: ignore[attr-defined]
     elif tzinfo is not None:

@@ -57,8 +57,7 @@ class Keeper(ForkAware):
         self._is_busy = False
         self._is_inherited = False
         self._has_timer = False
-        # Half, since the timer's thread may have to wait for its turn.
-        self._delay = math.inf if flush_every is None else 0 if is_daemon_worker() else flush_every / 2
+        self._delay = _delay_for(flush_every)
 
     def watch(self, writer: object) -> None:
         """Close the log when `writer` is dropped, or when the process ends."""
@@ -120,7 +119,10 @@ class Keeper(ForkAware):
         return self._has_timer
 
     def _on_time(self) -> None:
-        """If writing fails, the records go on waiting, and the program's next call meets the error."""
+        """Write the waiting records, from the timer's thread.
+
+        If that fails they go on waiting, and the program's next call meets the error.
+        """
         if not self._lock.acquire(blocking=False):  # other writers' timers must not wait for this one
             call_later(_SOON, _while_alive(self._on_time))
             return
@@ -184,6 +186,15 @@ class Keeper(ForkAware):
         if kept_at := self._log.output.kept_at:
             notes.append(f"{self._name} is as it was, and the new records are in {kept_at!r}")
         return "; ".join(notes)
+
+
+def _delay_for(flush_every: float | None) -> float:
+    """How long a record may wait before the timer writes it out."""
+    if flush_every is None:
+        return math.inf
+    if is_daemon_worker():  # which its parent ends without warning
+        return 0
+    return flush_every / 2  # the timer's thread may have to wait for its turn
 
 
 def _numbers_text(runs: list[range]) -> str:

@@ -96,9 +96,8 @@ def load(
     {'bias': array([1., 1.])}
     """
     decoder = RecordDecoder(maps_blobs=mmap, type=type, framework=framework, limits=limits, registry=registry)
-    with contextlib.closing(
-        (open_input if select is None else open_seekable)(file, storage_options)
-    ) as source:
+    open_file = open_input if select is None else open_seekable
+    with contextlib.closing(open_file(file, storage_options)) as source:
         if isinstance(source, Stream):
             records = StreamReader(source, decoder, unfinished=True)  # which is checked below
             values = list(itertools.islice(records, 2))
@@ -115,7 +114,8 @@ def load(
 
 def only_record(source: Source, maps: Maps | None = None, *, whole: bool = False) -> FileFrame:
     chain = Chain(source, maps)
-    frame, _ = chain.next_record(whole=whole), chain.next_record()
+    frame = chain.next_record(whole=whole)
+    chain.next_record()  # which passes the index, or meets a second record
     if chain.torn:
         raise chain.torn
     _require_one_record(chain.position)
@@ -177,10 +177,11 @@ class Reader(Generic[T]):
         }
         self._options: dict[str, Any] = {"mmap": mmap, "storage_options": storage_options, **options}
         self._options["unfinished"] = self._may_be_unfinished = unfinished
-        self._decoder, self._lock = decoder_for(mmap=mmap, **options), threading.Lock()
-        path = local_path(file)
-        self._name = os.path.abspath(path) if path is not None else str(file) if is_url(file) else None
-        self._shown, self._is_closed = shown_file(file), False
+        self._decoder = decoder_for(mmap=mmap, **options)
+        self._lock = threading.Lock()
+        self._name = _name_for_reopening(file)
+        self._shown = shown_file(file)
+        self._is_closed = False
         self._seeking: SeekingReader | None = None
         self._input = source = open_input(file, storage_options)
         try:
@@ -252,8 +253,11 @@ class Reader(Generic[T]):
         if self._seeking is not None:
             table = self._seeking.table
             facts += [plural(len(table.offsets), "record"), human_size(self._seeking.source.size)]
-            facts += ["damaged"] if table.damage else [] if table.finished else ["unfinished"]
-        return f"<Reader {', '.join(facts + ['closed'] * self._is_closed)}>"
+            if table.damage or not table.finished:
+                facts.append("damaged" if table.damage else "unfinished")
+        if self._is_closed:
+            facts.append("closed")
+        return f"<Reader {', '.join(facts)}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
         if self._name is None or isinstance(self._input, Stream):
@@ -275,11 +279,9 @@ class Reader(Generic[T]):
         if not isinstance(self._input, CompressedFile):
             raise TypeError("len() and indexing need a file that can seek; a stream can only be iterated")
         with self._lock:
-            return (
-                self._start_seeking(self._input.from_start().copied())
-                if self._seeking is None
-                else self._seeking
-            )
+            if self._seeking is None:  # or else another thread has made the copy meanwhile
+                return self._start_seeking(self._input.from_start().copied())
+            return self._seeking
 
     def _start_seeking(self, source: Source) -> SeekingReader:
         table = accepted_table(source, unfinished=self._may_be_unfinished)
@@ -295,6 +297,13 @@ def as_stored(reader: Reader[Any]) -> tuple[str | None, SeekingReader]:
     return reader._name, SeekingReader(
         records.source, plain_decoder(reader._options["limits"]), records.table
     )
+
+
+def _name_for_reopening(file: File) -> str | None:
+    path = local_path(file)
+    if path is not None:
+        return os.path.abspath(path)
+    return str(file) if is_url(file) else None
 
 
 def _require_one_record(position: Position) -> None:

@@ -26,7 +26,8 @@ from .._records.layout import Header, parse_header
 from .._records.small_frames import Listed
 from .._storage.sources import Source
 
-_FIRST_HEAD, _LARGEST_HEAD = 256, 16 << 10
+_FIRST_HEAD = 256
+_LARGEST_HEAD = 16 << 10
 _RUN = 512  # records
 _MOST_FETCHED = 16 << 20
 
@@ -35,7 +36,9 @@ class SeekingReader:
     """What `Reader`, the datasets and the command all read a file through."""
 
     def __init__(self, source: Source, decoder: RecordDecoder, table: RecordTable | None = None) -> None:
-        self.source, self._decoder, self._maps = source, decoder, maps_for(source, decoder)
+        self.source = source
+        self._decoder = decoder
+        self._maps = maps_for(source, decoder)
         self.table = table or read_record_table(source)
         self._head_size = _FIRST_HEAD  # with `fields`: how much of each record is read at first
 
@@ -45,14 +48,15 @@ class SeekingReader:
         return len(self.table.offsets)
 
     def __iter__(self) -> Iterator[Any]:
-        """Intact indexes that agree with each header prove as much as the chain, and let reads be planned."""
+        """Go by the indexes where planning reads pays. If intact, they prove as much as the chain does."""
         if self.table.is_indexed and (self.source.is_remote or isinstance(self._decoder, FieldDecoder)):
             return self.between(0, len(self))
         return Chain(self.source, self._maps).values(self._decoder, may_be_torn=bool(self.table.torn))
 
     def read(self, index: SupportsIndex) -> Any:
         number = self.number(index)
-        offset, size = self.table.offsets.item(number), self.table.sizes.item(number)
+        offset = self.table.offsets.item(number)
+        size = self.table.sizes.item(number)
         if isinstance(self._decoder, FieldDecoder):
             start = self.source.read(offset, min(size, self._head_size))
             return self._fields_of(self._decoder, number, start, size)
@@ -73,7 +77,8 @@ class SeekingReader:
             return self._take_fields(self._decoder, numbers.tolist(), offsets, sizes)
         found = []
         for batch in _batch_slices(sizes, self.source.whole_frame, self.source.batch_bytes):
-            wanted, listed = numbers[batch], sizes[batch]
+            wanted = numbers[batch]
+            listed = sizes[batch]
             if listed[0] > self.source.whole_frame:
                 found.append(self.read(wanted[0]))
                 continue
@@ -81,7 +86,10 @@ class SeekingReader:
         return found
 
     def take_or_defer(self, numbers: Array, around: Around) -> "list[Any] | _OneByOne":
-        """`take_valid`. If that fails, each record is read when it is indexed, so good ones still come."""
+        """Read the records together.
+
+        If that fails, each is read when it is indexed, so the good ones still come.
+        """
         try:
             return self.take_valid(numbers)
         except Error:
@@ -98,7 +106,8 @@ class SeekingReader:
             return self.take_or_defer(numbers, around)
 
         def find(at: int, data: Any) -> Frame:
-            with (place := Place(offsets.item(at), numbers.item(at))):
+            place = Place(offsets.item(at), numbers.item(at))
+            with place:
                 return Frame(_listed_header(bytes(data[:HEADER_SIZE]), len(data)), place, data)
 
         listed = sizes.tolist()
@@ -116,11 +125,8 @@ class SeekingReader:
             yield from records
 
     def lazy(self, index: SupportsIndex, *, read_sparse: bool = True) -> Any:
-        return read_lazily(
-            self._frame(self.number(index), mapped=False),
-            self._decoder,
-            read_now=frozenset({SPARSE} if read_sparse else ()),
-        )
+        frame = self._frame(self.number(index), mapped=False)
+        return read_lazily(frame, self._decoder, read_now=frozenset({SPARSE} if read_sparse else ()))
 
     def outline(self, index: SupportsIndex) -> Any:
         """`lazy`, for a caller that will read every tensor. All that lies between those is verified now."""
@@ -149,7 +155,8 @@ class SeekingReader:
 
     def _runs(self, start: int, stop: int) -> Iterator[tuple[int, Array]]:
         """Runs of about as many bytes as are read in one piece, each with that size."""
-        offsets, most = self.table.offsets, max(self.source.whole_frame, 1 << 20)
+        offsets = self.table.offsets
+        most = max(self.source.whole_frame, 1 << 20)
         while start < stop:
             end = min(max(start + 1, int(offsets.searchsorted(offsets[start] + most)) - 1), stop)
             end = end if self.source.is_remote else min(end, start + _RUN)
@@ -191,17 +198,13 @@ class SeekingReader:
         return self._decoder.listed(block, sizes, lambda at, data: self._frame(int(numbers[at]), data)).all()
 
     def _frame(self, number: int, data: Any = None, *, mapped: bool = True) -> FileFrame:
-        place, size = Place(self.table.offsets.item(number), number), self.table.sizes.item(number)
+        place = Place(self.table.offsets.item(number), number)
+        size = self.table.sizes.item(number)
         with place:
             start = bytes(data[:HEADER_SIZE]) if data else self.source.read(place.offset, HEADER_SIZE)
             header = _listed_header(start, size)
-            frame = FileFrame(
-                self.source,
-                header,
-                place,
-                data if data and len(data) == size else None,
-                self._maps if mapped else None,
-            )
+            whole = data if data and len(data) == size else None
+            frame = FileFrame(self.source, header, place, whole, self._maps if mapped else None)
             frame.start = data
         return frame
 
@@ -225,14 +228,15 @@ def _listed_header(start: bytes, size: int) -> Header:
 
 
 def _batch_slices(sizes: list[int], largest: int, most: int) -> Iterator[slice]:
-    """A large record alone, and small ones as many as make one read worthwhile."""
+    """Group records for reading: each of more than `largest` bytes alone, and others up to `most` bytes."""
     start = total = 0
     if sum(sizes) > most or max(sizes, default=0) > largest:
         for at, size in enumerate(sizes):
             cost = size if size <= largest else most
             if total + cost > most:
                 yield slice(start, at)
-                start, total = at, 0
+                start = at
+                total = 0
             total += cost
     if sizes:
         yield slice(start, None)

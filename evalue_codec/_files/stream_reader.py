@@ -23,10 +23,13 @@ class StreamReader(Iterator[Any]):
     def __init__(self, stream: Stream, decoder: RecordDecoder, *, unfinished: bool = False) -> None:
         self._may_be_unfinished = unfinished
         maps_for(stream, decoder)
-        self._read_some, self._decoder, self.position = stream.read_some, decoder, Position()
+        self._read_some = stream.read_some
+        self._decoder = decoder
+        self.position = Position()
         self._splitter = Splitter(NO_LIMITS if stream.has_end else decoder.limits, self.position)
         self._failure: DecodeError | None = None
-        self._total, self.has_ended = 0, False
+        self._total = 0
+        self.has_ended = False
 
     def __next__(self) -> Any:
         if self._failure:

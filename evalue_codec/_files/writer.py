@@ -100,7 +100,8 @@ class BaseWriter(TakesValues):
         self._keeper.close(error if is_failure(error) else None)
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__} {self._shown}{', closed' * self._keeper.is_closed}>"
+        state = ", closed" if self._keeper.is_closed else ""
+        return f"<{type(self).__name__} {self._shown}{state}>"
 
 
 def close_unless_empty(writer: BaseWriter) -> bool:

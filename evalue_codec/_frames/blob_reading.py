@@ -36,7 +36,8 @@ def read_blobs(source: Source, frame_offset: int, blobs: Sequence[Blob]) -> list
 
     def read(span: tuple[int, int]) -> tuple[int, int]:
         index, start = span
-        blob, data = blobs[index], arrays[index].data[start : start + _SPAN]
+        blob = blobs[index]
+        data = arrays[index].data[start : start + _SPAN]
         checked = max(0, min(len(data), blob.stored_size - start))
         return _read_span(source, frame_offset + blob.offset + start, data, checked), checked
 
@@ -71,7 +72,8 @@ class Maps:
     """
 
     def __init__(self, source: LocalSource) -> None:
-        self._source, self._lock = source, threading.Lock()
+        self._source = source
+        self._lock = threading.Lock()
         self._windows: dict[int, tuple[Array, set[int]]] = {}
 
     def view(self, offset: int, size: int) -> Array:

@@ -39,7 +39,9 @@ class _BlobStream:
     """Call `read` for all of the tensor's bytes, in stored order, and then `verify`."""
 
     def __init__(self, frame: FileFrame, number: int) -> None:
-        self._frame, self._number, self._blob = frame, number, frame.head.blobs[number]
+        self._frame = frame
+        self._number = number
+        self._blob = frame.head.blobs[number]
         self._stored = _StoredBytes(frame, self._blob.offset, self._blob.stored_size)
         self._buffered = io.BufferedReader(
             self._stored, min(frame.source.piece_size, self._blob.stored_size or 1)
@@ -86,7 +88,10 @@ class _BlobStream:
 
 class _StoredBytes(io.RawIOBase):
     def __init__(self, frame: FileFrame, start: int, size: int) -> None:
-        self._source, self._offset, self._left, self.crc = frame.source, frame.place.offset + start, size, 0
+        self._source = frame.source
+        self._offset = frame.place.offset + start
+        self._left = size
+        self.crc = 0
 
     def readable(self) -> bool:
         return True
@@ -95,5 +100,6 @@ class _StoredBytes(io.RawIOBase):
         target = memoryview(buffer)[: self._left]
         self._source.read_into(self._offset, target)
         self.crc = crc32(target, self.crc)
-        self._offset, self._left = self._offset + len(target), self._left - len(target)
+        self._offset = self._offset + len(target)
+        self._left = self._left - len(target)
         return len(target)

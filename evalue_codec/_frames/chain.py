@@ -26,7 +26,9 @@ class Chain:
     def __init__(
         self, source: Source, maps: Maps | None = None, *, pass_damaged_indexes: bool = False
     ) -> None:
-        self._source, self._maps, self._pass_damaged_indexes = source, maps, pass_damaged_indexes
+        self._source = source
+        self._maps = maps
+        self._pass_damaged_indexes = pass_damaged_indexes
         self._readahead = Readahead(source)
         self.position = Position()
         self.torn: DecodeError | None = None
@@ -38,7 +40,8 @@ class Chain:
     def values(self, decoder: RecordDecoder, *, may_be_torn: bool = False) -> Iterator[Any]:
         """The records' values. A torn tail raises at their end, unless the caller expects one."""
         while True:
-            with self.position.passing(run := decoder.decode_run(self._bytes_here(HEADER_SIZE))):
+            run = decoder.decode_run(self._bytes_here(HEADER_SIZE))
+            with self.position.passing(run):
                 yield from run
             if not (frame := self.next_record(whole=True)):
                 break
@@ -69,11 +72,13 @@ class Chain:
 
     def frame_here(self, *, whole: bool = False) -> FileFrame:
         """The frame at `position`, which stays where it is. A torn tail is a `TruncatedError`."""
-        start, position = self._bytes_here(HEADER_SIZE), self.position
+        start = self._bytes_here(HEADER_SIZE)
+        position = self.position
         try:
             header = header_at(self._source, position.offset, start)
         except DecodeError as error:
-            zeros, first = _zero_tail(self._source, position.offset), bytes(start[:HEADER_SIZE])
+            zeros = _zero_tail(self._source, position.offset)
+            first = bytes(start[:HEADER_SIZE])
             if not zeros and not position.offset and is_foreign(first):
                 raise frames.not_ev_file(first) from None
             raise position.place().locate(zeros or error) from None

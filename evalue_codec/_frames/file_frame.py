@@ -25,7 +25,8 @@ class FileFrame(Frame):
         self, source: Source, header: Header, place: Place, data: Any = None, maps: Maps | None = None
     ) -> None:
         super().__init__(header, place, data)
-        self.source, self._maps = source, maps
+        self.source = source
+        self._maps = maps
 
     def read(self, start: int, size: int) -> Array:
         if self.data is not None:
@@ -37,11 +38,9 @@ class FileFrame(Frame):
     def read_blobs(self, blobs: Sequence[Blob]) -> list[BlobBytes]:
         if self._maps:
             return [self._mapped(blob, self._maps) for blob in blobs]
-        return (
-            read_blobs(self.source, self.place.offset, blobs)
-            if self.data is None
-            else super().read_blobs(blobs)
-        )
+        if self.data is not None:
+            return super().read_blobs(blobs)
+        return read_blobs(self.source, self.place.offset, blobs)
 
     def pieces(self, start: int, end: int) -> Iterator[Array]:
         for at in range(start, end, self.source.piece_size):
@@ -49,10 +48,12 @@ class FileFrame(Frame):
 
     def damage(self) -> list[DecodeError]:
         """An error for each damaged tensor, or for other damage. Only a piece at a time is in memory."""
-        errors, tails = [], []
+        errors = []
+        tails = []
         try:
             for number, blob in enumerate(self.head.blobs):
-                crc, end = 0, blob.offset + blob.stored_size
+                crc = 0
+                end = blob.offset + blob.stored_size
                 for piece in self.pieces(blob.offset, end):
                     crc = crc32(piece, crc)
                 tails.append(self.read(end, blob.size - blob.stored_size).tobytes())

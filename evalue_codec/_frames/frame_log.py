@@ -19,7 +19,8 @@ from .appending import prepare_append
 CLOSED = "the Writer is closed"
 _TORN = "an earlier write failed part of the way, so this file cannot be finished"
 _BUFFER_SIZE = 384 << 10
-_INDEX_BASE, _INDEX_ENTRY = 128, 8  # bytes, at most
+_INDEX_BASE = 128  # the most bytes that an index takes, beside its entries
+_INDEX_ENTRY = 8
 
 
 class _Progress(NamedTuple):

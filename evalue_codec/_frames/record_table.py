@@ -16,7 +16,8 @@ from .._storage.sources import Source
 from .chain import Chain
 from .file_frame import FileFrame, header_at
 
-_FIRST_BLOCK, _LARGEST_BLOCK = 64 << 10, 8 << 20
+_FIRST_BLOCK = 64 << 10
+_LARGEST_BLOCK = 8 << 20
 _GROWTH = 4
 _INDEX_START = int.from_bytes(MAGIC + bytes([VERSION, INDEX, 0, 0]), "little")
 
@@ -39,7 +40,8 @@ class Run(NamedTuple):
     def offsets(self) -> Array:
         """Where each record starts, and then where the index does."""
         offsets = np.empty(len(self.sizes) + 1, np.int64)
-        offsets[0], offsets[1:] = self.start, self.sizes
+        offsets[0] = self.start
+        offsets[1:] = self.sizes
         return np.cumsum(offsets, out=offsets)
 
 
@@ -131,7 +133,10 @@ def _run_ending_at(source: Source, end: int) -> Run | None:
 
 
 def _follow_chain(source: Source) -> RecordTable:
-    chain, offsets, sizes, damage = Chain(source, pass_damaged_indexes=True), no_sizes(), no_sizes(), None
+    chain = Chain(source, pass_damaged_indexes=True)
+    offsets = no_sizes()
+    sizes = no_sizes()
+    damage = None
     try:
         for frame in chain:
             offsets.append(frame.place.offset)

@@ -51,7 +51,9 @@ class Survey:
     """Iterates over findings that cover the whole file."""
 
     def __init__(self, source: Source, limits: Limits | None = None) -> None:
-        self._source, self._decoder, self._chain = source, plain_decoder(limits), Chain(source)
+        self._source = source
+        self._decoder = plain_decoder(limits)
+        self._chain = Chain(source)
         runs = list(runs_from_end(source))[::-1]
         self._indexed = np.concatenate([run.offsets() for run in runs]) if runs else np.empty(0, np.int64)
         self._uncertain = False
@@ -62,7 +64,8 @@ class Survey:
         return self._chain.position.finished
 
     def __iter__(self) -> Iterator[Finding]:
-        position, search_from = self._chain.position, 1
+        position = self._chain.position
+        search_from = 1
         while position.offset < self._source.size:
             try:
                 frame = self._chain.frame_here(whole=True)
@@ -83,7 +86,8 @@ class Survey:
             which = choice if isinstance(choice, int) else "in that range"
             raise DecodeError(f"there is no record {which} among the {len(offsets)} that can be found")
         for number in numbers:
-            with (place := Place(int(offsets[number]), number)):
+            place = Place(int(offsets[number]), number)
+            with place:
                 header = header_at(self._source, place.offset)
             yield self._check_record(FileFrame(self._source, header, place))
 
@@ -96,7 +100,8 @@ class Survey:
         intact = not errors
         if intact and (invalid := self._check_contents(frame)):
             # A record that a newer version or larger limits can read is still worth keeping.
-            errors, intact = [invalid], isinstance(invalid, UnsupportedError | LimitError)
+            errors = [invalid]
+            intact = isinstance(invalid, UnsupportedError | LimitError)
         size = frame.header.frame_size
         return Finding(
             frame.place.offset, size, errors, frame if intact else None, not intact, self._uncertain
@@ -114,7 +119,8 @@ class Survey:
         return None
 
     def _pass_index(self, frame: FileFrame) -> Finding:
-        errors, is_readable = [], False
+        errors = []
+        is_readable = False
         with contextlib.suppress(DecodeError):
             # Only the outer file's index knows its place.
             self._uncertain &= written_at(frame.head.data) != frame.place.offset
@@ -128,26 +134,32 @@ class Survey:
 
     def _skip(self, error: DecodeError, search_from: int) -> Finding:
         """Get past a header that cannot be used: by the index if it knows the way, or else by searching."""
-        source, position, offset = self._source, self._chain.position, self._chain.position.offset
+        source = self._source
+        position = self._chain.position
+        offset = self._chain.position.offset
         known = bisect.bisect(self._indexed, offset)
         if 0 < known < len(self._indexed) and self._indexed[known - 1] == offset:
             resume = int(self._indexed[known])
         elif isinstance(error, TruncatedError) and not self._uncertain:
             resume = source.size
         else:
-            resume, self._uncertain = self._search(search_from), True
+            resume = self._search(search_from)
+            self._uncertain = True
         if error.record is None:  # the file starts like no .ev file
             if resume == source.size:
                 raise error
             error = position.place().locate(frames.bad_magic(0, source.read(0, HEADER_SIZE)))
         position.pass_records([resume - offset] if resume > offset else [])
-        position.offset, position.finished, self._lost_count = resume, False, True
+        position.offset = resume
+        position.finished = False
+        self._lost_count = True
         return Finding(offset, max(0, resume - offset), [error], lost=True)
 
     def _search(self, start: int) -> int:
         """The offset of the next valid header, or the end of the file."""
         for block_at in range(start, self._source.size, _SEARCH_BLOCK):
-            block, at = self._source.read(block_at, _SEARCH_BLOCK + HEADER_SIZE), -1
+            block = self._source.read(block_at, _SEARCH_BLOCK + HEADER_SIZE)
+            at = -1
             while 0 <= (at := block.find(MAGIC, at + 1)) < _SEARCH_BLOCK:
                 with contextlib.suppress(DecodeError):
                     header_at(self._source, block_at + at, block[at : at + HEADER_SIZE])

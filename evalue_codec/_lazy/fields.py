@@ -87,7 +87,10 @@ def decoder_for(fields: Fields = None, *, mmap: bool = False, **options: Any) ->
 
 
 def _field(selection: Selection, key: Any) -> Part:
-    """Only a dict has fields, though a path could lead into a list or a tensor too."""
+    """Step into one field of the record.
+
+    Only a dict has fields, though a path could lead into a list or a tensor too.
+    """
     record = selection.root.stored
     if not (isinstance(unnamed(record), dict) or (isinstance(record, Named) and record.name == DICT)):
         raise PathError("the record is no dict")

@@ -28,7 +28,8 @@ class RangeRef(TensorRef):
 
     def __init__(self, source: Callable[[], Source], offset: int, spec: TensorSpec) -> None:
         super().__init__(spec, None)
-        self.source, self.offset = source, offset
+        self.source = source
+        self.offset = offset
 
     def _read_all(self) -> Array:
         return self._spec.carrier().over(self.source().read_array(self.offset, self.nbytes))
@@ -51,13 +52,15 @@ class DerivedRef(TensorRef):
 
     def __init__(self, parent: TensorRef, spec: TensorSpec, prefix: Shape = ()) -> None:
         super().__init__(spec, parent._wrap)
-        self._parent, self._prefix = parent, prefix
+        self._parent = parent
+        self._prefix = prefix
 
     def _pieces(self, sizes: Iterable[int]) -> Iterator[Array]:
         return recut(self._converted_pieces(), sizes)
 
     def _converted_pieces(self) -> Iterator[Array]:
-        order, given = self._spec.order or tuple(range(self.ndim)), spec_of(self._parent)
+        order = self._spec.order or tuple(range(self.ndim))
+        given = spec_of(self._parent)
         if not self._prefix and given.order == self._spec.order:
             yield from (self._cast(piece).view(np.uint8) for piece in pieces_of(self._parent))
             return
@@ -95,7 +98,8 @@ def converted(tensor: TensorRef, order: Shape | None, code: int | None = None) -
 
 def part_of(tensor: TensorRef, index: Shape) -> Any:
     """`tensor[index]` for ints, once the whole tensor has been verified. A large part stays in the file."""
-    spec, skipped = spec_of(tensor), len(index)
+    spec = spec_of(tensor)
+    skipped = len(index)
     order = tuple(axis - skipped for axis in spec.order or () if axis >= skipped)
     part = _normal(TensorSpec(spec.code, spec.shape[skipped:], order or None))
     if part.nbytes >= LARGE:
@@ -137,13 +141,12 @@ class _Encodable(Streamed):
     __slots__ = ("_tensor",)
 
     def __init__(self, tensor: TensorRef) -> None:
-        spec, self._tensor = spec_of(tensor), tensor
-        self.code, self.shape, self.nbytes, self.strides = (
-            spec.code,
-            spec.shape,
-            spec.nbytes,
-            spec.order and spec.strides,
-        )
+        spec = spec_of(tensor)
+        self._tensor = tensor
+        self.code = spec.code
+        self.shape = spec.shape
+        self.nbytes = spec.nbytes
+        self.strides = spec.order and spec.strides
 
     def origin(self) -> Hashable:
         return self._tensor

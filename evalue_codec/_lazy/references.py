@@ -32,7 +32,8 @@ class TensorRef(Lowerable):
     """
 
     def __init__(self, spec: TensorSpec, wrap: Wrap | None) -> None:
-        self._spec, self._wrap = spec, wrap
+        self._spec = spec
+        self._wrap = wrap
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -115,7 +116,9 @@ class BlobRef(TensorRef):
 
     def __init__(self, frame: FileFrame, wrap: Wrap | None, number: int, spec: TensorSpec) -> None:
         super().__init__(spec, wrap)
-        self.frame, self.number, self.blob = frame, number, frame.head.blobs[number]
+        self.frame = frame
+        self.number = number
+        self.blob = frame.head.blobs[number]
 
     def _read_all(self) -> Array:
         return self._spec.carrier().over(read_blobs(self.frame, [self.number])[self.number])
@@ -123,8 +126,9 @@ class BlobRef(TensorRef):
     def _read_part(self, index: Any) -> Array:
         if self.blob.codec != UNCOMPRESSED or not is_basic(index):
             return super()._read_part(index)
-        with (place := self.frame.place):
-            return read_slice(self.frame.source, place.offset + self.blob.offset, self._spec.carrier(), index)
+        offset = self.frame.place.offset + self.blob.offset
+        with self.frame.place:
+            return read_slice(self.frame.source, offset, self._spec.carrier(), index)
 
     def _pieces(self, sizes: Iterable[int]) -> Iterator[Array]:
         return blob_pieces(self.frame, self.number, sizes)

@@ -27,7 +27,8 @@ def is_basic(index: Any) -> bool:
 def read_slice(source: Source, offset: int, spec: TensorSpec, index: Any) -> Array:
     """`tensor[index]` as an array, for a basic index into the tensor stored at `offset`."""
     ranges, finish = _resolve(index, spec.shape)
-    strides, order = spec.strides, spec.order or range(len(spec.shape))
+    strides = spec.strides
+    order = spec.order or range(len(spec.shape))
     out = np.empty([len(ranges[axis]) for axis in order], numpy_dtype(spec.code))
     if out.size:
         offset += sum(picked[0] * stride for picked, stride in zip(ranges, strides, strict=True))
@@ -69,7 +70,8 @@ def _one(position: int, axis: int, size: int) -> range:
 
 def _gather(source: Source, offset: int, steps: Sequence[int], out: Array) -> None:
     """Fill `out` from elements `steps` bytes apart: in one read if the gaps are small, or by halves."""
-    span, widest_gap = out.itemsize, 0
+    span = out.itemsize
+    widest_gap = 0
     for count, step in zip(out.shape[::-1], steps[::-1], strict=True):
         widest_gap = max(widest_gap, step - span if count > 1 else 0)
         span += (count - 1) * step

@@ -2,7 +2,6 @@
 
 import contextlib
 import io
-import itertools
 import types
 from collections.abc import Iterable, Iterator
 from typing import IO, Any, NamedTuple
@@ -31,13 +30,8 @@ class Compressor:
             context = self._idle.pop()
         except IndexError:
             context = self._new_context()
-        stream = context.compressobj(size=tensor.nbytes)
-        pieces = itertools.chain(
-            filter(None, map(stream.compress, tensor.pieces())), map(type(stream).flush, [stream])
-        )
-        packed = (
-            spool.keep(pieces) if tensor.is_streamed else Packed(sum(map(len, kept := list(pieces))), kept)
-        )
+        pieces = _compressed_pieces(context, tensor)
+        packed = spool.keep(pieces) if tensor.is_streamed else _in_memory(pieces)
         self._idle.append(context)
         return packed if packed.size < tensor.nbytes else None
 
@@ -45,6 +39,19 @@ class Compressor:
 class Packed(NamedTuple):
     size: int
     pieces: Iterable[bytes]  # for one pass
+
+
+def _compressed_pieces(context: Any, tensor: StoredTensor) -> Iterator[bytes]:
+    stream = context.compressobj(size=tensor.nbytes)
+    for piece in tensor.pieces():
+        if compressed := stream.compress(piece):
+            yield compressed
+    yield stream.flush()
+
+
+def _in_memory(pieces: Iterable[bytes]) -> Packed:
+    kept = list(pieces)
+    return Packed(sum(map(len, kept)), kept)
 
 
 class Spool:
@@ -87,7 +94,8 @@ class Decompressing:
     """The same for a blob that is not in memory. Call `readinto` for all raw bytes, and then `finish`."""
 
     def __init__(self, stored: IO[bytes], raw_size: int, offset: int) -> None:
-        self._raw_size, self._offset = raw_size, offset
+        self._raw_size = raw_size
+        self._offset = offset
         with _zstd(offset) as zstandard:
             self._walk = walk = _FrameWalk(zstandard, raw_size)
             self._stored = types.SimpleNamespace(read=lambda size: walk.go_through(stored.read(size)))
@@ -123,7 +131,8 @@ class _FrameWalk:
     """
 
     def __init__(self, zstandard: Any, raw_size: int) -> None:
-        self._zstandard, self._raw_size = zstandard, raw_size
+        self._zstandard = zstandard
+        self._raw_size = raw_size
         self._seen = self._next_block = self._checksum_size = self._is_last = 0
         self._tail = b""  # in which a block's header may have begun
 
@@ -135,9 +144,11 @@ class _FrameWalk:
             block = int.from_bytes(
                 data[at : at + 3] if at >= 0 else self._tail[at:] + data[: at + 3], "little"
             )
-            self._is_last, is_run = block & 1, block >> 1 & 3 == 1
+            self._is_last = block & 1
+            is_run = block >> 1 & 3 == 1
             self._next_block += 3 + (1 if is_run else block >> 3)
-        self._seen, self._tail = self._seen + len(data), (self._tail + data[-2:])[-2:]
+        self._seen = self._seen + len(data)
+        self._tail = (self._tail + data[-2:])[-2:]
         return data
 
     def finish(self) -> None:
@@ -152,7 +163,5 @@ class _FrameWalk:
             raise ValueError("it needs a dictionary, or a window of more than 128 MiB")
         if frame.content_size not in (self._raw_size, self._zstandard.CONTENTSIZE_UNKNOWN):
             raise ValueError(f"it holds {frame.content_size} bytes, not {self._raw_size}")
-        self._next_block, self._checksum_size = (
-            self._zstandard.frame_header_size(data),
-            4 * frame.has_checksum,
-        )
+        self._next_block = self._zstandard.frame_header_size(data)
+        self._checksum_size = 4 * frame.has_checksum

@@ -46,8 +46,10 @@ class RecordDecoder:
     def __init__(
         self, *, wrap: Wrap | None = None, maps_blobs: bool = False, **options: Unpack[DecodeOptions]
     ) -> None:
-        self.decoding, self.maps_blobs = decoding_for(**options, wrap=wrap), maps_blobs
-        self.limits, self.wrap = self.decoding.limits, self.decoding.wrap
+        self.decoding = decoding_for(**options, wrap=wrap)
+        self.maps_blobs = maps_blobs
+        self.limits = self.decoding.limits
+        self.wrap = self.decoding.wrap
         self._options: dict[str, Any] = {"wrap": wrap, "maps_blobs": maps_blobs, **options}
 
     def __reduce__(self) -> tuple[Any, ...]:

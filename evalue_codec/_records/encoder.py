@@ -32,7 +32,8 @@ class RecordEncoder:
     ) -> None:
         if compress not in (None, "zstd"):
             raise ValueError(f"compress must be None or 'zstd', not {compress!r}")
-        self._compressor, self._lower = compress and Compressor(), lowerer(registry)
+        self._compressor = compress and Compressor()
+        self._lower = lowerer(registry)
         self.try_encode = functools.partial(encode_record, self._lower, 0 if compress else most_blob_bytes)
         """Takes a value and a `Backlog`. Unless the backlog took the frame, pass the result to `finish`."""
 

@@ -50,7 +50,8 @@ class BlobBytes(NamedTuple):
 
     def raw(self) -> Array:
         """The tensor's bytes, verified."""
-        blob, stored = self.blob, self.data[: self.blob.stored_size]
+        blob = self.blob
+        stored = self.data[: self.blob.stored_size]
         blob.check_tail(self.tail, self.crc)
         return stored if blob.codec == UNCOMPRESSED else decompressed(stored, blob.raw_size, blob.offset)
 
@@ -61,7 +62,9 @@ class Frame:
     is_in_file = False  # as opposed to a channel, where a stranger may send any number of them
 
     def __init__(self, header: Header, place: Place, data: Any = None) -> None:
-        self.header, self.place, self.data = header, place, data
+        self.header = header
+        self.place = place
+        self.data = data
         self._head: FrameHead | None = None
 
     @property

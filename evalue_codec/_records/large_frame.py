@@ -25,7 +25,8 @@ class LargeFrame:
     """
 
     def __init__(self, value: bytes, tensors: list[StoredTensor], compressor: Compressor | None) -> None:
-        self._value, self._tensors = value, tensors
+        self._value = value
+        self._tensors = tensors
         spool = Spool()
         self._compressed = [
             compressor.compressed(tensor, spool) if compressor else None for tensor in tensors
@@ -42,7 +43,8 @@ class LargeFrame:
 
     def pieces(self, size: int = PIECE_SIZE, scratch: Array | None = None) -> Iterator[memoryview]:
         """The frame's bytes, in pieces of `size`. With `scratch`, each lies there until the next is made."""
-        out, tails = _Pieces(len(self), size, scratch), Tails(self._header)
+        out = _Pieces(len(self), size, scratch)
+        tails = Tails(self._header)
         yield from out.add(self._header.pack())
         for chunks, end in self._parts():
             out.crc = 0
@@ -59,13 +61,15 @@ class LargeFrame:
 
         While one thread writes its piece, the other copies and checksums the next.
         """
-        parts, checked = list(self._parts()), dict[int, tuple[int, int]]()
+        parts = list(self._parts())
+        checked = dict[int, tuple[int, int]]()
 
         def new_worker() -> Callable[[tuple[int, Array]], None]:
             scratch = np.empty(_THREAD_PIECE, np.uint8)
 
             def write_piece(job: tuple[int, Array]) -> None:
-                offset, copy = job[0], scratch[: len(job[1])]
+                offset = job[0]
+                copy = scratch[: len(job[1])]
                 copy[:] = job[1]
                 checked[offset] = crc32(copy), len(copy)
                 write(copy.data, offset)
@@ -73,13 +77,17 @@ class LargeFrame:
             return write_piece
 
         on_two_cores(_placed(parts), new_worker)
-        tails, tail, offset = Tails(self._header), self._header.pack(), HEADER_SIZE
+        tails = Tails(self._header)
+        tail = self._header.pack()
+        offset = HEADER_SIZE
         for _, end in parts:
             write(tail, offset - len(tail))
             crc = 0
             while offset in checked:
-                crc, offset = crc32_combine(crc, *checked[offset]), offset + checked[offset][1]
-            tail, offset = tails.following(crc, offset, end), end
+                crc = crc32_combine(crc, *checked[offset])
+                offset = offset + checked[offset][1]
+            tail = tails.following(crc, offset, end)
+            offset = end
         return tail
 
     def _stay_within_default_limits(self) -> None:
@@ -119,7 +127,9 @@ class _Pieces:
 
     def __init__(self, total: int, size: int, scratch: Array | None) -> None:
         self.offset = self.crc = 0
-        self._total, self._size, self._scratch = total, size, scratch
+        self._total = total
+        self._size = size
+        self._scratch = scratch
 
     def add(self, chunk: Any) -> Iterator[memoryview]:
         """Yields each piece that `chunk` completes."""
@@ -129,7 +139,9 @@ class _Pieces:
                 size = min(self._size, self._total - self.offset)
                 self._piece = np.empty(size, np.uint8) if self._scratch is None else self._scratch[:size]
             copy = self._piece[used : used + len(rest)]
-            copy[:], rest = rest[: len(copy)], rest[len(copy) :]
-            self.crc, self.offset = crc32(copy, self.crc), self.offset + len(copy)
+            copy[:] = rest[: len(copy)]
+            rest = rest[len(copy) :]
+            self.crc = crc32(copy, self.crc)
+            self.offset = self.offset + len(copy)
             if used + len(copy) == len(self._piece):
                 yield self._piece.data

@@ -65,7 +65,8 @@ def aligned(size: int) -> int:
 
 def lay_out(kind: int, value_size: int, entries: Sequence[BlobEntry] = ()) -> tuple[Header, list[Blob]]:
     """The header of a frame with these contents, and the places of its blobs."""
-    offset, blobs = _head_size(kind, value_size, len(entries)), []
+    offset = _head_size(kind, value_size, len(entries))
+    blobs = []
     for number, (codec, stored_size, raw_size) in enumerate(entries, 1):
         is_last = number == len(entries)
         size = aligned(stored_size + _CRC.size * (1 + is_last))
@@ -81,7 +82,9 @@ def _head_size(kind: int, value_size: int, blob_count: int) -> int:
 
 def _ending_size(kind: int, blob_count: int) -> int:
     """The size of the fields that close a frame, if they lie in its head."""
-    return 0 if blob_count else INDEX_ENDING if kind == INDEX else _CRC.size
+    if blob_count:
+        return 0
+    return INDEX_ENDING if kind == INDEX else _CRC.size
 
 
 def blob_table(blobs: Sequence[Blob]) -> bytes:
@@ -92,12 +95,14 @@ class Tails:
     """Makes the tails of one frame's parts, in order."""
 
     def __init__(self, header: Header, written_at: int = 0) -> None:
-        self._header, self._closing = header, crc32(header.pack()[_FIELDS.size :])
+        self._header = header
+        self._closing = crc32(header.pack()[_FIELDS.size :])
         self._offset_field = _OFFSET.pack(written_at) if header.kind == INDEX else b""
 
     def following(self, crc: int, start: int, end: int) -> bytes:
         """The tail from `start` to `end`, for a part whose checksum is `crc`."""
-        field, ending = _CRC.pack(crc), b""
+        field = _CRC.pack(crc)
+        ending = b""
         self._closing = crc32(field, self._closing)
         if end == self._header.frame_size:
             ending = self._offset_field + _CRC.pack(crc32(self._offset_field, self._closing))
@@ -144,10 +149,12 @@ class FrameHead:
     """A frame's head, verified: the bytes of its value, and where its blobs lie."""
 
     def __init__(self, header: Header, data: Any) -> None:
-        self.header, self.data = header, memoryview(data)
+        self.header = header
+        self.data = memoryview(data)
         table_at = HEADER_SIZE + header.value_size
         crc_at = table_at + header.blob_count * _BLOB_ENTRY.size
-        padding_at, ending_at = crc_at + _CRC.size, len(data) - _ending_size(header.kind, header.blob_count)
+        padding_at = crc_at + _CRC.size
+        ending_at = len(data) - _ending_size(header.kind, header.blob_count)
         self.value = self.data[HEADER_SIZE:table_at]
         self._value_crc = bytes(self.data[crc_at:padding_at])
         if _CRC.pack(crc32(self.data[HEADER_SIZE:crc_at])) != self._value_crc:

@@ -30,7 +30,8 @@ class Position:
 
     def pass_records(self, sizes: Sequence[int], total: int | None = None) -> None:
         if sizes:
-            self.offset, self.records = self.offset + (total or sum(sizes)), self.records + len(sizes)
+            self.offset = self.offset + (total or sum(sizes))
+            self.records = self.records + len(sizes)
             self.finished = False
             if self.has_indexes:
                 self.unlisted.extend(sizes)
@@ -48,7 +49,9 @@ class Position:
 
     def pass_index(self, index: Frame, *, compare: bool = True) -> None:
         """Go past an index, and then raise if it is damaged or lists other records than were passed."""
-        found, self.unlisted, self.finished = self.unlisted, no_sizes(), True
+        found = self.unlisted
+        self.unlisted = no_sizes()
+        self.finished = True
         self.offset += index.header.frame_size
         with index.place:
             listed = listed_sizes(index.head)

@@ -19,6 +19,8 @@ def as_loaded(value: Any, registry: Registry | None = None, *, copy: bool = Fals
 
     def fetch(number: int, spec: TensorSpec, literal: bool) -> Any:
         array = tensors[number].array()
-        return np.array(array, order="K" if spec.order else "C") if copy else array
+        if not copy:
+            return array
+        return np.array(array, order="K" if spec.order else "C")
 
     return _DECODER.decode_split(data, [tensor.nbytes for tensor in tensors], fetch)

@@ -38,20 +38,25 @@ else:
 
     class Backlog:
         def __init__(self, memory: bytearray) -> None:
-            self.memory, self.used, self.room, self.sizes = memory, 0, 0, []
+            self.memory = memory
+            self.used = 0
+            self.room = 0
+            self.sizes = []
 
         def offer(self, frame: bytes) -> bool:
             return False
 
     class Run(tuple):
-        at, sizes = 0, ()
+        at = 0
+        sizes = ()
 
         def __new__(cls, *arguments: Any) -> "Run":
             return super().__new__(cls)
 
     class Listed:
         def __init__(self, block: Any, sizes: list[int], *rest: Any) -> None:
-            self._starts, self._general = list(itertools.accumulate(sizes, initial=0))[:-1], rest[-1]
+            self._starts = list(itertools.accumulate(sizes, initial=0))[:-1]
+            self._general = rest[-1]
 
         def __getitem__(self, number: int) -> Any:
             return self._general(number, self._starts[number], None)

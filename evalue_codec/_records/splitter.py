@@ -24,7 +24,8 @@ class Splitter:
     """
 
     def __init__(self, limits: Limits, position: Position) -> None:
-        self._limits, self.position = limits, position
+        self._limits = limits
+        self.position = position
         self._arrival = _Arrival(position.offset)
 
     def next_step(self, total: int) -> memoryview | Frame:
@@ -64,7 +65,8 @@ class Splitter:
         if header.frame_size <= SMALL_FRAME:
             data = arrival.data = arrival.data or memoryview(arrival.first.ljust(header.frame_size, b"\0"))
             return data[received:] or Frame(header, self.position.place(header.kind), data)
-        with (place := self.position.place(header.kind)):
+        place = self.position.place(header.kind)
+        with place:
             return arrival.large_step(header, received) or _ReceivedFrame(header, place, arrival)
 
     def _checked_header(self, start: bytes) -> Header:
@@ -96,7 +98,8 @@ class _Arrival:
     _filling: tuple[Blob, Array, int, int] | None = None  # a blob, its memory, the bytes checked, their CRC
 
     def __init__(self, start: int) -> None:
-        self.start, self.first = start, bytearray(ALIGNMENT)  # no frame is shorter
+        self.start = start
+        self.first = bytearray(ALIGNMENT)  # no frame is shorter
         self.blobs: dict[Blob, BlobBytes] = {}
 
     def large_step(self, header: Header, received: int) -> memoryview | None:
@@ -130,7 +133,8 @@ class _ReceivedFrame(Frame):
 
     def __init__(self, header: Header, place: Place, arrival: _Arrival) -> None:
         super().__init__(header, place)
-        self._head, self._blobs = arrival.head, arrival.blobs
+        self._head = arrival.head
+        self._blobs = arrival.blobs
 
     def read_blobs(self, blobs: Sequence[Blob]) -> list[BlobBytes]:
         return [self._blobs[blob] for blob in blobs]

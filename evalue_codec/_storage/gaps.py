@@ -35,14 +35,15 @@ def _rows(names: Iterable[str]) -> dict[tuple[str, str, str], list[int]]:
     rows = collections.defaultdict(list)
     for name in names:
         cut = max(name.rfind("/"), name.rfind("\\")) + 1
-        folder, file = name[:cut], name[cut:]
+        folder = name[:cut]
+        file = name[cut:]
         for found in _NUMBER.finditer(file):
             rows[folder, file[: found.start()], file[found.end() :]].append(int(found[0]))
     return {key: sorted(numbers) for key, numbers in rows.items()}
 
 
 def _are_shards(numbers: list[int]) -> bool:
-    """As opposed to process ids, which have no leading zero, or to a training run's round steps."""
+    """Whether these numbers count shards, and are not process ids or a training run's round steps."""
     are_round = math.gcd(*(number - numbers[0] for number in numbers)) % 10 == 0
     return not are_round and (numbers[0] < 10_000 or len(numbers) > _LONG_ROW)
 

@@ -73,7 +73,8 @@ class LocalFile(Output):
         def write_at(data: Any, offset: int) -> None:
             while data:
                 count = os.pwrite(self.file.fileno(), data, start + offset)
-                data, offset = data[count:], offset + count
+                data = data[count:]
+                offset = offset + count
 
         ending = frame.write_at(write_at)  # the frame is complete only with these, so they come last
         self.file.seek(start + len(frame) - len(ending))
@@ -119,7 +120,7 @@ class LocalFile(Output):
             drafts.remove_if_unused(self._target, only_empty=True)
 
     def after_fork(self) -> None:
-        """The files are the parent's. Left open here, they would keep their locks if it were killed."""
+        """Close the child's copies of the files, which would keep their locks if the parent were killed."""
         self._draft = None
         self._is_creating = False
         for locked in (self._old, self._new):
@@ -210,7 +211,7 @@ class LocalFile(Output):
         self._draft = None
 
     def _remove_draft(self, draft: str) -> None:
-        """It is still locked, so no other save can have taken its name."""
+        """Delete the draft while it is still locked, so that no other save can have taken its name."""
         with ignoring(OSError):
             os.unlink(draft)
             return

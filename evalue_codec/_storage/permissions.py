@@ -35,7 +35,7 @@ def _acl_of(path: str) -> bytes | None:
 
 
 def _set_acl(path: str, acl: bytes | None) -> None:
-    """None removes the one that a new file takes from its folder."""
+    """Give a file an ACL. None removes the one that a new file takes from its folder."""
     with ignoring(OSError, AttributeError):
         if acl is None:
             os.removexattr(path, _ACL)

@@ -38,12 +38,17 @@ async def s3_range(filesystem: Any, path: str, start: int, end: int) -> tuple[Fa
     bucket, key, version = filesystem.split_path(path)
     more = getattr(filesystem, "req_kw", {}) | ({"VersionId": version} if version else {})
     wanted = f"bytes={start}-{end - 1}"
-    response = await filesystem._call_s3("get_object", Bucket=bucket, Key=key, Range=wanted, **more)
+    response = await _get_object(filesystem, Bucket=bucket, Key=key, Range=wanted, **more)
     try:
         size = _total_size(response.get("ContentRange", ""), start, end, path)
         return facts_of(size, response, path), await response["Body"].read()
     finally:
         response["Body"].close()
+
+
+async def _get_object(filesystem: Any, **request: Any) -> Any:
+    """s3fs has no public call that gives a response's headers, and finds a bucket's region as this does."""
+    return await filesystem._call_s3("get_object", **request)
 
 
 async def http_facts(filesystem: Any, url: str) -> Facts:

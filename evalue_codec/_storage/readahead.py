@@ -4,7 +4,8 @@ import numpy as np
 
 from .sources import Source
 
-_FIRST_BLOCK, _LARGEST_BLOCK = 4 << 10, 512 << 10
+_FIRST_BLOCK = 4 << 10
+_LARGEST_BLOCK = 512 << 10
 _LONGEST_GAP = 32 << 10  # after skipping more than this, reading ahead would mostly be wasted
 
 
@@ -12,11 +13,14 @@ class Readahead:
     """Reads a source in blocks, for one pass from front to back."""
 
     def __init__(self, source: Source) -> None:
-        self._source, self._block, self._start = source, memoryview(b""), 0
+        self._source = source
+        self._block = memoryview(b"")
+        self._start = 0
 
     def starting_at(self, offset: int, size: int) -> memoryview:
         """The bytes from `offset` on: at least `size` of them, if the file has that many."""
-        kept, end = self._block[offset - self._start :], self._start + len(self._block)
+        kept = self._block[offset - self._start :]
+        end = self._start + len(self._block)
         if offset < self._start:  # recovery may step back
             kept = kept[:0]
         if len(kept) >= size:
@@ -25,5 +29,6 @@ class Readahead:
         block = np.empty(min(max(size, ahead, _FIRST_BLOCK), self._source.size - offset), np.uint8).data
         block[: len(kept)] = kept
         self._source.read_into(offset + len(kept), block[len(kept) :])
-        self._block, self._start = block, offset
+        self._block = block
+        self._start = offset
         return block

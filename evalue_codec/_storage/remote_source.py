@@ -20,13 +20,16 @@ class RemoteSource(Source):
 
     piece_size = 16 << 20
     worth_skipping = 64 << 10
-    whole_frame, batch_bytes = 4 << 20, 32 << 20
-    is_remote, _tail = True, b""
+    whole_frame = 4 << 20
+    batch_bytes = 32 << 20
+    is_remote = True
+    _tail = b""
 
     def __init__(self, url: str, storage_options: StorageOptions) -> None:
         self._remote = Remote(url, storage_options)
         self._facts = self._remote.facts()
-        self.size, self.is_concurrent = self._facts.size, self._remote.is_concurrent
+        self.size = self._facts.size
+        self.is_concurrent = self._remote.is_concurrent
 
     @property
     def version(self) -> Any:
@@ -53,8 +56,10 @@ class RemoteSource(Source):
 
     def gather(self, offsets: list[int], sizes: list[int]) -> Any:
         ends = np.cumsum(sizes)
-        if ends[-1] <= _LARGEST_REQUEST and np.array_equal(np.diff(offsets), sizes[:-1]):  # so with no copy
-            self._count(total := int(ends[-1]))
+        are_adjacent = np.array_equal(np.diff(offsets), sizes[:-1])
+        if are_adjacent and ends[-1] <= _LARGEST_REQUEST:  # then one response is the block, with no copy
+            total = int(ends[-1])
+            self._count(total)
             block: Any = self._remote.fetch(offsets[0], offsets[0] + total, self._facts)
             self._remote.confirm(self._facts)
         else:
@@ -81,7 +86,8 @@ class RemoteSource(Source):
 
     def _fill(self, wanted: list[tuple[int, memoryview]]) -> None:
         def fill(parts: list[tuple[int, memoryview]]) -> None:
-            start, end = parts[0][0], max(offset + len(buffer) for offset, buffer in parts)
+            start = parts[0][0]
+            end = max(offset + len(buffer) for offset, buffer in parts)
             data = memoryview(self._remote.fetch(start, end, self._facts))
             for offset, buffer in parts:
                 buffer[:] = data[offset - start : offset - start + len(buffer)]

@@ -27,7 +27,7 @@ _ERRNOS = {401: errno.EACCES, 403: errno.EACCES, 404: errno.ENOENT, 410: errno.E
 
 
 class Refusal(OSError):
-    """Trying again would not help."""
+    """A failure of a request that trying again would not help."""
 
 
 def changed(name: str) -> OSError:
@@ -78,9 +78,8 @@ class Retries:
         code = _ERRNOS.get(status, errno.EIO)
         if code == errno.ESTALE:
             return changed(self._name)
-        return OSError(
-            code, "not found: " * (code == errno.ENOENT) + f"the server answers {status}", self._name
-        )
+        answer = f"the server answers {status}"
+        return OSError(code, f"not found: {answer}" if code == errno.ENOENT else answer, self._name)
 
 
 def may_pass(status: int) -> bool:
@@ -102,7 +101,8 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
 
 
 def _first_status(error: BaseException) -> int | None:
-    return next(filter(None, map(_status_of, _causes(error))), None)
+    statuses = (_status_of(cause) for cause in _causes(error))
+    return next((status for status in statuses if status), None)
 
 
 def _status_of(error: BaseException) -> int | None:

@@ -55,7 +55,8 @@ class Source:
 
     def read_into(self, offset: int, buffer: Any) -> None:
         self.require_open()
-        view, done = memoryview(buffer), 0
+        view = memoryview(buffer)
+        done = 0
         while done < len(view):
             count = self.read_some(offset + done, view[done:])
             if not count:
@@ -76,7 +77,9 @@ class Source:
 
     def gather(self, offsets: list[int], sizes: list[int]) -> Any:
         """Read ranges into one buffer, one after another."""
-        block, start, end = np.empty(sum(sizes), np.uint8), 0, 0
+        block = np.empty(sum(sizes), np.uint8)
+        start = 0
+        end = 0
         for offset, size, following in zip(offsets, sizes, [*offsets[1:], None], strict=True):
             end += size
             if following != offset + size:
@@ -104,7 +107,9 @@ class FileObjectSource(Source):
     """A seekable file object, from its position on."""
 
     def __init__(self, file: Any, owned: bool = False) -> None:
-        self.file, self._owned, self._lock = file, owned, threading.Lock()
+        self.file = file
+        self._owned = owned
+        self._lock = threading.Lock()
         self._start = file.tell()
         file.seek(0, io.SEEK_END)
         self.size = max(0, file.tell() - self._start)
@@ -171,7 +176,8 @@ class Stream:
     has_end = False  # whether it is a stored file, as opposed to whatever another program goes on sending
 
     def __init__(self, file: Any, owned: bool = False) -> None:
-        self.file, self._owned = file, owned
+        self.file = file
+        self._owned = owned
 
     def read_some(self, buffer: memoryview) -> int:
         return read_from(self.file, buffer)
@@ -198,7 +204,8 @@ class CompressedFile(Stream):
     def __init__(self, file: Any) -> None:
         super().__init__(file)
         self._start = self._offset = file.tell()
-        self._lock, self._closed = threading.Lock(), threading.Event()
+        self._lock = threading.Lock()
+        self._closed = threading.Event()
 
     def from_start(self) -> Stream:
         """Another pass, with a position of its own."""
@@ -222,7 +229,8 @@ class CompressedFile(Stream):
 
 class _SourceFile(io.RawIOBase):
     def __init__(self, source: Source) -> None:
-        self._source, self._offset = source, 0
+        self._source = source
+        self._offset = 0
 
     def readable(self) -> bool:
         return True

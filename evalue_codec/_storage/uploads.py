@@ -3,6 +3,7 @@
 import ctypes
 import errno
 import os
+import posixpath
 import shutil
 import tempfile
 import threading
@@ -175,7 +176,7 @@ class _Renaming(_Way):
         filesystem = self._remote.filesystem
         self._draft = f"{self._remote.path}.{uuid.uuid4().hex[:8]}.tmp"
         with ignoring(Exception):  # it exists, or else opening will say what is wrong
-            filesystem.mkdir(filesystem._parent(self._remote.path))
+            filesystem.mkdir(posixpath.dirname(self._remote.path))
         self.file = filesystem.open(self._draft, "wb", block_size=8 << 20)
         return self.file
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._codec.classes import is_torch_tensor, plain_form
+from .._codec.classes import is_torch_tensor, plain_form, set_versions
 from .._codec.codec import dumps
 from .._codec.registry import Registry
 from .._codec.restoring import restored
@@ -153,7 +153,10 @@ class _Plan:
         return self._selection.read([part])[0]
 
     def _module(self, module: Any, part: Part) -> Finish:
-        """Its own `load_state_dict` comes last, for hooks and extra state. That copies no tensor again."""
+        """Plan the filling of a module.
+
+        Its own `load_state_dict` comes last, for hooks and extra state, and copies no tensor again.
+        """
         state = module.state_dict(keep_vars=True)
         finish = self._container(state, part)
         in_state = set(map(id, state.values()))
@@ -162,7 +165,7 @@ class _Plan:
                 self._mismatches.append(((*part.steps, name), _NOT_IN_A_FILE))
         is_versioned = isinstance(part.stored, Named) and part.stored.name == STATE_DICT
         versions = attributes(part.stored).get("metadata", {}) if is_versioned else {}
-        state._metadata = self._read(Part(part.steps, versions))
+        set_versions(state, self._read(Part(part.steps, versions)))
 
         def load() -> Any:
             module.load_state_dict(finish())

@@ -42,7 +42,8 @@ def read_bag(
         TruncatedError: A shard is cut short.
     """
     refuse_unknown("read_bag", options, ReaderOptions)
-    dask, bags = require("dask", "read_bag"), require("dask.bag", "read_bag")
+    dask = require("dask", "read_bag")
+    bags = require("dask.bag", "read_bag")
     if blocksize <= 0:
         raise ValueError("blocksize must be positive")
     shards = Shards(files, {"type": type, **options})
@@ -79,7 +80,8 @@ def write_bag(
     Raises:
         FileExistsError: An old shard would be left among the new ones, or the bag reads from one of them.
     """
-    dask, names = require("dask", "write_bag"), ShardNames(pattern, storage_options)
+    dask = require("dask", "write_bag")
+    names = ShardNames(pattern, storage_options)
     inputs = {key.rpartition("-")[0] for key in bag.__dask_graph__() if isinstance(key, str)}
     for number in names.existing():
         path = names[number]
@@ -97,7 +99,8 @@ def write_bag(
 
 def _input_name(path: str) -> str:
     """The start of the keys of a file's tasks, by which `write_bag` knows what a bag reads."""
-    place = os.path.realpath(local) if (local := local_path(path)) else path.rpartition("::")[2]
+    local = local_path(path)
+    place = os.path.realpath(local) if local else path.rpartition("::")[2]
     return f"read-shard-{hashlib.blake2b(os.fsencode(place), digest_size=8).hexdigest()}"
 
 

@@ -72,7 +72,8 @@ class RecordDataset(Dataset[T]):
         **options: Unpack[ReaderOptions],
     ) -> None:
         refuse_unknown("RecordDataset", options, ReaderOptions)
-        self._shards, self._transform = Shards(files, {"type": type, **options}), transform
+        self._shards = Shards(files, {"type": type, **options})
+        self._transform = transform
         self._shards.check_writers()
 
     @property

@@ -32,14 +32,19 @@ class ShardNames:
     def existing(self) -> list[int]:
         """Find the numbers of the shards that are there, in order."""
         if self._folder is None:
-            before, names = self._before, matching(self._pattern, self._storage_options)
+            before = self._before
+            names = matching(self._pattern, self._storage_options)
         else:
-            before, names = os.path.basename(self._before), os.listdir(self._folder)
+            before = os.path.basename(self._before)
+            names = os.listdir(self._folder)
         numbered = re.compile(f"{re.escape(before)}([0-9]{{5}}|[1-9][0-9]{{5,}}){re.escape(self._after)}")
         return sorted(int(found[1]) for found in map(numbered.fullmatch, names) if found)
 
     def last(self) -> int | None:
-        """Find the highest of those. A folder that nobody else has changed is not listed again."""
+        """Find the highest number that a shard has.
+
+        A folder that nobody else has changed is not listed again.
+        """
         if self._folder is not None and self._pattern in _last_begun:
             number, time = _last_begun[self._pattern]
             is_last = os.path.exists(self[number]) and not os.path.lexists(self[number + 1])

@@ -42,8 +42,10 @@ class Shuffle:
         # requests.
         usual = min(count // (64 * ranks), buffer_size // _BLOCKS_IN_A_WINDOW)
         longer = min(count // (1024 * ranks), _BLOCK_BYTES // mean_size, buffer_size // 12)
-        block, generator = max(1, usual, longer), np.random.RandomState(_seed(key))
-        self._count, self._key = count, key
+        block = max(1, usual, longer)
+        generator = np.random.RandomState(_seed(key))
+        self._count = count
+        self._key = key
         self._window = max(1, buffer_size, _BLOCKS_IN_A_WINDOW * longer)
         self._turn = generator.randint(count or 1)  # so that blocks begin elsewhere in each epoch
         self._starts = generator.permutation(np.arange(0, count, block))

@@ -18,7 +18,8 @@ class Registrations:
     """
 
     def __reduce__(self) -> tuple[Any, ...]:
-        pickler, entries = sys.modules.get("cloudpickle", pickle), []
+        pickler = sys.modules.get("cloudpickle", pickle)
+        entries = []
         for entry in entries_of(DEFAULT_REGISTRY):
             with contextlib.suppress(Exception):
                 entries.append(pickler.dumps(entry))

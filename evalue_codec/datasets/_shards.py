@@ -58,7 +58,9 @@ class Shard:
     """One file. Its index is read once in each process."""
 
     def __init__(self, path: str, options: dict[str, Any]) -> None:
-        self.path, self._options, self.is_remote = path, options, local_path(path) is None and is_url(path)
+        self.path = path
+        self._options = options
+        self.is_remote = local_path(path) is None and is_url(path)
         self.shown = without_secrets(path)
         self.seal: Seal | None = None
         self.had_writer = False  # when it was sealed
@@ -135,8 +137,10 @@ class Shard:
 
     def _require_unchanged(self, reader: SeekingReader) -> None:
         assert self.seal
-        source, count = reader.source, len(reader)
-        was_appended_to, is_copy = source.size > self.seal.size, self.seal.host != socket.gethostname()
+        source = reader.source
+        count = len(reader)
+        was_appended_to = source.size > self.seal.size
+        is_copy = self.seal.host != socket.gethostname()
         is_touched = source.version != self.seal.version and (
             self.is_remote or not (was_appended_to or is_copy)
         )
@@ -161,7 +165,8 @@ class Shards(ForkAware):
         if not isinstance(fields := options.get("fields"), str | None):
             options = options | {"fields": tuple(fields)}
         self.all = [Shard(path, options) for path in find_files(files, options.get("storage_options"))]
-        self.is_remote, self._registrations = any(shard.is_remote for shard in self.all), Registrations()
+        self.is_remote = any(shard.is_remote for shard in self.all)
+        self._registrations = Registrations()
         self.__setstate__({})
         opening = [(0, functools.partial(shard.naming, self._seal, shard)) for shard in self.all]
         collections.deque(in_order(opening, side_by_side=self.is_remote), 0)
@@ -290,7 +295,10 @@ def transformed(records: Iterator[Any], transform: Callable[[Any], Any] | None) 
 
 def _in_asked_order(parts: list[Any], starts: list[int], order: Array) -> Iterator[Any]:
     """Undo a sort. `order` did it, and each part holds the sorted records from its start on."""
-    places, firsts = np.empty_like(order), np.array(starts, np.int64)
+    places = np.empty_like(order)
+    firsts = np.array(starts, np.int64)
     places[order] = np.arange(len(order))
     owners = np.repeat(np.arange(len(parts)), np.diff(firsts, append=len(order)))[places]
-    return map(operator.getitem, map(parts.__getitem__, owners.tolist()), (places - firsts[owners]).tolist())
+    part_of_each = map(parts.__getitem__, owners.tolist())
+    places_in_parts = (places - firsts[owners]).tolist()
+    return map(operator.getitem, part_of_each, places_in_parts)  # in C, since it runs for every record

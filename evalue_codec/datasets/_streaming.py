@@ -135,7 +135,8 @@ class StreamingDataset(torch.utils.data.IterableDataset[T], typing.Generic[T]):
         self._suit_accelerate()
         self._board.epoch = epoch
         if self._progress and self._progress["epoch"] != epoch:
-            self._progress, self._is_resuming = None, False
+            self._progress = None
+            self._is_resuming = False
 
     def __len__(self) -> int:
         """The number of records that this rank gets in an epoch.
@@ -152,7 +153,8 @@ class StreamingDataset(torch.utils.data.IterableDataset[T], typing.Generic[T]):
         self._shards.refuse_writers(max(self._layout()["world_size"], self._board.place()[1]))
         progress = self._progress if self._is_resuming and self._progress else self._start()
         self._require_like(progress, self._layout())
-        self._progress, self._is_resuming = dict(progress), False
+        self._progress = dict(progress)
+        self._is_resuming = False
         return self._records(self._progress)
 
     def state_dict(self) -> dict[str, Any]:
@@ -180,7 +182,8 @@ class StreamingDataset(torch.utils.data.IterableDataset[T], typing.Generic[T]):
         return other
 
     def __repr__(self) -> str:
-        return f"<StreamingDataset of {self._shards}{', shuffled' * self._settings['shuffle']}>"
+        order = ", shuffled" if self._settings["shuffle"] else ""
+        return f"<StreamingDataset of {self._shards}{order}>"
 
     def _start(self) -> dict[str, Any]:
         layout = self._layout()
@@ -212,13 +215,13 @@ class StreamingDataset(torch.utils.data.IterableDataset[T], typing.Generic[T]):
             return
         if (self._board.batch_size or self._batch_size or 1) % loader.batch_size:
             advice = f"give StreamingDataset batch_size={loader.batch_size}, as its loader has"
-            kind = (
-                TypeError if self._batch_size is None else ValueError
-            )  # trainers take the first as "no length"
+            # Trainers take a TypeError to mean that there is no length.
+            kind = TypeError if self._batch_size is None else ValueError
             raise kind(f"with {loader.num_workers} workers the number of batches is not known; {advice}")
 
     def _layout(self) -> dict[str, int]:
-        (rank, ranks), worker = self._given_place or self._board.place(), torch.utils.data.get_worker_info()
+        (rank, ranks) = self._given_place or self._board.place()
+        worker = torch.utils.data.get_worker_info()
         return {
             "rank": rank,
             "world_size": ranks,
@@ -227,13 +230,12 @@ class StreamingDataset(torch.utils.data.IterableDataset[T], typing.Generic[T]):
         }
 
     def _require_like(self, state: Mapping[str, Any], wanted: dict[str, Any]) -> None:
-        for name in (name for name in wanted if state.get(name) != wanted[name]):
-            found = (
-                "other shards"
-                if name == "shards"
-                else f"{name} {state.get(name)}, and this has {wanted[name]}"
-            )
-            raise ValueError(f"cannot resume: the state is of {found}")
+        for name, value in wanted.items():
+            if state.get(name) != value:
+                found = (
+                    "other shards" if name == "shards" else f"{name} {state.get(name)}, and this has {value}"
+                )
+                raise ValueError(f"cannot resume: the state is of {found}")
 
     def _places(self, rank: int, ranks: int) -> range:
         count = self._shards.count
@@ -255,7 +257,8 @@ class StreamingDataset(torch.utils.data.IterableDataset[T], typing.Generic[T]):
 
     def _shuffled(self, places: range, progress: dict[str, Any]) -> Iterator[Array]:
         """Passes change the order only inside a share. Ranks need not agree on them, so no record is lost."""
-        mean_size, buffer_size = self._shards.mean_size, progress["buffer_size"]
+        mean_size = self._shards.mean_size
+        buffer_size = progress["buffer_size"]
         key = f"{progress['seed']} {progress['epoch']}"
         whole = Shuffle(self._shards.count, mean_size, buffer_size, progress["world_size"], key)
         if not progress["passes"]:
@@ -266,14 +269,13 @@ class StreamingDataset(torch.utils.data.IterableDataset[T], typing.Generic[T]):
 
     def _groups(self, progress: dict[str, Any]) -> Iterator[Array]:
         """A remote window is read whole, so in blocks. A local one needs no buffer."""
-        shards, done = self._shards, progress["done"]
+        shards = self._shards
+        done = progress["done"]
         places = self._share_of(progress)
         size = shards.group_size
         if not progress["shuffle"]:
             return plain_windows(places[done:], size)
         windows = self._shuffled(places, progress)
-        return (
-            windows
-            if shards.is_remote
-            else (window[at : at + size] for window in windows for at in range(0, len(window), size))
-        )
+        if shards.is_remote:
+            return windows
+        return (window[at : at + size] for window in windows for at in range(0, len(window), size))

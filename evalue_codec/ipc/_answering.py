@@ -27,7 +27,8 @@ class Call:
 
     def take_request(self) -> Any:
         """Give the request, once. So it is freed as soon as the handler lets go of it."""
-        request, self._request = self._request, None
+        request = self._request
+        self._request = None
         return request
 
     def success(self, result: Any) -> list[Message]:
@@ -106,7 +107,10 @@ class Connection:
         return Call(number, request, self._link.sender.snapshot)
 
     def _has_room(self) -> bool:
-        """Once replies are waiting, each call that is running counts as another of the last one's size."""
+        """Whether another call may start.
+
+        Once replies are waiting, each running call is expected to give one of the last one's size.
+        """
         expected = self._waiting_bytes and self._waiting_bytes + self._running * self._last_size
         return len(self._answers) < self._max_calls and expected < MOST_WAITING
 
@@ -165,7 +169,7 @@ class Connection:
 
 
 class Refused:
-    """In the place of a request that could not be decoded."""
+    """Stands in for a request that could not be decoded."""
 
     def __init__(self, error: DecodeError) -> None:
         self.error = error

@@ -36,8 +36,11 @@ class AsyncChannel(ChannelBase):
     """
 
     def __init__(self, channel: Channel) -> None:
-        self._blocking, self._link, self._waits = channel, channel._link, AsyncWaits()
-        self._sending, self._receiving = asyncio.Lock(), asyncio.Lock()
+        self._blocking = channel
+        self._link = channel._link
+        self._waits = AsyncWaits()
+        self._sending = asyncio.Lock()
+        self._receiving = asyncio.Lock()
 
     async def send(self, value: Any) -> None:
         """Send a value, and return once the system has taken all of it. So a slow peer slows the sender.
@@ -114,7 +117,9 @@ class Server:
 
     def __init__(self, listener: Listener, handler: Handler) -> None:
         self.address = listener.address
-        self._listener, self._handler, self._waits = listener, handler, AsyncWaits()
+        self._listener = listener
+        self._handler = handler
+        self._waits = AsyncWaits()
         self._channels: weakref.WeakSet[AsyncChannel] = weakref.WeakSet()
         self._tasks: set[asyncio.Task[None]] = set()
         self._accepting = asyncio.create_task(self._accept_all())
@@ -163,7 +168,8 @@ class Server:
                     await asyncio.sleep(1)
                 continue
             self._channels.add(channel)
-            self._tasks.add(task := asyncio.create_task(self._serve(channel)))
+            task = asyncio.create_task(self._serve(channel))
+            self._tasks.add(task)
             task.add_done_callback(self._tasks.discard)
             del channel, task  # or a handler that returns would leave its client connected
             await asyncio.sleep(0)
@@ -309,7 +315,9 @@ async def create_subprocess_exec(
         shared_memory, type, framework, limits, registry: As for `pipe`.
     """
     refuse_unknown("create_subprocess_exec", options, Options)
-    settings, (child_in, writing), (reading, child_out) = Settings(**options), os.pipe(), os.pipe()
+    settings = Settings(**options)
+    (child_in, writing) = os.pipe()
+    (reading, child_out) = os.pipe()
     try:
         process = await asyncio.create_subprocess_exec(program, *args, stdin=child_in, stdout=child_out)
         return process, AsyncChannel(Channel(Link(PipeWire(reading, writing), settings)))

@@ -53,8 +53,9 @@ class _Locks(ForkAware):
         self.after_fork()
 
     def after_fork(self) -> None:
-        """Another thread of the parent may have held them."""
-        self.sending, self.receiving = threading.Lock(), threading.Lock()
+        """Make new locks, since another thread of the parent may have held the old ones."""
+        self.sending = threading.Lock()
+        self.receiving = threading.Lock()
 
 
 @public
@@ -65,8 +66,10 @@ class Channel(ChannelBase):
     """
 
     def __init__(self, link: Link) -> None:
-        self._link, self._locks = link, _Locks()
-        self._sender, self._inbox = link.sender, link.receiver.inbox
+        self._link = link
+        self._locks = _Locks()
+        self._sender = link.sender
+        self._inbox = link.receiver.inbox
 
     def send(self, value: Any, timeout: float | None = None) -> None:
         """Send a value. Its arrays may be changed once this returns or raises.
@@ -94,7 +97,8 @@ class Channel(ChannelBase):
             EOFError: The peer has closed the channel.
             DecodeError: This message cannot be decoded. Unless it was damaged or cut, the next one can.
         """
-        settings, inbox = self._link.settings, self._inbox
+        settings = self._link.settings
+        inbox = self._inbox
         decoder = settings.decoder if type is None else settings.decoder_for(type)
         try:
             if (value := inbox.take(decoder.decoding, timeout)) is not inbox:
@@ -150,7 +154,7 @@ class Channel(ChannelBase):
         return over_socket, (wire.socket, self._link.settings, self._sender.ring)
 
     def _send(self, message: Message, deadline: float, before: Callable[[], None] | None = None) -> None:
-        """`before` is called once no other thread can send first."""
+        """Send a message in this thread's turn. `before` is called once no other thread can send first."""
         try:
             _holding(self._locks.sending, deadline, self._push, message, deadline, before)
         except TimeoutError as error:

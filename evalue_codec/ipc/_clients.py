@@ -35,7 +35,9 @@ class RemoteError(Error):
 
     def __init__(self, name: str, message: str) -> None:
         super().__init__("\n".join(map(printable, f"{name}: {message}".splitlines())))
-        self.args, self.name, self.message = (name, message), name, message
+        self.args = (name, message)
+        self.name = name
+        self.message = message
 
 
 class _Calls:
@@ -63,7 +65,7 @@ class _Calls:
             deliver((error, value))
 
     def settle_undecodable(self, number: int, error: DecodeError) -> None:
-        """A reply that was cut or damaged is the connection's failure, and any other only its call's."""
+        """Fail the call whose reply cannot be decoded, or the connection if that was cut or damaged."""
         if self._link.has_failed:
             raise error
         self.settle(number, error)
@@ -129,7 +131,8 @@ class Client:
         session = self._session or self._connect_in_child(timeout)
         message = session.channel._link.sender.encode(request)
         reply: queue.SimpleQueue[_Outcome] = queue.SimpleQueue()
-        deliver, numbers = reply.put, list[int]()
+        deliver = reply.put
+        numbers = list[int]()
         try:
             session.channel._send(
                 message, deadline, functools.partial(session.calls.expect, deliver, numbers)
@@ -167,12 +170,14 @@ class Client:
 
     def __repr__(self) -> str:
         is_closed = self._is_closed or bool(self._session and self._session.channel.closed)
-        return f"<Client of {self._address!r}{', closed' * is_closed}>"
+        state = ", closed" if is_closed else ""
+        return f"<Client of {self._address!r}{state}>"
 
     def _after_fork(self) -> None:
         """The connection is the parent's. Kept open here, it would outlast the parent."""
         self._connecting = threading.Lock()
-        inherited, self._session = self._session, None
+        inherited = self._session
+        self._session = None
         if inherited:
             inherited.close()
 
@@ -217,14 +222,17 @@ class AsyncClient:
     ) -> None:
         refuse_unknown("AsyncClient", options, Options)
         self._connect = functools.partial(connect_async, address, ssl, server_hostname, Settings(**options))
-        self._address, self._connecting, self._closed = address, asyncio.Lock(), False
+        self._address = address
+        self._connecting = asyncio.Lock()
+        self._closed = False
         self._channel: AsyncChannel | None = None
         self._fork_watch = ForkWatch(self._after_fork)
 
     async def call(self, request: Any, timeout: float | None = None) -> Any:
         """Send a request and return its reply, as `Client.call` does. Cancelling it harms no other call."""
         reply: asyncio.Queue[_Outcome] = asyncio.Queue()
-        deliver, numbers = reply.put_nowait, list[int]()
+        deliver = reply.put_nowait
+        numbers = list[int]()
         async with asyncio.timeout(timeout):
             channel = await self._connected()
             try:
@@ -256,9 +264,10 @@ class AsyncClient:
         return f"<AsyncClient of {self._address!r}{', closed' * self._closed}>"
 
     def _after_fork(self) -> None:
-        """The event loop is the parent's too, so it is told nothing."""
+        """Close the child's copy of the parent's connection, which would otherwise outlast the parent."""
         self._connecting = asyncio.Lock()
-        inherited, self._channel = self._channel, None
+        inherited = self._channel
+        self._channel = None
         if inherited:
             inherited._link.close()
 

@@ -68,7 +68,8 @@ def connect(
     'hello'
     """
     refuse_unknown("connect", options, Options)
-    settings, deadline = Settings(**options), deadline_after(timeout)
+    settings = Settings(**options)
+    deadline = deadline_after(timeout)
     address = plain_address(address)
     if isinstance(address, tuple):
         host = address[0] or LOOPBACK

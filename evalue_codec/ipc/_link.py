@@ -29,8 +29,10 @@ class Settings:
     """`Options`, checked before anything is opened."""
 
     def __init__(self, *, shared_memory: bool = False, **options: Unpack[DecodeOptions]) -> None:
-        self.shared_memory, self._options = shared_memory, options
-        self.decoder, self.registry = RecordDecoder(**options), options.get("registry")
+        self.shared_memory = shared_memory
+        self._options = options
+        self.decoder = RecordDecoder(**options)
+        self.registry = options.get("registry")
         self._last: tuple[Any, RecordDecoder] = None, self.decoder
 
     def decoder_for(self, annotation: Any) -> RecordDecoder:
@@ -52,7 +54,8 @@ class Link:
     """
 
     def __init__(self, wire: Wire, settings: Settings, ring: Segment | Literal["new"] | None = "new") -> None:
-        self.wire, self.settings = wire, settings
+        self.wire = wire
+        self.settings = settings
         shares = settings.shared_memory and isinstance(wire, UnixWire) and IS_AVAILABLE
         if isinstance(ring, str):
             ring = Segment.create(RING_SIZE) if shares else None
@@ -80,7 +83,9 @@ class Link:
         return self.receiver.holds_bytes or self.has_failed or self.closed or self.wire.may_hold_bytes
 
     def __str__(self) -> str:
-        state = ", closed" if self.closed else ", failed" if self.has_failed else ""
+        state = ", failed" if self.has_failed else ""
+        if self.closed:
+            state = ", closed"
         means = self.wire.kind + " and shared memory" * self._shares
         return f"over {means}, {self.sender.count} sent, {self.receiver.count} received{state}"
 
@@ -114,7 +119,10 @@ class Link:
 
 
 def _close(sender: Sender, receiver: Receiver) -> None:
-    """The core's inbox must forget the descriptor before its number is free to be reused."""
+    """Close both directions.
+
+    The core's inbox must forget the descriptor before its number is free to be reused.
+    """
     receiver.inbox.close()
     sender.close()
     receiver.close()

@@ -60,7 +60,9 @@ class Listener:
     """What `connect` takes, with the port that the system chose."""
 
     def __init__(self, address: Address, context: SSLContext | None, settings: Settings) -> None:
-        self._context, self._settings, self._lock = context, settings, threading.Lock()
+        self._context = context
+        self._settings = settings
+        self._lock = threading.Lock()
         self._handshakes: dict[TlsWire, float] = {}
         if context and context.protocol == PROTOCOL_TLS_SERVER:  # Python has this setting for no other
             # A client that only sends would close with tickets unread, and that reset can discard its data.

@@ -98,8 +98,12 @@ class Message:
         self._later_pieces = None
 
     def give_back_segment(self) -> None:
-        """For a message that will never be sent. If this is interrupted, a segment only goes unused."""
-        segment, self.segment = self.segment, None
+        """Free the segment of a message that will never be sent.
+
+        If this is interrupted, a segment only goes unused.
+        """
+        segment = self.segment
+        self.segment = None
         if segment and not self.is_begun:
             segment.memory.state = FREE
 

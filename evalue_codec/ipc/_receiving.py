@@ -25,7 +25,9 @@ class Receiver:
     """
 
     def __init__(self, wire: Wire, limits: Limits, on_failure: Callable[[], None], *, shares: bool) -> None:
-        self._wire, self._limits, self._on_failure = wire, limits, on_failure
+        self._wire = wire
+        self._limits = limits
+        self._on_failure = on_failure
         self._maps = _segments.Maps() if shares else None
         self.inbox: Any = NoInbox()
         if HAS_CORE and isinstance(wire, SocketWire) and not wire.may_hold_bytes:
@@ -47,7 +49,7 @@ class Receiver:
 
     @property
     def holds_bytes(self) -> bool:
-        """Whether there are any that have left the wire, and that a `recv` has yet to look at."""
+        """Whether any bytes have left the wire that a `recv` has yet to look at."""
         return bool(self._frame or self.inbox.frame or self.inbox.ahead)
 
     def receive_frame(self) -> None:
@@ -67,15 +69,18 @@ class Receiver:
 
     def take_value(self, decoder: RecordDecoder) -> Any:
         """Decode the message that `receive_frame` completed."""
-        inbox, frame = self.inbox, self._frame
-        place, descriptor = Place(self._position.offset + inbox.offset, self.count), inbox.descriptor
+        inbox = self.inbox
+        frame = self._frame
+        place = Place(self._position.offset + inbox.offset, self.count)
+        descriptor = inbox.descriptor
         if descriptor < DROPPED:
             descriptor = self._wire.descriptor_from(self._position.offset) if frame else None
         try:
             if frame is None:
                 frame = self._whole_frame(inbox.pop(), place)
             else:
-                self._frame, frame.place = None, place
+                self._frame = None
+                frame.place = place
                 self._splitter.drop(frame)
             return self._decode(frame, inbox.segment, descriptor, decoder)
         except DecodeError as error:
@@ -105,7 +110,9 @@ class Receiver:
         self._splitter.free_memory()
 
     def _read_frame(self) -> Frame:
-        wire, splitter, total = self._wire, self._splitter, self._wire.total()
+        wire = self._wire
+        splitter = self._splitter
+        total = self._wire.total()
         if not self.inbox.is_paused:
             raise Idle((wire.fileno(), READ))
         if (code := self.inbox.error) and not isinstance(wire, UnixWire):

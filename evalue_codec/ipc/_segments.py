@@ -19,11 +19,15 @@ from .._helpers.forks import ForkAware
 from .._helpers.interrupts import ignoring
 from ._shortcuts import HAS_CORE, Mapping, OwnedDescriptor
 
-FREE, BUSY, RETIRED = 0, 1, 2
+FREE = 0
+BUSY = 1
+RETIRED = 2
 MAX_SEGMENTS = 16
 MAX_POOL_BYTES = 1 << 30
 IS_AVAILABLE = HAS_CORE and hasattr(os, "memfd_create") and hasattr(fcntl, "F_ADD_SEALS")
-_GET_SEALS, _SEAL_SHRINK = 1034, 2  # Linux's. A Python that was built without them can still receive.
+# Linux's numbers, so that a Python that was built without them can still receive.
+_GET_SEALS = 1034
+_SEAL_SHRINK = 2
 
 _segments: weakref.WeakSet["Segment"] = weakref.WeakSet()
 
@@ -40,7 +44,10 @@ class Segment:
 
     @classmethod
     def create(cls, size: int) -> Self | None:
-        """Shared memory only saves time, so it takes at most a quarter of the process's descriptors."""
+        """Make a sealed segment, or give None where the system has no room for one.
+
+        Shared memory only saves time, so it takes at most a quarter of the process's descriptors.
+        """
         allowed = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
         if allowed != resource.RLIM_INFINITY and len(_segments) >= allowed // 4:
             return None
@@ -128,9 +135,10 @@ class Maps:
 
 
 def check_segment(descriptor: int, size: int) -> os.stat_result:
-    """Touching a map past the end of its file is a SIGBUS, so the peer must be unable to shrink it.
+    """Refuse a peer's segment that could crash this process with a SIGBUS.
 
-    So is touching a hole that the peer has punched in huge pages, when the system has none left.
+    Touching a map past the end of its file is one, so the peer must be unable to shrink it. So is touching a
+    hole that the peer has punched in huge pages, when the system has none left.
     """
     sealed = 0
     with ignoring(OSError):

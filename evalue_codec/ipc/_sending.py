@@ -90,7 +90,10 @@ class Sender(ForkAware):
         return Message(self.try_encode(value))
 
     def snapshot(self, value: Any) -> Message:
-        """`encode`, for a value that may change before it is sent. Any thread may call it."""
+        """Encode a value into bytes of its own, since it may change before it is sent.
+
+        Any thread may call this.
+        """
         message = self.encode(value)
         self._prepare(message)
         message.copy_frame()
@@ -112,7 +115,7 @@ class Sender(ForkAware):
         self._end(END)
 
     def give_up(self, message: Message, cause: BaseException) -> None:
-        """Call it after any exception from `attempt`, or from the wait for the next one."""
+        """Drop or finish a message, after any exception from `attempt` or from the wait for the next one."""
         to_the_end(partial(self._settle, message, can_finish=not is_system_error(cause)))
 
     def close(self) -> None:
@@ -178,7 +181,10 @@ class Sender(ForkAware):
         self._move(TAKE_TURN)
 
     def _end(self, event: Event) -> None:
-        """The state moves only once all is ready for the next message, which another thread may begin."""
+        """Release the wire after a message.
+
+        The state moves only once all is ready for the next message, which another thread may begin.
+        """
         if self.outbox.is_paused:
             try:
                 fcntl.lockf(self._wire.writing_fileno(), fcntl.LOCK_UN)
@@ -209,7 +215,10 @@ class Sender(ForkAware):
             self._end(END)
 
     def _hand_over(self, message: Message) -> None:
-        """An interrupt hides whether a thread has started, so another may. The later finds no work."""
+        """Start a thread that writes the rest of a message.
+
+        An interrupt hides whether it has started, so another may. The later one finds no work.
+        """
         self._move(HAND_OVER)
         try:
             threading.Thread(target=self._finish, args=(message,), name="evalue send", daemon=False).start()

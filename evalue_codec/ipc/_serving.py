@@ -91,7 +91,8 @@ class CallServer:
         self.close()
 
     def __repr__(self) -> str:
-        return f"<CallServer on {self.address!r}{', closed' * (not self._thread.is_alive())}>"
+        state = "" if self._thread.is_alive() else ", closed"
+        return f"<CallServer on {self.address!r}{state}>"
 
     def _run(self, listener: Listener) -> None:
         _calling_server.set(self)
@@ -110,7 +111,8 @@ class CallServer:
         connection = Connection(channel, self._reply_to, self._slots, self._max_calls, LINGER)
         async with channel:
             if not self._stopping.is_set():
-                self._readers.add(reader := asyncio.create_task(connection.read_requests()))
+                reader = asyncio.create_task(connection.read_requests())
+                self._readers.add(reader)
                 await asyncio.wait([reader])
                 self._readers.remove(reader)
             await connection.finish()

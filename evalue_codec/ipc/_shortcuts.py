@@ -22,7 +22,8 @@ HAS_CORE = ENGINE == "core"
 
 
 class NoOutbox:
-    is_paused, offer = False, None
+    is_paused = False
+    offer = None
 
     def put(self, *message: Any) -> bool:
         return False
@@ -36,7 +37,10 @@ class NoOutbox:
 
 
 class NoInbox:
-    is_paused, frame, ahead, descriptor = True, None, None, -2
+    is_paused = True
+    frame = None
+    ahead = None
+    descriptor = -2
     segment = records = offset = last_size = error = 0
 
     def take(self, *options: Any) -> Any:

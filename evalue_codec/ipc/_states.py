@@ -8,7 +8,10 @@ import enum
 
 
 class State(enum.IntEnum):
-    """It is an int so that looking it up runs no Python code, during which another thread could move it."""
+    """Where a link's sending stands.
+
+    It is an int so that looking it up runs no Python code, during which another thread could move it.
+    """
 
     IDLE = enum.auto()
     PREPARING = enum.auto()  # a message is under way, and none of it is on the wire

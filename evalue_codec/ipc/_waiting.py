@@ -10,7 +10,8 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
-READ, WRITE = select.POLLIN, select.POLLOUT
+READ = select.POLLIN
+WRITE = select.POLLOUT
 _LONGEST_SLEEP = 0.2  # closing a descriptor does not wake a thread that waits on it
 _SHORT_SLEEP = 0.002
 _WATCH = 0.0003
@@ -34,7 +35,8 @@ def keep_trying(attempt: Callable[[], T], deadline: float = math.inf) -> T:
         try:
             return attempt()
         except Blocked as blocked:
-            waits, is_lively = blocked.args, is_lively and not isinstance(blocked, Idle)
+            waits = blocked.args
+            is_lively = is_lively and not isinstance(blocked, Idle)
         left = deadline - time.monotonic()
         if left <= 0:
             raise TimeoutError("timed out")
@@ -85,7 +87,8 @@ class AsyncWaits:
             wake()
 
     async def _wait(self, waits: tuple[tuple[int, int], ...]) -> None:
-        loop, ready = asyncio.get_running_loop(), asyncio.Event()
+        loop = asyncio.get_running_loop()
+        ready = asyncio.Event()
 
         def wake() -> None:
             if wake in self._wakers:

@@ -14,7 +14,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .._helpers.forks import ForkAware
-from .._helpers.interrupts import call_and_keep, call_and_pass, ignoring, is_interrupt
+from .._helpers.interrupts import call_and_keep, call_and_pass, ignoring, is_interrupt, let_interrupt_pass
 from ._waiting import READ, WRITE, Blocked
 
 _KERNEL_BUFFER = 1 << 20  # asked for; the system may grant less
@@ -22,9 +22,10 @@ DROPPED = -1  # in place of a descriptor for which this process had no room
 
 
 class Wire:
-    """An interrupt between a read or a write and the storing of its count would garble the stream.
+    """What carries a link's bytes.
 
-    So each is made by `call_and_keep`.
+    An interrupt between a read or a write and the storing of its count would garble the stream, so each
+    is made by `call_and_keep`.
     """
 
     kind: str  # for a repr
@@ -35,9 +36,10 @@ class Wire:
         self._last_read: tuple[int, list[Any]] = 0, []  # the bytes before it, and its result
 
     def read_into(self, buffer: memoryview, read_ahead: Callable[[memoryview], int] | None = None) -> int:
-        """Call `total` first. It returns the new total, which is the same only at the end of the stream.
+        """Read once, and return the new `total`, which must have been called first.
 
-        `read_ahead` gives bytes that have been taken off the wire already.
+        The total stays the same only at the end of the stream. `read_ahead` gives bytes that have been taken
+        off the wire already.
         """
         if read_ahead:
             call_and_keep(self._last_read[1], read_ahead, buffer)
@@ -82,7 +84,10 @@ class Wire:
         self.close_descriptors()
 
     def descriptor_from(self, start: int) -> int | None:
-        """The one that came with the frame at `start`. An earlier one's message was lost to an interrupt."""
+        """Find the descriptor that came with the frame at `start`.
+
+        Any that came before it is passed over, since an interrupt has lost its message.
+        """
         return next((descriptor for at, descriptor in self.descriptors.items() if at >= start), None)
 
     def close_descriptors(self) -> None:
@@ -93,7 +98,7 @@ class Wire:
                 call_and_pass(os.close, self.descriptors.pop, offset)  # so it is closed exactly once
 
     def _has_event(self, events: int) -> bool:
-        """An error or a hang-up always counts."""
+        """Whether one of `events` has happened on the wire. An error or a hang-up always counts."""
         poller = select.poll()
         poller.register(self.fileno(), events)
         return bool(poller.poll(0))
@@ -158,11 +163,8 @@ class UnixWire(SocketWire):
             call_and_keep(results, self.socket.recvmsg_into, [buffer], self._ROOM, self._FLAGS)
         except BlockingIOError as error:
             raise _blocked(error, self.fileno(), READ) from None
-        except (
-            ConnectionResetError
-        ) as error:  # the peer closed with messages unread; all that it sent is here
-            if is_interrupt(error):
-                raise
+        except ConnectionResetError as error:
+            let_interrupt_pass(error)  # else the peer left messages unread, but all that it sent is here
 
     def _count(self, offset: int, result: Any) -> int:
         if isinstance(result, int):
@@ -192,9 +194,8 @@ class TlsWire(SocketWire, ForkAware):
 
     def write(self, data: memoryview, descriptor: int | None, counts: list[int]) -> None:
         if not counts:
-            counts.append(
-                0
-            )  # OpenSSL may take some and say that it is blocked, and then needs the same again
+            # OpenSSL may take some bytes and still say that it is blocked. It then needs the same again.
+            counts.append(0)
         self._attempt(WRITE, call_and_keep, counts, self._connection().write, data[:_KERNEL_BUFFER])
 
     def after_fork(self) -> None:
@@ -210,7 +211,10 @@ class TlsWire(SocketWire, ForkAware):
             self._attempt(READ, call_and_keep, results, self._connection().read, size, buffer)
 
     def _connection(self) -> Any:
-        """`SSLSocket`'s methods are Python code, which an interrupt could split. They call this object's."""
+        """Give the C object behind the TLS socket.
+
+        `SSLSocket`'s own methods are Python code, in which an interrupt could lose bytes that were read.
+        """
         if (connection := self.socket._sslobj) is None:
             raise OSError("the channel is closed")
         return connection
@@ -232,7 +236,8 @@ class PipeWire(Wire):
 
     def __init__(self, reading: int, writing: int) -> None:
         super().__init__()
-        self._in, self._out = io.FileIO(os.dup(reading), "r"), io.FileIO(os.dup(writing), "w")
+        self._in = io.FileIO(os.dup(reading), "r")
+        self._out = io.FileIO(os.dup(writing), "w")
         for file in (self._in, self._out):
             os.set_blocking(file.fileno(), False)
         with contextlib.suppress(OSError, AttributeError):

@@ -94,13 +94,16 @@ def differences(a: Any, b: Any, rules: Rules) -> Iterator[Difference]:
 
 
 def _are_same_rows(a: Any, b: Any) -> bool:
-    """A quick look at long lists of numbers, which mostly are."""
-    return is_flat(a) and is_flat(b) and a == b and list(map(type, a)) == list(map(type, b))
+    """A quick way to find that two long lists of scalars are equal, as most are."""
+    if not (is_flat(a) and is_flat(b) and a == b):
+        return False
+    return all(type(x) is type(y) for x, y in zip(a, b, strict=True))  # since 1 == 1.0
 
 
 def _across_containers(a: Any, b: Any, steps: Steps) -> Iterator[tuple[Steps, tuple[Any, ...]]]:
     """Dicts with a key in common go by key, and all else by the order of its leaves, without the Nones."""
-    a, b = unnamed(a), unnamed(b)
+    a = unnamed(a)
+    b = unnamed(b)
     if isinstance(a, dict) and isinstance(b, dict) and a.keys() & b.keys():
         for key in a | b:
             yield from _across_containers(a.get(key, MISSING), b.get(key, MISSING), (*steps, key))
@@ -110,16 +113,26 @@ def _across_containers(a: Any, b: Any, steps: Steps) -> Iterator[tuple[Steps, tu
             yield from _across_containers(items[0], items[1], (*steps, index))
         return
     if any(isinstance(side, _DENSE) for side in (a, b)):
-        a, b = (side if (array := as_numbers(side)) is None else array for side in (a, b))
-    sides = [
-        [found for found in leaves(side) if found[1] is not None and found[1] is not MISSING]
-        for side in (a, b)
-    ]
+        a = _as_tensor_if_numbers(a)
+        b = _as_tensor_if_numbers(b)
+    sides = _present_leaves(a), _present_leaves(b)
     for (first, x), (second, y) in itertools.zip_longest(*sides, fillvalue=((), MISSING)):
-        telling = max(
-            first, second, key=lambda path: (any(isinstance(step, str) for step in path), len(path))
-        )
+        telling = max(first, second, key=_how_telling)
         yield (*steps, *telling), (x, y)
+
+
+def _as_tensor_if_numbers(value: Any) -> Any:
+    array = as_numbers(value)
+    return value if array is None else array
+
+
+def _present_leaves(value: Any) -> list[tuple[Steps, Any]]:
+    return [(steps, leaf) for steps, leaf in leaves(value) if leaf is not None and leaf is not MISSING]
+
+
+def _how_telling(path: Steps) -> tuple[bool, int]:
+    """A path with a key says more than one of positions, and a long one more than a short one."""
+    return any(isinstance(step, str) for step in path), len(path)
 
 
 def _is_alike_in_parts(a: Any, b: Any) -> bool:
@@ -176,7 +189,8 @@ def _where_they_part(a: Any, b: Any) -> tuple[str, str]:
 
 
 def _tensor_differences(a: Any, b: Any, rules: Rules, path: str) -> Iterator[Difference]:
-    dtypes, layout_names = (dtype_name(a.dtype), dtype_name(b.dtype)), (_layout(a), _layout(b))
+    dtypes = (dtype_name(a.dtype), dtype_name(b.dtype))
+    layout_names = (_layout(a), _layout(b))
     families = {
         (side.dtype.kind in "TO" and side.dtype.kind, code_of(side.dtype) == FLOAT4_PAIR) for side in (a, b)
     }
@@ -200,7 +214,8 @@ def _tensor_differences(a: Any, b: Any, rules: Rules, path: str) -> Iterator[Dif
 
 def _value_differences(a: Any, b: Any, tolerance: Tolerance, path: str) -> Iterator[Difference]:
     if code_of(a.dtype) == FLOAT4_PAIR:
-        a, b = widened(np.asarray(a)), widened(np.asarray(b))
+        a = widened(np.asarray(a))
+        b = widened(np.asarray(b))
     over, max_error, index, (first, second), cosine, snr = distance(a, b, tolerance)
     if over:
         yield Difference(

@@ -47,10 +47,17 @@ def chunks(tensor: Any, order: Shape | None = None) -> Iterator[Array]:
 
 
 def distance(a: Any, b: Any, tolerance: Tolerance) -> Distance:
-    over, max_error, position, elements, seen, sums, order = 0, 0, 0, (0, 0), 0, np.zeros(4), order_for(a, b)
+    over = 0
+    max_error = 0
+    position = 0
+    elements = (0, 0)
+    seen = 0
+    sums = np.zeros(4)  # of the products that `_products` gives
+    order = order_for(a, b)
     with np.errstate(all="ignore"):
         for x, y in zip(chunks(a, order), chunks(b, order), strict=True):
-            seen, wide_x = seen + len(x), x.astype(np.result_type(x, np.float64))
+            seen += len(x)
+            wide_x = x.astype(np.result_type(x, np.float64))
             if (
                 x.dtype == y.dtype
                 and (x == y).all()
@@ -58,10 +65,12 @@ def distance(a: Any, b: Any, tolerance: Tolerance) -> Distance:
             ):
                 sums[:3] += energy
                 continue
-            errors = _errors(x, y, wide_x, wide_y := y.astype(np.result_type(y, np.float64)))
+            wide_y = y.astype(np.result_type(y, np.float64))
+            errors = _errors(x, y, wide_x, wide_y)
             allowed = tolerance.atol + tolerance.rtol * np.where(np.isfinite(wide_y), np.abs(wide_y), 0)
             places = np.flatnonzero(errors > allowed)
-            if len(places) and errors.item(worst := places[errors[places].argmax()]) > max_error:
+            worst = places[errors[places].argmax()] if len(places) else None
+            if worst is not None and errors.item(worst) > max_error:
                 max_error = errors.item(worst)
                 position = seen - len(x) + int(worst)
                 elements = (x[worst], y[worst])
@@ -88,7 +97,10 @@ def decibels(signal: float, noise: float) -> float:
 
 
 def _errors(x: Array, y: Array, wide_x: Array, wide_y: Array) -> Array:
-    """Exact between integers. NaN is no distance from NaN, and infinitely far from all else."""
+    """Give each pair's absolute difference, exactly between integers.
+
+    NaN is no distance from NaN, and infinitely far from all else.
+    """
     is_whole = [part.dtype.kind in "biu" for part in (x, y)]
     errors: Array
     if all(is_whole) and np.result_type(x, y).kind == "f":  # uint64 against a signed type
@@ -104,6 +116,7 @@ def _errors(x: Array, y: Array, wide_x: Array, wide_y: Array) -> Array:
 
 
 def _products(x: Array, y: Array) -> list[float]:
+    """The sums of xy, xx, yy and the squared errors, over the places where both are finite."""
     finite = np.isfinite(x) & np.isfinite(y)
     x, y = (x, y) if finite.all() else (x[finite], y[finite])
     errors = x - y

@@ -26,7 +26,9 @@ class Rules(NamedTuple):
 
     def tolerance(self, *dtypes: str) -> Tolerance:
         rtol, atol = next((usual for name, usual in _USUAL.items() if name in dtypes), (0, 0))
-        return Tolerance(rtol if self.rtol is None else self.rtol, atol if self.atol is None else self.atol)
+        rtol = rtol if self.rtol is None else self.rtol
+        atol = atol if self.atol is None else self.atol
+        return Tolerance(rtol, atol)
 
 
 def make_rules(rtol: float | None, atol: float | None, ignore: str | Iterable[str] = ()) -> Rules:

@@ -93,7 +93,8 @@ def _reachable(value: Any, steps: Steps) -> Steps:
 def describe_call(module: Any, args: Any, kwargs: Any, registry: Registry | None) -> Record:
     """A copy of the inputs, since `forward` may change them. The other keys are there only where needed."""
     inputs = {"args": args, "kwargs": kwargs}
-    record, tensors = storable(inputs, registry, copy=True), dict(tensors_in(inputs))
+    record = storable(inputs, registry, copy=True)
+    tensors = dict(tensors_in(inputs))
     # torch picks other kernels when it needs gradients, and those give other last bits.
     is_training = torch().is_grad_enabled() and any(
         parameter.requires_grad for parameter in module.parameters()
@@ -164,7 +165,7 @@ def _conditions(record: Record) -> Iterator[None]:
 
 
 def _classes_in(value: Any, stored: Any) -> list[tuple[Steps, str, str]]:
-    """Innermost first."""
+    """List the path, module and name of each class that replay can restore, innermost first."""
     kinds = [
         (steps, type(node)) for steps, (kept, node) in walk(stored, value) if isinstance(kept, dict | tuple)
     ]

@@ -8,7 +8,7 @@ import threading
 import warnings
 import weakref
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from zlib_ng.zlib_ng import crc32
 
@@ -111,12 +111,21 @@ def _with_their_parents(module: Any, chosen: dict[str, Any]) -> dict[str, Any]:
     return {name: layer for name, layer in module.named_modules() if not name or name in parents}
 
 
+class _Written(NamedTuple):
+    """Where a tensor is in the file, and what it was like then."""
+
+    tensor: weakref.ref[Any]
+    state: object
+    record: int
+    label: str
+
+
 class _Call:
     """A call that is under way. It knows which tensors it has written, so that each is stored once."""
 
     def __init__(self, number: int) -> None:
         self.number = number
-        self.written: dict[int, tuple[weakref.ref[Any], Any, int, str]] = {}
+        self.written: dict[int, _Written] = {}  # by the tensor's id
 
 
 class _Recorder:
@@ -170,7 +179,8 @@ class _Recorder:
         self._write_tensors(call, {"layer": name, "type": type(layer).__name__}, "inputs", (args, kwargs))
         output = None
         try:
-            return (output := run(*args, **kwargs))
+            output = run(*args, **kwargs)
+            return output
         finally:
             nones = sorted(none_labels(output_groups(output)))
             record = {"layer": name} | ({"none": nones} if nones else {})
@@ -202,12 +212,12 @@ class _Recorder:
             stored: dict[str, Any] = {}
             for label, (_, tensor) in labelled_tensors(groups).items():
                 state = _state_of(tensor)
-                same, old_state, number, old_label = call.written.get(id(tensor)) or (type(None), None, 0, "")
-                if same() is tensor and old_state == state:
-                    stored[label] = self._records - number, old_label
+                earlier = call.written.get(id(tensor))
+                if earlier and earlier.tensor() is tensor and earlier.state == state:
+                    stored[label] = self._records - earlier.record, earlier.label
                 else:
                     stored[label] = tensor
-                    call.written[id(tensor)] = weakref.ref(tensor), state, self._records, label
+                    call.written[id(tensor)] = _Written(weakref.ref(tensor), state, self._records, label)
             self._write({"call": call.number, **record, side: stored})
 
     def _write(self, record: Record) -> None:

@@ -40,10 +40,7 @@ class Growth:
             if None in calls:
                 self.left_out.setdefault("", "one capture has more calls; capture the same ones")
                 break
-            records = [
-                None if call.record is None else side.lazy(call.record)
-                for side, call in zip((first, second), calls, strict=True)
-            ]
+            records = [_record_of(calls[0], first), _record_of(calls[1], second)]
             self._add(number, _CallGrowth(calls, records, bits, mask))
 
     @property
@@ -52,7 +49,9 @@ class Growth:
 
     @property
     def verdict(self) -> Verdict:
-        return "differs" if self.first_step else "inconclusive" if self.left_out else "agrees"
+        if self.first_step:
+            return "differs"
+        return "inconclusive" if self.left_out else "agrees"
 
     def _add(self, number: int, found: "_CallGrowth") -> None:
         self.is_exact &= not any(point.error.max_error for point in found.points)
@@ -64,6 +63,10 @@ class Growth:
         ):
             self.call = number
             self.points = found.points
+
+
+def _record_of(call: Call, records: Records) -> Record | None:
+    return None if call.record is None else records.lazy(call.record)
 
 
 def _worst(points: list[Point]) -> float:

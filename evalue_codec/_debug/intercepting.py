@@ -54,26 +54,27 @@ def _remove(installed: list["_Interceptor"]) -> None:
 
 class _Interceptor:
     def __init__(self, module: Any, around: Around) -> None:
-        is_compiled = getattr(module, "_compiled_call_impl", None) is not None
-        self._module, self._name = module, "_compiled_call_impl" if is_compiled else "_call_impl"
-        self._own, self._inner = vars(module).get(self._name), getattr(module, self._name)
+        self._module = module
+        self._name = _call_attribute(module)
+        self._own = vars(module).get(self._name)
+        self._inner = getattr(module, self._name)
         # The compiler would trace into the writing of a file.
         self._around: Around | None = (
-            torch().compiler.disable(around, recursive=False) if "torch._dynamo" in sys.modules else around
+            torch().compiler.disable(around, recursive=False) if _may_be_compiling() else around
         )
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         called = _module_called_by(sys._getframe(1))
         if called is not None and called is not self._module:  # a shallow copy, which has taken this along
-            return type(called)._call_impl(called, *args, **kwargs)
+            return _plain_call(called)(called, *args, **kwargs)
         # Gradient checkpointing calls modules again during the backward pass, and breaks those calls off.
-        if (around := self._around) is None or torch()._C._current_graph_task_id() != -1:
+        if (around := self._around) is None or _is_in_backward_pass():
             return self._inner(*args, **kwargs)
         return around(self._inner, args, kwargs)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy of the module is called as if nothing stood in between."""
-        return functools.partial, (type(self._module)._call_impl, self._module)
+        return functools.partial, (_plain_call(self._module), self._module)
 
     def install(self) -> None:
         vars(self._module)[self._name] = self
@@ -86,6 +87,33 @@ class _Interceptor:
                 del vars(self._module)[self._name]
             else:
                 vars(self._module)[self._name] = top._own
+
+
+# torch has no public way to do the next five things. tests/test_private_names.py fails if one of them moves.
+
+
+def _call_attribute(module: Any) -> str:
+    """The attribute through which `module(...)` reaches its hooks and `forward`."""
+    return "_call_impl" if getattr(module, "_compiled_call_impl", None) is None else "_compiled_call_impl"
+
+
+def _plain_call(module: Any) -> Callable[..., Any]:
+    """The function that calls a module of this class with nothing in between."""
+    call: Callable[..., Any] = getattr(type(module), _call_attribute(None))
+    return call
+
+
+def _may_be_compiling() -> bool:
+    return "torch._dynamo" in sys.modules
+
+
+def _is_in_backward_pass() -> bool:
+    return bool(torch()._C._current_graph_task_id() != -1)
+
+
+def changes_of(tensor: Any) -> int:
+    """How often a tensor has been changed in place."""
+    return int(tensor._version)
 
 
 def _module_called_by(frame: FrameType) -> Any:

@@ -19,7 +19,16 @@ from .._format.paths import Steps
 from .._helpers.interrupts import ignoring
 from .._values.arrays import as_array
 from .calls import Record, autocast_dtypes, call_again, inputs_of, outcome_of
-from .intercepting import cast, intercepted, labelled_tensors, none_labels, output_groups, torch, with_part
+from .intercepting import (
+    cast,
+    changes_of,
+    intercepted,
+    labelled_tensors,
+    none_labels,
+    output_groups,
+    torch,
+    with_part,
+)
 from .layer_records import Call, Event
 from .layer_report import Findings, error_of
 from .ledger import Ledger
@@ -111,7 +120,7 @@ class LayerPass:
         finally:
             self._stack.pop()
         for swap in swaps:  # the caller may count on a change in place
-            if swap.substitute._version != swap.version:
+            if changes_of(swap.substitute) != swap.version:
                 swap.original.copy_(swap.substitute)
         self._note_caches((args, kwargs), frame)
         self._bits = min(self._bits, frame.bits)
@@ -156,7 +165,7 @@ class LayerPass:
             self._account_for(event, recorded, arrays, compared, none_labels(groups), owner)
         tensors = {id(tensor): tensor for _, tensor in live.values()}
         changes = ((tensors[original], new) for (_, original), new in substitutes.items() if new is not None)
-        return groups, [_Swap(old, new, new._version) for old, new in changes if new is not old]
+        return groups, [_Swap(old, new, changes_of(new)) for old, new in changes if new is not old]
 
     def _label_for(self, label: str, live: Mapping[str, Any]) -> str:
         renamed = self._setting.labels.get(label, label)
@@ -167,7 +176,8 @@ class LayerPass:
         from .._integrations.torch import to_torch
 
         recorded, found = pair
-        error, doubt = judged(owner.name, label, pair, owner.bits, self._places)
+        kind = event.type if event.side == "outputs" else ""
+        error, doubt = judged(owner.name, label, pair, owner.bits, self._places, kind)
         is_other_form = event.side == "inputs" and recorded.shape != found.shape and error.is_suspect
         if doubt and event.side == "outputs":
             self.ledger.note_gap(event, doubt)

@@ -55,16 +55,19 @@ class Call:
         self._tensors: dict[int, dict[str, TensorRef]] = {}
 
     def add(self, number: int, record: dict[str, Any]) -> None:
-        side, layer = "inputs" if "inputs" in record else "outputs", record["layer"]
+        side = "inputs" if "inputs" in record else "outputs"
+        layer = record["layer"]
         tensors = self._tensors[number] = {}
         for label, tensor in record[side].items():
-            tensors[label] = (
-                tensor if isinstance(tensor, TensorRef) else self._tensors[number - tensor[0]][tensor[1]]
-            )
+            if not isinstance(tensor, TensorRef):
+                records_back, earlier_label = tensor
+                tensor = self._tensors[number - records_back][earlier_label]
+            tensors[label] = tensor
         if side == "inputs":
             turn = self._turns[layer] = self._turns.get(layer, -1) + 1
             parent = self._open[-1].layer if self._open else None
-            self._open.append(event := Event(number, layer, side, record["type"], turn, parent, tensors))
+            event = Event(number, layer, side, record["type"], turn, parent, tensors)
+            self._open.append(event)
         else:
             event = self._open.pop()._replace(
                 record=number, side=side, tensors=tensors, nones=tuple(record.get("none", ()))
@@ -108,7 +111,7 @@ def calls_in(records: Records) -> Iterator[Call]:
             elif isinstance(record, dict) and record.get("call") in under_way:
                 under_way[record["call"]].record = number
                 yield under_way.pop(record["call"])
-        except (LookupError, TypeError, AttributeError):
+        except (LookupError, TypeError, ValueError, AttributeError):
             raise DecodeError(
                 f"record {number} does not follow from the layers' records before it", 0
             ) from None

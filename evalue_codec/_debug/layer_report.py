@@ -12,6 +12,7 @@ from .noise import Noise
 
 Verdict = Literal["agrees", "differs", "inconclusive"]
 
+_FLOAT32_SNR = 104  # dB
 _ROWS = 12
 _GAPS_SHOWN = 3
 _BAR = 20  # cells
@@ -49,7 +50,10 @@ def margin(layer: LayerError) -> float:
     """By how many dB it is better than rounding explains. Wrong integers count as noise in float32 would."""
     if layer.nonfinite or layer.note:
         return -math.inf
-    return math.inf if layer.snr == math.inf else layer.snr - min(layer.expected, max(104, layer.snr + 1))
+    if layer.snr == math.inf:
+        return math.inf
+    as_in_float32 = min(layer.snr - _FLOAT32_SNR, -1)  # below 0, and never far below for a tiny error
+    return max(layer.snr - layer.expected, as_in_float32)
 
 
 def merged(old: LayerError | None, new: LayerError) -> LayerError:
@@ -131,7 +135,7 @@ class LayerReport:
 
 
 class Findings:
-    """A report in the making."""
+    """Collects the layers' errors and what was left out, for a `LayerReport`."""
 
     def __init__(self) -> None:
         self.errors: dict[str, LayerError] = {}
@@ -163,23 +167,30 @@ def shown_name(name: str) -> str:
 
 
 def table(layers: Iterable[LayerError], marked: str | None, mark: str) -> Iterator[str]:
-    """A longer bar is more error."""
+    """The lines of a table of layers, in which a longer bar is more error."""
     rows = list(layers)
     if not rows:
         return
     width = max(len(shown_name(layer.name)) for layer in rows)
     yield f"{'layer':{width}}  {'SNR dB':>6}  {'max error':>9}"
     for layer in rows:
-        cells = (
-            _BAR
-            if margin(layer) == -math.inf
-            else round(max(0, min(_BAR, _BAR - layer.snr / _DECIBELS_A_CELL)))
-        )
-        notes = [
-            f"{layer.nonfinite} NaN or Inf" * bool(layer.nonfinite),
-            layer.note,
-            f"<- {mark}" * (layer.name == marked),
-        ]
-        snr = f"{layer.snr:.1f}" if layer.snr < math.inf else "-" if layer.is_suspect else "exact"
-        figures = f"{shown_name(layer.name):{width}}  {snr:>6}  {layer.max_error:9.3g}"
-        yield f"{figures}  {'█' * cells or '·'} {' '.join(filter(None, notes))}".rstrip()
+        notes = [f"{layer.nonfinite} NaN or Inf"] if layer.nonfinite else []
+        if layer.note:
+            notes.append(printable(layer.note))
+        if layer.name == marked:
+            notes.append(f"<- {mark}")
+        figures = f"{shown_name(layer.name):{width}}  {_snr_text(layer):>6}  {layer.max_error:9.3g}"
+        yield " ".join([f"{figures}  {_bar(layer)}", *notes])
+
+
+def _snr_text(layer: LayerError) -> str:
+    if layer.snr < math.inf:
+        return f"{layer.snr:.1f}"
+    return "-" if layer.is_suspect else "exact"
+
+
+def _bar(layer: LayerError) -> str:
+    if margin(layer) == -math.inf:
+        return "█" * _BAR
+    cells = max(0, min(_BAR, _BAR - layer.snr / _DECIBELS_A_CELL))
+    return "█" * round(cells) or "·"

@@ -1,6 +1,7 @@
 """`compare_layers`: finding the layer at fault, in one forward pass for each call."""
 
 import functools
+import operator
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -160,8 +161,8 @@ class _Comparison:
 
 
 def _submodule(model: Any, name: str) -> Any:
-    """TorchScript refuses `get_submodule`."""
-    module = functools.reduce(getattr, filter(None, name.split(".")), model)
+    """Find a submodule by its dotted name. `get_submodule` would do, but TorchScript refuses it."""
+    module = operator.attrgetter(name)(model) if name else model
     if not hasattr(module, "named_modules"):
         raise AttributeError(name)
     return module

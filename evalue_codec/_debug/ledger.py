@@ -48,7 +48,10 @@ class Ledger:
 
 
 def other_names_gap(lacking: list[str], count: int, spare: list[str], advice: str) -> dict[str, str]:
-    """If most of `count` layers have no partner and the other side has some to spare, they were renamed."""
+    """Report layers that seem renamed.
+
+    Most of `count` then have no partner, and the other side has some to spare.
+    """
     if not spare or 2 * len(lacking) <= count:
         return {}
     which = f"{plural(len(lacking), 'layer')} of {count} found no partner by name"

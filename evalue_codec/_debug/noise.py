@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from .._values.arrays import dtype_code, range_of
 EXACT_BITS = 52
 FLOAT32_BITS = 23
 _DECIBELS_A_BIT = 0.75 * 6.02  # a layer rounds many times, so a quarter of the bits may go
+_NORM_SNR = 116  # dB
 _NAMED_BITS = {"tf32": 10, "int8": 4, "qint8": 4, "quint8": 4, "uint8": 4}  # outliers take most of int8's
 _OLD_MASK_FILLS = (-1e4, -9984.0)  # the second is the first in bfloat16
 
@@ -35,7 +37,8 @@ def noise_between(reference: Any, found: Any, counted: Array | None = None) -> N
     with np.errstate(all="ignore"):
         for x, y, counts in zip(chunks(reference, order), chunks(found, order), places, strict=False):
             if counts is not None:
-                x, y = x[counts], y[counts]
+                x = x[counts]
+                y = y[counts]
             if is_whole(reference.dtype):
                 signal += len(x)
                 noise += int((x != y).sum())
@@ -79,6 +82,15 @@ def stated_bits(precision: Any) -> float:
 def expected_snr(bits: float, dtype: np.dtype[Any]) -> float:
     """What rounding to this many bits stays above. It explains no wrong integer."""
     return math.inf if is_whole(dtype) else _DECIBELS_A_BIT * bits
+
+
+def bits_for_layer(kind: str, bits: float) -> float:
+    """The precision to which a layer of that class is held, if it works with numbers of so many bits.
+
+    A norm adds up no long row of products, so it rounds far less. That shows a wrong epsilon in float32.
+    """
+    is_norm = re.search(r"Norm([123]d)?$", kind) is not None
+    return _NORM_SNR / _DECIBELS_A_BIT if is_norm and bits == FLOAT32_BITS else bits
 
 
 def may_be_ties(noise: Noise, bits: float, dtype: np.dtype[Any]) -> bool:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from .._format.dtypes import dtype_name
 from .._format.layout import tensor_text
 from .layer_report import LayerError, error_of
-from .noise import Noise, expected_snr, is_whole, may_be_ties, noise_between, precision_of
+from .noise import Noise, bits_for_layer, expected_snr, is_whole, may_be_ties, noise_between, precision_of
 from .places import Places
 
 Tensors = Mapping[str, Any]
@@ -37,12 +37,17 @@ def paired(recorded: Tensors, other: Tensors) -> Iterator[tuple[str, str]]:
             yield label, partner
 
 
-def judged(name: str, label: str, pair: tuple[Any, Any], bits: float, places: Places) -> Judgement:
-    """Compare a recorded tensor with one of as many elements. `bits` is the precision of the work on them."""
+def judged(
+    name: str, label: str, pair: tuple[Any, Any], bits: float, places: Places, kind: str = ""
+) -> Judgement:
+    """Compare a recorded tensor with one of as many elements.
+
+    `bits` is the precision of the work on them, and `kind` the class of a layer that did all of that work.
+    """
     recorded, found = pair
     noise = noise_between(recorded, found, places.counted(f"{name} {label}", recorded.shape))
     bits = min(bits, precision_of(recorded.dtype), precision_of(found.dtype))
-    error = error_of(name, noise, expected_snr(bits, recorded.dtype))
+    error = error_of(name, noise, expected_snr(bits_for_layer(kind, bits), recorded.dtype))
     if error.is_suspect and recorded.shape != found.shape and sorted(recorded.shape) == sorted(found.shape):
         shapes = f"{_text_of(found)}, not {_text_of(recorded)}"
         return Judgement(error, f"its output {label} is {shapes}; permute it to the recorded order")
@@ -52,7 +57,7 @@ def judged(name: str, label: str, pair: tuple[Any, Any], bits: float, places: Pl
 
 
 def mismatch(name: str, recorded: Tensors, other: Tensors) -> LayerError | None:
-    """For outputs of which none has a partner: one of the same label and another size or kind is a fault."""
+    """Report an output that has the same label on both sides, and another size or kind."""
     label = next((label for label in recorded if label in other), None)
     if label is None:
         return None

@@ -51,7 +51,7 @@ class Places:
         axes = [axis for axis in (1, 2) if axis < len(shape) and shape[axis] in lengths]
         found = None
         for axis in axes if len(shape) > 3 else axes[:1]:
-            dims = [batch if at == 0 else size if at == axis else 1 for at, size in enumerate(shape)]
+            dims = [size if at in (0, axis) else 1 for at, size in enumerate(shape)]
             along = mask[:, length - shape[axis] :].reshape(dims)
             found = along if found is None else found & along
         return found
@@ -63,7 +63,7 @@ def _along_first_dims(mask: Array, shape: Shape) -> Array | None:
 
 
 def _padding_mask(tensor: Any) -> Array | None:
-    """Only zeros and ones are taken for one, and only if every row has a token."""
+    """Give the tensor as a mask, if it has only zeros and ones and every row has a token."""
     if not isinstance(tensor, TensorRef) or tensor.ndim != 2:
         return None
     numbers = np.asarray(tensor)

@@ -57,7 +57,8 @@ def replay(
     Raises:
         DecodeError: The file holds no call, or something else.
     """
-    rules, found = make_rules(rtol, atol, ignore), []
+    rules = make_rules(rtol, atol, ignore)
+    found = []
     options: dict[str, Any] = {"framework": framework, "limits": limits, "registry": registry}
     with opened_capture(file, unfinished, limits, storage_options) as records:
         numbers = [number for number in range(len(records)) if not is_layer(records.lazy(number))]

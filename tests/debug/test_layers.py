@@ -8,7 +8,6 @@ import transformers
 from torch import nn
 
 import evalue_codec as ev
-from tests.cli.conftest import evalue  # noqa: F401 - a fixture
 from tests.debug.test_capture import TOKENS, tiny
 from tests.helpers import run_python
 from tools.seeded_faults import GROSS, SUBTLE, trials
@@ -190,7 +189,7 @@ def test_memory_does_not_grow_with_the_number_of_layers(path):
     assert int(run_python(code, path)) < 5 * 40  # MiB; all of the layers' tensors are 13 times 40
 
 
-def test_the_commands_on_two_captures(evalue):  # noqa: F811
+def test_the_commands_on_two_captures(evalue):
     def deep():
         torch.manual_seed(0)
         return nn.Sequential(*(nn.Sequential(nn.Linear(64, 64), nn.Tanh()) for _ in range(20)))

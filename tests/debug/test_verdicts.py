@@ -10,7 +10,6 @@ import transformers
 from torch import nn
 
 import evalue_codec as ev
-from tests.cli.conftest import evalue  # noqa: F401 - a fixture
 from tests.debug.test_capture import TOKENS, tiny
 from tests.debug.test_layers import Block, X, captured
 from tests.helpers import written
@@ -120,7 +119,7 @@ def test_a_change_through_data_between_two_layers_is_recorded(path):
 
 
 @pytest.mark.parametrize("name", ["gpt2", "sliding"])
-def test_padded_places_do_not_count(evalue, name):  # noqa: F811
+def test_padded_places_do_not_count(evalue, name):
     model = tiny(name)
     mask = torch.tensor([[0, 0, 1, 1, 1, 1], [1] * 6])
     for kernel in ("eager", "sdpa"):
@@ -197,7 +196,7 @@ def test_a_shallow_copy_calls_itself(path, duplicate):
     assert (other(0), len(ev.Reader(path))) == (2, 1)
 
 
-def test_plain_diff_never_skips_a_record(evalue):  # noqa: F811
+def test_plain_diff_never_skips_a_record(evalue):
     Path("none.ev").write_bytes(written([]))
     for outputs in ([1], {}):
         Path("three.ev").write_bytes(written({"call": n, "layer": "a", "outputs": outputs} for n in range(3)))
@@ -210,6 +209,17 @@ def test_long_strings_are_shown_where_they_part():
     assert str(found).endswith("aleft' vs …'aaaaaaaaaaaaaaaaaaaaright' (they part at 70)")
 
 
-def test_a_pickle_is_named(evalue):  # noqa: F811
+def test_a_pickle_is_named(evalue):
     Path("a.pkl").write_bytes(pickle.dumps([1]))
     evalue("inspect", "a.pkl").assert_fails("load it in Python and call ev.save")
+
+
+def test_an_epsilon_that_changes_a_norm_by_three_millionths(path):
+    torch.manual_seed(0)
+    model = nn.Sequential(nn.LayerNorm(256, eps=1e-6), nn.Linear(256, 8))
+    with ev.capture(model, path, layers=True):
+        model(torch.randn(4, 256))
+    model[0].eps = 7e-6
+    report = ev.compare_layers(model, path)
+    assert report.suspect == "0"
+    assert report["0"].snr > report["1"].expected

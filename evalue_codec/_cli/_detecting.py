@@ -34,7 +34,8 @@ def detect(name: str, source: Source, options: ForeignOptions, fallback: str | N
     format, faults = detect_without_magic(source, options) if start[0] <= max(Tag) else (None, [])
     if format is None:
         cause = f"no known magic ({'; '.join(faults)})" if faults else frames.not_ev_file(start).reason
-        raise UserError(f"{cause}; give --format" + ", or --like for raw bytes" * (by_suffix == "bin"))
+        advice = "give --format, or --like for raw bytes" if by_suffix == "bin" else "give --format"
+        raise UserError(f"{cause}; {advice}")
     return format
 
 
@@ -54,7 +55,8 @@ def _by_magic(source: Source, start: bytes, fallback: str | None) -> str | None:
 
 def detect_without_magic(source: Source, options: ForeignOptions) -> tuple[str | None, list[str]]:
     """A bare value or Android's bytes, if only one reading works or both agree; and why the others fail."""
-    readings, faults = {}, []
+    readings = {}
+    faults = []
     for format in ("value", "executorch"):
         try:
             readings[format] = dumps(_convert.read(format, source, options)[0])

@@ -1,7 +1,6 @@
 """What `diff` shows of two captures with layers: how the error grows."""
 
 import dataclasses
-import itertools
 import math
 from collections.abc import Iterator
 from typing import IO, Any
@@ -14,6 +13,7 @@ from .._format.paths import printable
 from .._helpers.extras import require
 
 _ROWS = 24
+_EXACT = 999.0  # dB, in place of the infinite ratio before any error
 
 
 def growth_report(growth: Growth) -> dict[str, Any]:
@@ -45,25 +45,31 @@ def growth_lines(growth: Growth) -> Iterator[Line]:
 
 
 def _telling_points(points: list[Point], step: Point | None) -> list[Point]:
-    """Those at which the error reaches a new high by the most, and those around the first large step."""
-    snrs = [point.error.snr for point in points]
-    lows = [min(low, 999) for low in itertools.accumulate(snrs, min, initial=math.inf)]
-    shown = set(
-        sorted(
-            (at for at in range(len(points)) if lows[at + 1] < lows[at]),
-            key=lambda at: lows[at + 1] - lows[at],
-        )[: _ROWS - 4]
-    )
-    shown |= {len(points) - 1} | ({max(points.index(step) - 1, 0), points.index(step)} if step else set())
-    shown |= set([at for at, point in enumerate(points) if point.error.nonfinite][:1])
-    shown = set(range(len(points))) if len(points) <= _ROWS else shown
-    return [points[at] for at in sorted(shown)]
+    """Pick the rows to show: where the error grows the most, and around its first large step."""
+    if len(points) <= _ROWS:
+        return points
+    lowest = _EXACT
+    drops = {}  # in dB, by place
+    for at, point in enumerate(points):
+        if point.error.snr < lowest:
+            drops[at] = lowest - point.error.snr
+            lowest = point.error.snr
+    always = {len(points) - 1}
+    if step:
+        always |= {max(points.index(step) - 1, 0), points.index(step)}
+    always.update([at for at, point in enumerate(points) if point.error.nonfinite][:1])
+    largest = sorted(drops, key=drops.__getitem__, reverse=True)[: _ROWS - len(always)]
+    return [points[at] for at in sorted(always.union(largest))]
 
 
 def draw_growth(growth: Growth, file: IO[bytes]) -> None:
     points = growth.points
     images, drawing = (require(f"PIL.{name}", "a .png file") for name in ("Image", "ImageDraw"))
-    picture, left, right, top, bottom = images.new("RGB", (1000, 420), "white"), 60, 980, 50, 380
+    picture = images.new("RGB", (1000, 420), "white")
+    left = 60
+    right = 980
+    top = 50
+    bottom = 380
     pen = drawing.Draw(picture)
     finite = [point.error.snr for point in points if math.isfinite(point.error.snr)]
     best = 20 * math.ceil(max(finite, default=60) / 20) + 20

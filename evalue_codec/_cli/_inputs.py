@@ -140,7 +140,7 @@ def _has_shards(folder: str) -> bool:
 
 
 def _template(like: str, how: Reading) -> Any:
-    """What raw files hold. --record picks among the records of `like` too."""
+    """Give the value whose dtypes and shapes the raw files have. --record picks among `like`'s too."""
     if model := open_model(like):
         if how.layout:
             raise UserError("the model says how its tensors lie, so leave out --layout")

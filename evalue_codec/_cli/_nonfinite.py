@@ -53,13 +53,15 @@ def _nonfinite_in(record: Any, number: int, path: str, must_have_path: bool) -> 
             yield place | {"path": format_path((*start, *steps)), "nan": nans, "inf": infinities}
 
 
-def _counts(leaf: Any) -> list[int]:
+def _counts(leaf: Any) -> tuple[int, int]:
+    """How many NaNs and how many infinities a leaf has."""
     tensor = np.asarray(leaf) if isinstance(leaf, float | np.generic) else leaf
-    pieces = chunks(tensor, order_for(tensor)) if is_raw(tensor) else ()
-    counts = [
-        (np.isnan(piece).sum(), np.isinf(piece).sum()) for piece in pieces if not np.isfinite(piece).all()
-    ]
-    return [sum(int(pair[side]) for pair in counts) for side in (0, 1)]
+    nans = infinities = 0
+    for piece in chunks(tensor, order_for(tensor)) if is_raw(tensor) else ():
+        if not np.isfinite(piece).all():
+            nans += int(np.isnan(piece).sum())
+            infinities += int(np.isinf(piece).sum())
+    return nans, infinities
 
 
 def _nonfinite_line(entry: dict[str, Any]) -> Line:

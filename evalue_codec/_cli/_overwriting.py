@@ -17,7 +17,8 @@ def is_same_file(target: str, name: str) -> bool:
     """Whether an output is that input, under any name. An input of `-` may have been redirected from it."""
     if target == "-":
         return False
-    path, other = local_path(target), local_path(name)
+    path = local_path(target)
+    other = local_path(name)
     if path is None or other is None:
         return _plain(target) == _plain(name)
     try:

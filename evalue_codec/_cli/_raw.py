@@ -21,16 +21,17 @@ def write_raw(calls: Iterable[dict[Steps, Any]], name: str, *, is_several: bool)
         if is_several or len(found := _some(next(iter(calls)))) > 1:
             count = "several records" if is_several else len(found)
             raise UserError(f"a .bin file holds one tensor, and there are {count}; give a folder/ as OUT")
+        (leaf,) = found.values()
         with writing(name) as file:
-            bin.write_leaf(leaf := next(iter(found.values())), file)
+            bin.write_leaf(leaf, file)
         _tell({name: _facts(leaf)})
         return
-    facts, lines = {}, []
+    facts = {}
+    lines = []
     with filling_folder(name, stale=(*bin.SUFFIXES, LIST)) as create:
         for record, call in enumerate(calls):
-            names = [
-                f"{record:04}-" * is_several + file_name(*numbered) for numbered in enumerate(_some(call))
-            ]
+            prefix = f"{record:04}-" if is_several else ""
+            names = [prefix + file_name(number, steps) for number, steps in enumerate(_some(call))]
             lines.append(" ".join(names) + "\n")
             for entry, leaf in zip(names, call.values(), strict=True):
                 with create(entry) as file:

@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -32,7 +31,10 @@ class Input:
     record_sizes: Any = None  # in bytes, if the format says
 
     def __init__(self, name: str, format: str, source: Source | None, records: Any) -> None:
-        self.name, self.format, self.source, self._records = name, format, source, records
+        self.name = name
+        self.format = format
+        self.source = source
+        self._records = records
         self.size = source.size if source else 0
         self.paths: Sequence[str] = [name]  # as the user would name each file
         self.columns: Sequence[str] = getattr(records, "columns", ())  # of a table
@@ -115,8 +117,10 @@ class EvInput(Input):
         table, self.is_cut = latest_table(source)
         self._any = SeekingReader(source, plain_decoder(limits), table)
         super().__init__(name, "ev", source, self._any)
-        self.table, self._lazy = self._any.table, functools.lru_cache(1)(self._any.lazy)
-        self.is_finished, self.record_sizes = self.table.finished, self.table.sizes
+        self.table = self._any.table
+        self._lazy = functools.lru_cache(1)(self._any.lazy)
+        self.is_finished = self.table.finished
+        self.record_sizes = self.table.sizes
         # How far compressed data expands shows only when it is decoded.
         small = Limits(max_record_bytes=min(limits.max_record_bytes, LARGE), max_keys=limits.max_keys)
         self._small = SeekingReader(source, plain_decoder(small), self.table)
@@ -167,12 +171,15 @@ class SeveralInputs(Input):
         self.paths = paths
         self._open_one = open_one
         counts = []
-        self._path, self._read_before = paths[0], 0
-        self._open, formats = open_one(self._path), dict[str, None]()
+        self._path = paths[0]
+        self._read_before = 0
+        self._open = open_one(self._path)
+        formats = dict[str, None]()
         for shard in map(self._shard, paths):
             self.is_cut |= shard.is_cut
             counts.append(len(shard))
-            self.size, self.is_finished = self.size + shard.size, self.is_finished and shard.is_finished
+            self.size = self.size + shard.size
+            self.is_finished = self.is_finished and shard.is_finished
             formats[shard.format] = None
             self.columns = self.columns or shard.columns
         self.format = ", ".join(formats)
@@ -186,7 +193,8 @@ class SeveralInputs(Input):
         return self._numbering.count
 
     def __iter__(self) -> Iterator[Any]:
-        return itertools.chain.from_iterable(map(iter, map(self._shard, self.paths)))
+        for path in self.paths:
+            yield from self._shard(path)
 
     def lazy(self, number: int, *, read_sparse: bool = False) -> Any:
         shard, number = self._locate(number)
@@ -213,5 +221,8 @@ class SeveralInputs(Input):
 
     def _shard(self, path: str) -> Input:
         if path != self._path:  # the one before closes with its last `TensorRef`
-            self._read_before, self._open, self._path = self.bytes_read, self._open_one(path), path
+            following = self._open_one(path)
+            self._read_before = self.bytes_read
+            self._open = following
+            self._path = path
         return self._open

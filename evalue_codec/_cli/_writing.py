@@ -24,7 +24,9 @@ Passes = Callable[[], Iterator[Any]]
 
 
 def holds_many(name: str, format: str) -> bool:
-    return CONVERTED[format].holds_many or (format == "bin" and is_folder(name))
+    if format == "bin":
+        return is_folder(name)
+    return format in CONVERTED and CONVERTED[format].holds_many
 
 
 def write_records(
@@ -35,7 +37,8 @@ def write_records(
         _write_shards(records(), name, compress)
         return
     if losses.format == "ev":
-        frames = map(RecordEncoder(compress=compress).encode, map(for_encoding, records()))
+        encoder = RecordEncoder(compress=compress)
+        frames = (encoder.encode(for_encoding(record)) for record in records())
         with writing(name) if name == "-" else contextlib.nullcontext(name) as target:
             save_frames(frames, target)
         return
@@ -48,7 +51,7 @@ def write_records(
 
 
 def _write_shards(records: Iterable[Any], pattern: str, compress: Compress) -> None:
-    """SeveralInputs that lack their last ones look whole, so a run that fails removes those that it wrote."""
+    """Shards that lack their last ones look whole, so a run that fails removes those that it wrote."""
     from ..datasets import ShardWriter
 
     try:

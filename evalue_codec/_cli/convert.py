@@ -44,7 +44,8 @@ def command(
     format = output_format(target, to)
     if compress and format != "ev":
         raise UserError("--compress is for .ev output")
-    records, losses = open_records(source, how), Losses(format, are_allowed=how.lossy)
+    records = open_records(source, how)
+    losses = Losses(format, are_allowed=how.lossy)
     is_whole_copy = format == records.format == "ev" and _keeps_all(records, how) and not no_metadata
     refuse_to_replace(target, [how.like] if is_whole_copy else [how.like, *records.paths])
     model = open_model(how.like) if format in ("bin", "bpte") and records.format != "bin" else None

@@ -1,6 +1,7 @@
 """`evalue diff`."""
 
 import dataclasses
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -84,10 +85,8 @@ def command(
         )
     chosen = _chosen(sides, how.record) if how.record is not None else list(map(_all_of, sides))
     if "layers" in ignored:
-        chosen = [
-            _calls_of(side) if skips else own
-            for side, skips, own in zip(sides, are_layered, chosen, strict=True)
-        ]
+        for at in itertools.compress(range(len(sides)), are_layered):
+            chosen[at] = _calls_of(sides[at])
     elif any(are_layered):
         say("only one side is a capture with layers; --ignore layers compares just the calls")
     with progress("comparing", sides, prints=not as_json):
@@ -95,7 +94,7 @@ def command(
         found = (one for one in every if not (no_metadata and _is_metadata(one)))
         count, is_about_metadata = _report_as_json(list(found)) if as_json else _report(found)
     if not as_json:
-        advice = "; --no-metadata compares only the weights" * is_about_metadata
+        advice = "; --no-metadata compares only the weights" if is_about_metadata else ""
         say(plural(count, "difference") + advice if count else "no differences")
     return 1 if count else 0
 
@@ -109,10 +108,12 @@ def _report(found: Iterator[Difference]) -> tuple[int, bool]:
 
     Returns how many there were, and whether any was in safetensors' metadata.
     """
-    count, is_about_metadata = 0, False
+    count = 0
+    is_about_metadata = False
     for difference in found:
         show(_lines(difference))
-        count, is_about_metadata = count + 1, is_about_metadata or _is_metadata(difference)
+        count = count + 1
+        is_about_metadata = is_about_metadata or _is_metadata(difference)
     return count, is_about_metadata
 
 
@@ -169,10 +170,8 @@ def _compare(
 ) -> Iterator[Difference]:
     counts = list(map(len, chosen))
     is_several = max(map(len, sides)) > 1 and not is_one
-    first, second = (
-        side.at(numbers) if isinstance(numbers, range) else map(side.read, numbers)
-        for side, numbers in zip(sides, chosen, strict=True)
-    )
+    first = _records_at(sides[0], chosen[0])
+    second = _records_at(sides[1], chosen[1])
     for number, a, b in zip(chosen[0], first, second, strict=False):
         found = differences(_comparable(sides[0], a, b), _comparable(sides[1], b, a), rules)
         yield from (dataclasses.replace(item, record=number if is_several else None) for item in found)
@@ -181,6 +180,10 @@ def _compare(
             plural(count - min(counts), "more record") if count > min(counts) else None for count in counts
         ]
         yield Difference(".", "missing", extra[0], extra[1], record=min(counts))
+
+
+def _records_at(side: Input, numbers: Sequence[int]) -> Iterator[Any]:
+    return side.at(numbers) if isinstance(numbers, range) else map(side.read, numbers)
 
 
 def _chosen(sides: list[Input], choice: Choice) -> list[Sequence[int]]:

@@ -68,13 +68,17 @@ def command(file: str, record: Choice, as_json: bool, format: str | None) -> Non
 
 
 def _name_file(name: str, as_json: bool) -> None:
-    show_json({"file": name}, indent=None) if as_json else show([[(name, "bold")]])
+    if as_json:
+        show_json({"file": name}, indent=None)
+    else:
+        show([[(name, "bold")]])
 
 
 def _dump(source: Source, format: str | None, record: Choice, emit: Emit) -> None:
     if not source.size:
         raise UserError("the file is empty")
-    data, format = mapped(source), format or _format_of(source)
+    data = mapped(source)
+    format = format or _format_of(source)
     if format == "executorch":
         Cursor(data, lambda span: emit(span, data)).parse_all(executorch.Value)
     elif format == "value":
@@ -102,7 +106,10 @@ def _format_of(source: Source) -> str:
 
 
 def _dump_file(source: Source, data: memoryview, emit: Emit) -> None:
-    """The schema labels each frame. The reader's verdict follows, since it knows the rules between fields."""
+    """Label each frame by the schema.
+
+    Then raise the reader's errors, since it knows the rules between fields.
+    """
     for finding in Survey(source, limits()):
         with contextlib.suppress(DecodeError) if finding.errors else contextlib.nullcontext():
             _dump_frame(data, finding.offset, emit)
@@ -143,10 +150,16 @@ def _dump_value(data: memoryview, start: int, size: int, emit: Emit, depth: int 
     def on_span(span: Span) -> None:
         emit(span._replace(offset=start + span.offset, depth=depth + span.depth), data)
 
-    decoding, get_blob = decoding_for("numpy", limits(), NO_NAMES), None
+    decoding = decoding_for("numpy", limits(), NO_NAMES)
+    get_blob = None
     if depth:  # in a frame, where names may hold blobs, which are not at hand
-        decoding, get_blob = structure_only(limits()), lambda *_: None
+        decoding = structure_only(limits())
+        get_blob = _no_blob
     ValueCursor(data[start : start + size], decoding, get_blob, True, on_span).parse_all(Value)
+
+
+def _no_blob(*reference: object) -> None:
+    """Stands for a tensor whose bytes are shown elsewhere."""
 
 
 def _meaning(span: Span, data: memoryview) -> str:
@@ -162,7 +175,8 @@ def _meaning(span: Span, data: memoryview) -> str:
 
 
 def _emit_text(span: Span, data: memoryview) -> None:
-    field, label = data[span.offset : span.offset + span.size], "  " * span.depth + span.label
+    field = data[span.offset : span.offset + span.size]
+    label = "  " * span.depth + span.label
     rows = [field[at : at + _ROW].hex(" ") for at in range(0, min(len(field), _ROWS_OF_DATA * _ROW), _ROW)]
     notes = [[(label, "cyan"), (f"  {_meaning(span, data)}", "")], []]
     lines = [

@@ -55,7 +55,8 @@ def command(file: str, path: str, output: str | None, to: str | None, as_json: b
     records = open_records(file, how)
     refuse_to_replace(output, [how.like, *records.paths])
     numbers = records.chosen(how.record) or range(records.only(None))
-    parts, is_several = functools.partial(_parts, records, numbers, path, how.layout), len(numbers) > 1
+    parts = functools.partial(_parts, records, numbers, path, how.layout)
+    is_several = len(numbers) > 1
     if is_several and format and format != "npy" and not holds_many(name, format):
         raise UserError(
             f"{name} can hold the part of one record, not of {len(numbers)}; pick one with --record N"
@@ -91,9 +92,8 @@ def _print(part: Any, *, is_for_people: bool, as_json: bool) -> None:
 def _write(parts: Passes, name: str, format: str, how: Reading, is_several: bool) -> None:
     losses = Losses(format, are_allowed=how.lossy)
     if format in ("bin", "bpte"):
-        values = map(
-            _with_numbers_as_tensors if is_folder(name) else lambda part: _alone(part, losses), parts()
-        )
+        shaped = _with_numbers_as_tensors if is_folder(name) else functools.partial(_alone, losses=losses)
+        values = map(shaped, parts())
         write_for_device(values, name, losses, is_several=is_several, is_layout_known=says_layout(how))
     elif format == "npy" and is_several:
         with writing(name) as file:

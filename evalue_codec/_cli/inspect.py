@@ -38,7 +38,8 @@ def command(
         show_nonfinite(records, how.record, path, as_json)
         return
     with progress("reading", [records]), about(records.name):
-        report, chosen = records.facts(how.record), None if how.record is None else records.chosen(how.record)
+        report = records.facts(how.record)
+        chosen = None if how.record is None else records.chosen(how.record)
         report |= report_on(records, chosen, path, Detail(everything, stats), records.record_sizes)
     if as_json:
         show_json(report)

@@ -37,19 +37,13 @@ def command(file: str, path: str, output: str | None, how: Reading) -> None:
     numbers = records.chosen(how.record)
     lines: list[Line] = [heading(records.facts(how.record))]
     if numbers[_MOST_RECORDS:]:
-        lines.append(
-            [
-                (
-                    f"Abridged: the first {_MOST_RECORDS} of {len(numbers)} records. --record picks others.",
-                    "dim",
-                )
-            ]
-        )
+        note = f"Abridged: the first {_MOST_RECORDS} of {len(numbers)} records. --record picks others."
+        lines.append([(note, "dim")])
     with progress("drawing", [records]), about(records.name):
-        content = page(
-            records.name, lines, [_root(records, number, path) for number in numbers[:_MOST_RECORDS]]
-        )
-    with writing(output or (name := str(Path(tempfile.mkdtemp(prefix="evalue-"), "view.html")))) as target:
+        roots = [_root(records, number, path) for number in numbers[:_MOST_RECORDS]]
+        content = page(records.name, lines, roots)
+    name = output or str(Path(tempfile.mkdtemp(prefix="evalue-"), "view.html"))
+    with writing(name) as target:
         target.write(content)
     if not output:
         is_open = webbrowser.open(Path(name).as_uri())
@@ -59,5 +53,7 @@ def command(file: str, path: str, output: str | None, how: Reading) -> None:
 def _root(records: Input, number: int, path: str) -> Node:
     steps, part = select(records.lazy(number, read_sparse=True), path)
     node = node_for(part, steps, Detail(keeps_tensors=True))
-    words = [f"record {number}"] * (records.reachable() > 1) + [node["path"]] * bool(steps)
+    words = [f"record {number}"] if records.reachable() > 1 else []
+    if steps:
+        words.append(node["path"])
     return node | {"label": "  ".join(words)}

@@ -27,7 +27,9 @@ def tensors_in(value: Any) -> list[tuple[Steps, Any]]:
 def only_tensor(value: Any, holder: str) -> tuple[Steps, Any]:
     if isinstance(value, np.generic):
         return (), np.asarray(value)
-    found = tensors_in(value) or [((), array) for array in [as_numbers(value)] if array is not None]
+    found = tensors_in(value)
+    if not found and (numbers := as_numbers(value)) is not None:
+        return (), numbers
     if len(found) != 1:
         raise UserError(
             f"{holder} holds one dense tensor, and there are {len(found)}; pick one with `evalue get`"
@@ -85,15 +87,17 @@ def safe_file_name(text: str) -> str:
 
 def with_numpy_arrays(value: Any) -> Any:
     """Rebuild the arrays of dates, durations and records, which numpy's own formats can hold."""
-    names = (DATETIME64, TIMEDELTA64, STRUCTURED)
-    return rebuild(
-        lambda node: np.asarray(rebuilt(node)) if isinstance(node, Named) and node.name in names else node,
-        value,
-    )
+
+    def as_array(node: Any) -> Any:
+        is_array = isinstance(node, Named) and node.name in (DATETIME64, TIMEDELTA64, STRUCTURED)
+        return np.asarray(rebuilt(node)) if is_array else node
+
+    return rebuild(as_array, value)
 
 
 def _as_arrays(node: Any) -> Any:
     node = unnamed(node)
     if isinstance(node, SparseTensor):
         return sparse_fields(node)
-    return node if (array := as_numbers(node)) is None else array
+    array = as_numbers(node)
+    return node if array is None else array

@@ -78,9 +78,8 @@ def _by_number(named: dict[str, tuple[int, str] | None], count: int) -> list[str
     if len({_NUMBER.sub("", name) for name in named}) == 1:
         keys = {name: tuple(map(int, _NUMBER.findall(name))) for name in named}
     else:
-        keys = {
-            name: tuple(map(int, filter(None, found.groups()))) for name, found in leading.items() if found
-        }
+        groups = {name: found.groups() for name, found in leading.items() if found}
+        keys = {name: tuple(int(digits) for digits in groups[name] if digits) for name in groups}
     if len(set(keys.values())) < len(named):
         return None
     ordered = sorted(keys, key=keys.__getitem__)

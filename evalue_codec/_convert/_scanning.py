@@ -16,9 +16,12 @@ class Scanned(Sequence[Any]):
     def __init__(
         self, scan: Callable[[], Iterator[Any]], finish: Callable[[Any], Any], count: int | None = None
     ) -> None:
-        self._scan, self._finish, self._count = scan, finish, count
+        self._scan = scan
+        self._finish = finish
+        self._count = count
         self._pass: Iterator[Any] | None = None
-        self._at, self._last = -1, None
+        self._at = -1
+        self._last = None
 
     def changed(self, change: Callable[[Any], Any]) -> "Scanned":
         """The same records, each passed through `change` before it is finished."""
@@ -36,7 +39,9 @@ class Scanned(Sequence[Any]):
 
     def __getitem__(self, index: Any) -> Any:
         if self._pass is None or index < self._at:
-            self._pass, self._at = self._scan(), -1
+            self._pass = self._scan()
+            self._at = -1
         if index > self._at:
-            self._last, self._at = next(itertools.islice(self._pass, index - self._at - 1, None)), index
+            self._last = next(itertools.islice(self._pass, index - self._at - 1, None))
+            self._at = index
         return self._finish(self._last)

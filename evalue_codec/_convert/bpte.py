@@ -17,14 +17,16 @@ from ._flatbuffers import Aligned, Number, Table, build
 from .pte import NUMBERS, Lose, Method, read_method, spec_in
 
 IDENTIFIER = b"BP08"  # at byte 4
-_VERSION, _TENSOR = 2, 1
+_VERSION = 2
+_TENSOR = 1
 _KINDS = {int: 2, bool: 3, float: 4}  # the same places in its union as in a program's
 
 
 def read(file: IO[bytes], options: ForeignOptions) -> list[Any]:
     if (data := file.read())[4:8] != IDENTIFIER:
         raise ValueError(f"its bytes 4 to 7 are not {IDENTIFIER.decode()}")
-    bundle, records = Table(data), []
+    bundle = Table(data)
+    records = []
     for suite in bundle.tables(1):
         method = read_method(bundle.array(2).data, suite.text(0))
         records += [_as_call(case, method) for case in suite.tables(1)]
@@ -36,9 +38,8 @@ def write_cases(records: Iterable[Any], method: Method, file: IO[bytes], lose: L
     for record in records:
         output = record.get("output") if isinstance(record, dict) and "args" in record else None
         outputs = [] if output is None else method.fit_output(output, lose)
-        cases.append(
-            (list(map(_as_table, method.fit_inputs(record, lose).values())), list(map(_as_table, outputs)))
-        )
+        inputs = method.fit_inputs(record, lose).values()
+        cases.append(([_as_table(one) for one in inputs], [_as_table(one) for one in outputs]))
     program = Aligned(np.frombuffer(method.program, np.uint8), 32)
     file.write(build((Number("Uint32", _VERSION), [(method.name, cases)], program), IDENTIFIER))
 
@@ -58,7 +59,8 @@ def _filled(structure: Any, values: list[Any]) -> Any:
 
 
 def _value(value: Table) -> Any:
-    kind, inner = value.number(0, "Uint8"), value.table(1)
+    kind = value.number(0, "Uint8")
+    inner = value.table(1)
     return spec_in(inner, 1, 3).over(inner.array(2)) if kind == _TENSOR else inner.number(0, NUMBERS[kind])
 
 
@@ -68,7 +70,8 @@ def _as_table(value: Any) -> tuple[Any, ...]:
             "a .bpte holds only tensors and numbers, and the model also takes or gives None or text"
         )
     if not isinstance(value, np.ndarray):
-        return Number("Uint8", kind := _KINDS[type(value)]), (Number(NUMBERS[kind], value),)
+        kind = _KINDS[type(value)]
+        return Number("Uint8", kind), (Number(NUMBERS[kind], value),)
     order = _runtime_order(value)
     data = np.ascontiguousarray(value.transpose(order)).reshape(-1).view(np.uint8)
     fields = (
@@ -80,7 +83,7 @@ def _as_table(value: Any) -> tuple[Any, ...]:
 
 
 def _runtime_order(array: Any) -> tuple[int, ...]:
-    """The runtime knows channels-last only as 0, 2, 3, 1, whatever dims have size 1."""
+    """Give an array's dim order as the runtime spells it: channels-last is always 0, 2, 3, 1."""
     channels_last = (0, *range(2, array.ndim), 1)
     if not (order := order_of(array)):
         return tuple(range(array.ndim))

@@ -30,7 +30,8 @@ def read(file: IO[bytes], options: ForeignOptions) -> list[Any]:
 
 def write(value: Any, file: IO[bytes], indent: int | None = None) -> None:
     """A tensor that is still in its file is written a piece at a time, in the place of a mark."""
-    mark, tensors = uuid.uuid4().hex, []
+    mark = uuid.uuid4().hex
+    tensors = []
 
     def marked(node: Any) -> Any:
         if node.nbytes < _WORTH_STREAMING or spec_of(node).code == FLOAT4_PAIR:
@@ -59,11 +60,13 @@ def parse(text: str | bytes, options: ForeignOptions) -> Any:
 
 
 def _nested_text(tensor: TensorRef) -> Iterator[str]:
-    sizes, done = [math.prod(tensor.shape[axis:]) for axis in range(tensor.ndim)], 0
+    sizes = [math.prod(tensor.shape[axis:]) for axis in range(tensor.ndim)]
+    done = 0
     yield "[" * tensor.ndim
     for chunk in chunks(tensor):
         for row in np.split(chunk, range(-done % sizes[-1] or sizes[-1], len(chunk), sizes[-1])):
-            is_plain, done = row.dtype.kind != "c" and np.isfinite(row).all(), done + len(row)
+            is_plain = row.dtype.kind != "c" and np.isfinite(row).all()
+            done = done + len(row)
             yield (json.dumps(row.tolist()) if is_plain else to_json(row))[1:-1]
             ended = sum(done % size == 0 for size in sizes)
             yield "]" * ended + (", " + "[" * ended) * (done < sizes[0])

@@ -29,7 +29,9 @@ class Losses:
     """Collects them. Unless they are allowed, the first is an error."""
 
     def __init__(self, format: str, *, are_allowed: bool) -> None:
-        self.format, self._are_allowed, self._found = format, are_allowed, dict[str, None]()
+        self.format = format
+        self._are_allowed = are_allowed
+        self._found = dict[str, None]()
 
     def add(self, *found: str) -> None:
         if len(self._found) <= _SHOWN:
@@ -38,7 +40,8 @@ class Losses:
             raise UserError(f"{self.format} would lose {self}. Give --lossy to convert anyway")
 
     def __str__(self) -> str:
-        return "; ".join(list(self._found)[:_SHOWN]) + "; and more" * (len(self._found) > _SHOWN)
+        shown = "; ".join(list(self._found)[:_SHOWN])
+        return f"{shown}; and more" if len(self._found) > _SHOWN else shown
 
 
 def write_checked(values: Iterable[Any], file: IO[bytes], losses: Losses) -> None:
@@ -46,7 +49,8 @@ def write_checked(values: Iterable[Any], file: IO[bytes], losses: Losses) -> Non
     write = module_for(losses.format).write
     for value in values:
         least = _least_to_shrink(value)
-        is_large, trial = least is not None, io.BytesIO()
+        is_large = least is not None
+        trial = io.BytesIO()
         sample = read_tensors(value) if least is None else _shrunk(value, least)
         write(sample, trial)
         trial.seek(0)

@@ -21,7 +21,8 @@ _FORMAT = np.lib.format
 
 
 def open_lazily(source: Source, options: ForeignOptions) -> list[Any] | None:
-    shape, is_fortran, dtype = read_header(file := as_file(source))
+    file = as_file(source)
+    shape, is_fortran, dtype = read_header(file)
     if source.size < LARGE or (code := code_of(dtype)) is None or not dtype.isnative:
         return None
     spec = TensorSpec(code, shape, tuple(range(len(shape)))[::-1] if is_fortran else None)
@@ -48,9 +49,8 @@ def _refuse_more(count: int, options: ForeignOptions) -> None:
 
 def read_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
     """Version 3 is version 2 with UTF-8, which matters only to the names of a structure's fields."""
-    header = (
-        _FORMAT.read_array_header_1_0 if _FORMAT.read_magic(file) == (1, 0) else _FORMAT.read_array_header_2_0
-    )(file)
+    is_version_1 = _FORMAT.read_magic(file) == (1, 0)
+    header = _FORMAT.read_array_header_1_0(file) if is_version_1 else _FORMAT.read_array_header_2_0(file)
     if header[2].hasobject:
         raise UserError("it holds pickled objects, which could run code; load it yourself if you trust it")
     return header
@@ -83,7 +83,8 @@ def write_stacked(tensors: Iterable[Any], file: IO[bytes], lose: Callable[[str],
             row = widened_lazily(laid_out(tensor, None))
             if row.dtype != tensor.dtype:
                 lose(f"the dtype of the rows ({dtype_name(tensor.dtype)} becomes {row.dtype.name})")
-            kinds[tensor_text(row.dtype.name, row.shape)], count = row, count + 1
+            kinds[tensor_text(row.dtype.name, row.shape)] = row
+            count += 1
             if len(kinds) > 1 or code_of(row.dtype) is None:
                 raise UserError(
                     f"a .npy file needs rows of numbers that are all alike, not {' and '.join(kinds)}"

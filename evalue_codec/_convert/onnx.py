@@ -12,7 +12,8 @@ from ._fitting import only_tensor
 
 def read(file: IO[bytes], options: ForeignOptions) -> list[Any]:
     """A file does not say which it is. An optional with a value even has the bytes of a sequence of one."""
-    onnx, data = require("onnx", "an ONNX .pb file"), file.read()
+    onnx = require("onnx", "an ONNX .pb file")
+    data = file.read()
     proto = _as_sequence(onnx, data) or onnx.TensorProto.FromString(data)
     if not options.lossy and (remark := next(_remarks(proto, is_top=True), None)):
         raise UserError(f"{remark} would be lost; give --lossy to read only the values")
@@ -43,12 +44,9 @@ def _as_sequence(onnx: Any, data: bytes) -> Any:
     has_items = any(field.name.endswith("_values") for field, _ in proto.ListFields())
     # A tensor's packed dims would pass for a name, and its dtype for the kind of element.
     is_named = proto.name and proto.name.isprintable()
-    return (
-        proto
-        if proto.ByteSize() == len(data)
-        and (is_named or (not proto.name and (has_items or proto.HasField("elem_type"))))
-        else None
-    )
+    is_unnamed = not proto.name and (has_items or proto.HasField("elem_type"))
+    has_no_other_field = proto.ByteSize() == len(data)
+    return proto if has_no_other_field and (is_named or is_unnamed) else None
 
 
 def _value(onnx: Any, proto: Any) -> Any:

@@ -34,20 +34,20 @@ def write(value: Any, file: IO[bytes]) -> None:
 
 
 def _image_axes(array: Array) -> Array:
-    """(rows, columns), or (rows, columns, channels)."""
+    """Arrange a tensor as (rows, columns), or as (rows, columns, channels)."""
     shape = array.shape
     while array.ndim > 3 and len(array) == 1:
         array = array[0]
     if array.ndim == 3 and len(array) in (1, 3, 4) and array.shape[2] not in (3, 4):
         array = array.transpose(1, 2, 0)
     if array.ndim == 3 and array.shape[2] == 1:
-        array = (
-            array[..., 0].repeat(3).reshape(*array.shape[:2], 3) if array.dtype == np.uint8 else array[..., 0]
-        )
+        is_grey_image = array.dtype == np.uint8
+        array = array.repeat(3, axis=2) if is_grey_image else array[..., 0]
     is_image = array.ndim == 2 or (array.ndim == 3 and array.shape[2] in (3, 4))
     if not is_image or not array.size or array.dtype.kind not in "biufc":
         raise UserError(
-            f"{tensor_text(array.dtype.name, shape)} is no image or matrix; add indices to the path, as in x[0]"
+            f"{tensor_text(array.dtype.name, shape)} is no image or matrix; "
+            "add indices to the path, as in x[0]"
         )
     return np.abs(array) if array.dtype.kind == "c" else array
 
@@ -63,7 +63,8 @@ def _picture(array: Array) -> Array:
 
 
 def _heat_map(matrix: Array) -> Array:
-    levels, stops = _stretched(matrix), np.linspace(0, 1, len(_RAMP))
+    levels = _stretched(matrix)
+    stops = np.linspace(0, 1, len(_RAMP))
     colours = np.stack([np.interp(levels, stops, channel) for channel in _RAMP.T], axis=-1)
     colours[np.isnan(levels)] = _NOT_FINITE
     return np.ascontiguousarray(np.rint(colours), np.uint8)

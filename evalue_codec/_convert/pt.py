@@ -34,7 +34,8 @@ _LONGEST_INT = 2032  # bits; `weights_only` lacks the opcode for longer ones
 
 
 def read(file: IO[bytes], options: ForeignOptions) -> list[Any]:
-    torch, start = require("torch", "a .pt file"), _pickle_start(file, options)
+    torch = require("torch", "a .pt file")
+    start = _pickle_start(file, options)
     try:
         with warnings.catch_warnings(action="ignore"), torch.serialization.safe_globals(ALLOWED):
             return [torch.load(file, map_location="cpu", weights_only=True)]
@@ -63,9 +64,8 @@ def _cause(message: str, start: bytes) -> str:
         return f"it needs {needs[1] or needs[2]}"
     if start[:1] == b"\x80" and start[1:] > b"\2":
         return f"it has pickle protocol {start[1]}, and torch's safe loader only 2; save it with the default"
-    return "it is damaged" + (
-        f" ({found[1]})" if (found := re.search(r"WeightsUnpickler error:\s*(.*)", message)) else ""
-    )
+    found = re.search(r"WeightsUnpickler error:\s*(.*)", message)
+    return f"it is damaged ({found[1]})" if found else "it is damaged"
 
 
 def write(value: Any, file: IO[bytes]) -> None:

@@ -37,9 +37,10 @@ class Slot(TensorRef):
 
 
 class Method(NamedTuple):
-    """`inputs` is `(args, kwargs)`.
+    """The signature of one of a model's methods.
 
-    It and `output` have Slots, and the numbers that export fixed, as leaves.
+    `inputs` is `(args, kwargs)`. Its leaves and those of `output` are Slots, and the numbers that export
+    fixed.
     """
 
     name: str
@@ -80,15 +81,18 @@ def read_method(program: Any, name: str = "forward") -> Method:
     """The method of that name, or else the first, as ExecuTorch's runner takes."""
     plans = Table(program).tables(1)
     plan = next((plan for plan in plans if plan.text(0) == name), plans[0])
-    values, structure = plan.tables(2), plan.table(1)
+    values = plan.tables(2)
+    structure = plan.table(1)
     inputs, outputs = ([_slot(values[at]) for at in plan.array(field, "<i4")] for field in (3, 4))
-    arguments, output = _unflattened(structure.text(0), inputs), _unflattened(structure.text(1), outputs)
+    arguments = _unflattened(structure.text(0), inputs)
+    output = _unflattened(structure.text(1), outputs)
     return Method(plan.text(0), arguments or (inputs, {}), outputs if output is None else output, program)
 
 
 def spec_in(tensor: Table, sizes: int, order: int) -> TensorSpec:
     """Read a tensor's dtype, shape and dim order from a table whose first field is the dtype."""
-    code, shape = tensor.number(0, "Int8"), tuple(tensor.array(sizes, "<i4").tolist())
+    code = tensor.number(0, "Int8")
+    shape = tuple(tensor.array(sizes, "<i4").tolist())
     axes = tuple(tensor.array(order).tolist())
     if code not in DTYPES:
         raise UserError(f"it has a tensor of ExecuTorch's ScalarType {code}, which has no equivalent here")
@@ -109,7 +113,8 @@ def _unflattened(structure: str, slots: list[Any]) -> Any:
     def build(node: dict[str, Any], take: Iterator[Any]) -> Any:
         if node["type"] is None:
             return next(take, None)
-        items, keys = [build(child, take) for child in node["children_spec"]], _keys(node["context"])
+        items = [build(child, take) for child in node["children_spec"]]
+        keys = _keys(node["context"])
         if keys is not None and len(keys) == len(items):
             return dict(zip(keys, items, strict=True))
         return items if node["type"] == "builtins.list" else tuple(items)
@@ -185,7 +190,8 @@ def _fitted_tensor(slot: Slot, given: Any, name: str, lose: Lose) -> Array:
     is_within = array.ndim == slot.ndim and all(map(int.__le__, array.shape, slot.shape))
     if array.shape != slot.shape and not (slot.is_dynamic and is_within):
         found = tensor_text(dtype_name(array.dtype), array.shape)
-        raise UserError(f"{name} must be {'at most ' * slot.is_dynamic}{spec}, not {found}")
+        wanted = f"at most {spec}" if slot.is_dynamic else spec
+        raise UserError(f"{name} must be {wanted}, not {found}")
     with warnings.catch_warnings(action="ignore"):
         cast = array if array.dtype == slot.dtype else widened(array).astype(slot.dtype)
     if cast is not array and not same_elements(widened(cast), widened(array)):

@@ -47,38 +47,41 @@ def open_lazily(source: Source, options: ForeignOptions) -> list[Any]:
         del header[METADATA]
     if not _is_text_dict(header.get(METADATA, {})):
         raise ValueError("its metadata is not all text")
-    specs, end = {name: _spec(entry) for name, entry in header.items() if name != METADATA}, 0
+    specs = {name: _spec(entry) for name, entry in header.items() if name != METADATA}
+    end = 0
     for name in sorted(specs, key=lambda name: header[name]["data_offsets"]):
         if header[name]["data_offsets"] != [end, end + specs[name].nbytes]:
             raise ValueError(f"the offsets of {quoted(name)} do not fit its shape, or the tensor before it")
-        header[name], end = RangeRef(lambda: source, 8 + size + end, specs[name]), end + specs[name].nbytes
+        header[name] = RangeRef(lambda: source, 8 + size + end, specs[name])
+        end += specs[name].nbytes
     if 8 + size + end != source.size:
         raise ValueError(f"its tensors take {end} bytes, and it has {source.size - 8 - size}")
     return [header]
 
 
 def write(value: Any, file: IO[bytes]) -> None:
-    header: dict[str, Any] = {}
-    if isinstance(value, dict) and _is_text_dict(value.get(METADATA)):
-        header[METADATA] = (value := dict(value)).pop(METADATA)
-    named = flat_arrays(value, lambda name: f"{name}_" if name == METADATA else name)
+    header: dict[str, Any] = {METADATA: value[METADATA]} if has_metadata(value) else {}
+    named = flat_arrays(without_metadata(value), lambda name: f"{name}_" if name == METADATA else name)
     tensors = {name: _fitted(array) for name, array in named.items() if array.dtype.kind not in "TO"}
-    header |= dict.fromkeys(tensors)
-    end = 0
+    header |= dict.fromkeys(tensors)  # so that the header keeps the value's order
     widest_first = sorted(tensors, key=lambda name: -tensors[name].dtype.itemsize)  # so each is aligned
+    start = 0
     for name in widest_first:
-        shape, dtype = list(tensors[name].shape), _NAMES[dtype_name(tensors[name].dtype)]
-        shape[-1:] = [2 * shape[-1] if shape else 2] if dtype == "F4" else shape[-1:]
-        header[name] = {
-            "dtype": dtype,
-            "shape": shape,
-            "data_offsets": [end, end := end + tensors[name].nbytes],
-        }
+        header[name] = _entry(tensors[name], start)
+        start += tensors[name].nbytes
     text = json.dumps(header, ensure_ascii=False, separators=(",", ":")).encode()
     text += b" " * (-len(text) % 8)
     file.write(len(text).to_bytes(8, "little") + text)
     for name in widest_first:
         write_elements(tensors[name], file)
+
+
+def _entry(tensor: Any, start: int) -> dict[str, Any]:
+    dtype = _NAMES[dtype_name(tensor.dtype)]
+    shape = list(tensor.shape)
+    if dtype == "F4":
+        shape = [*shape[:-1], 2 * shape[-1]] if shape else [2]
+    return {"dtype": dtype, "shape": shape, "data_offsets": [start, start + tensor.nbytes]}
 
 
 def without_metadata(value: Any) -> Any:
@@ -90,7 +93,8 @@ def has_metadata(value: Any) -> bool:
 
 
 def _spec(entry: dict[str, Any]) -> TensorSpec:
-    shape, dtype = tuple(entry["shape"]), entry["dtype"]
+    shape = tuple(entry["shape"])
+    dtype = entry["dtype"]
     if dtype not in _DTYPES or (dtype == "F4" and (not shape or shape[-1] % 2)):
         raise UserError(f"safetensors' {dtype} of shape {list(shape)} has no equivalent here")
     if not is_valid_shape(shape, DTYPES[code := CODES[_DTYPES[dtype]]].size):
@@ -102,11 +106,9 @@ def _fitted(array: Any) -> Any:
     array = laid_out(array if dtype_name(array.dtype) in _NAMES else widened_lazily(array), None)
     if array.dtype != np.complex128:
         return array
-    return (
-        converted(array, None, CODES["complex64"])
-        if isinstance(array, TensorRef)
-        else array.astype(np.complex64)
-    )
+    if isinstance(array, TensorRef):
+        return converted(array, None, CODES["complex64"])
+    return array.astype(np.complex64)
 
 
 def _is_text_dict(value: Any) -> bool:

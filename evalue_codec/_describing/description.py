@@ -12,8 +12,7 @@ from .._lazy.stepping import select
 from .._records.round_trip import as_loaded
 from .drawing import Tree
 from .lines import CSS, Line
-from .nodes import Detail
-from .nodes import describe as node_of
+from .nodes import Detail, node_for
 from .report import report_lines, report_on
 
 
@@ -65,16 +64,19 @@ def describe(
     ├─ ids   int64[1,2]  C  16 B  101 102
     └─ text  str(5)      'hello'
     """
-    detail, tree = Detail(everything, stats), Tree(shutil.get_terminal_size().columns, "everything=True")
+    detail = Detail(everything, stats)
+    tree = Tree(shutil.get_terminal_size().columns, "everything=True")
     if not isinstance(value, Reader):
         if record is not None:
             raise TypeError("record= is for a Reader")
         steps, part = select(as_loaded(value, registry), path)
-        return Description(list(tree.lines(node_of(part, steps, detail))))
+        return Description(list(tree.lines(node_for(part, steps, detail))))
     name, records = as_stored(value)
-    chosen = None if record is None else range(first := records.number(record), first + 1)
+    chosen = None
+    if record is not None:
+        first = records.number(record)
+        chosen = range(first, first + 1)
     facts = {"file": name or "a file", "format": "ev", "size": records.source.size, "records": len(records)}
-    report = (
-        facts | {"finished": value.finished} | report_on(records, chosen, path, detail, records.table.sizes)
-    )
+    report = facts | {"finished": value.finished}
+    report |= report_on(records, chosen, path, detail, records.table.sizes)
     return Description(list(report_lines(report, tree, everything)))

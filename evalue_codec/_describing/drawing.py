@@ -21,10 +21,7 @@ class Tree(NamedTuple):
     option: str  # what shows every item
 
     def lines(self, root: Node) -> Iterator[Line]:
-        """A path is the labels on the way down, joined with dots.
-
-        Previews are cut to fit; labels never are.
-        """
+        """Draw a node and all below it. Previews are cut to fit, but labels never are."""
         return self._draw(root | {"label": "" if root["path"] == "." else root["path"]}, "", "", [0] * 4)
 
     def _draw(self, node: Node, guide: str, indent: str, widths: list[int]) -> Iterator[Line]:
@@ -43,13 +40,15 @@ def _column_widths(nodes: list[Node], room: int) -> list[int]:
     """Align siblings, as far as that leaves their tensors' facts on one line."""
     rows = [_cells(node) for node in nodes]
     tensors = [row for row in rows if row[2]]
-    widths = [max((cell_len(row[at]) for row in (tensors if at else rows)), default=0) for at in range(4)]
-    widths[0] = min(widths[0], _WIDEST_COLUMN, max(0, room - sum(widths[1:]) - 6))
-    return widths
+    facts = [max((cell_len(row[column]) for row in tensors), default=0) for column in (1, 2, 3)]
+    longest_label = max((cell_len(row[0]) for row in rows), default=0)
+    room_for_labels = max(0, room - sum(facts) - 2 * len(facts))
+    return [min(longest_label, _WIDEST_COLUMN, room_for_labels), *facts]
 
 
 def _node_lines(node: Node, guide: str, indent: str, widths: list[int], width: int) -> Iterator[Line]:
-    pieces, below = [(guide, "dim")], indent + ("│  " if node.get("children") else "  ")
+    pieces = [(guide, "dim")]
+    below = indent + ("│  " if node.get("children") else "  ")
     for row in (widths, [0] * 4):  # unaligned, if only that fits
         cells = zip(_cells(node), row, _STYLES, strict=True)
         pieces[1:] = [
@@ -72,8 +71,11 @@ def summary_line(node: Node) -> Line:
 
 
 def _cells(node: Node) -> list[str]:
+    """A node's label, type, layout and size. Only a tensor has the last two."""
     facts = ", ".join(f"{key}={item}"[:60] for key, item in node.get("attributes", {}).items())
-    name = printable(node["name"][:60] + (facts and f"({facts})")) + ": " if "name" in node else ""
+    name = ""
+    if "name" in node:
+        name = printable(node["name"][:60] + (f"({facts})" if facts else "")) + ": "
     if node["type"] == "tensor":
         shape = ",".join(map(_size_range, node.get("shape_range") or node["shape"]))
         return [node["label"], f"{name}{node['dtype']}[{shape}]", node["layout"], human_size(node["nbytes"])]

@@ -31,12 +31,15 @@ def _specs(event: Event) -> dict[str, str]:
 def tree_lines(
     node: dict[str, Any], everything: bool, guide: str = "", indent: str = "", parent: str = ""
 ) -> Iterator[Line]:
-    """Unless `everything` is asked for, a block that is like the one before it takes one line."""
+    """Draw a layer and its children.
+
+    Unless `everything` is asked for, a block that is like the one before it takes one line.
+    """
     outputs = " ".join(node.get("outputs", {"": "did not return"}).values())
     name = node["layer"].removeprefix(f"{parent}.")
     yield [
         (guide, "dim"),
-        (name + "  " * bool(name), "bold"),
+        (f"{name}  " if name else "", "bold"),
         (node["type"], "cyan"),
         (f"  {outputs}", ""),
         (f"  -r {node['records'][-1]}", "dim"),

@@ -22,7 +22,8 @@ from .statistics import statistics
 Node = dict[str, Any]
 
 PREVIEW = 8  # elements
-_MOST_ITEMS, _MOST_KEYS = 32, 1000
+_MOST_ITEMS = 32
+_MOST_KEYS = 1000
 _SCALARS = (type(None), bool, int, float, complex, str, bytes, np.generic)
 
 
@@ -34,30 +35,29 @@ class Detail(NamedTuple):
 
 
 def node_for(value: Any, steps: Steps, detail: Detail) -> Node:
-    node: Node = {"path": format_path(steps), "label": format_path(steps[-1:])}
+    """Describe a value that lies at `steps`, and all that is in it."""
     if isinstance(value, SparseTensor):
         value = Named(SPARSE, sparse_fields(value))
     if isinstance(value, Named):
-        facts = {key: item for key, item in attributes(value).items() if type(item) in (int, str)}
-        return (
-            node_for(content(value), steps, detail)
-            | {"name": value.name}
-            | ({"attributes": facts} if facts else {})
-        )
+        return node_for(content(value), steps, detail) | _name(value)
+    node: Node = {"path": format_path(steps), "label": format_path(steps[-1:])}
     if isinstance(value, np.ndarray | TensorRef):
         return node | _tensor(value, detail)
-    if (inside := branches(value)) is None:
+    inside = branches(value)
+    if inside is None:
         return node | _scalar(value)
     node |= {"type": type(value).__name__, "length": len(inside)}
-    if (
-        not isinstance(value, dict)
-        and not detail.everything
-        and all(isinstance(item, _SCALARS) for item in value)
-    ):
+    is_dict = isinstance(value, dict)
+    if not (is_dict or detail.everything) and all(isinstance(item, _SCALARS) for item in value):
         return node | {"preview": [_short(item) for item in value[:PREVIEW]]}
-    most = None if detail.everything else _MOST_KEYS if isinstance(value, dict) else _MOST_ITEMS
-    shown = itertools.islice(inside.items(), most)
+    most = _MOST_KEYS if is_dict else _MOST_ITEMS
+    shown = itertools.islice(inside.items(), None if detail.everything else most)
     return node | {"children": [node_for(child, (*steps, step), detail) for step, child in shown]}
+
+
+def _name(value: Named) -> Node:
+    facts = {key: item for key, item in attributes(value).items() if type(item) in (int, str)}
+    return {"name": value.name, "attributes": facts} if facts else {"name": value.name}
 
 
 def walk(node: Node) -> Iterator[Node]:
@@ -78,21 +78,21 @@ def _short(value: Any) -> Any:
         return widened(np.asarray(value)).tolist()
     if isinstance(value, str):
         return value if len(value) <= 200 else value[:200] + "…"
-    return (
-        brief(value) if isinstance(value, bytes) or (isinstance(value, int) and abs(value) >> 128) else value
-    )
+    is_huge_int = isinstance(value, int) and value.bit_length() > 128
+    return brief(value) if is_huge_int or isinstance(value, bytes) else value
 
 
 def _tensor(tensor: Array | TensorRef, detail: Detail) -> Node:
     is_ref = isinstance(tensor, TensorRef)
-    code, _, order = (
-        spec_of(tensor) if isinstance(tensor, TensorRef) else (code_of(tensor.dtype), (), order_of(tensor))
-    )
+    if isinstance(tensor, TensorRef):  # whose `dtype` might import ml_dtypes
+        code: int | None = spec_of(tensor).code
+        order = spec_of(tensor).order
+    else:
+        code = code_of(tensor.dtype)
+        order = order_of(tensor)
     node: Node = {
         "type": "tensor",
-        "dtype": dtype_name(tensor.dtype)
-        if code is None
-        else DTYPES[code].name,  # which imports no ml_dtypes
+        "dtype": dtype_name(tensor.dtype) if code is None else DTYPES[code].name,
         "shape": list(tensor.shape),
         "layout": layout_name(order),
         "nbytes": tensor.nbytes if is_ref or code is not None else sum(map(len, np.asarray(tensor).flat)),

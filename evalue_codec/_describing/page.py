@@ -19,8 +19,10 @@ from .sampling import elements_at, strides_for
 from .statistics import statistics
 
 LARGEST = 5 << 20
-_MOST_ROWS, _MOST_MAPS = 2000, 400
-_ELEMENTS_IN_ALL, _ELEMENTS_IN_ONE = 280_000, 128 * 128  # one takes about 7 bytes of the page
+_MOST_ROWS = 2000
+_MOST_MAPS = 400
+_ELEMENTS_IN_ALL = 280_000  # one takes about 7 bytes of the page
+_ELEMENTS_IN_ONE = 128 * 128
 _LONGEST_LABEL = 200
 _OPEN_MAPS = 12
 # Scripts in the page may run, and nothing may be fetched.
@@ -30,7 +32,7 @@ _POLICY = (
 
 
 def page(title: str, heading: list[Line], roots: list[Node]) -> bytes:
-    """`roots` must hold their tensors. Where the page would be too large, fewer rows are shown."""
+    """Make the HTML page, with fewer rows where it would be too large. `roots` must hold their tensors."""
     for most_rows in (_MOST_ROWS >> halvings for halvings in itertools.count()):
         text = (
             '<!doctype html><html lang="en"><meta charset="utf-8">'
@@ -45,13 +47,13 @@ def page(title: str, heading: list[Line], roots: list[Node]) -> bytes:
 class _Page:
     def __init__(self, roots: list[Node], most_rows: int) -> None:
         self._treescope = require("treescope", "`evalue view`")
-        self._parts, self._roots = self._treescope.rendering_parts, roots
+        self._parts = self._treescope.rendering_parts
+        self._roots = roots
         rows = list(itertools.islice(_by_level(roots), max(most_rows, len(roots))))
-        self._shown, drawable = set(map(id, rows)), [node for node in rows if _is_worth_a_map(node)]
-        self._maps, self._undrawn = (
-            {id(node): at for at, node in enumerate(drawable[:_MOST_MAPS])},
-            len(drawable[_MOST_MAPS:]),
-        )
+        self._shown = set(map(id, rows))
+        drawable = [node for node in rows if _is_worth_a_map(node)]
+        self._maps = {id(node): at for at, node in enumerate(drawable[:_MOST_MAPS])}
+        self._undrawn = len(drawable[_MOST_MAPS:])
         self._elements = min(_ELEMENTS_IN_ONE, _ELEMENTS_IN_ALL // (len(self._maps) or 1))
 
     def html(self, heading: list[Line]) -> str:
@@ -61,9 +63,12 @@ class _Page:
         return str(self._treescope.lowering.render_to_html_as_root(self._parts.on_separate_lines(rows)))
 
     def _row(self, node: Node, depth: int) -> Any:
-        name = node["label"][:_LONGEST_LABEL] + "…" * (len(node["label"]) > _LONGEST_LABEL)
+        name = node["label"]
+        if len(name) > _LONGEST_LABEL:
+            name = name[:_LONGEST_LABEL] + "…"
         label = self._text(summary_line(node | {"label": name}))
-        if not (inside := self._tensor_rows(node) if "tensor" in node else self._child_rows(node, depth)):
+        inside = self._tensor_rows(node) if "tensor" in node else self._child_rows(node, depth)
+        if not inside:
             return self._parts.build_one_line_tree_node(label)
         is_open = self._maps.get(id(node), 0) < _OPEN_MAPS if "tensor" in node else depth < 4
         contents = self._parts.fold_condition(expanded=self._parts.indented_children(inside))
@@ -101,8 +106,11 @@ class _Page:
                 pixels_per_cell=max(3, min(10, 320 // max(sample.shape))),
             )
         abridged = f"Abridged: the map shows 1 in {math.prod(strides)} elements, in steps of {strides}."
-        notes = [f"{abridged} The statistics are of all."] * (max(strides) > 1)
-        notes += ["The map shows magnitudes."] * (sample.dtype.kind == "c")
+        notes = []
+        if max(strides) > 1:
+            notes.append(f"{abridged} The statistics are of all.")
+        if sample.dtype.kind == "c":
+            notes.append("The map shows magnitudes.")
         return [*(self._text([(note, "dim")]) for note in notes), figure.treescope_part]
 
     def _text(self, line: Line) -> Any:

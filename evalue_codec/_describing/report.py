@@ -27,7 +27,8 @@ def report_on(records: Records, chosen: range | None, path: str, detail: Detail,
     """
     if chosen is None and path == "." and not detail.stats and has_layers(records):
         return {"layers": layer_tree(next(calls_in(records)))}
-    if not (numbers := range(len(records)) if chosen is None else chosen):
+    numbers = range(len(records)) if chosen is None else chosen
+    if not numbers:
         return {}
     report: Report = {"record": numbers[0], "value": _describe(records, numbers[0], path, detail)}
     if len(numbers) > 1:
@@ -102,7 +103,8 @@ def report_lines(report: Report, tree: Tree, everything: bool) -> Iterator[Line]
         yield [(f"Record {report['record']}:", "dim")]
     if "value" in report:
         yield from tree.lines(report["value"])
-    if others := list(summary["other_paths"].items()) if summary else []:
+    others = list(summary["other_paths"].items()) if summary else []
+    if others:
         yield [("Other records have more, or other types, at:", "dim")]
         yield from (
             [(f"  {path}", "bold"), (f"  in --record {number}", "dim")] for path, number in others[:5]

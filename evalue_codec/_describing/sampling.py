@@ -10,7 +10,9 @@ from .._format.dtypes import FLOAT4_PAIR, Array, code_of
 from .._lazy.references import TensorRef
 from .._values.arrays import widened
 
-_EDGE, _MOST_PRINTED = 3, 1000  # as numpy has them
+# As numpy prints arrays.
+_EDGE = 3
+_MOST_PRINTED = 1000
 _LONGEST_SIDE = 256
 
 
@@ -23,7 +25,9 @@ def elements_at(tensor: Any, places: list[Array]) -> Array:
     wanted = np.ravel_multi_index(
         np.ix_(*(places[axis] for axis in axes)), [tensor.shape[axis] for axis in axes]
     )
-    flat, found, start = wanted.reshape(-1), [], 0
+    flat = wanted.reshape(-1)
+    found = []
+    start = 0
     for chunk in chunks(tensor, order):
         first, last = flat.searchsorted([start, start + len(chunk)])
         found.append(chunk[flat[first:last] - start])

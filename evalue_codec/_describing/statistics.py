@@ -13,10 +13,16 @@ BINS = 12
 
 def statistics(tensor: Any) -> dict[str, Any]:
     """Summarize the finite elements, and count the others. Complex numbers count by their magnitude."""
-    lows, highs, count, mean, nans, others = [], [], 0, 0.0, 0, 0
+    lows = []
+    highs = []
+    count = 0
+    mean = 0.0
+    nans = 0
+    others = 0
     for part, finite in _finite_parts(tensor):
         if len(finite) < len(part):
-            nans, others = nans + int(np.isnan(part).sum()), others + len(part) - len(finite)
+            nans += int(np.isnan(part).sum())
+            others += len(part) - len(finite)
         if len(finite):
             lows.append(finite.min())
             highs.append(finite.max())
@@ -25,7 +31,8 @@ def statistics(tensor: Any) -> dict[str, Any]:
     counts = {"nan": nans, "inf": others - nans}
     if not count:
         return {"min": None, "max": None, "mean": None, **counts, "histogram": []}
-    low, high = min(lows), max(highs)
+    low = min(lows)
+    high = max(highs)
     return {
         "min": low.item(),
         "max": high.item(),
@@ -36,10 +43,18 @@ def statistics(tensor: Any) -> dict[str, Any]:
 
 
 def _finite_parts(tensor: Any) -> Iterator[tuple[Array, Array]]:
-    for part in chunks(tensor, order_for(tensor)):
-        real = np.abs(part) if part.dtype.kind == "c" else part.view(np.uint8) if part.dtype == bool else part
-        real = real.astype(np.float32) if real.dtype == np.float16 else real
-        yield real, real if (is_finite := np.isfinite(real)).all() else real[is_finite]
+    """Each chunk as real numbers, with the finite ones among those."""
+    for part in map(_as_real, chunks(tensor, order_for(tensor))):
+        is_finite = np.isfinite(part)
+        yield part, part if is_finite.all() else part[is_finite]
+
+
+def _as_real(part: Array) -> Array:
+    if part.dtype.kind == "c":
+        part = np.abs(part)
+    if part.dtype == bool:
+        return part.view(np.uint8)
+    return part.astype(np.float32) if part.dtype == np.float16 else part
 
 
 def _share(numbers: Array, count: int) -> float:

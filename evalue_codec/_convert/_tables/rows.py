@@ -54,7 +54,7 @@ class _ColumnReader:
 
     def dicts(self, arrays: list[Any], fields: list[Any], plans: list[Plan], count: int) -> list[Any]:
         names = self._distinct([field.name for field in fields])
-        columns = list(map(self._values, arrays, fields, plans))
+        columns = list(map(self._column, arrays, fields, plans))
         if not columns:
             return [{} for _ in range(count)]
         rows = (zip(names, row, strict=True) for row in zip(*columns, strict=True))
@@ -72,7 +72,7 @@ class _ColumnReader:
             found.append(free)
         return found
 
-    def _values(self, array: Any, field: Any, plan: Plan) -> list[Any]:
+    def _column(self, array: Any, field: Any, plan: Plan) -> list[Any]:
         """Nulls are taken out first, since anything may lie under one."""
         if not array.null_count:
             return self._present(array, field, plan)
@@ -91,7 +91,7 @@ class _ColumnReader:
         if form := tensors.form_of(field):
             return [laid_out(tensor, None) for tensor in tensors.tensors_of(array, form)]
         if getattr(array.type, "extension_name", "arrow.uuid") not in ("arrow.uuid", "arrow.bool8"):
-            return self._values(array.storage, arrow().field("", array.type.storage_type), {})
+            return self._column(array.storage, arrow().field("", array.type.storage_type), {})
         if arrow().types.is_nested(array.type) or _is_encoding(array.type):
             return self._nested(array, plan)
         return self._scalars(array, plan)
@@ -125,7 +125,7 @@ class _ColumnReader:
 
     def _gathered(self, array: Any, places: Any, plan: Plan) -> list[Any]:
         used, where = np.unique(places, return_inverse=True)
-        values = self._values(picked(array, used.astype(np.int64)), arrow().field("", array.type), plan)
+        values = self._column(picked(array, used.astype(np.int64)), arrow().field("", array.type), plan)
         return [values[at] for at in where.tolist()]
 
     def _member(self, item: Any) -> Any:
@@ -133,12 +133,12 @@ class _ColumnReader:
         if not item.is_valid:
             return None
         field = item.type[item.type.type_codes.index(item.type_code)]
-        return self._values(arrow().repeat(item.value, 1), field, {})[0]
+        return self._column(arrow().repeat(item.value, 1), field, {})[0]
 
     def _maps(self, array: Any) -> list[Any]:
         """Each is a list of pairs, since a key may be repeated."""
         entries, bounds = flattened(array)
-        keys, items = (self._values(entries.field(at), entries.type[at], {}) for at in range(2))
+        keys, items = (self._column(entries.field(at), entries.type[at], {}) for at in range(2))
         return cut(list(zip(keys, items, strict=True)), bounds)
 
     def _lists(self, array: Any, plan: Plan) -> list[Any]:
@@ -146,7 +146,7 @@ class _ColumnReader:
         is_ours = plan.get("kind") in ("list", "tuple") and _is_planned(items.type, plan["item"])
         if is_number(items.type) and self._are_vectors(array.type, is_ours):
             return self._vectors(items, bounds)
-        rows = cut(self._values(items, array.type.value_field, plan.get("item", {})), bounds)
+        rows = cut(self._column(items, array.type.value_field, plan.get("item", {})), bounds)
         return list(map(tuple, rows)) if plan.get("kind") == "tuple" else rows
 
     def _are_vectors(self, kind: Any, is_ours: bool) -> bool:
@@ -160,7 +160,7 @@ class _ColumnReader:
             return cut(items.to_numpy(zero_copy_only=False), bounds)
         rows = [items.slice(start, end - start) for start, end in itertools.pairwise(bounds)]
         field = arrow().field("", items.type)
-        return [self._values(row, field, {}) if row.null_count else row.to_numpy() for row in rows]
+        return [self._column(row, field, {}) if row.null_count else row.to_numpy() for row in rows]
 
 
 def _is_encoding(kind: Any) -> bool:

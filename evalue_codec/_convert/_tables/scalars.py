@@ -22,7 +22,8 @@ _UNITS = ("s", "ms", "us", "ns")
 _NOT_A_TIME = -(1 << 63)
 _MICROSECOND = datetime.timedelta(microseconds=1)
 _MINUTE = datetime.timedelta(minutes=1)
-_NARROW_DIGITS, _MOST_DIGITS = 38, 76  # of Arrow's two decimals
+_NARROW_DIGITS = 38  # of Arrow's decimal128
+_MOST_DIGITS = 76  # of its decimal256
 
 
 def plan_of(value: Named) -> dict[str, Any] | None:

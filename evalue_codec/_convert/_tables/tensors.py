@@ -48,7 +48,8 @@ def form_of(field: Any) -> Form | None:
 
 def planned_form(kind: Any, plan: Plan) -> Form | None:
     """What our own plan says, as long as the column is still of the type that it was written with."""
-    code, shape = plan.get("dtype"), plan.get("shape")
+    code = plan.get("dtype")
+    shape = plan.get("shape")
     if code not in DTYPES or getattr(kind, "permutation", None) or getattr(kind, "shape", shape) != shape:
         return None
     element = arrow().from_numpy_dtype(numpy_dtype(code) if is_native(code) else np.uint8)

@@ -29,8 +29,9 @@ def blocks(page, language):
 def test_the_examples_run(page, tmp_path):
     run_python(f"import os; os.chdir({str(tmp_path)!r})\n{blocks(page, 'python')}")
     for arguments in re.findall(r"^\$ evalue (.*)", blocks(page, "console"), re.MULTILINE):
-        command = [sys.executable, "-m", "evalue_codec", *shlex.split(arguments)]
-        assert subprocess.run(command, cwd=tmp_path, capture_output=True).returncode == 0, arguments
+        command = [sys.executable, "-m", "evalue_codec", *shlex.split(arguments, comments=True)]
+        status = int(arguments.partition("# exit status ")[2] or 0)
+        assert subprocess.run(command, cwd=tmp_path, capture_output=True).returncode == status, arguments
 
 
 def run_with_the_pages_inputs(command, folder):

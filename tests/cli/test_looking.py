@@ -94,7 +94,7 @@ def test_get_prints_and_writes_parts(evalue):
         "ids": [[101, 7592, 102]],
         "ids[0, -1]": 102,
         "rest.text": "é",
-        "a.weight": 5,
+        '["a.weight"]': 5,
     }.items():
         assert evalue("get", "-", path, stdin=Path("a.ev").read_bytes()).json == expected
     for output in ("x.ev", "x.npy --layout C", "x.json", "x.bin --layout stored", "x.png"):

@@ -7,7 +7,6 @@ import pytest
 
 import evalue_codec as ev
 from evalue_codec._codec.decoding import NO_NAMES
-from tests.cli.conftest import evalue  # noqa: F401 - a fixture
 from tools.vectors.forms import neutral
 
 V1, V1_1 = Path(__file__).with_name("v1"), Path(__file__).with_name("v1.1")
@@ -19,7 +18,7 @@ def test_version_1_files_open(name):
     assert neutral(list(reader)) == neutral(reader[:]) == json.loads((V1 / f"{name}.json").read_text())
 
 
-def test_recover_finishes_a_version_1_file(evalue):  # noqa: F811
+def test_recover_finishes_a_version_1_file(evalue):
     assert evalue("recover", V1 / "unfinished.ev", "whole.ev").status == 0
     assert neutral(list(ev.Reader("whole.ev"))) == json.loads((V1 / "unfinished.json").read_text())
 
@@ -49,7 +48,7 @@ def test_release_1_1_values_are_rebuilt():
 
 
 @pytest.mark.parametrize("table", ["rows.parquet", "rows.arrow"])
-def test_release_1_1_tables_give_their_records(evalue, table):  # noqa: F811
+def test_release_1_1_tables_give_their_records(evalue, table):
     assert evalue("diff", V1_1 / table, V1_1 / "rows.ev").status == 0
 
 

@@ -5,10 +5,9 @@ import os
 import pytest
 
 import evalue_codec as ev
-from tests.cli.conftest import evalue  # noqa: F401 - a fixture
 
 
-def test_a_missing_shard_is_named(shards, evalue):  # noqa: F811
+def test_a_missing_shard_is_named(shards, evalue):
     os.remove(shards.parent / "part-00002.ev")
     for name in (shards, shards.parent):
         with pytest.raises(FileNotFoundError, match="part-00002.ev"):

@@ -1,7 +1,5 @@
 import pytest
 
-from tests.cli.conftest import evalue  # noqa: F401 - a fixture
-
 
 @pytest.fixture(scope="session")
 def models(tmp_path_factory):

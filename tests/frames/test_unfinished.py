@@ -6,7 +6,6 @@ import io
 import pytest
 
 import evalue_codec as ev
-from tests.cli.conftest import evalue  # noqa: F401 - a fixture
 from tests.helpers import Pipe, written
 
 WHOLE = written(range(1000))
@@ -57,7 +56,7 @@ def test_a_copy_that_is_still_growing_has_no_writer(path, monkeypatch):
 
 @pytest.mark.parametrize("name", ["data/part-00000.ev", "data"])
 @pytest.mark.parametrize("size", [32_768, 32_800])
-def test_the_commands(evalue, tmp_path, name, size):  # noqa: F811
+def test_the_commands(evalue, tmp_path, name, size):
     (tmp_path / "data").mkdir(), (tmp_path / "data/part-00000.ev").write_bytes(WHOLE[:size])
     for command in (
         ["convert", name, "a.ev"],

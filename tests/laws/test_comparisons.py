@@ -6,7 +6,6 @@ from hypothesis import strategies as st
 from torch import nn
 
 import evalue_codec as ev
-from tests.cli.conftest import evalue  # noqa: F401 - a fixture
 
 FORMS = {
     "tensor": lambda y, more: y,
@@ -80,7 +79,7 @@ def captured(model, name, x, calls_first):
 
 @given(trees(), st.booleans(), st.sampled_from(["spoiled", "transposed", "renamed", "dropped"]), st.data())
 @torch.no_grad()
-def test_no_fault_in_any_layer_passes(evalue, tree, calls_first, change, data):  # noqa: F811
+def test_no_fault_in_any_layer_passes(evalue, tree, calls_first, change, data):
     torch.manual_seed(0)
     model = built(tree)
     x = torch.randn(4, 5)

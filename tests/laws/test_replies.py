@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import evalue_codec as ev
+from tests.channels import no_segment_or_socket_is_left_open  # noqa: F401 - a fixture
 from tests.helpers import run_python
 from tests.interrupts import KINDS, at_every_moment, attempt, is_injected, raising
 

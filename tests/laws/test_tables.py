@@ -14,7 +14,6 @@ from hypothesis import strategies as st
 import evalue_codec as ev
 from evalue_codec import _convert
 from evalue_codec._storage.sources import FileObjectSource
-from tests.cli.conftest import evalue  # noqa: F401 - a fixture
 from tests.helpers import fingerprint
 
 PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
@@ -225,7 +224,7 @@ EVERYDAY = [
         lambda one: st.lists(one | st.none() | st.lists(one), min_size=1, max_size=2)
     )
 )
-def test_records_come_back_from_a_table(evalue, name, values):  # noqa: F811
+def test_records_come_back_from_a_table(evalue, name, values):
     with ev.Writer("in.ev", "w", sync=False) as writer:
         for value in values:
             writer.write({"x": value})

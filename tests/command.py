@@ -1,3 +1,5 @@
+"""The command, as a fixture."""
+
 import io
 import json
 import sys

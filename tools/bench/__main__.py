@@ -65,6 +65,7 @@ def main() -> None:
                     flush=True,
                 )
                 results.append(result)
+    results = reporting.for_the_manual(results)
     with tempfile.TemporaryDirectory() as folder:
         reporting.draw_chart((DOCS if options.docs else Path(folder)) / "performance.png", results)
     if options.docs:

@@ -11,11 +11,12 @@ from .measuring import OURS, Bound, Comparison, Effort, growth, interleave, repe
 
 
 def run(effort: Effort) -> Iterator[Comparison | Bound]:
-    targets = {OURS: ev.TensorBuilder((3, 4, 5)), "torch": torch.zeros(3, 4, 5)}
+    shape = 3, 4, 5
+    targets = {OURS: ev.TensorBuilder(shape), "numpy": np.zeros(shape, "f4"), "torch": torch.zeros(shape)}
     timers = {
         n: repeated("t[i, j, k] = x", effort.seconds, t=t, i=1, j=2, k=3, x=0.5) for n, t in targets.items()
     }
-    yield Comparison("set one element", interleave(timers, effort.rounds), 10)
+    yield Comparison("set one element", interleave(timers, effort.rounds), 1)
     assert ev.diff(targets[OURS].build(), targets["torch"]) == []
 
     array = np.arange(effort.sized(16 << 20), dtype=np.float32)

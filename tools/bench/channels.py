@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import multiprocessing
+import statistics
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -12,7 +13,7 @@ import numpy as np
 
 import evalue_codec as ev
 
-from .measuring import OURS, Bound, Comparison, Effort, Timer, growth, interleave
+from .measuring import OURS, Bound, Comparison, Effort, Timer, growth, interleave, repeated
 from .transports import Iceoryx, Zmq
 
 IMAGE = (3, 224, 224)
@@ -81,6 +82,21 @@ def run(effort: Effort, folder: Path) -> Iterator[Comparison | Bound]:
     yield from _tensors(effort)
     yield _many_producers(effort)
     yield _waiting(effort)
+    yield _calling(effort)
+
+
+def serve_ids(_: None, control: Any) -> None:
+    with ev.ipc.serve(lambda request: request["id"], ("127.0.0.1", 0)) as server:
+        control.send(None)
+        control.send(server.address)
+        control.recv()
+
+
+def _calling(effort: Effort) -> Bound:
+    with _child(serve_ids, None) as control, ev.ipc.Client(control.recv()) as client:
+        timer = repeated("client.call(SMALL)", effort.seconds, client=client, SMALL=SMALL)
+        seconds = statistics.median(timer() for _ in range(effort.rounds))
+    return Bound("a small call over TCP, to a plain handler", seconds * 1e6, "µs")
 
 
 def _arrays(effort: Effort, folder: Path) -> Iterator[Comparison | Bound]:

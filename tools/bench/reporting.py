@@ -1,9 +1,11 @@
-"""The results as Markdown tables and a chart."""
+"""The results as rows for the terminal, and a few of them as the manual's tables and chart."""
 
 import importlib.metadata
 import os
 import platform
 import re
+import textwrap
+from dataclasses import replace
 from pathlib import Path
 
 from .measuring import OURS, Bound, Comparison
@@ -16,8 +18,24 @@ _PACKAGES = (
     "safetensors",
     "pyarrow",
     "iceoryx2",
-    "pyzmq",
-    "faster-fifo",
+)
+_IN_THE_MANUAL = (
+    "round trip: a small request dict",
+    "round trip: a chat of long non-ASCII messages",
+    "round trip: 1,000 records of mixed fields",
+    "round trip: three int64[1,128], numpy",
+    "round trip: three int64[1,128], torch",
+    "save 512 MiB in 128 tensors",
+    "load 512 MiB, verified, in a new process",
+    "scan 100,000 samples as arrays",
+    "read 10,000 samples as arrays at random",
+    "scan 10,000 long samples as arrays",
+    "remote: a shuffled epoch of 100 kB records",
+    "shared memory: a small dict",
+    "shared memory: a 19 MB batch",
+    "a small call over TCP, to a plain handler",
+    "save 512 MiB: extra peak memory",
+    "the command on 1 GiB, a tensor: peak memory",
 )
 _GENERATED = re.compile(r"(?<=<!-- figures -->\n).*(?=<!-- end of figures -->)", re.DOTALL)
 
@@ -36,16 +54,27 @@ def row(result: Comparison | Bound) -> str:
     return f"| {result.work} | {ratio} | {target} | {_cost(result, OURS)} | {peers} |"
 
 
-def tables(results: list[Comparison | Bound]) -> str:
-    comparisons = ["| work | speed-up (quartiles) | target | evalue | peers |", "|---|---|---|---|---|"]
-    bounds = ["| measure | result | target |", "|---|---|---|"]
-    for result in results:
-        (bounds if isinstance(result, Bound) else comparisons).append(row(result))
-    return "\n\n".join(["\n".join(comparisons), "\n".join(bounds), _machine()]) + "\n"
+def for_the_manual(results: list[Comparison | Bound]) -> list[Comparison | Bound]:
+    """The rows that a user decides by, each against its fastest peer."""
+    by_work = {result.work: result for result in results}
+    chosen = [by_work[work] for work in _IN_THE_MANUAL if work in by_work]
+    return [replace(one, against=None) if isinstance(one, Comparison) else one for one in chosen]
 
 
 def update_page(page: Path, results: list[Comparison | Bound]) -> None:
-    page.write_text(_GENERATED.sub(lambda _: tables(results), page.read_text("utf-8")), "utf-8")
+    assert len(results) == len(_IN_THE_MANUAL), "a row of the manual has been renamed"
+    comparisons = ["| work | evalue | fastest peer | times as fast (quartiles) |", "|---|---|---|---|"]
+    bounds = ["| measure | result |", "|---|---|"]
+    for result in results:
+        if isinstance(result, Bound):
+            bounds.append(f"| {result.work} | {result.value:.3g} {result.unit} |")
+            continue
+        low, middle, high = result.ratios
+        peer = f"{result.peer}, {_cost(result, result.peer)}"
+        ratio = f"**{middle:.2f}** ({low:.2f}–{high:.2f})"
+        comparisons.append(f"| {result.work} | {_cost(result, OURS)} | {peer} | {ratio} |")
+    figures = "\n\n".join(["\n".join(comparisons), "\n".join(bounds), textwrap.fill(_machine(), 110)]) + "\n"
+    page.write_text(_GENERATED.sub(lambda _: figures, page.read_text("utf-8")), "utf-8")
 
 
 def draw_chart(path: Path, results: list[Comparison | Bound]) -> None:
@@ -61,8 +90,8 @@ def draw_chart(path: Path, results: list[Comparison | Bound]) -> None:
             f"{ratio:.2f} × {result.peer}", (max(ratio, 1), at), (4, -3), textcoords="offset points"
         )
     axes.set_yticks(range(len(rows)), [result.work for result in rows])
-    axes.set(xscale="log", xlabel="times as fast as the peer", xlim=(0.15, 999), ylim=(-0.7, len(rows) - 0.3))
-    axes.set_xticks(ticks := [0.2, 0.5, 1, 2, 5, 10, 20, 50], list(map(str, ticks)))
+    axes.set(xscale="log", xlabel="times as fast as the peer", xlim=(0.15, 40), ylim=(-0.7, len(rows) - 0.3))
+    axes.set_xticks(ticks := [0.2, 0.5, 1, 2, 5, 10], list(map(str, ticks)))
     axes.axvline(1, color="black", linewidth=0.8)
     axes.spines[["top", "right"]].set_visible(False)
     figure.savefig(path, dpi=100)

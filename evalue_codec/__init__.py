@@ -9,7 +9,6 @@ if TYPE_CHECKING:
     from . import ipc as ipc
     from . import ops as ops
     from . import reference as reference
-    from ._codec.codec import dumps, loads
     from ._codec.engine import ENGINE
     from ._codec.registry import Registry, register
     from ._codec.sparse_tensor import SparseTensor
@@ -38,6 +37,7 @@ if TYPE_CHECKING:
     from ._format.named import Named
     from ._format.tags import Tag
     from ._lazy.references import TensorRef
+    from ._records.codec import dumps, loads
     from ._values.builder import TensorBuilder
     from ._values.evalue import EValue
     from ._values.tensor import tensor
@@ -89,8 +89,8 @@ __all__ = [
 # Every name loads on first use. That keeps the import light, and lets the command take over Ctrl-C at once.
 _SUBMODULES = ("datasets", "executorch", "ipc", "ops", "reference")
 _HOMES = {
-    "dumps": "_codec.codec",
-    "loads": "_codec.codec",
+    "dumps": "_records.codec",
+    "loads": "_records.codec",
     "ENGINE": "_codec.engine",
     "Registry": "_codec.registry",
     "register": "_codec.registry",

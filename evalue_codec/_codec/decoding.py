@@ -11,7 +11,7 @@ from .._format.errors import DecodeError, UnsupportedError, ValidationError, cau
 from .._format.limits import DEFAULT_LIMITS, NO_LIMITS, Limits
 from .._format.named import MADE_OF_TENSORS, Named
 from .._format.paths import printable, quoted
-from .._format.reading import Reading, StaysNamed
+from .._format.reading import Reading, StaysNamed, is_list_of
 from .._format.sparse import Parts, Scans
 from .._helpers.extras import require
 from .._helpers.interrupts import let_interrupt_pass
@@ -77,11 +77,26 @@ def deferring(
 
     def read(name: str, value: Any, scans: Scans) -> Any:
         is_read = name not in skipped and (name.startswith("ev.") if rebuilds else name in _BASIC_READERS)
+        if name == named.MAP:
+            value = _with_keys_read(value)
         return decoding.named(name, value, scans) if is_read else Named(name, value)
 
     return decoding._replace(
         wrap=wrap, named=read, literal_names=LITERAL_NAMES - skipped, check=None, guide=None
     )
+
+
+def _with_keys_read(pairs: Any) -> Any:
+    """A map's key may be Bytes that are still in their blob, and a dict cannot be built without them."""
+
+    def read(key: Any) -> Any:
+        if type(key) is tuple:
+            return tuple(map(read, key))
+        return stands_for(key) if isinstance(key, Lowerable) else key
+
+    if not (is_list_of(pairs, tuple) and all(len(pair) == 2 for pair in pairs)):
+        return pairs  # which is refused next
+    return [(read(key), item) for key, item in pairs]
 
 
 def finished(part: Any, decoding: Decoding, read_leaf: Callable[[Any, Wrap | None], Any]) -> Any:
@@ -168,7 +183,7 @@ def _read_named(
 ) -> Any:
     if name.startswith("ev."):
         result = read_spec_name(name, value, Reading(limits, scans, registry is not NO_NAMES))
-        if name == named.SPARSE and framework == "torch":
+        if name == named.SPARSE and framework == "torch" and not isinstance(result, Named):
             return _sparse_for_torch(parts_of(result), scans)
         return result
     decode = restoring.decoder_for(registry, name) or (

@@ -23,6 +23,7 @@ def _remedy() -> str:
 
 
 try:
+    from .._core import calls
     from .._core import decode as core_decoder
     from .._core import encode as core_encoder
 except ImportError as missing:
@@ -44,4 +45,4 @@ else:
 def forget_options() -> None:
     """Make `loads` work out its hooks again. The core remembers those of the last few calls."""
     if ENGINE == "core":
-        core_decoder.forget_options()
+        calls.forget_options()

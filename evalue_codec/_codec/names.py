@@ -13,7 +13,7 @@ from .._format.engine import Tagged, under
 from .._format.errors import EncodeError, UnsupportedError, leave_item
 from .._format.layout import is_valid_shape
 from .._format.named import is_map_key
-from .._format.reading import Reading, expect, is_list_of
+from .._format.reading import Reading, expect, expect_keys, is_list_of
 from .._format.sparse import Parts, Scans, validate
 from .._format.tags import is_int64
 
@@ -104,7 +104,7 @@ def lower_sparse(parts: Parts) -> Tagged:
 
 
 def read_sparse(value: Any, scans: Scans) -> Parts:
-    expect(type(value) is dict and value.keys() == set(Parts._fields), f"the keys {', '.join(Parts._fields)}")
+    expect_keys(value, Parts._fields)
     layout, shape, indices, values = (value[field] for field in Parts._fields)
     expect(type(layout) is str and type(shape) is list, "a String layout and a list as the shape")
     expect(is_list_of(indices, np.ndarray) and type(values) is np.ndarray, "Tensors as indices and values")

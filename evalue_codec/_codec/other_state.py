@@ -20,6 +20,7 @@ from .classes import (
     slots_of,
     type_name,
 )
+from .engine import encode
 from .restoring import Restore
 
 _CONTENT = "its content"  # of an object that is also a list, a number or the like
@@ -139,10 +140,11 @@ def is_same(first: Any, second: Any) -> bool:
 
 def _data_of(value: Any) -> Any:
     """Something that is equal for equal data. Pickles are only compared here, and never loaded."""
-    from .codec import dumps
+    from .lowering import lowerer
 
     with ignoring(EncodeError):
-        return dumps(value.state_dict() if is_subclass(type(value), "torch.nn", "Module") else value)
+        is_module = is_subclass(type(value), "torch.nn", "Module")
+        return encode(value.state_dict() if is_module else value, lowerer(None))
     if isinstance(value, dict | list | tuple):
         return [_data_of(item) for item in (value.items() if isinstance(value, dict) else value)]
     with ignoring(Exception):

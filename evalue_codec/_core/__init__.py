@@ -2,9 +2,9 @@
 
 import os
 
-from . import decode, encode, frames, gather, setter
+from . import calls, checksum, decode, encode, frames, gather, planes, setter
 
 if os.name == "posix":
     from . import channels
 
-__all__ = ["channels", "decode", "encode", "frames", "gather", "setter"]
+__all__ = ["calls", "channels", "checksum", "decode", "encode", "frames", "gather", "planes", "setter"]

@@ -1,8 +1,10 @@
 # cython: language_level=3, auto_pickle=False
 """CRC-32: from zlib-ng, except for a few bytes, where calling it would cost more than the work."""
 
-from cpython.buffer cimport PyBuffer_FillInfo
+from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_FillInfo, PyBuffer_Release, PyObject_GetBuffer
+from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from libc.stdint cimport int64_t, uint8_t, uint32_t
+from libc.string cimport memcpy
 
 from .format cimport load_uint32
 
@@ -68,3 +70,19 @@ cdef int64_t crc(const uint8_t* data, size_t size) except -1:
     window.data = data
     window.size = size
     return long_crc(window)
+
+
+def piece_crcs(data, /):
+    cdef Py_buffer view
+    cdef size_t number, start
+    cdef uint32_t checksum
+    PyObject_GetBuffer(data, &view, PyBUF_SIMPLE)
+    try:
+        fields = PyBytes_FromStringAndSize(NULL, 4 * ((view.len + CHECKED_PIECE - 1) // CHECKED_PIECE))
+        for number in range(<size_t>len(fields) // 4):
+            start = number * CHECKED_PIECE
+            checksum = crc(<const uint8_t*>view.buf + start, min(<size_t>CHECKED_PIECE, view.len - start))
+            memcpy(PyBytes_AS_STRING(fields) + 4 * number, &checksum, 4)
+        return fields
+    finally:
+        PyBuffer_Release(&view)

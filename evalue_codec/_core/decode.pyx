@@ -14,7 +14,7 @@ from libc.stdint cimport int8_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memcmp, memcpy
 
 from .cursor cimport Cursor, faults, remaining, resume_collector, take, take_items, take_uvar
-from .decode_tensor cimport Blobs, TensorHooks, read_tensor
+from .decode_tensor cimport Blobs, TensorHooks, read_bytes_in_blob, read_tensor
 from .format cimport *
 from .references cimport References, close_references, hold, make_room, open_references
 from .objects cimport *
@@ -29,7 +29,6 @@ from evalue_codec._format.tags import Tag
 cdef enum:
     LARGEST_PRESIZED_DICT = 1024  # so that nested claims cannot add up to much
     WORTH_A_PAUSE = 512  # bytes; a smaller value sets off at most one collection
-    RECENT_OPTIONS = 8
 
 cdef struct Decoder:
     Cursor cursor
@@ -45,51 +44,13 @@ cdef struct Decoder:
 
 cdef KeyCache keys
 cdef PyObject* token_ids[1 << 16]  # the ints of uint16 lists, each made once: at most 2.5 MiB
-cdef object general_loads, make_decoding, NUMPY = "numpy"
-cdef tuple default_decoding
-cdef list recent = [(None,) * 5] * RECENT_OPTIONS  # options, then their `Decoding`
 
 
 def decode(data, decoding, get_blob=None, bint view=False, /):
     return decode_buffer(data, <tuple>decoding, get_blob, view)
 
 
-def with_fast_path(general, decoding_for, bytes documentation):
-    """`general`, except that a call with options that were used lately runs no Python code."""
-    global general_loads, make_decoding, default_decoding
-    general_loads = general
-    make_decoding = decoding_for
-    default_decoding = <tuple>decoding_for()
-    return documented(loads, documentation)
-
-
-def forget_options():
-    recent[:] = [(None,) * 5] * RECENT_OPTIONS
-
-
-@cython.binding(False)
-def loads(data, *, type=None, view=False, framework="numpy", limits=None, registry=None):
-    if limits is None and registry is None and type is None and framework is NUMPY:
-        return decode_buffer(data, default_decoding, None, view)
-    if view and framework != "numpy":
-        return general_loads(data, type=type, view=view, framework=framework, limits=limits, registry=registry)
-    return decode_buffer(data, find_decoding(framework, limits, registry, type), None, view)
-
-
-cdef inline tuple find_decoding(object framework, object limits, object registry, object kind):
-    cdef PyObject** entry
-    cdef int index
-    for index in range(RECENT_OPTIONS):
-        entry = items_of(items_of(<PyObject*>recent)[index])
-        if <object>entry[0] is framework and <object>entry[1] is limits and <object>entry[2] is registry:
-            if <object>entry[3] is kind and <object>entry[4] is not None:
-                return <tuple>entry[4]
-    decoding = make_decoding(framework, limits, registry, kind)
-    recent[:] = [(framework, limits, registry, kind, decoding), *recent[: RECENT_OPTIONS - 1]]
-    return <tuple>decoding
-
-
-cdef inline object decode_buffer(object data, tuple decoding, object get_blob, bint view):
+cdef object decode_buffer(object data, tuple decoding, object get_blob, bint view):
     if is_bytes(<PyObject*>data) and not view:
         return decode_bytes(<uint8_t*>PyBytes_AS_STRING(data), length_of(<PyObject*>data), decoding, get_blob, None)
     data = PyMemoryView_FromObject(data)  # which keeps the bytes in place
@@ -168,6 +129,9 @@ cdef object read_compound(Decoder* d, uint8_t tag):
         return PyBytes_FromStringAndSize(<const char*>take(&d.cursor, size, "bytes"), size)
     if tag == NAMED:
         return read_named(d)
+    if tag == BYTES_IN_BLOB and <object>d.tensors.get_blob is not None:
+        resume_collector(&d.cursor)
+        return read_bytes_in_blob(&d.cursor, &d.tensors)
     raise faults(&d.cursor).unknown_tag(d.cursor.at - 1, tag)
 
 

@@ -13,7 +13,7 @@ cdef struct TensorHooks:
 cdef struct Blob:
     const uint8_t* data
     size_t size
-    size_t first_use  # where in the value the first tensor that refers to it starts
+    size_t first_use  # where in the value the first tensor that refers to it starts; 0 for Bytes
 
 cdef class Blobs:
     cdef Blob* blobs
@@ -23,3 +23,4 @@ cdef class Blobs:
 
 cdef Blobs new_blobs(size_t count)
 cdef object read_tensor(Cursor* cursor, TensorHooks* hooks)
+cdef object read_bytes_in_blob(Cursor* cursor, TensorHooks* hooks)

@@ -1,7 +1,8 @@
 # cython: language_level=3, auto_pickle=False, cdivision=True
-"""Tensor payloads, read."""
+"""Tensor payloads and references to blobs, read."""
 
 cimport numpy as cnp
+from cpython.bytes cimport PyBytes_FromStringAndSize
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.memoryview cimport PyMemoryView_GET_BUFFER
 from cpython.object cimport PyTypeObject
@@ -15,7 +16,7 @@ from .small_arrays cimport LARGEST_SMALL_ARRAY, give_block, new_handler, own_blo
 from evalue_codec._format import faults
 from evalue_codec._format.dtypes import DTYPES, carrier_code, numpy_dtype
 from evalue_codec._format.errors import DecodeError, default_offset
-from evalue_codec._format.layout import TensorSpec
+from evalue_codec._format.layout import BytesSpec, TensorSpec
 
 cnp.import_array()
 
@@ -83,14 +84,12 @@ cdef object read_blob(Cursor* cursor, Head* head, size_t offset, TensorHooks* ho
     """Hold a reference to the rules for blobs, and give each blob's tensor once."""
     cdef Blobs blobs = <Blobs>hooks.get_blob
     cdef size_t number = take_uvar(cursor, "blob")
-    if number >= blobs.count:
-        faults.no_blobs(number)
-    if number > blobs.used:
-        raise faults.early_blob(number, blobs.used)
-    cdef Blob* blob = &blobs.blobs[number]
+    cdef Blob* blob = blob_in_turn(blobs, number)
     if number == blobs.used:
         blob.first_use = offset
         blobs.used = number + 1
+    elif blob.first_use == 0:
+        raise faults.bytes_blob_shared(number)
     elif spec_at(cursor[0], blob.first_use) != spec_of(head):
         raise faults.blob_references_differ(number)
     if head.nbytes != blob.size:
@@ -101,6 +100,39 @@ cdef object read_blob(Cursor* cursor, Head* head, size_t offset, TensorHooks* ho
     if key not in blobs.tensors:
         blobs.tensors[key] = tensor_of(head, blob.data, None if apart else blobs.viewed, <object>hooks.wrap)
     return blobs.tensors[key]
+
+
+cdef object read_bytes_in_blob(Cursor* cursor, TensorHooks* hooks):
+    cdef size_t offset = cursor.at
+    cdef uint64_t size = take_uvar(cursor, "length")
+    cdef uint64_t number = take_uvar(cursor, "blob")
+    try:
+        if type(<object>hooks.get_blob) is Blobs:
+            return bytes_in(<Blobs>hooks.get_blob, number, size)
+        return (<object>hooks.get_blob)(number, BytesSpec(size), hooks.literal)
+    except DecodeError as error:
+        default_offset(error, offset)
+        raise
+
+
+cdef bytes bytes_in(Blobs blobs, uint64_t number, uint64_t size):
+    cdef Blob* blob = blob_in_turn(blobs, number)
+    if number < blobs.used:
+        raise faults.bytes_blob_shared(number)
+    blob.first_use = 0
+    blobs.used = number + 1
+    if size != blob.size:
+        raise faults.bad_blob_size(number, BytesSpec(size), blob.size)
+    return PyBytes_FromStringAndSize(<const char*>blob.data, size)
+
+
+cdef Blob* blob_in_turn(Blobs blobs, uint64_t number) except NULL:
+    """The blob of that number, if it has been used before or is the next."""
+    if number >= blobs.count:
+        faults.no_blobs(number)
+    if number > blobs.used:
+        raise faults.early_blob(number, blobs.used)
+    return &blobs.blobs[number]
 
 
 cdef object spec_at(Cursor cursor, size_t offset):

@@ -1,9 +1,5 @@
-from collections.abc import Callable
 from typing import Any
 
 from evalue_codec._format.engine import AddBlob, Lower
 
 def encode(value: Any, lower: Lower, add_blob: AddBlob | None = None, /) -> bytes: ...
-def with_fast_path(
-    general: Callable[..., bytes], lower: Lower, documentation: bytes
-) -> Callable[..., bytes]: ...

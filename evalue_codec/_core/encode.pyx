@@ -2,13 +2,12 @@
 """Values, written."""
 
 cimport cython
-from cpython.bytes cimport PyBytes_AS_STRING
 from cpython.dict cimport PyDict_GetItem
 from cpython.object cimport PyObject_GetAttr
 from cpython.ref cimport PyObject, Py_XDECREF, Py_XINCREF
 from libc.stdint cimport int64_t, uint8_t
 
-from .encode_tensor cimport is_tensor, write_tensor
+from .encode_tensor cimport is_tensor, write_bytes, write_tensor
 from .format cimport *
 from .references cimport References, close_references, hold, make_room, open_references, release
 from .objects cimport *
@@ -37,26 +36,11 @@ cdef struct Encoder:
 # Growing a bytes object touches new pages on every call, which costs more than one copy out of here.
 cdef uint8_t scratch[SCRATCH_SIZE]
 cdef bint scratch_is_taken = False  # by another thread, or by the call that a callback interrupted
-cdef object general_dumps, default_lower, no_shortcuts = {}, tagged_type = Tagged
+cdef object no_shortcuts = {}, tagged_type = Tagged
 
 
 def encode(value, lower, add_blob=None, /):
     return encode_value(value, lower, add_blob, 0, as_bytes, None)
-
-
-def with_fast_path(general, lower, bytes documentation):
-    """`general`, except that a call with the default options runs no Python code."""
-    global general_dumps, default_lower
-    general_dumps = general
-    default_lower = lower
-    return documented(dumps, documentation)
-
-
-@cython.binding(False)
-def dumps(value, *, registry=None):
-    if registry is not None:
-        return general_dumps(value, registry=registry)
-    return encode_value(value, default_lower, None, 0, as_bytes, None)
 
 
 cdef object as_bytes(Sink* sink, object add_blob, object context):
@@ -91,58 +75,7 @@ cdef inline int write_value(Encoder* e, PyObject* value) except -1:
     return 0 if write_scalar(&e.sink, value) or write_compound(e, value) else write_foreign(e, value)
 
 
-cdef inline object shortcut_for(Encoder* e, PyObject* value):
-    if e.shortcuts == NULL:
-        shortcuts = getattr(<object>e.lower, "shortcuts", no_shortcuts)
-        e.shortcuts = <PyObject*>shortcuts
-    cdef PyObject* shortcut = PyDict_GetItem(<object>e.shortcuts, type(<object>value))
-    return None if shortcut == NULL else <object>shortcut
-
-
-cdef int write_fields(Encoder* e, PyObject* value, tuple shortcut) except -1:
-    """Write a dataclass as `lower` would."""
-    cdef tuple fields = <tuple>shortcut[1]
-    cdef int depth = e.depth
-    if shortcut[0] is not None:
-        enter(e)
-        put_byte(&e.sink, NAMED)
-        write_key(e, <PyObject*>shortcut[0])
-    enter(e)
-    put_count(&e.sink, DICT_STRING_KEY, len(fields))
-    attributes = attributes_of(value) if shortcut[2] is True else None
-    cdef Py_ssize_t index, position = 0, absent = 0
-    cdef PyObject* field
-    cdef PyObject* key = NULL
-    cdef PyObject* item = NULL
-    for index in range(len(fields)):
-        field = items_of(<PyObject*>fields)[index]
-        write_key(e, field)
-        if attributes is None or not next_entry(<PyObject*>attributes, &position, &key, &item) or key != field:
-            absent += attributes is not None and <object>field not in <dict>attributes
-            write_field(e, field_of(e, value, field), field)
-        elif not (write_scalar(&e.sink, item) or (is_list(item) and write_flat_list(e, item))):
-            kept = <object>item  # a callback may take it out of the dict
-            write_field(e, kept, field)
-    if attributes is not None and len(<dict>attributes) > len(fields) - absent:
-        (<object>e.lower)(<object>value)  # which refuses it, unless loading builds the rest again
-    e.depth = depth
-    return 0
-
-
-cdef object field_of(Encoder* e, PyObject* value, PyObject* field):
-    try:
-        return PyObject_GetAttr(<object>value, <object>field)
-    except Exception:
-        (<object>e.lower)(<object>value)  # which meets the same failure, and words it
-        raise
-
-
-cdef int write_field(Encoder* e, object item, PyObject* field) except -1:
-    try:
-        return write_value(e, <PyObject*>item)
-    except EncodeError as error:
-        leave_item(error, <object>field)
-        raise
+include "shortcuts.pxi"
 
 
 cdef int write_foreign(Encoder* e, PyObject* value) except -1:
@@ -159,7 +92,6 @@ cdef int write_foreign(Encoder* e, PyObject* value) except -1:
 
 
 cdef bint write_compound(Encoder* e, PyObject* value) except -1:
-    cdef size_t size
     if is_dict(value):
         return write_dict(e, value)
     if is_list(value):
@@ -169,9 +101,7 @@ cdef bint write_compound(Encoder* e, PyObject* value) except -1:
     elif is_str(value):  # which `write_scalar` has refused
         raise faults.surrogate()
     elif is_bytes(value):
-        size = length_of(value)
-        put_count(&e.sink, BYTES, size)
-        copy_bytes(extend(&e.sink, size), PyBytes_AS_STRING(<object>value), size)
+        write_bytes(&e.sink, <object>value, <object>e.add_blob)
     elif is_tensor(value):
         put_byte(&e.sink, TENSOR)
         write_tensor(&e.sink, <object>value, <object>e.add_blob)

@@ -1,21 +1,21 @@
 # cython: language_level=3, auto_pickle=False, cdivision=True
-"""Tensor payloads, written. Dense native arrays are copied here; `StoredTensor` converts the rest."""
+"""Tensors and Bytes, written. Dense native arrays are copied here; `StoredTensor` converts the rest."""
 
 cimport cython
 cimport numpy as cnp
-from cpython.bytes cimport PyBytes_FromStringAndSize
+from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from cpython.object cimport PyObject_TypeCheck, PyTypeObject
 from cpython.ref cimport PyObject
 from libc.stdint cimport uint8_t, uintptr_t
 from libc.string cimport memcpy, memset
 
-from .format cimport HAS_DIM_ORDER, IN_BLOB, MAX_RANK, copy_bytes
-from .sink cimport Sink, extend, put_bytes, put_uvar
+from .format cimport BYTES, BYTES_IN_BLOB, HAS_DIM_ORDER, IN_BLOB, MAX_RANK, copy_bytes
+from .sink cimport Sink, extend, put_bytes, put_count, put_uvar
 
 from evalue_codec._format import faults
 from evalue_codec._format.dtypes import DTYPES, code_of
 from evalue_codec._format.engine import BLOB_THRESHOLD
-from evalue_codec._format.tensor_bytes import Raw, StoredTensor
+from evalue_codec._format.tensor_bytes import Raw, StoredBytes, StoredTensor
 
 cnp.import_array()
 
@@ -69,6 +69,9 @@ cdef class BlobTable:
 
     cdef int copy_to(self, size_t number, object identity, uint8_t* target) except -1:
         source = self.sources[number]
+        if type(source) is bytes:
+            copy_bytes(target, PyBytes_AS_STRING(source), self.sizes[number])
+            return 0
         if not cnp.PyArray_CheckExact(source):
             return copy_stored(target, source, self.sizes[number])
         require_unchanged(source, identity)
@@ -78,6 +81,9 @@ cdef class BlobTable:
     cdef list stored_tensors(self):
         tensors = []
         for identity, source in zip(self.numbers or (), self.sources or ()):
+            if type(source) is bytes:
+                tensors.append(StoredBytes(source))
+                continue
             require_unchanged(source, identity)
             tensors.append(StoredTensor(source) if cnp.PyArray_CheckExact(source) else source)
         return tensors
@@ -118,6 +124,18 @@ cdef bint is_tensor(PyObject* value) except -1:
     if cnp.PyArray_CheckExact(<object>value):
         return array_code(<cnp.ndarray>value) != NO_CODE
     return PyObject_TypeCheck(<object>value, <PyTypeObject*>raw_type)
+
+
+cdef int write_bytes(Sink* sink, object data, object add_blob) except -1:
+    cdef size_t size = len(<bytes>data)
+    if size < blob_threshold or add_blob is None:
+        put_count(sink, BYTES, size)
+        copy_bytes(extend(sink, size), PyBytes_AS_STRING(data), size)
+        return 0
+    put_count(sink, BYTES_IN_BLOB, size)
+    if type(add_blob) is BlobTable:
+        return put_uvar(sink, (<BlobTable>add_blob).add(object(), data, size))
+    return put_uvar(sink, add_blob(StoredBytes(data)))
 
 
 cdef int write_tensor(Sink* sink, object tensor, object add_blob) except -1:

@@ -36,7 +36,7 @@ cdef object finish_message(Sink* sink, object blob_table, object pool):
         table.copy_to(number, identity, <uint8_t*>envelope.lease.mapping.head + at)
         at += padded(table.sizes[number])
     data = PyBytes_FromStringAndSize(<char*>sink.data + HEADER_SIZE, sink.size - HEADER_SIZE)
-    sealed = encode_record(None, 0, tuple.__new__(Tagged, (named_tag, (ENVELOPE, (data, table.sizes)))))
+    sealed = encode_record(None, WORTH_TWO_CORES, None, tuple.__new__(Tagged, (named_tag, (ENVELOPE, (data, table.sizes)))))
     if type(sealed) is not bytes:
         return finish_record(sink, table, None)
     envelope.frame = sealed
@@ -57,7 +57,7 @@ cdef Envelope claim_from(list segments, size_t size):
 cdef tuple open_envelope(bytes frame):
     """The value's bytes and its blobs' sizes, or None if anything is amiss."""
     try:
-        named, frame_size = decode_record(frame, opening, False)
+        named, frame_size = decode_record(frame, opening, True)
         data, sizes = named.payload
     except (DecodeError, AttributeError, TypeError, ValueError):
         return None

@@ -28,6 +28,7 @@ cdef enum:
     DICT_INT_KEY = 13
     BYTES = 14
     NAMED = 15
+    BYTES_IN_BLOB = 0x8E
 
 cdef enum:  # the dtype codes that an IntList may have
     UINT8 = 0

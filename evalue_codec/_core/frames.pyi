@@ -9,12 +9,18 @@ class Backlog:
     used: int
     room: int
     sizes: Sequence[int]
+    binding: int  # the CRC of the frames' closing CRCs
     def __init__(self, memory: bytearray) -> None: ...
     def offer(self, frame: bytes) -> bool:
         """Add a frame if there is room, and say whether there was."""
 
 def encode_record(
-    lower: Lower, most_blob_bytes: int, value: Any, backlog: Backlog | None = None, /
+    lower: Lower,
+    most_blob_bytes: int,
+    compress: Callable[[bytes], bytes | None] | None,
+    value: Any,
+    backlog: Backlog | None = None,
+    /,
 ) -> bytes | tuple[bytes, list[StoredTensor]] | None:
     """The frame, or None if `backlog` took it. If it is large: the value's bytes and its large tensors."""
 
@@ -38,6 +44,7 @@ class Run(Iterator[Any]):
 
     at: int
     sizes: Sequence[int]
+    binding: int  # as in a `Backlog`
     def __init__(self, block: Any, decoding: Decoding, with_blobs: bool) -> None: ...
     def __next__(self) -> Any: ...
 

@@ -8,14 +8,14 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
 from .dtypes import Array
-from .layout import TensorSpec
+from .layout import BlobSpec
 from .limits import Limits
 from .sparse import Scans
 from .tags import Tag
 from .tensor_bytes import StoredTensor
 
 BLOB_THRESHOLD = 4096
-"""In a frame, a tensor of this many bytes or more goes into a blob."""
+"""In a frame, a tensor or Bytes of this many bytes or more go into a blob."""
 
 
 class Tagged(NamedTuple):
@@ -64,8 +64,8 @@ Lower = Callable[[Any], Any]
 AddBlob = Callable[[StoredTensor], int]
 """Takes a large tensor out of the value, and returns its index in the frame's blob table."""
 
-GetBlob = Callable[[int, TensorSpec, bool], Any]
-"""Gives the tensor in a blob. The flag asks for a plain ndarray, inside a literal name."""
+GetBlob = Callable[[int, BlobSpec, bool], Any]
+"""Gives the tensor or the bytes in a blob. The flag asks for a plain ndarray, inside a literal name."""
 
 Wrap = Callable[[Array, int], Any]
 """Makes a framework's tensor from an ndarray of the `carrier_code` dtype, and the real dtype code."""

@@ -3,7 +3,7 @@
 from typing import NoReturn
 
 from .errors import DecodeError, EncodeError, LimitError, TruncatedError, UnsupportedError
-from .layout import TensorSpec
+from .layout import BlobSpec
 from .limits import MAX_DEPTH, MAX_RANK
 from .paths import format_path
 
@@ -53,7 +53,9 @@ def bad_int_list_dtype(offset: int, code: int) -> DecodeError:
 
 
 def bad_flags(offset: int, flags: int) -> DecodeError:
-    return DecodeError(f"tensor flags 0x{flags:02x} have reserved bits set", offset)
+    return UnsupportedError(
+        f"unknown tensor flags 0x{flags:02x}: written by a newer version, or damaged", offset
+    )
 
 
 def bad_rank(offset: int, rank: int) -> DecodeError:
@@ -85,12 +87,16 @@ def blob_references_differ(number: int) -> DecodeError:
     return DecodeError(f"references to blob {number} differ in dtype, dims or order")
 
 
-def bad_blob_size(number: int, spec: TensorSpec, size: int) -> DecodeError:
+def bytes_blob_shared(number: int) -> DecodeError:
+    return DecodeError(f"blob {number} holds Bytes, and is used twice")
+
+
+def bad_blob_size(number: int, spec: BlobSpec, size: int) -> DecodeError:
     return DecodeError(f"{spec} has {spec.nbytes} bytes, and blob {number} has {size}")
 
 
 def unused_blob(offset: int, number: int) -> DecodeError:
-    return DecodeError(f"no tensor uses blob {number}", offset)
+    return DecodeError(f"nothing uses blob {number}", offset)
 
 
 def repeated_key(offset: int | None, key: object) -> DecodeError:

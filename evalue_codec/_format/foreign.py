@@ -17,19 +17,36 @@ class Format(NamedTuple):
     holds_many: bool = False  # records
     is_table: bool = False  # whether it is written by `write_all`, and holds any value
     in_pieces: bool = False  # whether its `write` takes tensors that are still in their file
+    holds_metadata: bool = False  # which its `write` then takes, and its records have as an attribute
     is_plain: bool = False  # whether its `read` gives values just as a .ev file would
 
 
 FORMATS = (
     Format("npy", (".npy",), (b"\x93NUMPY",), "a .npy file", in_pieces=True),
     Format("npz", (".npz",), (ZIP_MAGIC,), "a zip archive, such as .npz or torch.save's", in_pieces=True),
-    Format("safetensors", (".safetensors",), in_pieces=True),
+    Format("safetensors", (".safetensors",), in_pieces=True, holds_metadata=True),
     Format("pt", (".pt", ".pth")),
     Format("onnx", (".pb",)),
     Format("json", (".json",), in_pieces=True),
     Format("jsonl", (".jsonl", ".ndjson"), holds_many=True, in_pieces=True),
-    Format("parquet", (".parquet",), (b"PAR1",), "a Parquet file", holds_many=True, is_table=True),
-    Format("arrow", (".arrow", ".feather"), (b"ARROW1",), "an Arrow file", holds_many=True, is_table=True),
+    Format(
+        "parquet",
+        (".parquet",),
+        (b"PAR1",),
+        "a Parquet file",
+        holds_many=True,
+        holds_metadata=True,
+        is_table=True,
+    ),
+    Format(
+        "arrow",
+        (".arrow", ".feather"),
+        (b"ARROW1",),
+        "an Arrow file",
+        holds_many=True,
+        holds_metadata=True,
+        is_table=True,
+    ),
     Format("bin", (".bin", ".raw")),
     Format("bpte", (".bpte",), holds_many=True),
     Format("value", is_plain=True),  # what `ev.dumps` gives
@@ -40,7 +57,7 @@ FORMATS = (
     Format("others", (".onnx", ".gguf", ".h5", ".hdf5", ".pte", ".csv"), is_converted=False),
 )
 
-EV = Format("ev", (".ev",), holds_many=True)
+EV = Format("ev", (".ev",), holds_many=True, holds_metadata=True)
 CONVERTED = {format.name: format for format in (EV, *FORMATS) if format.is_converted}
 """What the command reads and writes, by name."""
 

@@ -5,11 +5,17 @@ from .errors import ChecksumError, DecodeError, LimitError, UnsupportedError
 from .limits import Limits
 
 MAGIC = b"\x89EVF"
-VERSION = 1
+VERSION = 2
 
 # The kinds of frames
 RECORD = 0
 INDEX = 1
+METADATA = 2
+FIRST_SKIPPABLE = 128  # a reader passes over this kind and the higher ones
+
+# A header's flags
+COMPRESSED_VALUE = 0x0001
+MUST_UNDERSTAND = 0x00FF  # a reader may ignore the others
 
 # The codecs of blobs
 UNCOMPRESSED = 0
@@ -17,6 +23,8 @@ ZSTD = 1
 
 ALIGNMENT = 64
 HEADER_SIZE = 32
+CHECKED_PIECE = 64 << 10  # the stored bytes of a blob that one CRC covers
+ZSTD_PIECE = 1 << 20  # the raw bytes of a blob that are compressed together
 
 ENVELOPE = "ev.shared"
 WORTH_SHARING = 64 << 10  # bytes of blobs, in a message
@@ -24,6 +32,21 @@ WORTH_TWO_CORES = 4 << 20
 
 SMALL_FRAME = 256 << 10
 """Up to this size, copying costs less than Python's calls, so a frame is built and read in one piece."""
+
+
+def is_known_kind(version: int, kind: int) -> bool:
+    return kind in (RECORD, INDEX) or (version > 1 and (kind == METADATA or kind >= FIRST_SKIPPABLE))
+
+
+def unknown_flags(kind: int, flags: int) -> int:
+    """The flags that a reader must understand, and that this one does not."""
+    known = COMPRESSED_VALUE if kind == RECORD else 0
+    return flags & MUST_UNDERSTAND & ~known if kind < FIRST_SKIPPABLE else 0
+
+
+def count_of_pieces(size: int, piece_size: int) -> int:
+    """Even no bytes at all are one piece."""
+    return -(-size // piece_size) or 1
 
 
 def bad_magic(offset: int, start: bytes) -> DecodeError:
@@ -46,11 +69,16 @@ def bad_checksum(offset: int, part: str) -> DecodeError:
 def bad_version(offset: int, version: int) -> DecodeError:
     if version == 0:
         return DecodeError("format version 0 does not exist", offset)
-    return UnsupportedError(f"written by a newer version: format {version}, and this reads {VERSION}", offset)
+    text = f"written by a newer version: format {version}, and this reads up to {VERSION}"
+    return UnsupportedError(text, offset)
 
 
 def bad_reserved(offset: int) -> DecodeError:
     return DecodeError("the reserved bytes are not zero", offset)
+
+
+def bad_flags(offset: int, flags: int) -> DecodeError:
+    return UnsupportedError(f"unknown frame flags 0x{flags:04x}: written by a newer version", offset)
 
 
 def bad_frame_size(offset: int, size: int) -> DecodeError:

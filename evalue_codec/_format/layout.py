@@ -43,6 +43,18 @@ class TensorSpec(NamedTuple):
         return tensor_text(DTYPES[self.code].name, self.shape)
 
 
+class BytesSpec(NamedTuple):
+    """What a reference says of Bytes that lie in a blob."""
+
+    nbytes: int
+
+    def __str__(self) -> str:
+        return f"bytes({self.nbytes})"
+
+
+BlobSpec = TensorSpec | BytesSpec
+
+
 def tensor_text(dtype_name: str, shape: Sequence[int]) -> str:
     return f"{dtype_name}[{','.join(map(str, shape))}]"
 

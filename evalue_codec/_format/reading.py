@@ -3,6 +3,7 @@
 import importlib
 import importlib.util
 import sys
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from . import faults, frames
@@ -62,8 +63,8 @@ def is_list_of(value: Any, kind: type) -> bool:
 
 
 def fields(value: Any, **kinds: Any) -> list[Any]:
-    """The items of a dict that has exactly these keys. Each kind is a type, or a tuple of types or None."""
-    expect(type(value) is dict and value.keys() == kinds.keys(), f"the keys {', '.join(kinds)}")
+    """The items of a dict that has these keys. Each kind is a type, or a tuple of types or None."""
+    expect_keys(value, kinds)
     for key, kind in kinds.items():
         allowed = kind if isinstance(kind, tuple) else (kind,)
         names = " or ".join(getattr(one, "__name__", "None") for one in allowed)
@@ -71,7 +72,15 @@ def fields(value: Any, **kinds: Any) -> list[Any]:
     return [value[key] for key in kinds]
 
 
+def expect_keys(value: Any, keys: Collection[str]) -> None:
+    """A further key is a newer version's. It may change what the others mean, so nothing is rebuilt."""
+    expect(type(value) is dict and value.keys() >= set(keys), f"the keys {', '.join(keys)}")
+    if len(value) > len(keys):
+        raise StaysNamed
+
+
 def with_attributes(value: Any, content: Any, **kinds: Any) -> list[Any]:
     """The content of a name that has attributes, and then those."""
     expect(type(value) is tuple and len(value) == 2, "a Tuple of content and attributes")
-    return fields({"content": value[0]}, content=content) + fields(value[1], **kinds)
+    attributes = fields(value[1], **kinds)
+    return fields({"content": value[0]}, content=content) + attributes

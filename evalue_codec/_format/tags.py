@@ -32,6 +32,9 @@ class Tag(enum.IntEnum):
         return self.name.title().replace("_", "")
 
 
+BYTES_IN_BLOB = 0x8E
+"""In a frame, the tag of Bytes that lie in a blob. To users they are Bytes like any other."""
+
 TYPED_LISTS = {
     Tag.BOOL: Tag.BOOL_LIST,
     Tag.INT: Tag.INT_LIST,

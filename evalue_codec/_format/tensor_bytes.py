@@ -1,6 +1,6 @@
 """A tensor on its way out: the bytes that the format stores for it, produced without a whole copy."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from types import SimpleNamespace
 from typing import Any
 
@@ -114,6 +114,19 @@ class StoredTensor:
         return array
 
 
+class StoredBytes(StoredTensor):
+    """Large Bytes on their way into a blob, which they share with nothing."""
+
+    __slots__ = ("data",)
+
+    def __init__(self, data: bytes) -> None:
+        super().__init__(np.frombuffer(data, np.uint8))
+        self.data = data
+
+    def identity(self) -> Hashable:
+        return self
+
+
 def _spec_of(source: Array | Raw) -> TensorSpec:
     if isinstance(source, Raw):
         shape = tuple(source.shape)
@@ -139,3 +152,23 @@ def blocks(array: Any) -> Iterator[Any]:
     rows = PIECE_SIZE // (array.nbytes // len(array))
     for start in range(0, len(array), rows or 1):
         yield from (array[start : start + rows],) if rows else blocks(array[start])
+
+
+def even_sizes(total: int, size: int) -> Iterator[int]:
+    """Cut `total` into pieces of `size`, and a shorter last one."""
+    return (min(size, total - start) for start in range(0, total, size))
+
+
+def recut(pieces: Iterable[Array], sizes: Iterable[int]) -> Iterator[Array]:
+    """The same bytes in pieces of other sizes."""
+    pieces = iter(pieces)
+    rest = np.empty(0, np.uint8)
+    for size in sizes:
+        parts = []
+        while len(rest) < size:
+            parts.append(rest.copy())  # the next piece may take its memory
+            size -= len(rest)
+            rest = next(pieces)
+        yield np.concatenate([*parts, rest[:size]]) if any(map(len, parts)) else rest[:size]
+        rest = rest[size:]
+    next(pieces, None)  # at which a checksum is verified

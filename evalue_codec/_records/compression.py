@@ -1,39 +1,25 @@
-"""zstd, one blob at a time."""
+"""zstd for a writer: a value whole, and a blob in pieces that can be read alone."""
 
-import contextlib
 import io
-import types
+import itertools
+import threading
 from collections.abc import Iterable, Iterator
-from typing import IO, Any, NamedTuple
+from typing import IO, NamedTuple
 
 import numpy as np
 
-from .._format.dtypes import Array
-from .._format.errors import DecodeError, LimitError
-from .._format.tensor_bytes import PIECE_SIZE, StoredTensor
+from .._format.dtypes import DTYPES, Array
+from .._format.frames import ALIGNMENT, CHECKED_PIECE, ZSTD_PIECE
+from .._format.tensor_bytes import PIECE_SIZE, StoredTensor, even_sizes, recut
+from .._format.zstd_frames import may_expand
 from .._helpers.extras import require
-from .._helpers.interrupts import let_interrupt_pass
+from .expansion import PIECE_ENTRY
+from .planes import split_planes
 
-MAX_WINDOW = 128 << 20
-
-
-class Compressor:
-    """Any number of threads may share it: each call borrows a zstd context of its own."""
-
-    def __init__(self) -> None:
-        self._new_context = require("zstandard", "compress='zstd'").ZstdCompressor
-        self._idle: list[Any] = []
-
-    def compressed(self, tensor: StoredTensor, spool: "Spool") -> "Packed | None":
-        """One zstd frame, or None if that is no smaller than the tensor."""
-        try:
-            context = self._idle.pop()
-        except IndexError:
-            context = self._new_context()
-        pieces = _compressed_pieces(context, tensor)
-        packed = spool.keep(pieces) if tensor.is_streamed else _in_memory(pieces)
-        self._idle.append(context)
-        return packed if packed.size < tensor.nbytes else None
+_SMALLEST_VALUE = 2 * ALIGNMENT  # a smaller one's frame could hardly shrink
+_LARGEST_VALUE = 1 << 30
+_ONE_IN = 256  # words of a piece that `_has_repeats` looks at
+_MIXER = np.uint64(0x9E3779B97F4A7C15)  # 2^64 over the golden ratio, which spreads words over the high bits
 
 
 class Packed(NamedTuple):
@@ -41,12 +27,76 @@ class Packed(NamedTuple):
     pieces: Iterable[bytes]  # for one pass
 
 
-def _compressed_pieces(context: Any, tensor: StoredTensor) -> Iterator[bytes]:
-    stream = context.compressobj(size=tensor.nbytes)
-    for piece in tensor.pieces():
-        if compressed := stream.compress(piece):
-            yield compressed
-    yield stream.flush()
+class Compressor(threading.local):
+    """Any number of threads may share it: each has zstd contexts of its own."""
+
+    def __init__(self) -> None:
+        zstandard = require("zstandard", "compress='zstd'")
+        self._end_of_block = zstandard.COMPRESSOBJ_FLUSH_BLOCK
+        self._plain = zstandard.ZstdCompressor()
+        # A float's planes hold next to no repeats. These settings hardly look for any, and leave the work to
+        # Huffman coding, which gives smaller pieces and is several times as fast.
+        few_matches = zstandard.ZstdCompressionParameters(
+            strategy=zstandard.STRATEGY_FAST, min_match=7, hash_log=6
+        )
+        self._for_planes = zstandard.ZstdCompressor(compression_params=few_matches)
+
+    def value(self, data: bytes) -> bytes | None:
+        """A value's compressed form, or None unless that makes its frame smaller."""
+        if not _SMALLEST_VALUE <= len(data) <= _LARGEST_VALUE:
+            return None
+        stored: bytes = self._plain.compress(data)
+        pays = len(stored) + ALIGNMENT <= len(data)
+        return stored if pays and may_expand(len(stored), len(data)) else None
+
+    def blob(self, tensor: StoredTensor, spool: "Spool") -> Packed | None:
+        """A blob's stored bytes, or None if they are no fewer than the tensor's."""
+        entries: list[tuple[int, int]] = []
+        pieces = self._pieces(tensor, entries)
+        packed = spool.keep(pieces) if tensor.is_streamed else _in_memory(pieces)
+        table = np.array(entries, PIECE_ENTRY).tobytes()
+        size = len(table) + packed.size
+        return Packed(size, itertools.chain([table], packed.pieces)) if size < tensor.nbytes else None
+
+    def _pieces(self, tensor: StoredTensor, entries: list[tuple[int, int]]) -> Iterator[bytes]:
+        """Give each piece's zstd frame, and add its size and its count of planes to `entries`."""
+        width = DTYPES[tensor.spec.code].size
+        for raw in recut(tensor.pieces(ZSTD_PIECE), even_sizes(tensor.nbytes, ZSTD_PIECE)):
+            stored, planes = min(self._candidates(raw, width), key=lambda found: len(found[0]))
+            entries.append((len(stored), planes))
+            yield stored
+
+    def _candidates(self, raw: Array, width: int) -> Iterator[tuple[bytes, int]]:
+        """Without planes, zstd can win only by finding repeats. So that is tried only if there are some."""
+        if width == 1 or len(raw) <= CHECKED_PIECE or _has_repeats(raw):
+            yield self._plain.compress(raw.copy()), 1  # zstd may read a byte twice, and the tensor may change
+        if width > 1:
+            yield self._in_planes(raw, width), width
+
+    def _in_planes(self, raw: Array, width: int) -> bytes:
+        """Each plane starts a zstd block, so that no two share a Huffman code."""
+        planes = np.empty_like(raw)
+        split_planes(raw, planes, width)
+        stream = self._for_planes.compressobj(size=len(raw))
+        *earlier, last = planes.reshape(width, -1)
+        parts = []
+        for plane in earlier:
+            parts.append(stream.compress(plane))
+            parts.append(stream.flush(self._end_of_block))
+        parts.append(stream.compress(last))
+        parts.append(stream.flush())
+        return b"".join(parts)
+
+
+def _has_repeats(raw: Array) -> bool:
+    """Whether many of its 8-byte words occur twice, however far apart.
+
+    Words are sampled by their hash, so that of two equal ones both are picked, or neither.
+    """
+    words = raw[: len(raw) // 8 * 8].view(np.uint64)
+    sample = np.sort(words[words * _MIXER < (1 << 64) // _ONE_IN])
+    are_few_distinct = len(sample) < len(words) // (2 * _ONE_IN)
+    return are_few_distinct or int(np.count_nonzero(sample[1:] == sample[:-1])) > len(sample) // 20
 
 
 def _in_memory(pieces: Iterable[bytes]) -> Packed:
@@ -72,96 +122,3 @@ class Spool:
             return file.read(min(PIECE_SIZE, end - offset))
 
         return Packed(end - start, map(piece_at, range(start, end, PIECE_SIZE)))
-
-
-def decompressed(stored: Array, raw_size: int, offset: int) -> Array:
-    """Exactly `raw_size` bytes from exactly one zstd frame, without ever producing more."""
-    with _zstd(offset) as zstandard:
-        walk = _FrameWalk(zstandard, raw_size)
-        walk.go_through(stored.data)
-        walk.finish()
-        try:
-            raw = np.empty(raw_size, np.uint8)
-        except MemoryError:
-            raise LimitError(f"no memory for the {raw_size} bytes that the blob claims", offset) from None
-        reader = zstandard.ZstdDecompressor(max_window_size=MAX_WINDOW).stream_reader(stored)
-        if reader.readinto(raw) != raw_size or reader.read(1):
-            raise ValueError(f"it does not hold {raw_size} bytes")
-    return raw
-
-
-class Decompressing:
-    """The same for a blob that is not in memory. Call `readinto` for all raw bytes, and then `finish`."""
-
-    def __init__(self, stored: IO[bytes], raw_size: int, offset: int) -> None:
-        self._raw_size = raw_size
-        self._offset = offset
-        with _zstd(offset) as zstandard:
-            self._walk = walk = _FrameWalk(zstandard, raw_size)
-            self._stored = types.SimpleNamespace(read=lambda size: walk.go_through(stored.read(size)))
-            self._reader = zstandard.ZstdDecompressor(max_window_size=MAX_WINDOW).stream_reader(self._stored)
-
-    def readinto(self, piece: memoryview) -> int:
-        with _zstd(self._offset):
-            return int(self._reader.readinto(piece))
-
-    def finish(self) -> None:
-        with _zstd(self._offset):
-            if self._reader.read(1):
-                raise ValueError(f"it does not hold {self._raw_size} bytes")
-            while self._stored.read(1 << 20):
-                pass
-            self._walk.finish()
-
-
-@contextlib.contextmanager
-def _zstd(offset: int) -> Iterator[Any]:
-    zstandard = require("zstandard", "a compressed blob")
-    try:
-        yield zstandard
-    except (zstandard.ZstdError, ValueError) as error:
-        let_interrupt_pass(error)
-        raise DecodeError(f"the blob is not valid zstd: {error}", offset) from None
-
-
-class _FrameWalk:
-    """Follows the blocks of a zstd frame, as RFC 8878 lays them out.
-
-    Only zstandard's stream reader fills an array, and it accepts a cut frame, or bytes after one.
-    """
-
-    def __init__(self, zstandard: Any, raw_size: int) -> None:
-        self._zstandard = zstandard
-        self._raw_size = raw_size
-        self._seen = self._next_block = self._checksum_size = self._is_last = 0
-        self._tail = b""  # in which a block's header may have begun
-
-    def go_through(self, data: Any) -> Any:
-        """Take the next bytes, and give them back. The first must hold the frame's header."""
-        if not self._seen:
-            self._check_header(data)
-        while not self._is_last and (at := self._next_block - self._seen) + 3 <= len(data):
-            block = int.from_bytes(
-                data[at : at + 3] if at >= 0 else self._tail[at:] + data[: at + 3], "little"
-            )
-            self._is_last = block & 1
-            is_run = block >> 1 & 3 == 1
-            self._next_block += 3 + (1 if is_run else block >> 3)
-        self._seen = self._seen + len(data)
-        self._tail = (self._tail + data[-2:])[-2:]
-        return data
-
-    def finish(self) -> None:
-        if not self._is_last or self._next_block + self._checksum_size != self._seen:
-            raise ValueError("it is not exactly one frame")
-
-    def _check_header(self, data: Any) -> None:
-        if data[:4] != self._zstandard.FRAME_HEADER:
-            raise ValueError("it is not an ordinary frame")
-        frame = self._zstandard.get_frame_parameters(data)
-        if frame.dict_id or frame.window_size > MAX_WINDOW:
-            raise ValueError("it needs a dictionary, or a window of more than 128 MiB")
-        if frame.content_size not in (self._raw_size, self._zstandard.CONTENTSIZE_UNKNOWN):
-            raise ValueError(f"it holds {frame.content_size} bytes, not {self._raw_size}")
-        self._next_block = self._zstandard.frame_header_size(data)
-        self._checksum_size = 4 * frame.has_checksum

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from typing import Any, TypedDict, Unpack
 
 from .._codec.decoding import NO_NAMES, Framework, decoding_for, deferring, finished, structure_only
@@ -11,13 +11,14 @@ from .._codec.registry import Registry
 from .._codec.restoring import restore_for
 from .._format import frames
 from .._format.dtypes import Array
-from .._format.engine import Decoding, Wrap
-from .._format.errors import DecodeError, relocate
+from .._format.engine import Decode, Decoding, Wrap
+from .._format.errors import DecodeError
 from .._format.frames import HEADER_SIZE, UNCOMPRESSED
-from .._format.layout import TensorSpec
+from .._format.layout import BlobSpec, BytesSpec
 from .._format.limits import NO_LIMITS, Limits
-from .blobs import Fetch, as_tensor, decode_with_blobs
-from .frame import Frame, Place
+from .._format.zstd_frames import expanded_value
+from .blobs import Fetch, decode_with_blobs, from_blob
+from .frame import BlobBytes, Frame
 from .layout import FrameHead
 from .small_frames import Listed, Run, decode_record
 
@@ -59,7 +60,7 @@ class RecordDecoder:
         """The record's value, with every checksum verified."""
         try:
             found = frame.data is not None and decode_record(frame.data, self.decoding, not self.maps_blobs)
-            return found[0] if found else self._decode_in_parts(frame)
+            return found[0] if found else self.decode_in_parts(frame)
         except DecodeError as error:
             frame.place.locate(error)
             raise
@@ -90,18 +91,21 @@ class RecordDecoder:
         self,
         frame: Frame,
         inline: Wrap | None,
-        in_blob: Callable[[int, TensorSpec], Any],
+        in_blob: Callable[[int, BlobSpec], Any],
         *,
         read_now: frozenset[str],
         rebuilds: bool,
     ) -> Any:
-        """The value, with what the two functions return in place of its tensors. Blobs stay unread."""
+        """The value, with what the two functions return in place of its tensors, whose blobs stay unread.
 
-        def fetch(number: int, spec: TensorSpec, literal: bool) -> Any:
-            if not literal:
+        Without `rebuilds`, so do those of Bytes.
+        """
+
+        def fetch(number: int, spec: BlobSpec, literal: bool) -> Any:
+            if not (literal or (rebuilds and isinstance(spec, BytesSpec))):
                 return in_blob(number, spec)
             self._check_claims(frame, [number])
-            return spec.over(frame.read_blobs([frame.head.blobs[number]])[0].raw())
+            return _made_of(frame.read_blobs([frame.head.blobs[number]])[0], spec, None)
 
         with frame.place:
             return _decode_head(
@@ -125,15 +129,15 @@ class RecordDecoder:
         with frame.place:
             self._check_claims(frame, numbers)
 
-    def _decode_in_parts(self, frame: Frame) -> Any:
-        """A blob is checked when the value reaches it, so that an error names its tensor."""
+    def decode_in_parts(self, frame: Frame, engine: Decode | None = None) -> Any:
+        """The general way. A blob is checked when the value reaches it, so that an error names its tensor."""
         self._check_claims(frame, None)
         blobs = frame.read_blobs(frame.head.blobs)
 
-        def fetch(number: int, spec: TensorSpec, literal: bool) -> Any:
-            return as_tensor(blobs[number].raw(), spec, None if literal else self.wrap)
+        def fetch(number: int, spec: BlobSpec, literal: bool) -> Any:
+            return _made_of(blobs[number], spec, None if literal else self.wrap)
 
-        value = _decode_head(frame.head, self.decoding, fetch)
+        value = _decode_head(frame.head, self.decoding, fetch, engine)
         frame.head.check_tails([blob.tail for blob in blobs])
         return value
 
@@ -151,14 +155,17 @@ def plain_decoder(limits: Limits | None = None) -> RecordDecoder:
     return RecordDecoder(limits=limits, registry=NO_NAMES)
 
 
-def read_blobs(frame: Frame, numbers: Sequence[int]) -> dict[int, Array]:
-    """Some blobs' raw bytes, verified. Cores or requests share the work, and an error names its tensor."""
+def read_blobs(frame: Frame, numbers: Sequence[int], copied: Container[int] = ()) -> dict[int, Array]:
+    """Some blobs' raw bytes, verified. Cores or requests share the work, and an error names its tensor.
+
+    Those that are to be `copied` are verified even if they are mapped.
+    """
     with frame.place:
         blobs = frame.read_blobs([frame.head.blobs[number] for number in numbers])
     raw = {}
     for number, blob in zip(numbers, blobs, strict=True):
         try:
-            raw[number] = blob.raw()
+            raw[number] = (blob.summed() if number in copied else blob).raw()
         except DecodeError as error:
             raise blame_tensor(frame, number, error) from None
     return raw
@@ -167,7 +174,7 @@ def read_blobs(frame: Frame, numbers: Sequence[int]) -> dict[int, Array]:
 def blame_tensor(frame: Frame, number: int, error: DecodeError) -> DecodeError:
     """Give an error in a blob its place, and its tensor's path, by decoding up to the first reference."""
 
-    def fetch(wanted: int, spec: TensorSpec, literal: bool) -> None:
+    def fetch(wanted: int, spec: BlobSpec, literal: bool) -> None:
         if wanted == number:
             raise error
 
@@ -176,18 +183,32 @@ def blame_tensor(frame: Frame, number: int, error: DecodeError) -> DecodeError:
     return frame.place.locate(error)
 
 
-def _decode_head(head: FrameHead, decoding: Decoding, fetch: Fetch) -> Any:
-    """An engine counts offsets from the value's start. `fetch` and this count from the frame's."""
+def _made_of(blob: BlobBytes, spec: BlobSpec, wrap: Wrap | None) -> Any:
+    """Bytes are copied out of a map, so they may as well be verified."""
+    return from_blob((blob.summed() if isinstance(spec, BytesSpec) else blob).raw(), spec, wrap)
 
-    def fetch_for_engine(number: int, spec: TensorSpec, literal: bool) -> Any:
+
+def _decode_head(head: FrameHead, decoding: Decoding, fetch: Fetch, engine: Decode | None = None) -> Any:
+    """Decode the value, and make an error's offset count from the frame's start, as those of `fetch` do.
+
+    A place inside a compressed value has no offset of its own, and gets that of the value.
+    """
+    is_compressed = head.header.is_compressed
+    value = expanded_value(head.value, decoding.limits) if is_compressed else head.value
+    placed: list[DecodeError] = []
+
+    def fetch_for_engine(number: int, spec: BlobSpec, literal: bool) -> Any:
         try:
             return fetch(number, spec, literal)
         except DecodeError as error:
             if error.offset is not None:
-                relocate(error, -HEADER_SIZE)
+                placed.append(error)
             raise
 
-    with Place(HEADER_SIZE):
-        return decode_with_blobs(
-            head.value, [blob.raw_size for blob in head.blobs], decoding, fetch_for_engine
-        )
+    sizes = [blob.raw_size for blob in head.blobs]
+    try:
+        return decode_with_blobs(value, sizes, decoding, fetch_for_engine, engine)
+    except DecodeError as error:
+        if error not in placed:
+            error.offset = HEADER_SIZE + (0 if is_compressed else error.offset or 0)
+        raise

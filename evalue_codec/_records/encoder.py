@@ -1,14 +1,18 @@
 """Values to record frames."""
 
 import functools
+from collections.abc import Mapping
 from typing import Any, Literal, TypeAlias
 
+from .._codec.engine import encode
 from .._codec.lowering import lowerer
 from .._codec.registry import Registry
-from .._format.frames import SMALL_FRAME
+from .._format.frames import METADATA, SMALL_FRAME
 from .._format.tensor_bytes import StoredTensor
+from .checksums import CRC
 from .compression import Compressor
 from .large_frame import LargeFrame
+from .layout import frame_around
 from .small_frames import Split, encode_record, split
 
 Compress: TypeAlias = Literal["zstd"] | None
@@ -32,9 +36,11 @@ class RecordEncoder:
     ) -> None:
         if compress not in (None, "zstd"):
             raise ValueError(f"compress must be None or 'zstd', not {compress!r}")
-        self._compressor = compress and Compressor()
+        self._compressor = Compressor() if compress else None
         self._lower = lowerer(registry)
-        self.try_encode = functools.partial(encode_record, self._lower, 0 if compress else most_blob_bytes)
+        compress_value = self._compressor.value if self._compressor else None
+        most_bytes = 0 if compress else most_blob_bytes  # the core compresses no blob
+        self.try_encode = functools.partial(encode_record, self._lower, most_bytes, compress_value)
         """Takes a value and a `Backlog`. Unless the backlog took the frame, pass the result to `finish`."""
 
     def encode(self, value: Any) -> EncodedFrame:
@@ -44,6 +50,15 @@ class RecordEncoder:
     def finish(self, encoded: Any) -> EncodedFrame:
         return encoded if isinstance(encoded, bytes) else self.frame(*encoded)
 
+    def metadata(self, metadata: Mapping[str, Any] | None) -> bytes | None:
+        """The frame for a user's `metadata`, if it has any entry."""
+        if metadata is None:
+            return None
+        if not isinstance(metadata, Mapping) or not all(isinstance(key, str) for key in metadata):
+            raise TypeError("metadata must be a dict whose keys are text")
+        entries = {str.__str__(key): value for key, value in metadata.items()}
+        return frame_around(METADATA, encode(entries, self._lower)) if entries else None
+
     def split(self, value: Any) -> Split:
         """The first half of `encode`, for a caller that carries the blobs in another way."""
         return split(value, self._lower)
@@ -52,3 +67,8 @@ class RecordEncoder:
         """The second half of `encode`."""
         frame = LargeFrame(data, tensors, self._compressor)
         return frame if len(frame) > SMALL_FRAME else b"".join(frame.pieces())
+
+
+def closing_of(frame: EncodedFrame) -> bytes:
+    """A frame's closing CRC. Of a large one, that is known once it has been written."""
+    return frame[-CRC.size :] if isinstance(frame, bytes) else frame.closing

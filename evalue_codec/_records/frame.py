@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from zlib_ng.zlib_ng import crc32
 
 from .._format.dtypes import Array
 from .._format.errors import DecodeError, relocate
-from .._format.frames import UNCOMPRESSED
-from .compression import decompressed
+from .._format.frames import INDEX, METADATA, RECORD, UNCOMPRESSED
+from .checksums import CRC, piece_crcs
+from .expansion import expanded_blob
 from .layout import Blob, FrameHead, Header
 
 
@@ -17,14 +17,15 @@ class Place(NamedTuple):
     """Where a frame starts. In a `with` block, it turns offsets within the frame into absolute ones."""
 
     offset: int
-    record: int | None = None  # for an index, how many records precede it
-    is_index: bool = False
+    record: int | None = None  # for another kind of frame, how many records precede it
+    kind: int = RECORD
 
     def locate(self, error: DecodeError) -> DecodeError:
         relocate(error, self.offset)
-        if self.is_index:
+        if self.kind != RECORD:
             where = f"after record {self.record - 1}" if self.record else "at the start"
-            error.reason = f"in the index {where}: {error.reason}"
+            what = {INDEX: "the index", METADATA: "the metadata"}.get(self.kind, "a frame of a newer kind")
+            error.reason = f"in {what} {where}: {error.reason}"
         else:
             error.record = self.record
         return error
@@ -38,22 +39,28 @@ class Place(NamedTuple):
 
 
 class BlobBytes(NamedTuple):
-    """A blob and its tail in memory, with the checksum of its stored bytes unless those are mapped."""
+    """A blob and its tail in memory, with the `piece_crcs` of its stored bytes unless those are mapped."""
 
     blob: Blob
     data: Array
-    crc: int | None
+    crcs: bytes | None
 
     @property
     def tail(self) -> bytes:
         return self.data[self.blob.stored_size :].tobytes()
 
     def raw(self) -> Array:
-        """The tensor's bytes, verified."""
+        """The raw bytes, verified."""
         blob = self.blob
         stored = self.data[: self.blob.stored_size]
-        blob.check_tail(self.tail, self.crc)
-        return stored if blob.codec == UNCOMPRESSED else decompressed(stored, blob.raw_size, blob.offset)
+        blob.check_tail(self.tail, self.crcs)
+        return stored if blob.codec == UNCOMPRESSED else expanded_blob(stored, blob)
+
+    def summed(self) -> "BlobBytes":
+        """The same, to be verified even if it is mapped."""
+        if self.crcs is not None:
+            return self
+        return BlobBytes(self.blob, self.data, piece_crcs(self.data[: self.blob.stored_size]))
 
 
 class Frame:
@@ -73,10 +80,17 @@ class Frame:
             self._head = FrameHead(self.header, self.read(0, self.header.head_size))
         return self._head
 
+    @property
+    def closing(self) -> bytes:
+        """Its closing CRC, as it is stored."""
+        if self.data is not None:
+            return bytes(self.data[-CRC.size :])
+        return self.read(self.header.frame_size - CRC.size, CRC.size).tobytes()
+
     def read(self, start: int, size: int) -> Array:
         """A new array of some of the frame's bytes."""
         return np.frombuffer(self.data, np.uint8, size, start).copy()
 
     def read_blobs(self, blobs: Sequence[Blob]) -> list[BlobBytes]:
         copies = ((blob, self.read(blob.offset, blob.size)) for blob in blobs)
-        return [BlobBytes(blob, copy, crc32(copy[: blob.stored_size])) for blob, copy in copies]
+        return [BlobBytes(blob, copy, piece_crcs(copy[: blob.stored_size])) for blob, copy in copies]

@@ -1,38 +1,60 @@
-"""Index frames: the sizes of the records since the previous index.
+"""Index frames: an entry for each frame since the previous index, and the binding of those frames.
 
 Their IntList is packed and unpacked with numpy, since a million Python ints would cost ten times more.
 """
 
 import array
+import struct
 from typing import Any, TypeAlias
 
 import numpy as np
-from zlib_ng.zlib_ng import crc32
 
 from .._format.dtypes import DTYPES, INT_LIST_CODES, Array, int_list_code, numpy_dtype
-from .._format.errors import DecodeError
-from .._format.frames import ALIGNMENT, HEADER_SIZE, INDEX
+from .._format.errors import ChecksumError, DecodeError
+from .._format.frames import ALIGNMENT, HEADER_SIZE, INDEX, METADATA, RECORD
 from .._format.tags import Tag
-from .layout import FrameHead, Tails, lay_out
+from .layout import FrameHead, frame_around
 
 Sizes: TypeAlias = "array.array[int]"
+
+# An entry is a frame's size. That is a multiple of 64, so its low bits are free to mark what is no record.
+MARKS = ALIGNMENT - 1
+METADATA_MARK = 1
+SKIPPABLE_MARK = 2
+
+_FIELDS = struct.Struct("<IQ")  # before the closing CRC: the binding, and the offset
 
 
 def no_sizes() -> Sizes:
     return array.array("q")
 
 
-def index_frame(sizes: Any, offset: int) -> bytes:
-    """The index of records of these sizes, to be written at `offset`."""
-    sizes = np.asarray(sizes, np.int64)
-    code = int_list_code(0, int(sizes.max(initial=0)))
-    value = _list_start(len(sizes), code) + sizes.astype(numpy_dtype(code)).tobytes()
-    header, _ = lay_out(INDEX, len(value))
-    tail = Tails(header, offset).following(crc32(value), HEADER_SIZE + len(value), header.frame_size)
-    return b"".join((header.pack(), value, tail))
+def entry_for(kind: int, size: int) -> int:
+    return size + {RECORD: 0, METADATA: METADATA_MARK}.get(kind, SKIPPABLE_MARK)
 
 
-def listed_sizes(head: FrameHead) -> Array:
+def index_frame(entries: Any, binding: int, offset: int) -> bytes:
+    """The index of frames with these entries, to be written at `offset`."""
+    entries = np.asarray(entries, np.int64)
+    code = int_list_code(0, int(entries.max(initial=0)))
+    value = _list_start(len(entries), code) + entries.astype(numpy_dtype(code)).tobytes()
+    return frame_around(INDEX, value, _FIELDS.pack(binding, offset))
+
+
+def stated_binding(head: FrameHead) -> int | None:
+    """An index of version 1 has none."""
+    if head.header.version == 1:
+        return None
+    return int(_FIELDS.unpack_from(head.data, len(head.data) - head.header.ending_size)[0])
+
+
+def other_frames() -> DecodeError:
+    """The fault of an index whose binding is not that of the frames before it."""
+    reason = "the records are not those that it was written for: one was swapped, repeated or replaced"
+    return ChecksumError(reason, HEADER_SIZE)
+
+
+def listed_entries(head: FrameHead) -> Array:
     value = head.value
     # The count ends at its first byte below 0x80, and the dtype follows; the rest must then be the items.
     code_at = next((at + 1 for at in range(1, min(10, len(value) - 1)) if value[at] < 0x80), 0)
@@ -40,10 +62,14 @@ def listed_sizes(head: FrameHead) -> Array:
     if code in INT_LIST_CODES:
         count, rest = divmod(len(value) - code_at - 1, DTYPES[code].size)
         if not rest and value[: code_at + 1] == _list_start(count, code):
-            sizes = np.frombuffer(value, numpy_dtype(code), count, code_at + 1)
-            if sizes.min(initial=1) > 0 and not (sizes & (ALIGNMENT - 1)).any():
-                return sizes
-    raise DecodeError(f"an index must be an IntList of positive multiples of {ALIGNMENT}", HEADER_SIZE)
+            entries = np.frombuffer(value, numpy_dtype(code), count, code_at + 1)
+            highest_mark = SKIPPABLE_MARK if head.header.version > 1 else 0
+            if (
+                entries.min(initial=ALIGNMENT) >= ALIGNMENT
+                and (entries & MARKS).max(initial=0) <= highest_mark
+            ):
+                return entries
+    raise DecodeError("an index must be an IntList of the sizes of frames", HEADER_SIZE)
 
 
 def _list_start(count: int, code: int) -> bytes:

@@ -1,21 +1,33 @@
 """A record frame that is produced a piece at a time, so that its tensors are never copied whole."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from zlib_ng.zlib_ng import crc32, crc32_combine
 
 from .._format import limits
 from .._format.dtypes import Array
-from .._format.frames import HEADER_SIZE, RECORD, UNCOMPRESSED, ZSTD
-from .._format.tensor_bytes import PIECE_SIZE, StoredTensor
+from .._format.frames import COMPRESSED_VALUE, HEADER_SIZE, RECORD, UNCOMPRESSED, ZSTD
+from .._format.tensor_bytes import PIECE_SIZE, StoredTensor, even_sizes, recut
 from .._helpers.threads import on_two_cores, spare_threads
+from .checksums import CRC, PieceCrcs, crc_of_all, piece_crcs
 from .compression import Compressor, Spool
 from .layout import Tails, blob_table, lay_out
 
 _WORTH_A_THREAD = 16 << 20
-_THREAD_PIECE = 1 << 20
+_THREAD_PIECE = 1 << 20  # a multiple of what one CRC covers
+
+
+class _Part(NamedTuple):
+    chunks: Iterable[Any]
+    start: int
+    size: int
+    end: int  # of its tail
+
+    def tail(self, crcs: bytes, tails: Tails) -> bytes:
+        """What follows it, given its `piece_crcs`. The value and the blob table have one CRC for all."""
+        fields = crc_of_all(crcs, self.size) if self.start == HEADER_SIZE else crcs
+        return tails.following(fields, self.start + self.size, self.end)
 
 
 class LargeFrame:
@@ -25,18 +37,20 @@ class LargeFrame:
     """
 
     def __init__(self, value: bytes, tensors: list[StoredTensor], compressor: Compressor | None) -> None:
-        self._value = value
+        self.closing = b""
+        """Its closing CRC, which is known before its last bytes are given."""
+        compressed_value = compressor.value(value) if compressor else None
+        self._value = compressed_value or value
         self._tensors = tensors
         spool = Spool()
-        self._compressed = [
-            compressor.compressed(tensor, spool) if compressor else None for tensor in tensors
-        ]
+        self._compressed = [compressor.blob(tensor, spool) if compressor else None for tensor in tensors]
         self._stay_within_default_limits()
         entries = [
             (ZSTD, packed.size, tensor.nbytes) if packed else (UNCOMPRESSED, tensor.nbytes, tensor.nbytes)
             for tensor, packed in zip(tensors, self._compressed, strict=True)
         ]
-        self._header, self._blobs = lay_out(RECORD, len(value), entries)
+        flags = COMPRESSED_VALUE if compressed_value else 0
+        self._header, self._blobs = lay_out(RECORD, len(self._value), entries, flags=flags)
 
     def __len__(self) -> int:
         return self._header.frame_size
@@ -46,11 +60,13 @@ class LargeFrame:
         out = _Pieces(len(self), size, scratch)
         tails = Tails(self._header)
         yield from out.add(self._header.pack())
-        for chunks, end in self._parts():
-            out.crc = 0
-            for chunk in chunks:
-                yield from out.add(chunk)
-            yield from out.add(tails.following(out.crc, out.offset, end))
+        for part in self._parts():
+            crcs = PieceCrcs()
+            for chunk in part.chunks:
+                yield from out.add(chunk, crcs)
+            tail = part.tail(crcs.fields(), tails)
+            self.closing = tail[-CRC.size :]
+            yield from out.add(tail)
 
     @property
     def is_worth_two_cores(self) -> bool:
@@ -62,7 +78,7 @@ class LargeFrame:
         While one thread writes its piece, the other copies and checksums the next.
         """
         parts = list(self._parts())
-        checked = dict[int, tuple[int, int]]()
+        crcs_at: dict[int, bytes] = {}
 
         def new_worker() -> Callable[[tuple[int, Array]], None]:
             scratch = np.empty(_THREAD_PIECE, np.uint8)
@@ -71,7 +87,7 @@ class LargeFrame:
                 offset = job[0]
                 copy = scratch[: len(job[1])]
                 copy[:] = job[1]
-                checked[offset] = crc32(copy), len(copy)
+                crcs_at[offset] = piece_crcs(copy)
                 write(copy.data, offset)
 
             return write_piece
@@ -79,15 +95,11 @@ class LargeFrame:
         on_two_cores(_placed(parts), new_worker)
         tails = Tails(self._header)
         tail = self._header.pack()
-        offset = HEADER_SIZE
-        for _, end in parts:
-            write(tail, offset - len(tail))
-            crc = 0
-            while offset in checked:
-                crc = crc32_combine(crc, *checked[offset])
-                offset = offset + checked[offset][1]
-            tail = tails.following(crc, offset, end)
-            offset = end
+        for part in parts:
+            write(tail, part.start - len(tail))
+            offsets = range(part.start, part.start + part.size, _THREAD_PIECE)
+            tail = part.tail(b"".join(crcs_at[offset] for offset in offsets), tails)
+        self.closing = tail[-CRC.size :]
         return tail
 
     def _stay_within_default_limits(self) -> None:
@@ -103,35 +115,32 @@ class LargeFrame:
             claimed -= sizes[at]
             stored += sizes[at] - packed[at]
 
-    def _parts(self) -> Iterator[tuple[Iterable[Any], int]]:
-        """The bytes of each part, and where its tail ends."""
-        yield (self._value, blob_table(self._blobs)), self._header.head_size
+    def _parts(self) -> Iterator[_Part]:
+        table = blob_table(self._blobs)
+        yield _Part((self._value, table), HEADER_SIZE, len(self._value) + len(table), self._header.head_size)
         for blob, tensor, packed in zip(self._blobs, self._tensors, self._compressed, strict=True):
-            yield packed.pieces if packed else tensor.pieces(tensor.nbytes), blob.offset + blob.size
+            chunks = packed.pieces if packed else tensor.pieces(tensor.nbytes)
+            yield _Part(chunks, blob.offset, blob.stored_size, blob.offset + blob.size)
 
 
-def _placed(parts: list[tuple[Iterable[Any], int]]) -> Iterator[tuple[int, Array]]:
-    """The bytes of the parts, in pieces, each with its offset."""
-    offset = HEADER_SIZE
-    for chunks, end in parts:
-        for data in (np.frombuffer(chunk, np.uint8) for chunk in chunks):
-            yield from (
-                (offset + at, data[at : at + _THREAD_PIECE]) for at in range(0, len(data), _THREAD_PIECE)
-            )
-            offset += len(data)
-        offset = end
+def _placed(parts: list[_Part]) -> Iterator[tuple[int, Array]]:
+    """The bytes of the parts, in pieces of one size, each with its offset."""
+    for part in parts:
+        chunks = (np.frombuffer(chunk, np.uint8) for chunk in part.chunks)
+        for number, piece in enumerate(recut(chunks, even_sizes(part.size, _THREAD_PIECE))):
+            yield part.start + number * _THREAD_PIECE, piece
 
 
 class _Pieces:
     """Copies what it is given into pieces of one size, and checksums the copies while they are in cache."""
 
     def __init__(self, total: int, size: int, scratch: Array | None) -> None:
-        self.offset = self.crc = 0
+        self.offset = 0
         self._total = total
         self._size = size
         self._scratch = scratch
 
-    def add(self, chunk: Any) -> Iterator[memoryview]:
+    def add(self, chunk: Any, crcs: PieceCrcs | None = None) -> Iterator[memoryview]:
         """Yields each piece that `chunk` completes."""
         rest = np.frombuffer(chunk, np.uint8)
         while len(rest):
@@ -141,7 +150,8 @@ class _Pieces:
             copy = self._piece[used : used + len(rest)]
             copy[:] = rest[: len(copy)]
             rest = rest[len(copy) :]
-            self.crc = crc32(copy, self.crc)
+            if crcs is not None:
+                crcs.add(copy)
             self.offset = self.offset + len(copy)
             if used + len(copy) == len(self._piece):
                 yield self._piece.data

@@ -1,7 +1,7 @@
 """Where the fields of a frame lie. The schema and the core's `frames.pyx` state the same layout.
 
 After its header, a frame is a row of parts: the value with the blob table, then each blob. Every part is
-followed by a tail: its CRC and padding. The last tail ends with the closing CRC. The header, the first
+followed by a tail: its CRCs and padding. The last tail ends with the closing CRC. The header, the first
 part and its tail are the frame's head. Offsets here count from the frame's start.
 """
 
@@ -14,14 +14,25 @@ from zlib_ng.zlib_ng import crc32
 
 from .._format import faults, frames
 from .._format.errors import DecodeError
-from .._format.frames import ALIGNMENT, HEADER_SIZE, INDEX, MAGIC, RECORD, UNCOMPRESSED, VERSION, ZSTD
+from .._format.frames import (
+    ALIGNMENT,
+    CHECKED_PIECE,
+    COMPRESSED_VALUE,
+    HEADER_SIZE,
+    INDEX,
+    MAGIC,
+    RECORD,
+    UNCOMPRESSED,
+    VERSION,
+    ZSTD,
+)
+from .checksums import CRC, crc_of_all, first_difference
 
 _FIELDS = struct.Struct("<4sBBHQQI")
-_CRC = struct.Struct("<I")
 _OFFSET = struct.Struct("<Q")
 _BLOB_ENTRY = struct.Struct("<BQQ")
 
-INDEX_ENDING = _OFFSET.size + _CRC.size
+INDEX_ENDING = _OFFSET.size + CRC.size
 """The size of an index's last two fields: the offset at which it was written, and the closing CRC."""
 
 BlobEntry = tuple[int, int, int]
@@ -33,14 +44,30 @@ class Header(NamedTuple):
     frame_size: int
     value_size: int
     blob_count: int
+    version: int = VERSION
+    flags: int = 0
+
+    @property
+    def is_compressed(self) -> bool:
+        """Whether the value is."""
+        return self.kind == RECORD and bool(self.flags & COMPRESSED_VALUE)
+
+    @property
+    def ending_size(self) -> int:
+        """The size of the fields that close the frame, if they lie in its head."""
+        if self.kind == INDEX:
+            return INDEX_ENDING + CRC.size * (self.version > 1)
+        return 0 if self.blob_count else CRC.size
 
     @property
     def head_size(self) -> int:
-        return _head_size(self.kind, self.value_size, self.blob_count)
+        used = HEADER_SIZE + self.value_size + self.blob_count * _BLOB_ENTRY.size + CRC.size
+        return aligned(used + self.ending_size)
 
     def pack(self) -> bytes:
-        fields = _FIELDS.pack(MAGIC, VERSION, self.kind, 0, *self[1:])
-        return fields + _CRC.pack(crc32(fields))
+        sizes = self.frame_size, self.value_size, self.blob_count
+        fields = _FIELDS.pack(MAGIC, self.version, self.kind, self.flags, *sizes)
+        return fields + CRC.pack(crc32(fields))
 
 
 class Blob(NamedTuple):
@@ -50,41 +77,50 @@ class Blob(NamedTuple):
     offset: int
     size: int  # with its tail
     is_last: bool
+    in_pieces: bool  # in version 1 it is not, for checksums and for zstd alike
 
-    def check_tail(self, tail: bytes, crc: int | None) -> None:
-        """Check what follows the stored bytes, whose checksum is `crc` unless they went unread."""
-        if crc is not None and _CRC.pack(crc) != tail[: _CRC.size]:
-            raise frames.bad_checksum(self.offset, "the tensor's data")
-        if any(tail[_CRC.size : -_CRC.size if self.is_last else None]):
-            raise faults.bad_padding(self.offset + self.stored_size + _CRC.size)
+    @property
+    def crcs_size(self) -> int:
+        return _crcs_size(self.stored_size, self.in_pieces)
+
+    def crc_fields(self, crcs: bytes) -> bytes:
+        """What its tail starts with, given the `piece_crcs` of its stored bytes."""
+        return crcs if self.in_pieces and crcs else crc_of_all(crcs, self.stored_size)
+
+    def check_tail(self, tail: bytes, crcs: bytes | None) -> None:
+        """Check what follows the stored bytes, whose `piece_crcs` are given unless they went unread."""
+        if crcs is not None:
+            self.check_pieces(0, self.crc_fields(crcs), tail[: self.crcs_size])
+        if any(tail[self.crcs_size : -CRC.size if self.is_last else None]):
+            raise faults.bad_padding(self.offset + self.stored_size + self.crcs_size)
+
+    def check_pieces(self, start: int, found: bytes, stored: bytes) -> None:
+        """Compare the CRCs of the pieces from `start` on."""
+        if found != stored:
+            raise frames.bad_checksum(self.offset + start + first_difference(found, stored), "the data")
 
 
 def aligned(size: int) -> int:
     return -(-size // ALIGNMENT) * ALIGNMENT
 
 
-def lay_out(kind: int, value_size: int, entries: Sequence[BlobEntry] = ()) -> tuple[Header, list[Blob]]:
+def lay_out(
+    kind: int, value_size: int, entries: Sequence[BlobEntry] = (), version: int = VERSION, flags: int = 0
+) -> tuple[Header, list[Blob]]:
     """The header of a frame with these contents, and the places of its blobs."""
-    offset = _head_size(kind, value_size, len(entries))
+    offset = Header(kind, 0, value_size, len(entries), version).head_size
+    in_pieces = version > 1
     blobs = []
     for number, (codec, stored_size, raw_size) in enumerate(entries, 1):
         is_last = number == len(entries)
-        size = aligned(stored_size + _CRC.size * (1 + is_last))
-        blobs.append(Blob(codec, stored_size, raw_size, offset, size, is_last))
+        size = aligned(stored_size + _crcs_size(stored_size, in_pieces) + CRC.size * is_last)
+        blobs.append(Blob(codec, stored_size, raw_size, offset, size, is_last, in_pieces))
         offset += size
-    return Header(kind, offset, value_size, len(entries)), blobs
+    return Header(kind, offset, value_size, len(entries), version, flags), blobs
 
 
-def _head_size(kind: int, value_size: int, blob_count: int) -> int:
-    used = HEADER_SIZE + value_size + blob_count * _BLOB_ENTRY.size + _CRC.size
-    return aligned(used + _ending_size(kind, blob_count))
-
-
-def _ending_size(kind: int, blob_count: int) -> int:
-    """The size of the fields that close a frame, if they lie in its head."""
-    if blob_count:
-        return 0
-    return INDEX_ENDING if kind == INDEX else _CRC.size
+def _crcs_size(stored_size: int, in_pieces: bool) -> int:
+    return CRC.size * (frames.count_of_pieces(stored_size, CHECKED_PIECE) if in_pieces else 1)
 
 
 def blob_table(blobs: Sequence[Blob]) -> bytes:
@@ -92,21 +128,28 @@ def blob_table(blobs: Sequence[Blob]) -> bytes:
 
 
 class Tails:
-    """Makes the tails of one frame's parts, in order."""
+    """Makes the tails of one frame's parts, in order. `index_fields` precede an index's closing CRC."""
 
-    def __init__(self, header: Header, written_at: int = 0) -> None:
+    def __init__(self, header: Header, index_fields: bytes = b"") -> None:
         self._header = header
         self._closing = crc32(header.pack()[_FIELDS.size :])
-        self._offset_field = _OFFSET.pack(written_at) if header.kind == INDEX else b""
+        self._index_fields = index_fields
 
-    def following(self, crc: int, start: int, end: int) -> bytes:
-        """The tail from `start` to `end`, for a part whose checksum is `crc`."""
-        field = _CRC.pack(crc)
+    def following(self, crcs: bytes, start: int, end: int) -> bytes:
+        """The tail from `start` to `end`, for a part with those CRC fields."""
         ending = b""
-        self._closing = crc32(field, self._closing)
+        self._closing = crc32(crcs, self._closing)
         if end == self._header.frame_size:
-            ending = self._offset_field + _CRC.pack(crc32(self._offset_field, self._closing))
-        return field.ljust(end - start - len(ending), b"\0") + ending
+            ending = self._index_fields + CRC.pack(crc32(self._index_fields, self._closing))
+        return crcs.ljust(end - start - len(ending), b"\0") + ending
+
+
+def frame_around(kind: int, value: bytes, index_fields: bytes = b"") -> bytes:
+    """A frame that has no blobs."""
+    header, _ = lay_out(kind, len(value))
+    tails = Tails(header, index_fields)
+    tail = tails.following(CRC.pack(crc32(value)), HEADER_SIZE + len(value), header.frame_size)
+    return b"".join((header.pack(), value, tail))
 
 
 @functools.lru_cache(maxsize=1024)  # the records of a dataset repeat a few sizes
@@ -116,16 +159,18 @@ def parse_header(data: bytes) -> Header:
         raise frames.bad_magic(0, data)
     if len(data) < HEADER_SIZE:
         raise faults.truncated(0, "a frame header", HEADER_SIZE, len(data))
-    if _CRC.pack(crc32(data[: _FIELDS.size])) != data[_FIELDS.size :]:
+    if CRC.pack(crc32(data[: _FIELDS.size])) != data[_FIELDS.size :]:
         raise frames.bad_checksum(0, "the header")
-    _, version, kind, reserved, *sizes = _FIELDS.unpack_from(data)
-    if version != VERSION:
+    _, version, kind, flags, frame_size, value_size, blob_count = _FIELDS.unpack_from(data)
+    if not 1 <= version <= VERSION:
         raise frames.bad_version(4, version)
-    if kind not in (RECORD, INDEX):
+    if not frames.is_known_kind(version, kind):
         raise faults.newer(5, "frame kind", kind)
-    if reserved:
+    if flags and version == 1:
         raise frames.bad_reserved(6)
-    header = Header(kind, *sizes)
+    if unknown := frames.unknown_flags(kind, flags):
+        raise frames.bad_flags(6, unknown)
+    header = Header(kind, frame_size, value_size, blob_count, version, flags)
     rest = header.frame_size - header.head_size
     fits = rest >= header.blob_count * ALIGNMENT and kind == RECORD if header.blob_count else rest == 0
     if not fits or header.frame_size % ALIGNMENT or header.frame_size >> 63:
@@ -137,7 +182,7 @@ def is_foreign(data: bytes) -> bool:
     """Whether these bytes are no header at all, as opposed to a damaged or cut one."""
     if MAGIC.startswith(data[: len(MAGIC)]):
         return False
-    return _CRC.pack(crc32(MAGIC + data[len(MAGIC) : _FIELDS.size])) != data[_FIELDS.size : HEADER_SIZE]
+    return CRC.pack(crc32(MAGIC + data[len(MAGIC) : _FIELDS.size])) != data[_FIELDS.size : HEADER_SIZE]
 
 
 def written_at(index: Any) -> int:
@@ -153,30 +198,31 @@ class FrameHead:
         self.data = memoryview(data)
         table_at = HEADER_SIZE + header.value_size
         crc_at = table_at + header.blob_count * _BLOB_ENTRY.size
-        padding_at = crc_at + _CRC.size
-        ending_at = len(data) - _ending_size(header.kind, header.blob_count)
+        padding_at = crc_at + CRC.size
+        ending_at = len(data) - header.ending_size
         self.value = self.data[HEADER_SIZE:table_at]
         self._value_crc = bytes(self.data[crc_at:padding_at])
-        if _CRC.pack(crc32(self.data[HEADER_SIZE:crc_at])) != self._value_crc:
+        if CRC.pack(crc32(self.data[HEADER_SIZE:crc_at])) != self._value_crc:
             raise frames.bad_checksum(HEADER_SIZE, "the value")
         if any(self.data[padding_at:ending_at]):
             raise faults.bad_padding(padding_at)
         entries = list(_read_table(self.data[table_at:crc_at], table_at))
-        expected, self.blobs = lay_out(header.kind, header.value_size, entries)
+        expected, self.blobs = lay_out(header.kind, header.value_size, entries, header.version, header.flags)
         if expected != header:
             raise frames.bad_frame_size(8, header.frame_size)
         if not self.blobs:
-            self._check_closing(bytes(self.data[ending_at : -_CRC.size]), self.data)
+            self._check_closing(bytes(self.data[ending_at : -CRC.size]), self.data)
 
     def check_tails(self, tails: Sequence[bytes]) -> None:
         """Check the closing checksum against the tails of all the blobs."""
         if tails:
-            self._check_closing(b"".join(tail[: _CRC.size] for tail in tails), tails[-1])
+            crcs = (tail[: blob.crcs_size] for blob, tail in zip(self.blobs, tails, strict=True))
+            self._check_closing(b"".join(crcs), tails[-1])
 
     def _check_closing(self, later_fields: bytes, ending: Any) -> None:
         fields = bytes(self.data[_FIELDS.size : HEADER_SIZE]) + self._value_crc + later_fields
-        if _CRC.pack(crc32(fields)) != ending[-_CRC.size :]:
-            raise frames.bad_checksum(self.header.frame_size - _CRC.size, "the frame")
+        if CRC.pack(crc32(fields)) != ending[-CRC.size :]:
+            raise frames.bad_checksum(self.header.frame_size - CRC.size, "the frame")
 
 
 def _read_table(table: memoryview, table_at: int) -> Iterator[BlobEntry]:

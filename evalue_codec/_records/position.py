@@ -4,37 +4,37 @@ import contextlib
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from zlib_ng.zlib_ng import crc32
 
 from .._format.errors import DecodeError
-from .._format.frames import HEADER_SIZE, INDEX, RECORD
+from .._format.frames import HEADER_SIZE, INDEX, METADATA, RECORD
+from .checksums import bound
 from .frame import Frame, Place
-from .index import listed_sizes, no_sizes
+from .index import entry_for, listed_entries, no_sizes, other_frames, stated_binding
+from .metadata import check_metadata
 from .small_frames import Run
 
 
 class Position:
-    """Counts bytes and records, and holds each index to the records before it.
+    """Counts bytes and records, and holds each index to the frames before it.
 
-    A channel has no indexes, so with `has_indexes=False` no sizes pile up.
+    A channel has no indexes, so with `has_indexes=False` no entries pile up.
     """
 
     def __init__(self, *, has_indexes: bool = True) -> None:
         self.offset = self.records = 0
-        self.unlisted = no_sizes()  # of the records since the last index
+        self.unlisted = no_sizes()  # the entries of the frames since the last index
+        self.binding = 0  # of those frames
         self.finished = False  # whether the last frame was an index
         self.has_indexes = has_indexes
 
     def place(self, kind: int = RECORD) -> Place:
         """The place of the frame that starts here."""
-        return Place(self.offset, self.records, self.has_indexes and kind == INDEX)
+        return Place(self.offset, self.records, kind if self.has_indexes else RECORD)
 
-    def pass_records(self, sizes: Sequence[int], total: int | None = None) -> None:
-        if sizes:
-            self.offset = self.offset + (total or sum(sizes))
-            self.records = self.records + len(sizes)
-            self.finished = False
-            if self.has_indexes:
-                self.unlisted.extend(sizes)
+    def pass_record(self, size: int, closing: bytes) -> None:
+        self._pass_records([size], size)
+        self.binding = crc32(closing, self.binding)
 
     @contextlib.contextmanager
     def passing(self, run: Run) -> Iterator[None]:
@@ -42,19 +42,49 @@ class Position:
         try:
             yield
         except DecodeError as error:
-            self.pass_records(run.sizes, run.at)
+            self._pass_run(run)
             self.place().locate(error)
             raise
-        self.pass_records(run.sizes, run.at)
+        self._pass_run(run)
 
-    def pass_index(self, index: Frame, *, compare: bool = True) -> None:
-        """Go past an index, and then raise if it is damaged or lists other records than were passed."""
+    def pass_other(self, frame: Frame) -> None:
+        """Go past a frame that is no record, and then raise if anything is wrong with it."""
+        if frame.header.kind == INDEX:
+            self.pass_index(frame)
+            return
+        self.offset += frame.header.frame_size
+        self.finished = False
+        self.unlisted.append(entry_for(frame.header.kind, frame.header.frame_size))
+        self.binding = crc32(frame.closing, self.binding)
+        if frame.header.kind == METADATA:
+            check_metadata(frame)
+        with frame.place:
+            frame.head  # noqa: B018 - reading it verifies it
+
+    def pass_index(self, index: Frame, *, compare: bool = True, compare_binding: bool = True) -> None:
+        """Go past an index, and then raise if it is damaged or lists other frames than were passed."""
         found = self.unlisted
+        binding = self.binding
         self.unlisted = no_sizes()
+        self.binding = 0
         self.finished = True
         self.offset += index.header.frame_size
         with index.place:
-            listed = listed_sizes(index.head)
+            listed = listed_entries(index.head)
             if compare and not np.array_equal(listed, found):
-                reason = f"it lists {len(listed)} records, which are not the {len(found)} before it"
+                reason = f"it lists {len(listed)} frames, which are not the {len(found)} before it"
                 raise DecodeError(reason, HEADER_SIZE)
+            if compare and compare_binding and stated_binding(index.head) not in (None, binding):
+                raise other_frames()
+
+    def _pass_run(self, run: Run) -> None:
+        if run.sizes:
+            self._pass_records(run.sizes, run.at)
+            self.binding = bound(self.binding, run.binding, len(run.sizes))
+
+    def _pass_records(self, sizes: Sequence[int], total: int) -> None:
+        self.offset = self.offset + total
+        self.records = self.records + len(sizes)
+        self.finished = False
+        if self.has_indexes:
+            self.unlisted.extend(sizes)

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from .._codec.registry import Registry
-from .._format.layout import TensorSpec
+from .._format.layout import BlobSpec
 from .._format.limits import NO_LIMITS
+from .._format.tensor_bytes import StoredBytes
 from .decoder import plain_decoder
 from .encoder import RecordEncoder
 
@@ -17,10 +18,13 @@ def as_loaded(value: Any, registry: Registry | None = None, *, copy: bool = Fals
     """Large tensors are views of the originals, unless `copy` is set. Registered types become `Named`."""
     data, tensors = RecordEncoder(registry=registry).split(value)
 
-    def fetch(number: int, spec: TensorSpec, literal: bool) -> Any:
-        array = tensors[number].array()
+    def fetch(number: int, spec: BlobSpec, literal: bool) -> Any:
+        stored = tensors[number]
+        if isinstance(stored, StoredBytes):
+            return stored.data
+        array = stored.array()
         if not copy:
             return array
-        return np.array(array, order="K" if spec.order else "C")
+        return np.array(array, order="K" if stored.spec.order else "C")
 
     return _DECODER.decode_split(data, [tensor.nbytes for tensor in tensors], fetch)

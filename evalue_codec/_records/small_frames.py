@@ -5,7 +5,7 @@ from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from .._codec.engine import ENGINE, encode
-from .._format.engine import Lower
+from .._format.engine import Encode, Lower
 from .._format.tensor_bytes import StoredTensor
 
 __all__ = [
@@ -23,7 +23,7 @@ Split: TypeAlias = tuple[bytes, list[StoredTensor]]
 """The bytes of a value, and the large tensors that they refer to as blobs."""
 
 
-def split(value: Any, lower: Lower) -> Split:
+def split(value: Any, lower: Lower, encode: Encode = encode) -> Split:
     table: dict[Hashable, tuple[int, StoredTensor]] = {}  # holding each tensor keeps its address its own
     data = encode(value, lower, lambda tensor: table.setdefault(tensor.identity(), (len(table), tensor))[0])
     tensors = [tensor for _, tensor in table.values()]
@@ -42,6 +42,7 @@ else:
             self.used = 0
             self.room = 0
             self.sizes = []
+            self.binding = 0
 
         def offer(self, frame: bytes) -> bool:
             return False
@@ -49,6 +50,7 @@ else:
     class Run(tuple):
         at = 0
         sizes = ()
+        binding = 0
 
         def __new__(cls, *arguments: Any) -> "Run":
             return super().__new__(cls)
@@ -64,7 +66,9 @@ else:
         def all(self) -> list[Any]:
             return [self[number] for number in range(len(self._starts))]
 
-    def encode_record(lower: Lower, most_blob_bytes: int, value: Any, backlog: Any = None) -> Split:
+    def encode_record(
+        lower: Lower, most_blob_bytes: int, compress: Any, value: Any, backlog: Any = None
+    ) -> Split:
         return split(value, lower)
 
     def decode_record(*arguments: Any) -> None:

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 
 import numpy as np
-from zlib_ng.zlib_ng import crc32
 
 from .._format import faults, frames
 from .._format.dtypes import Array
 from .._format.errors import DecodeError, LimitError
-from .._format.frames import ALIGNMENT, HEADER_SIZE, RECORD, SMALL_FRAME
+from .._format.frames import ALIGNMENT, CHECKED_PIECE, HEADER_SIZE, METADATA, RECORD, SMALL_FRAME
 from .._format.limits import Limits
 from .._format.tensor_bytes import PIECE_SIZE
+from .checksums import CRC, piece_crcs
 from .frame import BlobBytes, Frame, Place
 from .layout import Blob, FrameHead, Header, is_foreign, parse_header
 from .position import Position
@@ -26,6 +26,7 @@ class Splitter:
     def __init__(self, limits: Limits, position: Position) -> None:
         self._limits = limits
         self.position = position
+        self.metadata: list[Frame] = []  # the frames of it that have been passed
         self._arrival = _Arrival(position.offset)
 
     def next_step(self, total: int) -> memoryview | Frame:
@@ -37,11 +38,15 @@ class Splitter:
         step = self._step(self._arrival, total - self._arrival.start)
         if not isinstance(step, Frame) or step.header.kind == RECORD:
             return step
-        self.position.pass_index(step)
+        if step.header.kind == METADATA:
+            self.metadata.append(step)
+        self.position.pass_other(step)
         return self.next_step(total)
 
     def drop(self, frame: Frame) -> None:
-        self.position.pass_records([frame.header.frame_size])
+        self.position.pass_record(
+            frame.header.frame_size, frame.closing if self.position.has_indexes else b""
+        )
         if frame.data is None:
             self.free_memory()
 
@@ -95,7 +100,7 @@ class _Arrival:
     header: Header | None = None
     data: memoryview | None = None  # all of a small frame, or the head of a large one
     head: FrameHead | None = None
-    _filling: tuple[Blob, Array, int, int] | None = None  # a blob, its memory, the bytes checked, their CRC
+    _filling: tuple[Blob, Array, bytearray] | None = None  # a blob, its memory, its whole pieces' CRCs
 
     def __init__(self, start: int) -> None:
         self.start = start
@@ -118,13 +123,13 @@ class _Arrival:
     def _blob_step(self, blob: Blob, received: int) -> memoryview:
         """Say where a blob's next bytes go. Each piece is checksummed while it is in cache."""
         if self._filling is None or self._filling[0] is not blob:
-            self._filling = blob, _reserve(blob.size), 0, 0
-        _, array, checked, crc = self._filling
+            self._filling = blob, _reserve(blob.size), bytearray()
+        _, array, crcs = self._filling
         have = received - blob.offset
-        crc = crc32(array.data[checked : min(have, blob.stored_size)], crc)
-        self._filling = blob, array, have, crc
+        end = blob.stored_size if have >= blob.stored_size else have - have % CHECKED_PIECE
+        crcs += piece_crcs(array.data[len(crcs) // CRC.size * CHECKED_PIECE : end])
         if have == blob.size:
-            self.blobs[blob] = BlobBytes(blob, array, crc)
+            self.blobs[blob] = BlobBytes(blob, array, bytes(crcs))
         return array.data[have : have + PIECE_SIZE]
 
 
@@ -135,6 +140,11 @@ class _ReceivedFrame(Frame):
         super().__init__(header, place)
         self._head = arrival.head
         self._blobs = arrival.blobs
+
+    @property
+    def closing(self) -> bytes:
+        last = self._blobs[self.head.blobs[-1]].data if self._blobs else self.head.data
+        return bytes(last[-CRC.size :])
 
     def read_blobs(self, blobs: Sequence[Blob]) -> list[BlobBytes]:
         return [self._blobs[blob] for blob in blobs]

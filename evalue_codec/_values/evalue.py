@@ -5,9 +5,8 @@ from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 
-from .._codec.codec import dumps
 from .._codec.decoding import Framework, decoding_for
-from .._codec.engine import decode
+from .._codec.engine import decode, encode
 from .._codec.lowering import lowerer
 from .._codec.registry import Registry
 from .._format import faults
@@ -154,7 +153,7 @@ class EValue(Lowerable):
 
     def to_bytes(self, *, registry: Registry | None = None) -> bytes:
         """The same as `dumps(self)`. For Android's bytes, use `executorch.dumps`."""
-        return dumps(self, registry=registry)
+        return encode(self, lowerer(registry))
 
     @classmethod
     def from_bytes(

@@ -8,11 +8,11 @@ from .._format.dtypes import Array
 from .._format.engine import under
 from .._format.errors import DecodeError
 from .._format.frames import ALIGNMENT, ENVELOPE, WORTH_TWO_CORES, too_large
-from .._format.layout import TensorSpec
+from .._format.layout import BlobSpec
 from .._format.named import Named
 from .._format.tensor_bytes import StoredTensor
 from .._helpers.threads import on_two_cores, spare_threads
-from .._records.blobs import as_tensor
+from .._records.blobs import from_blob
 from .._records.decoder import RecordDecoder, plain_decoder
 from .._records.encoder import RecordEncoder
 from .._records.layout import aligned
@@ -71,9 +71,9 @@ def unshare(envelope: Any, descriptor: int, maps: Maps | None, decoder: RecordDe
     """Decode a message whose tensors are in a segment. Without `maps`, they are copied out."""
     data, sizes, offsets = _open_envelope(envelope, decoder)
 
-    def fetch(index: int, spec: TensorSpec, literal: bool) -> Any:
+    def fetch(index: int, spec: BlobSpec, literal: bool) -> Any:
         raw = copy[offsets[index] : offsets[index] + sizes[index]]
-        return as_tensor(raw, spec, None if literal else decoder.wrap)
+        return from_blob(raw, spec, None if literal else decoder.wrap)
 
     if descriptor != DROPPED:
         status = check_segment(descriptor, offsets[-1])

@@ -7,14 +7,17 @@ together cost so many that 64 levels would exhaust the stack.
 from typing import Any
 
 import numpy as np
+from construct import Struct
 
 from .._format import faults
 from .._format.dtypes import DTYPES, INT_LIST_CODES, int_list_code, numpy_dtype
-from .._format.engine import Tagged
+from .._format.engine import BLOB_THRESHOLD, Tagged
 from .._format.errors import DecodeError, EncodeError, default_offset, leave_item, leave_named
+from .._format.layout import BytesSpec
 from .._format.limits import MAX_DEPTH
 from .._format.named import Named
-from .._format.tags import Tag
+from .._format.tags import BYTES_IN_BLOB, Tag
+from .._format.tensor_bytes import StoredBytes
 from .choices import choose_tag
 from .primitives import U8, Checked, Construct, Field, Uvar
 
@@ -26,19 +29,42 @@ class OneOf(Construct):
 
     def __init__(self) -> None:
         super().__init__()
-        self.payloads: dict[Tag, Any] = {}
-        self.tag = "tag" / Checked(U8, lambda tag, _: tag in self.payloads, faults.unknown_tag)
+        self.payloads: dict[int, Any] = {}
+        self.tag = "tag" / U8
 
     def _parse(self, stream: Any, context: Any, path: str) -> Any:
-        tag = Tag(self.tag._parse(stream, context, path))
+        tag = self.tag._parse(stream, context, path)
+        if tag not in self.payloads or (tag == BYTES_IN_BLOB and stream.get_blob is None):
+            raise faults.unknown_tag(stream.at - 1, tag)
         keep_tag = stream.keep_tags and Tag.BOOL_LIST <= tag <= Tag.DICT_INT_KEY
         value = self.payloads[tag]._parse(stream, context, path)
-        return Tagged(tag, value) if keep_tag else value
+        return Tagged(Tag(tag), value) if keep_tag else value
 
     def _build(self, obj: Any, stream: Any, context: Any, path: str) -> Any:
         tag, payload = choose_tag(obj, stream.lower)
-        self.tag._build(tag, stream, context, path)
-        self.payloads[tag]._build(payload, stream, context, path)
+        is_for_a_blob = tag is Tag.BYTES and stream.add_blob is not None and len(payload) >= BLOB_THRESHOLD
+        code = BYTES_IN_BLOB if is_for_a_blob else tag
+        self.tag._build(code, stream, context, path)
+        self.payloads[code]._build(payload, stream, context, path)
+
+
+class BytesInBlob(Construct):
+    """A count of bytes, then the number of the blob that holds them."""
+
+    fields = Struct("length" / Uvar, "blob" / Uvar)
+
+    def _parse(self, stream: Any, context: Any, path: str) -> Any:
+        offset = stream.at
+        found = self.fields._parse(stream, context, path)
+        try:
+            return stream.get_blob(found.blob, BytesSpec(found.length), stream.literal)
+        except DecodeError as error:
+            default_offset(error, offset)
+            raise
+
+    def _build(self, obj: Any, stream: Any, context: Any, path: str) -> Any:
+        reference = {"length": len(obj), "blob": stream.add_blob(StoredBytes(obj))}
+        self.fields._build(reference, stream, context, path)
 
 
 class Nested(Construct):

@@ -1,14 +1,27 @@
-"""A frame: one record or one index, with its blobs and checksums."""
+"""A frame: a record, an index or metadata, with its blobs and checksums."""
 
 import struct
 import zlib
 from typing import Any
 
-from construct import Array, If, Struct, this
+from construct import Array, If, IfThenElse, Struct, this
 
 from .._format import faults, frames
-from .._format.frames import ALIGNMENT, INDEX, MAGIC, RECORD, UNCOMPRESSED, VERSION, ZSTD
-from .primitives import U8, U16, U32, U64, Checked, Construct, Number, Octets, Padding
+from .._format.frames import (
+    ALIGNMENT,
+    CHECKED_PIECE,
+    COMPRESSED_VALUE,
+    FIRST_SKIPPABLE,
+    INDEX,
+    MAGIC,
+    RECORD,
+    UNCOMPRESSED,
+    VERSION,
+    ZSTD,
+    ZSTD_PIECE,
+    count_of_pieces,
+)
+from .primitives import U8, U16, U32, U64, Checked, Construct, Field, Number, Octets, Padding
 from .streams import Cursor
 
 
@@ -50,13 +63,69 @@ class Rule(Construct):
         return None
 
 
-def stored_size(blob: Any) -> int:
-    return int(blob._.table[blob._index].stored_size)
+class BlobCrcs(Field):
+    """A CRC-32 for each piece of the stored bytes that precede it. Computed when building."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.flagbuildnone = True
+
+    def read(self, cursor: Any, context: Any, label: str) -> bytes:
+        size = entry_of(context).stored_size
+        return bytes(cursor.take(4 * count_of_pieces(size, self._piece_size(size, context)), label))
+
+    def _parse(self, stream: Any, context: Any, path: str) -> Any:
+        start = stream.at
+        crcs = super()._parse(stream, context, path)
+        if crcs != self._of(
+            stream.data[start - entry_of(context).stored_size : start], context, stream.crc32
+        ):
+            raise frames.bad_checksum(start, "a blob")
+        return crcs
+
+    def _build(self, obj: Any, stream: Any, context: Any, path: str) -> Any:
+        crcs = self._of(context.blob_data, context, zlib.crc32)
+        stream.write(crcs)
+        return crcs
+
+    def _of(self, stored: Any, blob: Any, crc32: Any) -> bytes:
+        size = self._piece_size(len(stored), blob)
+        starts = range(0, len(stored) or 1, size)
+        return b"".join(U32.build(crc32(stored[at : at + size])) for at in starts)
+
+    def _piece_size(self, stored_size: int, blob: Any) -> int:
+        """In version 1, all of a blob is one piece."""
+        return CHECKED_PIECE if blob._.version > 1 else stored_size or 1
 
 
-def other_checksums(_: Any, frame: Any) -> bytes:
-    crcs = [frame.header_crc, frame.value_crc, *(blob.blob_crc for blob in frame.blobs)]
-    return struct.pack(f"<{len(crcs)}I", *crcs) + (U64.build(frame.offset) if frame.kind == INDEX else b"")
+def entry_of(blob: Any) -> Any:
+    return blob._.table[blob._index]
+
+
+def zstd_pieces(blob: Any) -> int:
+    """The entries of a piece table. One that is being built is a part of the blob's data."""
+    entry = entry_of(blob)
+    has_table = blob._parsing and blob._.version > 1 and entry.codec == ZSTD
+    count = count_of_pieces(entry.raw_size, ZSTD_PIECE)
+    return count if has_table and count * PIECE_ENTRY_SIZE <= entry.stored_size else 0
+
+
+def data_size(blob: Any) -> int:
+    return int(entry_of(blob).stored_size - PIECE_ENTRY_SIZE * zstd_pieces(blob))
+
+
+def has_binding(frame: Any) -> bool:
+    return bool(frame.kind == INDEX and frame.version > 1)
+
+
+def ending_size(frame: Any) -> int:
+    return 4 * has_binding(frame) + 8 * int(frame.kind == INDEX) + 4
+
+
+def other_checksums(so_far: Any, frame: Any) -> bytes:
+    index_fields = bytes(so_far[len(so_far) - (ending_size(frame) - 4) :])
+    blob_crcs = b"".join(blob.blob_crcs for blob in frame.blobs)
+    return struct.pack("<2I", frame.header_crc, frame.value_crc) + blob_crcs + index_fields
 
 
 BlobEntry = Struct(
@@ -66,10 +135,24 @@ BlobEntry = Struct(
     "raw_size" / U64,
 )
 
+PIECE_ENTRY_SIZE = 5
+PieceEntry = Struct("piece_size" / U32, "planes" / U8)
+
 Blob = Struct(
     "padding" / Padding(ALIGNMENT),
-    "blob_data" / Octets(stored_size),
-    "blob_crc" / Crc32("a blob", lambda _, blob: blob.blob_data),
+    "pieces" / If(zstd_pieces, Array(zstd_pieces, PieceEntry)),
+    "blob_data" / Octets(data_size),
+    "blob_crcs" / BlobCrcs(),
+)
+
+Contents = IfThenElse(
+    this.kind >= FIRST_SKIPPABLE,
+    "skipped" / Octets(this.value_size),
+    IfThenElse(
+        lambda this: this.frame_flags & COMPRESSED_VALUE,
+        "compressed_value" / Octets(this.value_size),
+        Octets(this.value_size),
+    ),
 )
 
 Frame = Struct(
@@ -77,19 +160,31 @@ Frame = Struct(
     / Checked(Octets(4), lambda magic, _: magic == MAGIC, lambda at, m: frames.bad_magic(at, bytes(m))),
     "version" / U8,
     "kind" / U8,
-    "reserved" / U16,
+    "frame_flags" / U16,
     "frame_size" / U64,
     "value_size" / U64,
     "blob_count" / U32,
     "header_crc" / Crc32("the header", lambda so_far, _: so_far),
-    Rule(this.version == VERSION, lambda this: frames.bad_version(4, this.version)),
-    Rule(lambda this: this.kind in (RECORD, INDEX), lambda this: faults.newer(5, "frame kind", this.kind)),
-    Rule(this.reserved == 0, lambda _: frames.bad_reserved(6)),
-    "value" / Octets(this.value_size),
+    Rule(lambda this: 1 <= this.version <= VERSION, lambda this: frames.bad_version(4, this.version)),
+    Rule(
+        lambda this: frames.is_known_kind(this.version, this.kind),
+        lambda this: faults.newer(5, "frame kind", this.kind),
+    ),
+    Rule(lambda this: this.version > 1 or not this.frame_flags, lambda _: frames.bad_reserved(6)),
+    Rule(
+        lambda this: not frames.unknown_flags(this.kind, this.frame_flags),
+        lambda this: frames.bad_flags(6, frames.unknown_flags(this.kind, this.frame_flags)),
+    ),
+    Rule(
+        lambda this: this.kind == RECORD or not this.blob_count,
+        lambda this: frames.bad_frame_size(8, this.frame_size),
+    ),
+    "value" / Contents,
     "table" / Array(this.blob_count, BlobEntry),
     "value_crc" / Crc32("the value", lambda so_far, _: so_far[frames.HEADER_SIZE :]),
     "blobs" / Array(this.blob_count, Blob),
-    "padding" / Padding(ALIGNMENT, leaving=lambda this: 12 if this.kind == INDEX else 4),
+    "padding" / Padding(ALIGNMENT, leaving=ending_size),
+    "binding" / If(has_binding, U32),
     "offset" / If(this.kind == INDEX, U64),
     "closing_crc" / Crc32("the frame", other_checksums),
     Rule(

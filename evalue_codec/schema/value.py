@@ -6,8 +6,18 @@ from construct import Computed, FocusedSeq, Pass, Rebuild
 
 from .._format.dtypes import CODES
 from .._format.engine import AddBlob, Decoding, GetBlob, Lower
-from .._format.tags import Tag
-from .containers import Entries, IntListDType, Items, NameAndValue, Nested, OneOf, Packed, narrowest_dtype
+from .._format.tags import BYTES_IN_BLOB, Tag
+from .containers import (
+    BytesInBlob,
+    Entries,
+    IntListDType,
+    Items,
+    NameAndValue,
+    Nested,
+    OneOf,
+    Packed,
+    narrowest_dtype,
+)
 from .primitives import Binary64, Bool, Int64, Sized, Utf8, Uvar
 from .streams import ValueCursor, ValueSink
 from .tensor import Tensor
@@ -38,6 +48,7 @@ Value.payloads = {
     Tag.DICT_INT_KEY: Nested(Entries("key" / Int64, Value, limited=True)),
     Tag.BYTES: Sized(length=Uvar),
     Tag.NAMED: Nested(NameAndValue(Text, Value)),
+    BYTES_IN_BLOB: BytesInBlob(),
 }
 
 

@@ -1,16 +1,18 @@
-"""`dumps` and `loads`, over either engine."""
+"""`dumps` and `loads`, over either engine. What frames need is imported only once one is met."""
 
 import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar, overload
 
+from .._codec import engine
+from .._codec.decoding import Framework, decoding_for
+from .._codec.lowering import lowerer
+from .._codec.registry import Registry
 from .._format.engine import Decode, Encode
+from .._format.frames import MAGIC
 from .._format.limits import Limits
+from .._format.tensor_bytes import StoredTensor
 from .._helpers.public import public
-from . import engine
-from .decoding import Framework, decoding_for
-from .lowering import lowerer
-from .registry import Registry
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
@@ -21,11 +23,13 @@ class Codec:
         self._encode = encode
         self._decode = decode
 
-    def dumps(self, value: Any, *, registry: Registry | None = None) -> bytes:
-        """Encode one bare value as bytes. They have no checksum; `save` adds those.
+    def dumps(self, value: Any, *, checksum: bool = False, registry: Registry | None = None) -> bytes:
+        """Encode one value as bytes.
 
         Args:
             value: Tensors, scalars, text and containers of those, nested in any way.
+            checksum: Put it in a frame with checksums, which `loads` verifies: for queues and caches.
+                Without, it is a bare value, and damage to it may go unnoticed.
             registry: The registered types to use, in place of those of `register`.
 
         Raises:
@@ -34,7 +38,11 @@ class Codec:
         >>> ev.dumps("hi")
         b'\\x02\\x02hi'
         """
-        return self._encode(value, lowerer(registry))
+        if not checksum:
+            return self._encode(value, lowerer(registry))
+        from .small_frames import split
+
+        return _framed(*split(value, lowerer(registry), self._encode))
 
     @overload
     def loads(
@@ -68,15 +76,16 @@ class Codec:
         limits: Limits | None = None,
         registry: Registry | None = None,
     ) -> Any:
-        """Decode the bytes that `dumps` gave.
+        """Decode the bytes that `dumps` gave, and verify them if they have checksums.
 
         Args:
             data: Any buffer.
-            view: Let tensors share the buffer's memory where that is safe. They are copied elsewhere.
+            view: Let tensors share the buffer's memory where that is safe. They are copied elsewhere,
+                and always if there are checksums.
             type, framework, limits, registry: As for `load`.
 
         Raises:
-            DecodeError: The bytes are not a valid value; a `ValidationError` if it is not of that `type`.
+            DecodeError: The bytes are damaged or invalid; a `ValidationError` if they are not of that `type`.
 
         >>> ev.loads(ev.dumps({"ids": np.arange(3), "top_k": 5}))
         {'ids': array([0, 1, 2]), 'top_k': 5}
@@ -84,24 +93,42 @@ class Codec:
         Traceback (most recent call last):
         evalue_codec.ValidationError: [1]: expected int, found str '2'
         """
+        if _is_frame(data):
+            from .lone_frame import decode_frame
+
+            return decode_frame(
+                data, self._decode, type=type, framework=framework, limits=limits, registry=registry
+            )
         # torch would write through a read-only buffer, and jax assumes that its arrays never change.
         view = view and (framework == "numpy" or (framework == "torch" and not memoryview(data).readonly))
         return self._decode(data, decoding_for(framework, limits, registry, type), None, view)
 
 
-def _in_the_core(method: F, with_fast_path: Callable[..., Any], defaults: Any) -> F:
+def _is_frame(data: Any) -> bool:
+    view = memoryview(data)
+    flat = view.cast("B") if view.c_contiguous and view.nbytes else view.tobytes()
+    return flat[: len(MAGIC)] == MAGIC
+
+
+def _framed(data: bytes, tensors: list[StoredTensor]) -> bytes:
+    from .lone_frame import encode_frame
+
+    return encode_frame(data, tensors)
+
+
+def _in_the_core(method: F, make_fast: Callable[..., Any], *hooks: Any) -> F:
     """The core's own version of `method`, with the same help and signature."""
     parameters = inspect.signature(method).parameters.values()
     signature = inspect.Signature([parameter.replace(annotation=parameter.empty) for parameter in parameters])
     documentation = f"{method.__name__}{signature}\n--\n\n{inspect.getdoc(method)}"
-    return public(with_fast_path(method, defaults, documentation.encode()))  # type: ignore[no-any-return]
+    return public(make_fast(method, documentation.encode(), *hooks))  # type: ignore[no-any-return]
 
 
 _codec = Codec(engine.encode, engine.decode)
 dumps = _codec.dumps
 loads = _codec.loads
 if engine.ENGINE == "core":
-    from .. import _core
+    from .._core import calls
 
-    dumps = _in_the_core(dumps, _core.encode.with_fast_path, lowerer(None))
-    loads = _in_the_core(loads, _core.decode.with_fast_path, decoding_for)
+    dumps = _in_the_core(dumps, calls.fast_dumps, lowerer(None), _framed)
+    loads = _in_the_core(loads, calls.fast_loads, decoding_for)

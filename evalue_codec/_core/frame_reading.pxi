@@ -1,0 +1,181 @@
+# Record frames, verified and decoded.
+
+
+@cython.final
+@cython.no_gc
+cdef class Run:
+    """The intact, plain records that follow one another in a block."""
+
+    cdef Py_buffer view
+    cdef readonly size_t at
+    cdef tuple decoding
+    cdef bint with_blobs
+    cdef readonly array.array sizes
+    cdef readonly uint32_t binding
+
+    def __cinit__(self, block, decoding, bint with_blobs):
+        self.decoding = <tuple>decoding
+        self.with_blobs = with_blobs
+        PyObject_GetBuffer(block, &self.view, PyBUF_SIMPLE)
+
+    def __init__(self, block, decoding, with_blobs):
+        self.sizes = array.clone(no_sizes, 0, False)
+
+    def __dealloc__(self):
+        PyBuffer_Release(&self.view)
+
+    def __iter__(self):
+        return self
+
+    def __next__(self):
+        cdef size_t size = 0, at = self.at
+        value = self.read(at, self.view.len - at, &size)
+        if size == 0:
+            raise StopIteration
+        self.at = at + size
+        add_size(self.sizes, size)
+        self.binding = short_crc(<const uint8_t*>self.view.buf + self.at - CRC_SIZE, CRC_SIZE, self.binding)
+        return value
+
+    cdef inline object read(self, size_t at, size_t available, size_t* size):
+        return read_record(<const uint8_t*>self.view.buf + at, available, size, self.decoding, self.with_blobs)
+
+
+cdef object read_record(const uint8_t* data, size_t available, size_t* size, tuple decoding, bint with_blobs):
+    """The record at `data`, if its size is `size[0]` or that is 0. Sets its size, or 0 if it is left."""
+    cdef size_t listed = size[0]
+    cdef Header header
+    size[0] = 0
+    if not read_header(&header, data, available) or (listed and listed != header.frame_size):
+        return None
+    cdef Blobs blobs = new_blobs(header.blob_count) if header.blob_count else None
+    if (header.blob_count and not with_blobs) or not is_intact(&header, data, blobs):
+        return None
+    size[0] = header.frame_size
+    return read_value(&header, data, decoding, no_blobs if blobs is None else blobs)
+
+
+cdef inline object read_value(Header* header, const uint8_t* data, tuple decoding, object get_blob):
+    """An error's offset counts from the frame's start. In a compressed value, it is where that starts."""
+    cdef const uint8_t* value = data + sizeof(Header)
+    cdef size_t size = header.value_size
+    cdef bytes expanded
+    if header.flags & COMPRESSED_VALUE:
+        expanded = expanded_value(PyBytes_FromStringAndSize(<const char*>value, size), decoding[8])
+        value = <const uint8_t*>PyBytes_AS_STRING(expanded)
+        size = len(expanded)
+    try:
+        return decode_bytes(value, size, decoding, get_blob, None)
+    except DecodeError as error:
+        if header.flags & COMPRESSED_VALUE:
+            error.offset = 0
+        relocate(error, sizeof(Header))
+        raise
+
+
+def decode_record(block, decoding, bint with_blobs, /):
+    cdef Run run = Run.__new__(Run, block, decoding, with_blobs)
+    cdef size_t size = 0
+    value = run.read(0, run.view.len, &size)
+    return (value, size) if size else None
+
+
+@cython.final
+cdef class Listed:
+    """The records that fill a block, by their sizes. Each is decoded when it is asked for."""
+
+    cdef Run run
+    cdef array.array starts
+    cdef object general
+
+    def __cinit__(self, block, list sizes not None, decoding, bint with_blobs, general):
+        cdef size_t size, at = 0
+        self.run = Run.__new__(Run, block, decoding, with_blobs)
+        self.general = general
+        self.starts = array.clone(no_sizes, 1, True)
+        for size in sizes:
+            if size > self.run.view.len - at:
+                raise ValueError("the sizes overrun the block")
+            at += size
+            add_size(self.starts, at)
+
+    def __getitem__(self, size_t number):
+        if number >= <size_t>Py_SIZE(self.starts) - 1:
+            raise IndexError(number)
+        return self.record(number)
+
+    def all(self):
+        cdef Py_ssize_t number
+        return [self.record(number) for number in range(Py_SIZE(self.starts) - 1)]
+
+    cdef object record(self, size_t number):
+        cdef size_t at = self.starts.data.as_longlongs[number]
+        cdef size_t size = self.starts.data.as_longlongs[number + 1] - at
+        try:
+            value = self.run.read(at, size, &size)
+        except DecodeError as error:
+            return self.general(number, at, error)
+        return value if size else self.general(number, at, None)
+
+
+def decode_head(start, size_t frame_size, decoding, get_blob, /):
+    cdef Run run = Run.__new__(Run, start, decoding, False)
+    cdef const uint8_t* data = <const uint8_t*>run.view.buf
+    cdef size_t available = run.view.len
+    cdef uint32_t closing = 0
+    cdef Header header
+    if available < sizeof(Header) or not read_header(&header, data, frame_size) or header.frame_size != frame_size:
+        return None
+    if after_part(first_part(&header)) > available or not check_part(&header, data, first_part(&header), &closing):
+        return None
+    return read_value(&header, data, run.decoding, get_blob)
+
+
+cdef inline bint read_header(Header* header, const uint8_t* data, size_t available) noexcept:
+    """Whether a record's header is here, with the whole of its frame. If so, no sum of its sizes can wrap."""
+    if available < sizeof(Header):
+        return False
+    memcpy(header, data, sizeof(Header))
+    return (
+        header.magic == MAGIC
+        and header.kind == RECORD
+        and is_understood(header)
+        and header.value_size < header.frame_size <= available
+        and header.blob_count < header.frame_size // ALIGNMENT
+        and header.crc == short_crc(header, sizeof(Header) - CRC_SIZE, 0)
+    )
+
+
+cdef inline bint is_understood(Header* header) noexcept:
+    if header.version == VERSION:
+        return header.flags & MUST_UNDERSTAND <= COMPRESSED_VALUE
+    return header.version == 1 and header.flags == 0
+
+
+cdef inline bint is_intact(Header* header, const uint8_t* data, Blobs blobs) except -1:
+    """Check every byte after the header, and note in `blobs` where each blob lies."""
+    cdef uint32_t closing = short_crc(&header.crc, CRC_SIZE, 0)
+    cdef size_t number, table = sizeof(Header) + header.value_size
+    cdef size_t at = check_part(header, data, first_part(header), &closing)
+    cdef BlobEntry entry
+    for number in range(header.blob_count):
+        if at == 0:
+            return False
+        memcpy(&entry, data + table + number * sizeof(BlobEntry), sizeof(BlobEntry))
+        if entry.codec != 0 or entry.stored_size != entry.raw_size or entry.raw_size > header.frame_size:
+            return False
+        blobs.blobs[number] = Blob(data + at, entry.raw_size, 0)
+        at = check_part(header, data, blob_part(header, number, at, entry.raw_size), &closing)
+    return at == header.frame_size and closing == load_uint32(data + at - CRC_SIZE)
+
+
+cdef inline Py_ssize_t check_part(Header* header, const uint8_t* data, Part part, uint32_t* closing) except -1:
+    """Where a part's padding ends; or 0 if it overruns the frame, or if a CRC or its padding is wrong."""
+    cdef size_t number, following = after_part(part), padding = part.end + CRC_SIZE * part.pieces
+    if following > header.frame_size:
+        return 0
+    for number in range(part.pieces):
+        if piece_crc(data, part, number) != load_uint32(data + part.end + CRC_SIZE * number):
+            return 0
+    closing[0] = short_crc(data + part.end, CRC_SIZE * part.pieces, closing[0])
+    return 0 if memcmp(data + padding, zeros, following - padding - CRC_SIZE * part.is_last) else following

@@ -7,7 +7,7 @@ import itertools
 import threading
 import warnings
 import weakref
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Literal, NamedTuple
 
 from zlib_ng.zlib_ng import crc32
@@ -29,6 +29,7 @@ from .intercepting import (
     require_module,
     torch,
 )
+from .layer_records import CAPTURE
 
 _NO_CALL = (
     "capture saw no call, and wrote nothing: call module(...), not its forward, and not from compiled code"
@@ -43,6 +44,7 @@ def capture(
     mode: Literal["x", "w", "a"] = "w",
     *,
     layers: bool | str | Iterable[str] = False,
+    metadata: Mapping[str, Any] | None = None,
     compress: Compress = None,
     registry: Registry | None = None,
     storage_options: StorageOptions = None,
@@ -56,7 +58,8 @@ def capture(
 
     Args:
         module: It must be called as `module(...)`, not through `forward`.
-        file, mode, compress, registry, storage_options: As for `Writer`.
+        file, mode, metadata, compress, registry, storage_options: As for `Writer`. The metadata also gets the
+            key "ev.capture", by which the command knows the file.
         layers: True also records the tensors into and out of every submodule. Patterns such as
             `["encoder.layer.*"]` choose among the names of `named_modules()`. A submodule that is
             called directly, as `generate` calls an encoder, is then recorded as a call of its own.
@@ -75,7 +78,10 @@ def capture(
     """
     require_module(module, "capture")
     chosen = _chosen_layers(module, layers)
-    writer = Writer(file, mode, compress=compress, registry=registry, storage_options=storage_options)
+    declared = {**(metadata or {}), CAPTURE: {"module": type(module).__name__}}
+    writer = Writer(
+        file, mode, metadata=declared, compress=compress, registry=registry, storage_options=storage_options
+    )
     try:
         recorder = _Recorder(module, writer, registry, chosen)
         watched = _with_their_parents(module, chosen or {})

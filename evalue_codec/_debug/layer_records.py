@@ -9,6 +9,9 @@ from .._format.errors import DecodeError
 from .._helpers.interrupts import ignoring
 from .._lazy.references import TensorRef
 
+CAPTURE = "ev.capture"
+"""The key of its metadata by which a capture declares itself."""
+
 _LAYER_KEYS = (
     {"call", "layer", "type", "inputs"},
     {"call", "layer", "outputs"},
@@ -19,6 +22,13 @@ _LAYER_KEYS = (
 class Records(Protocol):
     def __len__(self) -> int: ...
     def lazy(self, index: int, /) -> Any: ...
+
+
+class DescribedRecords(Records, Protocol):
+    @property
+    def metadata(self) -> dict[str, Any]: ...
+    @property
+    def predates_metadata(self) -> bool: ...
 
 
 class Event(NamedTuple):
@@ -84,12 +94,13 @@ def is_layer(record: Any) -> bool:
     return all(isinstance(tensor, TensorRef | np.ndarray | tuple) for tensor in tensors.values())
 
 
-def has_layers(records: Records) -> bool:
-    """Whether it starts as a capture with layers does."""
-    return len(records) > 0 and is_layer(records.lazy(0)) and "inputs" in records.lazy(0)
+def has_layers(records: DescribedRecords) -> bool:
+    """Whether it starts as a capture with layers does, and says that it is one if its format can."""
+    starts_so = len(records) > 0 and is_layer(records.lazy(0)) and "inputs" in records.lazy(0)
+    return starts_so and (CAPTURE in records.metadata or records.predates_metadata)
 
 
-def is_layered_capture(records: Records) -> bool:
+def is_layered_capture(records: DescribedRecords) -> bool:
     """Whether it is such a capture throughout, with no other record among its own."""
     if not has_layers(records):
         return False

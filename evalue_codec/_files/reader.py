@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Generic, Self, SupportsIndex, TypedDict, 
 
 from .._codec.decoding import Framework
 from .._codec.registry import Registry
-from .._format.errors import DecodeError, TruncatedError
+from .._format.errors import ChecksumError, DecodeError, TruncatedError
 from .._format.faults import plural
 from .._format.limits import Limits
 from .._format.paths import parse_path
@@ -115,7 +115,12 @@ def load(
 def only_record(source: Source, maps: Maps | None = None, *, whole: bool = False) -> FileFrame:
     chain = Chain(source, maps)
     frame = chain.next_record(whole=whole)
-    chain.next_record()  # which passes the index, or meets a second record
+    try:
+        chain.next_record()  # which passes the index, or meets a second record
+    except ChecksumError:
+        for error in frame.damage() if frame else ():  # which says more than that the index does not fit
+            raise error from None
+        raise
     if chain.torn:
         raise chain.torn
     _require_one_record(chain.position)
@@ -199,6 +204,16 @@ class Reader(Generic[T]):
         if self._seeking is None and (self._stream.has_ended or not isinstance(self._input, CompressedFile)):
             return self._stream.position.finished
         return self._indexed().table.finished
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        """What its writers gave as `metadata`, in a new dict. Where several gave one key, the last wins.
+
+        Of a pipe, it is what has come so far, which includes all that precedes the first record.
+        """
+        if self._seeking is None and not isinstance(self._input, CompressedFile):
+            return self._stream.metadata()
+        return self._indexed().metadata
 
     def __len__(self) -> int:
         return len(self._indexed())

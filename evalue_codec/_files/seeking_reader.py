@@ -10,19 +10,21 @@ from typing import Any, SupportsIndex
 import numpy as np
 
 from .._format.dtypes import Array
-from .._format.errors import DecodeError, Error
-from .._format.frames import HEADER_SIZE, RECORD
+from .._format.errors import Error
+from .._format.frames import HEADER_SIZE, MAGIC
 from .._format.named import MADE_OF_TENSORS, SPARSE
+from .._frames.binding import BindingCheck, closings_at
 from .._frames.blob_reading import maps_for
 from .._frames.chain import Chain
 from .._frames.file_frame import FileFrame
+from .._frames.listed import batch_slices, closings_in, listed_header, metadata_frames, read_starts
 from .._frames.record_table import RecordTable, read_record_table
 from .._helpers.threads import in_order
 from .._lazy.fields import FieldDecoder
 from .._lazy.references import read_lazily
 from .._records.decoder import Around, RecordDecoder
 from .._records.frame import Frame, Place
-from .._records.layout import Header, parse_header
+from .._records.metadata import merged_metadata
 from .._records.small_frames import Listed
 from .._storage.sources import Source
 
@@ -53,6 +55,17 @@ class SeekingReader:
             return self.between(0, len(self))
         return Chain(self.source, self._maps).values(self._decoder, may_be_torn=bool(self.table.torn))
 
+    @property
+    def metadata(self) -> dict[str, Any]:
+        if self.table.damage:  # which may hide later keys
+            raise copy.copy(self.table.damage)
+        return merged_metadata(metadata_frames(self.source, self.table), self._decoder.decoding)
+
+    @property
+    def predates_metadata(self) -> bool:
+        """Whether it starts in format version 1, and so could not say what it is."""
+        return self.source.read(0, len(MAGIC) + 1) == MAGIC + b"\1"
+
     def read(self, index: SupportsIndex) -> Any:
         number = self.number(index)
         offset = self.table.offsets.item(number)
@@ -70,19 +83,24 @@ class SeekingReader:
             numbers = list(map(self.number, numbers))
         return self.take_valid(np.array(numbers, np.int64))
 
-    def take_valid(self, numbers: Array) -> list[Any]:
-        """`take`, for numbers that are known to be in range."""
+    def take_valid(self, numbers: Array, closings: bytearray | None = None) -> list[Any]:
+        """`take`, for numbers that are known to be in range. The records' closing CRCs go to `closings`."""
         offsets, sizes = (column.take(numbers).tolist() for column in self.table[:2])
         if isinstance(self._decoder, FieldDecoder):
-            return self._take_fields(self._decoder, numbers.tolist(), offsets, sizes)
+            return self._take_fields(self._decoder, numbers.tolist(), offsets, sizes, closings)
         found = []
-        for batch in _batch_slices(sizes, self.source.whole_frame, self.source.batch_bytes):
+        for batch in batch_slices(sizes, self.source.whole_frame, self.source.batch_bytes):
             wanted = numbers[batch]
             listed = sizes[batch]
             if listed[0] > self.source.whole_frame:
                 found.append(self.read(wanted[0]))
+                if closings is not None:
+                    closings += self._closings_of(wanted)
                 continue
-            found += self._decode_small(wanted, listed, self.source.gather(offsets[batch], listed))
+            block = self.source.gather(offsets[batch], listed)
+            found += self._decode_small(wanted, listed, block)
+            if closings is not None:
+                closings += closings_in(block, listed)
         return found
 
     def take_or_defer(self, numbers: Array, around: Around) -> "list[Any] | _OneByOne":
@@ -108,21 +126,33 @@ class SeekingReader:
         def find(at: int, data: Any) -> Frame:
             place = Place(offsets.item(at), numbers.item(at))
             with place:
-                return Frame(_listed_header(bytes(data[:HEADER_SIZE]), len(data)), place, data)
+                return Frame(listed_header(bytes(data[:HEADER_SIZE]), len(data)), place, data)
 
         listed = sizes.tolist()
         return self._decoder.listed(self.source.gather(offsets.tolist(), listed), listed, find, around)
 
     def between(self, start: int, stop: int) -> Iterator[Any]:
-        """A run of records by the index. A remote one is read ahead, within a bound."""
+        """A run of records by the index. A remote one is read ahead, within a bound.
+
+        An index whose records are all among them is held to its binding, once those have been given.
+        """
         if start < stop:
             self.number(stop - 1)
+        check = BindingCheck(self.source, self.table, range(start, stop))
         jobs = (
-            (size, functools.partial(self._up_to_a_fault, numbers))
+            (size, functools.partial(self._up_to_a_fault, numbers, binds=not check.is_done))
             for size, numbers in self._runs(start, stop)
         )
-        for records in in_order(jobs, side_by_side=self.source.is_remote):
+        for records, closings in in_order(jobs, side_by_side=self.source.is_remote):
             yield from records
+            check.add(closings)
+
+    def check_bindings(self, records: range) -> None:
+        """The same check, for a caller that has read a run of records one by one."""
+        check = BindingCheck(self.source, self.table, records)
+        for start in range(records.start, records.stop, _RUN):
+            if not check.is_done:
+                check.add(self._closings_of(np.arange(start, min(start + _RUN, records.stop))))
 
     def lazy(self, index: SupportsIndex, *, read_sparse: bool = True) -> Any:
         frame = self._frame(self.number(index), mapped=False)
@@ -133,11 +163,7 @@ class SeekingReader:
         frame = self._frame(self.number(index), mapped=False)
         record = read_lazily(frame, self._decoder, read_now=MADE_OF_TENSORS)
         with frame.place:
-            tails = [
-                frame.read(blob.offset + blob.stored_size, blob.size - blob.stored_size)
-                for blob in frame.head.blobs
-            ]
-            frame.head.check_tails([tail.tobytes() for tail in tails])
+            frame.head.check_tails([frame.tail_of(blob) for blob in frame.head.blobs])
         return record
 
     def close(self) -> None:
@@ -166,21 +192,31 @@ class SeekingReader:
             )
             start = end
 
-    def _up_to_a_fault(self, numbers: Array) -> Iterable[Any]:
+    def _up_to_a_fault(self, numbers: Array, *, binds: bool) -> tuple[Iterable[Any], bytes]:
+        """The records, and with `binds` their closing CRCs."""
+        closings = bytearray() if binds else None
         try:
-            return self.take_valid(numbers)
+            return self.take_valid(numbers, closings), bytes(closings or b"")
         except Error:
-            return map(self.read, numbers.tolist())
+            return map(self.read, numbers.tolist()), self._closings_of(numbers) if binds else b""
+
+    def _closings_of(self, numbers: Array) -> bytes:
+        ends = self.table.offsets.take(numbers) + self.table.sizes.take(numbers)
+        return closings_at(self.source, ends.tolist())
 
     def _take_fields(
-        self, decoder: FieldDecoder, numbers: list[int], offsets: list[int], sizes: list[int]
+        self,
+        decoder: FieldDecoder,
+        numbers: list[int],
+        offsets: list[int],
+        sizes: list[int],
+        closings: bytearray | None,
     ) -> list[Any]:
         found: list[Any] = []
         while (first := len(found)) < len(numbers):
-            last = first + max(1, self.source.batch_bytes // self._head_size)
-            lengths = np.minimum(sizes[first:last], self._head_size).tolist()
-            starts = _cut(self.source.gather(offsets[first:last], lengths), lengths)
-            work = zip(itertools.repeat(decoder), numbers[first:last], starts, sizes[first:last])
+            batch = slice(first, first + max(1, self.source.batch_bytes // self._head_size))
+            starts = read_starts(self.source, offsets[batch], sizes[batch], self._head_size, closings)
+            work = zip(itertools.repeat(decoder), numbers[batch], starts, sizes[batch])
             if self.source.is_remote and self.source.is_concurrent:  # each may need requests for its blobs
                 found += in_order((0, functools.partial(self._fields_of, *job)) for job in work)
             else:
@@ -202,7 +238,7 @@ class SeekingReader:
         size = self.table.sizes.item(number)
         with place:
             start = bytes(data[:HEADER_SIZE]) if data else self.source.read(place.offset, HEADER_SIZE)
-            header = _listed_header(start, size)
+            header = listed_header(start, size)
             whole = data if data and len(data) == size else None
             frame = FileFrame(self.source, header, place, whole, self._maps if mapped else None)
             frame.start = data
@@ -218,30 +254,3 @@ class _OneByOne:
 
     def __getitem__(self, at: int) -> Any:
         return self._read(self._numbers.item(at))
-
-
-def _listed_header(start: bytes, size: int) -> Header:
-    header = parse_header(start)
-    if header.kind != RECORD or header.frame_size != size:
-        raise DecodeError(f"the index lists a record of {size} bytes here, and the header differs")
-    return header
-
-
-def _batch_slices(sizes: list[int], largest: int, most: int) -> Iterator[slice]:
-    """Group records for reading: each of more than `largest` bytes alone, and others up to `most` bytes."""
-    start = total = 0
-    if sum(sizes) > most or max(sizes, default=0) > largest:
-        for at, size in enumerate(sizes):
-            cost = size if size <= largest else most
-            if total + cost > most:
-                yield slice(start, at)
-                start = at
-                total = 0
-            total += cost
-    if sizes:
-        yield slice(start, None)
-
-
-def _cut(block: Any, sizes: list[int]) -> list[memoryview]:
-    view = memoryview(block)
-    return [view[start:end] for start, end in itertools.pairwise(itertools.accumulate(sizes, initial=0))]

@@ -1,6 +1,6 @@
 """The records of a file that is read once, from front to back."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from .._format.errors import DecodeError, TruncatedError
@@ -9,6 +9,7 @@ from .._frames.blob_reading import maps_for
 from .._frames.unfinished import cut_short
 from .._records.decoder import RecordDecoder
 from .._records.frame import Frame
+from .._records.metadata import merged_metadata
 from .._records.position import Position
 from .._records.splitter import Splitter
 from .._storage.sources import Stream
@@ -32,21 +33,39 @@ class StreamReader(Iterator[Any]):
         self.has_ended = False
 
     def __next__(self) -> Any:
+        return self._keeping_failure(self._next_value)
+
+    def metadata(self) -> dict[str, Any]:
+        """What has come of it so far. Before any record has been taken, this waits for the first."""
+        if not (self.position.records or self.has_ended):
+            self._keeping_failure(self._next_frame)
+        return merged_metadata(self._splitter.metadata, self._decoder.decoding)
+
+    def _keeping_failure(self, action: Callable[[], Any]) -> Any:
         if self._failure:
             raise self._failure
-        splitter = self._splitter
         try:
-            while not isinstance(step := splitter.next_step(self._total), Frame):
-                if not (count := self._read_some(step)):
-                    self._end()
-                    raise StopIteration
-                self._total += count
-            splitter.drop(step)
-            step.is_in_file = True
-            return self._decoder.decode(step)
+            return action()
         except DecodeError as error:
             self._failure = error
             raise
+
+    def _next_value(self) -> Any:
+        frame = self._next_frame()
+        if frame is None:
+            raise StopIteration
+        self._splitter.drop(frame)
+        frame.is_in_file = True
+        return self._decoder.decode(frame)
+
+    def _next_frame(self) -> Frame | None:
+        """The next record's frame, until that is dropped."""
+        while not isinstance(step := self._splitter.next_step(self._total), Frame):
+            if not (count := self._read_some(step)):
+                self._end()
+                return None
+            self._total += count
+        return step
 
     def _end(self) -> None:
         self.has_ended = True

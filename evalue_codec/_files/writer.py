@@ -1,6 +1,6 @@
 """Writing files: `save` for one record, and `Writer` for many."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Literal, Self
 
 from .._codec.registry import Registry
@@ -20,6 +20,7 @@ def save(
     value: Any,
     file: File,
     *,
+    metadata: Mapping[str, Any] | None = None,
     compress: Compress = None,
     sync: Sync = "auto",
     registry: Registry | None = None,
@@ -30,7 +31,9 @@ def save(
     Args:
         value: Tensors, scalars, text and containers of those, nested in any way.
         file: A path, a URL or a binary file object.
-        compress: With "zstd", each tensor of 4 KiB or more is compressed, if that makes it smaller.
+        metadata: Facts about the file, such as what wrote it: any values, under text keys. It is no part of
+            the value. `Reader.metadata` gives it.
+        compress: With "zstd", the value and each large tensor are compressed, where that makes them smaller.
         sync: Whether to wait for the disk. "auto" waits when a file is being replaced.
         registry: The registered types to use, in place of those of `register`.
         storage_options: Passed to fsspec for a URL.
@@ -46,8 +49,8 @@ def save(
     """
     check_sync(sync)
     refuse_other_formats(file)
-    frame = RecordEncoder(compress=compress, registry=registry).encode(value)
-    save_frames([frame], file, sync, storage_options)
+    encoder = RecordEncoder(compress=compress, registry=registry)
+    save_frames([encoder.encode(value)], file, sync, storage_options, encoder.metadata(metadata))
 
 
 class BaseWriter(TakesValues):
@@ -133,6 +136,7 @@ class Writer(BaseWriter):
         file: A path, a URL or a binary file object.
         mode: "x" for a new file, "a" to append, or "w" to replace any old one at `close` or `flush`. Until
             then, and for good if the run fails, the records are beside it in `<name>.unfinished-<time>`.
+        metadata: As for `save`. It goes before the records. In mode "a", its keys win over earlier ones.
         flush_every: A record reaches a local file within so many seconds, even if no other follows. With
             None, small records wait until there are 384 KiB of them.
         compress, registry, storage_options: As for `save`.
@@ -157,6 +161,7 @@ class Writer(BaseWriter):
         file: File,
         mode: Literal["x", "w", "a"] = "x",
         *,
+        metadata: Mapping[str, Any] | None = None,
         flush_every: float | None = 1.0,
         compress: Compress = None,
         sync: Sync = "auto",
@@ -168,5 +173,7 @@ class Writer(BaseWriter):
         check_sync(sync)
         refuse_other_formats(file)
         encoder = RecordEncoder(compress=compress, registry=registry)
-        log = FrameLog(output_for(file, mode, storage_options, live=True), sync)
+        log = FrameLog(
+            output_for(file, mode, storage_options, live=True), sync, metadata=encoder.metadata(metadata)
+        )
         self._start(file, encoder, log, lambda: log.open(append=mode == "a"), flush_every)

@@ -4,7 +4,8 @@ import warnings
 
 from .._format.errors import UnfinishedWarning
 from .._format.faults import plural
-from .._records.index import Sizes, index_frame
+from .._records.index import MARKS, index_frame
+from .._records.position import Position
 from .._storage.outputs import Output
 from .._storage.sources import FileObjectSource, Source
 from .chain import Chain
@@ -21,30 +22,28 @@ def prepare_append(output: Output) -> int:
         raise ValueError("mode 'a' needs a regular file, or a file object that can also read and seek")
     file.seek(0)
     source = FileObjectSource(file)
-    end, unlisted = _check_unlisted(source, end_of_last_index(source))
+    position = _check_unlisted(source, end_of_last_index(source))
+    end = position.offset
     if end < source.size:
         torn = plural(source.size - end, "byte")
         warnings.warn(f"cutting {torn} of an incomplete frame from the end of the file", UnfinishedWarning, 6)
         file.truncate(end)
     file.seek(end)
-    if unlisted:
-        output.write(index_frame(unlisted, end))
+    if position.unlisted:
+        output.write(index_frame(position.unlisted, position.binding, end))
         output.end_frame()
     return int(file.tell())
 
 
-def _check_unlisted(source: Source, start: int) -> tuple[int, Sizes]:
-    """Where the complete frames end, and the sizes of those that no index lists. Raise if one is damaged."""
+def _check_unlisted(source: Source, start: int) -> Position:
+    """Go to the end of the complete frames. Raise if one that no index lists is damaged."""
     chain = Chain(source)
     chain.position.offset = start
     for _ in chain:
         pass
-    end = chain.position.offset
-    unlisted = chain.position.unlisted
     again = Chain(source)
-    again.position.offset = end - sum(unlisted)
-    for _ in unlisted:
-        frame = again.next_record(whole=True)
-        for error in frame.damage() if frame else ():
+    again.position.offset = chain.position.offset - sum(entry & ~MARKS for entry in chain.position.unlisted)
+    while frame := again.next_record(whole=True):
+        for error in frame.damage():
             raise error
-    return end, unlisted
+    return chain.position

@@ -6,18 +6,18 @@ import threading
 from collections.abc import Sequence
 
 import numpy as np
-from zlib_ng.zlib_ng import crc32, crc32_combine
 
 from .._codec.engine import ENGINE
 from .._format import faults
 from .._format.dtypes import Array
 from .._helpers.threads import spare_threads
+from .._records.checksums import piece_crcs
 from .._records.decoder import RecordDecoder
 from .._records.frame import BlobBytes
 from .._records.layout import Blob
 from .._storage.sources import LocalSource, Source, Stream
 
-_SPAN = 16 << 20  # one thread's share of a blob at a time
+_SPAN = 16 << 20  # one thread's share of a blob at a time, in whole pieces
 _WINDOW = 1 << 30
 
 
@@ -29,17 +29,17 @@ def read_blobs(source: Source, frame_offset: int, blobs: Sequence[Blob]) -> list
             [(frame_offset + blob.offset, array) for blob, array in zip(blobs, arrays, strict=True)]
         )
         return [
-            BlobBytes(blob, array, crc32(array[: blob.stored_size]))
+            BlobBytes(blob, array, piece_crcs(array[: blob.stored_size]))
             for blob, array in zip(blobs, arrays, strict=True)
         ]
     spans = [(index, start) for index, array in enumerate(arrays) for start in range(0, len(array), _SPAN)]
 
-    def read(span: tuple[int, int]) -> tuple[int, int]:
+    def read(span: tuple[int, int]) -> bytes:
         index, start = span
         blob = blobs[index]
         data = arrays[index].data[start : start + _SPAN]
         checked = max(0, min(len(data), blob.stored_size - start))
-        return _read_span(source, frame_offset + blob.offset + start, data, checked), checked
+        return _read_span(source, frame_offset + blob.offset + start, data, checked)
 
     if source.is_concurrent and sum(map(len, arrays)) > _SPAN and (spare := spare_threads()):
         from concurrent.futures import ThreadPoolExecutor
@@ -48,20 +48,22 @@ def read_blobs(source: Source, frame_offset: int, blobs: Sequence[Blob]) -> list
             results = list(pool.map(read, spans))
     else:
         results = list(map(read, spans))
-    crcs = [0] * len(blobs)
-    for (index, start), (crc, length) in zip(spans, results, strict=True):
-        crcs[index] = crc32_combine(crcs[index], crc, length) if start else crc
-    return list(map(BlobBytes, blobs, arrays, crcs))
+    crcs: list[list[bytes]] = [[] for _ in blobs]
+    for (index, _), found in zip(spans, results, strict=True):
+        crcs[index].append(found)
+    return [
+        BlobBytes(blob, array, b"".join(own)) for blob, array, own in zip(blobs, arrays, crcs, strict=True)
+    ]
 
 
-def _read_span(source: Source, offset: int, data: memoryview, checked: int) -> int:
+def _read_span(source: Source, offset: int, data: memoryview, checked: int) -> bytes:
     """Fill `data`, and checksum its first `checked` bytes while each piece is in cache."""
-    crc = 0
+    crcs = []
     for start in range(0, len(data), source.piece_size):
         end = start + source.piece_size
         source.read_into(offset + start, data[start:end])
-        crc = crc32(data[start : min(end, checked)], crc)
-    return crc
+        crcs.append(piece_crcs(data[start : min(end, checked)]))
+    return b"".join(crcs)
 
 
 class Maps:

@@ -2,26 +2,37 @@
 
 import contextlib
 import io
+import weakref
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
-from zlib_ng.zlib_ng import crc32
 
 from .._format.dtypes import Array
 from .._format.errors import DecodeError
 from .._format.frames import UNCOMPRESSED
-from .._format.tensor_bytes import PIECE_SIZE
-from .._records.compression import Decompressing
+from .._format.tensor_bytes import PIECE_SIZE, even_sizes
+from .._records.checksums import PieceCrcs
 from .._records.decoder import blame_tensor
+from .._records.layout import Blob
+from .._records.whole_zstd import Decompressing
+from .._storage.sources import Source
+from .blob_source import blob_source
 from .file_frame import FileFrame
+
+_verified: weakref.WeakKeyDictionary[Source, set[int]] = (
+    weakref.WeakKeyDictionary()
+)  # blobs, by their offsets
 
 
 def blob_pieces(frame: FileFrame, number: int, sizes: Iterable[int]) -> Iterator[Array]:
-    """A blob's raw bytes in pieces of those sizes, which must add up. Its checksum is verified at the end."""
-    stream = _BlobStream(frame, number)
-    yield from map(stream.read, sizes)
-    stream.verify()
+    """A blob's raw bytes in pieces of those sizes, which must add up.
+
+    Each is verified before it is given. A blob of version 1 can be verified only at its end.
+    """
+    pieces = _in_pieces if frame.head.blobs[number].in_pieces else _as_one_piece
+    with blaming(frame, number):
+        yield from pieces(frame, number, sizes)
 
 
 def verify_blob(frame: FileFrame, number: int) -> None:
@@ -30,60 +41,62 @@ def verify_blob(frame: FileFrame, number: int) -> None:
         pass
 
 
-def even_sizes(total: int, size: int) -> Iterator[int]:
-    """Cut `total` into pieces of `size`, and a shorter last one."""
-    return (min(size, total - start) for start in range(0, total, size))
+def verify_once(frame: FileFrame, number: int) -> None:
+    """`verify_blob`, unless that has passed since the file was opened."""
+    offset = frame.place.offset + frame.head.blobs[number].offset
+    known = _verified.setdefault(frame.source, set())
+    if offset not in known:
+        verify_blob(frame, number)
+        known.add(offset)
 
 
-class _BlobStream:
-    """Call `read` for all of the tensor's bytes, in stored order, and then `verify`."""
+@contextlib.contextmanager
+def blaming(frame: FileFrame, number: int) -> Iterator[None]:
+    """Give an error in a blob its file, its place and its tensor's path."""
+    try:
+        yield
+    except DecodeError as error:
+        vars(error).setdefault("file_name", frame.source.name)
+        raise blame_tensor(frame, number, error) from None
 
-    def __init__(self, frame: FileFrame, number: int) -> None:
-        self._frame = frame
-        self._number = number
-        self._blob = frame.head.blobs[number]
-        self._stored = _StoredBytes(frame, self._blob.offset, self._blob.stored_size)
-        self._buffered = io.BufferedReader(
-            self._stored, min(frame.source.piece_size, self._blob.stored_size or 1)
-        )
-        self._zstd = None
-        if self._blob.codec != UNCOMPRESSED:
-            self._zstd = Decompressing(self._buffered, self._blob.raw_size, self._blob.offset)
 
-    def read(self, size: int) -> Array:
+def _in_pieces(frame: FileFrame, number: int, sizes: Iterable[int]) -> Iterator[Array]:
+    blob = frame.head.blobs[number]
+    source = blob_source(frame, number, ahead=frame.source.piece_size)
+    offset = 0
+    for size in sizes:
+        yield source.read_array(offset, size)
+        offset += size
+    blob.check_tail(frame.tail_of(blob), None)
+
+
+def _as_one_piece(frame: FileFrame, number: int, sizes: Iterable[int]) -> Iterator[Array]:
+    blob = frame.head.blobs[number]
+    stored = _StoredBytes(frame, blob.offset, blob.stored_size)
+    buffered = io.BufferedReader(stored, min(frame.source.piece_size, blob.stored_size or 1))
+
+    def verify_checksum() -> None:
+        while buffered.read(frame.source.piece_size):
+            pass
+        blob.check_tail(frame.tail_of(blob), stored.crcs.fields())
+
+    try:
+        yield from _raw_pieces(buffered, blob, sizes)
+    except DecodeError:
+        verify_checksum()  # damage is the likelier cause
+        raise
+    verify_checksum()
+
+
+def _raw_pieces(stored: Any, blob: Blob, sizes: Iterable[int]) -> Iterator[Array]:
+    zstd = None if blob.codec == UNCOMPRESSED else Decompressing(stored, blob.raw_size, blob.offset)
+    for size in sizes:
         piece = np.empty(size, np.uint8)
-        with self._blaming():
-            if (self._zstd or self._buffered).readinto(piece.data) != size:
-                raise DecodeError(f"the blob does not hold {self._blob.raw_size} bytes", self._blob.offset)
-        return piece
-
-    def verify(self) -> None:
-        with self._blaming():
-            if self._zstd:
-                self._zstd.finish()
-        self._verify_checksum()
-
-    @contextlib.contextmanager
-    def _blaming(self) -> Iterator[None]:
-        try:
-            yield
-        except DecodeError as error:
-            self._verify_checksum()  # damage is the likelier cause
-            raise self._blamed(error) from None
-
-    def _verify_checksum(self) -> None:
-        blob = self._blob
-        try:
-            while self._buffered.read(self._frame.source.piece_size):
-                pass
-            tail = self._frame.read(blob.offset + blob.stored_size, blob.size - blob.stored_size)
-            blob.check_tail(tail.tobytes(), self._stored.crc)
-        except DecodeError as error:
-            raise self._blamed(error) from None
-
-    def _blamed(self, error: DecodeError) -> DecodeError:
-        vars(error).setdefault("file_name", self._frame.source.name)
-        return blame_tensor(self._frame, self._number, error)
+        if (zstd or stored).readinto(piece.data) != size:
+            raise DecodeError(f"the blob does not hold {blob.raw_size} bytes", blob.offset)
+        yield piece
+    if zstd:
+        zstd.finish()
 
 
 class _StoredBytes(io.RawIOBase):
@@ -91,7 +104,7 @@ class _StoredBytes(io.RawIOBase):
         self._source = frame.source
         self._offset = frame.place.offset + start
         self._left = size
-        self.crc = 0
+        self.crcs = PieceCrcs()
 
     def readable(self) -> bool:
         return True
@@ -99,7 +112,7 @@ class _StoredBytes(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         target = memoryview(buffer)[: self._left]
         self._source.read_into(self._offset, target)
-        self.crc = crc32(target, self.crc)
+        self.crcs.add(target)
         self._offset = self._offset + len(target)
         self._left = self._left - len(target)
         return len(target)

@@ -5,7 +5,8 @@ from typing import Any
 
 from .._format import frames
 from .._format.errors import ChecksumError, DecodeError, TruncatedError
-from .._format.frames import HEADER_SIZE, RECORD, SMALL_FRAME
+from .._format.frames import HEADER_SIZE, INDEX, RECORD, SMALL_FRAME
+from .._records.checksums import CRC
 from .._records.decoder import RecordDecoder
 from .._records.layout import is_foreign
 from .._records.position import Position
@@ -20,15 +21,14 @@ _ZEROS_BLOCK = 1 << 20
 class Chain:
     """One pass over the complete records, which checks each index on the way.
 
-    It raises at damage. A torn tail ends it quietly, and is left in `torn`.
+    It raises at damage; with `passes_damage`, only at such as hides where the records lie. A torn tail ends
+    it quietly, and is left in `torn`.
     """
 
-    def __init__(
-        self, source: Source, maps: Maps | None = None, *, pass_damaged_indexes: bool = False
-    ) -> None:
+    def __init__(self, source: Source, maps: Maps | None = None, *, passes_damage: bool = False) -> None:
         self._source = source
         self._maps = maps
-        self._pass_damaged_indexes = pass_damaged_indexes
+        self._passes_damage = passes_damage
         self._readahead = Readahead(source)
         self.position = Position()
         self.torn: DecodeError | None = None
@@ -54,21 +54,36 @@ class Chain:
 
         With `whole`, a small one comes with its bytes.
         """
-        while self.position.offset < self._source.size and not self.torn:
-            try:
-                frame = self.frame_here(whole=whole)
-            except TruncatedError as error:
-                self.torn = error
-                break
-            if frame.header.kind == RECORD:
-                self.position.pass_records([frame.header.frame_size])
-                return frame
-            try:
-                self.position.pass_index(frame)
-            except ChecksumError:
-                if not self._pass_damaged_indexes:
-                    raise
-        return None
+        frame = self.next_frame(whole=whole)
+        while frame and frame.header.kind != RECORD:
+            frame = self.next_frame(whole=whole)
+        return frame
+
+    def next_frame(self, *, whole: bool = False) -> FileFrame | None:
+        """Go past a frame of any kind, and give it. One that is no record is verified."""
+        if self.position.offset >= self._source.size or self.torn:
+            return None
+        try:
+            frame = self.frame_here(whole=whole)
+        except TruncatedError as error:
+            self.torn = error
+            return None
+        if frame.header.kind == RECORD:
+            self.pass_record(frame)
+            return frame
+        try:
+            self.position.pass_other(frame)
+        except DecodeError as error:
+            hides_nothing = isinstance(error, ChecksumError) or frame.header.kind != INDEX
+            if not (self._passes_damage and hides_nothing):
+                raise
+        return frame
+
+    def pass_record(self, frame: FileFrame) -> None:
+        """Its closing CRC lies just before the next header, so one read brings both."""
+        size = frame.header.frame_size
+        ending = self._readahead.starting_at(frame.place.offset + size - CRC.size, CRC.size)
+        self.position.pass_record(size, bytes(ending[: CRC.size]))
 
     def frame_here(self, *, whole: bool = False) -> FileFrame:
         """The frame at `position`, which stays where it is. A torn tail is a `TruncatedError`."""
@@ -83,7 +98,11 @@ class Chain:
                 raise frames.not_ev_file(first) from None
             raise position.place().locate(zeros or error) from None
         size = header.frame_size
-        data = self._bytes_here(size)[:size] if whole and size <= SMALL_FRAME else None
+        data = (
+            self._bytes_here(size)[:size]
+            if (whole or header.kind != RECORD) and size <= SMALL_FRAME
+            else None
+        )
         return FileFrame(self._source, header, position.place(header.kind), data, self._maps)
 
     def _bytes_here(self, size: int) -> memoryview:

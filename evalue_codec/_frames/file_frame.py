@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from zlib_ng.zlib_ng import crc32
 
 from .._format import faults
 from .._format.dtypes import Array
 from .._format.errors import DecodeError
 from .._format.frames import HEADER_SIZE, UNCOMPRESSED
+from .._records.checksums import piece_crcs
 from .._records.decoder import blame_tensor
 from .._records.frame import BlobBytes, Frame, Place
 from .._records.layout import Blob, Header, parse_header
@@ -46,19 +46,19 @@ class FileFrame(Frame):
         for at in range(start, end, self.source.piece_size):
             yield self.read(at, min(self.source.piece_size, end - at))
 
+    def tail_of(self, blob: Blob) -> bytes:
+        return self.read(blob.offset + blob.stored_size, blob.size - blob.stored_size).tobytes()
+
     def damage(self) -> list[DecodeError]:
         """An error for each damaged tensor, or for other damage. Only a piece at a time is in memory."""
         errors = []
         tails = []
         try:
             for number, blob in enumerate(self.head.blobs):
-                crc = 0
-                end = blob.offset + blob.stored_size
-                for piece in self.pieces(blob.offset, end):
-                    crc = crc32(piece, crc)
-                tails.append(self.read(end, blob.size - blob.stored_size).tobytes())
+                crcs = b"".join(map(piece_crcs, self.pieces(blob.offset, blob.offset + blob.stored_size)))
+                tails.append(self.tail_of(blob))
                 try:
-                    blob.check_tail(tails[-1], crc)
+                    blob.check_tail(tails[-1], crcs)
                 except DecodeError as error:
                     errors.append(blame_tensor(self, number, error))
             if not errors:

@@ -4,11 +4,14 @@ import errno
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from zlib_ng.zlib_ng import crc32
+
 from .._format.frames import ALIGNMENT
 from .._helpers.forks import ForkAware
 from .._helpers.interrupts import is_system_error
-from .._records.encoder import EncodedFrame
-from .._records.index import index_frame, no_sizes
+from .._records.checksums import bound
+from .._records.encoder import EncodedFrame, closing_of
+from .._records.index import METADATA_MARK, index_frame, no_sizes
 from .._records.small_frames import Backlog
 from .._storage.destinations import output_for
 from .._storage.durability import Sync, is_durable
@@ -25,9 +28,11 @@ _INDEX_ENTRY = 8
 
 class _Progress(NamedTuple):
     end: int  # of the complete frames in the output
-    records: int  # among those frames, that the index is to list
     waiting: Backlog  # small frames that have been accepted, and follow at `end`
-    unsure: int = 0  # the size of a frame at `end` that was begun, and may not have been completed
+    frames: int = 0  # among the complete ones, that the index is to list
+    records: int = 0  # among those
+    binding: int = 0  # of those
+    unsure: EncodedFrame | None = None  # a frame at `end` that was begun, and may not have been completed
 
 
 class FrameLog(ForkAware):
@@ -36,11 +41,18 @@ class FrameLog(ForkAware):
     An interrupt may come between any two steps. So progress is recorded in one assignment, and what precedes
     that can be done again: the same bytes go to the same offset.
 
-    A `live` log is a Writer's, whose records are worth keeping even if it is never finished.
+    A `live` log is a Writer's, whose records are worth keeping even if it is never finished. The frame of
+    `metadata` goes out just before whatever is written first, so a log that gets nothing leaves no trace.
     """
 
     def __init__(
-        self, output: Output, sync: Sync = "auto", *, live: bool = True, max_bytes: int = 1 << 62
+        self,
+        output: Output,
+        sync: Sync = "auto",
+        *,
+        live: bool = True,
+        max_bytes: int = 1 << 62,
+        metadata: bytes | None = None,
     ) -> None:
         self.output = output
         self.backlog = Backlog(bytearray(_BUFFER_SIZE if output.can_rewind else 0))
@@ -50,8 +62,10 @@ class FrameLog(ForkAware):
         self._sync = sync
         self._live = live
         self._max_bytes = max_bytes
-        self._progress = _Progress(0, 0, self.backlog)
-        self._sizes = no_sizes()
+        self._progress = _Progress(0, self.backlog)
+        self._start = 0  # of its own frames
+        self._entries = no_sizes()
+        self._metadata = metadata
 
     @property
     def accepted(self) -> int:
@@ -61,7 +75,7 @@ class FrameLog(ForkAware):
     @property
     def is_torn(self) -> bool:
         """Whether part of a frame has gone where it cannot be taken back, so that nothing can follow."""
-        return bool(self._progress.unsure) and not self.output.can_rewind
+        return self._progress.unsure is not None and not self.output.can_rewind
 
     def lost(self) -> list[range]:
         """The numbers of the accepted records that are nowhere, once the log is closed."""
@@ -72,7 +86,8 @@ class FrameLog(ForkAware):
         try:
             self.output.open()
             if append:
-                self._progress = _Progress(prepare_append(self.output), 0, self.backlog)
+                self._start = prepare_append(self.output)
+                self._progress = _Progress(self._start, self.backlog)
             self._durable = is_durable(self._sync, replaces=self.output.replaces)
             if self._durable and self.output.is_in_place:
                 self.output.commit(durable=True)  # which makes its name last
@@ -94,9 +109,8 @@ class FrameLog(ForkAware):
             self._make_room()
             if self.backlog.offer(frame):
                 return
-        self.write_out()
+        self._begin()
         self._write(frame)
-        self._accept_unsure()
         self._make_room()
 
     def write_out(self) -> None:
@@ -104,18 +118,18 @@ class FrameLog(ForkAware):
         self.backlog.room = 0
         if not self.is_open:
             raise ValueError(CLOSED)
-        if self._progress.unsure:
-            self._settle_unsure()
-        end, _, waiting, _ = self._progress
+        if self._progress.unsure is not None:
+            self._settle_unsure(self._progress.unsure)
+        waiting = self._progress.waiting
         if self.output.can_rewind:
-            self.output.file.seek(end)
+            self.output.file.seek(self._progress.end)
         if waiting.used:
             self.output.write(memoryview(waiting.memory)[: waiting.used])
-            self._advance(waiting.sizes, waiting.used)
+            self._advance(waiting.sizes, waiting.used, waiting.binding, records=len(waiting.sizes))
 
     def flush(self) -> None:
         """Do what the user's `flush` promises, which also puts the file in the place of an old one."""
-        self.write_out()
+        self._begin()
         if not self.output.is_in_place:
             self.output.commit(self._durable)
         self._flush_output(durable=self._sync != "auto" and self._durable)
@@ -125,7 +139,7 @@ class FrameLog(ForkAware):
         """Write the index. If that fails on an output that can rewind, it can be tried again."""
         output = self.output
         if not (output.can_rewind and output.file.closed):  # or only the rename is left to do
-            self.write_out()
+            self._begin()
             if self._durable and self._live:  # so that a crash cannot leave an index that lists lost records
                 output.sync()
             self._write_index()
@@ -151,11 +165,20 @@ class FrameLog(ForkAware):
 
     def discard(self) -> None:
         """Close a log that has no record, and leave no file of its making."""
+        has_begun = self._progress.frames or self._progress.unsure is not None
+        if self.is_open and self._metadata and has_begun and self.output.can_rewind:
+            self.output.file.truncate(self._start)
         self._stop()
         self.output.discard()
 
     def after_fork(self) -> None:
         self.backlog.room = 0
+
+    def _begin(self) -> None:
+        """`write_out`, and then the metadata, unless that is there."""
+        self.write_out()
+        if self._metadata and not self._progress.frames:
+            self._write(self._metadata)
 
     def _end(self, finish: bool) -> None:
         if self.is_open and not self.is_finished:
@@ -183,49 +206,63 @@ class FrameLog(ForkAware):
             self.backlog.room = max(0, min(_BUFFER_SIZE, left))
 
     def _bytes_left(self) -> int:
-        return self._max_bytes - self._progress.end - _INDEX_BASE - _INDEX_ENTRY * self._progress.records
+        return self._max_bytes - self._progress.end - _INDEX_BASE - _INDEX_ENTRY * self._progress.frames
 
     def _write(self, frame: EncodedFrame) -> None:
-        self._progress = self._progress._replace(unsure=len(frame))
+        self._progress = self._progress._replace(unsure=frame)
         self.output.reserve(len(frame))
         if isinstance(frame, bytes):
             self.output.write(frame)
         else:
             self.output.write_large(frame)
         self.output.end_frame()
+        self._accept(frame)
 
     def _write_index(self) -> None:
-        index = index_frame(memoryview(self._sizes)[: self._progress.records], self._progress.end)
+        index = index_frame(
+            memoryview(self._entries)[: self._progress.frames], self._progress.binding, self._progress.end
+        )
         if not self.output.can_rewind:  # nothing may follow, not even the index again
-            self._progress = self._progress._replace(unsure=len(index))
+            self._progress = self._progress._replace(unsure=index)
         self.output.write(index)
 
-    def _settle_unsure(self) -> None:
+    def _settle_unsure(self, frame: EncodedFrame) -> None:
         """A frame that is complete stays, since a reader may have mapped it."""
         if not self.output.can_rewind:
             raise OSError(errno.EIO, _TORN)
-        end, _, _, size = self._progress
-        if self.output.file.tell() == end + size:
-            self._accept_unsure()
+        if self.output.file.tell() == self._progress.end + len(frame):
+            self._accept(frame)
         else:
-            self.output.file.truncate(end)
-            self._progress = self._progress._replace(unsure=0)
+            self.output.file.truncate(self._progress.end)
+            self._progress = self._progress._replace(unsure=None)
 
-    def _accept_unsure(self) -> None:
-        self._advance([self._progress.unsure], self._progress.unsure)
+    def _accept(self, frame: EncodedFrame) -> None:
+        is_record = frame is not self._metadata
+        entry = len(frame) if is_record else len(frame) + METADATA_MARK
+        self._advance([entry], len(frame), crc32(closing_of(frame)), records=int(is_record))
 
-    def _advance(self, sizes: Sequence[int], total: int) -> None:
-        end, count, waiting, _ = self._progress
-        del self._sizes[count:]
-        self._sizes.extend(sizes)
-        self._progress = _Progress(end + total, count + len(sizes), Backlog(waiting.memory))
+    def _advance(self, entries: Sequence[int], size: int, binding: int, *, records: int) -> None:
+        before = self._progress
+        del self._entries[before.frames :]
+        self._entries.extend(entries)
+        self._progress = _Progress(
+            before.end + size,
+            Backlog(before.waiting.memory),
+            before.frames + len(entries),
+            before.records + records,
+            bound(before.binding, binding, len(entries)),
+        )
 
 
 def save_frames(
-    frames: Iterable[EncodedFrame], file: File, sync: Sync = "auto", storage_options: StorageOptions = None
+    frames: Iterable[EncodedFrame],
+    file: File,
+    sync: Sync = "auto",
+    storage_options: StorageOptions = None,
+    metadata: bytes | None = None,
 ) -> None:
     """Write a finished file, which takes the place of `file` only if nothing fails."""
-    log = FrameLog(output_for(file, "w", storage_options, live=False), sync, live=False)
+    log = FrameLog(output_for(file, "w", storage_options, live=False), sync, live=False, metadata=metadata)
     try:
         log.open()
         for frame in frames:

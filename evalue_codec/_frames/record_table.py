@@ -1,16 +1,16 @@
 """Where a file's records lie: from its indexes if they hold, and from the chain otherwise."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from .._format.dtypes import Array
 from .._format.errors import DecodeError
-from .._format.frames import ALIGNMENT, INDEX, MAGIC, VERSION
+from .._format.frames import ALIGNMENT, INDEX, MAGIC, METADATA, RECORD
 from .._records.frame import Place
-from .._records.index import listed_sizes, no_sizes
+from .._records.index import MARKS, METADATA_MARK, listed_entries, no_sizes, stated_binding
 from .._records.layout import INDEX_ENDING, written_at
 from .._storage.sources import Source
 from .chain import Chain
@@ -19,7 +19,26 @@ from .file_frame import FileFrame, header_at
 _FIRST_BLOCK = 64 << 10
 _LARGEST_BLOCK = 8 << 20
 _GROWTH = 4
-_INDEX_START = int.from_bytes(MAGIC + bytes([VERSION, INDEX, 0, 0]), "little")
+_MAGIC_AND_KIND = int.from_bytes(b"\xff\xff\xff\xff\0\xff", "little")  # of a header's first 8 bytes
+_INDEX_START = int.from_bytes(MAGIC + bytes([0, INDEX]), "little")
+
+
+class Extent(NamedTuple):
+    """Where a frame lies that is no record."""
+
+    offset: int
+    size: int
+    records_before: int
+    data: bytes | None = None  # if it has been read already
+
+
+class Binding(NamedTuple):
+    """What one index says of the frames that it lists."""
+
+    records: range
+    others: tuple[Extent, ...]
+    crc: int
+    index_offset: int
 
 
 class RecordTable(NamedTuple):
@@ -29,30 +48,72 @@ class RecordTable(NamedTuple):
     damage: DecodeError | None = None  # what keeps the records after these from being found
     torn: DecodeError | None = None  # the incomplete frame that follows them
     is_indexed: bool = False  # whether intact indexes account for every byte
+    metadata: Sequence[Extent] = ()
+    bindings: Sequence[Binding] = ()  # of the indexes that have one, and list a record
 
 
 class Run(NamedTuple):
-    """The records that one index lists."""
+    """The frames that one index lists."""
 
     start: int
-    sizes: Array
+    entries: Array
+    index_offset: int
+    binding: int | None
+    first_frame: bytes | None = None  # if it is metadata, and came at no cost
 
     def offsets(self) -> Array:
-        """Where each record starts, and then where the index does."""
-        offsets = np.empty(len(self.sizes) + 1, np.int64)
+        """Where each frame starts, and then where the index does."""
+        offsets = np.empty(len(self.entries) + 1, np.int64)
         offsets[0] = self.start
-        offsets[1:] = self.sizes
+        offsets[1:] = self.entries
+        offsets &= ~MARKS
         return np.cumsum(offsets, out=offsets)
+
+    def others(self, records_before: int) -> list[tuple[int, Extent]]:
+        """The frames that are no records, each with its mark."""
+        places = np.flatnonzero(self.entries & MARKS).tolist()
+        offsets = self.offsets() if places else self.entries
+        found = []
+        for count, at in enumerate(places):
+            entry = self.entries.item(at)
+            data = None if at else self.first_frame
+            extent = Extent(offsets.item(at), entry & ~MARKS, records_before + at - count, data)
+            found.append((entry & MARKS, extent))
+        return found
+
+    def bindings(self, records_before: int, others: list[tuple[int, Extent]]) -> list[Binding]:
+        """Its own, if it has one that is of any record."""
+        records = range(records_before, records_before + len(self.entries) - len(others))
+        if self.binding is None or not records:
+            return []
+        return [Binding(records, tuple(extent for _, extent in others), self.binding, self.index_offset)]
 
 
 def read_record_table(source: Source) -> RecordTable:
     runs = list(runs_from_end(source))[::-1]
     if not runs or runs[0].start:
         return _follow_chain(source)
-    offsets = [run.offsets()[:-1] for run in runs]
-    sizes = np.concatenate([run.sizes for run in runs])
+    offsets = []
+    sizes = []
+    metadata: list[Extent] = []
+    bindings: list[Binding] = []
+    count = 0
+    for run in runs:
+        others = run.others(count)
+        are_records = run.entries & MARKS == 0 if others else slice(None)
+        offsets.append(run.offsets()[:-1][are_records])
+        sizes.append(run.entries[are_records])
+        metadata += (extent for mark, extent in others if mark == METADATA_MARK)
+        bindings += run.bindings(count, others)
+        count += len(sizes[-1])
+    all_offsets = np.concatenate(offsets) if len(runs) > 1 else offsets[0]
     return RecordTable(
-        np.concatenate(offsets) if len(runs) > 1 else offsets[0], sizes, finished=True, is_indexed=True
+        all_offsets,
+        np.concatenate(sizes),
+        finished=True,
+        is_indexed=True,
+        metadata=metadata,
+        bindings=bindings,
     )
 
 
@@ -61,8 +122,16 @@ def runs_from_end(source: Source) -> Iterator[Run]:
     end = source.size
     earlier = _ReadBehind(source) if source.is_remote else source
     while run := _run_ending_at(source if end == source.size else earlier, end):
-        yield run
+        yield _with_first_frame(run, earlier) if source.is_remote and run.start else run
         end = run.start
+
+
+def _with_first_frame(run: Run, source: Source) -> Run:
+    """An append's metadata follows the index before it, so the request for that can bring both."""
+    entry = run.entries.item(0) if len(run.entries) else 0
+    if entry & MARKS != METADATA_MARK or entry > _LARGEST_BLOCK:
+        return run
+    return run._replace(first_frame=source.read(run.start, entry & ~MARKS))
 
 
 def end_of_last_index(source: Source) -> int:
@@ -78,7 +147,7 @@ def end_of_last_index(source: Source) -> int:
         start = max(0, end - size)
         block = source.read(start, end - start)
         first_words = np.frombuffer(block, "<u8")[:: ALIGNMENT // 8]
-        for at in (np.flatnonzero(first_words == _INDEX_START) * ALIGNMENT)[::-1].tolist():
+        for at in (np.flatnonzero(first_words & _MAGIC_AND_KIND == _INDEX_START) * ALIGNMENT)[::-1].tolist():
             with contextlib.suppress(DecodeError):
                 index_end = start + at + header_at(source, start + at, block[at : at + ALIGNMENT]).frame_size
                 if _run_ending_at(source, index_end):
@@ -124,26 +193,48 @@ def _run_ending_at(source: Source, end: int) -> Run | None:
         header = header_at(source, offset, data) if offset < end else None
         if header is None or header.kind != INDEX or offset + header.frame_size != end:
             return None
-        sizes = listed_sizes(FileFrame(source, header, Place(offset), data).head)
     except DecodeError:
         return None
+    return _run_of(FileFrame(source, header, Place(offset), data))
+
+
+def _run_of(index: FileFrame) -> Run | None:
+    try:
+        entries = listed_entries(index.head)
+    except DecodeError:
+        return None
+    offset = index.place.offset
+    sizes = entries // ALIGNMENT
     may_wrap = int(sizes.max(initial=0)) * len(sizes) >> 63
-    start = offset - (sum(sizes.tolist()) if may_wrap else int(sizes.sum(dtype=np.int64)))
-    return Run(start, sizes) if start >= 0 else None
+    start = offset - ALIGNMENT * (sum(sizes.tolist()) if may_wrap else int(sizes.sum(dtype=np.int64)))
+    return Run(start, entries, offset, stated_binding(index.head)) if start >= 0 else None
 
 
 def _follow_chain(source: Source) -> RecordTable:
-    chain = Chain(source, pass_damaged_indexes=True)
+    chain = Chain(source, passes_damage=True)
     offsets = no_sizes()
     sizes = no_sizes()
+    metadata = []
+    bindings: list[Binding] = []
+    listed = 0
     damage = None
     try:
-        for frame in chain:
-            offsets.append(frame.place.offset)
-            sizes.append(frame.header.frame_size)
+        for frame in iter(chain.next_frame, None):
+            if frame.header.kind == RECORD:
+                offsets.append(frame.place.offset)
+                sizes.append(frame.header.frame_size)
+            elif frame.header.kind == METADATA:
+                data = None if frame.data is None else bytes(frame.data)
+                metadata.append(Extent(frame.place.offset, frame.header.frame_size, len(offsets), data))
+            elif frame.header.kind == INDEX:
+                run = _run_of(frame)
+                bindings += run.bindings(listed, run.others(listed)) if run else ()
+                listed = len(offsets)
     except DecodeError as error:
         if not error.offset:  # nothing about this file looks right
             raise
         damage = error
     finished = chain.position.finished and not chain.torn and not damage
-    return RecordTable(np.asarray(offsets), np.asarray(sizes), finished, damage, chain.torn)
+    return RecordTable(
+        np.asarray(offsets), np.asarray(sizes), finished, damage, chain.torn, False, metadata, bindings
+    )

@@ -6,15 +6,16 @@ from collections.abc import Iterator
 from typing import IO, NamedTuple
 
 import numpy as np
+from zlib_ng.zlib_ng import crc32
 
 from .._format import frames
-from .._format.errors import DecodeError, LimitError, TruncatedError, UnsupportedError
-from .._format.frames import HEADER_SIZE, MAGIC, RECORD, UNCOMPRESSED
+from .._format.errors import ChecksumError, DecodeError, LimitError, TruncatedError, UnsupportedError
+from .._format.frames import HEADER_SIZE, INDEX, MAGIC, METADATA, RECORD, UNCOMPRESSED
 from .._format.limits import Limits
 from .._format.named import MADE_OF_TENSORS
 from .._records.decoder import plain_decoder
 from .._records.frame import Place
-from .._records.index import index_frame, listed_sizes, no_sizes
+from .._records.index import entry_for, index_frame, listed_entries, no_sizes
 from .._records.layout import written_at
 from .._storage.sources import Source
 from .blob_stream import verify_blob
@@ -34,17 +35,25 @@ class Finding(NamedTuple):
     record: FileFrame | None = None  # set if it is a record that can be copied as it is
     lost: bool = False  # whether it held, or may have held, a record that cannot
     uncertain: bool = False  # found by searching, so it may be part of a file that a record contained
+    metadata: FileFrame | None = None  # set if it is metadata that can be copied as it is
 
 
 def copy_intact(survey: "Survey", file: IO[bytes]) -> Iterator[Finding]:
-    """Write a finished file, and yield the findings. Records are copied verbatim, checksums too."""
-    sizes = no_sizes()
+    """Write a finished file, and yield the findings. Records and metadata are copied verbatim.
+
+    A frame of a newer kind is left out, since it may speak of records that are gone.
+    """
+    entries = no_sizes()
+    binding = 0
+    size = 0
     for finding in survey:
-        if finding.record:
-            file.writelines(piece.data for piece in finding.record.pieces(0, finding.size))
-            sizes.append(finding.size)
+        if frame := finding.record or finding.metadata:
+            file.writelines(piece.data for piece in frame.pieces(0, finding.size))
+            entries.append(entry_for(frame.header.kind, finding.size))
+            binding = crc32(frame.closing, binding)
+            size += finding.size
         yield finding
-    file.write(index_frame(sizes, sum(sizes)))
+    file.write(index_frame(entries, binding, size))
 
 
 class Survey:
@@ -58,6 +67,8 @@ class Survey:
         self._indexed = np.concatenate([run.offsets() for run in runs]) if runs else np.empty(0, np.int64)
         self._uncertain = False
         self._lost_count = False  # after a skip, the next index cannot be held to the records that were seen
+        self._has_damage = False  # since the last index, which explains a binding that does not hold
+        self._not_records = {extent.offset for run in runs for _, extent in run.others(0)}
 
     @property
     def finished(self) -> bool:
@@ -73,7 +84,7 @@ class Survey:
                 finding = self._skip(error, search_from)
                 search_from = position.offset + 1
             else:
-                finding = self._pass_record(frame) if frame.header.kind == RECORD else self._pass_index(frame)
+                finding = self._pass(frame)
                 # If bytes are missing from a frame, the next one starts inside the size that it claims.
                 search_from = 1 + (finding.offset if finding.errors else position.offset)
             yield finding
@@ -91,9 +102,26 @@ class Survey:
                 header = header_at(self._source, place.offset)
             yield self._check_record(FileFrame(self._source, header, place))
 
-    def _pass_record(self, frame: FileFrame) -> Finding:
-        self._chain.position.pass_records([frame.header.frame_size])
-        return self._check_record(frame)
+    def _pass(self, frame: FileFrame) -> Finding:
+        if frame.header.kind == INDEX:
+            return self._pass_index(frame)
+        if frame.header.kind == RECORD:
+            self._chain.pass_record(frame)
+            finding = self._check_record(frame)
+        else:
+            finding = self._pass_other(frame)
+        self._has_damage |= any(isinstance(error, ChecksumError) for error in finding.errors)
+        return finding
+
+    def _pass_other(self, frame: FileFrame) -> Finding:
+        finding = Finding(frame.place.offset, frame.header.frame_size, [], uncertain=self._uncertain)
+        is_metadata = frame.header.kind == METADATA
+        try:
+            self._chain.position.pass_other(frame)
+        except DecodeError as error:
+            is_intact = isinstance(error, UnsupportedError | LimitError)
+            finding = finding._replace(errors=[error], lost=is_metadata and not is_intact)
+        return finding._replace(metadata=frame) if is_metadata and not finding.lost else finding
 
     def _check_record(self, frame: FileFrame) -> Finding:
         errors = frame.damage()
@@ -124,12 +152,15 @@ class Survey:
         with contextlib.suppress(DecodeError):
             # Only the outer file's index knows its place.
             self._uncertain &= written_at(frame.head.data) != frame.place.offset
-            is_readable = listed_sizes(frame.head) is not None
+            is_readable = listed_entries(frame.head) is not None
         try:
-            self._chain.position.pass_index(frame, compare=not self._lost_count)
+            self._chain.position.pass_index(
+                frame, compare=not self._lost_count, compare_binding=not self._has_damage
+            )
         except DecodeError as error:
             errors = [error]
         self._lost_count = self._uncertain
+        self._has_damage = False
         return Finding(frame.place.offset, frame.header.frame_size, errors, lost=bool(errors) and is_readable)
 
     def _skip(self, error: DecodeError, search_from: int) -> Finding:
@@ -149,7 +180,7 @@ class Survey:
             if resume == source.size:
                 raise error
             error = position.place().locate(frames.bad_magic(0, source.read(0, HEADER_SIZE)))
-        position.pass_records([resume - offset] if resume > offset else [])
+        position.records += resume > offset and offset not in self._not_records
         position.offset = resume
         position.finished = False
         self._lost_count = True

@@ -11,12 +11,12 @@ import numpy as np
 from .._format.dtypes import DTYPES, Array, numpy_dtype
 from .._format.frames import UNCOMPRESSED
 from .._format.layout import Shape, TensorSpec, dim_order
-from .._format.tensor_bytes import Streamed
+from .._format.tensor_bytes import Streamed, recut
 from .._frames.blob_stream import verify_blob
 from .._storage.sources import FileObjectSource, Source
 from .._values.arrays import widened
 from .._values.tree import replace_all
-from .references import BlobRef, TensorRef, pieces_of, read_carrier, recut, spec_of
+from .references import BlobRef, TensorRef, pieces_of, read_carrier, spec_of
 from .slicing import is_basic, read_slice
 
 LARGE = 16 << 20  # a tensor or a record of fewer bytes is simply read
@@ -64,7 +64,7 @@ class DerivedRef(TensorRef):
         if not self._prefix and given.order == self._spec.order:
             yield from (self._cast(piece).view(np.uint8) for piece in pieces_of(self._parent))
             return
-        seekable = verified(self._parent)
+        seekable = sliceable(self._parent, across=True)
         for box in _boxes([self.shape[axis] for axis in order], _BOX // DTYPES[given.code].size):
             part = read_carrier(seekable, (*self._prefix, *(box[place] for place in np.argsort(order))))
             yield self._cast(np.ascontiguousarray(part.transpose(order)).reshape(-1)).view(np.uint8)
@@ -97,14 +97,14 @@ def converted(tensor: TensorRef, order: Shape | None, code: int | None = None) -
 
 
 def part_of(tensor: TensorRef, index: Shape) -> Any:
-    """`tensor[index]` for ints, once the whole tensor has been verified. A large part stays in the file."""
+    """`tensor[index]` for ints. A large part stays in the file."""
     spec = spec_of(tensor)
     skipped = len(index)
     order = tuple(axis - skipped for axis in spec.order or () if axis >= skipped)
     part = _normal(TensorSpec(spec.code, spec.shape[skipped:], order or None))
     if part.nbytes >= LARGE:
         return DerivedRef(tensor, part, index)
-    return read_carrier(verified(tensor), index).view(tensor.dtype)[()]
+    return read_carrier(sliceable(tensor), index).view(tensor.dtype)[()]
 
 
 def verify(tensor: TensorRef) -> None:
@@ -113,10 +113,13 @@ def verify(tensor: TensorRef) -> None:
         verify_blob(tensor.frame, tensor.number)
 
 
-def verified(tensor: TensorRef) -> TensorRef:
-    """The same tensor, checked, and quick to slice. A compressed one goes to a temporary file for that."""
-    if isinstance(tensor, RangeRef) or (isinstance(tensor, BlobRef) and tensor.blob.codec == UNCOMPRESSED):
-        verify(tensor)
+def sliceable(tensor: TensorRef, *, across: bool = False) -> TensorRef:
+    """The same tensor, quick to slice, if need be from a temporary file.
+
+    Slices `across` its layout would each expand every piece of a compressed one.
+    """
+    is_quick = isinstance(tensor, BlobRef) and tensor.can_be_sliced
+    if isinstance(tensor, RangeRef) or (is_quick and not (across and is_compressed(tensor))):
         return tensor
     file = tempfile.SpooledTemporaryFile(LARGE)  # noqa: SIM115
     for piece in pieces_of(tensor):
@@ -124,6 +127,10 @@ def verified(tensor: TensorRef) -> TensorRef:
     file.seek(0)
     source = FileObjectSource(file)
     return RangeRef(lambda: source, 0, spec_of(tensor))
+
+
+def is_compressed(tensor: TensorRef) -> bool:
+    return isinstance(tensor, BlobRef) and tensor.blob.codec != UNCOMPRESSED
 
 
 def read_tensors(value: Any, below: float = math.inf) -> Any:

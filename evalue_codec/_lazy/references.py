@@ -9,9 +9,10 @@ import numpy as np
 from .._format.dtypes import DTYPES, Array, carrier_code, code_of, numpy_dtype
 from .._format.engine import Lowerable, Wrap
 from .._format.frames import UNCOMPRESSED
-from .._format.layout import Shape, TensorSpec, order_of
-from .._format.tensor_bytes import PIECE_SIZE
-from .._frames.blob_stream import blob_pieces, even_sizes
+from .._format.layout import BlobSpec, BytesSpec, Shape, TensorSpec, order_of
+from .._format.tensor_bytes import PIECE_SIZE, even_sizes, recut
+from .._frames.blob_source import blob_source
+from .._frames.blob_stream import blaming, blob_pieces, verify_once
 from .._frames.file_frame import FileFrame
 from .._helpers.public import public
 from .._records.decoder import RecordDecoder, read_blobs
@@ -22,7 +23,8 @@ from .slicing import is_basic, read_slice
 class TensorRef(Lowerable):
     """A dense tensor that has not been read yet, as `Reader.lazy` gives. It works until its Reader is closed.
 
-    `read()` gives all of it. Indexing with ints and slices reads only that part, with no checksum verified.
+    `read()` gives all of it. Indexing with ints and slices reads only the pieces that hold that part.
+    Either way, all that it gives has been verified.
 
     >>> ev.save({"w": np.eye(1000)}, "weights.ev")
     >>> with ev.Reader("weights.ev") as reader:
@@ -60,7 +62,7 @@ class TensorRef(Lowerable):
         return self._finish(self._read_all())
 
     def __getitem__(self, index: Any) -> Any:
-        """Ints and slices read only what they need, unverified. Other indices, or zstd, read it all."""
+        """Ints and slices read only the pieces that they need. Other indices read it all."""
         part = self._finish(self._read_part(index))
         return part[()] if self._wrap is None and not part.ndim else part
 
@@ -119,13 +121,18 @@ class BlobRef(TensorRef):
         self.frame = frame
         self.number = number
         self.blob = frame.head.blobs[number]
+        self.can_be_sliced = self.blob.in_pieces or self.blob.codec == UNCOMPRESSED
 
     def _read_all(self) -> Array:
         return self._spec.carrier().over(read_blobs(self.frame, [self.number])[self.number])
 
     def _read_part(self, index: Any) -> Array:
-        if self.blob.codec != UNCOMPRESSED or not is_basic(index):
+        if not (self.can_be_sliced and is_basic(index)):
             return super()._read_part(index)
+        if self.blob.in_pieces:
+            with blaming(self.frame, self.number):
+                return read_slice(blob_source(self.frame, self.number), 0, self._spec.carrier(), index)
+        verify_once(self.frame, self.number)
         offset = self.frame.place.offset + self.blob.offset
         with self.frame.place:
             return read_slice(self.frame.source, offset, self._spec.carrier(), index)
@@ -134,24 +141,26 @@ class BlobRef(TensorRef):
         return blob_pieces(self.frame, self.number, sizes)
 
 
+class BytesRef(Lowerable):
+    """Large Bytes, which are still in the file. Users never get one."""
+
+    def __init__(self, frame: FileFrame, decoder: RecordDecoder, number: int, spec: BytesSpec) -> None:
+        self._frame = frame
+        self._decoder = decoder
+        self._spec = spec
+        self.number = number
+
+    def __repr__(self) -> str:
+        return str(self._spec)
+
+    def _stands_for(self) -> bytes:
+        self._decoder.check_claims(self._frame, [self.number])
+        return read_blobs(self._frame, [self.number], {self.number})[self.number].tobytes()
+
+
 def pieces_of(tensor: TensorRef, sizes: int | Iterable[int] = 2 * PIECE_SIZE) -> Iterator[Array]:
-    """A tensor's stored bytes, in pieces of one size or of given sizes. A checksum is verified at the end."""
+    """A tensor's stored bytes, in pieces of one size or of given sizes. Read them all, or damage may pass."""
     return tensor._pieces(even_sizes(tensor.nbytes, sizes) if isinstance(sizes, int) else sizes)
-
-
-def recut(pieces: Iterable[Array], sizes: Iterable[int]) -> Iterator[Array]:
-    """The same bytes in pieces of other sizes."""
-    pieces = iter(pieces)
-    rest = np.empty(0, np.uint8)
-    for size in sizes:
-        parts = []
-        while len(rest) < size:
-            parts.append(rest.copy())  # the next piece may take its memory
-            size -= len(rest)
-            rest = next(pieces)
-        yield np.concatenate([*parts, rest[:size]]) if any(map(len, parts)) else rest[:size]
-        rest = rest[size:]
-    next(pieces, None)  # at which a checksum is verified
 
 
 def read_lazily(frame: FileFrame, decoder: RecordDecoder, *, read_now: frozenset[str]) -> Any:
@@ -161,13 +170,21 @@ def read_lazily(frame: FileFrame, decoder: RecordDecoder, *, read_now: frozenset
 
 
 def structure_of(frame: FileFrame, decoder: RecordDecoder) -> Any:
-    """Like `read_lazily`, with no name rebuilt. The caller checks the claims of what it goes on to read."""
+    """Like `read_lazily`, with no name rebuilt, and with `BytesRef`s too.
+
+    The caller checks the claims of what it goes on to read.
+    """
     return _with_references(frame, decoder, read_now=frozenset(), rebuilds=False)
 
 
 def _with_references(frame: FileFrame, decoder: RecordDecoder, **options: Any) -> Any:
     inline = functools.partial(InlineRef, decoder.wrap)
-    in_blob = functools.partial(BlobRef, frame, decoder.wrap)
+
+    def in_blob(number: int, spec: BlobSpec) -> BlobRef | BytesRef:
+        if isinstance(spec, BytesSpec):
+            return BytesRef(frame, decoder, number, spec)
+        return BlobRef(frame, decoder.wrap, number, spec)
+
     return decoder.decode_structure(frame, inline, in_blob, **options)
 
 

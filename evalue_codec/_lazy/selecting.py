@@ -16,10 +16,10 @@ from .._format.paths import Steps
 from .._format.text import brief
 from .._frames.file_frame import FileFrame
 from .._helpers.interrupts import ignoring
-from .._records.blobs import as_tensor
+from .._records.blobs import from_blob
 from .._records.decoder import RecordDecoder, read_blobs
-from .._values.tree import content, rebuild, unnamed
-from .references import BlobRef, TensorRef, spec_of, structure_of
+from .._values.tree import content, replace_all, unnamed
+from .references import BlobRef, BytesRef, TensorRef, spec_of, structure_of
 from .stepping import no_such_step, step_into
 
 # Indexing these objects gives something else than indexing what is stored for them.
@@ -68,17 +68,20 @@ class Selection:
 
     def read(self, parts: Sequence[Part]) -> list[Any]:
         """The values of some parts. Their tensors are read together, and tied ones stay one tensor."""
-        numbers = blobs_in([part.stored for part in parts])
-        self._decoder.check_claims(self._frame, numbers)
-        raw = read_blobs(self._frame, numbers)
+        blobs = blobs_in([part.stored for part in parts])
+        of_bytes = {number for number, ref in blobs.items() if isinstance(ref, BytesRef)}
+        self._decoder.check_claims(self._frame, blobs)
+        raw = read_blobs(self._frame, list(blobs), of_bytes)
 
         @functools.cache
         def tensor_of(ref: TensorRef, wrap: Wrap | None) -> Any:
             if isinstance(ref, BlobRef):
-                return as_tensor(raw[ref.number], spec_of(ref), wrap)
+                return from_blob(raw[ref.number], spec_of(ref), wrap)
             return ref.read() if wrap else np.asarray(ref)
 
         def read_leaf(leaf: Any, wrap: Wrap | None) -> Any:
+            if isinstance(leaf, BytesRef):
+                return raw[leaf.number].tobytes()
             return tensor_of(leaf, wrap) if isinstance(leaf, TensorRef) else wrapped(leaf, wrap)
 
         with self._frame.place:
@@ -102,11 +105,11 @@ class Selection:
         return self._decoder.restore_for(part.stored.name) if is_named else part.restore
 
 
-def blobs_in(stored: Any) -> list[int]:
-    """The numbers of the blobs that a stored value refers to, each once."""
-    numbers: dict[int, None] = {}
-    rebuild(lambda node: numbers.setdefault(node.number) if isinstance(node, BlobRef) else node, stored)
-    return list(numbers)
+def blobs_in(stored: Any) -> dict[int, BlobRef | BytesRef]:
+    """The blobs that a stored value refers to, by their numbers."""
+    found: dict[int, BlobRef | BytesRef] = {}
+    replace_all((BlobRef, BytesRef), lambda ref: found.setdefault(ref.number, ref), stored)
+    return found
 
 
 def wrapped(leaf: Any, wrap: Wrap | None) -> Any:

@@ -71,7 +71,7 @@ def _elements(tensor: Any, steps: Steps) -> Any:
         raise no_such_step(steps, f"its shape is {list(tensor.shape)}")
     if isinstance(tensor, TensorRef) and tensor.nbytes >= LARGE:
         return part_of(tensor, index)
-    part = np.asarray(tensor)[index]  # read whole, so that its checksum is verified
+    part = np.asarray(tensor)[index]
     return part.copy("K") if isinstance(part, np.ndarray) else part
 
 

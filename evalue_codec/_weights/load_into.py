@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from .._codec.classes import is_torch_tensor, plain_form, set_versions
-from .._codec.codec import dumps
 from .._codec.registry import Registry
 from .._codec.restoring import restored
 from .._files.reader import only_record
@@ -23,6 +22,7 @@ from .._helpers.public import public
 from .._lazy.in_pieces import verify
 from .._lazy.references import TensorRef, reference_to, spec_of
 from .._lazy.selecting import Part, Selection
+from .._records.codec import dumps
 from .._records.decoder import RecordDecoder
 from .._records.round_trip import as_loaded
 from .._storage.locations import File, StorageOptions

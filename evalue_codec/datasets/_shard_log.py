@@ -33,12 +33,18 @@ class ShardLog:
     """
 
     def __init__(
-        self, names: ShardNames, first: int, max_bytes: int, storage_options: StorageOptions
+        self,
+        names: ShardNames,
+        first: int,
+        max_bytes: int,
+        storage_options: StorageOptions,
+        metadata: bytes | None,
     ) -> None:
         self._names = names
         self._first = first
         self._max_bytes = max_bytes
         self._storage_options = storage_options
+        self._metadata = metadata
         self._shard = _Shard(first, FrameLog(Output()))  # which is not open
         self._full: FrameLog | None = None  # part of its index may have been written, so no record can follow
         self._is_closed = False
@@ -104,7 +110,7 @@ class ShardLog:
     def _open_next(self) -> None:
         number = self._free_number()
         output = output_for(self._names[number], "x", self._storage_options, live=True)
-        log = FrameLog(output, max_bytes=self._max_bytes)
+        log = FrameLog(output, max_bytes=self._max_bytes, metadata=self._metadata)
         self._shard = _Shard(number, log, self.accepted, self._shard.lost)
         log.open()
         self._names.remember_last(number)

@@ -2,7 +2,8 @@
 
 import contextlib
 import errno
-from typing import Literal
+from collections.abc import Mapping
+from typing import Any, Literal
 
 from .._codec.registry import Registry
 from .._files.writer import BaseWriter, Writer
@@ -26,7 +27,8 @@ class ShardWriter(BaseWriter):
     Args:
         pattern: A path or URL such as `train-*.ev`, where the `*` stands for 00000, 00001 and so on.
         mode: "x" refuses a pattern that has shards. "a" goes on after the last, and finishes that if need be.
-        max_bytes: No shard is larger, unless one record alone is.
+        metadata: As for `save`. Every shard gets it.
+        max_bytes: No shard is larger, unless one record with the metadata is.
         flush_every, compress, registry, storage_options: As for `Writer`.
 
     Raises:
@@ -44,6 +46,7 @@ class ShardWriter(BaseWriter):
         pattern: Pattern,
         mode: Literal["x", "a"] = "x",
         *,
+        metadata: Mapping[str, Any] | None = None,
         max_bytes: int = 256 << 20,
         flush_every: float | None = 1.0,
         compress: Compress = None,
@@ -56,8 +59,9 @@ class ShardWriter(BaseWriter):
             raise ValueError("max_bytes must be positive")
         encoder = RecordEncoder(compress=compress, registry=registry)
         refuse_other_formats(pattern)
+        frame = encoder.metadata(metadata)
         names = ShardNames(pattern, storage_options)
-        self._shards = ShardLog(names, _first_number(names, mode), max_bytes, storage_options)
+        self._shards = ShardLog(names, _first_number(names, mode), max_bytes, storage_options, frame)
         self._start(pattern, encoder, self._shards, self._shards.ready, flush_every)
 
     @property

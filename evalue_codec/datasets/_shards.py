@@ -50,6 +50,7 @@ class Seal(NamedTuple):
     records: int
     size: int
     content: bytes  # a hash of the records' sizes, and of the last one's checksum
+    bindings: bytes  # of the indexes that have one, each of which stands for all of its records
     version: Any
     host: str  # a copy on another machine has another time
 
@@ -132,7 +133,14 @@ class Shard:
         reader = SeekingReader(source, self._decoder(), table)
         count = len(reader)
         self.had_writer = had_writer or source.has_writer()
-        self.seal = Seal(count, source.size, _content(reader, count), source.version, socket.gethostname())
+        self.seal = Seal(
+            count,
+            source.size,
+            _content(reader, count),
+            _bindings(reader),
+            source.version,
+            socket.gethostname(),
+        )
         return reader
 
     def _require_unchanged(self, reader: SeekingReader) -> None:
@@ -148,6 +156,7 @@ class Shard:
             is_touched
             or count < self.seal.records
             or _content(reader, self.seal.records) != self.seal.content
+            or not _bindings(reader).startswith(self.seal.bindings)
         ):
             raise changed(self.shown)
 
@@ -156,6 +165,10 @@ def _content(reader: SeekingReader, count: int) -> bytes:
     offsets, sizes = (column[:count].astype(np.int64) for column in reader.table[:2])
     checksum = reader.source.read(int(offsets[-1] + sizes[-1]) - 4, 4) if count else b""
     return hashlib.blake2b(sizes.tobytes() + checksum, digest_size=16).digest()
+
+
+def _bindings(reader: SeekingReader) -> bytes:
+    return np.array([binding.crc for binding in reader.table.bindings], "<u4").tobytes()
 
 
 class Shards(ForkAware):

@@ -117,7 +117,7 @@ class StreamingDataset(torch.utils.data.IterableDataset[T], typing.Generic[T]):
         self._batch_size = batch_size
         self._given_place = None if rank is None or world_size is None else (rank, world_size)
         contents = hashlib.blake2b(
-            b"".join(seal.content for seal in self._shards.seals), digest_size=16
+            b"".join(seal.content + seal.bindings for seal in self._shards.seals), digest_size=16
         ).hexdigest()
         self._settings: dict[str, Any] = {
             "shards": contents,

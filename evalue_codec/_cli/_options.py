@@ -54,7 +54,7 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 no_metadata = click.option(
     "--no-metadata",
     is_flag=True,
-    help="Leave out the __metadata__ of safetensors, so that only the weights remain.",
+    help="Leave out the files' metadata, so that only the records remain.",
 )
 _READING = (
     record,

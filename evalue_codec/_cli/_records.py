@@ -10,6 +10,7 @@ from .._files.numbering import Numbering
 from .._files.seeking_reader import SeekingReader
 from .._format.errors import LimitError
 from .._format.faults import plural
+from .._format.foreign import CONVERTED
 from .._format.limits import Limits
 from .._frames.unfinished import latest_table
 from .._lazy.in_pieces import LARGE, read_tensors
@@ -38,6 +39,21 @@ class Input:
         self.size = source.size if source else 0
         self.paths: Sequence[str] = [name]  # as the user would name each file
         self.columns: Sequence[str] = getattr(records, "columns", ())  # of a table
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        with about(self.name):
+            return dict(getattr(self._records, "metadata", {}))
+
+    @property
+    def predates_metadata(self) -> bool:
+        """Whether it may be a capture that does not say so."""
+        return bool(getattr(self._records, "predates_metadata", True))
+
+    @property
+    def holds_metadata(self) -> bool:
+        """Whether its format has a place for any."""
+        return all(CONVERTED[format].holds_metadata for format in self.format.split(", "))
 
     @property
     def bytes_read(self) -> int:
@@ -135,7 +151,7 @@ class EvInput(Input):
             or numbers.step > 1
             or (in_part and self.record_sizes[run].mean() > _WORTH_SKIPPING)
         ):
-            return super().at(numbers, in_part=in_part)
+            return self._one_by_one(numbers, super().at(numbers, in_part=in_part))
         return self._quickly(self._small.between(numbers.start, numbers.stop), run, lambda: numbers)
 
     def _quickly(self, in_batches: Iterator[Any], run: slice, numbers: Callable[[], range]) -> Iterator[Any]:
@@ -146,7 +162,13 @@ class EvInput(Input):
                 for done, record in enumerate(in_batches, 1):  # noqa: B007
                     yield record
                 return
-        yield from map(self.read, numbers()[done:])
+        yield from self._one_by_one(numbers(), map(self.read, numbers()[done:]))
+
+    def _one_by_one(self, numbers: range, records: Iterator[Any]) -> Iterator[Any]:
+        yield from records
+        if numbers.step == 1:
+            with about(self.name):
+                self._any.check_bindings(numbers)
 
     def lazy(self, number: int, *, read_sparse: bool = False) -> Any:
         with about(self.name):
@@ -184,6 +206,15 @@ class SeveralInputs(Input):
             self.columns = self.columns or shard.columns
         self.format = ", ".join(formats)
         self._numbering = Numbering(counts)
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        """As if the files were joined: a later one's keys win."""
+        return {key: value for path in self.paths for key, value in self._shard(path).metadata.items()}
+
+    @property
+    def predates_metadata(self) -> bool:
+        return self._shard(self.paths[0]).predates_metadata
 
     @property
     def bytes_read(self) -> int:

@@ -1,7 +1,7 @@
 """Writes records in any format, for `convert` and `get`."""
 
 import contextlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from .. import _convert
@@ -30,32 +30,43 @@ def holds_many(name: str, format: str) -> bool:
 
 
 def write_records(
-    records: Passes, name: str, losses: Losses, how: Reading, compress: Compress = None
+    records: Passes,
+    name: str,
+    losses: Losses,
+    how: Reading,
+    compress: Compress = None,
+    metadata: Mapping[str, Any] | None = None,
 ) -> None:
-    """Write records in the format that `losses` names, and note there what that format cannot hold."""
+    """Write records in the format that `losses` names, and note there what that format cannot hold.
+
+    A format that has no place for `metadata` leaves it out, and that is no loss.
+    """
+    metadata = metadata or {}
     if is_pattern(name):
-        _write_shards(records(), name, compress)
+        _write_shards(records(), name, compress, metadata)
         return
     if losses.format == "ev":
         encoder = RecordEncoder(compress=compress)
         frames = (encoder.encode(for_encoding(record)) for record in records())
         with writing(name) if name == "-" else contextlib.nullcontext(name) as target:
-            save_frames(frames, target)
+            save_frames(frames, target, metadata=encoder.metadata(metadata))
         return
     with writing(name) as file:
         if CONVERTED[losses.format].is_table:
-            options = TableOptions(losses.add if how.lossy else None, how.tensor_lists)
+            options = TableOptions(losses.add if how.lossy else None, how.tensor_lists, metadata)
             _convert.module_for(losses.format).write_all(records, file, options)
         else:
-            write_checked(records(), file, losses)
+            write_checked(records(), file, losses, metadata)
 
 
-def _write_shards(records: Iterable[Any], pattern: str, compress: Compress) -> None:
+def _write_shards(
+    records: Iterable[Any], pattern: str, compress: Compress, metadata: Mapping[str, Any]
+) -> None:
     """Shards that lack their last ones look whole, so a run that fails removes those that it wrote."""
     from ..datasets import ShardWriter
 
     try:
-        writer = ShardWriter(pattern, flush_every=None, compress=compress)
+        writer = ShardWriter(pattern, metadata=metadata, flush_every=None, compress=compress)
     except FileExistsError as error:
         raise UserError(
             f"{error.filename} is there already; remove the old shards, or give another name"

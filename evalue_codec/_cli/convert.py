@@ -8,12 +8,13 @@ import click
 from .._convert import UserError
 from .._convert._fitting import with_layout
 from .._convert.losses import Losses
-from .._convert.safetensors import METADATA, has_metadata, without_metadata
+from .._convert.safetensors import METADATA, split_metadata
 from .._debug.layer_records import is_layer
 from .._format.foreign import CONVERTED
 from .._format.paths import quoted
 from . import _options
 from ._inputs import open_model, open_records, says_layout
+from ._metadata import among_the_weights, carried
 from ._options import Reading
 from ._outputs import output_format
 from ._overwriting import refuse_to_replace
@@ -26,7 +27,7 @@ from ._writing import holds_many, write_for_device, write_records
 @click.argument("source", metavar="IN")
 @click.argument("target", metavar="OUT")
 @click.option("--to", type=click.Choice(CONVERTED), help="The format of OUT, if its name does not say.")
-@click.option("--compress", is_flag=True, help="Compress large tensors in .ev, with zstd.")
+@click.option("--compress", is_flag=True, help="Compress .ev output, with zstd.")
 @_options.no_metadata
 @_options.reading
 def command(
@@ -36,6 +37,8 @@ def command(
 
     The formats are .ev, .npy, .npz, .safetensors, .pt, ONNX's .pb, .json, .jsonl, .parquet, .arrow, raw .bin
     (one tensor, or a folder/ of them), ExecuTorch's .bpte, and with --to, its Android bytes and a bare value.
+
+    Metadata goes along between .ev, .safetensors, .parquet and .arrow.
 
     An OUT such as 'part-*.ev' becomes shards of up to 256 MiB.
 
@@ -57,9 +60,10 @@ def command(
 
     def values() -> Iterator[Any]:
         for value in (value for value in records.each(how.record) if not (model and is_layer(value))):
-            if format == "pt" and has_metadata(value) and not no_metadata:
+            weights, texts = split_metadata(value)
+            if format == "pt" and texts and not no_metadata:
                 say(f"warning: load_state_dict will refuse the key {METADATA}; --no-metadata leaves it out")
-            yield with_layout(without_metadata(value) if no_metadata else value, how.layout)
+            yield with_layout(weights if no_metadata or format == "safetensors" else value, how.layout)
 
     with progress("converting", [records]):
         if format in ("bin", "bpte"):
@@ -68,9 +72,16 @@ def command(
                 values(), target, losses, model, is_several=is_several, is_layout_known=says_layout(how)
             )
         else:
-            write_records(values, target, losses, how, "zstd" if compress else None)
+            metadata = {} if no_metadata else _metadata_for(format, records)
+            write_records(values, target, losses, how, "zstd" if compress else None, metadata)
     if str(losses):
         say(f"warning: lost {losses}")
+
+
+def _metadata_for(format: str, records: Input) -> dict[str, Any]:
+    if not CONVERTED[format].holds_metadata:
+        return {}
+    return (among_the_weights(records) if format == "safetensors" else {}) | carried(records)
 
 
 def _keeps_all(records: Input, how: Reading) -> bool:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import click
@@ -10,14 +10,15 @@ import click
 from .._compare.differences import Difference, differences, facts_of
 from .._compare.rules import Rules, make_rules
 from .._convert import UserError
-from .._convert.safetensors import METADATA
+from .._convert.safetensors import split_metadata
 from .._debug.calls import is_call
-from .._debug.layer_records import has_layers, is_layer, is_layered_capture
+from .._debug.layer_records import CAPTURE, has_layers, is_layer, is_layered_capture
 from .._debug.layer_report import account_lines
 from .._describing.lines import Line
 from .._format.faults import plural
 from . import _options
 from ._inputs import open_records
+from ._metadata import among_the_weights
 from ._options import Reading
 from ._outputs import writing
 from ._overwriting import refuse_to_replace
@@ -67,6 +68,7 @@ def command(
     """Compare A and B, record by record. Exit with 0 if they are equal, 1 if not, and 2 on trouble.
 
     With --record, a file that has just as many records is compared with those records of the other.
+    Otherwise their metadata is compared too, if both formats can hold any.
     Of two captures with layers, it shows how the error grows from layer to layer, and gives a verdict.
     One that is inconclusive has the status 1.
     """
@@ -77,8 +79,10 @@ def command(
     sides = [open_records(name, how, format_is_fallback=True) for name in (a, b)]
     refuse_to_replace(output, [how.like, *sides[0].paths, *sides[1].paths])
     are_layered = [how.record is None and is_layered_capture(side) for side in sides]
+    splits = no_metadata or any(side.format == "safetensors" for side in sides)
+    in_metadata = [] if no_metadata or how.record is not None else _in_metadata(sides, splits=splits)
     if all(are_layered) and "layers" not in ignored:
-        return _compare_layers(sides, rules, _LayerOptions(output, precision, mask), as_json)
+        return _compare_layers(sides, rules, _LayerOptions(output, precision, mask), in_metadata, as_json)
     if output or precision or mask:
         raise UserError(
             "--output, --precision and --mask are for two captures that were made with layers=True"
@@ -90,36 +94,39 @@ def command(
     elif any(are_layered):
         say("only one side is a capture with layers; --ignore layers compares just the calls")
     with progress("comparing", sides, prints=not as_json):
-        every = _compare(sides, chosen, rules, is_one=isinstance(how.record, int))
-        found = (one for one in every if not (no_metadata and _is_metadata(one)))
-        count, is_about_metadata = _report_as_json(list(found)) if as_json else _report(found)
+        found = itertools.chain(
+            in_metadata, _compare(sides, chosen, rules, is_one=isinstance(how.record, int), splits=splits)
+        )
+        count = _report_as_json(list(found)) if as_json else _report(found)
     if not as_json:
-        advice = "; --no-metadata compares only the weights" if is_about_metadata else ""
+        advice = "; --no-metadata compares only the records" if in_metadata else ""
         say(plural(count, "difference") + advice if count else "no differences")
     return 1 if count else 0
 
 
-def _is_metadata(difference: Difference) -> bool:
-    return difference.path == METADATA or difference.path.startswith((f"{METADATA}.", f"{METADATA}["))
+def _in_metadata(sides: list[Input], *, splits: bool) -> list[Difference]:
+    """It is compared exactly. What a capture says of itself does not count, since a port has other names."""
+    if not all(side.holds_metadata for side in sides):
+        return []
+    both = [(among_the_weights(side) if splits else {}) | side.metadata for side in sides]
+    for metadata in both:
+        metadata.pop(CAPTURE, None)
+    found = differences(both[0], both[1], Rules())
+    return [dataclasses.replace(one, path=f"(metadata) {one.path}") for one in found]
 
 
-def _report(found: Iterator[Difference]) -> tuple[int, bool]:
-    """Print each as it is found.
-
-    Returns how many there were, and whether any was in safetensors' metadata.
-    """
+def _report(found: Iterable[Difference]) -> int:
+    """Print each as it is found, and return how many there were."""
     count = 0
-    is_about_metadata = False
     for difference in found:
         show(_lines(difference))
-        count = count + 1
-        is_about_metadata = is_about_metadata or _is_metadata(difference)
-    return count, is_about_metadata
+        count += 1
+    return count
 
 
-def _report_as_json(found: list[Difference]) -> tuple[int, bool]:
+def _report_as_json(found: list[Difference]) -> int:
     show_json({"equal": not found, "differences": list(map(dataclasses.asdict, found))})
-    return len(found), False
+    return len(found)
 
 
 class _LayerOptions(NamedTuple):
@@ -128,7 +135,9 @@ class _LayerOptions(NamedTuple):
     mask: str | None
 
 
-def _compare_layers(sides: list[Input], rules: Rules, options: _LayerOptions, as_json: bool) -> int:
+def _compare_layers(
+    sides: list[Input], rules: Rules, options: _LayerOptions, in_metadata: list[Difference], as_json: bool
+) -> int:
     from .._debug.growth import Growth
     from .._debug.noise import stated_bits
     from . import _growth
@@ -141,17 +150,20 @@ def _compare_layers(sides: list[Input], rules: Rules, options: _LayerOptions, as
     if not all(side.is_finished for side in sides):
         growth.left_out.setdefault("", "a capture is unfinished, so calls may be missing; finish it")
     allows_rounding = bool(rules.rtol or rules.atol or "dtype" in rules.ignored or options.precision)
-    is_equal = not found and growth.verdict == "agrees" and (growth.is_exact or allows_rounding)
+    is_equal = (
+        not (found or in_metadata) and growth.verdict == "agrees" and (growth.is_exact or allows_rounding)
+    )
     if options.picture:
         with writing(options.picture) as file:
             _growth.draw_growth(growth, file)
     if as_json:
-        report = {"equal": is_equal, "differences": list(map(dataclasses.asdict, found))}
+        report = {"equal": is_equal, "differences": list(map(dataclasses.asdict, in_metadata + found))}
         show_json(report | _growth.growth_report(growth))
     elif is_equal:
         show([(line, "")] for line in account_lines(growth.missing, {}))
         say("no differences; the verdict is: agrees")
     else:
+        _report(in_metadata)
         show(_growth.growth_lines(growth))
         say(f"the calls themselves have {plural(len(found), 'difference')}")
     return 0 if is_equal else 1
@@ -166,15 +178,21 @@ def _calls_of(side: Input) -> Sequence[int]:
 
 
 def _compare(
-    sides: list[Input], chosen: list[Sequence[int]], rules: Rules, *, is_one: bool
+    sides: list[Input], chosen: list[Sequence[int]], rules: Rules, *, is_one: bool, splits: bool = False
 ) -> Iterator[Difference]:
     counts = list(map(len, chosen))
     is_several = max(map(len, sides)) > 1 and not is_one
     first = _records_at(sides[0], chosen[0])
     second = _records_at(sides[1], chosen[1])
     for number, a, b in zip(chosen[0], first, second, strict=False):
+        if splits:
+            a = split_metadata(a)[0]
+            b = split_metadata(b)[0]
         found = differences(_comparable(sides[0], a, b), _comparable(sides[1], b, a), rules)
         yield from (dataclasses.replace(item, record=number if is_several else None) for item in found)
+    for records, count in zip((first, second), counts, strict=True):
+        if count == min(counts):
+            next(records, None)  # at its end, a pass holds the records to their index
     if counts[0] != counts[1]:
         extra = [
             plural(count - min(counts), "more record") if count > min(counts) else None for count in counts

@@ -1,7 +1,6 @@
 """`evalue dump`."""
 
 import contextlib
-import functools
 import mmap
 from collections.abc import Callable
 from typing import Any
@@ -13,8 +12,9 @@ from .._codec.decoding import NO_NAMES, decoding_for, structure_only
 from .._convert import ForeignOptions, UserError
 from .._format.dtypes import DTYPES
 from .._format.errors import DecodeError, TruncatedError
-from .._format.frames import HEADER_SIZE
-from .._format.tags import Tag
+from .._format.faults import plural
+from .._format.frames import FIRST_SKIPPABLE, HEADER_SIZE
+from .._format.tags import BYTES_IN_BLOB, Tag
 from .._format.text import brief
 from .._frames.recovery import Survey
 from .._lazy.in_pieces import LARGE
@@ -38,9 +38,11 @@ Emit = Callable[[Span, memoryview], None]
 _ROW = 8  # bytes
 _ROWS_OF_DATA = 2
 _MEANINGS: dict[str, dict[int, str]] = {
-    "tag": {tag: tag.label for tag in Tag},
+    "tag": {tag: tag.label for tag in Tag} | {BYTES_IN_BLOB: "Bytes, in a blob"},
     "dtype": {code: dtype.name for code, dtype in DTYPES.items()},
-    "kind": {0: "record", 1: "index"},
+    "kind": {0: "record", 1: "index", 2: "metadata"}
+    | dict.fromkeys(range(FIRST_SKIPPABLE, 256), "skippable"),
+    "frame_flags": {1: "compressed value"},
     "codec": {0: "none", 1: "zstd"},
     "flags": {1: "dim order", 2: "blob", 3: "dim order, blob"},
 }
@@ -126,7 +128,7 @@ def _dump_frame(data: memoryview, start: int, emit: Emit) -> None:
             emit(span._replace(offset=start + span.offset), data)
 
     cursor: Any = Cursor(data[start:], on_span)
-    cursor.crc32 = functools.partial(_crc32, data.obj)
+    cursor.crc32 = _Crc32(data.obj)
     try:
         Frame.parse_stream(cursor)
     except DecodeError as error:
@@ -136,14 +138,23 @@ def _dump_frame(data: memoryview, start: int, emit: Emit) -> None:
         raise
 
 
-def _crc32(mapping: Any, data: memoryview) -> int:
+class _Crc32:
     """The pages of a large blob are let go of as it is read, or they would count as this program's memory."""
-    crc = 0
-    for start in range(0, len(data), LARGE):
-        crc = crc32(data[start : start + LARGE], crc)
-        if hasattr(mmap, "MADV_DONTNEED"):
-            mapping.madvise(mmap.MADV_DONTNEED)
-    return crc
+
+    def __init__(self, mapping: Any) -> None:
+        self._mapping = mapping
+        self._held = 0
+
+    def __call__(self, data: memoryview) -> int:
+        crc = 0
+        for start in range(0, len(data), LARGE):
+            piece = data[start : start + LARGE]
+            crc = crc32(piece, crc)
+            self._held += len(piece)
+            if self._held >= LARGE and hasattr(mmap, "MADV_DONTNEED"):
+                self._mapping.madvise(mmap.MADV_DONTNEED)
+                self._held = 0
+        return crc
 
 
 def _dump_value(data: memoryview, start: int, size: int, emit: Emit, depth: int = 0) -> None:
@@ -165,8 +176,10 @@ def _no_blob(*reference: object) -> None:
 def _meaning(span: Span, data: memoryview) -> str:
     if span.label == "text":
         return brief(bytes(span.value[:160]).decode(errors="backslashreplace"), 30)
-    if span.label.endswith("crc"):
+    if span.label.endswith("crc") or span.label == "binding":
         return f"{span.value:08x}"
+    if span.label == "blob_crcs":
+        return f"of {plural(span.size // 4, 'piece')}"
     if span.label == "order" or isinstance(span.value, list):
         return " ".join(map(brief, span.value[:4])) + (" …" if len(span.value) > 4 else "")
     if isinstance(span.value, int | float):

@@ -114,7 +114,7 @@ def _write_as_printed(parts: Passes, name: str, losses: Losses) -> None:
     with writing(name) as file:
         for part in parts():
             write_checked(
-                [replace_all((np.ndarray, np.generic, TensorRef), _zero, part)], io.BytesIO(), losses
+                [replace_all((np.ndarray, np.generic, TensorRef), _zero, part)], io.BytesIO(), losses, {}
             )
             json.write(part, file)
 

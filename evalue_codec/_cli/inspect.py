@@ -44,4 +44,4 @@ def command(
     if as_json:
         show_json(report)
     else:
-        show(report_lines(report, Tree(shutil.get_terminal_size().columns, "--all"), everything))
+        show(report_lines(report, Tree(shutil.get_terminal_size().columns, "--all", "--stats"), everything))

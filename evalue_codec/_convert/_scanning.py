@@ -1,7 +1,7 @@
 """The records of a format that has no index."""
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 
@@ -12,6 +12,7 @@ class Scanned(Sequence[Any]):
     """
 
     columns: Sequence[str] = ()  # of a table
+    metadata: Mapping[str, Any] = {}
 
     def __init__(
         self, scan: Callable[[], Iterator[Any]], finish: Callable[[Any], Any], count: int | None = None
@@ -27,6 +28,7 @@ class Scanned(Sequence[Any]):
         """The same records, each passed through `change` before it is finished."""
         other = Scanned(lambda: map(change, self._scan()), self._finish, self._count)
         other.columns = self.columns
+        other.metadata = self.metadata
         return other
 
     def __len__(self) -> int:

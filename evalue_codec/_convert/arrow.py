@@ -6,6 +6,7 @@ from typing import IO, Any
 from .._records.round_trip import as_loaded
 from .._storage.sources import Source, as_file
 from . import ForeignOptions, parsing
+from ._metadata import from_arrow
 from ._scanning import Scanned
 from ._tables import arrow
 from ._tables.columns import TableOptions, batches
@@ -20,7 +21,9 @@ def open_lazily(source: Source, options: ForeignOptions) -> Sequence[Any]:
             yield from rows_of(map(_validated, _batches_in(source)), options)
 
     records = Scanned(scan, as_loaded, sum(map(len, _batches_in(source))))
-    records.columns = foreign_columns(_opened(source).schema)
+    schema = _opened(source).schema
+    records.columns = foreign_columns(schema)
+    records.metadata = from_arrow(schema.metadata, options)
     return records
 
 

@@ -1,11 +1,11 @@
 """What a format loses of a value. That is found by writing it, and reading it back."""
 
+import functools
 import io
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import IO, Any
 
-from .._codec.codec import dumps
 from .._compare.differences import Difference, differences
 from .._compare.rules import Rules
 from .._format.dtypes import code_of
@@ -15,6 +15,7 @@ from .._format.limits import NO_LIMITS
 from .._format.named import MADE_OF_TENSORS, Named
 from .._lazy.in_pieces import read_tensors
 from .._lazy.references import TensorRef, spec_of
+from .._records.codec import dumps
 from .._storage.sources import FileObjectSource
 from .._values.tree import is_flat, leaves, rebuild, walk
 from . import ForeignOptions, UserError, module_for, read
@@ -44,9 +45,13 @@ class Losses:
         return f"{shown}; and more" if len(self._found) > _SHOWN else shown
 
 
-def write_checked(values: Iterable[Any], file: IO[bytes], losses: Losses) -> None:
+def write_checked(
+    values: Iterable[Any], file: IO[bytes], losses: Losses, metadata: Mapping[str, Any]
+) -> None:
     """A small stand-in for each large tensor shows what would become of its name, dtype and layout."""
     write = module_for(losses.format).write
+    if CONVERTED[losses.format].holds_metadata:
+        write = functools.partial(write, metadata=metadata)
     for value in values:
         least = _least_to_shrink(value)
         is_large = least is not None

@@ -10,6 +10,7 @@ from .._helpers.extras import require
 from .._records.round_trip import as_loaded
 from .._storage.sources import Source, as_file
 from . import ForeignOptions, UserError, parsing
+from ._metadata import from_arrow
 from ._scanning import Scanned
 from ._tables import BATCH_BYTES
 from ._tables.columns import TableOptions, batches
@@ -36,6 +37,9 @@ def open_lazily(source: Source, options: ForeignOptions) -> Sequence[Any]:
             f"its footer counts {file.metadata.num_rows} rows, and its row groups {len(records)}"
         )
     records.columns = foreign_columns(file.schema_arrow)
+    pairs = (file.schema_arrow.metadata or {}) | (file.metadata.metadata or {})
+    pairs.pop(b"ARROW:schema", None)  # pyarrow's own note of the columns' types
+    records.metadata = from_arrow(pairs, options)
     return records
 
 

@@ -1,9 +1,10 @@
-"""safetensors: a flat dict of tensors. Its text metadata is a dict under the key "__metadata__".
+"""safetensors: a flat dict of tensors. Its header also has a dict of text, under "__metadata__".
 
 The library reads and writes only whole tensors, so the header is handled here.
 """
 
 import json
+from collections.abc import Mapping
 from typing import IO, Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from .._lazy.references import TensorRef
 from .._storage.sources import Source
 from . import ForeignOptions, UserError
 from ._fitting import flat_arrays, laid_out, widened_lazily, write_elements
+from ._metadata import WithMetadata, as_texts, from_texts
 from .json import parse
 
 METADATA = "__metadata__"
@@ -43,11 +45,10 @@ def open_lazily(source: Source, options: ForeignOptions) -> list[Any]:
     if size > min(_LARGEST_HEADER, source.size - 8):
         raise ValueError(f"its header claims {size} bytes")
     header = parse(source.read(8, size).decode(), options)
-    if header.get(METADATA, {}) is None:
-        del header[METADATA]
-    if not _is_text_dict(header.get(METADATA, {})):
+    texts = header.pop(METADATA, None)
+    if texts is not None and not _is_text_dict(texts):
         raise ValueError("its metadata is not all text")
-    specs = {name: _spec(entry) for name, entry in header.items() if name != METADATA}
+    specs = {name: _spec(entry) for name, entry in header.items()}
     end = 0
     for name in sorted(specs, key=lambda name: header[name]["data_offsets"]):
         if header[name]["data_offsets"] != [end, end + specs[name].nbytes]:
@@ -56,12 +57,14 @@ def open_lazily(source: Source, options: ForeignOptions) -> list[Any]:
         end += specs[name].nbytes
     if 8 + size + end != source.size:
         raise ValueError(f"its tensors take {end} bytes, and it has {source.size - 8 - size}")
-    return [header]
+    records = WithMetadata([header])
+    records.metadata = from_texts(texts or {}, options)
+    return records
 
 
-def write(value: Any, file: IO[bytes]) -> None:
-    header: dict[str, Any] = {METADATA: value[METADATA]} if has_metadata(value) else {}
-    named = flat_arrays(without_metadata(value), lambda name: f"{name}_" if name == METADATA else name)
+def write(value: Any, file: IO[bytes], metadata: Mapping[str, Any] | None = None) -> None:
+    header: dict[str, Any] = {METADATA: as_texts(metadata)} if metadata else {}
+    named = flat_arrays(value, lambda name: f"{name}_" if name == METADATA else name)
     tensors = {name: _fitted(array) for name, array in named.items() if array.dtype.kind not in "TO"}
     header |= dict.fromkeys(tensors)  # so that the header keeps the value's order
     widest_first = sorted(tensors, key=lambda name: -tensors[name].dtype.itemsize)  # so each is aligned
@@ -84,12 +87,11 @@ def _entry(tensor: Any, start: int) -> dict[str, Any]:
     return {"dtype": dtype, "shape": shape, "data_offsets": [start, start + tensor.nbytes]}
 
 
-def without_metadata(value: Any) -> Any:
-    return {key: item for key, item in value.items() if key != METADATA} if has_metadata(value) else value
-
-
-def has_metadata(value: Any) -> bool:
-    return isinstance(value, dict) and _is_text_dict(value.get(METADATA))
+def split_metadata(value: Any) -> tuple[Any, dict[str, str]]:
+    """The weights and the metadata, of a record in which release 1.1 has stored both."""
+    if not (isinstance(value, dict) and _is_text_dict(value.get(METADATA))):
+        return value, {}
+    return {key: item for key, item in value.items() if key != METADATA}, value[METADATA]
 
 
 def _spec(entry: dict[str, Any]) -> TensorSpec:

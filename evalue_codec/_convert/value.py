@@ -2,8 +2,8 @@
 
 from typing import IO, Any
 
-from .._codec.codec import dumps, loads
 from .._codec.decoding import NO_NAMES
+from .._records.codec import dumps, loads
 from . import ForeignOptions
 
 

@@ -65,7 +65,7 @@ def describe(
     └─ text  str(5)      'hello'
     """
     detail = Detail(everything, stats)
-    tree = Tree(shutil.get_terminal_size().columns, "everything=True")
+    tree = Tree(shutil.get_terminal_size().columns, "everything=True", "stats=True")
     if not isinstance(value, Reader):
         if record is not None:
             raise TypeError("record= is for a Reader")

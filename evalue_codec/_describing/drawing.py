@@ -19,6 +19,7 @@ _WIDEST_COLUMN = 44
 class Tree(NamedTuple):
     width: int  # in columns
     option: str  # what shows every item
+    stats_option: str  # what reads every tensor
 
     def lines(self, root: Node) -> Iterator[Line]:
         """Draw a node and all below it. Previews are cut to fit, but labels never are."""

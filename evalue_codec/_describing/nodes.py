@@ -9,11 +9,11 @@ import numpy as np
 
 from .._codec.sparse_tensor import SparseTensor
 from .._format.dtypes import CODES, DTYPES, Array, code_of, dtype_name, numpy_dtype
-from .._format.frames import UNCOMPRESSED
 from .._format.layout import layout_name, order_of
 from .._format.named import SPARSE, Named
 from .._format.paths import Steps, format_path
 from .._format.text import brief
+from .._lazy.in_pieces import is_compressed
 from .._lazy.references import BlobRef, TensorRef, read_carrier, spec_of
 from .._values.arrays import widened
 from .._values.tree import attributes, branches, content, sparse_fields
@@ -24,6 +24,7 @@ Node = dict[str, Any]
 PREVIEW = 8  # elements
 _MOST_ITEMS = 32
 _MOST_KEYS = 1000
+_LARGEST_VERIFIED = 1 << 20  # bytes, for the sake of a preview
 _SCALARS = (type(None), bool, int, float, complex, str, bytes, np.generic)
 
 
@@ -97,8 +98,10 @@ def _tensor(tensor: Array | TensorRef, detail: Detail) -> Node:
         "layout": layout_name(order),
         "nbytes": tensor.nbytes if is_ref or code is not None else sum(map(len, np.asarray(tensor).flat)),
     }
-    if isinstance(tensor, BlobRef) and tensor.blob.codec != UNCOMPRESSED:
+    if isinstance(tensor, BlobRef) and is_compressed(tensor):
         node |= {"compression": "zstd", "stored_bytes": tensor.blob.stored_size}
+    elif _is_costly_to_verify(tensor) and not detail.stats:
+        node["no_preview"] = "format version 1"
     elif detail.previews:
         node["preview"] = _first_elements(tensor, code) if math.prod(tensor.shape) else []
     if detail.keeps_tensors and code is not None:
@@ -106,6 +109,11 @@ def _tensor(tensor: Array | TensorRef, detail: Detail) -> Node:
     if detail.stats and code is not None:
         node["stats"] = statistics(tensor)
     return node
+
+
+def _is_costly_to_verify(tensor: Array | TensorRef) -> bool:
+    """A blob of version 1 has one checksum, so its first elements cost as much as all of them."""
+    return isinstance(tensor, BlobRef) and not tensor.blob.in_pieces and tensor.nbytes > _LARGEST_VERIFIED
 
 
 def _first_elements(tensor: Array | TensorRef, code: int | None) -> list[Any]:

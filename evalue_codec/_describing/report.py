@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._debug.layer_records import Records, calls_in, has_layers
+from .._debug.layer_records import CAPTURE, DescribedRecords, Records, calls_in, has_layers
 from .._format.errors import PathError
 from .._format.faults import plural
 from .._format.text import human_size
@@ -18,13 +18,28 @@ from .nodes import Detail, Node, node_for, walk
 Report = dict[str, Any]
 
 _SAMPLES = 32
+_NO_PREVIEW = (
+    "Large tensors of format version 1 have no preview: {stats} reads them, and convert upgrades the file."
+)
 
 
-def report_on(records: Records, chosen: range | None, path: str, detail: Detail, sizes: Any = None) -> Report:
-    """The first of the chosen records, and how the others differ.
+def report_on(
+    records: DescribedRecords, chosen: range | None, path: str, detail: Detail, sizes: Any = None
+) -> Report:
+    """The metadata, the first of the chosen records, and how the others differ.
 
     `sizes` are all records' bytes, if known.
     """
+    report = _on_records(records, chosen, path, detail, sizes)
+    metadata = records.metadata if chosen is None and path == "." else {}
+    if "layers" in report:  # which say as much
+        metadata.pop(CAPTURE, None)
+    return {"metadata": node_for(metadata, (), detail)} | report if metadata else report
+
+
+def _on_records(
+    records: DescribedRecords, chosen: range | None, path: str, detail: Detail, sizes: Any
+) -> Report:
     if chosen is None and path == "." and not detail.stats and has_layers(records):
         return {"layers": layer_tree(next(calls_in(records)))}
     numbers = range(len(records)) if chosen is None else chosen
@@ -91,6 +106,8 @@ def heading(report: Report) -> Line:
 
 def report_lines(report: Report, tree: Tree, everything: bool) -> Iterator[Line]:
     yield heading(report)
+    if "metadata" in report:
+        yield from tree.lines(report["metadata"] | {"type": "metadata"})
     if "layers" in report:
         yield [("The layers of its first call, each with the record of its outputs:", "dim")]
         yield from tree_lines(report["layers"], everything)
@@ -103,6 +120,8 @@ def report_lines(report: Report, tree: Tree, everything: bool) -> Iterator[Line]
         yield [(f"Record {report['record']}:", "dim")]
     if "value" in report:
         yield from tree.lines(report["value"])
+        if any("no_preview" in node for node in walk(report["value"])):
+            yield [(_NO_PREVIEW.format(stats=tree.stats_option), "dim")]
     others = list(summary["other_paths"].items()) if summary else []
     if others:
         yield [("Other records have more, or other types, at:", "dim")]

@@ -4,15 +4,16 @@ import itertools
 import json
 import math
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._codec.codec import dumps
 from ..._format.dtypes import numpy_dtype
 from ..._format.paths import quoted
 from ..._lazy.in_pieces import read_tensors
+from ..._records.codec import dumps
+from .._metadata import for_arrow
 from . import BATCH_BYTES, arrow, scalars
 from .plans import EMPTY, KEY, PLAIN, Lose, Plan, Planner, has_encoded, is_native
 
@@ -25,6 +26,7 @@ class TableOptions(NamedTuple):
 
     lose: Lose | None = None  # is told of each loss; without it, there is none
     tensor_lists: bool = False  # whether a tensor of one dim is one of Arrow's lists
+    metadata: Mapping[str, Any] = {}
 
 
 def batches(records: Callable[[], Iterator[Any]], options: TableOptions) -> Iterator[Any]:
@@ -42,13 +44,14 @@ def batches(records: Callable[[], Iterator[Any]], options: TableOptions) -> Iter
         advice = "" if options.lose else "; --lossy makes floats of mixed numbers"
         text = f"column {quoted(name)} has values of several kinds, or that Arrow lacks"
         warnings.warn(f"{text}; they are stored as .ev bytes{advice}", stacklevel=1)
+    metadata = for_arrow(options.metadata) or None
     for rows in _groups({"value": record} if is_bare else record for record in records()):
         arrays = [_array(_items(rows, name), column, is_top=True) for name, column in columns.items()]
         fields = [
             arrow().field(name, array.type, metadata={KEY: json.dumps(columns[name])})
             for name, array in zip(columns, arrays, strict=True)
         ]
-        yield arrow().RecordBatch.from_arrays(arrays, schema=arrow().schema(fields))
+        yield arrow().RecordBatch.from_arrays(arrays, schema=arrow().schema(fields, metadata))
 
 
 def _groups(records: Iterator[Any]) -> Iterator[list[Any]]:

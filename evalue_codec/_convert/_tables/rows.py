@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ..._codec.codec import loads
 from ..._codec.decoding import NO_NAMES
 from ..._format.paths import quoted
 from ..._helpers.interrupts import ignoring
+from ..._records.codec import loads
 from .. import ForeignOptions, UserError
 from .._fitting import laid_out
 from . import arrow, scalars, tensors

@@ -118,6 +118,7 @@ typedef struct {
 typedef struct {
     const uint8_t *table, *current_at;
     size_t count, current;
+    bool in_pieces;
 } ev_blob_table;
 
 /* A place in a value. It may be copied, to come back to that place. */
@@ -159,7 +160,8 @@ ev_status ev_find_int(const ev_cursor *cursor, int64_t key_or_index, ev_cursor *
 /* The size of a frame, from its first EV_HEADER_SIZE bytes: what to read from a socket for one message. */
 ev_status ev_frame_size(const void *header, uint64_t *size);
 
-/* Verify every checksum of the one record that `bytes` hold, check its value, and put the cursor before it. */
+/* Verify every checksum of the one record that `bytes` hold, check its value, and put the cursor before it.
+ * That is a message, or what `ev.dumps` gives with `checksum=True`. */
 ev_status ev_open_record(ev_cursor *cursor, const void *bytes, size_t size, const ev_scratch *scratch);
 
 typedef struct {
@@ -177,6 +179,10 @@ void ev_open_file(ev_file *file, const void *bytes, size_t size);
  * A refusal that leaves `offset` as it was is final. After any other, the next record can be read. */
 ev_status ev_next_record(ev_file *file, ev_cursor *cursor, const ev_scratch *scratch);
 
+/* Open the next dict of metadata, going past any records. Where a later one has the same key, that wins.
+ * To read the records too, use a copy of `file` for this. */
+ev_status ev_next_metadata(ev_file *file, ev_cursor *cursor, const ev_scratch *scratch);
+
 /* The CRC-32 of zlib. Pass 0, or the CRC of the bytes before these. */
 uint32_t ev_crc32(uint32_t crc, const void *bytes, size_t size);
 
@@ -193,12 +199,14 @@ typedef struct {
     ev_callback callback;
     void *context;
     bool has_failed;
+    size_t frames; /* since the last index */
+    uint32_t binding;
 } ev_sink;
 
 ev_sink ev_to_buffer(void *buffer, size_t capacity);
 ev_sink ev_to_callback(ev_callback callback, void *context);
 
-/* A writer's note of one large tensor. */
+/* A writer's note of one large tensor, or of large Bytes. */
 typedef struct {
     const uint8_t *data;
     size_t size, head_at, head_size;
@@ -226,7 +234,14 @@ ev_status ev_end_value(ev_writer *writer);
 void ev_begin_record(ev_writer *writer, void *buffer, size_t capacity, ev_blob *blobs, size_t most_blobs);
 ev_status ev_end_record(ev_writer *writer, ev_sink *out);
 
-/* Finish a file. `sizes` says how much `out->size` grew with each record since the last index. */
+/* End a value that `ev_begin_value` has begun in a buffer, and write it to `out` as a file's metadata.
+ * It must be a dict with string keys. Write it before the records. */
+ev_status ev_end_metadata(ev_writer *writer, ev_sink *out);
+
+#define EV_METADATA_MARK 1
+
+/* Finish a file. `sizes` says how much `out->size` grew with each record since the last index; for metadata,
+ * add EV_METADATA_MARK to that. The index binds those frames, so they must all have gone through this `out`. */
 ev_status ev_write_index(ev_sink *out, const int64_t *sizes, size_t count);
 
 ev_status ev_write_none(ev_writer *writer);
@@ -240,6 +255,10 @@ ev_status ev_write_bools(ev_writer *writer, const bool *items, size_t count);
 ev_status ev_write_ints(ev_writer *writer, const int64_t *items, size_t count);
 ev_status ev_write_doubles(ev_writer *writer, const double *items, size_t count);
 
+/* As `ev_write_bytes`. But in a record, 4,096 bytes or more take one of its `blobs` as a tensor does, and are
+ * read only by `ev_end_record`. Readers can then pass over them. */
+ev_status ev_write_bytes_view(ev_writer *writer, const void *bytes, size_t size);
+
 /* Start a Tuple, List, TensorList or dict, which the next `count` values fill. */
 ev_status ev_write_container(ev_writer *writer, ev_tag tag, size_t count);
 
@@ -250,7 +269,7 @@ ev_status ev_write_int_key(ev_writer *writer, int64_t key);
 /* Put the next value under a name. */
 ev_status ev_write_name(ev_writer *writer, const char *utf8, size_t size);
 
-/* Write what `ev_next` gave, with its key. */
+/* Write what `ev_next` gave, with its key. Bytes go as by `ev_write_bytes_view`. */
 ev_status ev_write_item(ev_writer *writer, const ev_item *item);
 
 #ifdef __cplusplus

@@ -45,9 +45,11 @@ static ev_status check_keys(const ev_cursor *cursor, const ev_item *dict, ev_scr
     return EV_OK;
 }
 
-static ev_status check_same_as(const ev_cursor *from, const uint8_t *earlier, const ev_tensor *tensor) {
+static ev_status check_same_as(const ev_cursor *from, const uint8_t *earlier, const ev_item *later) {
+    const ev_tensor *tensor = &later->tensor;
     ev_cursor cursor;
     ev_item item;
+    REQUIRE(earlier && later->tag == EV_TENSOR, EV_INVALID); /* B5 */
     ev_branch(from, earlier, EV_TENSOR_LIST, &cursor);
     TRY(ev_next(&cursor, &item));
     REQUIRE(item.tensor.dtype == tensor->dtype, EV_INVALID);
@@ -66,9 +68,9 @@ static ev_status check_some_references(ev_cursor *cursor, size_t first, ev_scrat
         TRY(ev_next(cursor, &item));
         if (item.blob == NO_BLOB || item.blob < first || item.blob - first >= table.count) continue;
         if (item.blob - first == seen)
-            table.slots[seen++] = item.start + is_tagged;
+            table.slots[seen++] = item.tag == EV_TENSOR ? item.start + is_tagged : NULL;
         else
-            TRY(check_same_as(cursor, table.slots[item.blob - first], &item.tensor));
+            TRY(check_same_as(cursor, table.slots[item.blob - first], &item));
     }
     return EV_OK;
 }

@@ -66,7 +66,7 @@ static ev_status read_tensor_head(ev_cursor *cursor, ev_tensor *tensor, unsigned
     const uint8_t *fields, *order = NULL;
     TRY(take(cursor, 3, &fields));
     REQUIRE(ev_element_size(fields[0]), EV_UNSUPPORTED); /* T2 */
-    REQUIRE(fields[1] <= (HAS_DIM_ORDER | IN_BLOB), EV_INVALID);
+    REQUIRE(fields[1] <= (HAS_DIM_ORDER | IN_BLOB), EV_UNSUPPORTED);
     REQUIRE(fields[2] <= 64, EV_INVALID);
     if (fields[2] > EV_MAX_RANK) return EV_LIMIT;
     tensor->dtype = (ev_dtype)fields[0];
@@ -85,25 +85,43 @@ static uint64_t blob_size(const ev_blob_table *blobs, size_t number) {
     return load64(blobs->table + number * BLOB_ENTRY_SIZE + 1);
 }
 
-/* Blobs are mostly used in order, so it goes on from the last one. */
-static const uint8_t *blob_at(ev_blob_table *blobs, size_t number) {
-    while (blobs->current < number) blobs->current_at += aligned(blob_size(blobs, blobs->current++) + CRC_SIZE);
-    while (blobs->current > number) blobs->current_at -= aligned(blob_size(blobs, --blobs->current) + CRC_SIZE);
-    return blobs->current_at;
+/* How far it is from a blob's start to the next one's. */
+static uint64_t blob_step(const ev_blob_table *blobs, size_t number) {
+    uint64_t size = blob_size(blobs, number);
+    return aligned(size + CRC_SIZE * count_of_pieces(size, blobs->in_pieces));
+}
+
+/* Follow a reference to a blob of `size` bytes. Blobs are mostly used in order, so it goes on from the last. */
+static ev_status read_blob(ev_cursor *cursor, uint64_t size, ev_item *item, const uint8_t **data) {
+    ev_blob_table *blobs = &cursor->blobs;
+    uint64_t number;
+    TRY(read_uvar(cursor, &number));
+    REQUIRE(number < blobs->count, EV_INVALID); /* T6, B1 */
+    item->blob = (size_t)number;
+    REQUIRE(blob_size(blobs, item->blob) == size, EV_INVALID); /* B2 */
+    while (blobs->current < item->blob) blobs->current_at += blob_step(blobs, blobs->current++);
+    while (blobs->current > item->blob) blobs->current_at -= blob_step(blobs, --blobs->current);
+    *data = blobs->current_at;
+    return EV_OK;
+}
+
+static ev_status read_bytes_in_blob(ev_cursor *cursor, ev_item *item) { /* B5 */
+    uint64_t size;
+    item->tag = EV_BYTES;
+    TRY(read_uvar(cursor, &size));
+    TRY(read_blob(cursor, size, item, &item->bytes.data));
+    item->bytes.size = (size_t)size;
+    return nest(&cursor->nesting, EV_BYTES, 0);
 }
 
 static ev_status read_tensor(ev_cursor *cursor, ev_item *item) {
     const uint8_t *data;
-    uint64_t size, number;
+    uint64_t size;
     unsigned flags;
     TRY(read_tensor_head(cursor, &item->tensor, &flags));
     TRY(ev_data_size(&item->tensor, &size));
     if (flags & IN_BLOB) {
-        TRY(read_uvar(cursor, &number));
-        REQUIRE(number < cursor->blobs.count, EV_INVALID); /* T6, B1 */
-        item->blob = (size_t)number;
-        REQUIRE(blob_size(&cursor->blobs, item->blob) == size, EV_INVALID); /* B2 */
-        data = blob_at(&cursor->blobs, item->blob);
+        TRY(read_blob(cursor, size, item, &data));
     } else {
         size_t padding = (0 - (size_t)(cursor->at - cursor->start)) & (ev_element_size(item->tensor.dtype) - 1);
         TRY(take(cursor, padding, &data));
@@ -147,6 +165,7 @@ static inline ev_status read_item(ev_cursor *cursor, ev_item *item) {
     if (item->key_tag == EV_INT) TRY(read_64_bits(cursor, &item->int_key));
     item->start = cursor->at;
     if (around != EV_TENSOR_LIST) TRY(take(cursor, 1, &tag));
+    if (*tag == BYTES_IN_BLOB && cursor->blobs.table) return read_bytes_in_blob(cursor, item);
     REQUIRE(*tag != 0x89, EV_INVALID); /* V2 */
     REQUIRE(*tag <= EV_NAMED, EV_UNSUPPORTED);
     item->tag = (ev_tag)*tag;

@@ -33,11 +33,16 @@ void ev_note_refusal(const char *file, int line);
     } while (0)
 
 enum { HAS_DIM_ORDER = 1, IN_BLOB = 2 };
-enum { RECORD, INDEX };
+enum { BYTES_IN_BLOB = 0x8E };
+enum { VERSION = 2 };
+enum { RECORD, INDEX, METADATA, FIRST_SKIPPABLE = 128 };
+enum { COMPRESSED_VALUE = 1 }; /* the one flag that a reader must understand */
+enum { SKIPPABLE_MARK = 2 };   /* in an index, beside EV_METADATA_MARK */
 enum { ALIGNMENT = 64, CRC_SIZE = 4, OFFSET_SIZE = 8, BLOB_ENTRY_SIZE = 17, BLOB_THRESHOLD = 4096 };
 
 #define MAGIC "\x89" "EVF"
 #define NO_BLOB SIZE_MAX
+#define CHECKED_PIECE ((uint32_t)1 << 16)
 
 static inline uint32_t load32(const uint8_t *at) {
     return (uint32_t)at[0] | (uint32_t)at[1] << 8 | (uint32_t)at[2] << 16 | (uint32_t)at[3] << 24;
@@ -50,6 +55,16 @@ static inline void store(uint8_t *at, uint64_t number, size_t size) {
 }
 
 static inline uint64_t aligned(uint64_t size) { return (size + ALIGNMENT - 1) & ~(uint64_t)(ALIGNMENT - 1); }
+
+/* B4: how many CRCs follow a blob of this size. */
+static inline uint64_t count_of_pieces(uint64_t size, bool in_pieces) {
+    return in_pieces && size ? (size - 1) / CHECKED_PIECE + 1 : 1;
+}
+
+/* The fields that close a frame. */
+static inline size_t ending_size(unsigned version, unsigned kind) {
+    return kind != INDEX ? CRC_SIZE : OFFSET_SIZE + CRC_SIZE + (version > 1 ? CRC_SIZE : 0u);
+}
 
 static inline bool is_dict(unsigned tag) { return tag == EV_DICT_STRING_KEY || tag == EV_DICT_INT_KEY; }
 

@@ -1,9 +1,13 @@
 /* Where written bytes go. */
 #include "internal.h"
 
-ev_sink ev_to_buffer(void *buffer, size_t capacity) { return (ev_sink){0, buffer, capacity, NULL, NULL, false}; }
+ev_sink ev_to_buffer(void *buffer, size_t capacity) {
+    return (ev_sink){0, buffer, capacity, NULL, NULL, false, 0, 0};
+}
 
-ev_sink ev_to_callback(ev_callback callback, void *context) { return (ev_sink){0, NULL, 0, callback, context, false}; }
+ev_sink ev_to_callback(ev_callback callback, void *context) {
+    return (ev_sink){0, NULL, 0, callback, context, false, 0, 0};
+}
 
 ev_status ev_sink_status(const ev_sink *sink) {
     return !sink->has_failed ? EV_OK : sink->callback ? EV_WRITE_FAILED : EV_NO_ROOM;

@@ -29,16 +29,18 @@ static void put_double(ev_sink *sink, const double *number) {
     ev_put_number(sink, bits, 8);
 }
 
-/* Write the tag, if such a value may stand here. */
-static bool begin(ev_writer *writer, ev_tag tag, size_t count) {
+/* Write `code` for the tag, if such a value may stand here. */
+static bool begin_as(ev_writer *writer, ev_tag tag, unsigned code, size_t count) {
     bool is_untagged = around(writer) == EV_TENSOR_LIST;
     bool is_expected = writer->nesting.left[writer->nesting.depth] && writer->has_key == is_dict(around(writer));
     if (!is_expected || (is_untagged && tag != EV_TENSOR)) fail(writer, EV_MISUSE);
     if (writer->status != EV_OK || fail(writer, nest(&writer->nesting, tag, count)) != EV_OK) return false;
     writer->has_key = false;
-    if (!is_untagged) ev_put_number(&writer->sink, tag, 1);
+    if (!is_untagged) ev_put_number(&writer->sink, code, 1);
     return true;
 }
+
+static bool begin(ev_writer *writer, ev_tag tag, size_t count) { return begin_as(writer, tag, tag, count); }
 
 static bool begin_key(ev_writer *writer, ev_tag dict) {
     if (around(writer) != dict || writer->has_key) fail(writer, EV_MISUSE);
@@ -166,7 +168,8 @@ static void put_smallest_order(ev_sink *sink, const ev_tensor *tensor) {
 /* W5: the same memory under the same head is the same blob. */
 static size_t blob_number(ev_writer *writer, ev_blob blob) {
     const uint8_t *value = writer->sink.buffer;
-    for (size_t number = 0; number < writer->blob_count && !writer->sink.has_failed; number++) {
+    bool may_share = blob.head_size && !writer->sink.has_failed; /* Bytes have no head */
+    for (size_t number = 0; may_share && number < writer->blob_count; number++) {
         const ev_blob *other = &writer->blobs[number];
         bool is_alike = other->data == blob.data && other->head_size == blob.head_size;
         if (is_alike && !memcmp(value + other->head_at, value + blob.head_at, blob.head_size)) return number;
@@ -204,6 +207,15 @@ ev_status ev_write_tensor(ev_writer *writer, const ev_tensor *tensor) {
     return status_of(writer);
 }
 
+ev_status ev_write_bytes_view(ev_writer *writer, const void *bytes, size_t size) {
+    if (!writer->is_record || size < BLOB_THRESHOLD) return ev_write_bytes(writer, bytes, size);
+    if (begin_as(writer, EV_BYTES, BYTES_IN_BLOB, 0)) {
+        put_uvar(&writer->sink, size);
+        put_uvar(&writer->sink, blob_number(writer, (ev_blob){bytes, size, 0, 0, 0xFF}));
+    }
+    return status_of(writer);
+}
+
 ev_status ev_write_item(ev_writer *writer, const ev_item *item) {
     if (item->key_tag == EV_STRING) ev_write_key(writer, (const char *)item->key.data, item->key.size);
     if (item->key_tag == EV_INT) ev_write_int_key(writer, item->int_key);
@@ -213,8 +225,8 @@ ev_status ev_write_item(ev_writer *writer, const ev_item *item) {
     case EV_DOUBLE: return ev_write_double(writer, item->real);
     case EV_INT: return ev_write_int(writer, item->integer);
     case EV_BOOL: return ev_write_bool(writer, item->integer);
-    case EV_STRING: case EV_BYTES: case EV_NAMED:
-        return write_sized(writer, item->tag, item->bytes.data, item->bytes.size);
+    case EV_BYTES: return ev_write_bytes_view(writer, item->bytes.data, item->bytes.size);
+    case EV_STRING: case EV_NAMED: return write_sized(writer, item->tag, item->bytes.data, item->bytes.size);
     case EV_INT_LIST: return write_ints(writer, item, NULL, item->count);
     case EV_BOOL_LIST: case EV_DOUBLE_LIST:
         if (begin_counted(writer, item->tag, item->count)) ev_put(&writer->sink, item->bytes.data, item->bytes.size);

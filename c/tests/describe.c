@@ -93,10 +93,12 @@ static void print_value(FILE *out, ev_cursor *cursor) {
 static ev_status describe_value(FILE *out, const uint8_t *bytes, size_t size) {
     ev_cursor cursor;
     ev_writer writer;
-    if (ev_open_value(&cursor, bytes, size, NULL) != EV_OK) return cursor.status;
+    ev_sink hex = ev_to_callback(to_hex, out);
+    bool is_frame = size >= 4 && !memcmp(bytes, "\x89" "EVF", 4);
+    if ((is_frame ? ev_open_record : ev_open_value)(&cursor, bytes, size, NULL) != EV_OK) return cursor.status;
     fputs("{\"rewritten\":\"", out);
-    ev_begin_value(&writer, ev_to_callback(to_hex, out));
-    if (copy_items(cursor, &writer) != EV_OK) abort();
+    ev_begin_value(&writer, hex);
+    if ((is_frame ? copy_record(&cursor, &hex) : copy_items(cursor, &writer)) != EV_OK) abort();
     fputs("\",\"expected\":", out), print_value(out, &cursor), fputs("}", out);
     return EV_OK;
 }
@@ -110,7 +112,11 @@ static ev_status describe_file(FILE *out, const uint8_t *bytes, size_t size) {
     if (status != EV_OK) return status;
     fprintf(out, "{\"finished\":%s,\"rewritten\":\"", file.is_finished ? "true" : "false");
     ev_open_file(&file, bytes, size), copy_file(&file, NULL, &hex);
-    fputs("\",\"expected\":{\"list\":[", out);
+    fputs("\",\"metadata\":[", out);
+    ev_open_file(&file, bytes, size);
+    for (size_t number = 0; ev_next_metadata(&file, &cursor, NULL) == EV_OK; number++)
+        fputs(number ? "," : "", out), print_value(out, &cursor);
+    fputs("],\"expected\":{\"list\":[", out);
     ev_open_file(&file, bytes, size);
     for (size_t number = 0; ev_next_record(&file, &cursor, NULL) == EV_OK; number++)
         fputs(number ? "," : "", out), print_value(out, &cursor);

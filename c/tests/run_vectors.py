@@ -19,12 +19,18 @@ def parsed(line):
     )
 
 
+def merged(dicts):
+    entries = {key["string"]: [key, value] for one in dicts for key, value in one["dict"]}
+    return {"dict": list(entries.values())} if entries else None
+
+
 def holds(vector, found):
     if vector.get("basic") == "unchecked":
         return found.get("rewritten") == vector["hex"]
     if error := vector.get("basic") or vector.get("error"):
         return found.get("error") in [error, *vector.get("also", ())]
     is_read = all(found.get(key) == vector.get(key) for key in ("expected", "finished"))
+    is_read &= merged(found.get("metadata", ())) == vector.get("metadata")
     return is_read and (found["rewritten"] == vector["hex"] or not vector["canonical"])
 
 

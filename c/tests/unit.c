@@ -134,6 +134,22 @@ static void test_records(void) {
           !file.is_finished);
 }
 
+static void test_metadata_and_the_index(void) {
+    static uint8_t value[64];
+    ev_sink out = ev_to_buffer(bytes, sizeof bytes), another = ev_to_buffer(other, sizeof other);
+    ev_file file;
+    ev_begin_value(&writer, ev_to_buffer(value, sizeof value)), ev_write_int(&writer, 1);
+    CHECK(ev_end_metadata(&writer, &out) == EV_MISUSE && out.size == 0);
+    ev_begin_value(&writer, ev_to_buffer(value, sizeof value)), ev_write_container(&writer, EV_DICT_STRING_KEY, 1);
+    ev_write_key(&writer, "step", 4), ev_write_int(&writer, 7);
+    CHECK(ev_end_metadata(&writer, &out) == EV_OK);
+    const int64_t entry = (int64_t)out.size + EV_METADATA_MARK;
+    CHECK(ev_write_index(&another, &entry, 1) == EV_MISUSE && ev_write_index(&out, &entry, 1) == EV_OK);
+    ev_open_file(&file, bytes, (size_t)out.size);
+    CHECK(!ev_next_metadata(&file, &root, NULL) && !ev_find(&root, "step", &found) && !ev_next(&found, &item));
+    CHECK(item.integer == 7 && ev_next_metadata(&file, &root, NULL) == EV_END && file.is_finished);
+}
+
 int main(void) {
     test_checksums_of_every_length_and_alignment();
     test_finding();
@@ -141,5 +157,6 @@ int main(void) {
     test_reordering();
     test_a_writer_refuses_what_would_be_invalid();
     test_records();
+    test_metadata_and_the_index();
     return 0;
 }

@@ -35,7 +35,7 @@ public final class Rewrite {
   }
 
   private static void copyRecords(File in, OutputStream out) throws IOException {
-    try (EvReader reader = new EvReader(in); EvWriter writer = new EvWriter(out)) {
+    try (EvReader reader = new EvReader(in); EvWriter writer = new EvWriter(out, reader.metadata())) {
       for (EValue record; (record = reader.next()) != null; ) writer.write(record);
       if (!reader.isFinished()) System.err.println("rewrite: warning: the file is unfinished");
     }

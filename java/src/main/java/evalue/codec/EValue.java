@@ -118,6 +118,7 @@ public final class EValue {
 
   /** The same, with other limits. */
   public static EValue fromBytes(byte[] bytes, ReadOptions options) throws DecodeException {
+    if (Frames.startsWithMagic(bytes)) return FrameDecoder.decodeLone(bytes, options);
     return new ValueDecoder(bytes, bytes.length, null, ValueDecoder.NO_BLOBS, options).decode();
   }
 
@@ -128,6 +129,11 @@ public final class EValue {
    */
   public byte[] toBytes() {
     return new ValueEncoder(false).encode(this);
+  }
+
+  /** The same in a frame with checksums, as Python's {@code checksum=True} gives it. */
+  public byte[] toBytesWithChecksum() {
+    return FrameEncoder.encodeLone(this);
   }
 
   /** Its type. */

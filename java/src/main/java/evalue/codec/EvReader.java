@@ -9,6 +9,9 @@ import java.io.FileInputStream;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
+import java.util.LinkedHashMap;
+import java.util.Map;
+import java.util.zip.CRC32;
 
 /**
  * Reads the records of a .ev file, and verifies each one whole. Threads may share it.
@@ -20,10 +23,13 @@ public final class EvReader implements Closeable {
   private final FileInputStream file;
   private final Source source;
   private final FrameDecoder decoder;
-  private final Offsets records = new Offsets();
+  private final Longs records = new Longs(); // where each starts
+  private final Longs unlisted = new Longs(); // the entries of the frames since the last index
+  private final CRC32 binding = new CRC32(); // of those frames
+  private final Map<String, EValue> metadata = new LinkedHashMap<>();
   private final byte[] header = new byte[Frames.HEADER_SIZE];
   private long chainEnd;
-  private int listed, next;
+  private int next;
   private boolean endsWithIndex;
 
   /** Opens a file. */
@@ -82,6 +88,12 @@ public final class EvReader implements Closeable {
     return endsWithIndex;
   }
 
+  /** What its writers gave as metadata, in a new map. Where several gave one key, the last wins. */
+  public synchronized Map<String, EValue> metadata() throws IOException {
+    size();
+    return new LinkedHashMap<>(metadata);
+  }
+
   /** Closes the file. Tensors that were read stay valid. */
   @Override
   public void close() throws IOException {
@@ -102,16 +114,39 @@ public final class EvReader implements Closeable {
 
   private void passFrame() throws IOException {
     Frames.Header found = headerAt(chainEnd);
-    if (found.kind == Frames.RECORD) {
-      records.add(chainEnd);
-    } else {
-      EValue sizes = decoder.decode(found, source, chainEnd);
-      boolean agrees = sizes.isLongList() && Arrays.equals(sizes.toLongList(), records.sizes(listed, chainEnd));
-      require(agrees, "an index does not list the records before it");
-      listed = records.count;
-    }
+    if (found.kind == Frames.RECORD) records.add(chainEnd);
+    else passOther(found, decoder.decode(found, source, chainEnd));
     endsWithIndex = found.kind == Frames.INDEX;
     chainEnd += found.size;
+    if (endsWithIndex) {
+      unlisted.count = 0;
+      binding.reset();
+    } else {
+      unlisted.add(Frames.entry(found.kind, found.size));
+      Frames.addTo(binding, fieldAt(chainEnd - Frames.CRC_SIZE));
+    }
+  }
+
+  private void passOther(Frames.Header found, EValue value) throws IOException {
+    if (found.kind == Frames.INDEX) checkIndex(found, value);
+    if (found.kind != Frames.METADATA) return;
+    require(value.tag() == Tag.DICT_STRING_KEY, "metadata must be a dict whose keys are text");
+    metadata.putAll(value.toDictStringKey());
+  }
+
+  private void checkIndex(Frames.Header index, EValue entries) throws IOException {
+    boolean agrees = entries.isLongList() && Arrays.equals(entries.toLongList(), unlisted.toArray());
+    require(agrees, "an index does not list the frames before it");
+    if (index.version == 1) {
+      for (long entry : entries.toLongList()) require(entry % Frames.ALIGNMENT == 0, "an index lists a newer frame");
+      return;
+    }
+    int stated = fieldAt(chainEnd + index.size - Frames.endingSize(index.version, Frames.INDEX));
+    require(stated == (int) binding.getValue(), Kind.CHECKSUM, "a record was swapped, repeated or replaced");
+  }
+
+  private int fieldAt(long start) throws IOException {
+    return source.view(start, Frames.CRC_SIZE).getInt(0);
   }
 
   private Frames.Header headerAt(long start) throws IOException {

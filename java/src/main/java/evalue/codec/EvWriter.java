@@ -6,11 +6,13 @@ import java.io.FileOutputStream;
 import java.io.Flushable;
 import java.io.IOException;
 import java.io.OutputStream;
+import java.util.Collections;
+import java.util.Map;
 
 /** Writes a .ev file, a record at a time. Threads may share it. Closing it finishes the file. */
 public final class EvWriter implements Closeable, Flushable {
   private final FrameEncoder frames;
-  private final Offsets records = new Offsets();
+  private final Longs entries = new Longs();
   private boolean isFinished;
 
   /** Writes to the start of a stream, or to the end of a finished file, and closes that in the end. */
@@ -18,12 +20,27 @@ public final class EvWriter implements Closeable, Flushable {
     frames = new FrameEncoder(out);
   }
 
+  /**
+   * The same, and first writes facts about the file, which {@link EvReader#metadata} gives.
+   *
+   * @throws IllegalArgumentException as {@link EValue#toBytes} does
+   */
+  public EvWriter(OutputStream out, Map<String, EValue> metadata) throws IOException {
+    this(out);
+    if (!metadata.isEmpty()) writeFrame(Frames.METADATA, EValue.dictStringKeyFrom(metadata));
+  }
+
   /** Writes a file of one record. It takes the place of any old one only once it is whole, and on the disk. */
   public static void save(EValue value, File file) throws IOException {
+    save(value, file, Collections.<String, EValue>emptyMap());
+  }
+
+  /** The same, with metadata. */
+  public static void save(EValue value, File file, Map<String, EValue> metadata) throws IOException {
     File temporary = File.createTempFile(".evalue", ".tmp", file.getAbsoluteFile().getParentFile());
     try {
       try (FileOutputStream out = new FileOutputStream(temporary)) {
-        EvWriter writer = new EvWriter(out);
+        EvWriter writer = new EvWriter(out, metadata);
         writer.write(value);
         writer.finish();
         out.getFD().sync();
@@ -41,9 +58,7 @@ public final class EvWriter implements Closeable, Flushable {
    */
   public synchronized void write(EValue value) throws IOException {
     if (isFinished) throw new IOException("the writer is closed");
-    long start = frames.offset;
-    frames.write(Frames.RECORD, value);
-    records.add(start);
+    writeFrame(Frames.RECORD, value);
   }
 
   /** Hands the records so far to the stream, where a reader can find them. */
@@ -62,10 +77,16 @@ public final class EvWriter implements Closeable, Flushable {
     }
   }
 
+  private void writeFrame(int kind, EValue value) throws IOException {
+    long start = frames.offset;
+    frames.write(kind, value);
+    entries.add(Frames.entry(kind, frames.offset - start));
+  }
+
   private void finish() throws IOException {
     if (isFinished) return;
     isFinished = true;
-    frames.write(Frames.INDEX, EValue.listFrom(records.sizes(0, frames.offset)));
+    frames.write(Frames.INDEX, EValue.listFrom(entries.toArray()));
     flush();
   }
 }

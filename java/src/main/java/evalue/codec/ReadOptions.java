@@ -21,12 +21,12 @@ public final class ReadOptions {
     this.maxKeys = maxKeys;
   }
 
-  /** Reads compressed tensors, which are otherwise unsupported. */
+  /** Reads compressed records, which are otherwise unsupported. */
   public ReadOptions withZstd(Decompressor zstd) {
     return new ReadOptions(zstd, maxRecordBytes, maxKeys);
   }
 
-  /** Bounds what a message, or a record's compressed tensors, may claim. A file is bounded by its own size. */
+  /** Bounds what a message, or a record's compressed data, may claim. A file is bounded by its own size. */
   public ReadOptions withMaxRecordBytes(int maxRecordBytes) {
     return new ReadOptions(zstd, maxRecordBytes, maxKeys);
   }

@@ -14,14 +14,14 @@ import java.util.Map;
 
 /** Decodes one value. A count is only a claim, so a container grows as its items come. */
 final class ValueDecoder {
-  static final ByteBuffer[] NO_BLOBS = {};
-  static final int HAS_DIM_ORDER = 1, IN_BLOB = 2;
+  static final ByteBuffer[] NO_BLOBS = {}; // as this very array, it stands for a bare value
+  static final int HAS_DIM_ORDER = 1, IN_BLOB = 2, BYTES_IN_BLOB = 0x8E;
   private static final Tag[] TAGS = Tag.values();
 
   private final ByteBuffer in;
   private final ByteBuffer direct;
   private final ByteBuffer[] blobs;
-  private final List<TensorView> inBlobs = new ArrayList<>();
+  private final List<TensorView> inBlobs = new ArrayList<>(); // null for Bytes
   private final ReadOptions options;
 
   /** If there is a `direct` buffer with the same bytes, tensors are views of that. */
@@ -36,7 +36,7 @@ final class ValueDecoder {
     try {
       EValue value = value(0);
       require(!in.hasRemaining(), "bytes are left over after the value");
-      require(inBlobs.size() == blobs.length, "no tensor uses one of the blobs");
+      require(inBlobs.size() == blobs.length, "nothing uses one of the blobs");
       return value;
     } catch (DecodeException fault) {
       throw fault.in("near byte " + in.position() + " of the value");
@@ -48,6 +48,7 @@ final class ValueDecoder {
   private EValue value(int depth) throws DecodeException {
     int code = octet();
     require(code != 0x89, "0x89 starts a .ev file, not a bare value; read files with EvReader");
+    if (code == BYTES_IN_BLOB && blobs != NO_BLOBS) return EValue.from(bytesInBlob(uvar(), uvar()));
     require(code < TAGS.length, Kind.UNSUPPORTED, "an unknown tag: written by a newer version, or damaged");
     Tag tag = TAGS[code];
     require(depth < Tag.MAX_DEPTH || !tag.nests(), Kind.LIMIT, "containers are nested more than 64 deep");
@@ -181,7 +182,7 @@ final class ValueDecoder {
     DType dtype = DType.ofCode(octet());
     require(dtype != null, Kind.UNSUPPORTED, "an unknown dtype: written by a newer version, or damaged");
     int flags = octet();
-    require(flags <= (HAS_DIM_ORDER | IN_BLOB), "a tensor's flags have reserved bits set");
+    require(flags <= (HAS_DIM_ORDER | IN_BLOB), Kind.UNSUPPORTED, "unknown tensor flags: written by a newer version");
     Layout layout = layout(dtype, (flags & HAS_DIM_ORDER) != 0);
     if ((flags & IN_BLOB) != 0) return inBlob(layout, uvar());
     while (in.position() % dtype.size != 0) require(octet() == 0, "padding is not zero");
@@ -203,12 +204,27 @@ final class ValueDecoder {
   }
 
   private TensorView inBlob(Layout layout, long number) throws DecodeException {
-    require(number < blobs.length, "a tensor refers to a blob that is not there");
-    require(number <= inBlobs.size(), "a blob is used before an earlier one");
-    require(layout.size == blobs[(int) number].capacity(), "a blob does not have its tensor's size");
-    if (number == inBlobs.size()) inBlobs.add(new TensorView(layout, blobs[(int) number]));
+    ByteBuffer blob = blob(layout.size, number);
+    if (number == inBlobs.size()) inBlobs.add(new TensorView(layout, blob));
     TensorView tensor = inBlobs.get((int) number);
+    require(tensor != null, "a blob of Bytes is used twice");
     require(layout.isExactly(tensor.layout), "references to a blob differ in dtype, dims or order");
     return tensor;
+  }
+
+  private byte[] bytesInBlob(long size, long number) throws DecodeException {
+    ByteBuffer blob = blob(size, number);
+    require(number == inBlobs.size(), "a blob of Bytes is used twice");
+    inBlobs.add(null);
+    byte[] bytes = new byte[(int) size];
+    blob.get(bytes);
+    return bytes;
+  }
+
+  private ByteBuffer blob(long size, long number) throws DecodeException {
+    require(number < blobs.length, "the value refers to a blob that is not there");
+    require(number <= inBlobs.size(), "a blob is used before an earlier one");
+    require(size == blobs[(int) number].capacity(), "a blob does not have the size that its reference says");
+    return blobs[(int) number];
   }
 }

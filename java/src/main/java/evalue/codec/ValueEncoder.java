@@ -5,17 +5,31 @@ import java.nio.ByteBuffer;
 import java.nio.CharBuffer;
 import java.nio.charset.CharacterCodingException;
 import java.nio.charset.StandardCharsets;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.LinkedHashMap;
+import java.util.List;
 import java.util.Map;
 
 /** Encodes one value, with the choices that the specification gives to writers. */
 final class ValueEncoder {
   private static final int BLOB_THRESHOLD = 4096;
 
-  /** The large tensors in order of first use, with their numbers. One object is one blob. */
-  final Map<TensorView, Integer> blobs = new LinkedHashMap<>();
+  /** A large tensor's bytes, or large Bytes. */
+  static final class Blob {
+    final ByteBuffer data;
+    final DType dtype;
 
+    Blob(ByteBuffer data, DType dtype) {
+      this.data = data;
+      this.dtype = dtype;
+    }
+  }
+
+  /** In order of first use. */
+  final List<Blob> blobs = new ArrayList<>();
+
+  private final Map<TensorView, Integer> blobNumbers = new LinkedHashMap<>(); // one object is one blob
   private final ByteArrayOutputStream out = new ByteArrayOutputStream();
   private final byte[] digits = new byte[8];
   private final boolean isInFrame;
@@ -40,6 +54,10 @@ final class ValueEncoder {
   private void value(EValue value, int depth) {
     if (depth == Tag.MAX_DEPTH && value.tag().nests()) {
       throw new IllegalArgumentException("containers are nested more than 64 deep, or the value contains itself");
+    }
+    if (isInFrame && value.tag() == Tag.BYTES && value.toByteString().length >= BLOB_THRESHOLD) {
+      bytesInBlob(value.toByteString());
+      return;
     }
     out.write(value.tag().ordinal());
     switch (value.tag()) {
@@ -77,6 +95,13 @@ final class ValueEncoder {
   private void sized(byte[] bytes, int size) {
     uvar(size);
     out.write(bytes, 0, size);
+  }
+
+  private void bytesInBlob(byte[] bytes) {
+    out.write(ValueDecoder.BYTES_IN_BLOB);
+    uvar(bytes.length);
+    uvar(blobs.size());
+    blobs.add(new Blob(ByteBuffer.wrap(bytes), DType.UINT8));
   }
 
   /** `String.getBytes` would put a question mark for a lone surrogate. */
@@ -149,8 +174,11 @@ final class ValueEncoder {
     for (long dim : layout.shape) uvar(dim);
     for (int place = 0; hasOrder && place < order.length; place++) out.write(order[place]);
     if (isInBlob) {
-      if (!blobs.containsKey(tensor)) blobs.put(tensor, blobs.size());
-      uvar(blobs.get(tensor));
+      if (!blobNumbers.containsKey(tensor)) {
+        blobNumbers.put(tensor, blobs.size());
+        blobs.add(new Blob(tensor.data(), tensor.dtype()));
+      }
+      uvar(blobNumbers.get(tensor));
       return;
     }
     while (out.size() % layout.dtype.size != 0) out.write(0);

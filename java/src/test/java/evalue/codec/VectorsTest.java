@@ -26,6 +26,7 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.Random;
 import java.util.stream.Collectors;
+import java.util.zip.CRC32;
 import org.junit.Test;
 import org.junit.runner.RunWith;
 import org.junit.runners.Parameterized;
@@ -69,10 +70,21 @@ public class VectorsTest {
     } else if (vector.has("error")) {
       String found = refusal(WITH_ZSTD);
       assertTrue(found, (vector.get("error") + " " + vector.get("also")).contains(found));
+    } else if (vector.has("crc32")) {
+      CRC32 sum = new CRC32();
+      sum.update(read(bytes, WITH_ZSTD).toList()[0].toTensor().asByteBuffer());
+      assertEquals(vector.get("crc32").getAsLong(), sum.getValue());
     } else {
+      if (isFile) {
+        Map<String, EValue> metadata = metadata();
+        JsonElement found = GSON.toJsonTree(one("dict", neutral(metadata)));
+        assertEquals(vector.get("metadata"), metadata.isEmpty() ? null : found);
+      }
       EValue value = read(bytes, WITH_ZSTD);
       assertEquals(vector.get("expected"), GSON.toJsonTree(neutral(value)));
-      if (vector.get("canonical").getAsBoolean()) assertArrayEquals(bytes, write(value));
+      boolean isFramed = !isFile && Frames.startsWithMagic(bytes);
+      if (vector.get("canonical").getAsBoolean())
+        assertArrayEquals(bytes, isFramed ? value.toBytesWithChecksum() : write(value, metadata()));
       if (isFile)
         assertEquals(vector.get("finished").getAsBoolean(),
                      new EvReader(ByteBuffer.wrap(bytes), WITH_ZSTD).isFinished());
@@ -112,10 +124,18 @@ public class VectorsTest {
     return EValue.listFrom(records.toArray(new EValue[0]));
   }
 
+  private Map<String, EValue> metadata() throws IOException {
+    return isFile ? new EvReader(ByteBuffer.wrap(bytes), WITH_ZSTD).metadata() : Collections.emptyMap();
+  }
+
   private byte[] write(EValue value) throws IOException {
+    return write(value, Collections.emptyMap());
+  }
+
+  private byte[] write(EValue value, Map<String, EValue> metadata) throws IOException {
     if (!isFile) return value.toBytes();
     ByteArrayOutputStream out = new ByteArrayOutputStream();
-    try (EvWriter writer = new EvWriter(out)) {
+    try (EvWriter writer = new EvWriter(out, metadata)) {
       for (EValue record : value.toList()) writer.write(record);
     }
     return out.toByteArray();

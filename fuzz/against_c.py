@@ -8,6 +8,7 @@ import os
 import evalue_codec as ev
 from c.tests.run_vectors import parsed
 from evalue_codec._codec.engine import decode
+from evalue_codec._format.frames import MAGIC
 from evalue_codec._format.limits import NO_LIMITS
 from evalue_codec._frames.chain import Chain
 from evalue_codec._records.decoder import RecordDecoder
@@ -24,7 +25,8 @@ _BASIC.decoding = _BASIC.decoding._replace(
 
 
 def value(data):
-    _compare(False, data, lambda data: decode(data, _BASIC.decoding))
+    if not data.startswith(MAGIC):  # `file` has the frames
+        _compare(False, data, lambda data: decode(data, _BASIC.decoding))
 
 
 def file(data):
@@ -45,9 +47,13 @@ def _library():
 def _read_records(data):
     chain = Chain(FileObjectSource(io.BytesIO(data)))
     frames = list(chain)
-    if chain.torn or any(blob.codec for frame in frames for blob in frame.head.blobs):
+    if chain.torn or any(map(_is_compressed, frames)):
         raise ev.DecodeError("cut short, or compressed", 0)
     return list(map(_BASIC.decode, frames))
+
+
+def _is_compressed(frame):
+    return frame.header.is_compressed or any(blob.codec for blob in frame.head.blobs)
 
 
 def _compare(is_file, data, read):

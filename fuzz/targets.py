@@ -59,6 +59,8 @@ def file(data):
     result = _on_both_engines(complete_records, data, LIMITS)
     _on_both_engines(_read_by_index, data)
     outcome(ev.load, io.BytesIO(data), limits=LIMITS)
+    outcome(lambda: list(iter(ev.Reader(io.BytesIO(data), fields=[], unfinished=True, limits=LIMITS))))
+    assert outcome(ev.loads, data, limits=LIMITS) == outcome(ev.reference.loads, data, limits=LIMITS)
     sought, streamed = outcome(_read_all, data), outcome(_read_all, data, Pipe)
     assert streamed == sought or _is_error(result)
     while data and not _is_error(result):  # the frame schema takes whatever the reader takes
@@ -157,10 +159,16 @@ def _read_by_index(data):
             lambda leaf: leaf.read() if isinstance(leaf, ev.TensorRef) else leaf, reader.lazy(number)
         )
 
+    def read_sliced(number):
+        return rebuild(
+            lambda leaf: leaf[...] if isinstance(leaf, ev.TensorRef) else leaf, reader.lazy(number)
+        )
+
     reader = ev.Reader(io.BytesIO(data), unfinished=True, limits=LIMITS)
-    return [outcome(reader.take, range(len(reader))[::-1])] + [
-        outcome(read, number) for number in range(len(reader)) for read in (reader.__getitem__, read_lazily)
-    ]
+    together = [outcome(reader.take, range(len(reader))[::-1]), outcome(reader.__getitem__, slice(None))]
+    ways = (reader.__getitem__, read_lazily, read_sliced)
+    alone = [outcome(read, number) for number in range(len(reader)) for read in ways]
+    return [outcome(lambda: reader.metadata), *together, *alone]
 
 
 def _split(data, step):

@@ -2,7 +2,7 @@ import itertools
 import json
 from pathlib import Path
 
-from . import files, names, sparse, values
+from . import compression, files, growth, names, sparse, values
 
 FOLDER = Path(__file__).parents[2] / "spec" / "vectors"
 SECTIONS = {
@@ -14,9 +14,24 @@ SECTIONS = {
         sparse.valid_tensors,
         sparse.invalid_tensors,
         values.choices,
+        files.lone_frames,
     ),
-    "names.json": (names.everyday,),
-    "files.json": (files.frames, files.blobs, files.files, files.shortcuts),
+    "names.json": (names.everyday, names.newer_keys),
+    "files.json": (
+        files.frames,
+        files.blobs,
+        files.pieces,
+        files.bytes_in_blobs,
+        files.files,
+        files.bindings,
+        files.shortcuts,
+        growth.newer_frames,
+        growth.metadata,
+        growth.version_1,
+        compression.zstd_frames,
+        compression.values,
+        compression.blobs,
+    ),
     "executorch.json": (values.executorch,),
 }
 

@@ -7,21 +7,22 @@ import evalue_codec as ev
 from tests.frame_bytes import build_frame, build_index, finished
 from tests.helpers import flipped, saved, written
 
-from .forms import invalid, valid
+from .forms import invalid, neutral, valid
 
 NONE = build_frame(b"\0")
 DATA = np.frombuffer(b"abcd", np.uint8)
-ZSTD = bytes.fromhex("28b52ffd 20 04 230000 07")  # one block, which repeats a 7 four times
+LARGE = np.resize(np.arange(251, dtype=np.uint8), (64 << 10) + 1)
 
 
-def whole(rules, name, data, records, canonical=False, is_finished=True):
-    return valid(rules, name, data, records, canonical, finished=is_finished)
+def whole(rules, name, data, records, canonical=False, is_finished=True, metadata=None):
+    more = {"metadata": neutral(metadata)} if metadata else {}
+    return valid(rules, name, data, records, canonical, finished=is_finished, **more)
 
 
-def with_blobs(references, blobs, table=None):
+def with_blobs(references, blobs, table=None, **overrides):
     """A file whose record is a TensorList of uint8[4], each given by its blob's number or its own bytes."""
     payloads = (bytes([0, 2, 1, 4, item]) if isinstance(item, int) else item for item in references)
-    return finished(build_frame(bytes([10, len(references)]) + b"".join(payloads), blobs, table))
+    return finished(build_frame(bytes([10, len(references)]) + b"".join(payloads), blobs, table, **overrides))
 
 
 def resealed(frame, at, layout, number):
@@ -70,7 +71,6 @@ def frames():
     yield invalid(
         "F1 G5", "a value that claims more than its size", finished(build_frame(b"\2\5a")), "truncated"
     )
-    yield invalid("F1 G4", "reserved bytes", finished(build_frame(b"\0", reserved=1)))
     yield invalid("F1 G4", "padding that is not zero", flipped(finished(NONE), 50))
     yield invalid("F1 V8", "a byte after the value", finished(build_frame(b"\0\0")))
     for part, at in (
@@ -83,10 +83,9 @@ def frames():
         yield invalid(
             "F2", f"a flipped bit in the {part}", flipped(with_blobs([0], [b"abcd"]), at), "checksum"
         )
-    yield invalid("F3", "version 2", build_frame(b"\0", version=2), "unsupported")
-    yield invalid("F3", "version 3 by damage", flipped(NONE, 4, 1), "checksum")
+    yield invalid("F3", "version 3", build_frame(b"\0", version=3), "unsupported")
+    yield invalid("F3", "version 3 by damage", flipped(NONE, 4), "checksum")
     yield invalid("F3", "version 0", build_frame(b"\0", version=0))
-    yield invalid("F3", "kind 2", build_frame(b"\0", kind=2), "unsupported")
 
 
 def blobs():
@@ -108,33 +107,67 @@ def blobs():
         )
     yield invalid("B3", "two sizes with codec 0", with_blobs([0], [b"abc"], [(0, 3, 4)]))
     yield invalid("B3", "codec 2", with_blobs([0], [b"abcd"], [(2, 4, 4)]), "unsupported")
-    yield whole(
-        "B4", "a zstd blob", with_blobs([0], [ZSTD], [(1, len(ZSTD), 4)]), [[np.full(4, 7, np.uint8)]]
-    )
-    for name, stored in (
-        ("a cut zstd frame", ZSTD[:-1]),
-        ("a skippable zstd frame", bytes.fromhex("502a4d18 00000000")),
-        ("a zstd frame that needs a dictionary", bytes.fromhex("28b52ffd 21 07 04 230000 07")),
-        ("a zstd frame that gives too little", bytes.fromhex("28b52ffd 00 00 1b0000 07")),
-        ("a zstd frame that gives too much", bytes.fromhex("28b52ffd 00 00 2b0000 07")),
-        ("a zstd block of the reserved type", bytes.fromhex("28b52ffd 20 04 0f0000 07")),
-        ("no zstd frame", b""),
-        ("a byte after the zstd frame", ZSTD + b"\0"),
-        ("a zstd frame of another size", bytes.fromhex("28b52ffd 20 05 2b0000 07")),
-        ("a zstd window of 256 MiB", bytes.fromhex("28b52ffd 00 90 230000 07")),
-    ):
-        yield invalid("B4", name, with_blobs([0], [stored], [(1, len(stored), 4)]))
     large = np.zeros(4096, np.uint8)
     value = (large[1:], large, large)
     yield whole("W5", "4,095 bytes inline, and 4,096 in one blob", saved(value), [value], canonical=True)
+
+
+def pieces():
+    yield whole("B4", "a blob of two pieces", saved(LARGE), [LARGE], canonical=True)
+    yield invalid(
+        "B4", "a flipped bit in the second piece", flipped(saved(LARGE), 64 + (64 << 10)), "checksum"
+    )
+    empty = finished(build_frame(b"\1\0\2\1\0\0", [b""]))
+    yield whole("B4", "an empty blob, which has one CRC", empty, [DATA[:0]])
+
+
+def bytes_in_blobs():
+    def holding(references, blobs):
+        return finished(build_frame(bytes([6, len(references)]) + b"".join(references), blobs))
+
+    first, tensor = b"\x8e\4\0", b"\1\0\2\1\4\0"
+    large = bytes(4096)
+    value = (large[1:], large, large)
+    yield whole(
+        "B5 W5", "4,095 Bytes inline, and 4,096 in a blob each", saved(value), [value], canonical=True
+    )
+    yield whole("B5", "short Bytes in a blob", holding([first], [b"abcd"]), [(b"abcd",)])
+    yield invalid("B5", "Bytes of another size than their blob", holding([first], [b"abc"]))
+    yield invalid("B5 B1", "Bytes in a missing blob", holding([first], []))
+    for name, references in (
+        ("Bytes twice", [first, first]),
+        ("Bytes and then a tensor", [first, tensor]),
+        ("a tensor and then Bytes", [tensor, first]),
+    ):
+        yield invalid("B5", f"one blob for {name}", holding(references, [b"abcd"]))
+
+
+def lone_frames():
+    value = {"id": 7, "data": bytes(4096)}
+    frame = ev.dumps(value, checksum=True)
+    yield valid("F6", "a value with checksums", frame, value)
+    yield invalid("F6", "a damaged value with checksums", flipped(NONE, 32), "checksum")
+    yield invalid("F6", "a cut value with checksums", NONE[:63], "truncated")
+    yield invalid("F6", "a file in place of a value", saved(None))
+
+
+def bindings():
+    first, second, third = (build_frame(ev.dumps(number)) for number in range(3))
+    index = finished(first, second)[128:]
+    for name, records in (
+        ("swapped records", second + first),
+        ("a repeated record", first + first),
+        ("a record of another file", first + third),
+    ):
+        yield invalid("L7", name, records + index, "checksum")
 
 
 def files():
     yield whole("L1", "a record that holds a file", saved(saved(1)), [saved(1)], canonical=True)
     yield invalid("L1", "bytes before the first frame", b"junk" + saved(1), "invalid", "checksum")
     yield whole("L2", "no records", written([]), [], canonical=True)
-    yield whole("L2", "two indexes", finished(NONE) + NONE + build_index([64], 192), [None, None])
-    yield invalid("L2", "an index that lists another size", NONE + build_index([128], 64))
+    yield whole("L2", "two indexes", finished(NONE) + NONE + build_index([64], 192, [NONE]), [None, None])
+    yield invalid("L2", "an index that lists another size", NONE + build_index([128], 64, [NONE]))
     yield invalid("L2", "an index that leaves a record out", NONE * 2 + build_index([64], 128))
     yield invalid("L2", "an index with tag 11", build_frame(b"\x0b\0", kind=1, offset=0))
     yield invalid("L2", "an index that lists a negative size", NONE + build_index([-64], 64))
@@ -159,8 +192,8 @@ def shortcuts():
         ("inside a record", 8),
         ("of 2^64 - 64", 2**64 - 64),
     ):
-        yield whole("L4", f"an offset {name}", NONE + build_index([64], offset), [None])
-    earlier = finished(NONE) + NONE + build_index([64], 64)
+        yield whole("L4", f"an offset {name}", NONE + build_index([64], offset, [NONE]), [None])
+    earlier = finished(NONE) + NONE + build_index([64], 64, [NONE])
     yield whole("L4", "the offset of an earlier index", earlier, [None, None])
     yield invalid("L4 L2", "an index that steps back past the start", NONE + build_index([64, 64], 64))
     yield invalid("L4 L2", "an index that lists two records as one", NONE * 2 + build_index([128], 128))

@@ -18,10 +18,14 @@ def invalid(rules, name, data, error="invalid", *also):
     return _vector(rules, name, data) | {"error": error} | ({"also": also} if also else {})
 
 
+def large(rules, name, data, crc32):
+    return _vector(rules, name, data) | {"crc32": crc32}
+
+
 def _vector(rules, name, data):
     data = bytes.fromhex(data) if isinstance(data, str) else data
     vector = {"name": name, "rules": rules.split(), "hex": data.hex()}
-    if "B4" in rules:
+    if "Z" in rules:
         return vector | {"basic": "unsupported"}
     return vector | ({"basic": "unchecked"} if re.search(r"N[2-9]|E\d", rules) else {})
 

@@ -34,7 +34,7 @@ CASES = [
         {
             "over maxlen": ([1, 2], {"maxlen": 1}),
             "no attributes": [1],
-            "an attribute too many": ([], {"maxlen": None, "more": 1}),
+            "another attribute": ([], {"more": 1}),
         },
     ),
     ("E4", "ev.counter", [{"a": 2}, {30: 1}], {"a list": [1]}),
@@ -203,3 +203,13 @@ def everyday():
             yield valid(rules, f"{name} {number}", named(name, value), ev.Named(name, value))
         for fault, value in bad.items():
             yield invalid(rules, f"{name} with {fault}", named(name, value))
+
+
+def newer_keys():
+    coo = {"layout": "coo", "shape": [1], "indices": [np.array([[5]])], "values": np.ones(1)}
+    for name, value in (
+        ("ev.deque", ([1], {"maxlen": None, "future": 1})),
+        ("ev.range", {"start": 0, "stop": 1, "step": 0, "future": 1}),
+        ("ev.sparse", coo | {"future": 1}),
+    ):
+        yield valid("N10", f"{name} with a newer key", named(name, value), ev.Named(name, value))

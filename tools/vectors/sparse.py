@@ -34,7 +34,7 @@ def invalid_tensors():
     for name, data in {
         "an unknown layout": sparse("dia", [1], [[0]]),
         "a layout that is no String": sparse(None, [1], [[0]]),
-        "a key too many": sparse("coo", [1], [[0]], extra=None),
+        "a key too few": named("ev.sparse", {"layout": "coo", "shape": [1], "values": np.ones(1)}),
         "indices that are no tensors": named(
             "ev.sparse", {"layout": "coo", "shape": [1], "indices": [0], "values": np.ones(1)}
         ),

@@ -55,6 +55,7 @@ def tags():
     yield valid("V1 V4", "a Tuple of Bools", "06 02 0501 0500", (True, False))
     yield invalid("V2", "tag 16", "10", "unsupported")
     yield invalid("V2", "a frame's first byte", "89")
+    yield invalid("V2 B5", "Bytes in a blob, outside a frame", "8e 04 00", "unsupported")
     for name, bits in (("negative zero", "0000000000000080"), ("a NaN with a payload", "010000000000f8ff")):
         yield valid("V3", name, "03" + bits, struct.unpack("<d", bytes.fromhex(bits))[0])
     yield invalid("V4", "a Bool of 2", "05 02")
@@ -77,7 +78,7 @@ def tensors():
     yield valid("T1", "rank 0", "01 00 00 00 07", np.array(7, np.uint8))
     yield written("T1", "rank 64", np.zeros((1,) * 64, np.uint8))
     yield invalid("T1", "rank 65", "01 00 00 41" + "01" * 65 + "00")
-    yield invalid("T1 G4", "a reserved flag", "01 00 04 00 07")
+    yield invalid("T1", "an unknown flag", "01 00 04 00 07", "unsupported")
     yield invalid("T1 G5", "a cut tensor", "01 00 00 01 03 0708", "truncated")
     for code, dtype in DTYPES.items():
         yield written("T2 T5", dtype.name, np.frombuffer(bytes([1, 0] * dtype.size), numpy_dtype(code)))

@@ -15,6 +15,7 @@ import evalue_codec as ev
 from evalue_codec import _cli
 from tests.frame_bytes import build_frame, finished
 from tests.helpers import Pipe, run_python
+from tools.vectors.compression import in_pieces, zstd_of
 
 HUGE = bytes.fromhex("ffffffffffffffff3f")
 MILLION = bytes.fromhex("c0843d")
@@ -23,7 +24,12 @@ MILLION = bytes.fromhex("c0843d")
 def bomb(claimed_dim, raw_size):
     stream = zstandard.ZstdCompressor().compressobj()
     stored = b"".join([*(stream.compress(bytes(1 << 24)) for _ in range(128)), stream.flush()])  # 2 GiB
-    return build_frame(b"\1\0\2\1" + claimed_dim + b"\0", [stored], [(1, len(stored), raw_size)])
+    return build_frame(b"\1\0\2\1" + claimed_dim + b"\0", [stored], [(1, len(stored), raw_size)], version=1)
+
+
+def in_a_blob(stored, raw_size):
+    dim = ev.dumps(np.empty((0, raw_size), np.uint8))[5:]
+    return build_frame(b"\1\0\2\1" + dim + b"\0", [stored], [(1, len(stored), raw_size)])
 
 
 def refused():
@@ -44,6 +50,11 @@ def refused():
         ),
         "honest bomb": (bomb(bytes.fromhex("8080808020"), 8 << 30), "compressed blobs claim"),
         "lying bomb": (bomb(MILLION, 10**6), "does not hold 1000000 bytes"),
+        "pieces": (in_a_blob(bytes(20), 10**7), "cannot list the pieces"),
+        "a large piece": (in_a_blob(in_pieces((zstd_of(b"a", size=100 << 20), 1)), 10**6), "a piece holds"),
+        "a large value": (build_frame(zstd_of(b"a", size=100 << 20), frame_flags=1), "cannot hold"),
+        "a lying value": (build_frame(zstd_of(b"a", size=16 << 20), frame_flags=1), "not valid zstd"),
+        "bytes": (build_frame(b"\x8e" + HUGE + b"\0", [b"a"]), "and blob 0 has 1"),
     }
 
 
@@ -116,7 +127,7 @@ def check_harmless():
     print(json.dumps(list(cases)))
 
 
-@pytest.mark.parametrize(("check", "count"), [("check_refusals", 9), ("check_harmless", 4)])
+@pytest.mark.parametrize(("check", "count"), [("check_refusals", 14), ("check_harmless", 4)])
 def test_under_caps(tmp_path, check, count):
     ev.save(None, tmp_path / "other.ev")
     code = f"import os, sys, tests.test_limits as t; os.chdir(sys.argv[1]); t.{check}()"

@@ -98,7 +98,7 @@ def test_the_results_are_right(evalue, folder):
 @pytest.mark.parametrize(
     "arguments",
     [
-        "get bad.ev w[5,5]",
+        "get bad.ev w -o o.npy",
         "convert bad.ev o.ev",
         "convert bad.ev o.safetensors",
         "inspect bad.ev --stats",

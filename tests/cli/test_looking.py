@@ -61,7 +61,7 @@ def test_a_large_state_dict_fits_80_columns_and_little_is_read(evalue, monkeypat
         Source, "read_into", lambda self, at, into: sizes.append(len(into)) or read_into(self, at, into)
     )
     lines = evalue("inspect", "a.ev").text.splitlines()
-    assert sum(sizes) < 50_000
+    assert sum(sizes) < 50_000 + 300 * (64 << 10)  # the piece that each preview is from
     assert all(any(f'["{name.format(n)}"]' in line for line in lines) for n in range(300))
     assert max(map(len, lines + evalue("inspect", "a.ev", "--stats").text.splitlines())) <= 80
 
@@ -132,7 +132,7 @@ def test_dump_labels_every_byte_once(evalue):
 @pytest.mark.parametrize(
     ("data", "last_line", "cause"),
     [
-        (flipped(saved(VALUE), 1000), "blob_crc", "image: the checksum of the tensor's data"),
+        (flipped(saved(VALUE), 1000), "blob_crc", "image: the checksum of the data"),
         (saved(VALUE)[:45], "dim  3", "the frame needs"),
         (ev.dumps(["a", True])[:-1] + b"\7", "tag  Bool", "must be 0 or 1"),
     ],

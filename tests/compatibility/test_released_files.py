@@ -3,10 +3,14 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import evalue_codec as ev
 from evalue_codec._codec.decoding import NO_NAMES
+from tests.frame_bytes import build_frame, finished
+from tests.helpers import flipped
+from tests.lazy.test_lazy import Counting
 from tools.vectors.forms import neutral
 
 V1, V1_1 = Path(__file__).with_name("v1"), Path(__file__).with_name("v1.1")
@@ -68,3 +72,29 @@ def test_a_release_1_1_epoch_resumes():
     dataset = ev.datasets.StreamingDataset(V1_1 / "rows.ev", shuffle=True, seed=3, buffer_size=4)
     dataset.load_state_dict(progress["state"])
     assert [record["id"] for record in dataset] == progress["remaining"]
+
+
+@pytest.mark.parametrize("name", ["everything", "compressed", "appended", "caches"])
+def test_version_1_files_verify_grow_and_are_upgraded(evalue, name):
+    old = (V1 / f"{name}.ev").read_bytes()
+    Path("file.ev").write_bytes(old)
+    assert evalue("verify", "file.ev").status == evalue("convert", "file.ev", "new.ev").status == 0
+    assert Path("new.ev").read_bytes()[4] == 2 and evalue("diff", "file.ev", "new.ev").status == 0
+    with ev.Writer("file.ev", "a", metadata={"a": 1}) as writer:
+        writer.write("more")
+    assert Path("file.ev").read_bytes().startswith(old) and evalue("verify", "file.ev").status == 0
+    assert neutral(list(ev.Reader("file.ev"))) == neutral([*ev.Reader("new.ev"), "more"])
+
+
+def test_a_blob_of_version_1_is_verified_whole_before_any_of_it_is_given(evalue, path):
+    array = np.ones(2 << 20, np.uint8)
+    data = finished(build_frame(b"\1\0\2\1\x80\x80\x80\1\0", [array.tobytes()], version=1), version=1)
+    file = Counting(data)
+    reader = ev.Reader(file)
+    assert reader.lazy(0)[3] == reader.lazy(0)[-1] == 1 and array.size < file.count < 1.1 * array.size
+    path.write_bytes(flipped(data, 1 << 20))
+    with pytest.raises(ev.ChecksumError):
+        ev.Reader(path).lazy(0)[0]
+    shown = evalue("inspect", path)
+    assert shown.status == 0 and "1 1" not in shown.text and "--stats reads them, and convert" in shown.text
+    assert evalue("inspect", path, "--stats").status == 2

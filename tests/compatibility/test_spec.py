@@ -2,6 +2,7 @@ import functools
 import io
 import json
 import re
+import zlib
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ import pytest
 import evalue_codec as ev
 from evalue_codec._codec.decoding import NO_NAMES
 from evalue_codec._format.dtypes import DTYPES
-from tests.helpers import ROOT, assert_same, complete_records, outcome, saved, written
+from tests.helpers import ROOT, Pipe, assert_same, complete_records, outcome, saved, written
 from tools.vectors.__main__ import FOLDER, SECTIONS, generate
 from tools.vectors.forms import neutral
 
@@ -42,7 +43,7 @@ def check(vector, decode, encode):
 
 @each_of("values.json")
 def test_value_vectors(codec, vector):
-    check(vector, codec.loads, codec.dumps)
+    check(vector, codec.loads, functools.partial(codec.dumps, checksum="F6" in vector["rules"]))
     data = bytes.fromhex(vector["hex"])
     assert outcome(codec.loads, data) == outcome(ev.loads, data)
 
@@ -66,9 +67,20 @@ def test_executorch_vectors(vector):
 
 @each_of("files.json")
 def test_file_vectors(vector):
-    check(vector, complete_records, written)
+    data = bytes.fromhex(vector["hex"])
+    if "crc32" in vector:
+        assert zlib.crc32(ev.load(io.BytesIO(data))) == vector["crc32"]
+        return
+    metadata = ev.Reader(io.BytesIO(data), unfinished=True).metadata if "finished" in vector else {}
+    check(vector, complete_records, functools.partial(written, metadata=metadata))
+    assert neutral(metadata) == vector.get("metadata", {"dict": []})
     if "finished" in vector:
-        reader = ev.Reader(io.BytesIO(bytes.fromhex(vector["hex"])), unfinished=True)
+        streamed = ev.Reader(Pipe(data, 1000), unfinished=True)
+        assert (neutral(list(iter(streamed))), neutral(streamed.metadata)) == (
+            vector["expected"],
+            neutral(metadata),
+        )
+        reader = ev.Reader(io.BytesIO(data), unfinished=True)
         assert (reader.finished, neutral(reader[:])) == (vector["finished"], vector["expected"])
     elif "L4" in vector["rules"]:
         with pytest.raises(ev.DecodeError):

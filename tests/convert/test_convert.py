@@ -34,7 +34,7 @@ EVERYTHING = {
         *(("x.npy", X.T), ("x.npy", WORDS), ("x.npz", {"file": X, "a/b": WORDS, "rank0": np.array(1)})),
         (
             "x.safetensors",
-            {"w": BF16, "f8": X.astype(ml_dtypes.float8_e4m3fn), "__metadata__": {"format": "pt"}},
+            {"w": BF16, "f8": X.astype(ml_dtypes.float8_e4m3fn)},
         ),
         ("x.pt", {"w": [BF16, X.T], 1: (None, "a", b"b", 2**70), "s": ev.SparseTensor.from_dense(X)}),
         *(("x.pb", BF16), ("x.pb", {"input": X}), ("x.pb", WORDS), ("x.json", PLAIN), ("x.jsonl", PLAIN)),

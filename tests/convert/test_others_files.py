@@ -20,18 +20,15 @@ class AttributeDict(dict):
 
 
 @pytest.mark.torch
-def test_safetensors_metadata_can_be_left_out(evalue):
+def test_safetensors_metadata_stays_out_of_the_weights(evalue):
     import safetensors.torch
     import torch
 
     model = torch.nn.Linear(2, 3)
     safetensors.torch.save_file(model.state_dict(), "a.safetensors", {"format": "pt"})
     torch.save(model.state_dict(), "b.pt")
-    assert "--no-metadata" in evalue("convert", "a.safetensors", "a.pt").messages
-    assert "--no-metadata" in (result := evalue("diff", "a.safetensors", "b.pt")).messages
-    assert result.status == 1
-    assert evalue("diff", "a.safetensors", "b.pt", "--no-metadata").status == 0
-    assert evalue("convert", "a.safetensors", "a.pt", "--no-metadata") == (0, b"", "")
+    assert evalue("diff", "a.safetensors", "b.pt").status == 0
+    assert evalue("convert", "a.safetensors", "a.pt") == (0, b"", "")
     assert not model.load_state_dict(torch.load("a.pt")).unexpected_keys
 
 
@@ -54,7 +51,7 @@ def test_any_safetensors_header_converts_back(evalue, metadata, names, between):
     assert evalue("convert", between, "c.safetensors").status == 0
     assert_same(*(sorted(safetensors.torch.load_file(f"{name}.safetensors").items()) for name in "ac"))
     with safetensors.safe_open("c.safetensors", "pt") as file:
-        assert (file.metadata() or {}) == (metadata or {})
+        assert (file.metadata() or {}) == ((between == "b.ev" and metadata) or {})
 
 
 @pytest.mark.torch

@@ -161,7 +161,7 @@ def test_damage_in_the_index_leaves_the_records_readable():
 
 
 def test_a_missing_record_is_noticed():
-    with pytest.raises(ev.DecodeError, match="lists 3 records"):
+    with pytest.raises(ev.DecodeError, match="lists 3 frames"):
         len(ev.Reader(io.BytesIO(written([0, 1, 2])[64:])))
 
 

@@ -165,7 +165,7 @@ def test_neither_direction_copies_a_whole_record(path):
         print(tracemalloc.get_traced_memory()[1] / sum(array.nbytes for array in value))
     """
     saving, loading = map(float, run_python(code, path).split())
-    assert saving < 0.02
+    assert saving < 0.04
     assert 1 <= loading < 1.02
 
 

@@ -180,7 +180,7 @@ def test_closing_wakes_a_thread_that_is_receiving(pipe):
     [
         (flipped(saved(np.ones(9000))[:-64], 5000), ev.ChecksumError),
         (b"garbage", ev.DecodeError),
-        (build_frame(b"\0", version=2), ev.UnsupportedError),
+        (build_frame(b"\0", version=3), ev.UnsupportedError),
         (flipped(build_frame(b"\0"), 50), ev.DecodeError),
         (build_index([], 0), ev.DecodeError),
         (build_frame(b"", value_size=1 << 40, frame_size=(1 << 40) + 64)[:32], ev.LimitError),

@@ -70,7 +70,8 @@ def test_a_slice_reads_only_what_it_needs(index):
     assert file.count < 500
     file.count = 0
     assert np.array_equal(ref[index], array[index])
-    assert file.count == array[index].nbytes
+    pieces = np.unique(array[index] * array.itemsize // (64 << 10))  # each element is its own number
+    assert array[index].nbytes <= file.count <= len(pieces) * ((64 << 10) + 4)
 
 
 @pytest.mark.torch
@@ -90,7 +91,7 @@ def test_damage_in_one_tensor_is_named_and_spares_the_other():
     assert np.array_equal(record["a"].read(), BIG)
     with pytest.raises(ev.ChecksumError, match=r"record 0: byte \d+: b\[0\]") as caught:
         record["b"][0].read()
-    assert caught.value.offset == data.rindex((BIG + 1).tobytes())
+    assert caught.value.offset == data.rindex((BIG + 1).tobytes()) + (128 << 10)  # its last piece
 
 
 def test_compression_is_kept_only_where_it_is_smaller(path):
@@ -111,11 +112,12 @@ def pack(size, **options):
 
 
 def load_compressed(stored):
-    return ev.load(io.BytesIO(finished(build_frame(b"\1\0\2\1\x64\0", [stored], [(1, len(stored), 100)]))))
+    frame = build_frame(b"\1\0\2\1\x64\0", [stored], [(1, len(stored), 100)], version=1)
+    return ev.load(io.BytesIO(finished(frame)))
 
 
 @pytest.mark.parametrize("options", [{}, {"write_content_size": False}, {"write_checksum": True}])
-def test_a_blob_is_exactly_one_zstd_frame_of_the_raw_size(options):
+def test_a_blob_of_version_1_is_exactly_one_zstd_frame_of_the_raw_size(options):
     whole = pack(100, **options)
     assert load_compressed(whole).tolist() == [0] * 100
     skippable = b"\x50\x2a\x4d\x18" + bytes(4)

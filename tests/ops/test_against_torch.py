@@ -84,6 +84,9 @@ def indices_for(draw, shape):
         else:
             indices.append(None)
         axis += 1
+    while axis > len(shape) and indices[-1] is None:  # after a mask, ATen overlooks one too many
+        indices.pop()
+        axis -= 1
     return indices
 
 

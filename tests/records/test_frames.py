@@ -13,12 +13,12 @@ import evalue_codec as ev
 from evalue_codec._codec.decoding import decoding_for
 from evalue_codec._core.frames import decode_record
 from evalue_codec._records import decoder, encoder, small_frames
-from evalue_codec._records.compression import Decompressing, decompressed
 from evalue_codec._records.frame import Frame
 from evalue_codec._records.index import index_frame
 from evalue_codec._records.large_frame import LargeFrame
 from evalue_codec._records.position import Position
 from evalue_codec._records.splitter import Splitter
+from evalue_codec._records.whole_zstd import Decompressing, decompressed
 from evalue_codec.schema import value as schema
 from evalue_codec.schema.frame import parse_frame
 from tests import strategies
@@ -59,7 +59,7 @@ def test_the_schema_builds_the_same_frame(value, sizes):
 
 @given(st.lists(st.integers(1, 2**40).map(lambda count: 64 * count), min_size=1, max_size=200))
 def test_the_schema_builds_the_same_index(sizes):
-    assert index_frame(sizes, 640) == build_frame(ev.dumps(sizes), kind=1, offset=640)
+    assert index_frame(sizes, 77, 640) == build_frame(ev.dumps(sizes), kind=1, binding=77, offset=640)
 
 
 def test_the_schema_sees_a_flipped_bit_in_every_byte():
@@ -90,7 +90,7 @@ def test_two_threads_write_the_same_frame(value, sizes):
     value = (value, [np.arange(2 * size, dtype=np.uint8)[::2] for size in sizes])
     frame = LargeFrame(*encoder.RecordEncoder().split(value), None)
     written = bytearray(b"\xff" * len(frame))
-    with mock.patch("evalue_codec._records.large_frame._THREAD_PIECE", 1000):
+    with mock.patch("evalue_codec._records.large_frame._THREAD_PIECE", 64 << 10):
         ending = frame.write_at(write)
     assert written[: -len(ending)] + ending == record(value)
 

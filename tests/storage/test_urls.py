@@ -53,7 +53,7 @@ def test_one_tensor_of_a_remote_file_costs_little_more_than_itself():
         assert server.sent < WEIGHTS["layer7"].nbytes + 2000
         server.sent = 0
         assert_same(record["layer9"][3], WEIGHTS["layer9"][3])
-        assert server.sent == 2048
+        assert server.sent == (64 << 10) + 4  # one piece, and its CRC
         assert_same(ev.load(f"{server.url}/w.ev"), WEIGHTS)
 
 

@@ -34,6 +34,8 @@ _IN_THE_MANUAL = (
     "shared memory: a small dict",
     "shared memory: a 19 MB batch",
     "a small call over TCP, to a plain handler",
+    "SmolLM2's bfloat16 weights, compressed",
+    "records of 100 words and 128 ids, compressed",
     "save 512 MiB: extra peak memory",
     "the command on 1 GiB, a tensor: peak memory",
 )

@@ -125,6 +125,7 @@ def run(effort: Effort) -> Iterator[Comparison | Bound]:
     thousand = effort.sized(1000)
     yield _compare("a small request dict", REQUEST, PLAIN, 1.1, effort)
     yield _compare("a small request with strings and an accent", ACCENTED, PLAIN, 1.05, effort)
+    yield _compare_checksummed(REQUEST, effort)
     yield _compare("a chat of long non-ASCII messages", CHAT, PLAIN, None, effort)
     yield _compare("1,000 records of mixed fields", records(thousand), PLAIN, 1.1, effort)
     yield _compare("4,096 token ids with 4,096 floats", tokens(effort.sized(4096)), PLAIN, 1.1, effort)
@@ -150,6 +151,18 @@ def _compare(work: str, value: Any, codecs: Codecs, target: float | None, effort
     timers = {name: _round_trip(value, *codec, effort) for name, codec in codecs.items()}
     sizes = {name: len(encode(value)) for name, (encode, _) in codecs.items()}
     return Comparison(f"round trip: {work}", interleave(timers, 3 * effort.rounds), target, sizes=sizes)
+
+
+def _compare_checksummed(value: Any, effort: Effort) -> Comparison:
+    statements = {
+        OURS: "ev.loads(ev.dumps(value, checksum=True))",
+        "pickle 5": "pickle.loads(pickle.dumps(value, 5))",
+    }
+    names = {"ev": ev, "pickle": pickle, "value": value}
+    timers = {name: repeated(statement, effort.seconds, **names) for name, statement in statements.items()}
+    return Comparison(
+        "round trip: a small request, with a checksum", interleave(timers, 3 * effort.rounds), 1.7
+    )
 
 
 def _compare_trimmed(work: str, value: Any, effort: Effort) -> Comparison:

@@ -83,7 +83,7 @@ class Channel(ChannelBase):
         if outbox.put(encoded := self._sender.try_encode(value)):
             return
         if not (timeout is None and outbox.wait_for_room() and outbox.put(encoded)):
-            self._send(Message(encoded), deadline_after(timeout))
+            self._send(Message(encoded), math.inf if timeout is None else deadline_after(timeout))
 
     @overload
     def recv(self, timeout: float | None = ..., *, type: type[T]) -> T: ...
@@ -156,7 +156,11 @@ class Channel(ChannelBase):
     def _send(self, message: Message, deadline: float, before: Callable[[], None] | None = None) -> None:
         """Send a message in this thread's turn. `before` is called once no other thread can send first."""
         try:
-            _holding(self._locks.sending, deadline, self._push, message, deadline, before)
+            if deadline == math.inf:  # as `_holding` would, but this is every small message's way
+                with self._locks.sending:
+                    self._push(message, deadline, before)
+            else:
+                _holding(self._locks.sending, deadline, self._push, message, deadline, before)
         except TimeoutError as error:
             error.characters_written = message.written or message.is_begun  # type: ignore[attr-defined]
             raise
@@ -165,6 +169,10 @@ class Channel(ChannelBase):
         try:
             if before:
                 before()
+            try:
+                return self._link.attempt_sending(message)
+            except Blocked:
+                pass
             keep_trying(functools.partial(self._link.attempt_sending, message), deadline)
         except BaseException as error:
             self._link.sender.give_up(message, error)

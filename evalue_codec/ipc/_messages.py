@@ -1,7 +1,7 @@
 """A value on its way out."""
 
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -14,12 +14,11 @@ from ._wires import Wire
 PIECE_SIZE = 256 << 10  # the receiver works on one piece while the next is being sent
 
 
-class _Piece(NamedTuple):
-    """The part of a frame that is being written."""
+_Piece = tuple[int, memoryview, list[int]]
+"""The part of a frame that is being written: its start, its bytes, and what each write has taken of it.
 
-    start: int
-    data: memoryview
-    counts: list[int]  # what each write has taken of it
+It is a plain tuple, since making a named one would cost a tenth of a small message's time.
+"""
 
 
 class Message:
@@ -31,12 +30,14 @@ class Message:
 
     frame: EncodedFrame | memoryview | None = None  # until it has been prepared
     segment: Segment | None = None  # which holds its tensors
+    _ring_answers: Sequence[bool] = ()
+    _piece: _Piece | None = None
+    _later_pieces: Iterator[memoryview] | None = None
 
     def __init__(self, encoded: Any) -> None:
         self.encoded = encoded
-        self._ring_answers: list[bool] = []
-        self._piece: _Piece | None = None
-        self._later_pieces: Iterator[memoryview] | None = None
+        if type(encoded) is bytes:
+            self.frame = encoded
 
     @property
     def size(self) -> int:
@@ -49,12 +50,16 @@ class Message:
         """How many of those have gone."""
         if True in self._ring_answers:
             return self.size
-        return self._piece.start + sum(self._piece.counts) if self._piece else 0
+        start, _, counts = self._piece or (0, None, [])
+        return start + sum(counts)
 
     @property
     def is_begun(self) -> bool:
         """Whether it is too late to take it back. TLS may hold some of it, and count none as written."""
-        return bool(self._piece and (self._piece.start or self._piece.counts)) or True in self._ring_answers
+        if self._piece is None:
+            return True in self._ring_answers
+        start, _, counts = self._piece
+        return bool(start or counts)
 
     @property
     def is_done(self) -> bool:
@@ -62,23 +67,25 @@ class Message:
 
     def put_in_ring(self, outbox: Any) -> bool:
         """Send it through shared memory, and say whether that could be done."""
-        answers = self._ring_answers = []
+        answers: list[bool] = []
+        self._ring_answers = answers
         call_and_keep(answers, outbox.put, self.frame, self.segment and self.segment.memory)
         return answers[0]
 
     def write_to(self, wire: Wire, scratch: Array) -> None:
         """Write what the system takes, and raise `Blocked` unless that is all the rest."""
-        piece = self._piece or self._next_piece(0, scratch)
+        start, data, counts = self._piece or self._next_piece(0, scratch)
+        done = sum(counts)
         while True:
-            done = sum(piece.counts)
-            if done < len(piece.data):
-                is_first = not (piece.start or done)
-                descriptor = self.segment.descriptor if self.segment and is_first else None
-                wire.write(piece.data[done:], descriptor, piece.counts)
-            elif piece.start + done < self.size:
-                piece = self._next_piece(piece.start + done, scratch)
-            else:
-                return
+            if done < len(data):
+                descriptor = self.segment.descriptor if self.segment and not (start or done) else None
+                wire.write(data[done:] if done else data, descriptor, counts)
+                done += counts[-1]
+            if done == len(data):
+                if start + done == len(self.frame):  # type: ignore[arg-type]
+                    return
+                start, data, counts = self._next_piece(start + done, scratch)
+                done = 0
 
     def copy_frame(self) -> None:
         """Stop referring to the caller's arrays, before any of the frame has been written."""
@@ -94,7 +101,7 @@ class Message:
         rest = _joined(self._rest_of_pieces(self._piece), self.size - written)
         if len(rest) < self.size - written:  # an interrupt has cost a piece, so they are all made again
             rest = _joined(self.frame.pieces(PIECE_SIZE), self.size)[written:]
-        self._piece = _Piece(written, rest, [0])
+        self._piece = written, rest, [0]
         self._later_pieces = None
 
     def give_back_segment(self) -> None:
@@ -114,12 +121,13 @@ class Message:
             assert self.frame is not None
             self._later_pieces = self._later_pieces or self.frame.pieces(PIECE_SIZE, scratch)
             data = next(self._later_pieces)
-        self._piece = _Piece(start, data, [])
+        self._piece = start, data, []
         return self._piece
 
     def _rest_of_pieces(self, piece: _Piece) -> Iterator[memoryview]:
-        yield piece.data[sum(piece.counts) :]
-        if piece.start + len(piece.data) < self.size:
+        start, data, counts = piece
+        yield data[sum(counts) :]
+        if start + len(data) < self.size:
             yield from self._later_pieces or ()
 
 

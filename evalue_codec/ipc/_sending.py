@@ -41,6 +41,7 @@ from ._waiting import WRITE, Blocked, deadline_after, keep_trying
 from ._wires import Wire
 
 LINGER = 10  # seconds for which a peer that takes no byte is waited for, once nobody else is waiting
+_LOCK_AT_ONCE = fcntl.LOCK_EX | fcntl.LOCK_NB
 CLOSED_TEXT = "the channel is closed"
 
 
@@ -104,7 +105,8 @@ class Sender(ForkAware):
         if self._tally[1] is not message:
             self._begin(message)
         if self.state is PREPARING:
-            self._prepare(message)
+            if message.frame is None:
+                self._prepare(message)
             if self.ring and message.put_in_ring(self.outbox):
                 self._end(END)
                 return
@@ -141,6 +143,14 @@ class Sender(ForkAware):
         self.state = TRANSITIONS[self.state][event]
 
     def _begin(self, message: Message) -> None:
+        if self.state is not IDLE:
+            self._require_idle()
+        earlier, current = self._tally
+        self._tally = earlier if current is None else self.count, message
+        self._move(BEGIN)
+
+    def _require_idle(self) -> None:
+        """Raise unless the link can be made ready for a message now."""
         if self.state in (PREPARING, WRITING):  # a second interrupt kept its sender from giving up
             self._settle(self._tally[1], can_finish=False)
         if self.state is FINISHING:
@@ -149,8 +159,6 @@ class Sender(ForkAware):
             raise BrokenPipeError(errno.EPIPE, "an earlier send failed part of the way")
         if self.state is not IDLE:
             raise OSError(CLOSED_TEXT)
-        self._tally = self.count, message
-        self._move(BEGIN)
 
     def _prepare(self, message: Message) -> None:
         if message.frame is not None:
@@ -167,17 +175,18 @@ class Sender(ForkAware):
         """Lock the wire. Unlike `flock`, a fork does not share this lock, and a process's death frees it."""
         self.outbox.is_paused = True
         try:
-            fcntl.lockf(self._wire.writing_fileno(), fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.lockf(self._wire.writing_fileno(), _LOCK_AT_ONCE)
         except OSError as error:
             if not is_system_error(error):
                 raise
             if error.errno in (errno.EAGAIN, errno.EACCES):  # any other: this system cannot lock a socket
                 raise Blocked from None
-        self.outbox.end_run()
+        if self.ring:
+            self.outbox.end_run()
+            self._least_shared = WORTH_SHARING
+            self.try_encode = self._usual_encode
         if message.segment:
             self.outbox.offer = message.segment.memory
-        self._least_shared = WORTH_SHARING
-        self.try_encode = self._usual_encode
         self._move(TAKE_TURN)
 
     def _end(self, event: Event) -> None:

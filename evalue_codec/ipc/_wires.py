@@ -139,6 +139,8 @@ class SocketWire(Wire):
     def fileno(self) -> int:
         return int(self.socket.fileno())
 
+    writing_fileno = fileno
+
     def close(self) -> None:
         super().close()
         self.socket.close()

@@ -1,7 +1,6 @@
 """What an object holds outside its fields. Only fields are stored, so loading must build the rest again."""
 
 import collections
-import copy
 import functools
 import pickle
 from collections.abc import Mapping
@@ -175,4 +174,6 @@ def _copied(value: Any) -> Any:
         return {key: _copied(item) for key, item in value.items()}
     if type(value) in (list, tuple):
         return type(value)(map(_copied, value))
+    import copy  # which would add to every program's start
+
     return value.detach().clone() if is_torch_tensor(value) else copy.copy(value)

@@ -61,7 +61,7 @@ cdef inline object read_value(Header* header, const uint8_t* data, tuple decodin
     cdef size_t size = header.value_size
     cdef bytes expanded
     if header.flags & COMPRESSED_VALUE:
-        expanded = expanded_value(PyBytes_FromStringAndSize(<const char*>value, size), decoding[8])
+        expanded = expand(PyBytes_FromStringAndSize(<const char*>value, size), decoding)
         value = <const uint8_t*>PyBytes_AS_STRING(expanded)
         size = len(expanded)
     try:
@@ -71,6 +71,15 @@ cdef inline object read_value(Header* header, const uint8_t* data, tuple decodin
             error.offset = 0
         relocate(error, sizeof(Header))
         raise
+
+
+cdef bytes expand(bytes stored, tuple decoding):
+    global expanded_value
+    if expanded_value is None:
+        from evalue_codec._format import zstd_frames
+
+        expanded_value = zstd_frames.expanded_value
+    return expanded_value(stored, (<object>decoding).limits)
 
 
 def decode_record(block, decoding, bint with_blobs, /):

@@ -26,7 +26,6 @@ import array
 from evalue_codec._format import faults
 from evalue_codec._format.errors import DecodeError, relocate
 from evalue_codec._format.frames import SMALL_FRAME
-from evalue_codec._format.zstd_frames import expanded_value
 
 cdef enum:
     ALIGNMENT = 64
@@ -59,6 +58,7 @@ cdef struct Part:
 
 cdef uint8_t zeros[2 * ALIGNMENT]
 cdef size_t small_frame = SMALL_FRAME
+cdef object expanded_value = None  # imported when it is first needed
 cdef object no_blobs = faults.no_blobs
 cdef array.array no_sizes = array.array("q")
 

@@ -1,6 +1,5 @@
 """A frame's constants, and the wording of its faults, shared by the frame schema and the run-time reader."""
 
-from . import foreign
 from .errors import ChecksumError, DecodeError, LimitError, UnsupportedError
 from .limits import Limits
 
@@ -55,7 +54,9 @@ def bad_magic(offset: int, start: bytes) -> DecodeError:
 
 def not_ev_file(start: bytes) -> DecodeError:
     """Make the error for a file that starts without the magic. It names the format, if that is known."""
-    format = foreign.by_magic(start)
+    from .foreign import by_magic
+
+    format = by_magic(start)
     known = format and format.text
     if known is None and start[0] < 16:
         known = "a bare value, which is read with loads"

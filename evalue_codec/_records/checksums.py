@@ -29,7 +29,7 @@ class PieceCrcs:
         self._whole = bytearray()
         self._partial = 0  # the CRC of a piece that has been begun
 
-    def add(self, chunk: Any) -> None:
+    def add(self, chunk: memoryview) -> None:
         missing = -self.size % CHECKED_PIECE
         self.size += len(chunk)
         if missing:
@@ -38,7 +38,8 @@ class PieceCrcs:
                 return
             self._whole += CRC.pack(self._partial)
         end = len(chunk) - self.size % CHECKED_PIECE
-        self._whole += piece_crcs(chunk[missing:end])
+        if missing < end:
+            self._whole += piece_crcs(chunk[missing:end])
         self._partial = crc32(chunk[end:])
 
     def fields(self) -> bytes:
@@ -48,6 +49,8 @@ class PieceCrcs:
 
 def crc_of_all(crcs: bytes, size: int) -> bytes:
     """The one CRC of `size` bytes, from those of their pieces."""
+    if len(crcs) == CRC.size:
+        return crcs
     total = 0
     for number, (crc,) in enumerate(CRC.iter_unpack(crcs)):
         total = crc32_combine(total, crc, min(CHECKED_PIECE, size - number * CHECKED_PIECE))

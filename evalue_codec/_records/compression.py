@@ -9,10 +9,11 @@ from typing import IO, NamedTuple
 import numpy as np
 
 from .._format.dtypes import DTYPES, Array
-from .._format.frames import ALIGNMENT, CHECKED_PIECE, ZSTD_PIECE
+from .._format.frames import ALIGNMENT, CHECKED_PIECE, WORTH_TWO_CORES, ZSTD_PIECE
 from .._format.tensor_bytes import PIECE_SIZE, StoredTensor, even_sizes, recut
 from .._format.zstd_frames import may_expand
 from .._helpers.extras import require
+from .._helpers.threads import on_two_cores, spare_threads
 from .expansion import PIECE_ENTRY
 from .planes import split_planes
 
@@ -49,8 +50,23 @@ class Compressor(threading.local):
         pays = len(stored) + ALIGNMENT <= len(data)
         return stored if pays and may_expand(len(stored), len(data)) else None
 
-    def blob(self, tensor: StoredTensor, spool: "Spool") -> Packed | None:
-        """A blob's stored bytes, or None if they are no fewer than the tensor's."""
+    def blobs(self, tensors: list[StoredTensor]) -> list[Packed | None]:
+        """Each tensor's stored bytes, or None where it would not shrink. Two cores share a large job."""
+        packed: list[Packed | None] = [None] * len(tensors)
+        spool = Spool()
+
+        def compress(number: int) -> None:
+            packed[number] = self._blob(tensors[number], spool)
+
+        is_large = len(tensors) > 1 and sum(tensor.nbytes for tensor in tensors) >= WORTH_TWO_CORES
+        if is_large and spare_threads() and not any(tensor.is_streamed for tensor in tensors):
+            on_two_cores(iter(range(len(tensors))), lambda: compress)
+        else:
+            for number in range(len(tensors)):
+                compress(number)
+        return packed
+
+    def _blob(self, tensor: StoredTensor, spool: "Spool") -> Packed | None:
         entries: list[tuple[int, int]] = []
         pieces = self._pieces(tensor, entries)
         packed = spool.keep(pieces) if tensor.is_streamed else _in_memory(pieces)

@@ -11,7 +11,7 @@ from .._format.frames import COMPRESSED_VALUE, HEADER_SIZE, RECORD, UNCOMPRESSED
 from .._format.tensor_bytes import PIECE_SIZE, StoredTensor, even_sizes, recut
 from .._helpers.threads import on_two_cores, spare_threads
 from .checksums import CRC, PieceCrcs, crc_of_all, piece_crcs
-from .compression import Compressor, Spool
+from .compression import Compressor, Packed
 from .layout import Tails, blob_table, lay_out
 
 _WORTH_A_THREAD = 16 << 20
@@ -42,9 +42,11 @@ class LargeFrame:
         compressed_value = compressor.value(value) if compressor else None
         self._value = compressed_value or value
         self._tensors = tensors
-        spool = Spool()
-        self._compressed = [compressor.blob(tensor, spool) if compressor else None for tensor in tensors]
-        self._stay_within_default_limits()
+        self._compressed: list[Packed | None] = (
+            compressor.blobs(tensors) if compressor else [None] * len(tensors)
+        )
+        if compressor:
+            self._stay_within_default_limits()
         entries = [
             (ZSTD, packed.size, tensor.nbytes) if packed else (UNCOMPRESSED, tensor.nbytes, tensor.nbytes)
             for tensor, packed in zip(tensors, self._compressed, strict=True)
@@ -142,16 +144,18 @@ class _Pieces:
 
     def add(self, chunk: Any, crcs: PieceCrcs | None = None) -> Iterator[memoryview]:
         """Yields each piece that `chunk` completes."""
-        rest = np.frombuffer(chunk, np.uint8)
-        while len(rest):
+        rest = memoryview(chunk)
+        while rest:
             if not (used := self.offset % self._size):
                 size = min(self._size, self._total - self.offset)
-                self._piece = np.empty(size, np.uint8) if self._scratch is None else self._scratch[:size]
+                self._piece = (np.empty(size, np.uint8) if self._scratch is None else self._scratch).data[
+                    :size
+                ]
             copy = self._piece[used : used + len(rest)]
             copy[:] = rest[: len(copy)]
             rest = rest[len(copy) :]
             if crcs is not None:
                 crcs.add(copy)
-            self.offset = self.offset + len(copy)
+            self.offset += len(copy)
             if used + len(copy) == len(self._piece):
-                yield self._piece.data
+                yield self._piece

@@ -55,14 +55,11 @@ class Header(NamedTuple):
     @property
     def ending_size(self) -> int:
         """The size of the fields that close the frame, if they lie in its head."""
-        if self.kind == INDEX:
-            return INDEX_ENDING + CRC.size * (self.version > 1)
-        return 0 if self.blob_count else CRC.size
+        return 0 if self.blob_count else _ending_size(self.kind, self.version)
 
     @property
     def head_size(self) -> int:
-        used = HEADER_SIZE + self.value_size + self.blob_count * _BLOB_ENTRY.size + CRC.size
-        return aligned(used + self.ending_size)
+        return _head_size(self.kind, self.version, self.value_size, self.blob_count)
 
     def pack(self) -> bytes:
         sizes = self.frame_size, self.value_size, self.blob_count
@@ -78,10 +75,7 @@ class Blob(NamedTuple):
     size: int  # with its tail
     is_last: bool
     in_pieces: bool  # in version 1 it is not, for checksums and for zstd alike
-
-    @property
-    def crcs_size(self) -> int:
-        return _crcs_size(self.stored_size, self.in_pieces)
+    crcs_size: int
 
     def crc_fields(self, crcs: bytes) -> bytes:
         """What its tail starts with, given the `piece_crcs` of its stored bytes."""
@@ -89,10 +83,11 @@ class Blob(NamedTuple):
 
     def check_tail(self, tail: bytes, crcs: bytes | None) -> None:
         """Check what follows the stored bytes, whose `piece_crcs` are given unless they went unread."""
+        padding_at = self.crcs_size
         if crcs is not None:
-            self.check_pieces(0, self.crc_fields(crcs), tail[: self.crcs_size])
-        if any(tail[self.crcs_size : -CRC.size if self.is_last else None]):
-            raise faults.bad_padding(self.offset + self.stored_size + self.crcs_size)
+            self.check_pieces(0, self.crc_fields(crcs), tail[:padding_at])
+        if any(tail[padding_at : -CRC.size if self.is_last else None]):
+            raise faults.bad_padding(self.offset + self.stored_size + padding_at)
 
     def check_pieces(self, start: int, found: bytes, stored: bytes) -> None:
         """Compare the CRCs of the pieces from `start` on."""
@@ -108,19 +103,25 @@ def lay_out(
     kind: int, value_size: int, entries: Sequence[BlobEntry] = (), version: int = VERSION, flags: int = 0
 ) -> tuple[Header, list[Blob]]:
     """The header of a frame with these contents, and the places of its blobs."""
-    offset = Header(kind, 0, value_size, len(entries), version).head_size
+    offset = _head_size(kind, version, value_size, len(entries))
     in_pieces = version > 1
     blobs = []
     for number, (codec, stored_size, raw_size) in enumerate(entries, 1):
         is_last = number == len(entries)
-        size = aligned(stored_size + _crcs_size(stored_size, in_pieces) + CRC.size * is_last)
-        blobs.append(Blob(codec, stored_size, raw_size, offset, size, is_last, in_pieces))
+        crcs_size = CRC.size * (frames.count_of_pieces(stored_size, CHECKED_PIECE) if in_pieces else 1)
+        size = aligned(stored_size + crcs_size + CRC.size * is_last)
+        blobs.append(Blob(codec, stored_size, raw_size, offset, size, is_last, in_pieces, crcs_size))
         offset += size
     return Header(kind, offset, value_size, len(entries), version, flags), blobs
 
 
-def _crcs_size(stored_size: int, in_pieces: bool) -> int:
-    return CRC.size * (frames.count_of_pieces(stored_size, CHECKED_PIECE) if in_pieces else 1)
+def _head_size(kind: int, version: int, value_size: int, blob_count: int) -> int:
+    used = HEADER_SIZE + value_size + blob_count * _BLOB_ENTRY.size + CRC.size
+    return aligned(used + (0 if blob_count else _ending_size(kind, version)))
+
+
+def _ending_size(kind: int, version: int) -> int:
+    return INDEX_ENDING + CRC.size * (version > 1) if kind == INDEX else CRC.size
 
 
 def blob_table(blobs: Sequence[Blob]) -> bytes:

@@ -125,12 +125,15 @@ class _Arrival:
         if self._filling is None or self._filling[0] is not blob:
             self._filling = blob, _reserve(blob.size), bytearray()
         _, array, crcs = self._filling
+        memory = array.data
         have = received - blob.offset
         end = blob.stored_size if have >= blob.stored_size else have - have % CHECKED_PIECE
-        crcs += piece_crcs(array.data[len(crcs) // CRC.size * CHECKED_PIECE : end])
+        start = len(crcs) // CRC.size * CHECKED_PIECE
+        if start < end:
+            crcs += piece_crcs(memory[start:end])
         if have == blob.size:
             self.blobs[blob] = BlobBytes(blob, array, bytes(crcs))
-        return array.data[have : have + PIECE_SIZE]
+        return memory[have : have + PIECE_SIZE]
 
 
 class _ReceivedFrame(Frame):

@@ -134,3 +134,31 @@ def test_under_caps(tmp_path, check, count):
     assert (
         len(json.loads(run_python(code, tmp_path, env=os.environ | {"OPENBLAS_NUM_THREADS": "1"}))) == count
     )
+
+
+def test_bytes_that_were_made_to_cost_much_are_refused_under_a_memory_cap():
+    code = """
+        import resource, numpy as np, evalue_codec as ev
+        resource.setrlimit(resource.RLIMIT_DATA, (400 << 20, 400 << 20))
+
+        def under(name, value):
+            return ev.dumps(ev.Named("xx." + name, value)).replace(b"xx.", b"ev.")
+
+        numbers = range(3, 30_000_000)
+        nested = next(key for key in ((numbers, n) for n in range(99)) if hash(hash(key)) == hash(key))
+        dtype = {"fields": [("a", ("|O", [0]), 0)], "size": 8, "aligned": False}
+        column = np.empty((10**8, 0), np.dtypes.StringDType())
+        image = {"mode": "L", "pixels": np.empty((2**28 - 1, 0), "u1"), "palette": None, "palette_mode": None}
+        for data in (
+            under("set", [numbers, np.int64(hash(numbers))]),
+            under("dict", [(nested, 1), (np.int64(hash(nested)), 2)]),
+            under("structured", ({"a": column}, {"dtype": dtype, "shape": [10**8], "scalar": False})),
+            under("image", image | {"info": {}}),
+        ):
+            try:
+                ev.loads(data)
+            except ev.LimitError:
+                print("refused")
+        assert ev.loads(ev.dumps({numbers, np.int64(1)})) == {numbers, 1}
+    """
+    assert run_python(code).split() == ["refused"] * 4

@@ -2,6 +2,7 @@
 
 import io
 
+import fsspec
 import numpy as np
 import pytest
 
@@ -31,7 +32,7 @@ def test_the_commands_refuse_swapped_records(evalue, path, size):
 @pytest.mark.parametrize("fields", [None, ["id"]])
 def test_a_remote_scan_finds_them_too(size, fields):
     records = [{"id": number, "x": np.full(size, number)} for number in range(3)]
-    files = pytest.importorskip("fsspec").filesystem("memory")
+    files = fsspec.filesystem("memory")
     files.pipe("binding.ev", written(records, metadata={"a": 1}))
     assert [record["id"] for record in ev.Reader("memory://binding.ev", fields=fields)] == [0, 1, 2]
     files.pipe("binding.ev", swapped(records, metadata={"a": 1}))

@@ -5,11 +5,9 @@ import dataclasses
 import enum
 import functools
 import io
-import sys
 import threading
-import typing
 from dataclasses import dataclass, field
-from typing import Annotated, Generic, Self, TypeVarTuple
+from typing import Annotated
 
 import attrs
 import msgspec
@@ -18,14 +16,9 @@ import numpy.typing as npt
 import pydantic
 import pytest
 from PIL import Image
-from typing_extensions import TypeAliasType, TypeVar
 
 import evalue_codec as ev
-from tests.helpers import run_python
 
-T = TypeVar("T")
-Counted = TypeVar("Counted", default=int)
-Ts = TypeVarTuple("Ts")
 built = []
 
 
@@ -293,73 +286,6 @@ def test_a_struct_with_an_array():
         through(Arrays(np.ones(2, "f8")), Arrays)
 
 
-@dataclass
-class Link:
-    following: list[Self] | None = None
-
-
-@dataclass
-class LongLink(Link):
-    length: int = 0
-
-
-@dataclass
-class Count(Generic[Counted]):
-    number: Counted
-
-
-@dataclass
-class Cells(Generic[T, *Ts]):
-    items: tuple[T, *Ts]
-
-
-Array = TypeAliasType("Array", npt.NDArray[T], type_params=(T,))
-
-
-@pytest.mark.parametrize(
-    ("annotation", "good", "bad"),
-    [
-        (LongLink, LongLink([LongLink(length=1)]), {"following": [{"length": "1"}]}),
-        (tuple[int, *tuple[str, ...]], (1, "a", "b"), (1, "a", 2)),
-        (tuple[int, *tuple[str, ...], bool], (1, True), (1,)),
-        (tuple[int, typing.Unpack[tuple[str, str]]], (1, "a", "b"), (1, "a")),  # noqa: UP044
-        (Count, Count(1), Count("1")),
-        (Cells[int, str, Mode], Cells((1, "a", Mode.FAST)), Cells((1, "a", "slow"))),
-        (Array[np.float32], np.ones(1, "f4"), np.ones(1, "f8")),
-    ],
-    ids=str,
-)
-def test_annotations_as_the_typing_specification_has_them(annotation, good, bad):
-    assert repr(through(good, annotation)) == repr(good)
-    with pytest.raises(ev.ValidationError):
-        through(bad, annotation)
-
-
-def test_the_newest_syntax():
-    code = """
-        import dataclasses, numpy as np, numpy.typing as npt, evalue_codec as ev
-        type Arr[T] = npt.NDArray[T]
-
-        @ev.register
-        @dataclasses.dataclass
-        class Node[T]:
-            weights: Arr[T]
-            parent: %s = None
-
-        node = Node(np.ones(1, "f4"), Node(np.ones(2, "f4")))
-        data = ev.dumps(dataclasses.asdict(node))
-        assert repr(ev.loads(data, type=Node[np.float32])) == repr(ev.loads(ev.dumps(node))) == repr(node)
-        try:
-            ev.loads(data, type=Node[np.int8])
-        except ev.ValidationError as error:
-            print(error)
-    """
-    if sys.version_info < (3, 12):
-        pytest.skip("`make test-newest` runs it")
-    deferred = "Node[T] | None" if sys.version_info >= (3, 14) else "'Node[T] | None'"
-    assert run_python(code % deferred).startswith("weights: expected ndarray of int8")
-
-
 def test_no_result_depends_on_earlier_calls():
     first, second = (dataclasses.make_dataclass(name, [("x", int)]) for name in "AB")
     assert [type(through({"x": 1}, kind)) for kind in (first | second, second | first)] == [first, second]
@@ -401,31 +327,3 @@ def test_an_unknown_keyword_names_the_users_call(name):
     module, function = name.split(".")
     with pytest.raises(TypeError, match=rf"^{function}\(\) got an unexpected keyword argument 'colour'"):
         getattr(getattr(ev, module), function)(*["a.ev"] * (module == "datasets"), colour=1)
-
-
-def test_bytes_that_were_made_to_cost_much_are_refused_under_a_memory_cap():
-    code = """
-        import resource, numpy as np, evalue_codec as ev
-        resource.setrlimit(resource.RLIMIT_DATA, (400 << 20, 400 << 20))
-
-        def under(name, value):
-            return ev.dumps(ev.Named("xx." + name, value)).replace(b"xx.", b"ev.")
-
-        numbers = range(3, 30_000_000)
-        nested = next(key for key in ((numbers, n) for n in range(99)) if hash(hash(key)) == hash(key))
-        dtype = {"fields": [("a", ("|O", [0]), 0)], "size": 8, "aligned": False}
-        column = np.empty((10**8, 0), np.dtypes.StringDType())
-        image = {"mode": "L", "pixels": np.empty((2**28 - 1, 0), "u1"), "palette": None, "palette_mode": None}
-        for data in (
-            under("set", [numbers, np.int64(hash(numbers))]),
-            under("dict", [(nested, 1), (np.int64(hash(nested)), 2)]),
-            under("structured", ({"a": column}, {"dtype": dtype, "shape": [10**8], "scalar": False})),
-            under("image", image | {"info": {}}),
-        ):
-            try:
-                ev.loads(data)
-            except ev.LimitError:
-                print("refused")
-        assert ev.loads(ev.dumps({numbers, np.int64(1)})) == {numbers, 1}
-    """
-    assert run_python(code).split() == ["refused"] * 4

@@ -111,7 +111,7 @@ public final class EValue {
     return new EValue(Tag.NAMED, value, Objects.requireNonNull(name));
   }
 
-  /** Decodes a bare value, as Python's {@code ev.dumps} gives it. Tensors are copied. */
+  /** Decodes what Python's {@code ev.dumps} gives, and verifies any checksums. Tensors are copied. */
   public static EValue fromBytes(byte[] bytes) throws DecodeException {
     return fromBytes(bytes, ReadOptions.DEFAULT);
   }

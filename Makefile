@@ -13,7 +13,7 @@ demo: .venv/.built  ## save a real sample, load it back and inspect it
 	$(BIN)/evalue inspect out/inputs.ev
 
 test: .venv/.dev .venv/.built
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q -n auto --maxprocesses 4
 
 test-browser: .venv/.dev .venv/.built  ## needs chromium
 	$(BIN)/pytest -q -m browser
@@ -21,7 +21,7 @@ test-browser: .venv/.dev .venv/.built  ## needs chromium
 test-newest:  ## the tests that need no torch, on NEWEST_PYTHON
 	$(NEWEST_PYTHON) -m venv build/newest
 	build/newest/bin/pip install --quiet --editable '.[$(EXTRAS)]'
-	build/newest/bin/pytest -q -m 'not torch and not huge and not java and not cpp and not browser'
+	build/newest/bin/pytest -q -n auto --maxprocesses 4 -m 'not torch and not huge and not java and not cpp and not browser'
 
 test-asan: .venv/.dev  ## the core's tests, on a build with gcc's AddressSanitizer
 	tools/test_under_asan.sh

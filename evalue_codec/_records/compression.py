@@ -2,9 +2,8 @@
 
 import io
 import itertools
-import threading
-from collections.abc import Iterable, Iterator
-from typing import IO, NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from typing import IO, Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -17,6 +16,8 @@ from .._helpers.threads import on_two_cores, spare_threads
 from .expansion import PIECE_ENTRY
 from .planes import split_planes
 
+T = TypeVar("T")
+
 _SMALLEST_VALUE = 2 * ALIGNMENT  # a smaller one's frame could hardly shrink
 _LARGEST_VALUE = 1 << 30
 _ONE_IN = 256  # words of a piece that `_has_repeats` looks at
@@ -28,25 +29,17 @@ class Packed(NamedTuple):
     pieces: Iterable[bytes]  # for one pass
 
 
-class Compressor(threading.local):
-    """Any number of threads may share it: each has zstd contexts of its own."""
+class Compressor:
+    """Threads and signal handlers may share it: each call borrows zstd contexts of its own."""
 
     def __init__(self) -> None:
-        zstandard = require("zstandard", "compress='zstd'")
-        self._end_of_block = zstandard.COMPRESSOBJ_FLUSH_BLOCK
-        self._plain = zstandard.ZstdCompressor()
-        # A float's planes hold next to no repeats. These settings hardly look for any, and leave the work to
-        # Huffman coding, which gives smaller pieces and is several times as fast.
-        few_matches = zstandard.ZstdCompressionParameters(
-            strategy=zstandard.STRATEGY_FAST, min_match=7, hash_log=6
-        )
-        self._for_planes = zstandard.ZstdCompressor(compression_params=few_matches)
+        self._idle = [_Contexts()]
 
     def value(self, data: bytes) -> bytes | None:
         """A value's compressed form, or None unless that makes its frame smaller."""
         if not _SMALLEST_VALUE <= len(data) <= _LARGEST_VALUE:
             return None
-        stored: bytes = self._plain.compress(data)
+        stored = self._with_contexts(_Contexts.plain, data)
         pays = len(stored) + ALIGNMENT <= len(data)
         return stored if pays and may_expand(len(stored), len(data)) else None
 
@@ -78,14 +71,46 @@ class Compressor(threading.local):
         """Give each piece's zstd frame, and add its size and its count of planes to `entries`."""
         width = DTYPES[tensor.spec.code].size
         for raw in recut(tensor.pieces(ZSTD_PIECE), even_sizes(tensor.nbytes, ZSTD_PIECE)):
-            stored, planes = min(self._candidates(raw, width), key=lambda found: len(found[0]))
+            stored, planes = self._with_contexts(_Contexts.piece, raw.reshape(-1, width))
             entries.append((len(stored), planes))
             yield stored
+
+    def _with_contexts(self, compress: Callable[["_Contexts", Any], T], data: Any) -> T:
+        try:
+            contexts = self._idle.pop()
+        except IndexError:
+            contexts = _Contexts()
+        result = compress(contexts, data)
+        self._idle.append(contexts)
+        return result
+
+
+class _Contexts:
+    """zstd's state, for one call at a time."""
+
+    def __init__(self) -> None:
+        zstandard = require("zstandard", "compress='zstd'")
+        self._end_of_block = zstandard.COMPRESSOBJ_FLUSH_BLOCK
+        self._plain = zstandard.ZstdCompressor()
+        # A float's planes hold next to no repeats. These settings hardly look for any, and leave the work to
+        # Huffman coding, which gives smaller pieces and is several times as fast.
+        few_matches = zstandard.ZstdCompressionParameters(
+            strategy=zstandard.STRATEGY_FAST, min_match=7, hash_log=6
+        )
+        self._for_planes = zstandard.ZstdCompressor(compression_params=few_matches)
+
+    def plain(self, data: Any) -> bytes:
+        stored: bytes = self._plain.compress(data)
+        return stored
+
+    def piece(self, elements: Array) -> tuple[bytes, int]:
+        """A piece's smallest frame, and its count of planes. `elements` has a row of bytes for each."""
+        return min(self._candidates(elements.reshape(-1), elements.shape[1]), key=lambda found: len(found[0]))
 
     def _candidates(self, raw: Array, width: int) -> Iterator[tuple[bytes, int]]:
         """Without planes, zstd can win only by finding repeats. So that is tried only if there are some."""
         if width == 1 or len(raw) <= CHECKED_PIECE or _has_repeats(raw):
-            yield self._plain.compress(raw.copy()), 1  # zstd may read a byte twice, and the tensor may change
+            yield self.plain(raw.copy()), 1  # zstd may read a byte twice, and the tensor may change
         if width > 1:
             yield self._in_planes(raw, width), width
 

@@ -11,9 +11,11 @@ from hypothesis import strategies as st
 
 import evalue_codec as ev
 from evalue_codec._records.checksums import PieceCrcs, piece_crcs
+from evalue_codec._records.encoder import RecordEncoder
 from evalue_codec._records.planes import join_planes, split_planes
 from tests import strategies
 from tests.helpers import Pipe, assert_same, saved, written
+from tests.interrupts import at_every_moment
 from tests.lazy.test_lazy import Counting
 
 NOISE = np.random.default_rng(0).standard_normal(700_001)
@@ -105,3 +107,14 @@ def test_checksums_do_not_depend_on_the_chunks(sizes):
     for chunk in chunks:
         crcs.add(chunk)
     assert crcs.fields() == piece_crcs(b"".join(chunks))
+
+
+def test_a_signal_handler_may_compress_in_the_middle_of_it():
+    encoder = RecordEncoder(compress="zstd")
+    first, second = (NOISE[start : start + 2000].astype(np.float32) for start in (0, 2000))
+    frames = []
+    for error in at_every_moment(
+        lambda: frames.append(encoder.encode(first)), handler=lambda: encoder.encode(second)
+    ):
+        assert error is None
+        assert_same(ev.loads(frames.pop()), first)

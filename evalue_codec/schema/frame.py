@@ -99,7 +99,9 @@ class BlobCrcs(Field):
 
 
 def entry_of(blob: Any) -> Any:
-    return blob._.table[blob._index]
+    """The blob's own `_index` would be that of its last piece."""
+    frame = blob._
+    return frame.table[frame._index]
 
 
 def zstd_pieces(blob: Any) -> int:

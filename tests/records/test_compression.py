@@ -118,3 +118,11 @@ def test_a_signal_handler_may_compress_in_the_middle_of_it():
     ):
         assert error is None
         assert_same(ev.loads(frames.pop()), first)
+
+
+def test_the_schema_reads_every_blobs_pieces(evalue):
+    data = saved([NOISE[:1000], bytes(5000), NOISE[:300_000], np.arange(3), "a" * 500], compress="zstd")
+    blobs = ev.reference.parse_frame(data).blobs
+    assert [[piece.planes for piece in blob.pieces] for blob in blobs] == [[8], [1], [8, 8, 8]]
+    shown = evalue("dump", "-", stdin=data)
+    assert shown.status == 0 and shown.text.count("piece_size") == 5 and "compressed_value" in shown.text

@@ -1,4 +1,5 @@
 import re
+import signal
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -12,6 +13,9 @@ settings.register_profile(
 )
 settings.register_profile("fresh", settings.get_profile("seeded"), derandomize=False, max_examples=1000)
 settings.load_profile("seeded")
+
+# A shell's background job ignores Ctrl-C, and so would each process that a test starts and interrupts.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_ignore_collect(collection_path, config):

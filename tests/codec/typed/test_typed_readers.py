@@ -6,7 +6,7 @@ import pickle
 import pytest
 
 import evalue_codec as ev
-from tests.codec.typed.test_types import Request, Span
+from tests.codec.typed.classes import Request, Span
 from tests.helpers import Pipe, run_python, saved, written
 
 

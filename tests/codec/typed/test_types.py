@@ -8,9 +8,9 @@ import io
 import pickle
 import typing
 from collections import abc
-from dataclasses import InitVar, dataclass, field
+from dataclasses import InitVar, dataclass
 from pathlib import Path
-from typing import Annotated, Any, Generic, Literal, NamedTuple, NewType, NotRequired, TypedDict, TypeVar
+from typing import Annotated, Any, Generic, Literal, NewType, NotRequired, TypedDict, TypeVar
 
 import annotated_types
 import attrs
@@ -26,6 +26,7 @@ from typing_extensions import TypeAliasType
 
 import evalue_codec as ev
 from tests import everyday, strategies
+from tests.codec.typed.classes import Colour, Request, Span
 from tests.helpers import outcome, run_python
 
 T = TypeVar("T")
@@ -33,29 +34,9 @@ Tree = int | list["Tree"]
 Nested = TypeAliasType("Nested", "T | list[Nested[T]]", type_params=(T,))
 
 
-class Colour(enum.Enum):
-    RED = "red"
-    PAIR = (1, 2)
-
-
 class Access(enum.Flag):
     READ = 1
     WRITE = 2
-
-
-@dataclass
-class Request:
-    prompt: str
-    top_k: int = 40
-    stop: list[str] = field(default_factory=list)
-    colour: Colour | None = None
-    size: int = field(init=False)
-    kind: typing.ClassVar[str] = "request"
-
-    def __post_init__(self):
-        if self.top_k < 1:
-            raise ValueError("top_k must be positive")
-        self.size = len(self.prompt)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -95,11 +76,6 @@ Expression = Add | Multiply | int
 class Options(TypedDict):
     name: str
     seed: "NotRequired[int]"
-
-
-class Span(NamedTuple):
-    start: int
-    end: int = -1
 
 
 @attrs.define

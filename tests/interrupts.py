@@ -5,10 +5,12 @@ import errno
 import itertools
 import os
 import sys
+import threading
 
 import evalue_codec
 
 _PACKAGE = os.path.dirname(evalue_codec.__file__)
+WITH_THREADING = (_PACKAGE, threading.__file__)
 
 KINDS = {
     "Ctrl-C": KeyboardInterrupt,
@@ -41,12 +43,12 @@ ctrl_c = raising("Ctrl-C")
 
 
 @contextlib.contextmanager
-def _interrupting(moment, handler):
+def _interrupting(moment, handler, code):
     """Python runs signal handlers when a function starts, and when a call into C returns."""
     moments = itertools.count()
 
     def profile(frame, event, argument):
-        is_ours = frame.f_code.co_filename.startswith(_PACKAGE)
+        is_ours = frame.f_code.co_filename.startswith(code)
         is_unlocking = event == "c_return" and argument.__name__ == "__exit__"
         can_be = event == "c_return" or (event == "call" and frame.f_code.co_name != "__exit__")
         if is_ours and can_be and not is_unlocking and next(moments) == moment:
@@ -62,12 +64,12 @@ def _interrupting(moment, handler):
         sys.setprofile(None)
 
 
-def at_every_moment(action, prepare=lambda: None, handler=ctrl_c):
+def at_every_moment(action, prepare=lambda: None, handler=ctrl_c, code=_PACKAGE):
     """Run `action` once for each moment, and yield what it raised, whose traceback is still alive."""
     for moment in itertools.count():
         prepare()
         error = None
-        with _interrupting(moment, handler) as happened:
+        with _interrupting(moment, handler, code) as happened:
             try:
                 action()
             except BaseException as raised:

@@ -1,6 +1,8 @@
 """Sharing work with other cores."""
 
+import _thread
 import collections
+import functools
 import os
 import queue
 import threading
@@ -21,13 +23,38 @@ def spare_threads() -> int:
     return min(cores, 4) - 1
 
 
-def on_two_cores(jobs: Iterator[T], new_worker: Callable[[], Callable[[T], None]]) -> None:
-    """Do the jobs here and on another thread. Once this returns or raises, that one touches nothing more.
+def start_thread(work: Callable[[], None], name: str, *, daemon: bool = True) -> None:
+    """Start a thread, in a way that an interrupt cannot spoil.
 
-    A thread pool's locks can be left held by Ctrl-C, and these plain ones cannot.
+    `Thread.start` waits on a lock, which an interrupt can leave held or release twice. Handlers run only on
+    the main thread, so a bare thread, which starts in one step, makes that call.
+
+    Raises:
+        RuntimeError: No thread can be started, as when the interpreter is exiting.
+    """
+    thread = threading.Thread(target=work, name=name, daemon=daemon)
+    outcome: queue.SimpleQueue[Exception | None] = queue.SimpleQueue()
+
+    def start() -> None:
+        try:
+            thread.start()
+        except Exception as error:
+            outcome.put(error)
+        else:
+            outcome.put(None)
+
+    _thread.start_new_thread(start, ())
+    if failure := outcome.get():
+        raise failure
+
+
+def share_jobs(jobs: Iterator[T], new_worker: Callable[[], Callable[[T], None]], helpers: int = 1) -> None:
+    """Do the jobs here and on `helpers` more threads. Once this returns or raises, those touch nothing more.
+
+    A thread pool's locks can be left held by Ctrl-C. Plain locks and bare threads have no such moment.
     """
     taking = threading.Lock()
-    helping = threading.Lock()
+    helping = [threading.Lock() for _ in range(helpers)]
     endings: list[BaseException | None] = []
 
     def work() -> None:
@@ -39,22 +66,27 @@ def on_two_cores(jobs: Iterator[T], new_worker: Callable[[], Callable[[T], None]
                 return
             do(job)
 
-    def help_out() -> None:
-        with helping:
+    def help_out(busy: threading.Lock) -> None:
+        with busy:
             try:
-                work()
+                if not endings:  # it may start after all is over
+                    work()
             except BaseException as error:
                 endings.append(error)
 
+    def wait_for_helpers() -> None:
+        for busy in helping:
+            with busy:
+                pass
+
     try:
-        threading.Thread(target=help_out, daemon=True).start()
+        for busy in helping:
+            _thread.start_new_thread(help_out, (busy,))
         work()
-        with helping:  # an interrupt may end this wait, so there is another below
-            pass
+        wait_for_helpers()  # an interrupt may end this wait, so there is another below
     finally:
         endings += [None]
-        with helping:
-            pass
+        wait_for_helpers()
     for error in filter(None, endings):
         raise error
 
@@ -81,7 +113,7 @@ def in_order(jobs: Iterable[tuple[int, Callable[[], T]]], *, side_by_side: bool 
             waiting.put((started[-1][1], job))
             held += size
             if number < _REQUESTS:  # a daemon, or Ctrl-C would leave the program waiting for a silent server
-                threading.Thread(target=_do_jobs, args=(waiting,), name="evalue read", daemon=True).start()
+                start_thread(functools.partial(_do_jobs, waiting), "evalue read")
         while started:
             yield started.popleft()[1].result()
     finally:

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 
 from .forks import ForkAware
+from .threads import start_thread
 
 _Timer = tuple[float, int, Callable[[], None]]  # when, a number that breaks ties, and what
 
@@ -34,7 +35,7 @@ class _Clock(ForkAware):
         """
         self._new.put((time.monotonic() + seconds, next(self._numbers), action))
         if not self._is_running:
-            threading.Thread(target=self._run, name="evalue timers", daemon=True).start()
+            start_thread(self._run, "evalue timers")
 
     def _run(self) -> None:
         # Whoever adds a timer after the last look at the queue sees that no thread is running.

@@ -16,6 +16,7 @@ from .._helpers.forks import ForkWatch
 from .._helpers.interrupts import is_interrupt
 from .._helpers.keywords import refuse_unknown
 from .._helpers.public import public
+from .._helpers.threads import start_thread
 from ._asyncio import AsyncChannel, connect_async
 from ._channel import Channel
 from ._connecting import Address, connect
@@ -88,7 +89,7 @@ class _Session:
         self.channel = channel
         self.calls = _Calls(channel._link)
         self.close = weakref.finalize(self, channel.close)
-        threading.Thread(target=_read_replies, args=(channel, self.calls), daemon=True).start()
+        start_thread(functools.partial(_read_replies, channel, self.calls), "evalue replies")
 
 
 @public

@@ -15,6 +15,7 @@ from .._codec.registry import Registry
 from .._format.frames import WORTH_SHARING
 from .._helpers.forks import ForkAware
 from .._helpers.interrupts import ignoring, is_interrupt, is_system_error, to_the_end
+from .._helpers.threads import start_thread
 from .._records.encoder import RecordEncoder
 from . import _segments, _shared
 from ._messages import PIECE_SIZE, Message
@@ -230,7 +231,7 @@ class Sender(ForkAware):
         """
         self._move(HAND_OVER)
         try:
-            threading.Thread(target=self._finish, args=(message,), name="evalue send", daemon=False).start()
+            start_thread(partial(self._finish, message), "evalue send", daemon=False)
         except RuntimeError as error:  # no thread can be started, as when the interpreter is exiting
             if is_interrupt(error):
                 raise

@@ -7,7 +7,7 @@ work=${FUZZ_FOLDER:-build/fuzz}
 targets=("$@")
 [ $# -gt 0 ] || targets=(value names file splitter recovery ring executorch c_value c_file)
 
-"$python" -m pip install --quiet atheris zstandard pillow "Cython>=3.1" "setuptools>=77"
+"$python" -m pip install --quiet atheris zstandard pillow "Cython>=3.3" "setuptools>=77.0.1"
 mkdir -p "$work"
 rm -rf "${work:?}/evalue_codec"
 cp -r evalue_codec setup.py pyproject.toml README.md "$work"

@@ -1,6 +1,5 @@
 """Which errors of a remote file system may pass, how long to wait for that, and what to raise if not."""
 
-import email.utils
 import errno
 import os
 import time
@@ -125,6 +124,8 @@ def _asked_delay(error: BaseException) -> float:
     text = str(_headers_of(error).get("retry-after", "")).strip()
     if text.isdecimal():
         return float(text)
+    import email.utils  # slow to import, and every command loads this module
+
     with ignoring(ValueError, OverflowError):
         return email.utils.parsedate_to_datetime(text).timestamp() - time.time()
     return 0

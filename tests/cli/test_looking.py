@@ -193,7 +193,7 @@ def test_only_a_terminal_gets_colour_and_head_is_quiet(path):
 def test_inspect_imports_nothing_slow(path):
     ev.save([np.ones(size, ml_dtypes.bfloat16) for size in (3, 5000)], path)
     code = "import sys; from evalue_codec import _cli; _cli._run(); print(*sys.modules)"
-    assert not {"ml_dtypes", "construct", "torch", "rich.progress"} & set(
+    assert not {"email", "ml_dtypes", "construct", "torch", "rich.progress"} & set(
         run_python(code, "inspect", path).split()
     )
 

@@ -70,13 +70,7 @@ class Inbox:
     offset: int
     last_size: int
     error: int  # the errno that the socket gave, which it may not give again
-    def __init__(
-        self,
-        socket: int,
-        largest: int,
-        map_ring: Callable[[int], Mapping | None] | None,
-        segments: dict[int, Mapping],
-    ) -> None: ...
+    def __init__(self, socket: int, largest: int, takes_ring: bool, segments: dict[int, Mapping]) -> None: ...
     def take(self, decoding: Decoding, timeout: float | None, /) -> Any:
         """The value of the next message, if that is small, intact and here in a moment; or else `self`."""
 

@@ -165,17 +165,30 @@ cdef inline bint is_intact(Header* header, const uint8_t* data, Blobs blobs) exc
     """Check every byte after the header, and note in `blobs` where each blob lies."""
     cdef uint32_t closing = short_crc(&header.crc, CRC_SIZE, 0)
     cdef size_t number, table = sizeof(Header) + header.value_size
-    cdef size_t at = check_part(header, data, first_part(header), &closing)
     cdef BlobEntry entry
+    if after_part(first_part(header)) > header.frame_size or has_compressed_blob(header, data + table):
+        return False
+    cdef size_t at = check_part(header, data, first_part(header), &closing)
     for number in range(header.blob_count):
         if at == 0:
             return False
         memcpy(&entry, data + table + number * sizeof(BlobEntry), sizeof(BlobEntry))
-        if entry.codec != 0 or entry.stored_size != entry.raw_size or entry.raw_size > header.frame_size:
+        if entry.stored_size != entry.raw_size or entry.raw_size > header.frame_size:
             return False
         blobs.blobs[number] = Blob(data + at, entry.raw_size, 0)
         at = check_part(header, data, blob_part(header, number, at, entry.raw_size), &closing)
     return at == header.frame_size and closing == load_uint32(data + at - CRC_SIZE)
+
+
+cdef inline bint has_compressed_blob(Header* header, const uint8_t* table) noexcept:
+    """It is asked before any long CRC, which lets other threads run. So a channel can put such a frame back."""
+    cdef size_t number
+    cdef BlobEntry entry
+    for number in range(header.blob_count):
+        memcpy(&entry, table + number * sizeof(BlobEntry), sizeof(BlobEntry))
+        if entry.codec != 0:
+            return True
+    return False
 
 
 cdef inline Py_ssize_t check_part(Header* header, const uint8_t* data, Part part, uint32_t* closing) except -1:

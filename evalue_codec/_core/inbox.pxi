@@ -30,7 +30,7 @@ cdef class Inbox:
     cdef int socket
     cdef size_t largest
     cdef size_t without_bell  # bytes that a peek has shown. One peek walks the whole queue, so it must last.
-    cdef object map_ring
+    cdef bint takes_ring
     cdef dict segments
     cdef Mapping mapping
     cdef Ring* ring
@@ -42,10 +42,10 @@ cdef class Inbox:
     cdef readonly int descriptor, error
     cdef readonly uint64_t segment, records, offset, last_size
 
-    def __cinit__(self, int socket, size_t largest, map_ring, dict segments not None):
+    def __cinit__(self, int socket, size_t largest, bint takes_ring, dict segments not None):
         self.socket = socket
         self.largest = largest
-        self.map_ring = map_ring
+        self.takes_ring = takes_ring
         self.segments = segments
         self.descriptor = NO_DESCRIPTOR
         self.is_lively = True
@@ -125,8 +125,10 @@ cdef class Inbox:
         """Move the next message into private memory, where the peer cannot change it."""
         if self.is_paused or self.ahead is not None:
             return OTHER
-        found = MESSAGE if self.frame is not None else self.find(keeps_run)
-        if self.frame is not None or found not in (MESSAGE, ON_SOCKET):
+        if self.frame is not None:
+            return MESSAGE
+        found = self.find(keeps_run)
+        if found not in (MESSAGE, ON_SOCKET):
             return found
         self.close_descriptor()
         found = self.read_entry() if found == MESSAGE else self.read_socket()
@@ -147,7 +149,7 @@ cdef class Inbox:
                 if found != RUN_IS_OVER:
                     return found
                 self.is_in_run = False
-            found = ON_SOCKET if self.map_ring is None or self.without_bell else self.peek()
+            found = ON_SOCKET if not self.takes_ring or self.without_bell else self.peek()
             if found != BELL:
                 return found
             if self.ring == NULL:
@@ -177,15 +179,15 @@ cdef class Inbox:
         return ON_SOCKET
 
     cdef bint attach(self, int* descriptor) except -1:
+        """It runs no Python code, in which another thread could take the message that comes next."""
         if descriptor[0] == DROPPED:
             raise OSError(EMFILE, "cannot take the shared memory: too many open files")
         try:
-            mapping = self.map_ring(descriptor[0]) if descriptor[0] >= 0 else None
+            if descriptor[0] >= 0 and is_safe_to_map(descriptor[0], sizeof(Ring)):
+                self.mapping = Mapping.__new__(Mapping, descriptor[0], sizeof(Ring))
+                self.ring = ring_in(self.mapping)
         finally:
             close_received(descriptor)
-        if mapping is not None and self.ring == NULL and self.socket >= 0:
-            self.ring = ring_in(mapping)
-            self.mapping = mapping
         return self.ring != NULL
 
     cdef Found look_in_ring(self) noexcept:
@@ -224,7 +226,7 @@ cdef class Inbox:
         if count <= 0:
             self.error = self.error or (errno if count < 0 and errno != EAGAIN else 0)
             return NOTHING if count < 0 and errno == EAGAIN else OTHER
-        if count == sizeof(Bell) and load_uint32(incoming) == BELL_MAGIC and self.map_ring is not None:
+        if count == sizeof(Bell) and load_uint32(incoming) == BELL_MAGIC and self.takes_ring:
             return self.follow_bell()
         if size > SMALLEST_FRAME:
             count += max(recv(self.socket, incoming + count, size - count, 0), 0)

@@ -16,9 +16,19 @@ cdef extern from "<sys/mman.h>":
     """
     bint move_map(void* source, void* target, size_t size)
 
+cdef extern from "<unistd.h>":
+    int getpagesize()
+
+cdef extern from "<sys/statvfs.h>":
+    struct FileSystem "statvfs":
+        unsigned long f_bsize
+    int fstatvfs(int descriptor, FileSystem* found)
+
 cdef enum:
     FREE, BUSY, RETIRED
     BLOB_ALIGNMENT = 64
+    GET_SEALS = 1034  # Linux's numbers, which older headers lack
+    SEAL_SHRINK = 2
 
 cdef struct Twin:
     # A copy-on-write map of a segment, which nothing touches unless the process forks. All of them are a list.
@@ -172,6 +182,18 @@ cdef Lease lease_on(Mapping mapping):
 
 cdef inline size_t padded(size_t size) noexcept:
     return (size + BLOB_ALIGNMENT - 1) & ~<size_t>(BLOB_ALIGNMENT - 1)
+
+
+cdef bint is_safe_to_map(int descriptor, size_t size) noexcept:
+    """What `check_segment` in `ipc/_segments.py` demands of a peer's memory, and for its reasons."""
+    cdef struct_stat status
+    cdef FileSystem system
+    cdef int seals = fcntl(descriptor, GET_SEALS)
+    if seals < 0 or not seals & SEAL_SHRINK:
+        return False
+    if fstat(descriptor, &status) != 0 or fstatvfs(descriptor, &system) != 0:
+        return False
+    return <int64_t>size <= status.st_size <= 512 * status.st_blocks and system.f_bsize <= <size_t>getpagesize()
 
 
 cdef Ring* ring_in(Mapping mapping) except NULL:

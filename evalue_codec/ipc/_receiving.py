@@ -13,7 +13,7 @@ from .._records.layout import parse_header
 from .._records.position import Position
 from .._records.splitter import Splitter, check_message
 from . import _segments, _shared
-from ._shortcuts import HAS_CORE, RING_SIZE, Inbox, Mapping, NoInbox
+from ._shortcuts import HAS_CORE, Inbox, NoInbox
 from ._waiting import READ, Idle
 from ._wires import DROPPED, SocketWire, UnixWire, Wire
 
@@ -31,8 +31,8 @@ class Receiver:
         self._maps = _segments.Maps() if shares else None
         self.inbox: Any = NoInbox()
         if HAS_CORE and isinstance(wire, SocketWire) and not wire.may_hold_bytes:
-            sharing = (_map_ring, self._maps.recent) if self._maps else (None, {})
-            self.inbox = Inbox(wire.fileno(), limits.max_record_bytes, *sharing)
+            segments = self._maps.recent if self._maps else {}
+            self.inbox = Inbox(wire.fileno(), limits.max_record_bytes, shares, segments)
         self._position = Position(has_indexes=False)  # which leaves out what the inbox has taken
         self._splitter = Splitter(limits, self._position)
         self._frame: Frame | None = None
@@ -146,14 +146,6 @@ class Receiver:
             if descriptor is None:
                 return _shared.unshare_by_number(envelope, number, self._maps, decoder)
             return _shared.unshare(envelope, descriptor, self._maps, decoder)
-
-
-def _map_ring(descriptor: int) -> Mapping | None:
-    try:
-        _segments.check_segment(descriptor, RING_SIZE)
-    except DecodeError:
-        return None
-    return Mapping(descriptor, RING_SIZE)
 
 
 def _has_valid_head(frame: Frame) -> bool:

@@ -1,10 +1,13 @@
 """What docs/processes.md promises also holds for messages that go through the ring."""
 
 import asyncio
+import fcntl
 import multiprocessing
+import os
 import random
 import select
 import socket
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -76,6 +79,30 @@ def test_threads_on_both_ends_lose_and_double_nothing(pipe):
         shares = [taker.result().get(who, []) for taker in takers]
         assert all(share == sorted(share) for share in shares)
         assert sorted(number for share in shares for number in share) == list(range(1000))
+
+
+def test_no_other_thread_can_run_while_the_ring_is_being_mapped(pipe):
+    """It could take a later message, whose segment would then be given to the one after."""
+    pipe[0].send("in the ring")
+    python_calls = []
+    sys.setprofile(lambda frame, event, _: event == "call" and python_calls.append(frame.f_code.co_name))
+    has_message = pipe[1]._inbox.has_message()
+    sys.setprofile(None)
+    assert (has_message, python_calls) == (True, [])
+
+
+@pytest.mark.parametrize("fault", [None, "unsealed", "short", "holes"])
+def test_a_ring_that_could_cause_a_sigbus_is_refused(pipe, fault):
+    size = pipe[0]._sender.ring.memory.size
+    with open(os.memfd_create("test", os.MFD_ALLOW_SEALING), "wb", 0) as memory:
+        memory.write(bytes(4096 if fault in ("short", "holes") else size))
+        if fault == "holes":
+            memory.truncate(size)
+        fcntl.fcntl(memory, fcntl.F_ADD_SEALS, 0 if fault == "unsealed" else fcntl.F_SEAL_SHRINK)
+        socket.send_fds(pipe[0]._link.wire.socket, [b"\x89EVR\1\0\0\0"], [memory.fileno()])
+    pipe[0].close()
+    with pytest.raises(ev.DecodeError if fault else EOFError):
+        pipe[1].recv(1)
 
 
 @pytest.mark.parametrize("method", ["fork", "spawn"])

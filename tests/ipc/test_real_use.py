@@ -96,11 +96,13 @@ def test_ctrl_c_in_recv_loses_at_most_the_message_that_was_being_returned(kind, 
 @pytest.mark.parametrize("shared_memory", [False, True])
 def test_real_signals_in_recv(shared_memory):
     code = f"""
-        import os, random, signal, numpy as np, evalue_codec as ev
+        import os, random, signal, time, numpy as np, evalue_codec as ev
         a, b = ev.ipc.pipe(shared_memory={shared_memory})
         if not os.fork():
             for number in range(3000):
                 a.send((number, np.ones([1, 900, 50_000][number % 3])))
+                if number % 30 == 0:
+                    time.sleep(0.002)  # so that a fast machine has its interrupts too
             os._exit(0)
         a.close()
         signal.signal(signal.SIGALRM, signal.default_int_handler)

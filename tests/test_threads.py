@@ -1,12 +1,13 @@
 """The helpers that start threads, interrupted inside `threading` too."""
 
+import itertools
 import queue
 import threading
 import time
 
 import pytest
 
-from evalue_codec._helpers.threads import share_jobs, start_thread
+from evalue_codec._helpers.threads import on_two_cores, start_thread
 from tests.interrupts import WITH_THREADING, at_every_moment, is_injected, raising
 
 pytestmark = pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
@@ -31,14 +32,13 @@ def test_a_thread_that_cannot_start_is_an_error_of_the_caller(monkeypatch):
         start_thread(print, "worker")
 
 
-@pytest.mark.parametrize("helpers", [1, 3])
-def test_no_job_runs_once_an_interrupt_has_passed(helpers):
+def test_no_job_runs_once_an_interrupt_has_passed():
     def do(job):
         time.sleep(0.002)
         done.append(job)
 
     def share():
-        share_jobs(iter(range(8)), lambda: do, helpers)
+        on_two_cores(iter(range(8)), lambda: do)
 
     done = []
     for error in at_every_moment(share, done.clear, code=WITH_THREADING):
@@ -48,13 +48,10 @@ def test_no_job_runs_once_an_interrupt_has_passed(helpers):
     assert sorted(done) == list(range(8))
 
 
-def test_a_helpers_error_reaches_the_caller():
+def test_a_jobs_error_reaches_the_caller_and_ends_the_work():
     def do(job):
-        if threading.get_ident() != caller:
-            has_failed.set()
+        if job == 3:
             raise OSError("no space")
-        has_failed.wait(30)
 
-    caller, has_failed = threading.get_ident(), threading.Event()
     with pytest.raises(OSError, match="no space"):
-        share_jobs(iter(range(4)), lambda: do)
+        on_two_cores(itertools.count(), lambda: do)

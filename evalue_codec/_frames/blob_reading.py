@@ -10,7 +10,7 @@ import numpy as np
 from .._codec.engine import ENGINE
 from .._format import faults
 from .._format.dtypes import Array
-from .._helpers.threads import share_jobs, spare_threads
+from .._helpers.threads import spare_threads
 from .._records.checksums import piece_crcs
 from .._records.decoder import RecordDecoder
 from .._records.frame import BlobBytes
@@ -33,23 +33,24 @@ def read_blobs(source: Source, frame_offset: int, blobs: Sequence[Blob]) -> list
             for blob, array in zip(blobs, arrays, strict=True)
         ]
     spans = [(index, start) for index, array in enumerate(arrays) for start in range(0, len(array), _SPAN)]
-    crcs_of_span: dict[tuple[int, int], bytes] = {}
 
-    def read(span: tuple[int, int]) -> None:
+    def read(span: tuple[int, int]) -> bytes:
         index, start = span
         blob = blobs[index]
         data = arrays[index].data[start : start + _SPAN]
         checked = max(0, min(len(data), blob.stored_size - start))
-        crcs_of_span[span] = _read_span(source, frame_offset + blob.offset + start, data, checked)
+        return _read_span(source, frame_offset + blob.offset + start, data, checked)
 
     if source.is_concurrent and sum(map(len, arrays)) > _SPAN and (spare := spare_threads()):
-        share_jobs(iter(spans), lambda: read, helpers=spare)
+        from concurrent.futures import ThreadPoolExecutor
+
+        with ThreadPoolExecutor(1 + spare) as pool:
+            results = list(pool.map(read, spans))
     else:
-        for span in spans:
-            read(span)
+        results = list(map(read, spans))
     crcs: list[list[bytes]] = [[] for _ in blobs]
-    for index, start in spans:
-        crcs[index].append(crcs_of_span[index, start])
+    for (index, _), found in zip(spans, results, strict=True):
+        crcs[index].append(found)
     return [
         BlobBytes(blob, array, b"".join(own)) for blob, array, own in zip(blobs, arrays, crcs, strict=True)
     ]

@@ -48,13 +48,14 @@ def start_thread(work: Callable[[], None], name: str, *, daemon: bool = True) ->
         raise failure
 
 
-def share_jobs(jobs: Iterator[T], new_worker: Callable[[], Callable[[T], None]], helpers: int = 1) -> None:
-    """Do the jobs here and on `helpers` more threads. Once this returns or raises, those touch nothing more.
+def on_two_cores(jobs: Iterator[T], new_worker: Callable[[], Callable[[T], None]]) -> None:
+    """Do the jobs here and on another thread. Once this returns or raises, that one touches nothing more.
 
-    A thread pool's locks can be left held by Ctrl-C. Plain locks and bare threads have no such moment.
+    A thread pool's locks can be left held by Ctrl-C. Plain locks and a bare thread have no such moment.
     """
     taking = threading.Lock()
-    helping = [threading.Lock() for _ in range(helpers)]
+    helping = threading.Lock()
+    started: queue.SimpleQueue[None] = queue.SimpleQueue()
     endings: list[BaseException | None] = []
 
     def work() -> None:
@@ -66,27 +67,24 @@ def share_jobs(jobs: Iterator[T], new_worker: Callable[[], Callable[[T], None]],
                 return
             do(job)
 
-    def help_out(busy: threading.Lock) -> None:
-        with busy:
+    def help_out() -> None:
+        started.put(None)
+        with helping:
             try:
-                if not endings:  # it may start after all is over
-                    work()
+                work()
             except BaseException as error:
                 endings.append(error)
 
-    def wait_for_helpers() -> None:
-        for busy in helping:
-            with busy:
-                pass
-
     try:
-        for busy in helping:
-            _thread.start_new_thread(help_out, (busy,))
+        _thread.start_new_thread(help_out, ())
+        started.get()  # or the helper may come too late for a short job
         work()
-        wait_for_helpers()  # an interrupt may end this wait, so there is another below
+        with helping:  # an interrupt may end this wait, so there is another below
+            pass
     finally:
         endings += [None]
-        wait_for_helpers()
+        with helping:
+            pass
     for error in filter(None, endings):
         raise error
 

@@ -12,7 +12,7 @@ from .._format.frames import ALIGNMENT, CHECKED_PIECE, WORTH_TWO_CORES, ZSTD_PIE
 from .._format.tensor_bytes import PIECE_SIZE, StoredTensor, even_sizes, recut
 from .._format.zstd_frames import may_expand
 from .._helpers.extras import require
-from .._helpers.threads import share_jobs, spare_threads
+from .._helpers.threads import on_two_cores, spare_threads
 from .expansion import PIECE_ENTRY
 from .planes import split_planes
 
@@ -53,7 +53,7 @@ class Compressor:
 
         is_large = len(tensors) > 1 and sum(tensor.nbytes for tensor in tensors) >= WORTH_TWO_CORES
         if is_large and spare_threads() and not any(tensor.is_streamed for tensor in tensors):
-            share_jobs(iter(range(len(tensors))), lambda: compress)
+            on_two_cores(iter(range(len(tensors))), lambda: compress)
         else:
             for number in range(len(tensors)):
                 compress(number)

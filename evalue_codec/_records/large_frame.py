@@ -9,7 +9,7 @@ from .._format import limits
 from .._format.dtypes import Array
 from .._format.frames import COMPRESSED_VALUE, HEADER_SIZE, RECORD, UNCOMPRESSED, ZSTD
 from .._format.tensor_bytes import PIECE_SIZE, StoredTensor, even_sizes, recut
-from .._helpers.threads import share_jobs, spare_threads
+from .._helpers.threads import on_two_cores, spare_threads
 from .checksums import CRC, PieceCrcs, crc_of_all, piece_crcs
 from .compression import Compressor, Packed
 from .layout import Tails, blob_table, lay_out
@@ -94,7 +94,7 @@ class LargeFrame:
 
             return write_piece
 
-        share_jobs(_placed(parts), new_worker)
+        on_two_cores(_placed(parts), new_worker)
         tails = Tails(self._header)
         tail = self._header.pack()
         for part in parts:

@@ -11,7 +11,7 @@ from .._format.frames import ALIGNMENT, ENVELOPE, WORTH_TWO_CORES, too_large
 from .._format.layout import BlobSpec
 from .._format.named import Named
 from .._format.tensor_bytes import StoredTensor
-from .._helpers.threads import share_jobs, spare_threads
+from .._helpers.threads import on_two_cores, spare_threads
 from .._records.blobs import from_blob
 from .._records.decoder import RecordDecoder, plain_decoder
 from .._records.encoder import RecordEncoder
@@ -42,7 +42,7 @@ def share(data: bytes, tensors: list[StoredTensor], pool: Pool, least: int) -> t
 def _fill(segment: Segment, tensors: list[StoredTensor], offsets: list[int]) -> None:
     copies = _copies(tensors, offsets, segment.bytes)
     if offsets[-1] >= WORTH_TWO_CORES and spare_threads():
-        share_jobs(copies, lambda: _copy)
+        on_two_cores(copies, lambda: _copy)
     else:
         for copy in copies:
             _copy(copy)

@@ -3,7 +3,6 @@
 import gc
 import os
 import ssl
-import time
 
 import pytest
 import trustme
@@ -17,10 +16,8 @@ def no_segment_or_socket_is_left_open():
 
     before = count()
     yield
-    deadline = time.monotonic() + 5
-    while count() > before and time.monotonic() < deadline:
+    if count() > before:
         gc.collect()  # a caught exception may hold a channel in a cycle
-        time.sleep(0.01)  # a closed client's thread lets go of it only when it wakes
     assert count() <= before
 
 

@@ -31,7 +31,7 @@ from .sockets cimport *
 from evalue_codec._core.frames import decode_record, encode_record
 from evalue_codec._format.engine import Decoding, Tagged
 from evalue_codec._format.errors import DecodeError
-from evalue_codec._format.frames import ENVELOPE, WORTH_SHARING, WORTH_TWO_CORES
+from evalue_codec._format.frames import ENVELOPE, MAX_POOL_BYTES, WORTH_SHARING, WORTH_TWO_CORES
 from evalue_codec._format.limits import NO_LIMITS
 from evalue_codec._format.tags import Tag
 

@@ -39,6 +39,7 @@ cdef struct Twin:
     Twin* previous
     Twin* next
 
+cdef int64_t largest_segment = MAX_POOL_BYTES
 cdef uint64_t forks = 0, process_id
 cdef Twin twins
 twins.previous = twins.next = &twins
@@ -185,7 +186,10 @@ cdef inline size_t padded(size_t size) noexcept:
 
 
 cdef bint is_safe_to_map(int descriptor, size_t size) noexcept:
-    """What `check_segment` in `ipc/_segments.py` demands of a peer's memory, and for its reasons."""
+    """Whether a peer's memory can be touched with no SIGBUS.
+
+    These are the checks of `check_segment` in `ipc/_segments.py`, for a caller that must run no Python code.
+    """
     cdef struct_stat status
     cdef FileSystem system
     cdef int seals = fcntl(descriptor, GET_SEALS)
@@ -193,7 +197,9 @@ cdef bint is_safe_to_map(int descriptor, size_t size) noexcept:
         return False
     if fstat(descriptor, &status) != 0 or fstatvfs(descriptor, &system) != 0:
         return False
-    return <int64_t>size <= status.st_size <= 512 * status.st_blocks and system.f_bsize <= <size_t>getpagesize()
+    cdef bint has_holes = status.st_size > 512 * status.st_blocks
+    cdef bint has_huge_pages = system.f_bsize > <size_t>getpagesize()
+    return <int64_t>size <= status.st_size <= largest_segment and not has_holes and not has_huge_pages
 
 
 cdef Ring* ring_in(Mapping mapping) except NULL:

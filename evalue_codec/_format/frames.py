@@ -28,6 +28,7 @@ ZSTD_PIECE = 1 << 20  # the raw bytes of a blob that are compressed together
 ENVELOPE = "ev.shared"
 WORTH_SHARING = 64 << 10  # bytes of blobs, in a message
 WORTH_TWO_CORES = 4 << 20
+MAX_POOL_BYTES = 1 << 30  # of all of a sender's segments, and so of any one that a receiver maps
 
 SMALL_FRAME = 256 << 10
 """Up to this size, copying costs less than Python's calls, so a frame is built and read in one piece."""

@@ -181,7 +181,10 @@ cdef inline bint is_intact(Header* header, const uint8_t* data, Blobs blobs) exc
 
 
 cdef inline bint has_compressed_blob(Header* header, const uint8_t* table) noexcept:
-    """It is asked before any long CRC, which lets other threads run. So a channel can put such a frame back."""
+    """Whether the blob table names a codec, so that the frame is left to the general reader.
+
+    Ask before any CRC. A long one lets other threads run, and `Inbox.take` could then not put the frame back.
+    """
     cdef size_t number
     cdef BlobEntry entry
     for number in range(header.blob_count):

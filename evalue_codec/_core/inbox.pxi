@@ -179,7 +179,10 @@ cdef class Inbox:
         return ON_SOCKET
 
     cdef bint attach(self, int* descriptor) except -1:
-        """It runs no Python code, in which another thread could take the message that comes next."""
+        """Map the peer's ring, close its descriptor, and say whether there is now a ring.
+
+        It must run no Python code: another thread could then take the message that comes next.
+        """
         if descriptor[0] == DROPPED:
             raise OSError(EMFILE, "cannot take the shared memory: too many open files")
         try:

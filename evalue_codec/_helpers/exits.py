@@ -12,6 +12,8 @@ import traceback
 from collections.abc import Callable
 from types import FrameType
 
+from .threads import start_thread
+
 _AFTER_ALL_OTHERS = -(1 << 30)  # as a priority among multiprocessing's finalizers
 _LAUNCHERS = ("spawn_main", "_launch", "_serve_one")  # what starts a worker under spawn, fork and forkserver
 
@@ -53,7 +55,7 @@ class AtExit:
             self._action()
 
         if _other_lasting_threads():
-            threading.Thread(target=wait_and_act, daemon=False).start()
+            start_thread(wait_and_act, "evalue exit", daemon=False)
         else:
             self._action()
 

@@ -76,7 +76,7 @@ def on_two_cores(jobs: Iterator[T], new_worker: Callable[[], Callable[[T], None]
                 endings.append(error)
 
     try:
-        _thread.start_new_thread(help_out, ())
+        _thread.start_new_thread(help_out, ())  # `start_thread` starts two, which slows a short job
         started.get()  # or the helper may come too late for a short job
         work()
         with helping:  # an interrupt may end this wait, so there is another below

@@ -141,7 +141,8 @@ class Connection:
                 await self._channel._send(*messages)
         finally:
             self._waiting_bytes -= size
-            del messages  # an error that the handler keeps holds this frame, and so would hold their segments
+            # If the handler keeps its exception, the traceback keeps this frame and its segments.
+            del messages
 
     def _forget(self, answer: asyncio.Task[None]) -> None:
         self._answers.discard(answer)

@@ -79,11 +79,12 @@ def distance(a: Any, b: Any, tolerance: Tolerance) -> Distance:
         cosine = float(sums[0] / np.sqrt(sums[1]) / np.sqrt(sums[2]))
     bounded = max(-1.0, min(cosine, 1.0)) if math.isfinite(cosine) else None
     return Distance(
-        over, max_error, _index_of(position, a.shape, order), elements, bounded, decibels(sums[1], sums[3])
+        over, max_error, index_of(position, a.shape, order), elements, bounded, decibels(sums[1], sums[3])
     )
 
 
-def _index_of(position: int, shape: Shape, order: Shape | None) -> tuple[int, ...]:
+def index_of(position: int, shape: Shape, order: Shape | None) -> tuple[int, ...]:
+    """The index of the element that `chunks` gives at that position."""
     axes = order or range(len(shape))
     places = np.unravel_index(position, [shape[axis] or 1 for axis in axes]) if shape else ()
     return tuple(int(places[place]) for place in np.argsort(axes))

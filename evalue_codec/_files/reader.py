@@ -79,7 +79,7 @@ def load(
     Args:
         file: A path, a URL or a binary file object. It must be finished, and hold exactly one record.
         type: An annotation, such as a dataclass or `list[int]`. The value is checked, and returned as that.
-        select: A path, such as `"model"` or `"batches[3].labels"`. Only that part's tensors are read.
+        select: A path, such as `"model"`, `"batches[*].labels"` or `"w[3, 10:20]"`. Only that part is read.
         mmap: Map large tensors copy-on-write from a local path, and leave their data unverified.
         framework: What tensors come back as: "numpy", "torch" or "jax".
         limits: Bounds on what the bytes may ask for.
@@ -108,8 +108,7 @@ def load(
             return decoder.decode(frame)
         selection = Selection(frame, decoder)
         steps = parse_path(select)
-        (value,) = selection.read([selection.find(steps)])
-        return selection.checked(value, steps)
+        return selection.checked(selection.value_at(steps), steps)
 
 
 def only_record(source: Source, maps: Maps | None = None, *, whole: bool = False) -> FileFrame:

@@ -17,7 +17,7 @@ from .._storage.sources import FileObjectSource, Source
 from .._values.arrays import widened
 from .._values.tree import replace_all
 from .references import BlobRef, TensorRef, pieces_of, read_carrier, spec_of
-from .slicing import is_basic, read_slice
+from .slicing import Picks, index_within, is_basic, read_slice
 
 LARGE = 16 << 20  # a tensor or a record of fewer bytes is simply read
 _BOX = 32 << 20  # what is reordered at a time
@@ -48,12 +48,12 @@ class RangeRef(TensorRef):
 
 
 class DerivedRef(TensorRef):
-    """`parent[prefix]`, in the dtype and the dim order of `spec`."""
+    """All of `parent`, or the part that `picks` takes, in the dtype and the dim order of `spec`."""
 
-    def __init__(self, parent: TensorRef, spec: TensorSpec, prefix: Shape = ()) -> None:
+    def __init__(self, parent: TensorRef, spec: TensorSpec, picks: Picks = ()) -> None:
         super().__init__(spec, parent._wrap)
         self._parent = parent
-        self._prefix = prefix
+        self._picks = picks
 
     def _pieces(self, sizes: Iterable[int]) -> Iterator[Array]:
         return recut(self._converted_pieces(), sizes)
@@ -61,12 +61,12 @@ class DerivedRef(TensorRef):
     def _converted_pieces(self) -> Iterator[Array]:
         order = self._spec.order or tuple(range(self.ndim))
         given = spec_of(self._parent)
-        if not self._prefix and given.order == self._spec.order:
+        if not self._picks and given.order == self._spec.order:
             yield from (self._cast(piece).view(np.uint8) for piece in pieces_of(self._parent))
             return
         seekable = sliceable(self._parent, across=True)
         for box in _boxes([self.shape[axis] for axis in order], _BOX // DTYPES[given.code].size):
-            part = read_carrier(seekable, (*self._prefix, *(box[place] for place in np.argsort(order))))
+            part = read_carrier(seekable, self._in_parent(tuple(box[place] for place in np.argsort(order))))
             yield self._cast(np.ascontiguousarray(part.transpose(order)).reshape(-1)).view(np.uint8)
 
     def _read_all(self) -> Array:
@@ -79,7 +79,12 @@ class DerivedRef(TensorRef):
 
     def _read_part(self, index: Any) -> Array:
         index = index if isinstance(index, tuple) else (index,)
-        return self._cast(read_carrier(self._parent, (*self._prefix, *index)))
+        if self._picks and (not is_basic(index) or any(part is None for part in index)):
+            return super()._read_part(index)
+        return self._cast(read_carrier(self._parent, self._in_parent(index)))
+
+    def _in_parent(self, index: tuple[Any, ...]) -> tuple[Any, ...]:
+        return index_within(self._picks, index) if self._picks else index
 
     def _cast(self, carrier: Array) -> Array:
         if spec_of(self._parent).code == self._spec.code:
@@ -96,15 +101,15 @@ def converted(tensor: TensorRef, order: Shape | None, code: int | None = None) -
     return tensor if spec == spec_of(tensor) else DerivedRef(tensor, spec)
 
 
-def part_of(tensor: TensorRef, index: Shape) -> Any:
-    """`tensor[index]` for ints. A large part stays in the file."""
+def part_of(tensor: TensorRef, picks: Picks) -> Any:
+    """Take a part of a tensor, in the tensor's own layout. A large part stays in the file."""
     spec = spec_of(tensor)
-    skipped = len(index)
-    order = tuple(axis - skipped for axis in spec.order or () if axis >= skipped)
-    part = _normal(TensorSpec(spec.code, spec.shape[skipped:], order or None))
+    kept = {axis: len(pick) for axis, pick in enumerate(picks) if isinstance(pick, range)}
+    order = tuple(list(kept).index(axis) for axis in spec.order or () if axis in kept)
+    part = _normal(TensorSpec(spec.code, tuple(kept.values()), order or None))
     if part.nbytes >= LARGE:
-        return DerivedRef(tensor, part, index)
-    return read_carrier(sliceable(tensor), index).view(tensor.dtype)[()]
+        return DerivedRef(tensor, part, picks)
+    return read_carrier(sliceable(tensor), index_within(picks, ())).view(tensor.dtype)[()]
 
 
 def verify(tensor: TensorRef) -> None:

@@ -1,6 +1,7 @@
 """Reading some parts of a record, each as decoding the whole record would have given it."""
 
 import functools
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ from .._format.dtypes import carrier_code, code_of, numpy_dtype
 from .._format.engine import Wrap
 from .._format.errors import DecodeError
 from .._format.named import Named
-from .._format.paths import Steps
+from .._format.paths import EACH, Steps, is_one_place
 from .._format.text import brief
 from .._frames.file_frame import FileFrame
 from .._helpers.interrupts import ignoring
@@ -20,7 +21,7 @@ from .._records.blobs import from_blob
 from .._records.decoder import RecordDecoder, read_blobs
 from .._values.tree import content, replace_all, unnamed
 from .references import BlobRef, BytesRef, TensorRef, spec_of, structure_of
-from .stepping import no_such_step, step_into
+from .stepping import across_rows, follow, is_tensor, items_of, like_container, no_such_step, step_into
 
 # Indexing these objects gives something else than indexing what is stored for them.
 _INDEXED_AS_OBJECTS = frozenset({named.STRUCTURED, named.DICT})
@@ -47,11 +48,30 @@ class Selection:
     def find(self, steps: Steps) -> Part:
         return functools.reduce(self.step, steps, self.root)
 
+    def value_at(self, steps: Steps) -> Any:
+        """Read what a path leads to. With `[*]` that is several parts, which are read together."""
+        parts: list[Part] = []
+        assemble = self._gather(self.root, steps, parts)
+        return assemble(self.read(parts))
+
+    def _gather(self, part: Part, steps: Steps, parts: list[Part]) -> Callable[[list[Any]], Any]:
+        """Add what `steps` lead to from `part`. Give a function from all parts' values to the result."""
+        if not steps:
+            parts.append(part)
+            return operator.itemgetter(len(parts) - 1)
+        if steps[0] is EACH and not part.inside and is_tensor(unnamed(part.stored)):
+            steps = across_rows(steps)
+        if steps[0] is not EACH or self._must_be_built(part, EACH):
+            return self._gather(self.step(part, steps[0]), steps[1:], parts)
+        keys = items_of(part.stored, (*part.steps, EACH))
+        inner = {key: self._gather(self.step(part, key), steps[1:], parts) for key in keys}
+        return lambda values: like_container(part.stored, {key: take(values) for key, take in inner.items()})
+
     def step(self, part: Part, step: Any) -> Part:
         """The part that lies one step inside another."""
-        restore = self._restore_for(part)
-        if part.inside or _is_indexed_as_object(part.stored, step, restore):
+        if self._must_be_built(part, step):
             return part._replace(inside=(*part.inside, step))
+        restore = self._restore_for(part)
         container = unnamed(part.stored)
         if isinstance(container, BlobRef):
             self._decoder.check_claims(self._frame, [container.number])
@@ -96,9 +116,11 @@ class Selection:
         value = _at(part.steps, self._decoder.finish, part.stored, read_leaf)
         if part.restore:
             value = _at(part.steps, part.restore, value)
-        for depth in range(len(part.inside)):
-            value = _step_into_object(value, (*part.steps, *part.inside[: depth + 1]))
-        return value
+        return follow(value, (*part.steps, *part.inside), len(part.steps), _step_into_object)
+
+    def _must_be_built(self, part: Part, step: Any) -> bool:
+        """Whether the step can be taken only in the object, and not in what is stored for it."""
+        return bool(part.inside) or _is_indexed_as_object(part.stored, step, self._restore_for(part))
 
     def _restore_for(self, part: Part) -> Any:
         is_named = isinstance(part.stored, Named)
@@ -138,7 +160,8 @@ def _is_indexed_as_object(stored: Any, step: Any, restore: Any) -> bool:
         return False
     from .._codec.typed.parts import is_validated_whole
 
-    return isinstance(stored, TensorRef) or is_validated_whole(restore)
+    is_slice = step is not EACH and not is_one_place(step)
+    return isinstance(stored, TensorRef) or is_slice or is_validated_whole(restore)
 
 
 def _step_into_object(value: Any, steps: Steps) -> Any:

@@ -12,6 +12,41 @@ from .._storage.sources import Source
 
 _LARGEST_SCRATCH = 4 << 20
 
+Picks = tuple[int | range, ...]
+"""A part of a tensor: for each axis, the one position that is taken, or the positions that are kept."""
+
+
+def picks_for(index: tuple[Any, ...], shape: Sequence[int]) -> Picks:
+    """What an index of ints, slices and `...` takes of a shape. Any other index is an `IndexError`."""
+    parts = _spelled_out(index, len(shape))
+    if not all(type(part) is int or isinstance(part, slice) for part in parts):
+        raise IndexError("an index must be of ints and slices")
+    return tuple(range(dim)[part] for part, dim in zip(parts, shape, strict=True))
+
+
+def index_within(picks: Picks, index: tuple[Any, ...]) -> tuple[Any, ...]:
+    """The index into a whole tensor that gives `part[index]`, where `picks` is that part."""
+    parts = iter(_spelled_out(index, sum(isinstance(pick, range) for pick in picks)))
+    inner = (pick[next(parts)] if isinstance(pick, range) else pick for pick in picks)
+    return tuple(_as_slice(pick) if isinstance(pick, range) else pick for pick in inner)
+
+
+def _as_slice(kept: range) -> slice:
+    """A range that runs down to 0 stops at -1, which in a slice would mean the end."""
+    return slice(kept.start, None if kept.stop < 0 else kept.stop, kept.step) if kept else slice(0)
+
+
+def _spelled_out(index: Any, rank: int) -> list[Any]:
+    """The parts of an index, with a whole slice for each axis that it leaves out."""
+    parts = list(index) if isinstance(index, tuple) else [index]
+    ellipses = [at for at, part in enumerate(parts) if part is ...]
+    missing = rank - sum(part is not None and part is not ... for part in parts)
+    if missing < 0 or len(ellipses) > 1:
+        raise IndexError(f"too many indices for a tensor of rank {rank}")
+    at = ellipses[0] if ellipses else len(parts)
+    parts[at : at + 1] = [slice(None)] * missing
+    return parts
+
 
 def is_basic(index: Any) -> bool:
     """Whether `index` has only ints, slices, `...` and None."""
@@ -40,16 +75,9 @@ def read_slice(source: Source, offset: int, spec: TensorSpec, index: Any) -> Arr
 
 def _resolve(index: Any, shape: Sequence[int]) -> tuple[list[range], list[Any]]:
     """An ascending range for each axis, and the index that turns their elements into the result."""
-    parts = list(index) if isinstance(index, tuple) else [index]
-    ellipses = [at for at, part in enumerate(parts) if part is ...]
-    missing = len(shape) - sum(part is not None and part is not ... for part in parts)
-    if missing < 0 or len(ellipses) > 1:
-        raise IndexError(f"too many indices for a tensor of rank {len(shape)}")
-    at = ellipses[0] if ellipses else len(parts)
-    parts[at : at + 1] = [slice(None)] * missing
     ranges: list[range] = []
     finish: list[Any] = []
-    for part in parts:
+    for part in _spelled_out(index, len(shape)):
         if part is None:
             finish.append(None)
         elif isinstance(part, slice):

@@ -1,5 +1,7 @@
 """Following a path through a value as it is stored, whose tensors may still be in their file."""
 
+import itertools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -7,21 +9,67 @@ import numpy as np
 from .._codec.sparse_tensor import SparseTensor
 from .._format.errors import PathError
 from .._format.named import DATETIME64, TIMEDELTA64, Named
-from .._format.paths import Steps, format_path, parse_path
+from .._format.paths import EACH, Steps, format_path, is_one_place, parse_path
 from .._format.text import brief
-from .._values.tree import attributes, content, sparse_fields, unnamed
+from .._values.tree import attributes, branches, content, sparse_fields, unnamed
 from .in_pieces import LARGE, part_of
 from .references import TensorRef
+from .slicing import picks_for
 
 _KEYS_SHOWN = 8
 
+Step = Callable[[Any, Steps], Any]
+"""Takes the last of some steps, from the value that the others have led to."""
+
 
 def select(value: Any, path: str) -> tuple[Steps, Any]:
-    """The steps of a path, and what lies there. A path may go on into a tensor, with ints."""
+    """The steps of a path, and what lies there. A path may go on into a tensor, with ints and slices."""
     steps = parse_path(path)
-    for depth in range(len(steps)):
-        value = step_into(value, steps[: depth + 1])
-    return steps, value
+    return steps, follow(value, steps)
+
+
+def follow(value: Any, steps: Steps, taken: int = 0, step: Step | None = None) -> Any:
+    """Take the steps after the first `taken`. `[*]` gives a list or a dict of what the rest leads to."""
+    for depth in range(taken, len(steps)):
+        if steps[depth] is EACH and is_tensor(unnamed(value)):
+            steps = (*steps[:depth], *across_rows(steps[depth:]))
+        if steps[depth] is EACH:
+            found = {
+                key: follow(item, (*steps[:depth], key, *steps[depth + 1 :]), depth + 1, step)
+                for key, item in items_of(value, steps[: depth + 1]).items()
+            }
+            return like_container(value, found)
+        value = (step or step_into)(value, steps[: depth + 1])
+    return value
+
+
+def is_tensor(value: Any) -> bool:
+    return isinstance(value, np.ndarray | TensorRef)
+
+
+def across_rows(steps: Steps) -> Steps:
+    """Turn steps into a tensor into indices with no `[*]`. Each `[*]` is an axis that later steps skip."""
+    skipped: tuple[slice, ...] = ()
+    indices = []
+    for step in steps:
+        if step is EACH:
+            skipped += (slice(None),)
+            indices.append(skipped)
+        else:
+            indices.append(skipped + (step if isinstance(step, tuple) else (step,)))
+    return tuple(indices)
+
+
+def items_of(value: Any, steps: Steps) -> Any:
+    """What the `[*]` at the end of `steps` stands for, by key or by index."""
+    if (items := branches(value)) is None:
+        raise no_such_step(steps, f"it is {brief(unnamed(value))}")
+    return items
+
+
+def like_container(container: Any, found: dict[Any, Any]) -> Any:
+    """What was found in each item of a container: under a dict's keys, or else in a list."""
+    return list(found.values()) if isinstance(unnamed(container), list | tuple) else found
 
 
 def step_into(value: Any, steps: Steps) -> Any:
@@ -46,12 +94,18 @@ def no_such_step(steps: Steps, instead: str) -> PathError:
 
 
 def keys_text(entries: dict[Any, Any]) -> str:
-    shown = ", ".join(format_path([key]) for key in list(entries)[:_KEYS_SHOWN])
-    return f"it has {shown or 'no keys'}" + (", …" if len(entries) > _KEYS_SHOWN else "")
+    return f"it has {listed_keys(entries)}"
+
+
+def listed_keys(entries: dict[Any, Any]) -> str:
+    shown = ", ".join(format_path([key]) for key in itertools.islice(entries, _KEYS_SHOWN))
+    return (shown or "no keys") + (", …" if len(entries) > _KEYS_SHOWN else "")
 
 
 def _entry(entries: dict[Any, Any], steps: Steps) -> Any:
     key = steps[-1]
+    if not is_one_place(key):
+        raise no_such_step(steps, keys_text(entries))
     if "nan" in repr(key):  # which equals nothing, not even itself
         key = next((other for other in entries if repr(other) == repr(key)), key)
     if key not in entries:
@@ -60,17 +114,19 @@ def _entry(entries: dict[Any, Any], steps: Steps) -> Any:
 
 
 def _item(items: list[Any] | tuple[Any, ...], steps: Steps) -> Any:
-    if not _is_within(steps[-1], len(items)):
+    if not (isinstance(steps[-1], slice) or _is_within(steps[-1], len(items))):
         raise no_such_step(steps, f"its length is {len(items)}")
     return items[steps[-1]]
 
 
 def _elements(tensor: Any, steps: Steps) -> Any:
     index = steps[-1] if isinstance(steps[-1], tuple) else steps[-1:]
-    if len(index) > tensor.ndim or not all(map(_is_within, index, tensor.shape)):
-        raise no_such_step(steps, f"its shape is {list(tensor.shape)}")
+    try:
+        picks = picks_for(index, tensor.shape)
+    except IndexError:
+        raise no_such_step(steps, f"its shape is {list(tensor.shape)}") from None
     if isinstance(tensor, TensorRef) and tensor.nbytes >= LARGE:
-        return part_of(tensor, index)
+        return part_of(tensor, picks)
     part = np.asarray(tensor)[index]
     return part.copy("K") if isinstance(part, np.ndarray) else part
 

@@ -3,6 +3,8 @@
 import collections
 import datetime
 import enum
+import functools
+from unittest import mock
 
 import msgspec
 import numpy as np
@@ -12,7 +14,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import evalue_codec as ev
-from evalue_codec._format.paths import format_path
+from evalue_codec._format.paths import EACH, format_path
+from evalue_codec._lazy import in_pieces, stepping
 from tests.helpers import written
 from tests.laws import classes
 
@@ -117,6 +120,40 @@ def test_take_and_lazy(file, records, mmap, data):
 INDEX = (
     st.integers(-1, 0) | st.builds(slice, *[st.none() | st.integers(-50, 50).filter(bool)] * 3) | st.none()
 )
+
+
+SLICES = st.builds(slice, *[st.none() | st.integers(-50, 50).filter(bool)] * 3)
+STEPS = st.lists(st.integers(-1, 0) | SLICES | st.just(...), min_size=1, max_size=3).map(tuple)
+
+
+@given(arrays(["f4", "i8", "M8[s]", "U2"]), st.lists(STEPS, min_size=1, max_size=2), st.booleans())
+def test_slices_in_a_path(file, array, indices, stays_in_file):
+    ev.save({"w": array}, file, sync=False)
+    path = format_path(["w", *indices])
+    large = 64 if stays_in_file else in_pieces.LARGE
+    with mock.patch.object(in_pieces, "LARGE", large), mock.patch.object(stepping, "LARGE", large):
+        try:
+            expected = functools.reduce(lambda part, index: part[index], indices, array)
+        except (IndexError, TypeError):
+            with pytest.raises(ev.PathError):
+                ev.load(file, select=path)
+            return
+        if isinstance(array[indices[0]], np.ndarray) or len(indices) == 1:
+            found = np.asarray(ev.load(file, select=path))
+            assert (found.shape, found.tolist()) == (expected.shape, expected.tolist())
+
+
+@given(st.lists(st.fixed_dictionaries({"x": nested(arrays())}), max_size=4), SLICES)
+def test_a_wildcard_in_a_path(file, rows, some):
+    ev.save({"rows": rows, "named": dict(enumerate(rows)), "w": np.eye(3)[:2]}, file, sync=False)
+    whole = ev.load(file)
+    for path, expected in {
+        format_path(["rows", some, EACH, "x"]): [row["x"] for row in whole["rows"][some]],
+        "named[*].x": {key: row["x"] for key, row in whole["named"].items()},
+        "w[*][1]": whole["w"][:, 1],
+        "w[*, 1:]": whole["w"][:, 1:],
+    }.items():
+        assert anatomy(ev.load(file, select=path)) == anatomy(expected)
 
 
 @given(arrays(["f4", "i8"]), st.lists(INDEX, max_size=3).map(tuple), st.sampled_from([None, "zstd"]))

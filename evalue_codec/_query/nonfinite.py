@@ -1,0 +1,100 @@
+"""Finding NaNs and infinities."""
+
+import math
+import operator
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._codec.sparse_tensor import SparseTensor
+from .._compare.numbers import chunks, index_of, order_for
+from .._format.dtypes import DTYPES, FLOAT4_PAIR, Array, code_of
+from .._format.named import Named
+from .._format.paths import Steps
+from .._lazy.references import TensorRef, spec_of
+from .._values.arrays import widened
+from .._values.tree import content, leaves, sparse_fields
+from .columns import Column, flags
+
+_MOST_JOINED = 1 << 20  # elements
+
+
+class Nonfinite(NamedTuple):
+    """The NaNs and infinities of one tensor or number."""
+
+    nan: int
+    inf: int
+    indices: list[tuple[int, ...]]  # of the first few, as they are stored
+
+
+def owners_of_nonfinite(column: Column) -> Iterator[Array]:
+    """Give the owners of the values that have a NaN or an infinity anywhere in them, in several arrays."""
+    for kind, part in column.split_by(type):
+        if kind is float:
+            yield part.owners[~flags(map(math.isfinite, part.values))]
+        elif kind is dict:
+            for keys, alike in part.split_by(tuple):
+                for _, inner in alike.by_key(keys):
+                    yield from owners_of_nonfinite(inner)
+        elif kind in (list, tuple):
+            yield from owners_of_nonfinite(part.flattened())
+        elif kind in (Named, SparseTensor):
+            yield from owners_of_nonfinite(part.mapped(content if kind is Named else sparse_fields))
+        elif issubclass(kind, np.ndarray | np.generic | complex):
+            yield from _among_arrays(part if kind is np.ndarray else part.mapped(np.asarray))
+        elif issubclass(kind, TensorRef):
+            yield part.owners[flags(map(_has_any, part.values))]
+
+
+def nonfinite_leaves(value: Any, most_indices: int = 1) -> Iterator[tuple[Steps, Nonfinite]]:
+    """Each tensor or number in a value that has a NaN or an infinity, with its path."""
+    for steps, leaf in leaves(value):
+        is_sparse = isinstance(leaf, SparseTensor)
+        if found := nonfinite_in(leaf.values if is_sparse else leaf, most_indices):
+            yield (*steps, "values") if is_sparse else steps, found
+
+
+def nonfinite_in(leaf: Any, most_indices: int = 1) -> Nonfinite | None:
+    """Count those of a tensor or a number, a piece at a time."""
+    tensor = np.asarray(leaf) if isinstance(leaf, float | complex | np.generic) else leaf
+    if not _may_have_any(tensor):
+        return None
+    order = order_for(tensor)
+    nans = 0
+    count = 0
+    positions: list[int] = []
+    start = 0
+    for piece in chunks(tensor, order):
+        places = np.flatnonzero(~np.isfinite(piece))
+        nans += int(np.isnan(piece[places]).sum())
+        count += len(places)
+        positions += (start + places[: most_indices - len(positions)]).tolist()
+        start += len(piece)
+    indices = [index_of(position, tensor.shape, order) for position in positions]
+    return Nonfinite(nans, count - nans, indices) if count else None
+
+
+def _may_have_any(tensor: Any) -> bool:
+    """A tensor of integers need not be read."""
+    if not isinstance(tensor, np.ndarray | TensorRef):
+        return False
+    code = spec_of(tensor).code if isinstance(tensor, TensorRef) else code_of(tensor.dtype)
+    return code not in (None, FLOAT4_PAIR) and ("float" in DTYPES[code].name or "complex" in DTYPES[code].name)
+
+
+def _has_any(tensor: Any) -> bool:
+    return nonfinite_in(tensor, 0) is not None
+
+
+def _among_arrays(arrays: Column) -> Iterator[Array]:
+    """Small arrays of one dtype are joined, and checked in one call."""
+    for _, alike in arrays.split_by(operator.attrgetter("dtype")):
+        if not _may_have_any(alike.values[0]):
+            continue
+        ends = np.cumsum(list(map(operator.attrgetter("size"), alike.values)))
+        if ends[-1] > _MOST_JOINED:
+            yield alike.owners[flags(map(_has_any, alike.values))]
+            continue
+        elements = widened(np.concatenate(alike.values, axis=None))
+        yield alike.owners[ends.searchsorted(np.flatnonzero(~np.isfinite(elements)), "right")]

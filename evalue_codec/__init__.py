@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from ._codec.sparse_tensor import SparseTensor
     from ._compare.diff import assert_close, diff
     from ._compare.differences import Difference
+    from ._compare.digest import digest
     from ._debug.capture import capture
     from ._debug.layer_report import LayerError, LayerReport
     from ._debug.layers import compare_layers
@@ -76,6 +77,7 @@ __all__ = [
     "compare_layers",
     "describe",
     "diff",
+    "digest",
     "dumps",
     "load",
     "load_into",
@@ -121,6 +123,7 @@ _HOMES = {
     "LayerReport": "_debug.layer_report",
     "assert_close": "_compare.diff",
     "diff": "_compare.diff",
+    "digest": "_compare.digest",
     "Difference": "_compare.differences",
     "describe": "_describing.description",
     "Description": "_describing.description",

@@ -18,10 +18,12 @@ from evalue_codec._records import splitter as splitting
 from evalue_codec._records.frame import Frame
 from evalue_codec._records.position import Position
 from evalue_codec._storage.sources import FileObjectSource
+from evalue_codec._text.tokens import TextError
+from evalue_codec._text.writing import as_text
 from evalue_codec._values.tree import rebuild
 from evalue_codec.schema import value as schema
 from evalue_codec.schema.frame import parse_frame
-from tests.helpers import Pipe, complete_records, fingerprint, outcome
+from tests.helpers import Pipe, complete_records, fingerprint, from_text, outcome
 
 from . import against_c
 from .checksums import repaired
@@ -131,7 +133,21 @@ def _check_received(message):
 
 
 _MESSAGES = [0, "text", bytes(30_000), np.ones(9000)]
-TARGETS = {target.__name__: target for target in (value, names, file, splitter, recovery, ring, executorch)}
+
+
+def text(data):
+    try:
+        records = from_text(data)
+    except TextError:
+        return
+    for record in records:
+        (again,) = from_text(as_text(record).encode())
+        assert ev.dumps(again) == ev.dumps(record)
+
+
+TARGETS = {
+    target.__name__: target for target in (value, names, file, splitter, recovery, ring, executorch, text)
+}
 TARGETS |= {"c_value": against_c.value, "c_file": against_c.file}
 
 

@@ -12,6 +12,7 @@ from pathlib import Path, PurePath
 import numpy as np
 
 import evalue_codec as ev
+from evalue_codec._text.parsing import read_records
 
 ROOT = Path(__file__).parent.parent
 UNAMBIGUOUS = (range, uuid.UUID, PurePath, datetime.timedelta)  # for which `==` is reflexive, and says all
@@ -77,6 +78,11 @@ def written(values, **options):
         for value in values:
             writer.write(value)
     return file.getvalue()
+
+
+def from_text(data, metadata=None):
+    """The records of a file in the text form. Its metadata goes into the dict."""
+    return list(read_records(io.BytesIO(data), ev.Limits(), ({} if metadata is None else metadata).update))
 
 
 def complete_records(data, limits=None):

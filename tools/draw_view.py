@@ -11,5 +11,5 @@ with sync_playwright() as playwright:
     browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
     page = browser.new_page(offline=True, viewport={"width": 1000, "height": 915})
     page.set_content(html.decode())
-    page.locator(".loading_message").last.wait_for(state="detached")
+    page.locator("canvas[width]").first.wait_for()
     page.screenshot(path=sys.argv[2])

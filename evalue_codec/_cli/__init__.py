@@ -1,25 +1,28 @@
 """The `evalue` command: one module for each subcommand, imported when it runs."""
 
+import collections
+import gc
 import importlib
 import io
 import os
 import signal
 import sys
 import warnings
-from collections.abc import Callable
 from typing import Any
 
 import click
 
 from .._format.errors import Error
 from .._format.limits import DEFAULT_LIMITS, Limits
+from . import _signals
 from ._terminal import explain, say
 
-COMMANDS = ("inspect", "view", "get", "dump", "diff", "convert", "verify", "recover")
+COMMANDS = ("inspect", "view", "get", "text", "dump", "diff", "hash", "convert", "verify", "recover")
 TROUBLE = 2
 CLOSED_PIPE = 128 + 13  # as if by SIGPIPE
-_STOPPING = (signal.SIGINT, signal.SIGTERM)
-_signals: list[int] = []  # that have come
+_YOUNG_OBJECTS = (
+    50_000  # between two runs of the collector, which would go over each batch of records in vain
+)
 
 
 class _Commands(click.Group):
@@ -28,6 +31,12 @@ class _Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> Any:
         return importlib.import_module(f".{cmd_name}", __name__).command if cmd_name in COMMANDS else None
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        name, command, rest = super().resolve_command(ctx, args)
+        if command:
+            _refuse_repeats(command, ctx, rest)
+        return name, command, rest
 
     def make_context(self, *arguments: Any, **options: Any) -> click.Context:
         try:
@@ -42,6 +51,15 @@ class _Commands(click.Group):
             return status
         except BrokenPipeError:  # as in `| head`
             return CLOSED_PIPE
+
+
+def _refuse_repeats(command: click.Command, context: click.Context, arguments: list[str]) -> None:
+    """Of an option that takes one value and is given twice, click would silently keep the last."""
+    inner = click.Context(command, context, resilient_parsing=True)
+    given = command.make_parser(inner).parse_args(list(arguments))[2]
+    for option, count in collections.Counter(given).items():
+        if count > 1 and isinstance(option, click.Option) and not (option.multiple or option.is_flag):
+            raise click.UsageError(f"{option.opts[0]} is given {count} times, and takes one value")
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -75,33 +93,23 @@ def main() -> None:
         sys.stdout = io.TextIOWrapper(
             buffer, sys.stdout.encoding, "backslashreplace", line_buffering=buffer.isatty()
         )
+    gc.set_threshold(_YOUNG_OBJECTS)
     warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
     try:
-        _on_signals(_unwind)
+        _signals.handle_with(_signals.unwind)
         status = _run()
     finally:
-        _on_signals(lambda number, _: os._exit(128 + number))
+        _signals.handle_with(lambda number, _: os._exit(128 + number))
     try:
         sys.stdout.flush()
     except OSError:  # which has been reported; Python would complain again at exit
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    sys.exit(128 + _signals[0] if _signals else status)
-
-
-def _on_signals(handler: Callable[[int, Any], None]) -> None:
-    for number in _STOPPING:
-        if signal.getsignal(number) is not signal.SIG_IGN:  # as for a job in the background
-            signal.signal(number, handler)
-
-
-def _unwind(number: int, frame: Any) -> None:
-    """Leave by an exception, so that temporary files go. A library may turn it into another, or drop it."""
-    _signals.append(number)
-    sys.exit(128 + number)
+    sys.exit(128 + _signals.received[0] if _signals.received else status)
 
 
 def _fail(message: str) -> None:
-    if not _signals:
+    """After a signal, an error is only what a library has made of it."""
+    if not _signals.has_interrupted():
         say(f"error: {message}")
 
 

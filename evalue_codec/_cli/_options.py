@@ -1,13 +1,16 @@
 """Options that several commands share."""
 
 import functools
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
 from .._format.foreign import CONVERTED
-from ._records import Choice
+from ._reading.choice import Choice, parse_choice
+
+if TYPE_CHECKING:
+    from .._query.query import Query
 
 
 class Reading(NamedTuple):
@@ -20,18 +23,31 @@ class Reading(NamedTuple):
     lossy: bool = False
     unfinished: bool = False
     tensor_lists: bool = False
+    follow: bool = False
+    query: "Query | None" = None  # what --where, --fields and --drop say
+
+    @property
+    def takes_all_whole(self) -> bool:
+        return self.record is None and self.query is None
+
+    @property
+    def has_condition(self) -> bool:
+        return self.query is not None and self.query.chooses
 
 
-def _parse_record(context: click.Context, option: click.Parameter, text: str | None) -> Choice:
+def query_for(where: Sequence[str], fields: Sequence[str] = (), drop: Sequence[str] = ()) -> "Query | None":
+    if not (where or fields or drop):
+        return None
+    from .._query.query import Query
+
+    return Query(where, fields, drop)
+
+
+def _parse_record(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> Choice:
     try:
-        if text is None or ":" not in text:
-            return None if text is None else int(text)
-        choice = slice(*(int(part) if part else None for part in text.split(":")))
-        if choice.indices(0)[2] > 0:
-            return choice
+        return parse_choice(texts)
     except (TypeError, ValueError):
-        pass
-    raise click.BadParameter("give a number, or a range such as 5:25 or ::10")
+        raise click.BadParameter("give numbers or ranges, such as 7, 5:25, ::10 or 3,7,-1") from None
 
 
 def _parse_layout(context: click.Context, option: click.Parameter, text: str | None) -> Any:
@@ -47,8 +63,22 @@ record = click.option(
     "--record",
     "-r",
     metavar="N",
+    multiple=True,
     callback=_parse_record,
-    help="One record, counted from 0, where -1 is the last; or a range, such as 5:25.",
+    help="Records, counted from 0, where -1 is the last: a number, a range such as 5:25, or a list: 3,7.",
+)
+where = click.option(
+    "--where",
+    "-w",
+    metavar="CONDITION",
+    multiple=True,
+    help="Only the records that meet it, such as 'latency > 200 and nonfinite(embedding)'.",
+)
+follow = click.option(
+    "--follow",
+    "-f",
+    is_flag=True,
+    help="Go on with each record that is added to a .ev file or a folder, until Ctrl-C.",
 )
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 no_metadata = click.option(
@@ -58,6 +88,13 @@ no_metadata = click.option(
 )
 _READING = (
     record,
+    where,
+    click.option(
+        "--fields", metavar="PATHS", multiple=True, help="Keep only these paths, such as id,user.id."
+    ),
+    click.option(
+        "--drop", metavar="PATHS", multiple=True, help="Remove these paths, such as 'turns[*].text'."
+    ),
     click.option(
         "--format", type=click.Choice(CONVERTED), help="The input's format, if its name does not say."
     ),
@@ -97,7 +134,8 @@ def reading(command: Callable[..., Any]) -> Any:
 
     @functools.wraps(command)
     def run(**options: Any) -> Any:
-        how = Reading(*map(options.pop, Reading._fields))
+        query = query_for(*map(options.pop, ("where", "fields", "drop")))
+        how = Reading(query=query, **{name: options.pop(name) for name in Reading._fields if name in options})
         return command(how=how, **options)
 
     return functools.reduce(lambda decorated, option: option(decorated), reversed(_READING), run)

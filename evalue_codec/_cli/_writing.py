@@ -1,8 +1,8 @@
 """Writes records in any format, for `convert` and `get`."""
 
 import contextlib
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from typing import IO, Any
 
 from .. import _convert
 from .._convert import UserError, bin, bpte
@@ -11,13 +11,14 @@ from .._convert.losses import Losses, write_checked
 from .._convert.pte import Method
 from .._format.foreign import CONVERTED
 from .._format.paths import Steps
-from .._frames.frame_log import save_frames
+from .._frames.frame_log import MetadataFrame, save_frames
 from .._lazy.in_pieces import for_encoding, read_tensors
-from .._records.encoder import Compress, RecordEncoder
-from .._storage.destinations import remove
+from .._records.encoder import Compress, EncodedFrame, RecordEncoder
 from ._options import Reading
-from ._outputs import is_folder, is_pattern, writing
+from ._outputs import about_output, growing, is_folder, is_pattern, writing
 from ._raw import write_raw
+from ._reading.metadata import Metadata
+from ._shards import write_shards
 
 Passes = Callable[[], Iterator[Any]]
 """Each call gives the records again."""
@@ -30,56 +31,74 @@ def holds_many(name: str, format: str) -> bool:
 
 
 def write_records(
-    records: Passes,
-    name: str,
-    losses: Losses,
-    how: Reading,
-    compress: Compress = None,
-    metadata: Mapping[str, Any] | None = None,
+    records: Passes, name: str, losses: Losses, how: Reading, compress: Compress = None
 ) -> None:
     """Write records in the format that `losses` names, and note there what that format cannot hold.
 
-    A format that has no place for `metadata` leaves it out, and that is no loss.
+    A format that has no place for the `Metadata` among them leaves it out, and that is no loss.
     """
-    metadata = metadata or {}
     if is_pattern(name):
-        _write_shards(records(), name, compress, metadata)
-        return
-    if losses.format == "ev":
-        encoder = RecordEncoder(compress=compress)
-        frames = (encoder.encode(for_encoding(record)) for record in records())
-        with writing(name) if name == "-" else contextlib.nullcontext(name) as target:
-            save_frames(frames, target, metadata=encoder.metadata(metadata))
-        return
-    with writing(name) as file:
-        if CONVERTED[losses.format].is_table:
-            options = TableOptions(losses.add if how.lossy else None, how.tensor_lists, metadata)
-            _convert.module_for(losses.format).write_all(records, file, options)
+        with about_output(name):
+            write_shards(records(), name, compress, is_live=how.follow)
+    elif losses.format == "ev":
+        is_file = name != "-" and not how.follow
+        with (
+            about_output(name),
+            contextlib.nullcontext(name) if is_file else opened(name, "ev", how) as target,
+        ):
+            save_frames(_frames(records(), RecordEncoder(compress=compress)), target)
+    else:
+        with opened(name, losses.format, how) as file:
+            _write_other(records, file, losses, how)
+
+
+def opened(name: str, format: str, how: Reading) -> contextlib.AbstractContextManager[IO[bytes]]:
+    return growing(name) if how.follow else writing(name, streams=CONVERTED[format].streams)
+
+
+def flushing(items: Iterable[Any], file: IO[bytes], how: Reading) -> Iterator[Any]:
+    """With --follow, what was written for one item is in the file before the next is waited for."""
+    for item in items:
+        yield item
+        if how.follow:
+            file.flush()
+
+
+def write_text(items: Iterable[Any], file: IO[bytes], abridge: Any = None) -> None:
+    from .._text.writing import HEADER, write_metadata, write_record
+
+    file.write(HEADER)
+    for item in items:
+        if type(item) is Metadata:
+            write_metadata(item.entries, file, abridge)
         else:
-            write_checked(records(), file, losses, metadata)
+            write_record(item, file, abridge)
 
 
-def _write_shards(
-    records: Iterable[Any], pattern: str, compress: Compress, metadata: Mapping[str, Any]
-) -> None:
-    """Shards that lack their last ones look whole, so a run that fails removes those that it wrote."""
-    from ..datasets import ShardWriter
+def _frames(items: Iterable[Any], encoder: RecordEncoder) -> Iterator[EncodedFrame | MetadataFrame]:
+    for item in items:
+        if type(item) is not Metadata:
+            yield encoder.encode(for_encoding(item))
+        elif frame := encoder.metadata(item.entries):
+            yield MetadataFrame(frame)
 
-    try:
-        writer = ShardWriter(pattern, metadata=metadata, flush_every=None, compress=compress)
-    except FileExistsError as error:
-        raise UserError(
-            f"{error.filename} is there already; remove the old shards, or give another name"
-        ) from None
-    try:
-        with writer:
-            for record in records:
-                writer.write(for_encoding(record))
-    except BaseException:
-        for path in writer.paths:
-            with contextlib.suppress(OSError):
-                remove(path)
-        raise
+
+def _write_other(items: Passes, file: IO[bytes], losses: Losses, how: Reading) -> None:
+    if losses.format == "evt":
+        write_text(flushing(items(), file, how), file)
+        return
+
+    def records() -> Iterator[Any]:
+        return (item for item in flushing(items(), file, how) if type(item) is not Metadata)
+
+    format = CONVERTED[losses.format]
+    first = next(items(), None) if format.holds_metadata else None
+    metadata = first.entries if type(first) is Metadata else {}
+    if format.is_table:
+        options = TableOptions(losses.add if how.lossy else None, how.tensor_lists, metadata)
+        _convert.module_for(losses.format).write_all(records, file, options)
+    else:
+        write_checked(records(), file, losses, metadata)
 
 
 def write_for_device(

@@ -17,13 +17,15 @@ from .._debug.layer_report import account_lines
 from .._describing.lines import Line
 from .._format.faults import plural
 from . import _options
-from ._inputs import open_records
-from ._metadata import among_the_weights
 from ._options import Reading
 from ._outputs import writing
 from ._overwriting import refuse_to_replace
-from ._records import Choice, Input
+from ._reading.base import Input
+from ._reading.choice import is_one
+from ._reading.metadata import among_the_weights
+from ._reading.opening import open_stored, with_query
 from ._terminal import progress, say, show, show_json
+from ._unused import refuse_unused
 
 
 @click.command("diff")
@@ -67,8 +69,9 @@ def command(
 ) -> int:
     """Compare A and B, record by record. Exit with 0 if they are equal, 1 if not, and 2 on trouble.
 
-    With --record, a file that has just as many records is compared with those records of the other.
-    Otherwise their metadata is compared too, if both formats can hold any.
+    With --record, a file that has just as many records is compared with those records of the other. With
+    --where, files of one length are compared where either meets it. Otherwise their metadata is compared
+    too, if both formats can hold any.
     Of two captures with layers, it shows how the error grows from layer to layer, and gives a verdict.
     One that is inconclusive has the status 1.
     """
@@ -76,18 +79,19 @@ def command(
         raise UserError("only one side can be standard input")
     ignored = {word.strip() for words in ignore for word in words.split(",")}
     rules = make_rules(rtol, atol, ignored - {"layers"})
-    sides = [open_records(name, how, format_is_fallback=True) for name in (a, b)]
+    sides = with_query([open_stored(name, how, format_is_fallback=True) for name in (a, b)], how)
+    refuse_unused(how, sides)
     refuse_to_replace(output, [how.like, *sides[0].paths, *sides[1].paths])
-    are_layered = [how.record is None and is_layered_capture(side) for side in sides]
+    are_layered = [how.takes_all_whole and is_layered_capture(side) for side in sides]
     splits = no_metadata or any(side.format == "safetensors" for side in sides)
-    in_metadata = [] if no_metadata or how.record is not None else _in_metadata(sides, splits=splits)
+    in_metadata = [] if no_metadata or how.record or how.has_condition else _in_metadata(sides, splits=splits)
     if all(are_layered) and "layers" not in ignored:
         return _compare_layers(sides, rules, _LayerOptions(output, precision, mask), in_metadata, as_json)
     if output or precision or mask:
         raise UserError(
             "--output, --precision and --mask are for two captures that were made with layers=True"
         )
-    chosen = _chosen(sides, how.record) if how.record is not None else list(map(_all_of, sides))
+    chosen = _chosen(sides, how)
     if "layers" in ignored:
         for at in itertools.compress(range(len(sides)), are_layered):
             chosen[at] = _calls_of(sides[at])
@@ -95,7 +99,7 @@ def command(
         say("only one side is a capture with layers; --ignore layers compares just the calls")
     with progress("comparing", sides, prints=not as_json):
         found = itertools.chain(
-            in_metadata, _compare(sides, chosen, rules, is_one=isinstance(how.record, int), splits=splits)
+            in_metadata, _compare(sides, chosen, rules, is_single=is_one(how.record), splits=splits)
         )
         count = _report_as_json(list(found)) if as_json else _report(found)
     if not as_json:
@@ -145,7 +149,7 @@ def _compare_layers(
     is_in_decibels = options.precision and options.precision[0].isdigit()
     bits = stated_bits(float(str(options.precision)) if is_in_decibels else options.precision)
     with progress("comparing", sides):
-        found = list(_compare(sides, list(map(_calls_of, sides)), rules, is_one=False))
+        found = list(_compare(sides, list(map(_calls_of, sides)), rules, is_single=False))
         growth = Growth(sides[0], sides[1], bits, options.mask)
     if not all(side.is_finished for side in sides):
         growth.left_out.setdefault("", "a capture is unfinished, so calls may be missing; finish it")
@@ -169,21 +173,17 @@ def _compare_layers(
     return 0 if is_equal else 1
 
 
-def _all_of(side: Input) -> Sequence[int]:
-    return range(len(side))
-
-
 def _calls_of(side: Input) -> Sequence[int]:
     return [number for number in range(len(side)) if not is_layer(side.lazy(number))]
 
 
 def _compare(
-    sides: list[Input], chosen: list[Sequence[int]], rules: Rules, *, is_one: bool, splits: bool = False
+    sides: list[Input], chosen: list[Sequence[int]], rules: Rules, *, is_single: bool, splits: bool = False
 ) -> Iterator[Difference]:
     counts = list(map(len, chosen))
-    is_several = max(map(len, sides)) > 1 and not is_one
-    first = _records_at(sides[0], chosen[0])
-    second = _records_at(sides[1], chosen[1])
+    is_several = max(map(len, sides)) > 1 and not is_single
+    first = sides[0].at(chosen[0])
+    second = sides[1].at(chosen[1])
     for number, a, b in zip(chosen[0], first, second, strict=False):
         if splits:
             a = split_metadata(a)[0]
@@ -200,16 +200,14 @@ def _compare(
         yield Difference(".", "missing", extra[0], extra[1], record=min(counts))
 
 
-def _records_at(side: Input, numbers: Sequence[int]) -> Iterator[Any]:
-    return side.at(numbers) if isinstance(numbers, range) else map(side.read, numbers)
-
-
-def _chosen(sides: list[Input], choice: Choice) -> list[Sequence[int]]:
-    """The shorter file is taken whole if it is as long as what is chosen from the other."""
+def _chosen(sides: list[Input], how: Reading) -> list[Sequence[int]]:
+    """The shorter file is taken whole if it is as long as what --record chooses from the other."""
+    if how.has_condition and len(sides[0]) == len(sides[1]):  # what differs may be what the condition tests
+        return [sorted({*sides[0].chosen(how.record), *sides[1].chosen(how.record)})] * 2
     longer = max(sides, key=len)
-    numbers = longer.chosen(choice)
+    count = len(longer.chosen(how.record)) if how.record else None
     return [
-        range(len(side)) if len(numbers) == len(side) < len(longer) else side.chosen(choice) for side in sides
+        range(len(side)) if count == len(side) < len(longer) else side.chosen(how.record) for side in sides
     ]
 
 

@@ -20,17 +20,16 @@ from .._frames.recovery import Survey
 from .._lazy.in_pieces import LARGE
 from .._records.frame import Place
 from .._records.layout import is_foreign
-from .._storage.finding import is_several
 from .._storage.sources import Source
 from ..schema import executorch
 from ..schema.frame import Frame
 from ..schema.streams import Cursor, Span, ValueCursor
 from ..schema.value import Value
 from . import _options
-from ._detecting import detect_without_magic
-from ._inputs import files_of, limits, mapped, open_records, open_source, shown_name
 from ._options import Reading
-from ._records import Choice, EvInput
+from ._reading.choice import Choice, runs_of
+from ._reading.detecting import detect_without_magic
+from ._reading.opening import files_of, limits, mapped, open_records, open_source, shown_name
 from ._terminal import about, show, show_json
 
 Emit = Callable[[Span, memoryview], None]
@@ -51,22 +50,24 @@ _MEANINGS: dict[str, dict[int, str]] = {
 @click.command("dump")
 @click.argument("file")
 @_options.record
+@_options.where
 @_options.as_json
 @click.option("--format", type=click.Choice(["ev", "value", "executorch"]), help="For a file with no magic.")
-def command(file: str, record: Choice, as_json: bool, format: str | None) -> None:
+def command(file: str, record: Choice, where: tuple[str, ...], as_json: bool, format: str | None) -> None:
     """Show FILE in hex, with each field named, up to any fault."""
     emit = _emit_json if as_json else _emit_text
-    if record is not None and is_several(file):
-        shards = open_records(file, Reading(format="ev", unfinished=True))
-        for shard, numbers in shards.parts(shards.chosen(record)):
-            _name_file(shard.name, as_json)
-            _dump_records(shard, numbers, emit)
+    if record or where:
+        if format not in (None, "ev"):
+            raise UserError("--record and --where are for .ev files, since the others hold one value")
+        _dump_chosen(
+            file, Reading(record, "ev", unfinished=True, query=_options.query_for(where)), emit, as_json
+        )
         return
     for name in files_of(file):
         if name != file:
             _name_file(name, as_json)
         with about(shown_name(name)):
-            _dump(open_source(name), format, record, emit)
+            _dump(open_source(name), format, emit)
 
 
 def _name_file(name: str, as_json: bool) -> None:
@@ -76,7 +77,7 @@ def _name_file(name: str, as_json: bool) -> None:
         show([[(name, "bold")]])
 
 
-def _dump(source: Source, format: str | None, record: Choice, emit: Emit) -> None:
+def _dump(source: Source, format: str | None, emit: Emit) -> None:
     if not source.size:
         raise UserError("the file is empty")
     data = mapped(source)
@@ -85,15 +86,21 @@ def _dump(source: Source, format: str | None, record: Choice, emit: Emit) -> Non
         Cursor(data, lambda span: emit(span, data)).parse_all(executorch.Value)
     elif format == "value":
         _dump_value(data, 0, len(data), emit)
-    elif record is None:
-        _dump_file(source, data, emit)
     else:
-        records = EvInput(source.name, source, limits())
-        _dump_records(records, records.chosen(record), emit, data)
+        _dump_file(source, data, emit)
 
 
-def _dump_records(records: Any, numbers: range, emit: Emit, data: memoryview | None = None) -> None:
-    data = data or mapped(records.source)
+def _dump_chosen(file: str, how: Reading, emit: Emit, as_json: bool) -> None:
+    records = open_records(file, how)
+    for run in runs_of(records.chosen(how.record)):
+        for shard, numbers in records.parts(run):
+            if shard.name != records.name:
+                _name_file(shard.name, as_json)
+            _dump_records(shard, numbers, emit)
+
+
+def _dump_records(records: Any, numbers: range, emit: Emit) -> None:
+    data = mapped(records.source)
     with about(records.name):
         for number in numbers:
             _dump_frame(data, int(records.table.offsets[number]), emit)

@@ -10,10 +10,11 @@ from .._convert import UserError
 from .._describing.lines import Line
 from .._format.faults import plural
 from .._frames.recovery import Finding, Survey, copy_intact
+from .._storage.finding import is_several
 from . import _options
-from ._inputs import limits, open_source, shown_name
 from ._outputs import is_pattern, output_format, writing
 from ._overwriting import is_same_file
+from ._reading.opening import limits, open_source, shown_name
 from ._terminal import about, progress, say, show, show_json
 from .verify import problem
 
@@ -22,23 +23,27 @@ SOMETHING_LOST = 3
 
 @click.command("recover")
 @click.argument("damaged", metavar="IN")
-@click.argument("target", metavar="OUT")
+@click.argument("target", metavar="[OUT]", required=False)
+@click.option("--in-place", is_flag=True, help="Finish each unfinished file of IN, which may be a folder.")
 @_options.as_json
-def command(damaged: str, target: str, as_json: bool) -> int:
+def command(damaged: str, target: str | None, in_place: bool, as_json: bool) -> int:
     """Copy every intact record of IN to a finished file OUT. Exit with 3 if anything was lost.
 
     IN is never changed. A record that was found by searching past a damaged header is copied, and
     reported as uncertain: it may be part of a file that another record held.
+
+    With --in-place there is no OUT. It finishes what killed writers have left, and cuts nothing but an
+    incomplete last frame. A file that is damaged, or whose writer is at work, stays as it is.
     """
-    if is_pattern(target):
-        raise UserError("recover writes one file, so OUT cannot have a *")
-    output_format(target, "ev")
+    if in_place == (target is not None):
+        raise UserError("give either OUT or --in-place")
+    if target is None:
+        from ._finishing import finish_in_place
+
+        return SOMETHING_LOST if finish_in_place(damaged, as_json=as_json) else 0
+    _check_names(damaged, target, as_json)
     source = open_source(damaged)
-    if target == "-" and as_json:
-        raise UserError("--json and OUT cannot both go to standard output")
-    if is_same_file(target, damaged):
-        raise UserError("OUT must be another file than IN")
-    with progress("recovering", [source]), writing(target) as file, about(shown_name(damaged)):
+    with progress("recovering", [source]), about(shown_name(damaged)), writing(target, streams=True) as file:
         survey = Survey(source, limits())
         report = _report(copy_intact(survey, file))
     report["finished"] = survey.finished
@@ -50,6 +55,18 @@ def command(damaged: str, target: str, as_json: bool) -> int:
     else:
         show(_lines(report))
     return SOMETHING_LOST if report["lost"] else 0
+
+
+def _check_names(damaged: str, target: str, as_json: bool) -> None:
+    if is_several(damaged):
+        raise UserError("IN must be one file; --in-place finishes the unfinished files of a folder")
+    if is_pattern(target):
+        raise UserError("recover writes one file, so OUT cannot have a *")
+    output_format(target, "ev")
+    if target == "-" and as_json:
+        raise UserError("--json and OUT cannot both go to standard output")
+    if is_same_file(target, damaged):
+        raise UserError("OUT must be another file than IN; --in-place finishes a file where it is")
 
 
 def _report(findings: Iterable[Finding]) -> dict[str, Any]:

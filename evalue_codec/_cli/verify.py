@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from .._convert import UserError
 from .._describing.lines import Line
 from .._files.reader import UNFINISHED
 from .._format.errors import DecodeError
@@ -15,20 +16,22 @@ from .._frames.recovery import Survey
 from .._storage.finding import is_several
 from .._storage.gaps import MissingShard
 from . import _options
-from ._inputs import files_of, limits, open_records, open_source, shown_name
 from ._options import Reading
-from ._records import Choice
+from ._reading.choice import Choice, runs_of
+from ._reading.opening import files_of, limits, open_records, open_source, shown_name
 from ._terminal import explain, progress, show, show_json
 
 
 @click.command("verify")
 @click.argument("files", metavar="FILE...", nargs=-1, required=True)
 @_options.record
+@_options.where
 @_options.as_json
-def command(files: tuple[str, ...], record: Choice, as_json: bool) -> int:
+def command(files: tuple[str, ...], record: Choice, where: tuple[str, ...], as_json: bool) -> int:
     """Check every byte, and name each damaged record and tensor. Exit with 1 unless all is whole."""
+    how = Reading(record, "ev", unfinished=True, query=_options.query_for(where))
     reports = []
-    for report in (report for name in files for report in _reports(name, record)):
+    for report in (report for name in files for report in _reports(name, how)):
         reports.append(report)
         if not as_json:
             show(_lines(reports[-1]))
@@ -43,25 +46,26 @@ def problem(error: Exception) -> dict[str, Any]:
     return {"message": explain(error), "record": error.record, "offset": error.offset, "path": error.path}
 
 
-def _reports(name: str, choice: Choice) -> Iterator[dict[str, Any]]:
+def _reports(name: str, how: Reading) -> Iterator[dict[str, Any]]:
     try:
-        parts = list(_parts(name, choice))
+        parts = list(_parts(name, how))
     except MissingShard as gap:
         yield {"file": shown_name(name), "whole": False, "intact_records": 0, "problems": [problem(gap)]}
         return
     yield from itertools.starmap(_verify, parts)
 
 
-def _parts(name: str, choice: Choice) -> Iterator[tuple[str, Choice]]:
+def _parts(name: str, how: Reading) -> Iterator[tuple[str, Choice]]:
     """The files, each with the records to check in it."""
-    if choice is None or not is_several(name):
-        yield from ((file, choice) for file in files_of(name))
+    if how.query is None and (how.record is None or not is_several(name)):
+        yield from ((file, how.record) for file in files_of(name))
         return
-    shards = open_records(name, Reading(format="ev", unfinished=True))
-    yield from (
-        (shard.paths[0], slice(part.start, part.stop, part.step))
-        for shard, part in shards.parts(shards.chosen(choice))
-    )
+    if name == "-":
+        raise UserError("--where would read standard input twice; give a file")
+    records = open_records(name, how)
+    parts = (part for run in runs_of(records.chosen(how.record)) for part in records.parts(run))
+    for path, in_file in itertools.groupby(parts, lambda part: part[0].paths[0]):
+        yield path, tuple(slice(run.start, run.stop, run.step) for _, run in in_file)
 
 
 def _verify(file: str, record: Choice) -> dict[str, Any]:

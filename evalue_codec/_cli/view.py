@@ -1,25 +1,28 @@
 """`evalue view`."""
 
+import contextlib
 import tempfile
 import webbrowser
 from pathlib import Path
 
 import click
 
-from .._describing.lines import Line
-from .._describing.nodes import Detail, Node, node_for
-from .._describing.page import page
+from .._debug.layer_records import has_layers
+from .._describing.nodes import Node, node_for
+from .._describing.page.content import DETAIL, Overview, capture_roots, record_root
+from .._describing.page.document import Content, Finding, page
 from .._describing.report import heading
-from .._lazy.stepping import select
+from .._format.errors import PathError
+from .._format.paths import parse_path
 from . import _options
-from ._inputs import open_records
 from ._options import Reading
 from ._outputs import writing
 from ._overwriting import refuse_to_replace
-from ._records import Input
+from ._reading.base import Input
+from ._reading.opening import open_records
+from ._reading.parts import having_path
 from ._terminal import about, progress, say
-
-_MOST_RECORDS = 16
+from ._unused import refuse_unused
 
 
 @click.command("view")
@@ -28,32 +31,49 @@ _MOST_RECORDS = 16
 @click.option("--output", "-o", metavar="PAGE.html", help="Write the page there, and do not open it.")
 @_options.reading
 def command(file: str, path: str, output: str | None, how: Reading) -> None:
-    """Show FILE, or the part at PATH, in a browser: a foldable tree, with heat maps and statistics.
+    """Show FILE, or the part at PATH, in a browser: first what is wrong or unusual, then a foldable tree.
 
-    The page is one file of under 5 MiB that needs no network. It says what it leaves out of large values.
+    Each tensor has its statistics, and a heat map or a picture. A capture is shown as its layers. The page
+    is one file of under 5 MiB that needs no network. It says what it leaves out of large values.
     """
     records = open_records(file, how)
+    refuse_unused(how, [records])
     refuse_to_replace(output, [how.like, *records.paths])
-    numbers = records.chosen(how.record)
-    lines: list[Line] = [heading(records.facts(how.record))]
-    if numbers[_MOST_RECORDS:]:
-        note = f"Abridged: the first {_MOST_RECORDS} of {len(numbers)} records. --record picks others."
-        lines.append([(note, "dim")])
     with progress("drawing", [records]), about(records.name):
-        roots = [_root(records, number, path) for number in numbers[:_MOST_RECORDS]]
-        content = page(records.name, lines, roots)
+        markup = page(_content(records, path, how))
     name = output or str(Path(tempfile.mkdtemp(prefix="evalue-"), "view.html"))
     with writing(name) as target:
-        target.write(content)
+        target.write(markup)
     if not output:
         is_open = webbrowser.open(Path(name).as_uri())
         say(f"opened {name}" if is_open else f"found no browser; the page is {name}")
 
 
-def _root(records: Input, number: int, path: str) -> Node:
-    steps, part = select(records.lazy(number, read_sparse=True), path)
-    node = node_for(part, steps, Detail(keeps_tensors=True))
-    words = [f"record {number}"] if records.reachable() > 1 else []
-    if steps:
-        words.append(node["path"])
-    return node | {"label": "  ".join(words)}
+def _content(records: Input, path: str, how: Reading) -> Content:
+    overview = Overview(having_path(records.batches(how.record, in_part=True), parse_path(path)), path)
+    is_several = records.reachable() > 1
+    is_all = how.takes_all_whole and path == "."
+    unusual = [] if records.is_finished else [Finding(records.name, "unfinished, so records may be missing")]
+    if is_all and has_layers(records):
+        notes = ["One call of the capture, as its layers. --record shows other records."]
+        roots = capture_roots(records, overview)
+    else:
+        unusual += overview.unusual()
+        notes, roots = _records_shown(records, overview, path, how)
+    if is_all and records.metadata:
+        roots.insert(0, node_for(records.metadata, (), DETAIL) | {"label": "metadata"})
+    facts = heading(records.facts(how.record))[1][0].removeprefix(": ")
+    wrong = overview.wrong(records, is_several=is_several)
+    return Content(records.name, facts, wrong, overview.nonfinite_count - len(wrong), unusual, notes, roots)
+
+
+def _records_shown(
+    records: Input, overview: Overview, path: str, how: Reading
+) -> tuple[list[str], list[Node]]:
+    numbers = records.chosen(how.record)
+    roots = []
+    for number in overview.worth_showing(numbers):
+        with contextlib.suppress(PathError):  # another record has it
+            roots.append(record_root(records, number, path, is_several=records.reachable() > 1))
+    note = f"Abridged: {len(roots)} of {len(numbers)} records. --record and --where pick others."
+    return [note] * (len(roots) < len(numbers)), roots

@@ -13,6 +13,7 @@ import numpy as np
 from .._codec.sparse_tensor import SparseTensor
 from .._compare.numbers import chunks
 from .._format.dtypes import FLOAT4_PAIR
+from .._format.limits import MAX_DECIMAL_BITS, MAX_DEPTH, MAX_DIGITS
 from .._format.named import Named
 from .._format.paths import format_path, quoted
 from .._lazy.references import TensorRef, spec_of
@@ -21,7 +22,7 @@ from .._values.tree import rebuild, replace_all, sparse_fields, unnamed
 from . import ForeignOptions, UserError
 
 _WORTH_STREAMING = 1 << 16
-_LONGEST_DECIMAL = 14_000  # bits; just within the 4,300 digits that Python converts
+_LEAVES = frozenset({str, int, float, bool, type(None), np.ndarray})
 
 
 def read(file: IO[bytes], options: ForeignOptions) -> list[Any]:
@@ -30,6 +31,13 @@ def read(file: IO[bytes], options: ForeignOptions) -> list[Any]:
 
 def write(value: Any, file: IO[bytes], indent: int | None = None) -> None:
     """A tensor that is still in its file is written a piece at a time, in the place of a mark."""
+    if indent is None and _is_plain(value):
+        try:
+            line = _encode_plain(value)
+        except ValueError:  # a NaN, an infinity or a very long int
+            line = to_json(value)
+        file.write(f"{_printable(line)}\n".encode())
+        return
     mark = uuid.uuid4().hex
     tensors = []
 
@@ -50,8 +58,11 @@ def write(value: Any, file: IO[bytes], indent: int | None = None) -> None:
 
 def parse(text: str | bytes, options: ForeignOptions) -> Any:
     hook = dict if options.lossy else _without_repeats
+    parse_int = int if len(text) <= MAX_DIGITS else _within_digits
     try:
-        return json.loads(text, object_pairs_hook=hook, parse_float=_in_range)
+        return json.loads(text, object_pairs_hook=hook, parse_float=_in_range, parse_int=parse_int)
+    except RecursionError:
+        raise UserError(f"its values nest deeper than {MAX_DEPTH}, which is the format's limit") from None
     except json.JSONDecodeError as error:
         found = error.doc[error.pos : error.pos + 20].partition("\n")[0]
         raise json.JSONDecodeError(
@@ -79,9 +90,38 @@ def to_json(value: Any, indent: int | None = None) -> str:
         text = encode(rebuild(_jsonable, value, enters_flat=False))
     except ValueError:  # a list has a NaN, an infinity or a very long int
         text = encode(rebuild(_jsonable, value))
-    if (text.replace("\n", "") if indent else text).isprintable():
+    return "\n".join(map(_printable, text.split("\n")))
+
+
+def _printable(text: str) -> str:
+    if text.isprintable():
         return text
-    return "".join(char if char.isprintable() or char == "\n" else json.dumps(char)[1:-1] for char in text)
+    return "".join(char if char.isprintable() else json.dumps(char)[1:-1] for char in text)
+
+
+def _is_plain(value: Any) -> bool:
+    """Whether Python's encoder can take it as it is, with no pass to change it first."""
+    kind = type(value)
+    if kind is dict:
+        if not {str}.issuperset(map(type, value)):
+            return False
+        value = value.values()
+    elif kind is not list and kind is not tuple:
+        return kind in _LEAVES
+    for item in value:  # noqa: SIM110 - a loop is twice as fast as `all`
+        if type(item) not in _LEAVES and not _is_plain(item):
+            return False
+    return True
+
+
+def _as_lists(array: Any) -> Any:
+    is_plain = array.dtype.isbuiltin == 1 and array.dtype.kind in "biuf" and array.size
+    return array.tolist() if is_plain else rebuild(_jsonable, array)
+
+
+_encode_plain = json.JSONEncoder(
+    ensure_ascii=False, check_circular=False, allow_nan=False, default=_as_lists
+).encode
 
 
 def _jsonable(value: Any) -> Any:
@@ -89,7 +129,7 @@ def _jsonable(value: Any) -> Any:
     match value:
         case float() if not math.isfinite(value):
             return json.dumps(float(value))
-        case int() if value.bit_length() > _LONGEST_DECIMAL:
+        case int() if value.bit_length() > MAX_DECIMAL_BITS:
             return hex(value)
         case np.ndarray() | np.generic():
             return _jsonable(widened(np.asarray(value)).tolist()) if value.size else []
@@ -124,6 +164,12 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
                 f"the key {quoted(key)} is repeated with another value; give --lossy to keep the last"
             )
     return entries
+
+
+def _within_digits(text: str) -> int:
+    if (digits := len(text.removeprefix("-"))) > MAX_DIGITS:
+        raise UserError(f"an integer has {digits} digits, and the limit is {MAX_DIGITS}")
+    return int(text)
 
 
 def _in_range(text: str) -> float:

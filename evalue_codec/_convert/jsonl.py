@@ -3,7 +3,7 @@
 import io
 import json
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import IO, Any
 
 from .._lazy.in_pieces import LARGE
 from .._records.round_trip import as_loaded
@@ -12,17 +12,25 @@ from . import ForeignOptions, UserError, parsing
 from ._scanning import Scanned
 from .json import parse, write
 
-__all__ = ["open_lazily", "write"]
+__all__ = ["open_lazily", "read_each", "write"]
 
 
 def open_lazily(source: Source, options: ForeignOptions) -> Sequence[Any]:
-    def lines() -> Iterator[tuple[int, str]]:
-        with parsing("jsonl"):
-            text = io.TextIOWrapper(as_file(source), json.detect_encoding(source.read(0, 4)))
-            yield from ((number, line) for number, line in enumerate(text, 1) if not line.isspace())
-
-    records = Scanned(lines, lambda line: as_loaded(_parse_line(line[0], line[1], options)))
+    records = Scanned(
+        lambda: _lines(as_file(source)), lambda line: as_loaded(_parse_line(line[0], line[1], options))
+    )
     return records if source.size >= LARGE else list(iter(records))
+
+
+def read_each(file: IO[bytes], options: ForeignOptions, on_metadata: object) -> Iterator[Any]:
+    """Give each record as soon as it has been read, as a pipe needs."""
+    return (as_loaded(_parse_line(*line, options)) for line in _lines(file))
+
+
+def _lines(file: Any) -> Iterator[tuple[int, str]]:
+    with parsing("jsonl"):
+        text = io.TextIOWrapper(file, json.detect_encoding(file.peek(4)[:4]))
+        yield from ((number, line) for number, line in enumerate(text, 1) if not line.isspace())
 
 
 def _parse_line(number: int, line: str, options: ForeignOptions) -> Any:
@@ -32,5 +40,5 @@ def _parse_line(number: int, line: str, options: ForeignOptions) -> Any:
         raise UserError(
             f"not a valid jsonl file: line {number}, column {error.pos + 1}: {error.msg}"
         ) from None
-    except (ValueError, RecursionError) as error:
+    except ValueError as error:
         raise UserError(f"line {number}: {error}") from None

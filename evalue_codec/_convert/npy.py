@@ -4,6 +4,7 @@ import io
 import shutil
 import tempfile
 from collections.abc import Callable, Iterable
+from types import SimpleNamespace
 from typing import IO, Any
 
 import numpy as np
@@ -71,7 +72,8 @@ def write_array(array: Any, file: IO[bytes]) -> None:
         array = np.array(array.reshape(-1).tolist(), "U" if array.dtype.kind == "T" else "S").reshape(
             array.shape
         )
-    _FORMAT.write_array(file, widened(np.asarray(array)), allow_pickle=False)
+    plain: Any = SimpleNamespace(write=file.write)  # numpy's way with a real file hides why a write failed
+    _FORMAT.write_array(plain, widened(np.asarray(array)), allow_pickle=False)
 
 
 def write_stacked(tensors: Iterable[Any], file: IO[bytes], lose: Callable[[str], None]) -> None:

@@ -2,17 +2,18 @@
 
 import html
 import shutil
+from collections.abc import Iterator
 from typing import Any
 
 from .._codec.registry import Registry
 from .._files.reader import Reader, as_stored
 from .._format.paths import printable
 from .._helpers.public import public
-from .._lazy.stepping import select
+from .._query.columns import Column, column_of
 from .._records.round_trip import as_loaded
 from .drawing import Tree
 from .lines import CSS, Line
-from .nodes import Detail, node_for
+from .nodes import Detail, node_at
 from .report import report_lines, report_on
 
 
@@ -48,10 +49,10 @@ def describe(
 
     Args:
         value: Anything that can be stored, or a `Reader`. Of that, only structure and previews are read, and
-            many records are summarised.
+            a sample of many records is summarised.
         path: Show only this part, such as `"kwargs.mask"`.
         record: For a Reader, the one record to show.
-        stats: Add each tensor's range, mean, NaNs, infinities and histogram.
+        stats: Add each tensor's range, mean, NaNs, infinities and histogram, across all records.
         everything: Show every item of long lists and dicts.
         registry: As for `save`.
 
@@ -69,8 +70,7 @@ def describe(
     if not isinstance(value, Reader):
         if record is not None:
             raise TypeError("record= is for a Reader")
-        steps, part = select(as_loaded(value, registry), path)
-        return Description(list(tree.lines(node_for(part, steps, detail))))
+        return Description(list(tree.lines(node_at(as_loaded(value, registry), path, detail))))
     name, records = as_stored(value)
     chosen = None
     if record is not None:
@@ -78,5 +78,9 @@ def describe(
         chosen = range(first, first + 1)
     facts = {"file": name or "a file", "format": "ev", "size": records.source.size, "records": len(records)}
     report = facts | {"finished": value.finished}
-    report |= report_on(records, chosen, path, detail, records.table.sizes)
+
+    def batches() -> Iterator[Column]:
+        return (column_of([records.lazy(number)], number) for number in range(len(records)))
+
+    report |= report_on(records, chosen, path, detail, records.table.sizes, batches)
     return Description(list(report_lines(report, tree, everything)))

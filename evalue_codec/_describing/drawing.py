@@ -39,7 +39,7 @@ class Tree(NamedTuple):
 
 def _column_widths(nodes: list[Node], room: int) -> list[int]:
     """Align siblings, as far as that leaves their tensors' facts on one line."""
-    rows = [_cells(node) for node in nodes]
+    rows = [cells(node) for node in nodes]
     tensors = [row for row in rows if row[2]]
     facts = [max((cell_len(row[column]) for row in tensors), default=0) for column in (1, 2, 3)]
     longest_label = max((cell_len(row[0]) for row in rows), default=0)
@@ -51,44 +51,43 @@ def _node_lines(node: Node, guide: str, indent: str, widths: list[int], width: i
     pieces = [(guide, "dim")]
     below = indent + ("│  " if node.get("children") else "  ")
     for row in (widths, [0] * 4):  # unaligned, if only that fits
-        cells = zip(_cells(node), row, _STYLES, strict=True)
+        columns = zip(cells(node), row, _STYLES, strict=True)
         pieces[1:] = [
-            (cell + " " * max(2, size + 2 - cell_len(cell)), style) for cell, size, style in cells if cell
+            (cell + " " * max(2, size + 2 - cell_len(cell)), style) for cell, size, style in columns if cell
         ]
         if _length(pieces) - 2 <= width:
             break
     if _length(pieces) - 2 > width and node["label"]:
         yield pieces[:2]
         pieces[:2] = [(below, "dim")]
-    yield [*pieces, (_fitted(_preview(node), width - _length(pieces)), "")]
+    yield [*pieces, ("" if "text" in node else _fitted(preview_words(node), width - _length(pieces)), "")]
+    yield from ([(below, "dim"), (line, "")] for line in node.get("text", "").splitlines())
     if "stats" in node:
         yield [(below, "dim"), *statistics_line(node["stats"])]
 
 
-def summary_line(node: Node) -> Line:
-    """One node on one line, where there is no edge to fit."""
-    cells = [(f"{cell}  ", style) for cell, style in zip(_cells(node), _STYLES, strict=True) if cell]
-    return [*cells, (" ".join(_preview(node)), "")]
-
-
-def _cells(node: Node) -> list[str]:
+def cells(node: Node) -> list[str]:
     """A node's label, type, layout and size. Only a tensor has the last two."""
     facts = ", ".join(f"{key}={item}"[:60] for key, item in node.get("attributes", {}).items())
     name = ""
     if "name" in node:
         name = printable(node["name"][:60] + (f"({facts})" if facts else "")) + ": "
     if node["type"] == "tensor":
-        shape = ",".join(map(_size_range, node.get("shape_range") or node["shape"]))
+        shape = ",".join(map(size_range, node.get("shape_range") or node["shape"]))
         return [node["label"], f"{name}{node['dtype']}[{shape}]", node["layout"], human_size(node["nbytes"])]
-    length = f"({_size_range(node.get('length_range') or node['length'])})" if "length" in node else ""
+    length = (
+        f"({size_range(node.get('length_range') or node['length'])})"
+        if "length" in node and "is_layer" not in node
+        else ""
+    )
     return [node["label"], name + (node.get("dtype") or node["type"]) + length, "", ""]
 
 
-def _size_range(size: int | list[int]) -> str:
+def size_range(size: int | list[int]) -> str:
     return str(size) if isinstance(size, int) else "..".join(map(str, dict.fromkeys(size)))
 
 
-def _preview(node: Node) -> list[str]:
+def preview_words(node: Node) -> list[str]:
     if "compression" in node:
         return [f"zstd, {human_size(node['stored_bytes'])}"]
     if node.get("preview") is None:

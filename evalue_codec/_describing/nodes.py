@@ -10,20 +10,25 @@ import numpy as np
 from .._codec.sparse_tensor import SparseTensor
 from .._format.dtypes import CODES, DTYPES, Array, code_of, dtype_name, numpy_dtype
 from .._format.layout import layout_name, order_of
-from .._format.named import SPARSE, Named
-from .._format.paths import Steps, format_path
+from .._format.named import IMAGE, SPARSE, Named
+from .._format.paths import EACH, Steps, format_path
 from .._format.text import brief
 from .._lazy.in_pieces import is_compressed
 from .._lazy.references import BlobRef, TensorRef, read_carrier, spec_of
+from .._lazy.stepping import is_tensor, places, select
+from .._text.writing import as_text
 from .._values.arrays import widened
-from .._values.tree import attributes, branches, content, sparse_fields
+from .._values.tree import attributes, branches, content, sparse_fields, unnamed
 from .statistics import statistics
 
 Node = dict[str, Any]
 
 PREVIEW = 8  # elements
+LONGEST_ROW = 1 << 18  # elements, that is still shown whole
 _MOST_ITEMS = 32
 _MOST_KEYS = 1000
+_MOST_ELEMENTS = 1024  # of a tensor that is shown whole, unless it is one row
+_LONGEST_UNCUT = 30  # characters
 _LARGEST_VERIFIED = 1 << 20  # bytes, for the sake of a preview
 _SCALARS = (type(None), bool, int, float, complex, str, bytes, np.generic)
 
@@ -32,7 +37,36 @@ class Detail(NamedTuple):
     everything: bool = False
     stats: bool = False
     previews: bool = True
-    keeps_tensors: bool = False  # each tensor of numbers itself, under "tensor"
+    keeps_values: bool = False  # each leaf and image under "value", and each key under "key"
+
+
+def node_at(record: Any, path: str, detail: Detail) -> Node:
+    """Describe the part at a path. Text, a list or a row that is asked for so is given whole."""
+    steps, part = select(record, path)
+    if EACH in steps and not is_tensor(part):
+        found = list(places(record, steps))
+        shown = found if detail.everything else found[:_MOST_ITEMS]
+        children = [node_for(item, at, detail) | _labelled(format_path(at), detail) for at, item in shown]
+        facts = {"type": type(part).__name__, "length": len(found), "children": children}
+        return {"path": format_path(steps), "label": format_path(steps)} | facts
+    node = node_for(part, steps, detail)
+    if steps and detail.previews and "children" not in node and _is_cut(unnamed(part)):
+        node["text"] = as_text(part)
+    return node
+
+
+def _labelled(label: str, detail: Detail) -> Node:
+    return {"label": label, "key": None} if detail.keeps_values else {"label": label}
+
+
+def _is_cut(value: Any) -> bool:
+    """Whether a preview may leave some of it out, and it is not too large to show."""
+    if is_tensor(value):
+        count = math.prod(value.shape)
+        return PREVIEW < count <= (LONGEST_ROW if count in value.shape else _MOST_ELEMENTS)
+    if isinstance(value, list | tuple):
+        return len(value) > PREVIEW or any(map(_is_cut, value))
+    return isinstance(value, str | bytes) and len(value) > _LONGEST_UNCUT
 
 
 def node_for(value: Any, steps: Steps, detail: Detail) -> Node:
@@ -40,8 +74,11 @@ def node_for(value: Any, steps: Steps, detail: Detail) -> Node:
     if isinstance(value, SparseTensor):
         value = Named(SPARSE, sparse_fields(value))
     if isinstance(value, Named):
-        return node_for(content(value), steps, detail) | _name(value)
+        kept = {"value": value} if detail.keeps_values and value.name == IMAGE else {}
+        return node_for(content(value), steps, detail) | _name(value) | kept
     node: Node = {"path": format_path(steps), "label": format_path(steps[-1:])}
+    if detail.keeps_values:
+        node |= {"key": steps[-1] if steps else None, "value": value}
     if isinstance(value, np.ndarray | TensorRef):
         return node | _tensor(value, detail)
     inside = branches(value)
@@ -104,8 +141,6 @@ def _tensor(tensor: Array | TensorRef, detail: Detail) -> Node:
         node["no_preview"] = "format version 1"
     elif detail.previews:
         node["preview"] = _first_elements(tensor, code) if math.prod(tensor.shape) else []
-    if detail.keeps_tensors and code is not None:
-        node["tensor"] = tensor
     if detail.stats and code is not None:
         node["stats"] = statistics(tensor)
     return node

@@ -1,6 +1,6 @@
 """What is said of a file's records: as nested dicts, which `inspect --json` prints, and as lines of text."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,11 +9,11 @@ from .._debug.layer_records import CAPTURE, DescribedRecords, Records, calls_in,
 from .._format.errors import PathError
 from .._format.faults import plural
 from .._format.text import human_size
-from .._lazy.stepping import select
+from .across import Batches, add_statistics
 from .drawing import Tree
 from .layers import layer_tree, tree_lines
 from .lines import Line
-from .nodes import Detail, Node, node_for, walk
+from .nodes import Detail, Node, node_at, node_for, walk
 
 Report = dict[str, Any]
 
@@ -24,49 +24,61 @@ _NO_PREVIEW = (
 
 
 def report_on(
-    records: DescribedRecords, chosen: range | None, path: str, detail: Detail, sizes: Any = None
+    records: DescribedRecords,
+    chosen: Sequence[int] | None,
+    path: str,
+    detail: Detail,
+    sizes: Any,
+    batches: Batches,
 ) -> Report:
     """The metadata, the first of the chosen records, and how the others differ.
 
-    `sizes` are all records' bytes, if known.
+    `sizes` are all records' bytes, if known. `batches` gives the chosen records, for their statistics.
     """
-    report = _on_records(records, chosen, path, detail, sizes)
-    metadata = records.metadata if chosen is None and path == "." else {}
-    if "layers" in report:  # which say as much
-        metadata.pop(CAPTURE, None)
+    is_all = chosen is None and path == "."
+    metadata = records.metadata if is_all else {}
+    if is_all and not detail.stats and has_layers(records):
+        report = {"layers": layer_tree(next(calls_in(records)))}
+        metadata.pop(CAPTURE, None)  # which says no more than they do
+    else:
+        numbers = range(len(records)) if chosen is None else chosen
+        report = _on_records(records, numbers, path, detail, batches)
+        if len(numbers) > 1 and sizes is not None:
+            among = sizes[_as_index(numbers)]
+            report["summary"]["record_bytes"] = [int(among.min()), int(among.max())]
     return {"metadata": node_for(metadata, (), detail)} | report if metadata else report
 
 
 def _on_records(
-    records: DescribedRecords, chosen: range | None, path: str, detail: Detail, sizes: Any
+    records: Records, numbers: Sequence[int], path: str, detail: Detail, batches: Batches
 ) -> Report:
-    if chosen is None and path == "." and not detail.stats and has_layers(records):
-        return {"layers": layer_tree(next(calls_in(records)))}
-    numbers = range(len(records)) if chosen is None else chosen
     if not numbers:
-        return {}
-    report: Report = {"record": numbers[0], "value": _describe(records, numbers[0], path, detail)}
+        return {"chosen": 0}
+    value = node_at(records.lazy(numbers[0]), path, detail)
+    report: Report = {"chosen": len(numbers), "record": numbers[0], "value": value}
     if len(numbers) > 1:
-        report["summary"] = _summarise(records, numbers, path, report["value"])
-    if len(numbers) > 1 and sizes is not None:
-        among = sizes[numbers.start : numbers.stop : numbers.step]
-        report["summary"]["record_bytes"] = [int(among.min()), int(among.max())]
+        report["summary"] = _summarise(records, numbers, path, value)
+        if detail.stats:
+            report["summary"]["nonfinite_records"] = add_statistics(value, batches)
     return report
 
 
-def _describe(records: Records, number: int, path: str, detail: Detail) -> Node:
-    steps, part = select(records.lazy(number), path)
-    return node_for(part, steps, detail)
+def _as_index(numbers: Sequence[int]) -> Any:
+    return (
+        slice(numbers.start, numbers.stop, numbers.step)
+        if isinstance(numbers, range)
+        else np.asarray(numbers)
+    )
 
 
-def _summarise(records: Records, numbers: range, path: str, first: Node) -> dict[str, Any]:
+def _summarise(records: Records, numbers: Sequence[int], path: str, first: Node) -> dict[str, Any]:
     """Add to `first` how sizes vary in records from all over the file, and return what else differs."""
     sampled = sorted({numbers[round(at)] for at in np.linspace(0, len(numbers) - 1, _SAMPLES).tolist()})
     nodes = {node["path"]: node for node in walk(first)}
     others: dict[str, int] = {}
     for number in sampled[1:]:
         try:
-            sample = _describe(records, number, path, Detail(previews=False))
+            sample = node_at(records.lazy(number), path, Detail(previews=False))
         except PathError:  # it has nothing at this path
             continue
         for node in walk(sample):
@@ -113,9 +125,9 @@ def report_lines(report: Report, tree: Tree, everything: bool) -> Iterator[Line]
         yield from tree_lines(report["layers"], everything)
         return
     if summary := report.get("summary"):
-        sizes = " to ".join(dict.fromkeys(map(human_size, summary.get("record_bytes", ()))))
-        which = f"Record {report['record']}, with size ranges from {summary['sampled']} records:"
-        yield [(f"{sizes} each. {which}" if sizes else which, "dim")]
+        yield [(_introduction(report, summary), "dim")]
+    elif "record" not in report and report["records"]:
+        yield [("No record is chosen.", "dim")]
     elif report["records"] > 1:
         yield [(f"Record {report['record']}:", "dim")]
     if "value" in report:
@@ -130,3 +142,24 @@ def report_lines(report: Report, tree: Tree, everything: bool) -> Iterator[Line]
         )
     if others[5:]:
         yield [(f"  … and {len(others) - 5} more", "dim")]
+    if summary:
+        yield from _remarks(report["chosen"], summary)
+
+
+def _introduction(report: Report, summary: Report) -> str:
+    sizes = " to ".join(dict.fromkeys(map(human_size, summary.get("record_bytes", ()))))
+    source = "a sample of " if summary["sampled"] < report["chosen"] else ""
+    which = f"Record {report['record']}, with size ranges from {source}{summary['sampled']} records:"
+    return f"{sizes} each. {which}" if sizes else which
+
+
+def _remarks(count: int, summary: Report) -> Iterator[Line]:
+    if "nonfinite_records" in summary:
+        found = summary["nonfinite_records"]
+        yield [(f"The statistics are of all {count} records.", "dim")]
+        if found:
+            yield [(f"NaNs or infinities are in {found} of them; `inspect --nonfinite` lists those.", "red")]
+    if summary["sampled"] < count:
+        yield [
+            (f"Only {summary['sampled']} of {count} were sampled; `inspect --schema` reads them all.", "dim")
+        ]

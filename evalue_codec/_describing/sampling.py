@@ -9,11 +9,13 @@ from .._compare.numbers import chunks, order_for
 from .._format.dtypes import FLOAT4_PAIR, Array, code_of
 from .._lazy.references import TensorRef
 from .._values.arrays import widened
+from .nodes import LONGEST_ROW
 
 # As numpy prints arrays.
 _EDGE = 3
 _MOST_PRINTED = 1000
 _LONGEST_SIDE = 256
+_LONGEST_VECTOR = 4096
 
 
 def elements_at(tensor: Any, places: list[Array]) -> Array:
@@ -36,9 +38,9 @@ def elements_at(tensor: Any, places: list[Array]) -> Array:
 
 
 def edges_as_text(tensor: Any) -> str:
-    """Print a tensor as numpy does: of a large one, only the first and last few along each dim."""
-    if math.prod(tensor.shape) <= _MOST_PRINTED:
-        return np.array2string(widened(np.asarray(tensor)), separator=", ")
+    """Print a tensor as numpy does: unless it is small or a row, only the ends of each dim."""
+    if math.prod(tensor.shape) <= (LONGEST_ROW if tensor.ndim == 1 else _MOST_PRINTED):
+        return np.array2string(widened(np.asarray(tensor)), separator=", ", threshold=LONGEST_ROW)
     # One more from the middle, which numpy then shows as "...".
     places = [
         np.arange(dim) if dim <= 2 * _EDGE else np.r_[: _EDGE + 1, dim - _EDGE : dim] for dim in tensor.shape
@@ -48,7 +50,8 @@ def edges_as_text(tensor: Any) -> str:
 
 def strides_for(shape: tuple[int, ...], most: int) -> list[int]:
     """Choose a step for each axis that leaves at most `most` elements. The longest is thinned first."""
-    counts = [min(dim, _LONGEST_SIDE) for dim in shape]
+    is_vector = math.prod(shape) in shape
+    counts = [min(dim, min(most, _LONGEST_VECTOR) if is_vector else _LONGEST_SIDE) for dim in shape]
     while math.prod(counts) > most:
         counts[counts.index(max(counts))] -= 1
     return [math.ceil(dim / count) for dim, count in zip(shape, counts, strict=True)]

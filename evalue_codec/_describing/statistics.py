@@ -1,4 +1,4 @@
-"""A tensor's range, mean and histogram. It is read twice, a piece at a time."""
+"""The range, mean and histogram of some tensors. They are read twice, a piece at a time."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -13,33 +13,51 @@ BINS = 12
 
 def statistics(tensor: Any) -> dict[str, Any]:
     """Summarize the finite elements, and count the others. Complex numbers count by their magnitude."""
-    lows = []
-    highs = []
-    count = 0
-    mean = 0.0
-    nans = 0
-    others = 0
-    for part, finite in _finite_parts(tensor):
-        if len(finite) < len(part):
-            nans += int(np.isnan(part).sum())
-            others += len(part) - len(finite)
-        if len(finite):
-            lows.append(finite.min())
-            highs.append(finite.max())
-            count += len(finite)
-            mean = mean * (1 - len(finite) / count) + _share(finite, count)
-    counts = {"nan": nans, "inf": others - nans}
-    if not count:
-        return {"min": None, "max": None, "mean": None, **counts, "histogram": []}
-    low = min(lows)
-    high = max(highs)
-    return {
-        "min": low.item(),
-        "max": high.item(),
-        "mean": mean,
-        **counts,
-        "histogram": _histogram(tensor, low, high, count),
-    }
+    summary = Summary()
+    summary.measure(tensor)
+    summary.sort_into_bins(tensor)
+    return summary.result()
+
+
+class Summary:
+    """Give it every tensor to `measure`, and then every one again to `sort_into_bins`."""
+
+    def __init__(self) -> None:
+        self._ends: list[Any] = []  # the least and the greatest, as numpy's scalars
+        self._count = 0
+        self._mean = 0.0
+        self._nans = 0
+        self._infinities = 0
+        self._above = np.zeros(BINS - 1, np.int64)  # how many are at or above each inner edge
+
+    def measure(self, tensor: Any) -> None:
+        for part, finite in _finite_parts(tensor):
+            if len(finite) < len(part):
+                nans = int(np.isnan(part).sum())
+                self._nans += nans
+                self._infinities += len(part) - len(finite) - nans
+            if len(finite):
+                ends = sorted([*self._ends, finite.min(), finite.max()], key=lambda end: end.item())
+                self._ends = [ends[0], ends[-1]]
+                self._count += len(finite)
+                self._mean = self._mean * (1 - len(finite) / self._count) + _share(finite, self._count)
+
+    def sort_into_bins(self, tensor: Any) -> None:
+        """`np.histogram` is slower, and refuses a range that is very narrow or very wide."""
+        if not self._ends or self._ends[0] == self._ends[1]:
+            return
+        edges = _inner_edges(*self._ends)
+        for _, finite in _finite_parts(tensor):
+            with np.errstate(over="ignore"):
+                self._above += [np.count_nonzero(finite >= edge) for edge in edges]
+
+    def result(self) -> dict[str, Any]:
+        counts = {"nan": self._nans, "inf": self._infinities}
+        if not self._count:
+            return {"min": None, "max": None, "mean": None, **counts, "histogram": []}
+        histogram = (-np.diff([self._count, *self._above, 0])).tolist()
+        low, high = (end.item() for end in self._ends)
+        return {"min": low, "max": high, "mean": self._mean, **counts, "histogram": histogram}
 
 
 def _finite_parts(tensor: Any) -> Iterator[tuple[Array, Array]]:
@@ -64,20 +82,10 @@ def _share(numbers: Array, count: int) -> float:
     )
 
 
-def _histogram(tensor: Any, low: Any, high: Any, count: int) -> list[int]:
-    """`np.histogram` is slower, and refuses a range that is very narrow or very wide."""
-    if low == high:
-        return [count] + [0] * (BINS - 1)
-    edges = _inner_edges(low, high)
-    above = np.sum(
-        [[np.count_nonzero(finite >= edge) for edge in edges] for _, finite in _finite_parts(tensor)], axis=0
-    )
-    return [int(size) for size in -np.diff([count, *above, 0])]
-
-
 def _inner_edges(low: Any, high: Any) -> list[Any]:
     """The borders between a histogram's bins, in the dtype of its ends, since that compares quickest."""
-    if low.dtype.kind != "f":
+    if "f" not in (low.dtype.kind, high.dtype.kind):
         return [int(low) - (int(low) - int(high)) * step // BINS for step in range(1, BINS)]
+    low, high = np.array([low, high])  # which may be from tensors of two dtypes
     shares = np.arange(1, BINS) / BINS
     return sorted((low * (1 - shares) + high * shares).astype(low.dtype).clip(np.nextafter(low, high), high))

@@ -1,5 +1,7 @@
 """What looks after a writer's log: it takes callers in turn, writes records out in time, and closes it."""
 
+import contextlib
+import functools
 import math
 import sys
 import threading
@@ -10,6 +12,7 @@ from typing import Any, Protocol
 from .._helpers.exits import AtExit, is_daemon_worker, is_failing
 from .._helpers.forks import ForkAware
 from .._helpers.interrupts import ignoring, is_interrupt
+from .._helpers.threads import start_thread
 from .._helpers.timers import call_later
 from .._records.encoder import EncodedFrame
 from .._records.small_frames import Backlog
@@ -69,6 +72,15 @@ class Keeper(ForkAware):
     def run(self, action: Callable[..., None], *arguments: Any) -> None:
         """Do something with the log that may leave records waiting in memory."""
         self._in_turn(self._run_timed, action, *arguments)
+
+    def repeat(self, action: Callable[[], float], seconds: float) -> None:
+        """Run an action in turn after so long, and again after the time that it returns, until closed.
+
+        It may take as long as an upload does, so it gets a thread of its own.
+        """
+        self._repeated = action
+        self._period = seconds
+        self._repeat_after(seconds)
 
     def close(self, failure: BaseException | None = None) -> None:
         """Close the log. It is finished unless `failure` is given, which then gets a note on the records."""
@@ -136,6 +148,20 @@ class Keeper(ForkAware):
             pass
         finally:
             self._lock.release()
+
+    def _repeat_after(self, seconds: float) -> None:
+        with ignoring(RuntimeError):  # no thread can be started
+            call_later(seconds, functools.partial(_start_if_possible, _while_alive(self._on_period)))
+
+    def _on_period(self) -> None:
+        """If the action fails, the program's next call meets the error, or `close` names what is lost."""
+        waits = [self._period]
+        with self._lock:
+            if self.is_closed:
+                return
+            with contextlib.suppress(Exception):
+                self._in_turn(lambda: waits.append(self._repeated()))
+        self._repeat_after(waits[-1])
 
     def _close_dropped(self) -> None:
         with self._lock:
@@ -211,6 +237,11 @@ def _while_alive(method: Callable[[], None]) -> Callable[[], None]:
             alive()
 
     return call
+
+
+def _start_if_possible(work: Callable[[], None]) -> None:
+    with ignoring(RuntimeError):
+        start_thread(work, "evalue shards")
 
 
 def _close_reporting(keeper: Keeper) -> None:

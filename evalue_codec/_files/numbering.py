@@ -1,7 +1,6 @@
 """The records of several files, numbered in one sequence."""
 
 import bisect
-import itertools
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -27,7 +26,10 @@ class Numbering:
 
     def split(self, numbers: range) -> Iterator[tuple[int, range]]:
         """Each file that has some of those records, with their numbers in it."""
-        for file, (start, end) in enumerate(itertools.pairwise(self.starts.tolist())):
+        files = range(self.locate(numbers[0])[0], self.locate(numbers[-1])[0] + 1) if numbers else ()
+        for file in files:
+            start = self.starts.item(file)
+            end = self.starts.item(file + 1)
             inside = numbers[bisect.bisect_left(numbers, start) : bisect.bisect_left(numbers, end)]
             if inside:
                 yield file, range(inside.start - start, inside.stop - start, inside.step)

@@ -12,7 +12,7 @@ import numpy as np
 from .._format.dtypes import Array
 from .._format.errors import Error
 from .._format.frames import HEADER_SIZE, MAGIC
-from .._format.named import MADE_OF_TENSORS, SPARSE
+from .._format.named import SPARSE
 from .._frames.binding import BindingCheck, closings_at
 from .._frames.blob_reading import maps_for
 from .._frames.chain import Chain
@@ -155,16 +155,13 @@ class SeekingReader:
                 check.add(self._closings_of(np.arange(start, min(start + _RUN, records.stop))))
 
     def lazy(self, index: SupportsIndex, *, read_sparse: bool = True) -> Any:
-        frame = self._frame(self.number(index), mapped=False)
-        return read_lazily(frame, self._decoder, read_now=frozenset({SPARSE} if read_sparse else ()))
+        return read_lazily(
+            self.frame(index), self._decoder, read_now=frozenset({SPARSE} if read_sparse else ())
+        )
 
-    def outline(self, index: SupportsIndex) -> Any:
-        """`lazy`, for a caller that will read every tensor. All that lies between those is verified now."""
-        frame = self._frame(self.number(index), mapped=False)
-        record = read_lazily(frame, self._decoder, read_now=MADE_OF_TENSORS)
-        with frame.place:
-            frame.head.check_tails([frame.tail_of(blob) for blob in frame.head.blobs])
-        return record
+    def frame(self, index: SupportsIndex) -> FileFrame:
+        """A record's frame, of which only the header has been read."""
+        return self._frame(self.number(index), mapped=False)
 
     def close(self) -> None:
         self.source.close()

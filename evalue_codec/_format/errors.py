@@ -75,6 +75,10 @@ class PathError(Error, KeyError, ValueError):
     """A value has nothing at the path that was asked for."""
 
 
+class UnknownPath(PathError):
+    """No record has a path that the command was given. It is probably misspelt."""
+
+
 @public
 class UnfinishedWarning(UserWarning):
     """A file does not end with an index: its writer is still at work, or was stopped."""

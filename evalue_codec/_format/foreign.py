@@ -1,6 +1,6 @@
 """Every other format that this package knows of: how a file of it is told, and what the command can do."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 LFS_POINTER = b"version https://git-lfs"
 ZIP_MAGIC = b"PK\x03\x04"
@@ -19,16 +19,22 @@ class Format(NamedTuple):
     in_pieces: bool = False  # whether its `write` takes tensors that are still in their file
     holds_metadata: bool = False  # which its `write` then takes, and its records have as an attribute
     is_plain: bool = False  # whether its `read` gives values just as a .ev file would
+    streams: bool = (
+        False  # whether each record can go through a pipe as it comes; a module then has `read_each`
+    )
 
+
+_LIKE_EV: Any = {"holds_many": True, "holds_metadata": True, "streams": True}
 
 FORMATS = (
+    Format("evt", (".evt",), (b"evt 1",), "the text form; `evalue convert` reads it", **_LIKE_EV),
     Format("npy", (".npy",), (b"\x93NUMPY",), "a .npy file", in_pieces=True),
     Format("npz", (".npz",), (ZIP_MAGIC,), "a zip archive, such as .npz or torch.save's", in_pieces=True),
     Format("safetensors", (".safetensors",), in_pieces=True, holds_metadata=True),
     Format("pt", (".pt", ".pth")),
     Format("onnx", (".pb",)),
     Format("json", (".json",), in_pieces=True),
-    Format("jsonl", (".jsonl", ".ndjson"), holds_many=True, in_pieces=True),
+    Format("jsonl", (".jsonl", ".ndjson"), holds_many=True, in_pieces=True, streams=True),
     Format(
         "parquet",
         (".parquet",),
@@ -57,7 +63,7 @@ FORMATS = (
     Format("others", (".onnx", ".gguf", ".h5", ".hdf5", ".pte", ".csv"), is_converted=False),
 )
 
-EV = Format("ev", (".ev",), holds_many=True, holds_metadata=True)
+EV = Format("ev", (".ev",), **_LIKE_EV)
 CONVERTED = {format.name: format for format in (EV, *FORMATS) if format.is_converted}
 """What the command reads and writes, by name."""
 

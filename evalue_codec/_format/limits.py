@@ -7,6 +7,10 @@ MAX_DEPTH = 64
 MAX_RANK = 64
 MAX_RECORD_BYTES = 4 << 30
 MAX_EXPANSION = 100
+MAX_DIGITS = 4300
+"""Of an integer in decimal text, since converting it takes quadratic time."""
+MAX_DECIMAL_BITS = 14_000
+"""An integer of more bits is written in hex, which keeps it within those digits."""
 
 
 @public

@@ -85,7 +85,9 @@ def parse_expression(text: str) -> ast.expr:
 
 def expression_text(node: ast.expr) -> str:
     """Spell a part of such a tree as the user would."""
-    return ast.unparse(node).replace(f"{_ROOT_NAME}.", ROOT).replace(_ROOT_NAME, ROOT).replace(_EACH_NAME, "*")
+    return (
+        ast.unparse(node).replace(f"{_ROOT_NAME}.", ROOT).replace(_ROOT_NAME, ROOT).replace(_EACH_NAME, "*")
+    )
 
 
 def steps_of(node: ast.expr) -> Steps:

@@ -63,14 +63,19 @@ class StoredTensor:
 
     __slots__ = ("_source", "nbytes", "spec")
 
-    def __init__(self, source: Array | Raw) -> None:
+    def __init__(self, source: Array | Raw, in_c_order: bool = False) -> None:
         self._source = source
-        self.spec = _spec_of(source)
+        self.spec = _spec_of(source)._replace(order=None) if in_c_order else _spec_of(source)
         self.nbytes = self.spec.nbytes
 
     @property
     def is_streamed(self) -> bool:
         return isinstance(self._source, Streamed)
+
+    def origin(self) -> Any:
+        """Of a streamed tensor: what it is read from."""
+        assert isinstance(self._source, Streamed)
+        return self._source.origin()
 
     def identity(self) -> Hashable:
         """Equal for tied weights: the same memory with the same dtype, shape and strides."""

@@ -26,6 +26,12 @@ _INDEX_BASE = 128  # the most bytes that an index takes, beside its entries
 _INDEX_ENTRY = 8
 
 
+class MetadataFrame(NamedTuple):
+    """Marks a frame of metadata among those of records."""
+
+    frame: bytes
+
+
 class _Progress(NamedTuple):
     end: int  # of the complete frames in the output
     waiting: Backlog  # small frames that have been accepted, and follow at `end`
@@ -112,6 +118,12 @@ class FrameLog(ForkAware):
         self._begin()
         self._write(frame)
         self._make_room()
+
+    def append_metadata(self, frame: bytes) -> None:
+        """Add more metadata, after the records so far."""
+        self._begin()
+        self._metadata = frame
+        self._write(frame)
 
     def write_out(self) -> None:
         """Bring the output up to date, and leave it at its end. The next frame will not wait in memory."""
@@ -255,7 +267,7 @@ class FrameLog(ForkAware):
 
 
 def save_frames(
-    frames: Iterable[EncodedFrame],
+    frames: Iterable[EncodedFrame | MetadataFrame],
     file: File,
     sync: Sync = "auto",
     storage_options: StorageOptions = None,
@@ -266,7 +278,10 @@ def save_frames(
     try:
         log.open()
         for frame in frames:
-            log.append(frame)
+            if isinstance(frame, MetadataFrame):
+                log.append_metadata(frame.frame)
+            else:
+                log.append(frame)
         log.close(finish=True)
     except BaseException:
         log.close(finish=False)

@@ -50,6 +50,7 @@ class RecordTable(NamedTuple):
     is_indexed: bool = False  # whether intact indexes account for every byte
     metadata: Sequence[Extent] = ()
     bindings: Sequence[Binding] = ()  # of the indexes that have one, and list a record
+    is_joined: bool = False  # whether another file follows an unfinished one
 
 
 class Run(NamedTuple):
@@ -216,7 +217,6 @@ def _follow_chain(source: Source) -> RecordTable:
     sizes = no_sizes()
     metadata = []
     bindings: list[Binding] = []
-    listed = 0
     damage = None
     try:
         for frame in iter(chain.next_frame, None):
@@ -227,14 +227,18 @@ def _follow_chain(source: Source) -> RecordTable:
                 data = None if frame.data is None else bytes(frame.data)
                 metadata.append(Extent(frame.place.offset, frame.header.frame_size, len(offsets), data))
             elif frame.header.kind == INDEX:
-                run = _run_of(frame)
-                bindings += run.bindings(listed, run.others(listed)) if run else ()
-                listed = len(offsets)
+                bindings += _bindings_of(frame, len(offsets))
     except DecodeError as error:
         if not error.offset:  # nothing about this file looks right
             raise
         damage = error
     finished = chain.position.finished and not chain.torn and not damage
-    return RecordTable(
-        np.asarray(offsets), np.asarray(sizes), finished, damage, chain.torn, False, metadata, bindings
-    )
+    table = RecordTable(np.asarray(offsets), np.asarray(sizes), finished, damage, chain.torn)
+    return table._replace(metadata=metadata, bindings=bindings, is_joined=chain.position.is_joined)
+
+
+def _bindings_of(index: FileFrame, records_before: int) -> list[Binding]:
+    if (run := _run_of(index)) is None:
+        return []
+    first = records_before - int(np.count_nonzero(run.entries & MARKS == 0))
+    return run.bindings(first, run.others(first))

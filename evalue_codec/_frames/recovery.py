@@ -2,7 +2,7 @@
 
 import bisect
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import IO, NamedTuple
 
 import numpy as np
@@ -89,14 +89,10 @@ class Survey:
                 search_from = 1 + (finding.offset if finding.errors else position.offset)
             yield finding
 
-    def records(self, choice: int | slice) -> Iterator[Finding]:
+    def records(self, picks: Iterable[int | slice]) -> Iterator[Finding]:
         """Check only some records, found by the index."""
         offsets = read_record_table(self._source).offsets
-        wanted = slice(choice, choice + 1 or None) if isinstance(choice, int) else choice
-        if not (numbers := range(len(offsets))[wanted]):
-            which = choice if isinstance(choice, int) else "in that range"
-            raise DecodeError(f"there is no record {which} among the {len(offsets)} that can be found")
-        for number in numbers:
+        for number in (number for pick in picks for number in _numbers(pick, len(offsets))):
             place = Place(int(offsets[number]), number)
             with place:
                 header = header_at(self._source, place.offset)
@@ -196,6 +192,13 @@ class Survey:
                     header_at(self._source, block_at + at, block[at : at + HEADER_SIZE])
                     return block_at + at
         return self._source.size
+
+
+def _numbers(pick: int | slice, count: int) -> range:
+    if numbers := range(count)[slice(pick, pick + 1 or None) if isinstance(pick, int) else pick]:
+        return numbers
+    which = pick if isinstance(pick, int) else "in that range"
+    raise DecodeError(f"there is no record {which} among the {count} that can be found")
 
 
 def _nothing(*tensor: object) -> None:

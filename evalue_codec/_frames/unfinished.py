@@ -13,7 +13,7 @@ def cut_short(size: int, torn: DecodeError | None = None) -> TruncatedError:
     """The error for a file of `size` bytes that is unfinished, and has no writer. It may end in a frame."""
     if not size:
         return TruncatedError("the file is empty", 0)
-    cause = torn.reason if torn else "there is no index at the end"
+    cause = torn.reason if torn else "there is no index after some of its records"
     error = TruncatedError(
         f"{cause}, so the file is unfinished: it was cut short, or its writer was stopped. "
         "Give unfinished=True to read what it has, or finish it with `evalue recover`",

@@ -8,14 +8,20 @@ from typing import Any
 
 import numpy as np
 
+from .._codec.lowering import lowerer
+from .._codec.registry import Registry
 from .._format.dtypes import DTYPES, Array, numpy_dtype
+from .._format.engine import BLOB_THRESHOLD
 from .._format.frames import UNCOMPRESSED
 from .._format.layout import Shape, TensorSpec, dim_order
-from .._format.tensor_bytes import Streamed, recut
+from .._format.named import MADE_OF_TENSORS, Named
+from .._format.tensor_bytes import PIECE_SIZE, StoredTensor, Streamed, recut
 from .._frames.blob_stream import verify_blob
+from .._records.round_trip import loaded_from
+from .._records.small_frames import split
 from .._storage.sources import FileObjectSource, Source
 from .._values.arrays import widened
-from .._values.tree import replace_all
+from .._values.tree import rebuild, replace_all
 from .references import BlobRef, TensorRef, pieces_of, read_carrier, spec_of
 from .slicing import Picks, index_within, is_basic, read_slice
 
@@ -112,6 +118,18 @@ def part_of(tensor: TensorRef, picks: Picks) -> Any:
     return read_carrier(sliceable(tensor), index_within(picks, ())).view(tensor.dtype)[()]
 
 
+def dense_spec(tensor: Array | TensorRef) -> TensorSpec:
+    """The dtype, shape and dim order with which a tensor of numbers is stored."""
+    return spec_of(tensor) if isinstance(tensor, TensorRef) else StoredTensor(tensor).spec
+
+
+def c_order_pieces(tensor: Array | TensorRef, size: int = PIECE_SIZE) -> Iterator[Array]:
+    """The bytes that would be stored for a tensor if it were in C order, in pieces of about that size."""
+    if isinstance(tensor, TensorRef):
+        return StoredTensor(_Encodable(converted(tensor, None), size)).pieces()
+    return StoredTensor(tensor, in_c_order=True).pieces(size)
+
+
 def verify(tensor: TensorRef) -> None:
     """Raise if a tensor that has a checksum is damaged."""
     if isinstance(tensor, BlobRef):
@@ -146,15 +164,33 @@ def read_tensors(value: Any, below: float = math.inf) -> Any:
 
 def for_encoding(value: Any) -> Any:
     """Wrap a value's large references, so that a frame reads each one only as it is written."""
-    return replace_all(TensorRef, lambda ref: _Encodable(ref) if ref.nbytes >= 4096 else ref, value)
+
+    def wrap(node: Any) -> Any:
+        if isinstance(node, Named) and node.name in MADE_OF_TENSORS:  # which is checked before it is written
+            return read_tensors(node)
+        return _Encodable(node) if isinstance(node, TensorRef) and node.nbytes >= BLOB_THRESHOLD else node
+
+    return rebuild(wrap, value, enters_flat=False)
+
+
+def as_loaded_lazily(value: Any, registry: Registry | None) -> Any:
+    """Like `as_loaded`, but the value's large references stay as they are."""
+    lower = lowerer(registry)
+
+    def lower_unread(node: Any, *inner: Any) -> Any:
+        is_large = isinstance(node, TensorRef) and node.nbytes >= BLOB_THRESHOLD
+        return _Encodable(node) if is_large else lower(node, *inner)
+
+    return loaded_from(split(value, lower_unread))
 
 
 class _Encodable(Streamed):
-    __slots__ = ("_tensor",)
+    __slots__ = ("_piece_size", "_tensor")
 
-    def __init__(self, tensor: TensorRef) -> None:
+    def __init__(self, tensor: TensorRef, piece_size: int = 2 * PIECE_SIZE) -> None:
         spec = spec_of(tensor)
         self._tensor = tensor
+        self._piece_size = piece_size
         self.code = spec.code
         self.shape = spec.shape
         self.nbytes = spec.nbytes
@@ -164,7 +200,7 @@ class _Encodable(Streamed):
         return self._tensor
 
     def pieces(self) -> Iterator[Array]:
-        return pieces_of(self._tensor)
+        return pieces_of(self._tensor, self._piece_size)
 
 
 def _normal(spec: TensorSpec) -> TensorSpec:

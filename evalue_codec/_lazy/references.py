@@ -10,6 +10,7 @@ from .._format.dtypes import DTYPES, Array, carrier_code, code_of, numpy_dtype
 from .._format.engine import Lowerable, Wrap
 from .._format.frames import UNCOMPRESSED
 from .._format.layout import BlobSpec, BytesSpec, Shape, TensorSpec, order_of
+from .._format.named import MADE_OF_TENSORS
 from .._format.tensor_bytes import PIECE_SIZE, even_sizes, recut
 from .._frames.blob_source import blob_source
 from .._frames.blob_stream import blaming, blob_pieces, verify_once
@@ -167,6 +168,14 @@ def read_lazily(frame: FileFrame, decoder: RecordDecoder, *, read_now: frozenset
     """The record, with `TensorRef`s for its tensors. `deferring` explains `read_now`."""
     decoder.check_claims(frame)
     return _with_references(frame, decoder, read_now=read_now, rebuilds=True)
+
+
+def read_outline(frame: FileFrame, decoder: RecordDecoder) -> Any:
+    """`read_lazily`, for a caller that will read every tensor. What lies between them is verified now."""
+    record = read_lazily(frame, decoder, read_now=MADE_OF_TENSORS)
+    with frame.place:
+        frame.head.check_tails([frame.tail_of(blob) for blob in frame.head.blobs])
+    return record
 
 
 def structure_of(frame: FileFrame, decoder: RecordDecoder) -> Any:

@@ -1,7 +1,7 @@
 """Following a path through a value as it is stored, whose tensors may still be in their file."""
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -41,6 +41,22 @@ def follow(value: Any, steps: Steps, taken: int = 0, step: Step | None = None) -
             return like_container(value, found)
         value = (step or step_into)(value, steps[: depth + 1])
     return value
+
+
+def places(value: Any, steps: Steps, taken: int = 0) -> Iterator[tuple[Steps, Any]]:
+    """Each part that a path leads to, with steps that have no `[*]`. Where a step fails, there is none."""
+    for depth in range(taken, len(steps)):
+        if steps[depth] is EACH and is_tensor(unnamed(value)):
+            steps = (*steps[:depth], *across_rows(steps[depth:]))
+        if steps[depth] is EACH:
+            for key, item in (branches(value) or {}).items():
+                yield from places(item, (*steps[:depth], key, *steps[depth + 1 :]), depth + 1)
+            return
+        try:
+            value = step_into(value, steps[: depth + 1])
+        except PathError:
+            return
+    yield steps, value
 
 
 def is_tensor(value: Any) -> bool:

@@ -17,7 +17,6 @@ MOST_ROWS = 1 << 20
 """Of a tensor that `[*]` goes through, since each row becomes an object."""
 
 
-
 class Column(NamedTuple):
     """Records, or values from inside records. `owners` says which record each one belongs to."""
 

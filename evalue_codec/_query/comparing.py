@@ -94,7 +94,9 @@ def _plain(value: Any, other: Any) -> Any:
         return value
     is_listed = isinstance(other, list | tuple) and math.prod(value.shape) <= _MOST_LISTED
     if isinstance(value, SparseTensor) or (value.ndim and not is_listed):
-        raise TypeError(f"cannot compare all of {found_text(value)}; give an index, [*], min(), max() or mean()")
+        raise TypeError(
+            f"cannot compare all of {found_text(value)}; give an index, [*], min(), max() or mean()"
+        )
     return widened(np.asarray(value)).tolist()
 
 

@@ -146,9 +146,8 @@ def _combined(columns: list[Column]) -> tuple[Array, list[list[Any]]]:
 def _is_plain(operate: Operator, left: set[type], right: set[type], operand: Operand) -> bool:
     """Whether Python's own operator gives just what `compare` would."""
     if operate in (is_in, is_not_in):
-        is_listed = isinstance(operand, Literal) and right == {list}
-        if is_listed and left <= _SCALARS:
-            return set(map(type, operand[0])) <= _SCALARS
+        if isinstance(operand, Literal) and right == {list}:
+            return left | set(map(type, operand.value)) <= _SCALARS
         return left == right == {str}
     if operate in (operator.eq, operator.ne):
         return left | right <= _SCALARS

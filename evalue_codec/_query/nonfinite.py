@@ -25,7 +25,7 @@ class Nonfinite(NamedTuple):
 
     nan: int
     inf: int
-    indices: list[tuple[int, ...]]  # of the first few, as they are stored
+    first: list[tuple[tuple[int, ...], Any]]  # the index and the value of a few, in the stored order
 
 
 def owners_of_nonfinite(column: Column) -> Iterator[Array]:
@@ -63,16 +63,16 @@ def nonfinite_in(leaf: Any, most_indices: int = 1) -> Nonfinite | None:
     order = order_for(tensor)
     nans = 0
     count = 0
-    positions: list[int] = []
+    first: list[tuple[tuple[int, ...], Any]] = []
     start = 0
     for piece in chunks(tensor, order):
         places = np.flatnonzero(~np.isfinite(piece))
         nans += int(np.isnan(piece[places]).sum())
         count += len(places)
-        positions += (start + places[: most_indices - len(positions)]).tolist()
+        for at in places[: most_indices - len(first)].tolist():
+            first.append((index_of(start + at, tensor.shape, order), piece.item(at)))
         start += len(piece)
-    indices = [index_of(position, tensor.shape, order) for position in positions]
-    return Nonfinite(nans, count - nans, indices) if count else None
+    return Nonfinite(nans, count - nans, first) if count else None
 
 
 def _may_have_any(tensor: Any) -> bool:
@@ -80,7 +80,9 @@ def _may_have_any(tensor: Any) -> bool:
     if not isinstance(tensor, np.ndarray | TensorRef):
         return False
     code = spec_of(tensor).code if isinstance(tensor, TensorRef) else code_of(tensor.dtype)
-    return code not in (None, FLOAT4_PAIR) and ("float" in DTYPES[code].name or "complex" in DTYPES[code].name)
+    return code not in (None, FLOAT4_PAIR) and (
+        "float" in DTYPES[code].name or "complex" in DTYPES[code].name
+    )
 
 
 def _has_any(tensor: Any) -> bool:

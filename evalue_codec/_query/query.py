@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from .._format.errors import UnknownPath
 from .._format.paths import Steps, format_path, parse_paths
 from .._lazy.stepping import listed_keys
 from .._values.tree import unnamed
@@ -10,10 +11,6 @@ from .columns import Column
 from .conditions import AllOf
 from .parsing import parse_condition
 from .trimming import only, without
-
-
-class UnknownPath(ValueError):
-    """No record has a path that the user gave. It is probably misspelt."""
 
 
 class Query:
@@ -63,6 +60,9 @@ class Query:
 
     def chosen(self, records: Column) -> Column:
         return records.where(self._condition.holds(records)) if self._condition else records
+
+    def all_trimmed(self, records: Column) -> Column:
+        return records.mapped(self.trimmed) if self.trims else records
 
     def trimmed(self, record: Any) -> Any:
         """What `--drop` names goes first, so that its indices count in the record as it is stored."""

@@ -6,11 +6,13 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from zlib_ng.zlib_ng import crc32
 
+from .._format.dtypes import Array
 from .._format.errors import DecodeError
 from .._format.frames import HEADER_SIZE, INDEX, METADATA, RECORD
 from .checksums import bound
 from .frame import Frame, Place
-from .index import entry_for, listed_entries, no_sizes, other_frames, stated_binding
+from .index import MARKS, entry_for, listed_entries, no_sizes, other_frames, stated_binding
+from .layout import written_at
 from .metadata import check_metadata
 from .small_frames import Run
 
@@ -25,7 +27,8 @@ class Position:
         self.offset = self.records = 0
         self.unlisted = no_sizes()  # the entries of the frames since the last index
         self.binding = 0  # of those frames
-        self.finished = False  # whether the last frame was an index
+        self.finished = False  # whether the last frame was an index, and every frame is listed
+        self.is_joined = False  # whether another file has followed an unfinished one
         self.has_indexes = has_indexes
 
     def place(self, kind: int = RECORD) -> Place:
@@ -67,10 +70,14 @@ class Position:
         binding = self.binding
         self.unlisted = no_sizes()
         self.binding = 0
-        self.finished = True
+        self.finished = not self.is_joined
         self.offset += index.header.frame_size
         with index.place:
             listed = listed_entries(index.head)
+            if compare and _starts_another_file(index, listed, found):
+                self.is_joined = True
+                self.finished = False
+                return
             if compare and not np.array_equal(listed, found):
                 reason = f"it lists {len(listed)} frames, which are not the {len(found)} before it"
                 raise DecodeError(reason, HEADER_SIZE)
@@ -88,3 +95,11 @@ class Position:
         self.finished = False
         if self.has_indexes:
             self.unlisted.extend(sizes)
+
+
+def _starts_another_file(index: Frame, listed: Array, found: Sequence[int]) -> bool:
+    """Whether an index lists only the last frames, and was written in a file that had no others."""
+    before = len(found) - len(listed)
+    if before <= 0 or not np.array_equal(listed, found[before:]):
+        return False
+    return written_at(index.head.data) == sum(entry & ~MARKS for entry in found[before:])

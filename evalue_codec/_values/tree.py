@@ -4,8 +4,11 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+import numpy as np
+
 from .._codec.sparse_tensor import SparseTensor, parts_of
-from .._format.named import MAPPINGS, Named, content_and_attributes
+from .._format.dtypes import code_of
+from .._format.named import COMPLEX, MAPPINGS, SPARSE, STRINGS, Named, content_and_attributes
 from .._format.paths import Steps
 
 _SCALARS = frozenset({int, float, bool, str, type(None)})
@@ -42,6 +45,17 @@ def is_leaf(node: Any) -> bool:
 
 def sparse_fields(tensor: SparseTensor) -> dict[str, Any]:
     return parts_of(tensor).as_stored()
+
+
+def as_stored(value: Any) -> Any:
+    """A complex number, a sparse tensor or an array of strings as its name, and anything else as it is."""
+    if type(value) is complex:
+        return Named(COMPLEX, [value.real, value.imag])
+    if isinstance(value, SparseTensor):
+        return Named(SPARSE, sparse_fields(value))
+    if isinstance(value, np.ndarray) and code_of(value.dtype) is None:
+        return Named(STRINGS, (list(value.shape), value.reshape(-1).tolist()))
+    return value
 
 
 def walk(

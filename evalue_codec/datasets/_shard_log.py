@@ -1,14 +1,27 @@
 """Frames on their way into a row of files."""
 
+import math
+import time
 from typing import NamedTuple
 
 from .._frames.frame_log import CLOSED, FrameLog
 from .._records.encoder import EncodedFrame
 from .._records.small_frames import Backlog
 from .._storage.destinations import output_for
+from .._storage.durability import Sync
 from .._storage.locations import StorageOptions
 from .._storage.outputs import Output
 from ._naming import ShardNames
+
+
+class ShardOptions(NamedTuple):
+    """What holds for every shard."""
+
+    max_bytes: int
+    max_seconds: float
+    sync: Sync
+    storage_options: StorageOptions
+    metadata: bytes | None  # its frame
 
 
 class _Shard(NamedTuple):
@@ -18,6 +31,7 @@ class _Shard(NamedTuple):
     log: FrameLog
     first_record: int = 0
     lost_before: tuple[range, ...] = ()
+    deadline: float = math.inf  # on the monotonic clock
 
     @property
     def lost(self) -> tuple[range, ...]:
@@ -32,19 +46,10 @@ class ShardLog:
     interrupted, and the next call goes on from there, since it reads from the shard how far they got.
     """
 
-    def __init__(
-        self,
-        names: ShardNames,
-        first: int,
-        max_bytes: int,
-        storage_options: StorageOptions,
-        metadata: bytes | None,
-    ) -> None:
+    def __init__(self, names: ShardNames, first: int, options: ShardOptions) -> None:
         self._names = names
         self._first = first
-        self._max_bytes = max_bytes
-        self._storage_options = storage_options
-        self._metadata = metadata
+        self._options = options
         self._shard = _Shard(first, FrameLog(Output()))  # which is not open
         self._full: FrameLog | None = None  # part of its index may have been written, so no record can follow
         self._is_closed = False
@@ -71,7 +76,7 @@ class ShardLog:
 
     def append(self, frame: EncodedFrame) -> None:
         log = self._shard.log
-        if log.is_open and not log.is_torn and log is not self._full and not log.has_room_for(frame):
+        if self._takes_records(log) and (self._is_old() or not log.has_room_for(frame)):
             self._full = log
         self.ready().append(frame)
 
@@ -99,19 +104,43 @@ class ShardLog:
         if self._is_closed:
             raise ValueError(CLOSED)
         log = self._shard.log
-        if log.is_open and log is not self._full and not log.is_torn:
+        if self._takes_records(log):
             return log
-        if log.is_open and not log.is_finished and not log.is_torn:
-            log.finish()
-        log.close(finish=False)
+        self._leave(log)
         self._open_next()
         return self._shard.log
 
+    def finish_if_old(self) -> float:
+        """Finish a shard whose time is up, and say in how many seconds to look again.
+
+        The next shard is begun only by the next record, so an idle writer leaves no empty ones.
+        """
+        log = self._shard.log
+        if self._takes_records(log) and self._is_old():
+            self._full = log
+            self._leave(log)
+        left = self._shard.deadline - time.monotonic()
+        return left if left > 0 else self._options.max_seconds
+
+    def _takes_records(self, log: FrameLog) -> bool:
+        return log.is_open and log is not self._full and not log.is_torn
+
+    def _is_old(self) -> bool:
+        return self._shard.log.accepted > 0 and time.monotonic() >= self._shard.deadline
+
+    def _leave(self, log: FrameLog) -> None:
+        if log.is_open and not log.is_finished and not log.is_torn:
+            log.finish()
+        log.close(finish=False)
+
     def _open_next(self) -> None:
         number = self._free_number()
-        output = output_for(self._names[number], "x", self._storage_options, live=True)
-        log = FrameLog(output, max_bytes=self._max_bytes, metadata=self._metadata)
-        self._shard = _Shard(number, log, self.accepted, self._shard.lost)
+        options = self._options
+        output = output_for(self._names[number], "x", options.storage_options, live=True)
+        log = FrameLog(output, options.sync, max_bytes=options.max_bytes, metadata=options.metadata)
+        self._shard = _Shard(
+            number, log, self.accepted, self._shard.lost, time.monotonic() + options.max_seconds
+        )
         log.open()
         self._names.remember_last(number)
 

@@ -1,7 +1,8 @@
-"""A writer that rolls over to a new file at a given size."""
+"""A writer that rolls over to a new file at a given size or age."""
 
 import contextlib
 import errno
+import math
 from collections.abc import Mapping
 from typing import Any, Literal
 
@@ -10,16 +11,17 @@ from .._files.writer import BaseWriter, Writer
 from .._frames.record_table import runs_from_end
 from .._helpers.public import public
 from .._records.encoder import Compress, RecordEncoder
+from .._storage.durability import Sync, check_sync
 from .._storage.finding import Pattern
 from .._storage.locations import StorageOptions, local_path, refuse_other_formats, without_secrets
 from .._storage.opening import open_seekable
 from ._naming import ShardNames
-from ._shard_log import ShardLog
+from ._shard_log import ShardLog, ShardOptions
 
 
 @public
 class ShardWriter(BaseWriter):
-    """Writes records to a row of files, and starts the next one at a given size.
+    """Writes records to a row of files, and starts the next one at a given size or age.
 
     What threads, forks and interrupts may do is as for `Writer`. If a shard's upload fails, the writer goes
     on with a new shard, and `close` raises and says which records are lost.
@@ -29,6 +31,9 @@ class ShardWriter(BaseWriter):
         mode: "x" refuses a pattern that has shards. "a" goes on after the last, and finishes that if need be.
         metadata: As for `save`. Every shard gets it.
         max_bytes: No shard is larger, unless one record with the metadata is.
+        max_seconds: A shard is finished so long after it was begun, even if no other record follows. At a
+            URL, that is when its records appear.
+        sync: With True, `flush` waits for the disk, and so does finishing each shard.
         flush_every, compress, registry, storage_options: As for `Writer`.
 
     Raises:
@@ -48,8 +53,10 @@ class ShardWriter(BaseWriter):
         *,
         metadata: Mapping[str, Any] | None = None,
         max_bytes: int = 256 << 20,
+        max_seconds: float | None = None,
         flush_every: float | None = 1.0,
         compress: Compress = None,
+        sync: Sync = "auto",
         registry: Registry | None = None,
         storage_options: StorageOptions = None,
     ) -> None:
@@ -57,12 +64,18 @@ class ShardWriter(BaseWriter):
             raise ValueError(f"mode must be 'x' or 'a', not {mode!r}")
         if max_bytes <= 0:
             raise ValueError("max_bytes must be positive")
+        if max_seconds is not None and not max_seconds > 0:
+            raise ValueError("max_seconds must be positive, or None")
+        check_sync(sync)
         encoder = RecordEncoder(compress=compress, registry=registry)
         refuse_other_formats(pattern)
         frame = encoder.metadata(metadata)
         names = ShardNames(pattern, storage_options)
-        self._shards = ShardLog(names, _first_number(names, mode), max_bytes, storage_options, frame)
+        options = ShardOptions(max_bytes, max_seconds or math.inf, sync, storage_options, frame)
+        self._shards = ShardLog(names, _first_number(names, mode, sync), options)
         self._start(pattern, encoder, self._shards, self._shards.ready, flush_every)
+        if options.max_seconds < math.inf:
+            self._keeper.repeat(self._shards.finish_if_old, options.max_seconds)
 
     @property
     def paths(self) -> list[str]:
@@ -70,7 +83,7 @@ class ShardWriter(BaseWriter):
         return self._shards.paths
 
 
-def _first_number(names: ShardNames, mode: str) -> int:
+def _first_number(names: ShardNames, mode: str, sync: Sync) -> int:
     last = names.last()
     if last is None:
         return 0
@@ -78,13 +91,13 @@ def _first_number(names: ShardNames, mode: str) -> int:
         reason = "a shard is there already; remove the old ones, or give mode='a'"
         raise FileExistsError(errno.EEXIST, reason, without_secrets(names[last]))
     if local_path(names[last]):
-        _finish(names[last])
+        _finish(names[last], sync)
     return last + 1
 
 
-def _finish(path: str) -> None:
+def _finish(path: str, sync: Sync) -> None:
     """Give a shard the index that its writer did not. If that is still at work, this is refused."""
     with contextlib.closing(open_seekable(path)) as source:
         is_finished = next(runs_from_end(source), None) is not None
     if not is_finished:
-        Writer(path, "a").close()
+        Writer(path, "a", sync=sync).close()

@@ -73,7 +73,7 @@ def test_many_records_are_summarised(evalue):
     assert "float64[1,3..967]" in text
     assert "y  in --record 996" in text
     assert "float64[1,8] " in evalue("inspect", "a.ev", "--record", 5).text
-    evalue("get", "a.ev", "x").assert_fails("997 records; pick one with --record")
+    evalue("get", "a.ev", "x").assert_fails("Pick records with --record N, or with --where 'has(x)'")
     evalue("get", "a.ev", "x", "--record", 997).assert_fails("has no record 997")
 
 

@@ -55,7 +55,7 @@ def test_a_range(evalue, name, choice, expected):
         ("30", "no record 30"),
         ("40:50", "holds 30 records"),
         ("5:5", "no record"),
-        ("a:b", "such as 5:25"),
+        ("a:b", "such as 7, 5:25"),
         ("::0", "such as"),
         ("::-1", "such as"),
     ],

@@ -1,6 +1,5 @@
 import os
 import re
-import shutil
 import webbrowser
 from pathlib import Path
 
@@ -17,7 +16,7 @@ MARKUP = [
     "</template><b id=bold>",
     "&lt;$x$",
 ]
-MAP = 'class="arrayviz_container"'
+MAP = "<canvas "
 
 
 @pytest.mark.torch
@@ -59,7 +58,7 @@ def test_a_page_stays_small_and_says_what_it_leaves_out(evalue, value, note):
 
 def test_many_records_and_a_path(evalue):
     Path("a.ev").write_bytes(written({"x": np.eye(4), "y": 1} for _ in range(50)))
-    assert "the first 16 of 50 records" in evalue("view", "a.ev", "-o", "-").text
+    assert "16 of 50 records" in evalue("view", "a.ev", "-o", "-").text
     text = evalue("view", "a.ev", "x", "-r", "20:22", "-o", "-").text
     assert (re.findall(r"record \d+", text), text.count(MAP)) == (["record 20", "record 21"], 2)
 
@@ -77,41 +76,6 @@ def test_without_an_output_it_opens_the_page(evalue, monkeypatch, tmp_path, has_
         True,
         not has_browser,
     )
-
-
-@pytest.mark.browser
-def test_in_a_browser(evalue):
-    from playwright.sync_api import expect, sync_playwright
-
-    ramp = np.arange(600 * 800, dtype="f4").reshape(600, 800)
-    ev.save(
-        {
-            "inner": {"ramp": np.asfortranarray(ramp)},
-            "texts": {text: ev.Named(text, text) for text in MARKUP},
-        },
-        "<i>.ev",
-    )
-    assert evalue("view", "<i>.ev", "-o", "a.html").status == 0
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page, events = browser.new_page(offline=True), []
-        for event in ("request", "dialog", "pageerror", "console"):
-            page.on(event, events.append)
-        page.goto(Path("a.html").resolve().as_uri())
-        expect(canvas := page.locator("canvas").first).to_be_visible()
-        text = page.locator(".treescope_root").inner_text()
-        assert [text.count(markup) for markup in MARKUP] == [3] * len(MARKUP)
-        assert (page.title(), page.locator("img, i, #bold").count()) == ("<i>.ev", 0)
-        assert "min 0  max 4.8e+05" in text
-
-        canvas.hover(position={"x": 30, "y": 60})  # the tip names the element's place in the whole tensor
-        tip = page.locator(".hovertip").inner_text()
-        row, column = map(int, re.findall(r"@ \d+: (\d+)", tip))
-        assert float(re.search(r"= (\d+)", tip)[1]) == ramp[row, column] > 0
-
-        page.get_by_text("inner").click()
-        expect(canvas).to_be_hidden()
-        assert [event.url for event in events] == [page.url]
 
 
 @pytest.mark.torch

@@ -1,4 +1,5 @@
 import functools
+import hashlib
 import io
 import json
 import re
@@ -10,7 +11,8 @@ import pytest
 import evalue_codec as ev
 from evalue_codec._codec.decoding import NO_NAMES
 from evalue_codec._format.dtypes import DTYPES
-from tests.helpers import ROOT, Pipe, assert_same, complete_records, outcome, saved, written
+from evalue_codec._text.tokens import TextError
+from tests.helpers import ROOT, Pipe, assert_same, complete_records, from_text, outcome, saved, written
 from tools.vectors.__main__ import FOLDER, SECTIONS, generate
 from tools.vectors.forms import neutral
 
@@ -87,6 +89,25 @@ def test_file_vectors(vector):
             ev.Reader(io.BytesIO(bytes.fromhex(vector["hex"])))[:]
 
 
+@each_of("text.json")
+def test_text_vectors(vector):
+    data, metadata = bytes.fromhex(vector["hex"]), {}
+    if "error" in vector:
+        with pytest.raises(TextError, match=f"^line {vector['line']}[:,]"):
+            from_text(data)
+    else:
+        assert neutral(from_text(data, metadata)) == vector["expected"]
+        assert neutral(metadata) == vector.get("metadata", {"dict": []})
+
+
+@each_of("digests.json")
+def test_digest_vectors(evalue, vector):
+    data = bytes.fromhex(vector["hex"])
+    format = "ev" if "H6" in vector["rules"] else "value"
+    assert evalue("hash", "-", "--format", format, stdin=data).text.split()[0] == vector["digest"]
+    assert format == "ev" or ev.digest(ev.loads(data)) == vector["digest"]
+
+
 @pytest.mark.parametrize("name", SECTIONS)
 def test_the_vectors_are_current(name):
     assert (FOLDER / name).read_text() == generate(name), "run `make vectors`"
@@ -110,6 +131,9 @@ def test_the_dtype_table_is_the_codes():
 )
 def test_worked_examples(codec, kind, source, listing):
     value, data = eval(source, {"np": np}), bytes.fromhex(re.sub("#.*", "", listing))
+    if kind == "-digest":
+        assert ev.digest(value) == hashlib.sha256(data).hexdigest()
+        return
     encode, decode = {
         "": (codec.dumps, codec.loads),
         "-file": (saved, lambda data: ev.load(io.BytesIO(data))),

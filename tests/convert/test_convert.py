@@ -169,7 +169,7 @@ class Trap:
         ("a.json", b"[1e999]", "too large"),
         ("a.json", b'"caf\xe9"', "utf-8"),
         ("a.json", b'["\\ud800"]', "[0]: cannot encode text with a lone surrogate"),
-        ("a.json", b"[" * 100_000, "recursion"),
+        ("a.json", b"[" * 100_000, "deeper than 64"),
         ("a.jsonl", b"1\n\n{", "line 3"),
         ("a.pt", pickle.dumps(Trap(), 2), "safe to load"),
         *((f"a.{suffix}", b"\xff" * 40, f"not a valid {suffix}") for suffix in ("npy", "npz", "safetensors")),

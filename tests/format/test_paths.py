@@ -23,7 +23,10 @@ def test_paths_read_like_python():
     assert format_path(["kwargs", "mask", 2, "a.b", (1, None)]) == 'kwargs.mask[2]["a.b"][(1, None)]'
 
 
-@pytest.mark.parametrize("text", ["a[", "a()", "a[b]", "a + b", "a[1:2:0]", "a[1.5:]", "a[*2]", "a, b", "__import__('os').x", "[" * 500])
+@pytest.mark.parametrize(
+    "text",
+    ["a[", "a()", "a[b]", "a + b", "a[1:2:0]", "a[1.5:]", "a[*2]", "a, b", "__import__('os').x", "[" * 500],
+)
 def test_anything_else_is_not_a_path(text):
     with pytest.raises(ValueError, match="is not a path"):
         parse_path(text)

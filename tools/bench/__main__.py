@@ -16,6 +16,7 @@ from . import (
     compression,
     datasets,
     devices,
+    queries,
     reporting,
     samples,
     startup,
@@ -36,6 +37,7 @@ GROUPS: dict[str, Callable[[Effort, Path], Iterator[Comparison | Bound]]] = {
     "devices": devices.run,
     "capturing": capturing.run,
     "command": command.run,
+    "queries": queries.run,
     "building": lambda effort, _: building.run(effort),
     "startup": startup.run,
 }

@@ -39,7 +39,7 @@ _OTHERS = {
 def run(effort: Effort, folder: Path) -> Iterator[Bound]:
     _write_inputs(effort, folder)
     for name, commands in {"a tensor": _ON_A_TENSOR, **_OTHERS}.items():
-        peak = max(_peak(arguments, folder) for arguments in commands)
+        peak = max(peak_memory(arguments, folder) for arguments in commands)
         yield Bound(f"the command on 1 GiB, {name}: peak memory", peak, "MiB", 300)
 
 
@@ -61,7 +61,7 @@ def _write_inputs(effort: Effort, folder: Path) -> None:
             file.writelines(rows)
 
 
-def _peak(arguments: str, folder: Path) -> float:
+def peak_memory(arguments: str, folder: Path) -> float:
     command = [sys.executable, "-c", _PROGRAM, *arguments.split()]
     result = subprocess.run(command, cwd=folder, capture_output=True, check=True)
     return int(result.stderr.split()[-1]) / 1024

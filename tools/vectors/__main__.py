@@ -2,7 +2,7 @@ import itertools
 import json
 from pathlib import Path
 
-from . import compression, files, growth, names, sparse, values
+from . import compression, digests, files, growth, names, sparse, text, values
 
 FOLDER = Path(__file__).parents[2] / "spec" / "vectors"
 SECTIONS = {
@@ -33,6 +33,8 @@ SECTIONS = {
         compression.blobs,
     ),
     "executorch.json": (values.executorch,),
+    "text.json": (text.lines, text.values, text.tensors),
+    "digests.json": (digests.values, digests.files),
 }
 
 

@@ -26,7 +26,9 @@ def newer_frames():
     )
     yield invalid("F5", "a made-up kind that is damaged", flipped(finished(made_up, NONE), 33), "checksum")
     yield invalid("F5 F1", "a made-up kind with a blob", finished(build_frame(b"", [b"abcd"], kind=128)))
-    yield invalid("F5 L2", "a made-up kind that the index leaves out", made_up + finished(NONE))
+    yield invalid(
+        "F5 L2", "a made-up kind that the index leaves out", made_up + NONE + build_index([64], 128, [NONE])
+    )
     yield invalid("L2", "an entry with an unknown mark", NONE + build_index([64 + 3], 64, [NONE]))
     yield invalid(
         "L2 L4", "a made-up kind that is listed as a record", made_up + build_index([64], 64, [made_up])

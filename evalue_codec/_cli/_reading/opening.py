@@ -4,36 +4,73 @@ import functools
 import mmap
 import os
 import sys
+from pathlib import Path
 from typing import Any
 
 import click
 
-from .. import _convert
-from .._convert import ForeignOptions, UserError, pte
-from .._convert._fitting import with_layout
-from .._convert._tables.partitions import partitions_of, with_partition
-from .._convert.pte import Method
-from .._format.foreign import CONVERTED
-from .._format.limits import Limits
-from .._frames.unfinished import cut_short
-from .._storage.finding import find_files, is_several
-from .._storage.locations import without_secrets
-from .._storage.opening import open_seekable
-from .._storage.sources import LocalSource, Source, Stream, as_file
-from ._detecting import detect
-from ._options import Reading
-from ._records import EvInput, Input, SeveralInputs
-from ._terminal import about, progress, say
+from ... import _convert
+from ..._convert import ForeignOptions, UserError, pte
+from ..._convert._fitting import with_layout
+from ..._convert._tables.partitions import partitions_of, with_partition
+from ..._convert.pte import Method
+from ..._format.foreign import CONVERTED
+from ..._format.limits import Limits
+from ..._frames.unfinished import cut_short
+from ..._storage.finding import find_files, is_several
+from ..._storage.locations import local_path, without_secrets
+from ..._storage.opening import open_seekable
+from ..._storage.sources import LocalSource, Source, Stream, as_file
+from .._options import Reading
+from .._terminal import about, progress, say
+from .base import Input, Records
+from .choice import is_forward
+from .detecting import detect, streaming_format
+from .ev_file import EvInput
+from .several import SeveralInputs
 
 
-def open_records(
-    name: str, how: Reading, *, format_is_fallback: bool = False, shows_cut: bool = False
-) -> Input:
+def open_arriving(name: str, how: Reading) -> Records:
+    """Open an input for one pass, so that the records of a pipe or a live log are given as they come."""
+    if how.follow:
+        return _open_followed(name, how)
+    pipe = _pipe_at(name)
+    if pipe is None or how.like or not is_forward(how.record):
+        return open_records(name, how)
+    from .pipes import PipedFrames, PipedText
+
+    format = how.format or streaming_format(name, pipe.peek())
+    if format == "ev":
+        return PipedFrames(shown_name(name), pipe, _options_for(how), how.query, unfinished=how.unfinished)
+    if format and CONVERTED[format].streams:
+        return PipedText(shown_name(name), format, pipe, _options_for(how), how.query)
+    return open_records(name, how)
+
+
+def open_records(name: str, how: Reading, *, shows_cut: bool = False) -> Input:
     """Open a file, folder or glob of any format. Its records can be read until the command ends.
 
     `shows_cut` is for a command that says of a file that it is cut short, and so need not refuse it.
     """
-    options = ForeignOptions(limits(), lossy=how.lossy, tensor_lists=how.tensor_lists)
+    return with_query([open_stored(name, how, shows_cut=shows_cut)], how)[0]
+
+
+def with_query(inputs: list[Input], how: Reading) -> list[Input]:
+    """Apply --where, --fields and --drop. Each of their paths must be in one of the inputs."""
+    if how.query is None:
+        return inputs
+    from .queried import Queried, require_paths
+
+    with progress("looking for the paths", inputs):
+        require_paths(how.query, inputs, how.record)
+    return [Queried(records, how.query) for records in inputs]
+
+
+def open_stored(
+    name: str, how: Reading, *, format_is_fallback: bool = False, shows_cut: bool = False
+) -> Input:
+    """`open_records`, with no query."""
+    options = _options_for(how)
     if how.like is not None:
         options = options._replace(like=_template(how.like, how), is_layout_known=says_layout(how))
     checked = set()
@@ -90,10 +127,8 @@ def says_layout(how: Reading) -> bool:
 
 def open_source(name: str) -> Source:
     """Random access to a file, while anything refers to it. A stream is first copied to a temporary file."""
-    if name == "-" and sys.stdin.isatty():
-        raise UserError("standard input is a terminal; give a file, or pipe one in")
     with about(shown_name(name)):
-        source = open_seekable(sys.stdin.buffer if name == "-" else name)
+        source = open_seekable(_pipe_at(name) or (sys.stdin.buffer if name == "-" else name))
     source.name = shown_name(name)
     return source
 
@@ -113,6 +148,39 @@ def shown_name(name: str) -> str:
 def limits() -> Limits:
     found: Limits = click.get_current_context().obj
     return found
+
+
+def _options_for(how: Reading) -> ForeignOptions:
+    return ForeignOptions(limits(), lossy=how.lossy, tensor_lists=how.tensor_lists)
+
+
+def _pipe_at(name: str) -> Any:
+    """The stream, if the name is a pipe's. It is opened once, so a look at its first bytes loses none."""
+    if name == "-" and sys.stdin.isatty():
+        raise UserError("standard input is a terminal; give a file, or pipe one in")
+    if name == "-":
+        return None if sys.stdin.buffer.seekable() else sys.stdin.buffer
+    if (path := local_path(name)) is None or not Path(path).is_fifo():
+        return None
+    context = click.get_current_context()
+    if path not in context.meta:
+        context.meta[path] = context.with_resource(open(path, "rb"))  # noqa: SIM115
+    return context.meta[path]
+
+
+def _open_followed(name: str, how: Reading) -> Records:
+    if name == "-" or _pipe_at(name):
+        raise UserError("a pipe is read as it comes, so leave out --follow")
+    if (path := local_path(name)) is None or how.format not in (None, "ev"):
+        raise UserError("--follow is for .ev files on a disk of this machine")
+    if "*" not in path:
+        os.stat(path)  # a name that is misspelt would be waited for in vain
+    from .following import Followed
+
+    followed = Followed(name, path, limits(), how.query)
+    if not is_forward(how.record):
+        followed.count_back_from(len(open_stored(name, Reading(unfinished=True))) if followed.paths else 0)
+    return followed
 
 
 def _open_file(name: str, options: ForeignOptions, format: str | None, format_is_fallback: bool) -> Input:

@@ -2,14 +2,14 @@
 
 import os
 
-from .. import _convert
-from .._convert import ForeignOptions, UserError, bpte, pte
-from .._format import foreign, frames
-from .._format.tags import Tag
-from .._frames.record_table import runs_from_end
-from .._records.codec import dumps
-from .._records.layout import is_foreign
-from .._storage.sources import Source
+from ... import _convert
+from ..._convert import ForeignOptions, UserError, bpte, pte
+from ..._format import foreign, frames
+from ..._format.tags import Tag
+from ..._frames.record_table import runs_from_end
+from ..._records.codec import dumps
+from ..._records.layout import is_foreign
+from ..._storage.sources import Source
 
 
 def detect(name: str, source: Source, options: ForeignOptions, fallback: str | None) -> str:
@@ -37,6 +37,14 @@ def detect(name: str, source: Source, options: ForeignOptions, fallback: str | N
         advice = "give --format, or --like for raw bytes" if by_suffix == "bin" else "give --format"
         raise UserError(f"{cause}; {advice}")
     return format
+
+
+def streaming_format(name: str, start: bytes) -> str | None:
+    """The format of a pipe, if its name or the bytes that have come so far say."""
+    if start and frames.MAGIC.startswith(start[: len(frames.MAGIC)]):
+        return "ev"
+    format = foreign.by_suffix(os.path.splitext(name)[1]) or foreign.by_magic(start)
+    return format.name if format and format.streams else None
 
 
 def _by_magic(source: Source, start: bytes, fallback: str | None) -> str | None:

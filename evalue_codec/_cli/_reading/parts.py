@@ -1,0 +1,49 @@
+"""The part at a command's PATH, of each record."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from ..._convert import UserError
+from ..._format.errors import PathError
+from ..._format.paths import Steps, parse_path
+from ..._lazy.stepping import follow
+from ..._query.columns import Column
+from .._terminal import about
+from .base import Records
+from .choice import Choice
+
+
+def parts_at(records: Records, choice: Choice, path: str, *, is_several: bool) -> Iterator[Any]:
+    """Every chosen record must have it."""
+    steps = parse_path(path)
+    with about(records.name):
+        for number, record in records.numbered(choice, in_part=bool(steps)):
+            try:
+                part = follow(record, steps)
+            except PathError as error:
+                if not is_several:
+                    raise
+                advice = f"Pick records with --record N, or with --where 'has({path})'"
+                raise UserError(f"record {number}: {error}. {advice}") from None
+            yield part
+
+
+def having_path(batches: Iterator[Column], steps: Steps) -> Iterator[Column]:
+    """Pass records on, of which at least one must have it."""
+    failure = None
+    is_found = False
+    for batch in batches:
+        if not is_found and batch.values:
+            is_found = bool(batch.at(steps).values)
+            failure = failure or _failure(batch.values[0], steps)
+        yield batch
+    if failure and not is_found:
+        raise failure
+
+
+def _failure(record: Any, steps: Steps) -> PathError | None:
+    try:
+        follow(record, steps)
+    except PathError as error:
+        return error
+    return None

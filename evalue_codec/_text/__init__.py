@@ -1,0 +1,1 @@
+"""The text form, `.evt`, which spec/text.md defines."""

@@ -1,0 +1,107 @@
+import dataclasses
+import tracemalloc
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+
+import evalue_codec as ev
+from evalue_codec._records.round_trip import as_loaded
+from evalue_codec._values.tree import rebuild
+from tests import strategies
+from tests.everyday import everything
+from tests.helpers import written
+
+
+def rearranged(node):
+    if isinstance(node, np.ndarray):
+        return np.array(node, order="F")
+    return dict(reversed(node.items())) if type(node) is dict else node
+
+
+def canonical(value):
+    """Bytes that are equal just if the content is."""
+
+    def arrange(node):
+        if isinstance(node, np.ndarray):
+            return np.array(node, order="C")
+        return (
+            dict(sorted(node.items(), key=lambda entry: ev.dumps(entry[0]))) if type(node) is dict else node
+        )
+
+    return ev.dumps(rebuild(arrange, as_loaded(value)))
+
+
+@given(strategies.values)
+def test_layouts_and_the_order_of_keys_do_not_count(value):
+    assert ev.digest(rebuild(rearranged, value)) == ev.digest(value) == ev.digest(ev.loads(ev.dumps(value)))
+
+
+@given(strategies.values, strategies.values)
+def test_all_else_does(first, second):
+    assert (ev.digest(first) == ev.digest(second)) == (canonical(first) == canonical(second))
+
+
+def test_values_that_are_nearly_the_same():
+    zeros = np.zeros(4, "f4")
+    values = [0, 0.0, -0.0, False, np.int64(0), np.array(0), [], (), {}, "", b"", set(), frozenset(), None]
+    values += [zeros, zeros.view("i4"), zeros.reshape(2, 2), -zeros, [[], []], [[[]]], ["a", "b"], ["ab"]]
+    values += [{"a": 1, "b": 2}, {"a": 2, "b": 1}, ev.Named("a", "b"), ev.Named("ab", "")]
+    assert len(set(map(ev.digest, values))) == len(values)
+
+
+@given(strategies.views())
+def test_any_view_is_its_elements(view):
+    assert ev.digest(view) == ev.digest(view.copy())
+
+
+@pytest.mark.torch
+@pytest.mark.parametrize("compress", [None, "zstd"])
+def test_frameworks_ties_compression_and_lazy_tensors_do_not_count(evalue, compress):
+    weight = np.arange(6000, dtype="f4").reshape(2, 3, 1000).transpose(2, 0, 1)
+    value = {"all": everything(), "a": weight, "b": weight, "times": np.arange(999).astype("M8[s]")}
+    ev.save(value, "a.ev", compress=compress, metadata={"by": "me"})
+    expected = ev.digest(value | {"b": weight.astype(">f4").copy()})
+    with ev.Reader("a.ev") as reader:
+        assert ev.digest(reader.lazy(0)) == expected
+    assert ev.digest(ev.load("a.ev", framework="torch")) == expected
+    assert evalue("hash", "a.ev").text == f"{expected}  a.ev\n"
+
+
+def test_a_registered_class_counts_by_its_name():
+    @dataclasses.dataclass
+    class Point:
+        x: int
+
+    registry = ev.Registry()
+    registry.register(Point, name="my.Point")
+    assert ev.digest(Point(1)) == ev.digest({"x": 1})
+    assert ev.digest(Point(1), registry=registry) == ev.digest(ev.Named("my.Point", {"x": 1}))
+    with pytest.raises(ev.EncodeError, match=r"a\[0\]: cannot encode object"):
+        ev.digest({"a": [object()]})
+
+
+def test_memory_is_bounded(path):
+    large = np.ones((4096, 2048), "f4")
+    ev.save({"w": large}, path)
+    with ev.Reader(path) as reader:
+        tracemalloc.start()
+        digests = ev.digest(reader.lazy(0)), ev.digest({"w": large}), ev.digest(large.T)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+    assert digests[0] == digests[1] != digests[2]
+    assert peak < large.nbytes / 4
+
+
+def test_the_command_on_many_records(evalue):
+    records = [{"id": number, "x": np.full(3, number, "f4")} for number in range(5)]
+    Path("a.ev").write_bytes(written(records))
+    Path("swapped.ev").write_bytes(written(records[::-1]))
+    evalue("convert", "a.ev", "a.parquet")
+    evalue("convert", "a.ev", "part-*.ev")
+    lines = evalue("hash", "a.ev", "a.parquet", "part-*.ev", "swapped.ev").text.splitlines()
+    assert [line[:64] == lines[0][:64] for line in lines] == [True, True, True, False]
+    each = evalue("hash", "a.ev", "--each", "--where", "id > 2", "--fields", "x").text.splitlines()
+    assert each == [f"{ev.digest({'x': records[at]['x']})}  a.ev  record {at}" for at in (3, 4)]
+    assert evalue("hash", "a.ev", "-r", 1, "--json").json == {"digest": ev.digest(records[1]), "file": "a.ev"}

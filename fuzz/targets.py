@@ -10,9 +10,12 @@ from unittest import mock
 import numpy as np
 
 import evalue_codec as ev
+from evalue_codec._cli._reading.scanning import FrameReader, Scan
 from evalue_codec._codec.decoding import NO_NAMES
 from evalue_codec._codec.everyday import READERS
 from evalue_codec._frames.recovery import Survey, copy_intact
+from evalue_codec._query.columns import column_of, joined
+from evalue_codec._query.query import Query
 from evalue_codec._records import blobs, decoder
 from evalue_codec._records import splitter as splitting
 from evalue_codec._records.frame import Frame
@@ -135,6 +138,17 @@ def _check_received(message):
 _MESSAGES = [0, "text", bytes(30_000), np.ones(9000)]
 
 
+def search(data):
+    """A condition finds the same records with a look at their bytes as without."""
+    data = repaired(data)
+    query = Query(["a > 1 or b.c == 'x' or has(d)"], [], [])
+    with contextlib.suppress(ev.DecodeError, ValueError):
+        found = joined(Scan(FrameReader(LIMITS)).matching(FileObjectSource(io.BytesIO(data)), query))
+        batches = Scan(FrameReader(LIMITS)).batches(FileObjectSource(io.BytesIO(data)))
+        expected = query.chosen(column_of([record for batch in batches for record in batch]))
+        assert found.owners.tolist() == expected.owners.tolist()
+
+
 def text(data):
     try:
         records = from_text(data)
@@ -146,7 +160,8 @@ def text(data):
 
 
 TARGETS = {
-    target.__name__: target for target in (value, names, file, splitter, recovery, ring, executorch, text)
+    target.__name__: target
+    for target in (value, names, file, splitter, recovery, ring, executorch, text, search)
 }
 TARGETS |= {"c_value": against_c.value, "c_file": against_c.file}
 

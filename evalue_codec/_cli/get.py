@@ -29,7 +29,7 @@ from ._reading.arriving import Arriving
 from ._reading.base import Input, Records
 from ._reading.opening import open_arriving, open_records, says_layout
 from ._reading.parts import parts_at
-from ._terminal import progress, say, show, show_json
+from ._terminal import progress, say, show
 from ._unused import refuse_unused
 from ._writing import Passes, flushing, holds_many, opened, write_for_device, write_records
 
@@ -84,8 +84,7 @@ def command(
             _write(parts, name, format, how, is_several)
         else:
             is_for_people = sys.stdout.isatty() and (not is_several or isinstance(records, Arriving))
-            for part in parts():
-                _print(part, is_for_people=is_for_people and not how.follow, as_json=as_json)
+            _print(parts(), is_for_people=is_for_people and not how.follow, as_json=as_json)
 
 
 def _is_several(records: Records, name: str, format: str | None, how: Reading, *, streams: bool) -> bool:
@@ -117,11 +116,13 @@ def _write_raw(parts: Iterator[Any], file: IO[bytes], *, is_printed: bool, is_se
             file.write(part)
 
 
-def _print(part: Any, *, is_for_people: bool, as_json: bool) -> None:
-    if is_for_people and not as_json and bin.is_raw(part):
-        show([(line, "")] for line in edges_as_text(part).splitlines())
-    else:
-        show_json(part, indent=2 if is_for_people and isinstance(part, dict) else None)
+def _print(parts: Iterator[Any], *, is_for_people: bool, as_json: bool) -> None:
+    file = sys.stdout.buffer  # UTF-8, whatever the locale
+    for part in parts:
+        if is_for_people and not as_json and bin.is_raw(part):
+            show([(line, "")] for line in edges_as_text(part).splitlines())
+        else:
+            json.write(part, file, 2 if is_for_people and isinstance(part, dict) else None)
 
 
 def _write(parts: Passes, name: str, format: str, how: Reading, is_several: bool) -> None:

@@ -9,9 +9,9 @@ from libc.string cimport memcpy
 from .format cimport load_uint32
 
 cdef enum:
-    LONGEST_SHORT = 96
+    LONGEST_SHORT = 256
 
-cdef uint32_t table[4][256]  # what a byte adds to the CRC, when 0 to 3 more bytes follow it
+cdef uint32_t table[8][256]  # what a byte adds to the CRC, when 0 to 7 more bytes follow it
 
 
 cdef class Window:
@@ -33,7 +33,7 @@ cdef void fill_table() noexcept:
     cdef int bit
     for byte in range(256):
         state = byte
-        for bit in range(32):
+        for bit in range(64):
             state = state >> 1 ^ (0xEDB88320U if state & 1 else 0)
             table[bit // 8][byte] = state
 
@@ -44,7 +44,15 @@ fill_table()
 cdef uint32_t short_crc(const void* data, size_t size, uint32_t seed) noexcept:
     cdef const uint8_t* at = <const uint8_t*>data
     cdef uint32_t state = ~seed
-    while size >= 4:
+    while size >= 8:
+        state ^= <uint32_t>load_uint32(at)
+        state = (
+            table[7][state & 0xFF] ^ table[6][state >> 8 & 0xFF]
+            ^ table[5][state >> 16 & 0xFF] ^ table[4][state >> 24]
+        ) ^ (table[3][at[4]] ^ table[2][at[5]] ^ table[1][at[6]] ^ table[0][at[7]])
+        at += 8
+        size -= 8
+    if size >= 4:
         state ^= <uint32_t>load_uint32(at)
         state = (
             table[3][state & 0xFF] ^ table[2][state >> 8 & 0xFF]

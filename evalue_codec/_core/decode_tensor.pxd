@@ -23,4 +23,5 @@ cdef class Blobs:
 
 cdef Blobs new_blobs(size_t count)
 cdef object read_tensor(Cursor* cursor, TensorHooks* hooks)
+cdef int skip_tensor(Cursor* cursor) except -1
 cdef object read_bytes_in_blob(Cursor* cursor, TensorHooks* hooks)

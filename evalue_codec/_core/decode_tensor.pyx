@@ -80,6 +80,17 @@ cdef object read_tensor(Cursor* cursor, TensorHooks* hooks):
         raise
 
 
+cdef int skip_tensor(Cursor* cursor) except -1:
+    """Go past a tensor in a frame."""
+    cdef Head head
+    read_head(cursor, &head, True)
+    if head.flags & IN_BLOB:
+        take_uvar(cursor, "blob")
+    else:
+        take_data(cursor, &head)
+    return 0
+
+
 cdef object read_blob(Cursor* cursor, Head* head, size_t offset, TensorHooks* hooks):
     """Hold a reference to the rules for blobs, and give each blob's tensor once."""
     cdef Blobs blobs = <Blobs>hooks.get_blob

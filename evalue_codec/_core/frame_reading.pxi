@@ -32,10 +32,31 @@ cdef class Run:
         value = self.read(at, self.view.len - at, &size)
         if size == 0:
             raise StopIteration
+        self.pass_record(at, size)
+        return value
+
+    def peek(self, tuple paths not None):
+        cdef const uint8_t* data = <const uint8_t*>self.view.buf + self.at
+        cdef size_t filled = 0
+        cdef Header header
+        cdef array.array found = array.clone(no_numbers, 0, False)
+        while read_header(&header, data, self.view.len - self.at) and not header.flags & COMPRESSED_VALUE:
+            if not is_intact(&header, data, new_blobs(header.blob_count) if header.blob_count else None):
+                break
+            array.resize_smart(found, filled + 2 * len(paths))
+            for keys in paths:
+                found.data.as_doubles[filled + 1] = -1
+                found.data.as_doubles[filled] = peek(&header, data, keys, &found.data.as_doubles[filled + 1])
+                filled += 2
+            self.pass_record(self.at, header.frame_size)
+            data += header.frame_size
+        return found
+
+    cdef inline int pass_record(self, size_t at, size_t size) except -1:
         self.at = at + size
         add_size(self.sizes, size)
         self.binding = short_crc(<const uint8_t*>self.view.buf + self.at - CRC_SIZE, CRC_SIZE, self.binding)
-        return value
+        return 0
 
     cdef inline object read(self, size_t at, size_t available, size_t* size):
         return read_record(<const uint8_t*>self.view.buf + at, available, size, self.decoding, self.with_blobs)

@@ -47,6 +47,8 @@ class Run(Iterator[Any]):
     binding: int  # as in a `Backlog`
     def __init__(self, block: Any, decoding: Decoding, with_blobs: bool) -> None: ...
     def __next__(self) -> Any: ...
+    def peek(self, paths: tuple[tuple[bytes, ...], ...]) -> Sequence[float]:
+        """Go up to any compressed value. For each record and each path of keys, give a kind and a number."""
 
 def decode_head(start: Any, frame_size: int, decoding: Decoding, get_blob: Callable[..., Any], /) -> Any:
     """The value of a record whose first bytes these are; or None, unless they hold its head, intact."""

@@ -14,11 +14,12 @@ from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcmp, memcpy, memset
 
 from .checksum cimport CHECKED_PIECE, crc, short_crc
+from .cursor cimport Cursor, take, take_items, take_uvar
 from .decode cimport decode_bytes
-from .decode_tensor cimport Blob, Blobs, new_blobs
+from .decode_tensor cimport Blob, Blobs, new_blobs, skip_tensor
 from .encode cimport encode_value
 from .encode_tensor cimport BlobTable
-from .format cimport load_uint32
+from .format cimport *
 from .sink cimport Sink, contents, extend
 
 import array
@@ -61,6 +62,7 @@ cdef size_t small_frame = SMALL_FRAME
 cdef object expanded_value = None  # imported when it is first needed
 cdef object no_blobs = faults.no_blobs
 cdef array.array no_sizes = array.array("q")
+cdef array.array no_numbers = array.array("d")
 
 
 cdef inline int add_size(array.array sizes, long long size) except -1:
@@ -95,3 +97,4 @@ cdef inline int64_t piece_crc(const uint8_t* data, Part part, size_t number) exc
 
 include "frame_writing.pxi"
 include "frame_reading.pxi"
+include "peeking.pxi"

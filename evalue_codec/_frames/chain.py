@@ -10,7 +10,6 @@ from .._records.checksums import CRC
 from .._records.decoder import RecordDecoder
 from .._records.layout import is_foreign
 from .._records.position import Position
-from .._records.small_frames import Run
 from .._storage.readahead import Readahead
 from .._storage.sources import Source
 from .blob_reading import Maps
@@ -41,7 +40,7 @@ class Chain:
     def values(self, decoder: RecordDecoder, *, may_be_torn: bool = False) -> Iterator[Any]:
         """The records' values. A torn tail raises at their end, unless the caller expects one."""
         while True:
-            run = self.small_records(decoder)
+            run = decoder.decode_run(self.block_here())
             with self.position.passing(run):
                 yield from run
             if not (frame := self.next_record(whole=True)):
@@ -50,9 +49,9 @@ class Chain:
         if self.torn and not may_be_torn:
             raise self.torn
 
-    def small_records(self, decoder: RecordDecoder) -> Run:
-        """Those that lie here, as far as they have been read ahead. Iterate it inside `position.passing`."""
-        return decoder.decode_run(self._bytes_here(HEADER_SIZE))
+    def block_here(self) -> memoryview:
+        """The bytes from `position` on, as far as they have been read ahead."""
+        return self._bytes_here(HEADER_SIZE)
 
     def next_record(self, *, whole: bool = False) -> FileFrame | None:
         """Find the next record's frame, or None at the end.

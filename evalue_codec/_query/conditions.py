@@ -71,8 +71,11 @@ class Not(NamedTuple):
         return ~self.part.holds(records)
 
 
-def any_of(parts: Sequence[Condition]) -> Condition:
-    return Not(AllOf(list(map(Not, parts))))
+class AnyOf(NamedTuple):
+    parts: Sequence[Condition]
+
+    def holds(self, records: Column) -> Array:
+        return ~AllOf(list(map(Not, self.parts))).holds(records)
 
 
 class Has(NamedTuple):

@@ -10,6 +10,7 @@ from .._format.paths import Steps, expression_text, parse_expression, quoted, st
 from . import comparing
 from .conditions import (
     AllOf,
+    AnyOf,
     Call,
     Comparison,
     Condition,
@@ -20,7 +21,6 @@ from .conditions import (
     Not,
     Operand,
     Path,
-    any_of,
 )
 
 _OPERATORS: dict[type, comparing.Operator] = {
@@ -67,7 +67,7 @@ class _Parser:
             case ast.BoolOp(ast.And(), parts):
                 return AllOf(list(map(self.condition, parts)))
             case ast.BoolOp(ast.Or(), parts):
-                return any_of(list(map(self.condition, parts)))
+                return AnyOf(list(map(self.condition, parts)))
             case ast.UnaryOp(ast.Not(), part):
                 return Not(self.condition(part))
             case ast.Compare():

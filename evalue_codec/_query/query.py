@@ -10,6 +10,7 @@ from .._values.tree import unnamed
 from .columns import Column
 from .conditions import AllOf
 from .parsing import parse_condition
+from .sifting import sieve_for
 from .trimming import only, without
 
 
@@ -19,6 +20,7 @@ class Query:
     def __init__(self, where: Sequence[str], fields: Sequence[str], drop: Sequence[str]) -> None:
         parsed = list(map(parse_condition, where))
         self._condition = AllOf([condition for condition, _ in parsed]) if where else None
+        self.sieve = sieve_for(self._condition) if self._condition else None
         self._kept = [steps for text in fields for steps in parse_paths(text)]
         self._dropped = [steps for text in drop for steps in parse_paths(text)]
         if () in self._dropped:

@@ -45,10 +45,10 @@ class Position:
         try:
             yield
         except DecodeError as error:
-            self._pass_run(run)
+            self.pass_run(run)
             self.place().locate(error)
             raise
-        self._pass_run(run)
+        self.pass_run(run)
 
     def pass_other(self, frame: Frame) -> None:
         """Go past a frame that is no record, and then raise if anything is wrong with it."""
@@ -84,7 +84,7 @@ class Position:
             if compare and compare_binding and stated_binding(index.head) not in (None, binding):
                 raise other_frames()
 
-    def _pass_run(self, run: Run) -> None:
+    def pass_run(self, run: Run) -> None:
         if run.sizes:
             self._pass_records(run.sizes, run.at)
             self.binding = bound(self.binding, run.binding, len(run.sizes))

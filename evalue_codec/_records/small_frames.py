@@ -55,6 +55,9 @@ else:
         def __new__(cls, *arguments: Any) -> "Run":
             return super().__new__(cls)
 
+        def peek(self, paths: Any) -> tuple[()]:
+            return ()
+
     class Listed:
         def __init__(self, block: Any, sizes: list[int], *rest: Any) -> None:
             self._starts = list(itertools.accumulate(sizes, initial=0))[:-1]

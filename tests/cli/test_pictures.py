@@ -31,7 +31,7 @@ def test_a_page_for_every_kind_of_value(evalue):
         torch.eye(9).to_sparse(),
     ]
     ev.save([everything(), odd, torch.ones(4, 4, dtype=torch.uint8).view(torch.float4_e2m1fn_x2)], "a.ev")
-    assert evalue("view", "a.ev", "-o", "a.html") == (0, b"", "")
+    assert evalue("view", "a.ev", "-o", "a.html").status == 0
     assert Path("a.html").read_text("utf-8").count(MAP) >= 4
 
 

@@ -2,6 +2,7 @@
 
 import datetime
 import decimal
+import io
 import json
 import operator
 import os
@@ -14,9 +15,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import evalue_codec as ev
-from evalue_codec._query.columns import column_of
+from evalue_codec._cli._reading.scanning import FrameReader, Scan
+from evalue_codec._query.columns import column_of, joined
 from evalue_codec._query.query import Query
 from evalue_codec._records.round_trip import as_loaded
+from evalue_codec._storage.sources import FileObjectSource
+from tests import strategies
 from tests.helpers import assert_same, written
 
 UTC = datetime.UTC
@@ -110,6 +114,34 @@ def test_a_batch_agrees_with_python_on_each_record(records, tests, joining):
     query = Query([f" {joining[0]} ".join(" ".join(map(str, test)) for test in tests)], [], [])
     expected = [at for at, record in enumerate(records) if joining[1](holds(record, *test) for test in tests)]
     assert query.chosen(column_of(records)).owners.tolist() == expected
+
+
+FIELDS = SCALARS | st.sampled_from(["", "x", "é", np.float32(1), ev.Named("n", 1), {"b": 1}, {"b": "x"}])
+TESTS = ["a > 0", "0.5 >= a", "a != 1", "a == 'é'", "a in (1, 'x')", "a.b == 1", "has(a.b)", "a", "not a"]
+TESTS += [f"a == {2**53}", f"a > {2**53}", f"a < {2**53 + 1}", "a is None", ". == 1"]
+
+
+@given(
+    st.lists(
+        st.fixed_dictionaries({"before": strategies.values}, optional={"a": FIELDS}) | SCALARS, max_size=6
+    ),
+    st.lists(st.sampled_from(TESTS), min_size=1, max_size=2),
+    st.sampled_from([" and ", " or "]),
+    st.sampled_from([None, "zstd"]),
+)
+def test_a_look_at_the_bytes_rules_out_no_record_that_matches(records, tests, joining, compress):
+    query = Query([joining.join(tests)], [], [])
+    records.append({"blob": bytes(5000), "w": np.zeros(999), "a": 1})
+    try:
+        expected = query.chosen(column_of(list(map(as_loaded, records))))
+    except ValueError:
+        return
+    source = FileObjectSource(io.BytesIO(written(records, compress=compress)))
+    found = joined(Scan(FrameReader(ev.Limits())).matching(source, query))
+    assert (found.owners.tolist(), ev.dumps(found.values)) == (
+        expected.owners.tolist(),
+        ev.dumps(expected.values),
+    )
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 Each contender is a process of its own, so that starting it counts too.
 """
 
+import compileall
 import json
 import shlex
 import shutil
@@ -72,12 +73,16 @@ SHAPES = {"requests": _request, "events": _event}
 def run(effort: Effort, folder: Path) -> Iterator[Comparison | Bound]:
     if not shutil.which("jq"):
         raise RuntimeError("this group needs jq")
+    compileall.compile_dir(Path(ev.__file__).parent, quiet=1)  # as pip does when it installs
     for name, make in SHAPES.items():
         write_log(folder, effort.sized(1_000_000), make)
         ours = "get log.ev . --where 'latency_ms > 200'"
         theirs = ["jq", "-c", "select(.latency_ms > 200)", "log.jsonl"]
         assert _ids(_command(ours), folder) == _ids(theirs, folder)
         yield compare(f"--where on a million {name}", folder, ours, {"jq": theirs}, 4)
+        ours = "get log.ev id --where 'user.id in (7, 9) or latency_ms > 400'"
+        theirs = ["jq", "select(.user.id == 7 or .user.id == 9 or .latency_ms > 400) | .id", "log.jsonl"]
+        yield compare(f"--where of two parts, on a million {name}", folder, ours, {"jq": theirs}, 4)
         for option, loop in (("--schema", _SCHEMA_LOOP), ("--nonfinite", _NONFINITE_LOOP)):
             yield against_loop(f"{option} on a million {name}", folder, f"inspect log.ev {option}", loop, 1)
     jobs = (

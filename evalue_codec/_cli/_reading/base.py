@@ -3,7 +3,7 @@
 import functools
 import itertools
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..._convert import UserError
 from ..._format.faults import plural
@@ -12,6 +12,9 @@ from ..._query.columns import Column, column_of
 from ..._storage.sources import Source
 from .._terminal import about
 from .choice import Choice, Pick, as_slice, one_after_another, runs_of
+
+if TYPE_CHECKING:
+    from ..._query.query import Query
 
 
 class Records:
@@ -118,6 +121,10 @@ class Input(Records):
         for pick in choice or ():
             run = self._picked(pick)
             yield from _numbered(self.run(run, in_part=in_part), run.start, run.step)
+
+    def matching(self, choice: Choice, query: "Query") -> Iterator[Column]:
+        """Those of the chosen records that meet a condition, read in part."""
+        return map(query.chosen, self.batches(choice, in_part=True))
 
     def at(self, numbers: Sequence[int]) -> Iterator[Any]:
         """Read the records with those numbers."""

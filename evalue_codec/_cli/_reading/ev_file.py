@@ -2,18 +2,25 @@
 
 import contextlib
 import functools
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from ..._files.seeking_reader import SeekingReader
 from ..._format.errors import LimitError
 from ..._format.limits import Limits
 from ..._frames.unfinished import latest_table
 from ..._lazy.in_pieces import LARGE
+from ..._query.columns import Column
 from ..._storage.sources import Source
 from .._terminal import about
 from .base import Input
+from .choice import Choice
 from .scanning import BATCH, WORTH_SKIPPING, FrameReader, Scan, batched
+
+if TYPE_CHECKING:
+    from ..._query.query import Query
+
+T = TypeVar("T")
 
 
 class EvInput(Input):
@@ -26,21 +33,20 @@ class EvInput(Input):
         super().__init__(name, "ev", source, self._any)
         self.table = table
         self._small = SeekingReader(source, self._reader.small, table)
+        self._tiny = SeekingReader(source, self._reader.tiny, table)
         self._lazy = functools.lru_cache(1)(self._any.lazy)
         self.is_finished = table.finished
         self.record_sizes = table.sizes
 
     def scan(self, *, in_part: bool = False) -> Iterator[list[Any]]:
-        source = self._any.source
-        skips_some = in_part and self.record_sizes.max(initial=0) >= WORTH_SKIPPING
-        if self.table.is_indexed and (source.is_remote or skips_some):
-            yield from self.run(range(len(self)), in_part=in_part)
-            return
-        with about(self.name):
-            scan = Scan(self._reader)
-            yield from scan.batches(source, in_part=in_part)
-            if scan.torn and not self.table.torn:
-                raise scan.torn
+        if self._goes_by_index(in_part=in_part):
+            return self.run(range(len(self)), in_part=in_part)
+        return self._scanned(lambda scan: scan.batches(self._any.source, in_part=in_part))
+
+    def matching(self, choice: Choice, query: "Query") -> Iterator[Column]:
+        if choice or not query.chooses or self._goes_by_index(in_part=True):
+            return super().matching(choice, query)
+        return self._scanned(lambda scan: scan.matching(self._any.source, query))
 
     def run(self, numbers: range, *, in_part: bool = False) -> Iterator[list[Any]]:
         if len(numbers) < 2 or numbers.step > 1:
@@ -73,6 +79,17 @@ class EvInput(Input):
     def reachable(self) -> int:
         return len(self.table.offsets)
 
+    def _goes_by_index(self, *, in_part: bool) -> bool:
+        skips_some = in_part and self.record_sizes.max(initial=0) >= WORTH_SKIPPING
+        return self.table.is_indexed and (self._any.source.is_remote or skips_some)
+
+    def _scanned(self, read: Callable[[Scan], Iterator[T]]) -> Iterator[T]:
+        scan = Scan(self._reader)
+        with about(self.name):
+            yield from read(scan)
+            if scan.torn and not self.table.torn:
+                raise scan.torn
+
     def _large_among(self, numbers: range, *, in_part: bool) -> list[int]:
         are_large = self.record_sizes[numbers.start : numbers.stop] >= (WORTH_SKIPPING if in_part else LARGE)
         large: list[int] = (are_large.nonzero()[0] + numbers.start).tolist()
@@ -85,7 +102,7 @@ class EvInput(Input):
         done = 0
         count = max(1, min(BATCH, LARGE // int(self.record_sizes[numbers.start : numbers.stop].max())))
         with about(self.name), contextlib.suppress(LimitError):
-            for batch in batched(self._small.between(numbers.start, numbers.stop), count):
+            for batch in batched(self._tiny.between(numbers.start, numbers.stop), count):
                 done += len(batch)
                 yield batch
             return

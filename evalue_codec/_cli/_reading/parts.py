@@ -17,7 +17,10 @@ def parts_at(records: Records, choice: Choice, path: str, *, is_several: bool) -
     """Every chosen record must have it."""
     steps = parse_path(path)
     with about(records.name):
-        for number, record in records.numbered(choice, in_part=bool(steps)):
+        if not steps:
+            yield from records.each(choice)
+            return
+        for number, record in records.numbered(choice, in_part=True):
             try:
                 part = follow(record, steps)
             except PathError as error:

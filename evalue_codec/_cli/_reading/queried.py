@@ -63,7 +63,7 @@ class Queried(Input):
 
     def _matching(self, choice: Choice) -> Iterator[Column]:
         with about(self.name):
-            yield from map(self._query.chosen, self.stored.batches(choice, in_part=True))
+            yield from self.stored.matching(choice, self._query)
 
 
 def require_paths(query: Query, inputs: Sequence[Input], choice: Choice) -> None:

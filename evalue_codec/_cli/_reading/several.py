@@ -1,11 +1,15 @@
 """The records of a folder or a glob."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..._files.numbering import Numbering
+from ..._query.columns import Column
 from .base import Input
 from .choice import Choice
+
+if TYPE_CHECKING:
+    from ..._query.query import Query
 
 
 class SeveralInputs(Input):
@@ -51,6 +55,17 @@ class SeveralInputs(Input):
             for batch in self._shard(path).scan(in_part=in_part):
                 yield batch[:count]  # a live shard may have grown since the records were numbered
                 count = max(0, count - len(batch))
+
+    def matching(self, choice: Choice, query: "Query") -> Iterator[Column]:
+        if choice:
+            yield from super().matching(choice, query)
+            return
+        for path, count, first in zip(
+            self.paths, self._counts, self._numbering.starts.tolist(), strict=False
+        ):
+            for batch in self._shard(path).matching(None, query):
+                known = batch.where(batch.owners < count)
+                yield Column(known.values, known.owners + first)
 
     def lazy(self, number: int, *, read_sparse: bool = False) -> Any:
         shard, number = self._locate(number)

@@ -28,10 +28,15 @@ def blocks(page, language):
 )
 def test_the_examples_run(page, tmp_path):
     run_python(f"import os; os.chdir({str(tmp_path)!r})\n{blocks(page, 'python')}")
-    for arguments in re.findall(r"^\$ evalue (.*)", blocks(page, "console"), re.MULTILINE):
+    for arguments, shown in re.findall(
+        r"^\$ evalue (.*)\n((?:(?!\$).*\n)*)", blocks(page, "console"), re.MULTILINE
+    ):
         command = [sys.executable, "-m", "evalue_codec", *shlex.split(arguments, comments=True)]
-        status = int(arguments.partition("# exit status ")[2] or 0)
-        assert subprocess.run(command, cwd=tmp_path, capture_output=True).returncode == status, arguments
+        result = subprocess.run(
+            command, cwd=tmp_path, capture_output=True, encoding="utf-8", errors="replace"
+        )
+        assert result.returncode == int(arguments.partition("# exit status ")[2] or 0), arguments
+        assert all(part in result.stdout + result.stderr for part in shown.strip().split("…")), result
 
 
 def run_with_the_pages_inputs(command, folder):

@@ -99,7 +99,7 @@ def _layer_root(call: Call) -> Node:
 def _tensor_nodes(event: Event) -> list[Node]:
     return [
         node_for(tensor, (event.side, label), DETAIL)
-        | {"key": label, "place": f"{shown_name(event.layer)}  {label}"}
+        | {"key": label, "place": f"{shown_name(event.layer)}  {event.side} {label}"}
         for label, tensor in event.tensors.items()
     ]
 

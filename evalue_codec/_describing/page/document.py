@@ -14,7 +14,7 @@ from .markup import fold, note, number, span, statistics_markup, text
 from .rows import Rows, stats_of
 
 LARGEST = 5 << 20
-MOST_FINDINGS = 20  # of each sort
+MOST_FINDINGS = 10  # of each sort
 _MOST_ROWS = 2000
 _OUTLIER = 1000  # times the typical magnitude
 _POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:"

@@ -35,9 +35,10 @@ lint: .venv/.dev .venv/.built
 laws: .venv/.dev .venv/.built  ## the laws on fresh inputs, a thousand each
 	$(BIN)/pytest -q tests/laws --hypothesis-profile=fresh
 
-examples: demo .venv/.dev  ## these download three small models
+examples: demo .venv/.dev  ## these download four small models
 	$(BIN)/python examples/model_inputs.py out
 	$(BIN)/python examples/resume_training.py out
+	$(BIN)/python examples/fine_tune_on_ranks.py out
 	$(BIN)/python examples/model_server.py
 	$(BIN)/python examples/capture_and_replay.py out
 	$(BIN)/python examples/embed_dataset.py

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from . import datasets as datasets
+    from . import distributed as distributed
     from . import executorch as executorch
     from . import ipc as ipc
     from . import ops as ops
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from ._debug.replay import replay
     from ._describing.description import Description, describe
     from ._files.reader import Reader, load
+    from ._files.save_async import save_async
     from ._files.writer import Writer, save
     from ._format.errors import (
         ChecksumError,
@@ -85,11 +87,12 @@ __all__ = [
     "register",
     "replay",
     "save",
+    "save_async",
     "tensor",
 ]
 
 # Every name loads on first use. That keeps the import light, and lets the command take over Ctrl-C at once.
-_SUBMODULES = ("datasets", "executorch", "ipc", "ops", "reference")
+_SUBMODULES = ("datasets", "distributed", "executorch", "ipc", "ops", "reference")
 _HOMES = {
     "dumps": "_records.codec",
     "loads": "_records.codec",
@@ -115,6 +118,7 @@ _HOMES = {
     "load_into": "_weights.load_into",
     "Writer": "_files.writer",
     "save": "_files.writer",
+    "save_async": "_files.save_async",
     "TensorRef": "_lazy.references",
     "capture": "_debug.capture",
     "replay": "_debug.replay",

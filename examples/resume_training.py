@@ -43,19 +43,17 @@ class Run:
                 "random": (random.getstate(), np.random.get_state(), torch.get_rng_state()),
             },
         }
-        ev.save(checkpoint, self.args.checkpoint)
+        ev.save(checkpoint, self.args.checkpoint, exact=True)
 
     @classmethod
     def resume(cls, path):
-        run = cls(ev.load(path, select="args", type=Namespace))
+        run = cls(ev.load(path, select="args"))
         ev.load_into(run.model, path, select="model")
-        progress = ev.load(path, select="progress", framework="torch")
+        progress = ev.load(path, select="progress")
         run.losses = progress["losses"]
         run.optimizer.load_state_dict(progress["optimizer"])
         run.scheduler.load_state_dict(progress["scheduler"])
-        python, numpy, tensor = ev.load(
-            path, select="progress.random", type=tuple[tuple, tuple, torch.Tensor]
-        )
+        python, numpy, tensor = progress["random"]
         random.setstate(python), np.random.set_state(numpy), torch.set_rng_state(tensor)
         return run
 

@@ -7,13 +7,13 @@ import re
 
 import numpy as np
 import pytest
-import torch  # noqa: F401 - StreamingDataset and some examples need it
+import torch
 
 import evalue_codec as ev
 from evalue_codec._codec.registry import DEFAULT_REGISTRY
 from tests.helpers import written
 
-MODULES = [ev, ev.datasets, ev.executorch, ev.ipc, ev.ops, ev.reference]
+MODULES = [ev, ev.datasets, ev.distributed, ev.executorch, ev.ipc, ev.ops, ev.reference]
 NAMES = {f"{module.__name__}.{name}": getattr(module, name) for module in MODULES for name in module.__all__}
 CALLABLES = {name: thing for name, thing in NAMES.items() if callable(thing)}
 MEMBERS = {
@@ -72,7 +72,9 @@ def test_the_main_names_have_examples():
 def test_an_example_runs(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("COLUMNS", "80")
-    test = doctest.DocTestParser().get_doctest(CALLABLES[name].__doc__, {"ev": ev, "np": np}, name, None, 0)
+    test = doctest.DocTestParser().get_doctest(
+        CALLABLES[name].__doc__, {"ev": ev, "np": np, "torch": torch}, name, None, 0
+    )
     report, registered = [], {key: dict(entries) for key, entries in DEFAULT_REGISTRY.__getstate__().items()}
     try:
         assert not doctest.DocTestRunner().run(test, out=report.append).failed, "".join(report)

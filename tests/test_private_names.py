@@ -26,6 +26,7 @@ HOMES = {
     "_dynamo": "_debug/intercepting.py",
     "_version": "_debug/intercepting.py",
     "_call_s3": "_storage/range_requests.py",
+    "_checkpoint_offset": "_convert/pt.py",
     "_sslobj": "ipc/_wires.py",
     "_field_type": "_codec/typed/records.py",
     "_attrs_cached_hash": "_codec/other_state.py",
@@ -71,6 +72,12 @@ def test_torch_keeps_versions_and_uncoalesced_parts_where_we_look():
     assert sparse._values().tolist() == [1, 2]
     assert callable(torch._make_per_tensor_quantized_tensor)
     assert callable(torch._make_per_channel_quantized_tensor)
+
+
+def test_torch_says_where_an_unread_storage_lies(tmp_path):
+    torch.save(torch.tensor([1, 2, 3], dtype=torch.uint8), tmp_path / "a.pt")
+    offset = torch.load(tmp_path / "a.pt", map_location="meta").untyped_storage()._checkpoint_offset
+    assert (tmp_path / "a.pt").read_bytes()[offset:][:3] == b"\1\2\3"
 
 
 def test_s3fs_makes_a_raw_request():

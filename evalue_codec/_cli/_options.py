@@ -25,6 +25,7 @@ class Reading(NamedTuple):
     tensor_lists: bool = False
     follow: bool = False
     query: "Query | None" = None  # what --where, --fields and --drop say
+    keeps_marks: bool = False  # those of `exact=True`
 
     @property
     def takes_all_whole(self) -> bool:
@@ -33,6 +34,11 @@ class Reading(NamedTuple):
     @property
     def has_condition(self) -> bool:
         return self.query is not None and self.query.chooses
+
+
+def for_output(how: Reading, format: str | None) -> Reading:
+    """Only our own formats can hold the marks. To all others they are no loss, as a framework is none."""
+    return how._replace(keeps_marks=format in ("ev", "evt", "value"))
 
 
 def query_for(where: Sequence[str], fields: Sequence[str] = (), drop: Sequence[str] = ()) -> "Query | None":

@@ -52,7 +52,9 @@ def command(
         raise UserError("--compress is for .ev output")
     if how.follow and not CONVERTED[format].streams:
         raise UserError("--follow can write .ev, .evt and .jsonl, since the other formats need an end")
-    records = (open_arriving if CONVERTED[format].streams else open_records)(source, how)
+    records = (open_arriving if CONVERTED[format].streams else open_records)(
+        source, _options.for_output(how, format)
+    )
     model = open_model(how.like) if format in ("bin", "bpte") and records.format != "bin" else None
     refuse_unused(how, [records], format, uses_model=model is not None)
     is_whole_copy = format == records.format == "ev" and _keeps_all(records, how) and not no_metadata
@@ -64,7 +66,7 @@ def command(
         _check_count(records, target, losses, how)
 
     def values() -> Iterator[Any]:
-        return _values(records, format, how, no_metadata=no_metadata, has_model=model is not None)
+        return _for_output(records, format, how, no_metadata=no_metadata, has_model=model is not None)
 
     with progress("converting", [records], prints=target == "-"):
         if format in ("bin", "bpte") and isinstance(records, Input):
@@ -85,7 +87,7 @@ def _check_count(records: Input, target: str, losses: Losses, how: Reading) -> N
         losses.add(f"the columns {', '.join(map(quoted, records.columns[:8]))}, since there is no row")
 
 
-def _values(
+def _for_output(
     records: Records, format: str, how: Reading, *, no_metadata: bool, has_model: bool
 ) -> Iterator[Any]:
     """The records for the output, with any `Metadata` that it is to have."""

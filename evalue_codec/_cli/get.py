@@ -63,7 +63,7 @@ def command(
     streams = format is None or (format in CONVERTED and CONVERTED[format].streams)
     if how.follow and not streams:
         raise UserError("--follow can write .ev, .evt and .jsonl, since the other formats need an end")
-    records = (open_arriving if streams else open_records)(file, how)
+    records = (open_arriving if streams else open_records)(file, _options.for_output(how, format))
     refuse_unused(how, [records], format)
     refuse_to_replace(output, [how.like, *records.paths])
     if how.follow:

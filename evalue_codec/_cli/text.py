@@ -35,7 +35,7 @@ def command(file: str, abridge: bool, no_metadata: bool, how: Reading) -> None:
     `convert` writes the same to a .evt file, and reads it back. For git, set textconv to
     'evalue text --abridge'.
     """
-    records = open_arriving(file, how)
+    records = open_arriving(file, _options.for_output(how, "evt"))
     refuse_unused(how, [records])
     items = records.each(how.record) if no_metadata else with_metadata(records, how.record)
     with progress("reading", [records], prints=True), about(records.name):

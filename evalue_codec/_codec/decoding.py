@@ -30,13 +30,17 @@ _BASIC_READERS: dict[str, Callable[[Any, Reading], Any]] = {
     named.MAP: names.read_map,
     named.SPARSE: lambda value, reading: from_parts(names.read_sparse(value, reading.scans)),
 }
-LITERAL_NAMES = frozenset(_BASIC_READERS) - {named.MAP} | MADE_OF_TENSORS
+LITERAL_NAMES = frozenset(_BASIC_READERS) - {named.MAP} | MADE_OF_TENSORS | {named.TENSOR}
 
 NO_NAMES = Registry()
 """For tools.
 
-Only numbers, dicts and tensors are rebuilt, and every other name is checked and stays a `Named`.
+Only numbers, dicts and tensors are rebuilt, and every other name is checked and stays a `Named`. The marks of
+`exact=True` are taken off.
 """
+
+AS_STORED = Registry()
+"""The same with those marks, for tools that copy values."""
 
 
 def decoding_for(
@@ -82,7 +86,7 @@ def deferring(
         return decoding.named(name, value, scans) if is_read else Named(name, value)
 
     return decoding._replace(
-        wrap=wrap, named=read, literal_names=LITERAL_NAMES - skipped, check=None, guide=None
+        wrap=wrap, named=read, literal_names=LITERAL_NAMES - skipped - {named.TENSOR}, check=None, guide=None
     )
 
 
@@ -131,7 +135,8 @@ def read_spec_name(name: str, value: Any, reading: Reading) -> Any:
         from .everyday import READERS
 
         if name in READERS:
-            value = _resolved(value, reading) if name in MADE_OF_TENSORS else value
+            if name in MADE_OF_TENSORS or (name == named.TENSOR and _starts_with_a_name(value)):
+                value = _resolved(value, reading)
             result = READERS[name](value, reading)
             return result if reading.rebuilds else Named(name, value)
     except StaysNamed:
@@ -143,6 +148,10 @@ def read_spec_name(name: str, value: Any, reading: Reading) -> Any:
         let_interrupt_pass(error)
         raise UnsupportedError(f"cannot rebuild this {name}: {printable(str(error)[:200])}") from error
     return Named(name, value)
+
+
+def _starts_with_a_name(value: Any) -> bool:
+    return type(value) is tuple and bool(value) and isinstance(value[0], Named)
 
 
 def _resolved(value: Any, reading: Reading) -> Any:
@@ -182,7 +191,9 @@ def _read_named(
     framework: str, limits: Limits, registry: Registry, name: str, value: Any, scans: Scans
 ) -> Any:
     if name.startswith("ev."):
-        result = read_spec_name(name, value, Reading(limits, scans, registry is not NO_NAMES))
+        result = read_spec_name(name, value, Reading(limits, scans, registry not in (NO_NAMES, AS_STORED)))
+        if registry is NO_NAMES and name in named.MARKS:
+            return _unmarked(result)
         if name == named.SPARSE and framework == "torch" and not isinstance(result, Named):
             return _sparse_for_torch(parts_of(result), scans)
         return result
@@ -190,6 +201,12 @@ def _read_named(
         transformers.decoder_for(name) if framework == "torch" else None
     )
     return _call_decoder(decode, name, value) if decode else Named(name, value)
+
+
+def _unmarked(mark: Named) -> Any:
+    """A mark with attributes of a newer version stays, since those may change what it means."""
+    content, attributes = mark.value
+    return content if attributes.keys() <= {"type", "dtype", "requires_grad"} else mark
 
 
 def _sparse_for_torch(parts: Parts, scans: Scans) -> Any:

@@ -115,6 +115,8 @@ def _torch_handler(kind: type) -> Handler:
     def lower_subclass(tensor: Any) -> Any:
         if tensor.layout is torch.jagged:
             return torch_values.lower_jagged(tensor)
+        if is_subclass(kind, "torch.distributed.tensor", "DTensor"):
+            return refusal("this rank has only a part of it; call ev.distributed.save on every rank")(tensor)
         reason = "its values are not in its storage; convert it to plain tensors, or register the type"
         return refusal(reason)(tensor)
 

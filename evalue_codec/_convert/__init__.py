@@ -24,6 +24,7 @@ class ForeignOptions(NamedTuple):
     lossy: bool = False  # whether a key that is repeated, or a remark, may be lost
     tensor_lists: bool = False  # whether every list of numbers in a table is a tensor
     is_layout_known: bool = False  # whether raw bytes are known to lie as the tensors of `like` do
+    keeps_marks: bool = False  # those of `exact=True`, for an output that can hold them
 
 
 def module_for(name: str) -> Any:

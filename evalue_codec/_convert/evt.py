@@ -34,4 +34,4 @@ def read_each(
 ) -> Iterator[Any]:
     """Give each record as soon as it has been read, as a pipe needs."""
     with parsing("evt"):
-        yield from read_records(file, options.limits, on_metadata)
+        yield from read_records(file, options.limits, on_metadata, keeps_marks=options.keeps_marks)

@@ -1,6 +1,8 @@
 """What `torch.save` writes. It is read with `weights_only`, so a file cannot run code."""
 
+import bisect
 import contextlib
+import functools
 import pickle
 import re
 import warnings
@@ -9,13 +11,19 @@ from typing import IO, Any
 
 import numpy as np
 
+from .._codec.classes import is_torch_tensor
 from .._codec.decoding import rebuilt
 from .._codec.sparse_tensor import SparseTensor
 from .._format import named
-from .._format.dtypes import DTYPES, code_of
+from .._format.dtypes import CODES, DTYPES, code_of
 from .._format.errors import DecodeError
+from .._format.layout import TensorSpec, dim_order
 from .._format.named import Named
 from .._helpers.extras import require
+from .._helpers.interrupts import let_interrupt_pass
+from .._lazy.in_pieces import RangeRef, as_loaded_lazily
+from .._lazy.references import TensorRef
+from .._storage.sources import Source, as_file
 from .._values.arrays import widened
 from .._values.tree import rebuild, unnamed
 from . import ForeignOptions, UserError
@@ -31,6 +39,55 @@ _LOADED_SAFELY = {
     named.QUANTIZED,
 }
 _LONGEST_INT = 2032  # bits; `weights_only` lacks the opcode for longer ones
+
+
+def open_lazily(source: Source, options: ForeignOptions) -> list[Any] | None:
+    """None if it must be read whole: if it is of the older kind, or has sparse or quantized tensors."""
+    torch = require("torch", "a .pt file")
+    file = as_file(source)
+    if not (members := _plain_members(file)):
+        return None
+    _pickle_start(file, options)
+    try:
+        with warnings.catch_warnings(action="ignore"), torch.serialization.safe_globals(ALLOWED):
+            structure = torch.load(file, map_location="meta", weights_only=True)
+        return [as_loaded_lazily(structure, None, functools.partial(_reference, source, members, {}))]
+    except Exception as error:  # reading it whole will say what is wrong, if anything is
+        let_interrupt_pass(error)
+        return None
+
+
+def _plain_members(file: IO[bytes]) -> list[tuple[int, int]]:
+    """The start and the size of each member, if it is an archive whose bytes can be used where they lie."""
+    if not zipfile.is_zipfile(file):
+        return []
+    with zipfile.ZipFile(file) as archive:
+        members = archive.infolist()
+        orders = [archive.open(one).read(8) for one in members if one.filename.endswith("/byteorder")]
+    is_plain = b"big" not in orders and not any(member.compress_type for member in members)
+    return sorted((member.header_offset, member.file_size) for member in members) if is_plain else []
+
+
+def _reference(
+    source: Source, members: list[tuple[int, int]], known: dict[Any, TensorRef], tensor: Any
+) -> Any:
+    """A tensor that torch has left unread, as a reference to its bytes. Tied ones get one reference."""
+    if not is_torch_tensor(tensor):
+        return tensor
+    storage = tensor.untyped_storage()
+    is_plain = not (tensor.is_quantized or tensor.is_conj() or tensor.is_neg())
+    code = CODES[str(tensor.dtype).removeprefix("torch.")]
+    shape = tuple(tensor.shape)
+    strides = tuple(stride * tensor.itemsize for stride in tensor.stride())
+    spec = TensorSpec(code, shape, dim_order(shape, strides, tensor.itemsize))
+    start = tensor.storage_offset() * tensor.itemsize
+    if not (is_plain and (spec.order or tensor.is_contiguous()) and start + spec.nbytes <= storage.nbytes()):
+        raise ValueError("its elements do not lie one after another")
+    offset = storage._checkpoint_offset
+    if members[bisect.bisect(members, (offset, 0)) - 1][1] != storage.nbytes():
+        raise ValueError("its storage is not of the size that it claims")
+    offset += start
+    return known.setdefault((offset, spec), RangeRef(lambda: source, offset, spec))
 
 
 def read(file: IO[bytes], options: ForeignOptions) -> list[Any]:

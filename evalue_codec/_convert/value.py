@@ -2,13 +2,15 @@
 
 from typing import IO, Any
 
-from .._codec.decoding import NO_NAMES
+from .._codec.decoding import AS_STORED, NO_NAMES
 from .._records.codec import dumps, loads
 from . import ForeignOptions
 
 
 def read(file: IO[bytes], options: ForeignOptions) -> list[Any]:
-    return [loads(file.read(), limits=options.limits, registry=NO_NAMES)]
+    return [
+        loads(file.read(), limits=options.limits, registry=AS_STORED if options.keeps_marks else NO_NAMES)
+    ]
 
 
 def write(value: Any, file: IO[bytes]) -> None:

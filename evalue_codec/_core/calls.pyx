@@ -43,9 +43,9 @@ def forget_options():
 
 
 @cython.binding(False)
-def dumps(value, *, checksum=False, registry=None):
-    if registry is not None:
-        return general_dumps(value, checksum=checksum, registry=registry)
+def dumps(value, *, checksum=False, exact=False, registry=None):
+    if registry is not None or exact:
+        return general_dumps(value, checksum=checksum, exact=exact, registry=registry)
     if not checksum:
         return encode_value(value, default_lower, None, 0, as_bytes, None)
     frame = write_record(default_lower, value)

@@ -1,5 +1,6 @@
 """Writing files: `save` for one record, and `Writer` for many."""
 
+import sys
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, Self
 
@@ -11,7 +12,7 @@ from .._helpers.public import public
 from .._records.encoder import Compress, RecordEncoder
 from .._storage.destinations import output_for
 from .._storage.durability import Sync, check_sync
-from .._storage.locations import File, StorageOptions, TakesValues, refuse_other_formats, shown_file
+from .._storage.locations import File, StorageOptions, TakesValues, place_of, refuse_other_formats, shown_file
 from .keeper import Keeper, Log, check_flush_every
 
 
@@ -21,6 +22,7 @@ def save(
     file: File,
     *,
     metadata: Mapping[str, Any] | None = None,
+    exact: bool = False,
     compress: Compress = None,
     sync: Sync = "auto",
     registry: Registry | None = None,
@@ -33,6 +35,8 @@ def save(
         file: A path, a URL or a binary file object.
         metadata: Facts about the file, such as what wrote it: any values, under text keys. It is no part of
             the value. `Reader.metadata` gives it.
+        exact: Let a plain `load` give every part back as the type that it is, and each tensor in its own
+            framework. A part for which that cannot be promised is an `EncodeError`.
         compress: With "zstd", the value and each large tensor are compressed, where that makes them smaller.
         sync: Whether to wait for the disk. "auto" waits when a file is being replaced.
         registry: The registered types to use, in place of those of `register`.
@@ -49,8 +53,15 @@ def save(
     """
     check_sync(sync)
     refuse_other_formats(file)
-    encoder = RecordEncoder(compress=compress, registry=registry)
+    encoder = RecordEncoder(compress=compress, registry=registry, exact=exact)
+    _wait_for_earlier_saves(file)
     save_frames([encoder.encode(value)], file, sync, storage_options, encoder.metadata(metadata))
+
+
+def _wait_for_earlier_saves(file: File) -> None:
+    """One that `save_async` has begun must not land on top of a later one."""
+    if background := sys.modules.get(f"{__package__}.background"):  # which is slow to import
+        background.saves.wait_for(place_of(file))
 
 
 class BaseWriter(TakesValues):
@@ -139,7 +150,7 @@ class Writer(BaseWriter):
         metadata: As for `save`. It goes before the records. In mode "a", its keys win over earlier ones.
         flush_every: A record reaches a local file within so many seconds, even if no other follows. With
             None, small records wait until there are 384 KiB of them.
-        compress, registry, storage_options: As for `save`.
+        exact, compress, registry, storage_options: As for `save`.
         sync: With True, `flush` and `close` wait for the disk. "auto" waits only when it replaces a file.
 
     Raises:
@@ -162,6 +173,7 @@ class Writer(BaseWriter):
         mode: Literal["x", "w", "a"] = "x",
         *,
         metadata: Mapping[str, Any] | None = None,
+        exact: bool = False,
         flush_every: float | None = 1.0,
         compress: Compress = None,
         sync: Sync = "auto",
@@ -172,7 +184,8 @@ class Writer(BaseWriter):
             raise ValueError(f"mode must be 'x', 'w' or 'a', not {mode!r}")
         check_sync(sync)
         refuse_other_formats(file)
-        encoder = RecordEncoder(compress=compress, registry=registry)
+        encoder = RecordEncoder(compress=compress, registry=registry, exact=exact)
+        _wait_for_earlier_saves(file)
         log = FrameLog(
             output_for(file, mode, storage_options, live=True), sync, metadata=encoder.metadata(metadata)
         )

@@ -46,6 +46,20 @@ def stands_for(value: Lowerable) -> Any:
     return value._stands_for()
 
 
+class Deferred(Lowerable):
+    """A dense tensor that has not been read."""
+
+    __slots__ = ()
+
+    def _with_wrap(self, wrap: "Wrap | None") -> Any:
+        raise NotImplementedError
+
+
+def with_wrap(tensor: Deferred, wrap: "Wrap | None") -> Any:
+    """The same tensor, to be read into another framework."""
+    return tensor._with_wrap(wrap)
+
+
 class Shortcut(NamedTuple):
     """Says that `lower` gives a dict of these attributes for a class, so the core need not call it.
 

@@ -84,9 +84,9 @@ class UnfinishedWarning(UserWarning):
     """A file does not end with an index: its writer is still at work, or was stopped."""
 
 
-def cause_text(error: BaseException) -> str:
+def cause_text(error: BaseException, longest: int = 200) -> str:
     """Another exception in one short line that is safe to print."""
-    return printable(f"{type(error).__name__}: {error}"[:200])
+    return printable(f"{type(error).__name__}: {error}"[:longest])
 
 
 def found_text(value: Any) -> str:

@@ -40,11 +40,19 @@ STRUCTURED = "ev.structured"
 QUANTIZED = "ev.quantized"
 JAGGED = "ev.jagged"
 IMAGE = "ev.image"
+RANDOM = "ev.random"
+NUMPY_RANDOM = "ev.numpy_random"
+TORCH_RANDOM = "ev.torch_random"
+TENSOR = "ev.tensor"
+CONTAINER = "ev.container"
+
+MARKS = frozenset({TENSOR, CONTAINER})
+"""These only say which class their content had. Whatever looks at or compares values does not see them."""
 
 MADE_OF_TENSORS = frozenset({SPARSE, DATETIME64, TIMEDELTA64, STRUCTURED, QUANTIZED, JAGGED, IMAGE})
 """Rebuilding one of these takes its tensors' data."""
 
-WITH_ATTRIBUTES = frozenset({DEQUE, STATE_DICT, TIME, DATETIME, PATH, DATETIME64, TIMEDELTA64, STRUCTURED})
+WITH_ATTRIBUTES = MARKS | {DEQUE, STATE_DICT, TIME, DATETIME, PATH, DATETIME64, TIMEDELTA64, STRUCTURED}
 """The value of one of these is a Tuple of its content, which is what paths lead into, and a dict."""
 
 MAPPINGS = frozenset({COUNTER, STATE_DICT})

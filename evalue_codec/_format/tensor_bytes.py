@@ -24,6 +24,7 @@ class Raw:
     shape: Shape
     strides: Shape | None  # in bytes; None is C order
     nbytes: int
+    is_private = False  # whether it is a copy that nothing else can change
 
     def address(self) -> int:
         """Where the elements are now. Asked just before each use, since a callback may have moved them."""
@@ -72,10 +73,14 @@ class StoredTensor:
     def is_streamed(self) -> bool:
         return isinstance(self._source, Streamed)
 
-    def origin(self) -> Any:
-        """Of a streamed tensor: what it is read from."""
-        assert isinstance(self._source, Streamed)
-        return self._source.origin()
+    @property
+    def is_private(self) -> bool:
+        """Whether nothing can change it any more."""
+        return isinstance(self._source, Raw) and self._source.is_private
+
+    @property
+    def source(self) -> Any:
+        return self._source
 
     def identity(self) -> Hashable:
         """Equal for tied weights: the same memory with the same dtype, shape and strides."""
@@ -123,6 +128,7 @@ class StoredBytes(StoredTensor):
     """Large Bytes on their way into a blob, which they share with nothing."""
 
     __slots__ = ("data",)
+    is_private = True
 
     def __init__(self, data: bytes) -> None:
         super().__init__(np.frombuffer(data, np.uint8))

@@ -9,6 +9,7 @@ import numpy as np
 from zlib_ng.zlib_ng import crc32
 
 from .._format import frames
+from .._format.engine import Deferred
 from .._format.errors import ChecksumError, DecodeError, LimitError, TruncatedError, UnsupportedError
 from .._format.frames import HEADER_SIZE, INDEX, MAGIC, METADATA, RECORD, UNCOMPRESSED
 from .._format.limits import Limits
@@ -134,7 +135,7 @@ class Survey:
     def _check_contents(self, frame: FileFrame) -> DecodeError | None:
         try:
             self._decoder.check_claims(frame)
-            self._decoder.decode_structure(frame, _nothing, _nothing, read_now=MADE_OF_TENSORS, rebuilds=True)
+            self._decoder.decode_structure(frame, _unread, _unread, read_now=MADE_OF_TENSORS, rebuilds=True)
             for number, blob in enumerate(frame.head.blobs):
                 if blob.codec != UNCOMPRESSED:
                     verify_blob(frame, number)
@@ -201,5 +202,6 @@ def _numbers(pick: int | slice, count: int) -> range:
     raise DecodeError(f"there is no record {which} among the {count} that can be found")
 
 
-def _nothing(*tensor: object) -> None:
+def _unread(*tensor: object) -> Deferred:
     """Stands for each tensor of a value that is only being checked."""
+    return Deferred()

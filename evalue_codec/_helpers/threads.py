@@ -3,6 +3,7 @@
 import _thread
 import collections
 import functools
+import operator
 import os
 import queue
 import threading
@@ -12,6 +13,7 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 _REQUESTS = 16
+_WORTH_A_THREAD = 16 << 20  # bytes
 _BYTES_AHEAD = 64 << 20
 
 
@@ -48,7 +50,7 @@ def start_thread(work: Callable[[], None], name: str, *, daemon: bool = True) ->
         raise failure
 
 
-def on_two_cores(jobs: Iterator[T], new_worker: Callable[[], Callable[[T], None]]) -> None:
+def on_two_cores(jobs: Iterator[T], new_worker: Callable[[], Callable[[T], object]]) -> None:
     """Do the jobs here and on another thread. Once this returns or raises, that one touches nothing more.
 
     A thread pool's locks can be left held by Ctrl-C. Plain locks and a bare thread have no such moment.
@@ -87,6 +89,15 @@ def on_two_cores(jobs: Iterator[T], new_worker: Callable[[], Callable[[T], None]
             pass
     for error in filter(None, endings):
         raise error
+
+
+def on_all_cores(jobs: Iterator[Callable[[], object]], size: int) -> None:
+    """Call each job, on two threads if their bytes are worth it and there is a second core."""
+    if size >= _WORTH_A_THREAD and spare_threads():
+        on_two_cores(jobs, lambda: operator.call)
+        return
+    for job in jobs:
+        job()
 
 
 def in_order(jobs: Iterable[tuple[int, Callable[[], T]]], *, side_by_side: bool = True) -> Iterator[T]:

@@ -27,5 +27,6 @@ def build(parts: Parts) -> Any:
     if parts.layout in ("csr", "csc", "bsr") and len(parts.shape) == 2:
         compressed, plain = parts.indices
         return getattr(sparse, f"{parts.layout}_array")((parts.values, plain, compressed), parts.shape)
-    parts = sparse_layouts.with_sparse_dims(sparse_layouts.to_coo(parts), len(parts.shape))
+    if parts.layout != "coo" or len(parts.indices[0]) != len(parts.shape):
+        parts = sparse_layouts.with_sparse_dims(sparse_layouts.to_coo(parts), len(parts.shape))
     return sparse.coo_array((parts.values, tuple(parts.indices[0])), parts.shape)

@@ -1,5 +1,6 @@
 """torch tensors, read in place and rebuilt without a copy."""
 
+import ctypes
 from collections.abc import Hashable
 from typing import Any
 
@@ -47,6 +48,7 @@ class HostCopy(TorchMemory):
     """The copy of a tensor on another device. It stays tied to whatever the original is tied to."""
 
     __slots__ = ("_original",)
+    is_private = True
 
     def __init__(self, tensor: Any, code: int) -> None:
         super().__init__(tensor.detach().cpu(), code)
@@ -93,6 +95,15 @@ def to_torch(array: Array) -> Any:
     shareable = array.flags.writeable and array.dtype.isnative and min(array.strides, default=0) >= 0
     array = array if shareable else np.array(array, numpy_dtype(code))
     return wrap(array.view(numpy_dtype(carrier_code(code))), code)
+
+
+def writable_bytes(tensor: Any) -> Array | None:
+    """The memory of a contiguous tensor on the CPU, which autograd is told is about to change."""
+    if not (tensor.is_cpu and tensor.is_contiguous()) or tensor.is_conj() or tensor.is_neg():
+        return None
+    torch.autograd.graph.increment_version(tensor)
+    address = TorchMemory(tensor, _CODES[tensor.dtype]).address()
+    return np.frombuffer((ctypes.c_char * tensor.nbytes).from_address(address), np.uint8)
 
 
 def to_numpy(tensor: Any) -> Array | None:

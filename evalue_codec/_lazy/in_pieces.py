@@ -1,5 +1,6 @@
 """Tensors that are never in memory whole: they are read, reordered, cast and encoded a piece at a time."""
 
+import collections
 import functools
 import math
 import tempfile
@@ -22,7 +23,7 @@ from .._records.small_frames import split
 from .._storage.sources import FileObjectSource, Source
 from .._values.arrays import widened
 from .._values.tree import rebuild, replace_all
-from .references import BlobRef, TensorRef, pieces_of, read_carrier, spec_of
+from .references import BlobRef, TensorRef, is_quick_to_slice, pieces_of, read_carrier, span_jobs, spec_of
 from .slicing import Picks, index_within, is_basic, read_slice
 
 LARGE = 16 << 20  # a tensor or a record of fewer bytes is simply read
@@ -31,6 +32,8 @@ _BOX = 32 << 20  # what is reordered at a time
 
 class RangeRef(TensorRef):
     """Plain bytes in a file of another format. `source` gives that file."""
+
+    _is_quick_to_slice = True
 
     def __init__(self, source: Callable[[], Source], offset: int, spec: TensorSpec) -> None:
         super().__init__(spec, None)
@@ -44,6 +47,9 @@ class RangeRef(TensorRef):
         if not is_basic(index):
             return super()._read_part(index)
         return read_slice(self.source(), self.offset, self._spec.carrier(), index)
+
+    def _reading_jobs(self, memory: Array) -> Iterator[Callable[[], object]]:
+        return span_jobs(lambda at, span: self.source().read_into(self.offset + at, span), memory)
 
     def _pieces(self, sizes: Iterable[int]) -> Iterator[Array]:
         source = self.source()
@@ -71,7 +77,7 @@ class DerivedRef(TensorRef):
             yield from (self._cast(piece).view(np.uint8) for piece in pieces_of(self._parent))
             return
         seekable = sliceable(self._parent, across=True)
-        for box in _boxes([self.shape[axis] for axis in order], _BOX // DTYPES[given.code].size):
+        for box in boxes([self.shape[axis] for axis in order], _BOX // DTYPES[given.code].size):
             part = read_carrier(seekable, self._in_parent(tuple(box[place] for place in np.argsort(order))))
             yield self._cast(np.ascontiguousarray(part.transpose(order)).reshape(-1)).view(np.uint8)
 
@@ -134,6 +140,8 @@ def verify(tensor: TensorRef) -> None:
     """Raise if a tensor that has a checksum is damaged."""
     if isinstance(tensor, BlobRef):
         verify_blob(tensor.frame, tensor.number)
+    elif not isinstance(tensor, RangeRef):
+        collections.deque(pieces_of(tensor), maxlen=0)
 
 
 def sliceable(tensor: TensorRef, *, across: bool = False) -> TensorRef:
@@ -141,8 +149,7 @@ def sliceable(tensor: TensorRef, *, across: bool = False) -> TensorRef:
 
     Slices `across` its layout would each expand every piece of a compressed one.
     """
-    is_quick = isinstance(tensor, BlobRef) and tensor.can_be_sliced
-    if isinstance(tensor, RangeRef) or (is_quick and not (across and is_compressed(tensor))):
+    if is_quick_to_slice(tensor) and not (across and is_compressed(tensor)):
         return tensor
     file = tempfile.SpooledTemporaryFile(LARGE)  # noqa: SIM115
     for piece in pieces_of(tensor):
@@ -173,11 +180,14 @@ def for_encoding(value: Any) -> Any:
     return rebuild(wrap, value, enters_flat=False)
 
 
-def as_loaded_lazily(value: Any, registry: Registry | None) -> Any:
-    """Like `as_loaded`, but the value's large references stay as they are."""
+def as_loaded_lazily(
+    value: Any, registry: Registry | None, change: Callable[[Any], Any] | None = None
+) -> Any:
+    """Like `as_loaded`, but the value's large references stay as they are. `change` may make more of them."""
     lower = lowerer(registry)
 
     def lower_unread(node: Any, *inner: Any) -> Any:
+        node = change(node) if change else node
         is_large = isinstance(node, TensorRef) and node.nbytes >= BLOB_THRESHOLD
         return _Encodable(node) if is_large else lower(node, *inner)
 
@@ -207,7 +217,7 @@ def _normal(spec: TensorSpec) -> TensorSpec:
     return spec._replace(order=dim_order(spec.shape, spec.strides, DTYPES[spec.code].size))
 
 
-def _boxes(dims: list[int], most: int) -> Iterator[tuple[slice, ...]]:
+def boxes(dims: list[int], most: int) -> Iterator[tuple[slice, ...]]:
     """Slices that cover those dims in C order, with at most so many elements in each."""
     inner = math.prod(dims[1:])
     if not dims or dims[0] * inner <= most:
@@ -215,4 +225,4 @@ def _boxes(dims: list[int], most: int) -> Iterator[tuple[slice, ...]]:
         return
     rows = max(1, most // inner)
     for start in range(0, dims[0], rows):
-        yield from ((slice(start, start + rows), *rest) for rest in _boxes(dims[1:], most))
+        yield from ((slice(start, start + rows), *rest) for rest in boxes(dims[1:], most))

@@ -1,14 +1,15 @@
 """A record's structure, with its tensors left in the file until they are asked for."""
 
+import copy
 import functools
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
 from .._format.dtypes import DTYPES, Array, carrier_code, code_of, numpy_dtype
-from .._format.engine import Lowerable, Wrap
-from .._format.frames import UNCOMPRESSED
+from .._format.engine import Deferred, Lowerable, Wrap
+from .._format.frames import UNCOMPRESSED, ZSTD_PIECE
 from .._format.layout import BlobSpec, BytesSpec, Shape, TensorSpec, order_of
 from .._format.named import MADE_OF_TENSORS
 from .._format.tensor_bytes import PIECE_SIZE, even_sizes, recut
@@ -19,9 +20,11 @@ from .._helpers.public import public
 from .._records.decoder import RecordDecoder, read_blobs
 from .slicing import is_basic, read_slice
 
+_SPAN = 8 << 20  # bytes; a multiple of both sizes of pieces
+
 
 @public
-class TensorRef(Lowerable):
+class TensorRef(Deferred):
     """A dense tensor that has not been read yet, as `Reader.lazy` gives. It works until its Reader is closed.
 
     `read()` gives all of it. Indexing with ints and slices reads only the pieces that hold that part.
@@ -33,6 +36,8 @@ class TensorRef(Lowerable):
     ...     weights, weights[2, :4].tolist()
     (TensorRef(float64[1000,1000]), [0.0, 0.0, 1.0, 0.0])
     """
+
+    _is_quick_to_slice = False
 
     def __init__(self, spec: TensorSpec, wrap: Wrap | None) -> None:
         self._spec = spec
@@ -84,6 +89,13 @@ class TensorRef(Lowerable):
     def _stands_for(self) -> Array:
         return self._read_all().view(self.dtype)
 
+    def _with_wrap(self, wrap: Wrap | None) -> "TensorRef":
+        if wrap is self._wrap:
+            return self
+        other = copy.copy(self)
+        other._wrap = wrap
+        return other
+
     def _finish(self, carrier: Array) -> Any:
         code = self._spec.code
         if self._wrap:
@@ -96,6 +108,15 @@ class TensorRef(Lowerable):
 
     def _read_part(self, index: Any) -> Array:
         return np.array(self._read_all()[index])
+
+    def _reading_jobs(self, memory: Array) -> Iterator[Callable[[], object]]:
+        def copy_pieces() -> None:
+            start = 0
+            for piece in pieces_of(self):
+                memory[start : start + len(piece)] = piece
+                start += len(piece)
+
+        yield copy_pieces
 
     def _pieces(self, sizes: Iterable[int]) -> Iterator[Array]:
         """The bytes in the stored order, in pieces of those sizes. Large kinds hold only one at a time."""
@@ -122,13 +143,13 @@ class BlobRef(TensorRef):
         self.frame = frame
         self.number = number
         self.blob = frame.head.blobs[number]
-        self.can_be_sliced = self.blob.in_pieces or self.blob.codec == UNCOMPRESSED
+        self._is_quick_to_slice = self.blob.in_pieces or self.blob.codec == UNCOMPRESSED
 
     def _read_all(self) -> Array:
         return self._spec.carrier().over(read_blobs(self.frame, [self.number])[self.number])
 
     def _read_part(self, index: Any) -> Array:
-        if not (self.can_be_sliced and is_basic(index)):
+        if not (self._is_quick_to_slice and is_basic(index)):
             return super()._read_part(index)
         if self.blob.in_pieces:
             with blaming(self.frame, self.number):
@@ -137,6 +158,18 @@ class BlobRef(TensorRef):
         offset = self.frame.place.offset + self.blob.offset
         with self.frame.place:
             return read_slice(self.frame.source, offset, self._spec.carrier(), index)
+
+    def _reading_jobs(self, memory: Array) -> Iterator[Callable[[], object]]:
+        if not self.blob.in_pieces or self.frame.source.is_remote:
+            return super()._reading_jobs(memory)
+        return span_jobs(self._read_span, memory)
+
+    def _read_span(self, start: int, span: Array) -> None:
+        """Each piece is verified while it is in cache."""
+        with blaming(self.frame, self.number):
+            source = blob_source(self.frame, self.number)
+            for at in range(0, len(span), ZSTD_PIECE):
+                source.read_into(start + at, span[at : at + ZSTD_PIECE])
 
     def _pieces(self, sizes: Iterable[int]) -> Iterator[Array]:
         return blob_pieces(self.frame, self.number, sizes)
@@ -162,6 +195,20 @@ class BytesRef(Lowerable):
 def pieces_of(tensor: TensorRef, sizes: int | Iterable[int] = 2 * PIECE_SIZE) -> Iterator[Array]:
     """A tensor's stored bytes, in pieces of one size or of given sizes. Read them all, or damage may pass."""
     return tensor._pieces(even_sizes(tensor.nbytes, sizes) if isinstance(sizes, int) else sizes)
+
+
+def reading_jobs(tensor: TensorRef, memory: Array) -> Iterator[Callable[[], object]]:
+    """Jobs that read a tensor's stored bytes into memory. Any threads may do them, in any order."""
+    return tensor._reading_jobs(memory)
+
+
+def span_jobs(read: Callable[[int, Array], None], memory: Array) -> Iterator[Callable[[], object]]:
+    """Jobs that call `read` for each span of the memory, with its offset."""
+    return (functools.partial(read, at, memory[at : at + _SPAN]) for at in range(0, len(memory), _SPAN))
+
+
+def is_quick_to_slice(tensor: TensorRef) -> bool:
+    return tensor._is_quick_to_slice
 
 
 def read_lazily(frame: FileFrame, decoder: RecordDecoder, *, read_now: frozenset[str]) -> Any:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._codec.classes import is_pydantic_model, plain_form
+from .._codec.sparse_tensor import SparseTensor
 from .._format import named
 from .._format.dtypes import carrier_code, code_of, numpy_dtype
 from .._format.engine import Wrap
@@ -19,7 +20,7 @@ from .._frames.file_frame import FileFrame
 from .._helpers.interrupts import ignoring
 from .._records.blobs import from_blob
 from .._records.decoder import RecordDecoder, read_blobs
-from .._values.tree import content, replace_all, unnamed
+from .._values.tree import as_stored, content, replace_all, unnamed
 from .references import BlobRef, BytesRef, TensorRef, spec_of, structure_of
 from .stepping import across_rows, follow, is_tensor, items_of, like_container, no_such_step, step_into
 
@@ -74,7 +75,7 @@ class Selection:
         restore = self._restore_for(part)
         container = unnamed(part.stored)
         if isinstance(container, BlobRef):
-            self._decoder.check_claims(self._frame, [container.number])
+            self._decoder.check_claims(container.frame, [container.number])
         steps = (*part.steps, step)
         stored = step_into(part.stored, steps)
         is_element = isinstance(container, TensorRef | np.ndarray) and isinstance(stored, np.generic)
@@ -125,6 +126,25 @@ class Selection:
     def _restore_for(self, part: Part) -> Any:
         is_named = isinstance(part.stored, Named)
         return self._decoder.restore_for(part.stored.name) if is_named else part.restore
+
+
+class TreeSelection(Selection):
+    """The same for a value that is no record of a .ev file, and whose tensors may be in any files."""
+
+    def __init__(self, value: Any, decoder: RecordDecoder) -> None:
+        self._decoder = decoder
+        self.root = Part((), value)
+
+    def read(self, parts: Sequence[Part]) -> list[Any]:
+        read = functools.cache(np.asarray)
+
+        def read_leaf(leaf: Any, wrap: Wrap | None) -> Any:
+            if isinstance(leaf, np.ndarray) and not leaf.flags.writeable:
+                leaf = leaf.copy("K")
+            return wrapped(read(leaf) if isinstance(leaf, TensorRef) else leaf, wrap)
+
+        stored = (part._replace(stored=replace_all(SparseTensor, as_stored, part.stored)) for part in parts)
+        return [self._finished(part, read_leaf) for part in stored]
 
 
 def blobs_in(stored: Any) -> dict[int, BlobRef | BytesRef]:

@@ -61,7 +61,7 @@ def is_basic(index: Any) -> bool:
 
 def read_slice(source: Source, offset: int, spec: TensorSpec, index: Any) -> Array:
     """`tensor[index]` as an array, for a basic index into the tensor stored at `offset`."""
-    ranges, finish = _resolve(index, spec.shape)
+    ranges, finish = resolve_index(index, spec.shape)
     strides = spec.strides
     order = spec.order or range(len(spec.shape))
     out = np.empty([len(ranges[axis]) for axis in order], numpy_dtype(spec.code))
@@ -73,7 +73,7 @@ def read_slice(source: Source, offset: int, spec: TensorSpec, index: Any) -> Arr
     return result.copy() if min(result.strides, default=0) < 0 else result
 
 
-def _resolve(index: Any, shape: Sequence[int]) -> tuple[list[range], list[Any]]:
+def resolve_index(index: Any, shape: Sequence[int]) -> tuple[list[range], list[Any]]:
     """An ascending range for each axis, and the index that turns their elements into the result."""
     ranges: list[range] = []
     finish: list[Any] = []

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._codec.sparse_tensor import SparseTensor
 from .._format.errors import PathError
-from .._format.named import DATETIME64, TIMEDELTA64, Named
+from .._format.named import DATETIME64, TENSOR, TIMEDELTA64, Named
 from .._format.paths import EACH, Steps, format_path, is_one_place, parse_path
 from .._format.text import brief
 from .._values.tree import attributes, branches, content, sparse_fields, unnamed
@@ -90,6 +90,8 @@ def like_container(container: Any, found: dict[Any, Any]) -> Any:
 
 def step_into(value: Any, steps: Steps) -> Any:
     """Take the last of `steps`. The others have led to `value`, and are for the error."""
+    if isinstance(value, Named) and value.name == TENSOR and is_tensor(content(value)):
+        return _marked_part(value, steps)
     if isinstance(value, Named):
         is_of_times = value.name in (DATETIME64, TIMEDELTA64)
         return _times_at(value, steps) if is_of_times else step_into(content(value), steps)
@@ -153,6 +155,17 @@ def _times_at(times: Named, steps: Steps) -> Named:
     is_scalar = isinstance(counts, np.generic)
     stored = np.asarray(counts) if is_scalar else counts
     return Named(times.name, (stored, attributes(times) | {"scalar": is_scalar}))
+
+
+def _marked_part(marked: Named, steps: Steps) -> Named:
+    """A part stays in the framework of its tensor."""
+    part = step_into(content(marked), steps)
+    facts = attributes(marked)
+    kind = {"torch.nn.Parameter": "torch.Tensor"}.get(facts.get("type", ""), facts.get("type"))
+    if not is_tensor(part):
+        part = np.array(part, content(marked).dtype)
+        kind = "numpy.generic" if kind == "numpy.ndarray" else kind
+    return Named(TENSOR, (part, facts | {"type": kind}))
 
 
 def _is_within(index: Any, length: int) -> bool:

@@ -158,6 +158,7 @@ def _numbers(value: Any) -> Iterator[Array]:
     if type(value) in (list, tuple):
         yield from (piece for item in value for piece in _numbers(item))
         return
+    value = unnamed(value) if isinstance(value, Named) and value.name in named.MARKS else value
     tensor = np.asarray(value) if isinstance(value, int | float | np.generic) else value
     if not is_tensor(tensor) or code_of(tensor.dtype) is None or "complex" in dtype_name(tensor.dtype):
         raise TypeError(f"{found_text(value)} is not made of real numbers")

@@ -89,7 +89,7 @@ def _inside(container: Any, paths: Sequence[Steps]) -> dict[Any, list[Steps]]:
     """The keys or indices that the paths lead to, each with the steps that remain."""
     found: dict[Any, list[Steps]] = {}
     for steps in paths:
-        keys, rest = _keys(container, steps) if isinstance(container, dict) else _indices(container, steps)
+        keys, rest = _keys(container, steps) if isinstance(container, dict) else _positions(container, steps)
         for key in keys:
             found.setdefault(key, []).append(rest)
     return found
@@ -103,7 +103,7 @@ def _keys(entries: dict[Any, Any], steps: Steps) -> tuple[Iterable[Any], Steps]:
     return [step] if is_there else [], steps[1:]
 
 
-def _indices(items: Sequence[Any], steps: Steps) -> tuple[Iterable[int], Steps]:
+def _positions(items: Sequence[Any], steps: Steps) -> tuple[Iterable[int], Steps]:
     """As in Python, the step after a slice goes into that slice."""
     indices = range(len(items))
     while steps and isinstance(steps[0], slice):

@@ -23,13 +23,16 @@ class Codec:
         self._encode = encode
         self._decode = decode
 
-    def dumps(self, value: Any, *, checksum: bool = False, registry: Registry | None = None) -> bytes:
+    def dumps(
+        self, value: Any, *, checksum: bool = False, exact: bool = False, registry: Registry | None = None
+    ) -> bytes:
         """Encode one value as bytes.
 
         Args:
             value: Tensors, scalars, text and containers of those, nested in any way.
             checksum: Put it in a frame with checksums, which `loads` verifies: for queues and caches.
                 Without, it is a bare value, and damage to it may go unnoticed.
+            exact: As for `save`.
             registry: The registered types to use, in place of those of `register`.
 
         Raises:
@@ -38,6 +41,10 @@ class Codec:
         >>> ev.dumps("hi")
         b'\\x02\\x02hi'
         """
+        if exact:
+            from .._codec.exact import Marker
+
+            value = Marker(registry)(value)
         if not checksum:
             return self._encode(value, lowerer(registry))
         from .small_frames import split

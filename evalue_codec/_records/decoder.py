@@ -6,7 +6,15 @@ import operator
 from collections.abc import Callable, Container, Iterable, Sequence
 from typing import Any, TypedDict, Unpack
 
-from .._codec.decoding import NO_NAMES, Framework, decoding_for, deferring, finished, structure_only
+from .._codec.decoding import (
+    AS_STORED,
+    NO_NAMES,
+    Framework,
+    decoding_for,
+    deferring,
+    finished,
+    structure_only,
+)
 from .._codec.registry import Registry
 from .._codec.restoring import restore_for
 from .._format import frames
@@ -150,9 +158,9 @@ class RecordDecoder:
             raise frames.too_large(table_at, "compressed blobs claim", claimed, self.limits)
 
 
-def plain_decoder(limits: Limits | None = None) -> RecordDecoder:
+def plain_decoder(limits: Limits | None = None, *, keeps_marks: bool = False) -> RecordDecoder:
     """A decoder for tools that look at any file. It gives numpy arrays, and runs no registered decoder."""
-    return RecordDecoder(limits=limits, registry=NO_NAMES)
+    return RecordDecoder(limits=limits, registry=AS_STORED if keeps_marks else NO_NAMES)
 
 
 def read_blobs(frame: Frame, numbers: Sequence[int], copied: Container[int] = ()) -> dict[int, Array]:

@@ -1,7 +1,7 @@
 """Values to record frames."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Literal, TypeAlias
 
 from .._codec.engine import encode
@@ -32,6 +32,7 @@ class RecordEncoder:
         *,
         compress: Compress = None,
         registry: Registry | None = None,
+        exact: bool = False,
         most_blob_bytes: int = SMALL_FRAME,
     ) -> None:
         if compress not in (None, "zstd"):
@@ -42,6 +43,12 @@ class RecordEncoder:
         most_bytes = 0 if compress else most_blob_bytes  # the core compresses no blob
         self.try_encode = functools.partial(encode_record, self._lower, most_bytes, compress_value)
         """Takes a value and a `Backlog`. Unless the backlog took the frame, pass the result to `finish`."""
+        self._mark: Callable[[Any], Any] = _as_it_is
+        if exact:
+            from .._codec.exact import Marker
+
+            self._mark = Marker(registry)
+            self.try_encode = functools.partial(_encode_marked, self.try_encode, self._mark)
 
     def encode(self, value: Any) -> EncodedFrame:
         """The frame for `value`, or an `EncodeError`."""
@@ -57,16 +64,24 @@ class RecordEncoder:
         if not isinstance(metadata, Mapping) or not all(isinstance(key, str) for key in metadata):
             raise TypeError("metadata must be a dict whose keys are text")
         entries = {str.__str__(key): value for key, value in metadata.items()}
-        return frame_around(METADATA, encode(entries, self._lower)) if entries else None
+        return frame_around(METADATA, encode(self._mark(entries), self._lower)) if entries else None
 
     def split(self, value: Any) -> Split:
         """The first half of `encode`, for a caller that carries the blobs in another way."""
-        return split(value, self._lower)
+        return split(self._mark(value), self._lower)
 
     def frame(self, data: bytes, tensors: list[StoredTensor]) -> EncodedFrame:
         """The second half of `encode`."""
         frame = LargeFrame(data, tensors, self._compressor)
         return frame if len(frame) > SMALL_FRAME else b"".join(frame.pieces())
+
+
+def _as_it_is(value: Any) -> Any:
+    return value
+
+
+def _encode_marked(try_encode: Any, mark: Callable[[Any], Any], value: Any, *backlog: Any) -> Any:
+    return try_encode(mark(value), *backlog)
 
 
 def closing_of(frame: EncodedFrame) -> bytes:

@@ -36,6 +36,28 @@ def is_several(name: str) -> bool:
     return "*" in path or path.endswith("/") or (may_be_folder and _is_remote_folder(name, path, None))
 
 
+def is_folder(name: str, storage_options: StorageOptions = None) -> bool:
+    if (path := local_path(name)) is not None:
+        return os.path.isdir(path)
+    path = _around_path(name)[1]
+    has_suffix = os.path.splitext(path)[1] in (".safetensors", ".pt", ".pth", ".bin")
+    return "*" not in path and not has_suffix and _is_remote_folder(name, path, storage_options)
+
+
+def in_folder(folder: str, name: str) -> str:
+    if (path := local_path(folder)) is not None:
+        return os.path.join(path, name)
+    before, middle, after = _around_path(folder)
+    return f"{before}{middle.removesuffix('/')}/{name}{after}"
+
+
+def folder_entries(folder: str, storage_options: StorageOptions = None) -> list[str]:
+    """The names of a folder's files. Those of a local one's subfolders are among them."""
+    if (path := local_path(folder)) is not None:
+        return os.listdir(path)
+    return _remote_names(Remote(in_folder(folder, ""), storage_options, past_cache=True), "*", True)
+
+
 def matching(pattern: str, storage_options: StorageOptions, *, only_stars: bool = True) -> list[str]:
     """List the files that match a glob.
 

@@ -66,6 +66,12 @@ def file_object(file: Any, method: str) -> Any:
     return file
 
 
+def place_of(file: File) -> object:
+    """Something that is equal for all names of one file."""
+    path = local_path(file)
+    return os.path.realpath(path) if path is not None else file if isinstance(file, str) else id(file)
+
+
 def shown_file(file: File) -> str:
     """Name a file for a `repr` or an error."""
     if not isinstance(file, str | os.PathLike):

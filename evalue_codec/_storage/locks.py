@@ -54,6 +54,26 @@ class LockedFile:
             self.file.close()
 
 
+class LockedFolder:
+    """A folder's lock, which lasts until it is closed or its process ends."""
+
+    _descriptor: int | None = None
+
+    def acquire(self, path: str) -> bool:
+        """Say whether nobody else has it, as far as that can be known."""
+        with ignoring(FileNotFoundError):
+            self._descriptor = os.open(path, os.O_RDONLY) if fcntl else None
+            return self._descriptor is None or _lock(self._descriptor)
+        return False
+
+    def close(self) -> None:
+        descriptor = self._descriptor
+        self._descriptor = None
+        if descriptor is not None:
+            _unlock(descriptor)
+            os.close(descriptor)
+
+
 def names(path: str, file: os.stat_result) -> bool:
     """Whether `path` leads to that file."""
     with ignoring(FileNotFoundError):

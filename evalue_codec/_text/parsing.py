@@ -27,7 +27,11 @@ _lower = lowerer(NO_NAMES)
 
 
 def read_records(
-    lines: Iterable[bytes], limits: Limits, on_metadata: Callable[[dict[str, Any]], None]
+    lines: Iterable[bytes],
+    limits: Limits,
+    on_metadata: Callable[[dict[str, Any]], None],
+    *,
+    keeps_marks: bool = True,
 ) -> Iterator[Any]:
     """Give each record once its last line has been read. Raise a `TextError` at the first mistake."""
     tokens = Tokens(lines)
@@ -37,7 +41,7 @@ def read_records(
             continue
         is_metadata = tokens.take_if("metadata")
         line = tokens.line
-        value = _Parser(tokens, limits).whole_value()
+        value = _Parser(tokens, limits).whole_value(keeps_marks=keeps_marks)
         if not is_metadata:
             yield value
         elif type(value) is dict and all(type(key) is str for key in value):
@@ -60,13 +64,13 @@ class _Parser:
         self._limits = limits
         self._tied: dict[str, Any] = {}
 
-    def whole_value(self) -> Any:
+    def whole_value(self, *, keeps_marks: bool) -> Any:
         line = self._tokens.line
         value = self._value(0)
         if rest := self._tokens.peek_in_line():
             raise self._tokens.unexpected("the end of the line after a whole record", rest)
         try:
-            return as_loaded(value, NO_NAMES)
+            return as_loaded(value, NO_NAMES, keeps_marks=keeps_marks)
         except Error as error:
             raise TextError(f"in the record that starts here: {error}", line) from None
 

@@ -1,1 +1,1 @@
-"""Models and their checkpoints: `load_into`."""
+"""`load_into`: the weights of a file or a folder, read straight into the tensors that a program has."""

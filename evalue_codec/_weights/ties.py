@@ -1,15 +1,16 @@
 """Targets that share their memory, as tied weights do. They can be filled only if the file agrees on it."""
 
 import collections
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._format.dtypes import numpy_dtype
 from .._format.paths import Steps
 from .._lazy.in_pieces import converted
 from .._lazy.references import TensorRef, pieces_of, spec_of
-from .targets import fill, is_meta
+from .targets import code_of_target, fill, is_meta, local_part
 
 
 class Filling(NamedTuple):
@@ -41,6 +42,13 @@ def clashes(fillings: Sequence[Filling]) -> Iterator[tuple[Steps, Steps]]:
             yield from _overwritten(group)
 
 
+def place_of(tensor: Any) -> Hashable:
+    """Equal for tensors that are the same elements of the same memory."""
+    if not local_part(tensor).nbytes:
+        return id(tensor)
+    return _extent(tensor), tuple(tensor.shape), code_of_target(tensor)
+
+
 def _overlapping(fillings: list[Filling]) -> Iterator[list[Filling]]:
     by_device = collections.defaultdict(list)
     for filling in fillings:
@@ -64,6 +72,7 @@ def _extent(tensor: Any) -> _Extent:
         strides = tensor.strides
     else:
         device = id(tensor) if is_meta(tensor) else str(tensor.device)  # there, only the object is shared
+        tensor = local_part(tensor)
         first = 0 if is_meta(tensor) else tensor.data_ptr()
         strides = tuple(stride * tensor.itemsize for stride in tensor.stride())
     reaches = [(size - 1) * stride for size, stride in zip(tensor.shape, strides, strict=True)]
@@ -73,13 +82,14 @@ def _extent(tensor: Any) -> _Extent:
 
 
 def _is_same_place(one: Filling, other: Filling) -> bool:
-    is_alike = spec_of(one.stored)[:2] == spec_of(other.stored)[:2]
-    return is_alike and _extent(one.target) == _extent(other.target)
+    return place_of(one.target) == place_of(other.target)
 
 
 def _are_equal(first: TensorRef, second: TensorRef) -> bool:
     if first is second:
         return True
+    if spec_of(first).code != spec_of(second).code:
+        return False
     in_one_order = converted(second, spec_of(first).order)
     return all(map(np.array_equal, pieces_of(first), pieces_of(in_one_order)))
 
@@ -90,12 +100,16 @@ def _overwritten(group: list[Filling]) -> Iterator[tuple[Steps, Steps]]:
     start = min(extent.start for extent in extents)
     scratch = np.empty(max(extent.end for extent in extents) - start, np.uint8)
     views = [
-        np.ndarray(filling.stored.shape, filling.stored.dtype, scratch, extent.first - start, extent.strides)
+        np.ndarray(filling.stored.shape, _dtype_of(filling), scratch, extent.first - start, extent.strides)
         for filling, extent in zip(group, extents, strict=True)
     ]
     for filling, view in zip(group, views, strict=True):
         fill(view, filling.stored)
     for at, (filling, view) in enumerate(zip(group, views, strict=True)):
-        if view.tobytes() != np.asarray(filling.stored).tobytes():
+        if view.tobytes() != np.asarray(filling.stored, view.dtype).tobytes():
             later = (other for other in range(at + 1, len(group)) if np.shares_memory(view, views[other]))
             yield from ((filling.steps, group[other].steps) for other in later)
+
+
+def _dtype_of(filling: Filling) -> Any:
+    return numpy_dtype(code_of_target(filling.target) or 0)

@@ -34,7 +34,7 @@ class ShardWriter(BaseWriter):
         max_seconds: A shard is finished so long after it was begun, even if no other record follows. At a
             URL, that is when its records appear.
         sync: With True, `flush` waits for the disk, and so does finishing each shard.
-        flush_every, compress, registry, storage_options: As for `Writer`.
+        exact, flush_every, compress, registry, storage_options: As for `Writer`.
 
     Raises:
         FileExistsError: The mode is "x", and there is a shard already.
@@ -52,6 +52,7 @@ class ShardWriter(BaseWriter):
         mode: Literal["x", "a"] = "x",
         *,
         metadata: Mapping[str, Any] | None = None,
+        exact: bool = False,
         max_bytes: int = 256 << 20,
         max_seconds: float | None = None,
         flush_every: float | None = 1.0,
@@ -67,7 +68,7 @@ class ShardWriter(BaseWriter):
         if max_seconds is not None and not max_seconds > 0:
             raise ValueError("max_seconds must be positive, or None")
         check_sync(sync)
-        encoder = RecordEncoder(compress=compress, registry=registry)
+        encoder = RecordEncoder(compress=compress, registry=registry, exact=exact)
         refuse_other_formats(pattern)
         frame = encoder.metadata(metadata)
         names = ShardNames(pattern, storage_options)

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import evalue_codec as ev
-from evalue_codec._codec.decoding import NO_NAMES
+from evalue_codec._codec.decoding import AS_STORED
 from evalue_codec._format.dtypes import DTYPES
 from evalue_codec._text.tokens import TextError
 from tests.helpers import ROOT, Pipe, assert_same, complete_records, from_text, outcome, saved, written
@@ -54,12 +54,13 @@ def test_value_vectors(codec, vector):
 @pytest.mark.torch
 def test_name_vectors(codec, vector):
     """Both as they are stored, and by way of the objects that they stand for."""
-    check(vector, functools.partial(codec.loads, registry=NO_NAMES), codec.dumps)
+    check(vector, functools.partial(codec.loads, registry=AS_STORED), codec.dumps)
     data = bytes.fromhex(vector["hex"])
     if "error" in vector:
         assert outcome(codec.loads, data)[0] is ERRORS[vector["error"]]
     else:
-        assert codec.dumps(codec.loads(data, framework="torch")) == data
+        is_mark = bool({"E27", "E28"} & set(vector["rules"]))
+        assert codec.dumps(codec.loads(data, framework="torch"), exact=is_mark) == data
 
 
 @each_of("executorch.json")

@@ -22,6 +22,11 @@ ROWS = {"values": np.float32([1, 2, 3]), "offsets": np.array([0, 1, 3]), "length
 GREY = {"mode": "L", "pixels": np.uint8([[0, 1]]), "palette": None, "palette_mode": None, "info": {}}
 PALETTE = {"mode": "P", "palette": b"\1\2\3\4\5\6", "palette_mode": "RGB"}
 LAYER = {"keys": np.ones((1, 1, 1, 1), "f4"), "values": np.ones((1, 1, 1, 1), "f4")}
+TWISTER = {"key": [1] * 624, "pos": 624}
+SEEDS = {"entropy": [7], "spawn_key": [], "pool_size": 4, "n_children_spawned": 0}
+PCG = {"type": "Generator", "algorithm": "PCG64", "gauss": None}
+PCG |= {"state": {"state": {"state": 1, "inc": 3}, "has_uint32": 0, "uinteger": 0}, "seeds": SEEDS}
+MARK = {"type": "numpy.ndarray", "dtype": None, "requires_grad": False}
 
 # For each rule and name: valid values, then invalid ones by what is wrong with them.
 CASES = [
@@ -174,6 +179,43 @@ CASES = [
             "a palette in mode L": GREY | PALETTE | {"mode": "L"},
             "half a colour": GREY | PALETTE | {"palette": b"\1"},
         },
+    ),
+    (
+        "E24",
+        "ev.random",
+        [TWISTER | {"gauss": 0.5}],
+        {"a position past its key": TWISTER | {"pos": 625, "gauss": None}},
+    ),
+    (
+        "E25",
+        "ev.numpy_random",
+        [PCG, PCG | {"type": "BitGenerator"}],
+        {
+            "a negative position": PCG | {"algorithm": "MT19937", "state": {"state": TWISTER | {"pos": -1}}},
+            "a huge pool": PCG | {"seeds": SEEDS | {"pool_size": 2**40}},
+        },
+    ),
+    (
+        "E26",
+        "ev.torch_random",
+        [{"device": "nowhere", "state": b"\1"}],
+        {"no state": {"device": "cpu", "state": b""}},
+    ),
+    (
+        "E27",
+        "ev.tensor",
+        [
+            (np.float32([1]), MARK),
+            (np.float32([1]), MARK | {"type": "torch.Tensor"}),
+            (np.float32([1]), MARK | {"type": "a.Newer"}),
+        ],
+        {"a list as its content": ([1], MARK), "no attributes": np.float32([1])},
+    ),
+    (
+        "E28",
+        "ev.container",
+        [({"a": 1}, {"type": "collections.OrderedDict"}), (b"a", {"type": "builtins.bytearray"})],
+        {"content of another type": ([1], {"type": "builtins.bytearray"})},
     ),
     ("E22", "transformers.DynamicCache", [{"layers": [LAYER], "grows": True}], {}),
     (

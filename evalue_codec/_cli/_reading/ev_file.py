@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from ..._files.seeking_reader import SeekingReader
 from ..._format.errors import LimitError
-from ..._format.limits import Limits
 from ..._frames.unfinished import latest_table
 from ..._lazy.in_pieces import LARGE
 from ..._query.columns import Column
@@ -26,9 +25,9 @@ T = TypeVar("T")
 class EvInput(Input):
     """Reads a whole local file along its chain, and anything else by its index."""
 
-    def __init__(self, name: str, source: Source, limits: Limits) -> None:
+    def __init__(self, name: str, source: Source, reader: FrameReader) -> None:
         table, self.is_cut = latest_table(source)
-        self._reader = FrameReader(limits)
+        self._reader = reader
         self._any = SeekingReader(source, self._reader.any, table)
         super().__init__(name, "ev", source, self._any)
         self.table = table

@@ -8,7 +8,6 @@ from typing import Any
 
 from ..._convert import UserError
 from ..._format.errors import TruncatedError
-from ..._format.limits import Limits
 from ..._query.columns import Column
 from ..._query.query import Query
 from ..._storage.finding import find_files, is_several
@@ -26,11 +25,11 @@ _PAUSE = 0.1  # seconds between two looks
 class Followed(Arriving):
     """Ends at Ctrl-C or SIGTERM, between two records. It numbers its records as they come."""
 
-    def __init__(self, name: str, path: str, limits: Limits, query: Query | None) -> None:
+    def __init__(self, name: str, path: str, reader: FrameReader, query: Query | None) -> None:
         super().__init__(name, "ev", query)
         self._path = path
         self._is_several = is_several(path)
-        self._reader = FrameReader(limits)
+        self._reader = reader
         self._files: dict[str, _Growing] = {}
         self._end = 0
         self.paths = self._listing()

@@ -17,7 +17,7 @@ from ..._convert.pte import Method
 from ..._format.foreign import CONVERTED
 from ..._format.limits import Limits
 from ..._frames.unfinished import cut_short
-from ..._storage.finding import find_files, is_several
+from ..._storage.finding import find_files, is_folder, is_several
 from ..._storage.locations import local_path, without_secrets
 from ..._storage.opening import open_seekable
 from ..._storage.sources import LocalSource, Source, Stream, as_file
@@ -27,6 +27,7 @@ from .base import Input, Records
 from .choice import is_forward
 from .detecting import detect, streaming_format
 from .ev_file import EvInput
+from .scanning import FrameReader
 from .several import SeveralInputs
 
 
@@ -90,6 +91,8 @@ def open_stored(
         with about(name):
             return Input(name, "bin", None, _convert.module_for("bin").read_folder(name, options))
     with progress(f"opening {shown_name(name)}"):
+        if is_several(name) and (folder := _folder_of_one_value(name, options)):
+            return folder
         if not is_several(name):
             return open_one(name)
         paths = files_of(name)
@@ -99,6 +102,12 @@ def open_stored(
 
 def files_of(name: str) -> list[str]:
     """The .ev files of a folder, the files that a glob matches, or else the file itself."""
+    if os.path.isdir(name) and (folder := _folder_of_one_value(name, ForeignOptions(limits()))):
+        if folder.format != "ev":
+            raise UserError(
+                f"the folder {name} holds {folder.format} files, and this command is for .ev ones"
+            )
+        return list(folder.paths)
     if os.path.isdir(name) and not _has_shards(name):
         raise UserError(f"the folder {name} has no .ev file; give a glob for others, or --like for raw files")
     found = find_files(name) if is_several(name) else [name]
@@ -150,8 +159,28 @@ def limits() -> Limits:
     return found
 
 
+def _folder_of_one_value(name: str, options: ForeignOptions) -> Input | None:
+    """A model from the Hub, or a checkpoint of many ranks."""
+    if not is_folder(name):
+        return None
+    from ..._convert._metadata import WithMetadata
+    from ..._convert.folders import open_folder
+
+    with about(shown_name(name)):
+        if (folder := open_folder(name, options)) is None:
+            return None
+    records = WithMetadata([folder.value])
+    records.metadata = folder.metadata
+    found = Input(shown_name(name), folder.format, None, records)
+    found.paths = folder.paths
+    found.size = sum(map(os.path.getsize, folder.paths)) if local_path(name) else 0
+    return found
+
+
 def _options_for(how: Reading) -> ForeignOptions:
-    return ForeignOptions(limits(), lossy=how.lossy, tensor_lists=how.tensor_lists)
+    return ForeignOptions(
+        limits(), lossy=how.lossy, tensor_lists=how.tensor_lists, keeps_marks=how.keeps_marks
+    )
 
 
 def _pipe_at(name: str) -> Any:
@@ -177,7 +206,7 @@ def _open_followed(name: str, how: Reading) -> Records:
         os.stat(path)  # a name that is misspelt would be waited for in vain
     from .following import Followed
 
-    followed = Followed(name, path, limits(), how.query)
+    followed = Followed(name, path, FrameReader(limits(), keeps_marks=how.keeps_marks), how.query)
     if not is_forward(how.record):
         followed.count_back_from(len(open_stored(name, Reading(unfinished=True))) if followed.paths else 0)
     return followed
@@ -189,7 +218,7 @@ def _open_file(name: str, options: ForeignOptions, format: str | None, format_is
         if format is None or format_is_fallback:
             format = detect(name, source, options, format)
         if format == "ev":
-            return EvInput(source.name, source, options.limits)
+            return EvInput(source.name, source, FrameReader(options.limits, keeps_marks=options.keeps_marks))
         return Input(source.name, format, source, _convert.read(format, source, options))
 
 

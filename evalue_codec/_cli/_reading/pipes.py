@@ -35,7 +35,7 @@ class PipedFrames(Arriving):
     ) -> None:
         super().__init__(name, "ev", query)
         self._pipe = pipe
-        self._scan = Scan(FrameReader(options.limits))
+        self._scan = Scan(FrameReader(options.limits, keeps_marks=options.keeps_marks))
         self._may_be_unfinished = unfinished
         self.predates_metadata = pipe.peek().startswith(MAGIC + b"\1")
 

@@ -17,7 +17,7 @@ from ..._frames.file_frame import FileFrame
 from ..._lazy.in_pieces import LARGE, read_tensors
 from ..._lazy.references import read_lazily, read_outline
 from ..._query.columns import Column, column_of
-from ..._records.decoder import RecordDecoder, plain_decoder
+from ..._records.decoder import plain_decoder
 from ..._records.frame import Place
 from ..._records.metadata import merged_metadata
 from ..._records.peeks import peek_at
@@ -38,11 +38,11 @@ BATCH = 512
 class FrameReader:
     """A small record is read whole, which is quicker. A large one's tensors stay in the file."""
 
-    def __init__(self, limits: Limits) -> None:
-        self.any = plain_decoder(limits)
+    def __init__(self, limits: Limits, *, keeps_marks: bool = False) -> None:
+        self.any = plain_decoder(limits, keeps_marks=keeps_marks)
         # How far compressed data expands shows only when it is decoded.
-        self.small = _decoder_for(limits, LARGE)
-        self.tiny = _decoder_for(limits, 2 * LARGE // BATCH)  # for records that are held many at a time
+        self.small = plain_decoder(_within(limits, LARGE), keeps_marks=keeps_marks)
+        self.tiny = plain_decoder(_within(limits, 2 * LARGE // BATCH), keeps_marks=keeps_marks)  # in batches
 
     def record(self, frame: FileFrame, *, in_part: bool = False) -> Any:
         if frame.header.frame_size < (WORTH_SKIPPING if in_part else LARGE):
@@ -134,9 +134,8 @@ class Scan:
         return found[0]
 
 
-def _decoder_for(limits: Limits, most_bytes: int) -> RecordDecoder:
-    most = min(limits.max_record_bytes, most_bytes)
-    return plain_decoder(Limits(max_record_bytes=most, max_keys=limits.max_keys))
+def _within(limits: Limits, most_bytes: int) -> Limits:
+    return Limits(max_record_bytes=min(limits.max_record_bytes, most_bytes), max_keys=limits.max_keys)
 
 
 def batched(records: Iterable[Any], count: int) -> Iterator[list[Any]]:

@@ -9,7 +9,7 @@ from typing import Any
 from ..._format import named
 from ..._format.reading import Reading
 from ..._integrations import pillow, torch_values
-from . import arrays, containers, text, times
+from . import arrays, containers, generators, marks, text, times
 
 READERS: dict[str, Callable[[Any, Reading], Any]] = {
     named.SET: containers.read_set,
@@ -39,6 +39,11 @@ READERS: dict[str, Callable[[Any, Reading], Any]] = {
     named.QUANTIZED: torch_values.read_quantized,
     named.JAGGED: torch_values.read_jagged,
     named.IMAGE: pillow.read_image,
+    named.RANDOM: generators.read_python,
+    named.NUMPY_RANDOM: generators.read_numpy,
+    named.TORCH_RANDOM: generators.read_torch,
+    named.TENSOR: marks.read_tensor,
+    named.CONTAINER: marks.read_container,
 }
 
 LOWERINGS: dict[tuple[str, str], Callable[[Any], Any]] = {
@@ -58,5 +63,10 @@ LOWERINGS: dict[tuple[str, str], Callable[[Any], Any]] = {
     ("torch", "dtype"): torch_values.lower_dtype,
     ("torch", "device"): torch_values.lower_device,
     ("PIL.Image", "Image"): pillow.lower_image,
+    ("random", "Random"): generators.lower_python,
+    ("numpy.random", "Generator"): generators.lower_numpy,
+    ("numpy.random", "BitGenerator"): generators.lower_numpy,
+    ("numpy.random", "RandomState"): generators.lower_numpy,
+    ("torch", "Generator"): generators.lower_torch,
 }
 """By module and class, so that no module is imported to find out. Subclasses come back as these."""

@@ -1,0 +1,97 @@
+"""`load`."""
+
+import contextlib
+import os
+from collections.abc import MutableMapping
+from typing import Any, TypeVar
+
+from .._codec.registry import Registry
+from .._files.background import saves
+from .._format.limits import Limits
+from .._format.paths import Steps
+from .._helpers.public import public
+from .._records.decoder import RecordDecoder
+from .._storage.locations import place_of
+from .._weights.matching import Patterns, Rename, advice, fitting_for
+from .._weights.mismatches import Mismatches
+from .._weights.plan import Finish, Plan
+from .._weights.sources import opened
+from ._ranks import Ranks
+
+State = TypeVar("State", bound=MutableMapping[Any, Any])
+
+
+@public
+def load(
+    state: State,
+    folder: str | os.PathLike[str],
+    *,
+    cast: bool = False,
+    rename: Rename = None,
+    optional: Patterns = (),
+    ignore: Patterns = (),
+    limits: Limits | None = None,
+    registry: Registry | None = None,
+    process_group: Any = None,
+) -> State:
+    """Fill a state in place from a checkpoint, on every rank at once, and return it.
+
+    It is `ev.load_into` for ranks: each reads and verifies only its own part, and no module or tensor
+    changes on any unless everything fits on all. A rank needs to have only some of the tensors, as in a
+    pipeline, and a key of the saved dict may be left out.
+
+    Args:
+        state: A dict as for `save`. An optimizer needs to have taken no step.
+        folder: What `save` wrote, with any number of ranks; or anything else that `ev.load_into` takes.
+        cast, rename, optional, ignore, limits, registry: As for `ev.load_into`.
+        process_group: The ranks that take part; by default, all.
+
+    Raises:
+        ValidationError: The checkpoint does not fit. So it is with a value that differed between the ranks
+            that saved it, unless there are as many now.
+        DecodeError: It is damaged, or its save was cut off.
+
+    >>> ev.distributed.save({"weights": torch.ones(2), "step": 7}, "checkpoint")
+    >>> ev.distributed.load({"weights": torch.zeros(2)}, "checkpoint")
+    {'weights': tensor([1., 1.])}
+    """
+    if not isinstance(state, MutableMapping):
+        raise TypeError(f"the state must be a dict, not {type(state).__name__}")
+    saves.wait_for(place_of(folder))
+    ranks = Ranks(process_group)
+    decoder = RecordDecoder(framework="torch", limits=limits, registry=registry)
+    fitting = fitting_for(cast, rename, optional, ignore)
+    planned: list[tuple[Plan, Finish]] = []
+
+    def check() -> list[Steps]:
+        selection = stack.enter_context(opened(folder, decoder, None, ranks.rank))
+        plan = Plan(selection, registry, fitting, shares_file=True)
+        planned.append((plan, plan.add(state, selection.root, is_root=True)))
+        plan.check()
+        return plan.unclaimed
+
+    def fill() -> None:
+        plan, finish = planned[0]
+        plan.carry_out()
+        finish()
+
+    with contextlib.ExitStack() as stack:
+        _require_claimed(ranks.together(check))
+        ranks.together(fill)
+    return state
+
+
+def _require_claimed(unclaimed: list[list[Steps]]) -> None:
+    """Inside what is loaded at all, each stored key must have a place on some rank."""
+    by_rank = list(map(set, unclaimed))
+    inner = dict.fromkeys(steps for own in unclaimed for steps in own if len(steps) > 1)
+    mismatches = Mismatches()
+    lost = [
+        steps
+        for steps in inner
+        if all(any(steps[:end] in own for end in range(1, len(steps) + 1)) for own in by_rank)
+    ]
+    for steps in lost:
+        mismatches.add(steps, "the target lacks it")
+    mismatches.suggest(*advice([], [steps[-1] for steps in lost]))
+    mismatches.raise_any()

@@ -1,0 +1,95 @@
+"""The ranks of a job, which go through each step together: if one fails, all raise."""
+
+import weakref
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from .._convert.checkpoint import Rank
+from .._format import errors
+from .._format.errors import Error
+from .._helpers.extras import require
+from .._records.codec import dumps, loads
+
+T = TypeVar("T")
+
+_side_groups: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
+
+
+class Ranks:
+    """A process group; or this process alone, where `torch.distributed` is not in use."""
+
+    def __init__(self, group: Any = None) -> None:
+        self._torch = require("torch", "ev.distributed")
+        self._distributed = self._torch.distributed
+        is_in_use = self._distributed.is_available() and self._distributed.is_initialized()
+        self._group = (group or self._distributed.group.WORLD) if is_in_use else None
+        self.rank = Rank(self._group.rank(), self._group.size()) if self._group else Rank(0, 1)
+        self._gather = self._gather_objects
+
+    def together(self, step: Callable[[], T]) -> list[T]:
+        """Run a step on every rank, and give each one's result. That must be a value that can be stored."""
+        failure = None
+        try:
+            report = dumps({"result": step()})
+        except Exception as error:
+            failure = error
+            report = dumps({"kind": _shared_kind(error), "message": errors.cause_text(error, longest=4000)})
+        reports = list(map(loads, self._gather(report) if self.rank.among > 1 else [report]))
+        if failure:
+            raise failure
+        for number, other in enumerate(reports):
+            if "result" not in other:
+                raise _KINDS[other["kind"]](f"on rank {number}: {other['message']}")
+        return [other["result"] for other in reports]
+
+    def go_to_background(self) -> None:
+        """From now on, talk through a group of its own, so as not to disturb the program's collectives.
+
+        That group is used directly, so it goes on working after `destroy_process_group`.
+        """
+        if self.rank.among == 1:
+            return
+        if self._group not in _side_groups:
+            members = self._distributed.get_process_group_ranks(self._group)
+            is_part = len(members) < self._distributed.get_world_size()
+            _side_groups[self._group] = self._distributed.new_group(
+                members, backend="gloo", use_local_synchronization=is_part
+            )
+        self._group = _side_groups[self._group]
+        self._gather = self._gather_tensors
+
+    def _gather_objects(self, data: bytes) -> list[bytes]:
+        found: list[bytes] = [b""] * self.rank.among
+        self._distributed.all_gather_object(found, data, self._group)
+        return found
+
+    def _gather_tensors(self, data: bytes) -> list[bytes]:
+        sizes = [int(size) for size in self._all_of(self._torch.tensor([len(data)], device="cpu"))]
+        padded = self._torch.frombuffer(bytearray(data.ljust(max(sizes))), dtype=self._torch.uint8)
+        return [one.numpy().tobytes()[:size] for one, size in zip(self._all_of(padded), sizes, strict=True)]
+
+    def _all_of(self, tensor: Any) -> list[Any]:
+        assert self._group
+        found = [self._torch.empty_like(tensor) for _ in range(self.rank.among)]
+        self._group.allgather([found], [tensor]).wait()
+        return found
+
+
+_KINDS: dict[str, type[Exception]] = {
+    kind.__name__: kind
+    for kind in (
+        errors.ValidationError,
+        errors.ChecksumError,
+        errors.TruncatedError,
+        errors.DecodeError,
+        errors.EncodeError,
+        Error,
+        OSError,
+        RuntimeError,
+    )
+}
+"""What the other ranks raise, so that the same `except` catches a failure on all of them."""
+
+
+def _shared_kind(error: Exception) -> str:
+    return next((name for name, kind in _KINDS.items() if isinstance(error, kind)), "RuntimeError")

@@ -3,6 +3,7 @@
 import collections
 import datetime
 import enum
+import operator
 from collections.abc import Iterable
 from typing import Any
 
@@ -81,11 +82,12 @@ class Marker:
     def _items(self, items: Any, depth: int) -> Any:
         marked: list[Any] = []
         try:
-            marked.extend(self(item, depth) for item in items)
+            for item in items:
+                marked.append(self(item, depth))
         except EncodeError as error:
             leave_item(error, len(marked), items[0])
             raise
-        is_same = all(new is old for new, old in zip(marked, items, strict=True))
+        is_same = all(map(operator.is_, marked, items))
         return items if is_same else type(items)(marked)
 
     def _entries(self, entries: Any, depth: int) -> dict[Any, Any]:

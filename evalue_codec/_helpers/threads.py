@@ -25,7 +25,7 @@ def spare_threads() -> int:
     return min(cores, 4) - 1
 
 
-def start_thread(work: Callable[[], None], name: str, *, daemon: bool = True) -> None:
+def start_thread(work: Callable[[], None], name: str, *, daemon: bool = True) -> threading.Thread:
     """Start a thread, in a way that an interrupt cannot spoil.
 
     `Thread.start` waits on a lock, which an interrupt can leave held or release twice. Handlers run only on
@@ -48,6 +48,7 @@ def start_thread(work: Callable[[], None], name: str, *, daemon: bool = True) ->
     _thread.start_new_thread(start, ())
     if failure := outcome.get():
         raise failure
+    return thread
 
 
 def on_two_cores(jobs: Iterator[T], new_worker: Callable[[], Callable[[T], object]]) -> None:

@@ -10,6 +10,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from .._codec.registrations import Registrations
 from .._codec.registry import Registry
 from .._files.reader import ReaderOptions
 from .._frames.frame_log import save_frames
@@ -20,7 +21,6 @@ from .._records.encoder import Compress, RecordEncoder
 from .._storage.finding import Files, Pattern
 from .._storage.locations import StorageOptions, local_path
 from ._naming import ShardNames
-from ._registrations import Registrations
 from ._shards import Shard, Shards
 
 

@@ -18,6 +18,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from .._codec.registrations import Registrations
 from .._files.numbering import Numbering
 from .._files.seeking_reader import SeekingReader
 from .._format.dtypes import Array
@@ -35,7 +36,6 @@ from .._storage.locations import is_url, local_path, without_secrets
 from .._storage.opening import open_seekable
 from .._storage.retrying import Refusal, changed
 from .._storage.sources import Source
-from ._registrations import Registrations
 
 T = TypeVar("T")
 

@@ -1,4 +1,4 @@
-"""Channels that carry values between processes: pipes, sockets, asyncio and shared memory. POSIX only."""
+"""Channels that carry values between processes: pipes, sockets, shared memory and a pool. POSIX only."""
 
 from ._asyncio import (
     AsyncChannel,
@@ -13,6 +13,7 @@ from ._channel import Channel, wait
 from ._clients import AsyncClient, Client, RemoteError
 from ._connecting import attach, connect, pipe, stdio
 from ._listener import Listener, listen
+from ._pool.executor import Executor
 from ._serving import CallServer, serve
 
 __all__ = [
@@ -21,6 +22,7 @@ __all__ = [
     "CallServer",
     "Channel",
     "Client",
+    "Executor",
     "Listener",
     "RemoteError",
     "Server",

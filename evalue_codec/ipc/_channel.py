@@ -208,6 +208,12 @@ def wait(channels: Iterable[Channel], timeout: float | None = None) -> list[Chan
     return []
 
 
+def receive_with(channel: Channel, decoder: RecordDecoder, timeout: float | None = None) -> Any:
+    """`recv` with another decoder, for a channel on which only one thread receives."""
+    channel._link.settings.decoder = decoder
+    return channel.recv(timeout)
+
+
 def over_socket(connection: socket.socket, settings: Settings, *ring: Any) -> Channel:
     return Channel(Link(plain_wire(connection), settings, *ring))
 

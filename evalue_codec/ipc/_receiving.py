@@ -44,6 +44,13 @@ class Receiver:
         return int(self._position.records + self.inbox.records)
 
     @property
+    def segments_held(self) -> int:
+        """How many of the peer's segments are kept by received arrays, or by a message on its way."""
+        return (
+            sum(memory.state == _segments.BUSY for memory in self._maps.recent.values()) if self._maps else 0
+        )
+
+    @property
     def is_between_messages(self) -> bool:
         return not (self.failure or self.holds_bytes) and self._wire.total() == self._position.offset
 

@@ -1,12 +1,13 @@
-"""What `register` has been told, on its way to a worker that was not forked."""
+"""What `register` has been told, on its way to a worker."""
 
 import contextlib
+import os
 import pickle
 import sys
 import uuid
 from typing import Any
 
-from .._codec.registry import DEFAULT_REGISTRY, entries_of
+from .registry import DEFAULT_REGISTRY, entries_of
 
 _PROCESS = uuid.uuid4()
 
@@ -23,11 +24,11 @@ class Registrations:
         for entry in entries_of(DEFAULT_REGISTRY):
             with contextlib.suppress(Exception):
                 entries.append(pickler.dumps(entry))
-        return _arrived, (_PROCESS, entries)
+        return _arrived, ((_PROCESS, os.getpid()), entries)
 
 
-def _arrived(process: uuid.UUID, entries: list[bytes]) -> Registrations:
-    for pickled in entries if process != _PROCESS else ():
+def _arrived(process: tuple[uuid.UUID, int], entries: list[bytes]) -> Registrations:
+    for pickled in entries if process != (_PROCESS, os.getpid()) else ():
         with contextlib.suppress(Exception):  # as where the worker lacks the class's module
             cls, name, encode, decode, subclasses = pickle.loads(pickled)
             DEFAULT_REGISTRY.register(cls, name, encode=encode, decode=decode, subclasses=subclasses)

@@ -1,0 +1,1 @@
+"""`Executor`: a pool of worker processes, each with a channel and a thread of its own in the parent."""

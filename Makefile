@@ -21,7 +21,7 @@ test-browser: .venv/.dev .venv/.built  ## needs chromium
 test-newest:  ## the tests that need no torch, on NEWEST_PYTHON
 	$(NEWEST_PYTHON) -m venv build/newest
 	build/newest/bin/pip install --quiet --editable '.[$(EXTRAS)]'
-	build/newest/bin/pytest -q -n auto --maxprocesses 4 -m 'not torch and not huge and not java and not cpp and not browser'
+	build/newest/bin/pytest -q -n auto --maxprocesses 4 -m 'not torch and not huge and not java and not cpp and not browser and not js'
 
 test-asan: .venv/.dev  ## the core's tests, on a build with gcc's AddressSanitizer
 	tools/test_under_asan.sh
@@ -40,6 +40,7 @@ examples: demo .venv/.dev  ## these download four small models
 	$(BIN)/python examples/resume_training.py out
 	$(BIN)/python examples/fine_tune_on_ranks.py out
 	$(BIN)/python examples/model_server.py
+	$(BIN)/python examples/prepare_in_pool.py
 	$(BIN)/python examples/capture_and_replay.py out
 	$(BIN)/python examples/embed_dataset.py
 
@@ -61,7 +62,7 @@ package: .venv/.dev  ## build dist/, and try each way of installing in a clean e
 	$(BIN)/python tools/check_packaging.py
 
 clean:
-	rm -rf .venv build dist out *.egg-info evalue_codec/_core/*.c evalue_codec/_core/*.so
+	rm -rf .venv build dist out js/node_modules js/dist js/build *.egg-info evalue_codec/_core/*.c evalue_codec/_core/*.so
 	rm -f evalue_codec/_codec/typed/nodes/*.c evalue_codec/_codec/typed/nodes/*.so
 
 $(BIN)/python:
@@ -80,3 +81,4 @@ $(BIN)/python:
 include c/rules.mk
 include java/rules.mk
 include c/executorch/rules.mk
+include js/rules.mk

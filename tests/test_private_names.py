@@ -27,6 +27,9 @@ HOMES = {
     "_version": "_debug/intercepting.py",
     "_call_s3": "_storage/range_requests.py",
     "_checkpoint_offset": "_convert/pt.py",
+    "_load_from_state_dict": "_weights/states.py",
+    "_load_state_dict_pre_hooks": "_weights/states.py",
+    "_load_state_dict_post_hooks": "_weights/states.py",
     "_sslobj": "ipc/_wires.py",
     "_field_type": "_codec/typed/records.py",
     "_attrs_cached_hash": "_codec/other_state.py",
@@ -51,6 +54,15 @@ def test_torch_calls_a_module_through_the_attributes_that_we_replace():
     assert module() == "plain"
     module._compiled_call_impl = lambda: "compiled"
     assert module() == "compiled"
+
+
+@pytest.mark.parametrize("kind", ["pre", "post"])
+def test_load_into_finds_a_modules_hooks(kind, path):
+    module, calls = torch.nn.Sequential(torch.nn.Linear(1, 1)), []
+    getattr(module[0], f"register_load_state_dict_{kind}_hook")(lambda *_: calls.append(kind))
+    evalue_codec.save(module.state_dict(), path)
+    evalue_codec.load_into(module, path)
+    assert calls == [kind]
 
 
 def test_torch_tells_a_change_in_place_and_a_backward_pass():

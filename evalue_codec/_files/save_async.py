@@ -1,25 +1,18 @@
 """`save_async`."""
 
-import functools
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from concurrent.futures import Future
 from typing import Any
 
-import numpy as np
-
 from .._codec.registry import Registry
-from .._format.dtypes import Array
-from .._format.tensor_bytes import StoredTensor
 from .._frames.frame_log import save_frames
 from .._helpers.public import public
-from .._helpers.threads import on_all_cores
 from .._records.encoder import Compress, RecordEncoder
 from .._storage.durability import Sync, check_sync
 from .._storage.locations import File, StorageOptions, local_path, place_of, refuse_other_formats, shown_file
 from .background import saves
-
-_BLOCK = 4 << 20  # bytes that one thread copies at a time
+from .snapshots import snapshot
 
 
 @public
@@ -71,22 +64,3 @@ def save_async(
     return saves.submit(
         write, place_of(file), shown_file(file), len(data) + sum(one.nbytes for one in copies)
     )
-
-
-def snapshot(tensors: Sequence[StoredTensor]) -> list[StoredTensor]:
-    """Tensors that nothing else can change, and are stored just as these would be."""
-    copies = {id(one): one.spec.over(np.empty(one.nbytes, np.uint8)) for one in tensors if not one.is_private}
-    jobs = (job for one in tensors if id(one) in copies for job in _copying(one, copies[id(one)]))
-    on_all_cores(jobs, sum(copy.nbytes for copy in copies.values()))
-    return [StoredTensor(copies[id(one)]) if id(one) in copies else one for one in tensors]
-
-
-def _copying(tensor: StoredTensor, copy: Array) -> Iterator[Any]:
-    source = tensor.array().transpose(tensor.spec.order or range(copy.ndim))
-    target = copy.transpose(tensor.spec.order or range(copy.ndim))
-    if source.flags.c_contiguous:
-        source = source.reshape(-1)
-        target = target.reshape(-1)
-    rows = max(1, _BLOCK * len(target) // (target.nbytes or 1))
-    for start in range(0, len(target), rows):
-        yield functools.partial(np.copyto, target[start : start + rows], source[start : start + rows])

@@ -82,6 +82,14 @@ class StoredTensor:
     def source(self) -> Any:
         return self._source
 
+    def with_source(self, source: Array | Raw) -> "StoredTensor":
+        """A tensor of the same spec, in other memory."""
+        other = StoredTensor.__new__(StoredTensor)
+        other._source = source
+        other.spec = self.spec
+        other.nbytes = self.nbytes
+        return other
+
     def identity(self) -> Hashable:
         """Equal for tied weights: the same memory with the same dtype, shape and strides."""
         source = self._source

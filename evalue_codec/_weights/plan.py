@@ -111,6 +111,7 @@ class Plan:
         """Plan the filling of a module.
 
         Its own `load_state_dict` comes last, for hooks and extra state, and copies no tensor again.
+        That takes time by the square of a module's children, so it is left out where it would do nothing.
         """
         state = module.state_dict(keep_vars=True)
         finish = self._container(state, part)
@@ -118,6 +119,8 @@ class Plan:
         for name, tensor in targets.tensors_of(module):
             if is_meta(tensor) and id(tensor) not in in_state:
                 self.mismatches.add((*part.steps, name), _NOT_IN_A_FILE)
+        if states.is_only_its_tensors(module, state):
+            return lambda: module
         set_versions(state, self._versions_for(module, part))
 
         def load() -> Any:

@@ -94,3 +94,18 @@ def _like_parameters(
             raise error
         dtype = getattr(torch, DTYPES[spec_of(stored).code].name)
         yield steps, torch.empty_like(parameter, dtype=dtype, device=parameter.device_mesh.device_type)
+
+
+def is_only_its_tensors(module: Any, state: dict[str, Any]) -> bool:
+    """Whether a module's `load_state_dict` would only copy each of these tensors onto itself."""
+    import torch
+
+    for inner in module.modules():
+        if inner._load_state_dict_pre_hooks or inner._load_state_dict_post_hooks:
+            return False
+        for name in ("load_state_dict", "_load_from_state_dict", "set_extra_state"):
+            if getattr(getattr(inner, name), "__func__", None) is not getattr(torch.nn.Module, name):
+                return False
+    own = dict(module.named_parameters(remove_duplicate=False))
+    own.update(module.named_buffers(remove_duplicate=False))
+    return all(own.get(name) is tensor for name, tensor in state.items())

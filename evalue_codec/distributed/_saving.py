@@ -9,7 +9,7 @@ from .._codec.decoding import AS_STORED
 from .._codec.registry import Registry
 from .._convert.checkpoint import part_name
 from .._files.background import saves
-from .._files.save_async import snapshot
+from .._files.snapshots import snapshot
 from .._format.limits import NO_LIMITS
 from .._frames.frame_log import save_frames
 from .._helpers.public import public

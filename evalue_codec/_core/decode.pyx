@@ -3,7 +3,7 @@
 
 cimport cython
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
-from cpython.dict cimport PyDict_SetItem
+from cpython.dict cimport PyDict_GetItem, PyDict_SetItem
 from cpython.object cimport PyObject_GenericGetAttr
 from cpython.list cimport PyList_New
 from cpython.memoryview cimport PyMemoryView_FromObject, PyMemoryView_GET_BUFFER
@@ -113,7 +113,7 @@ cdef inline object read_value(Decoder* d):
 cdef object read_compound(Decoder* d, uint8_t tag):
     cdef uint64_t size
     if tag == DICT_STRING_KEY or tag == DICT_INT_KEY:
-        return read_dict(d, tag)
+        return read_dict(d, tag, NULL)
     if tag == LIST or tag == TUPLE or tag == TENSOR_LIST:
         return read_items(d, tag, NULL)
     if tag == TENSOR:
@@ -225,19 +225,21 @@ cdef object read_items(Decoder* d, uint8_t tag, PyObject* guide):
     return result
 
 
-cdef dict read_dict(Decoder* d, uint8_t tag):
+cdef dict read_dict(Decoder* d, uint8_t tag, PyObject* guide):
     enter(d)
     cdef size_t offset = d.cursor.at
     cdef uint64_t count = take_uvar(&d.cursor, "count")
     if tag == DICT_INT_KEY and count > d.max_keys:
         raise faults(&d.cursor).too_many_keys(offset, count, d.max_keys)
     cdef dict result = new_dict(min(count, remaining(&d.cursor) // 2, <uint64_t>LARGEST_PRESIZED_DICT))
-    read_entries(d, tag, result, 0, count)
+    read_entries(d, tag, result, 0, count, guide)
     d.depth -= 1
     return result
 
 
-cdef inline int read_entries(Decoder* d, uint8_t tag, dict result, uint64_t first, uint64_t count) except -1:
+cdef inline int read_entries(
+    Decoder* d, uint8_t tag, dict result, uint64_t first, uint64_t count, PyObject* guide
+) except -1:
     """Add to a dict that has its `first` entries, until it has `count`."""
     cdef size_t offset
     cdef uint64_t index
@@ -251,7 +253,7 @@ cdef inline int read_entries(Decoder* d, uint8_t tag, dict result, uint64_t firs
             else:
                 key = load_int64(take(&d.cursor, 8, "key"))
             in_value = True
-            PyDict_SetItem(result, key, read_value(d))
+            PyDict_SetItem(result, key, read_value(d) if guide == NULL else read_guided(d, guide))
             in_value = False
             if <uint64_t>dict_size(<PyObject*>result) == index:
                 raise faults(&d.cursor).repeated_key(offset, key)

@@ -2,7 +2,7 @@
 # Whatever is not plainly as the guide says is read as usual, and given to the guide's own check.
 
 cdef enum:  # the fields of a `Guide`, and of its `Layout`
-    CHECK, EXACT_TYPES, ITEM, LAYOUT
+    CHECK, EXACT_TYPES, ITEM, LAYOUT, ENTRY, KEY_TAGS, CHOICES
 
 cdef enum:
     KIND, KEYS, GUIDES, AFTER
@@ -20,12 +20,28 @@ cdef object read_guided(Decoder* d, PyObject* guide):
     if tag == LIST and item != <PyObject*>None:
         take(&d.cursor, 1, "tag")
         return read_items(d, LIST, item)
+    if DICT_STRING_KEY <= tag <= DICT_INT_KEY and tag in <bytes>part(guide, KEY_TAGS):
+        take(&d.cursor, 1, "tag")
+        return read_dict(d, tag, part(guide, ENTRY))
+    if (tag == STRING or tag == INT) and part(guide, CHOICES) != <PyObject*>None:
+        return read_choice(d, tag, guide)
     value = read_value(d)
     if is_exact(<PyObject*>value, guide):
         return value
     if BOOL_LIST <= tag <= DOUBLE_LIST and item != <PyObject*>None and is_list(<PyObject*>value):
         if length_of(<PyObject*>value) and is_exact(part(<PyObject*>value, 0), item):  # and so are the others
             return value
+    resume_collector(&d.cursor)
+    return (<object>part(guide, CHECK))(value)
+
+
+cdef object read_choice(Decoder* d, uint8_t tag, PyObject* guide):
+    """Text is read as a key is, since it comes again and again too."""
+    take(&d.cursor, 1, "tag")
+    value = <object>read_key(&d.cursor, &keys) if tag == STRING else load_int64(take(&d.cursor, 8, "int"))
+    cdef PyObject* chosen = PyDict_GetItem(<object>part(guide, CHOICES), value)
+    if chosen != NULL:
+        return <object>chosen
     resume_collector(&d.cursor)
     return (<object>part(guide, CHECK))(value)
 
@@ -71,7 +87,7 @@ cdef object read_other_keys(Decoder* d, PyObject* guide, object begun, uint64_t 
     cdef dict entries = {}
     for key in (<tuple>part(part(guide, LAYOUT), KEYS))[:done]:
         entries[key] = Checked(PyObject_GenericGetAttr(begun, key))
-    read_entries(d, DICT_STRING_KEY, entries, done, count)
+    read_entries(d, DICT_STRING_KEY, entries, done, count, NULL)
     d.depth -= 1
     resume_collector(&d.cursor)
     return (<object>part(guide, CHECK))(entries)

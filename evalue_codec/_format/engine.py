@@ -72,6 +72,9 @@ class Shortcut(NamedTuple):
     in_dict: bool  # whether they can be taken from `__dict__`
 
 
+SmallCopy = Callable[[Any], Array | None]
+"""May stand for a class of tensors among those `shortcuts`. It copies a small one, and leaves any other."""
+
 Lower = Callable[[Any], Any]
 """Turns what an engine does not know into what it does: a built-in, an ndarray, a `Raw` or a `Tagged`."""
 
@@ -110,6 +113,9 @@ class Guide(NamedTuple):
     exact_types: tuple[type, ...]
     item: "Guide | None"  # of a list
     layout: Layout | None  # for a dict
+    entry: "Guide | None"  # of each value, in a dict that stays one
+    key_tags: bytes  # the tags that such a dict may have
+    choices: dict[str | int, Any] | None  # what these stand for, as in an Enum
 
 
 class Decoding(NamedTuple):

@@ -3,15 +3,31 @@
 from typing import Any
 
 from ..._format.engine import Guide, Layout
-from .nodes import Check, Entries, Items, Node, Record, Recursion, Row, SetAsList, Tensor, Union, VariadicRow
+from ..._format.tags import Tag
+from .nodes import (
+    Check,
+    Choice,
+    Entries,
+    Items,
+    Node,
+    Record,
+    Recursion,
+    Row,
+    SetAsList,
+    Tensor,
+    Union,
+    VariadicRow,
+)
+
+_DICT_TAGS = {str: Tag.DICT_STRING_KEY, int: Tag.DICT_INT_KEY}
 
 
 def guide_for(node: Node) -> Guide | None:
     """Make the guide with which the core builds dataclasses as it reads, or None if there are none."""
     guide = _guide(node)
     inner = guide
-    while inner.item and not inner.layout:
-        inner = inner.item
+    while not inner.layout and (part := inner.item or inner.entry):
+        inner = part
     return guide if inner.layout else None
 
 
@@ -20,8 +36,34 @@ def _guide(node: Node) -> Guide:
         return _guide(node.target)._replace(check=Check(node))
     only = node.options[0] if isinstance(node, Union) and len(node.options) == 1 else node  # of an Optional
     exact_types = tuple(node.exacts if isinstance(node, Union) else {node.exact} - {None})
-    is_list = isinstance(only, Items) and only.native is list and not _binds_dims(only)
-    return Guide(Check(node), exact_types, _guide(only.item) if is_list else None, _layout(only))  # type: ignore[attr-defined]
+    key_tags = _key_tags(only)
+    return Guide(
+        check=Check(node),
+        exact_types=exact_types,
+        item=_guide(only.item) if isinstance(only, Items) and _is_plain(only, list) else None,
+        layout=_layout(only),
+        entry=_guide(only.item) if isinstance(only, Entries) and key_tags else None,
+        key_tags=key_tags,
+        choices=_choices(only),
+    )
+
+
+def _is_plain(node: Node, kind: type) -> bool:
+    return node.native is kind and not _binds_dims(node)
+
+
+def _key_tags(node: Node) -> bytes:
+    """The tags of the dicts whose keys need no check."""
+    if not (isinstance(node, Entries) and _is_plain(node, dict)):
+        return b""
+    takes_any = type(node.key) is Node
+    return bytes(tag for kind, tag in _DICT_TAGS.items() if takes_any or node.key.exact is kind)
+
+
+def _choices(node: Node) -> dict[str | int, Any] | None:
+    if not isinstance(node, Choice):
+        return None
+    return {value: Check(node)(value) for value in node.values if type(value) in (str, int)}
 
 
 def _layout(node: Node) -> Layout | None:

@@ -13,7 +13,7 @@ from ..classes import is_subclass
 from ..registry import Registry
 from ..sparse_tensor import SparseTensor
 from .annotations import Purpose
-from .nodes import ABSENT, Custom, Node, unnamed
+from .nodes import ABSENT, Choice, Custom, Node, unnamed
 
 _EXACT = (
     type(None),
@@ -40,9 +40,11 @@ _NUMPY_KINDS = {bool: "b", int: "iu", float: "iuf", complex: "iufc"}
 def node_for(kind: type, registry: Registry, purpose: Purpose) -> Node | None:
     name = "None" if kind is type(None) else kind.__name__
     if issubclass(kind, enum.Enum):
-        return Custom(
-            _choices(name, [member.value for member in kind]), lambda value: _member(kind, value), kind
-        )
+        values = [member.value for member in kind]
+        taken = [
+            value for value in values if type(value) in (str, int) and _member(kind, value) is not ABSENT
+        ]
+        return Choice(_choices(name, values), lambda value: _member(kind, value), taken, kind)
     if kind in _NUMPY_KINDS and purpose is Purpose.CHECK:
         return Custom(name, lambda value: _number(kind, value), kind)
     if kind is bytearray:
@@ -73,7 +75,7 @@ def literal(choices: tuple[Any, ...]) -> Node:
         except TypeError:  # it cannot be hashed
             return ABSENT
 
-    return Custom(" or ".join(map(repr, choices)), convert)
+    return Choice(" or ".join(map(repr, choices)), convert, [value for _, value in by_value])
 
 
 def _is_registered(kind: type, registry: Registry) -> bool:

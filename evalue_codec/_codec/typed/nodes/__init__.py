@@ -3,7 +3,7 @@
 A node never changes the value that it is given, since a union may offer that to another node.
 """
 
-from .base import ABSENT, Check, Custom, Node, unnamed
+from .base import ABSENT, Check, Choice, Custom, Node, unnamed
 from .choices import Recursion, Union
 from .objects import KeyRule, Lenient, Model, Outline, Record, SetAsList
 from .sequences import Entries, Field, Items, Row, VariadicRow
@@ -12,6 +12,7 @@ from .shapes import Tensor
 __all__ = [
     "ABSENT",
     "Check",
+    "Choice",
     "Custom",
     "Entries",
     "Field",

@@ -28,3 +28,7 @@ cdef class Check:
 
 cdef class Custom(Node):
     cdef object convert
+
+
+cdef class Choice(Custom):
+    cdef readonly list values

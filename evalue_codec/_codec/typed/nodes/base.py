@@ -121,6 +121,16 @@ class Custom(Node):
         return result
 
 
+class Choice(Custom):
+    """An Enum or a Literal. It takes each of its `values`, and always makes the same of it."""
+
+    def __init__(
+        self, expected: str, convert: Callable[[Any], Any], values: list[Any], exact: Any = None
+    ) -> None:
+        Custom.__init__(self, expected, convert, exact)
+        self.values = values
+
+
 def unnamed(value: Any) -> Any:
     """The writer may have registered the class, and the reader not."""
     return value.value if type(value) is Named and not value.name.startswith("ev.") else value

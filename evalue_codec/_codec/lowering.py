@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from .._format import named
-from .._format.engine import Lower, Lowerable, Shortcut, Tagged, stands_for, under
+from .._format.engine import Lower, Lowerable, Shortcut, SmallCopy, Tagged, stands_for, under
 from .._format.errors import DecodeError, EncodeError
 from .._format.limits import NO_LIMITS
 from .._format.named import Named
@@ -29,7 +29,7 @@ from .classes import (
     versions_of,
 )
 from .decoding import read_spec_name
-from .lowering_arrays import array_handler, lower_array, lower_array_like, refusal
+from .lowering_arrays import array_handler, lower_array, lower_array_like, refusal, small_copy_for
 from .other_state import StateCheck, has_content, is_closed, require_only_items
 from .registry import DEFAULT_REGISTRY, Entry, Registry
 from .restoring import restored
@@ -52,8 +52,8 @@ class Lowerer:
         self._registry = registry
 
     @property
-    def shortcuts(self) -> dict[type, Shortcut]:
-        """The classes whose fields the core may write by itself. It asks once for each value."""
+    def shortcuts(self) -> dict[type, Shortcut | SmallCopy]:
+        """The classes that the core may write by itself. It asks once for each value."""
         self._registry._notice_new_subclasses()
         return self._registry._shortcuts
 
@@ -85,6 +85,8 @@ class Lowerer:
             return lambda value: self(stands_for(value))
         if entry := self._registry._entry_for(kind):
             return self._registered_handler(kind, entry)
+        if small_copy := small_copy_for(kind):
+            self._registry._shortcuts.remember(kind, small_copy)
         if handler := array_handler(kind) or self._mapping_handler(kind):
             return handler
         if field_names(kind) is not None and not issubclass(kind, enum.Enum):

@@ -80,9 +80,9 @@ include "shortcuts.pxi"
 
 cdef int write_foreign(Encoder* e, PyObject* value) except -1:
     shortcut = shortcut_for(e, value)
-    if shortcut is not None:
+    if isinstance(shortcut, tuple):
         return write_fields(e, value, <tuple>shortcut)
-    lowered = (<object>e.lower)(<object>value)
+    lowered = lower_with(e, value, shortcut)
     if not (write_scalar(&e.sink, <PyObject*>lowered) or write_compound(e, <PyObject*>lowered)):
         raise EncodeError("the value changed while it was being encoded")
     return 0
@@ -184,7 +184,7 @@ cdef int shared_tag(Encoder* e, size_t base) except -3:
     cdef size_t at
     for at in range(base, e.stack.size):
         tag = item_tag(e.stack.items[at])
-        if tag == FOREIGN and shortcut_for(e, e.stack.items[at]) is None:
+        if tag == FOREIGN and not isinstance(shortcut_for(e, e.stack.items[at]), tuple):
             lower_item(e, at, at - base)
             tag = item_tag(e.stack.items[at])
         if tag < 0 or (at > base and tag != shared):
@@ -211,7 +211,7 @@ cdef inline int item_tag(PyObject* item) except -3:
 cdef int lower_item(Encoder* e, size_t at, size_t index) except -1:
     cdef PyObject* item = e.stack.items[at]
     try:
-        lowered = (<object>e.lower)(<object>item)
+        lowered = lower_with(e, item, shortcut_for(e, item))
     except EncodeError as error:
         leave_item(error, index)
         raise

@@ -1,4 +1,4 @@
-# Dataclasses, written with no call of `lower`. `Shortcut` in `_format/engine.py` says when.
+# Dataclasses and small tensors, written with no call of `lower`. `Shortcut` in `_format/engine.py` says when.
 
 
 cdef inline object shortcut_for(Encoder* e, PyObject* value):
@@ -7,6 +7,11 @@ cdef inline object shortcut_for(Encoder* e, PyObject* value):
         e.shortcuts = <PyObject*>shortcuts
     cdef PyObject* shortcut = PyDict_GetItem(<object>e.shortcuts, type(<object>value))
     return None if shortcut == NULL else <object>shortcut
+
+
+cdef inline object lower_with(Encoder* e, PyObject* value, object small_copy):
+    copy = None if small_copy is None else small_copy(<object>value)
+    return (<object>e.lower)(<object>value) if copy is None else copy
 
 
 cdef int write_fields(Encoder* e, PyObject* value, tuple shortcut) except -1:

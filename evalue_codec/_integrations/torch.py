@@ -9,6 +9,7 @@ import torch
 
 from .._format import faults
 from .._format.dtypes import DTYPES, Array, carrier_code, code_of, numpy_dtype
+from .._format.engine import SmallCopy, Wrap
 from .._format.errors import EncodeError, UnsupportedError
 from .._format.tensor_bytes import Raw
 
@@ -79,13 +80,32 @@ def has_own_dispatch(kind: Any) -> bool:
     return kind.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
 
 
-def wrap(array: Array, code: int) -> Any:
-    """A tensor that shares the memory of a writable array."""
+def _wrap_by_numpy(array: Array, code: int) -> Any:
     if code in _FROM_NUMPY:
         return torch.from_numpy(array)
     if code not in _DTYPES:
         raise UnsupportedError(f"torch has no {DTYPES[code].name}; use framework='numpy'")
     return torch.from_numpy(array).view(_DTYPES[code])
+
+
+def _find_exchange() -> Any:
+    """An older torch has no such table, and an install with no compiler has no core."""
+    try:
+        from .._core.dlpack import exchange_for
+    except ImportError:
+        return None
+    capsule = getattr(torch.Tensor, "__dlpack_c_exchange_api__", None)
+    return capsule and exchange_for(capsule, _CODES, _wrap_by_numpy)
+
+
+_exchange = _find_exchange()
+wrap: Wrap = _exchange.wrap if _exchange else _wrap_by_numpy
+"""Makes a tensor that shares the memory of a writable array."""
+
+
+def small_copy_for(kind: type) -> SmallCopy | None:
+    is_torchs_own = kind in (torch.Tensor, torch.nn.Parameter)
+    return _exchange.small_copy if _exchange and is_torchs_own else None
 
 
 def to_torch(array: Array) -> Any:

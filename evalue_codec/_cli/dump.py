@@ -119,7 +119,7 @@ def _dump_file(source: Source, data: memoryview, emit: Emit) -> None:
 
     Then raise the reader's errors, since it knows the rules between fields.
     """
-    for finding in Survey(source, limits()):
+    for finding in Survey(source, limits(), each_frame=True):
         with contextlib.suppress(DecodeError) if finding.errors else contextlib.nullcontext():
             _dump_frame(data, finding.offset, emit)
         for error in finding.errors:

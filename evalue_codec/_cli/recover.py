@@ -76,7 +76,7 @@ def _report(findings: Iterable[Finding]) -> dict[str, Any]:
         report["lost" if finding.lost else "notes"] += (problem(error) | extent for error in finding.errors)
         if finding.record and finding.uncertain:
             report["uncertain"].append({"record": report["recovered"]} | extent)
-        report["recovered"] += finding.record is not None
+        report["recovered"] += finding.record_count
     return report
 
 

@@ -77,7 +77,7 @@ def _verify(file: str, record: Choice) -> dict[str, Any]:
             survey = Survey(source, limits())
             for finding in survey if record is None else survey.records(record):
                 problems += map(problem, finding.errors)
-                intact += finding.record is not None and not finding.errors
+                intact += 0 if finding.errors else finding.record_count
         if record is None and not survey.finished and not problems:
             problems.append({"message": UNFINISHED if source.size else "the file is empty"})
     except (OSError, DecodeError) as error:

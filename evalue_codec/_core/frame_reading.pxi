@@ -12,6 +12,7 @@ cdef class Run:
     cdef bint with_blobs
     cdef readonly array.array sizes
     cdef readonly uint32_t binding
+    cdef object viewed
 
     def __cinit__(self, block, decoding, bint with_blobs):
         self.decoding = <tuple>decoding
@@ -34,6 +35,22 @@ cdef class Run:
             raise StopIteration
         self.pass_record(at, size)
         return value
+
+    def viewing(self):
+        self.viewed = memoryview(<object>self.view.obj)
+        self.with_blobs = True
+        return self
+
+    def verify(self):
+        cdef const uint8_t* data = <const uint8_t*>self.view.buf + self.at
+        cdef int max_depth = self.decoding[0]
+        cdef Header header
+        while read_header(&header, data, self.view.len - self.at):
+            if is_plainly_valid(&header, data, max_depth) and is_intact(&header, data, None):
+                self.pass_record(self.at, header.frame_size)
+            elif next(self, self) is self:
+                return
+            data += header.frame_size
 
     def peek(self, tuple paths not None):
         cdef const uint8_t* data = <const uint8_t*>self.view.buf + self.at
@@ -59,7 +76,10 @@ cdef class Run:
         return 0
 
     cdef inline object read(self, size_t at, size_t available, size_t* size):
-        return read_record(<const uint8_t*>self.view.buf + at, available, size, self.decoding, self.with_blobs)
+        cdef const uint8_t* data = <const uint8_t*>self.view.buf + at
+        if self.viewed is not None:
+            return view_record(data, available, size, self.decoding, self.viewed)
+        return read_record(data, available, size, self.decoding, self.with_blobs)
 
 
 cdef object read_record(const uint8_t* data, size_t available, size_t* size, tuple decoding, bint with_blobs):
@@ -74,6 +94,31 @@ cdef object read_record(const uint8_t* data, size_t available, size_t* size, tup
         return None
     size[0] = header.frame_size
     return read_value(&header, data, decoding, no_blobs if blobs is None else blobs)
+
+
+cdef object view_record(const uint8_t* data, size_t available, size_t* size, tuple decoding, object viewed):
+    """As `read_record`, but its tensors in blobs are views, and are not verified."""
+    cdef Header header
+    cdef size_t number
+    if not read_header(&header, data, available) or header.blob_count == 0:
+        return read_record(data, available, size, decoding, False)
+    size[0] = 0
+    cdef Blobs blobs = new_blobs(header.blob_count)
+    blobs.viewed = viewed
+    if not is_intact(&header, data, blobs):
+        return None
+    value = read_value(&header, data, decoding, blobs)
+    for number in range(header.blob_count):
+        if blobs.blobs[number].first_use == 0 and not has_its_crcs(&header, data, blobs, number):  # Bytes
+            return None
+    size[0] = header.frame_size
+    return value
+
+
+cdef inline bint has_its_crcs(Header* header, const uint8_t* data, Blobs blobs, size_t number) except -1:
+    cdef uint32_t closing = 0
+    cdef Part part = blob_part(header, number, blobs.blobs[number].data - data, blobs.blobs[number].size)
+    return check_part(header, data, part, &closing, True) != 0
 
 
 cdef inline object read_value(Header* header, const uint8_t* data, tuple decoding, object get_blob):
@@ -156,7 +201,7 @@ def decode_head(start, size_t frame_size, decoding, get_blob, /):
     cdef Header header
     if available < sizeof(Header) or not read_header(&header, data, frame_size) or header.frame_size != frame_size:
         return None
-    if after_part(first_part(&header)) > available or not check_part(&header, data, first_part(&header), &closing):
+    if after_part(first_part(&header)) > available or not check_part(&header, data, first_part(&header), &closing, True):
         return None
     return read_value(&header, data, run.decoding, get_blob)
 
@@ -183,13 +228,13 @@ cdef inline bint is_understood(Header* header) noexcept:
 
 
 cdef inline bint is_intact(Header* header, const uint8_t* data, Blobs blobs) except -1:
-    """Check every byte after the header, and note in `blobs` where each blob lies."""
+    """Check every byte after the header, but those of blobs that are to be viewed. Note in `blobs` where each lies."""
     cdef uint32_t closing = short_crc(&header.crc, CRC_SIZE, 0)
     cdef size_t number, table = sizeof(Header) + header.value_size
     cdef BlobEntry entry
     if after_part(first_part(header)) > header.frame_size or has_compressed_blob(header, data + table):
         return False
-    cdef size_t at = check_part(header, data, first_part(header), &closing)
+    cdef size_t at = check_part(header, data, first_part(header), &closing, True)
     for number in range(header.blob_count):
         if at == 0:
             return False
@@ -197,7 +242,7 @@ cdef inline bint is_intact(Header* header, const uint8_t* data, Blobs blobs) exc
         if entry.stored_size != entry.raw_size or entry.raw_size > header.frame_size:
             return False
         blobs.blobs[number] = Blob(data + at, entry.raw_size, 0)
-        at = check_part(header, data, blob_part(header, number, at, entry.raw_size), &closing)
+        at = check_part(header, data, blob_part(header, number, at, entry.raw_size), &closing, blobs.viewed is None)
     return at == header.frame_size and closing == load_uint32(data + at - CRC_SIZE)
 
 
@@ -215,12 +260,14 @@ cdef inline bint has_compressed_blob(Header* header, const uint8_t* table) noexc
     return False
 
 
-cdef inline Py_ssize_t check_part(Header* header, const uint8_t* data, Part part, uint32_t* closing) except -1:
+cdef inline Py_ssize_t check_part(
+    Header* header, const uint8_t* data, Part part, uint32_t* closing, bint with_data
+) except -1:
     """Where a part's padding ends; or 0 if it overruns the frame, or if a CRC or its padding is wrong."""
     cdef size_t number, following = after_part(part), padding = part.end + CRC_SIZE * part.pieces
     if following > header.frame_size:
         return 0
-    for number in range(part.pieces):
+    for number in range(part.pieces * with_data):
         if piece_crc(data, part, number) != load_uint32(data + part.end + CRC_SIZE * number):
             return 0
     closing[0] = short_crc(data + part.end, CRC_SIZE * part.pieces, closing[0])

@@ -47,6 +47,12 @@ class Run(Iterator[Any]):
     binding: int  # as in a `Backlog`
     def __init__(self, block: Any, decoding: Decoding, with_blobs: bool) -> None: ...
     def __next__(self) -> Any: ...
+    def viewing(self) -> Run:
+        """From now on, tensors in blobs are views of the block, and their data is not verified."""
+
+    def verify(self) -> None:
+        """Go to the end, as iterating does, but make no value where that can be helped."""
+
     def peek(self, paths: tuple[tuple[bytes, ...], ...]) -> Sequence[float]:
         """Go up to any compressed value. For each record and each path of keys, give a kind and a number."""
 

@@ -21,6 +21,7 @@ from .encode cimport encode_value
 from .encode_tensor cimport BlobTable
 from .format cimport *
 from .sink cimport Sink, contents, extend
+from .text cimport all_ascii
 
 import array
 
@@ -98,3 +99,4 @@ cdef inline int64_t piece_crc(const uint8_t* data, Part part, size_t number) exc
 include "frame_writing.pxi"
 include "frame_reading.pxi"
 include "peeking.pxi"
+include "vetting.pxi"

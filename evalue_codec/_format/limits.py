@@ -50,3 +50,9 @@ class Limits(Frozen):
 DEFAULT_LIMITS = Limits()
 NO_LIMITS = Limits(max_record_bytes=1 << 62, max_keys=1 << 62)
 """For bytes that this process has just written itself."""
+
+
+def within(limits: Limits, most_bytes: int) -> Limits:
+    """The same limits, but that a record may claim no more than so many bytes."""
+    most = min(limits.max_record_bytes, most_bytes)
+    return Limits(max_depth=limits.max_depth, max_record_bytes=most, max_keys=limits.max_keys)

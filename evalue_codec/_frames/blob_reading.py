@@ -87,6 +87,14 @@ class Maps:
             served.add(offset)
         return window[offset - start : offset - start + size]
 
+    def renewed(self) -> "Maps":
+        """Maps of the same file, which share nothing with these."""
+        return Maps(self._source)
+
+    def rest_of_window(self, offset: int) -> memoryview:
+        """The bytes from `offset` to the end of its window, for a pass that never goes back."""
+        return self.view(offset, min(_WINDOW - offset % _WINDOW, self._source.size - offset)).data
+
     def _map(self, start: int, at_least_to: int) -> Array:
         size = max(at_least_to, min(start + _WINDOW, self._source.size)) - start
         descriptor = self._source.file.fileno()

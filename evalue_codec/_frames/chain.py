@@ -39,8 +39,13 @@ class Chain:
 
     def values(self, decoder: RecordDecoder, *, may_be_torn: bool = False) -> Iterator[Any]:
         """The records' values. A torn tail raises at their end, unless the caller expects one."""
+        # The maps are this pass's own. An appender may cut a torn tail, so such a file's frames are read.
+        maps = self._maps.renewed() if self._maps and not may_be_torn else None
         while True:
-            run = decoder.decode_run(self.block_here())
+            if maps and self.position.offset < self._source.size:
+                run = decoder.decode_run(maps.rest_of_window(self.position.offset)).viewing()
+            else:
+                run = decoder.decode_run(self.block_here())
             with self.position.passing(run):
                 yield from run
             if not (frame := self.next_record(whole=True)):

@@ -12,12 +12,14 @@ from .._format import frames
 from .._format.engine import Deferred
 from .._format.errors import ChecksumError, DecodeError, LimitError, TruncatedError, UnsupportedError
 from .._format.frames import HEADER_SIZE, INDEX, MAGIC, METADATA, RECORD, UNCOMPRESSED
-from .._format.limits import Limits
+from .._format.limits import Limits, within
 from .._format.named import MADE_OF_TENSORS
+from .._records.checksums import bound
 from .._records.decoder import plain_decoder
 from .._records.frame import Place
 from .._records.index import entry_for, index_frame, listed_entries, no_sizes
 from .._records.layout import written_at
+from .._records.small_frames import Run
 from .._storage.sources import Source
 from .blob_stream import verify_blob
 from .chain import Chain
@@ -25,6 +27,7 @@ from .file_frame import FileFrame, header_at
 from .record_table import read_record_table, runs_from_end
 
 _SEARCH_BLOCK = 1 << 20
+_MOST_EXPANDED = 16 << 20  # bytes, for a compressed record in a run
 
 
 class Finding(NamedTuple):
@@ -37,6 +40,12 @@ class Finding(NamedTuple):
     lost: bool = False  # whether it held, or may have held, a record that cannot
     uncertain: bool = False  # found by searching, so it may be part of a file that a record contained
     metadata: FileFrame | None = None  # set if it is metadata that can be copied as it is
+    run: tuple[Run, memoryview] | None = None  # set, with their bytes, if it is several such records
+
+    @property
+    def record_count(self) -> int:
+        """How many records it has that can be copied."""
+        return len(self.run[0].sizes) if self.run else int(self.record is not None)
 
 
 def copy_intact(survey: "Survey", file: IO[bytes]) -> Iterator[Finding]:
@@ -53,14 +62,22 @@ def copy_intact(survey: "Survey", file: IO[bytes]) -> Iterator[Finding]:
             entries.append(entry_for(frame.header.kind, finding.size))
             binding = crc32(frame.closing, binding)
             size += finding.size
+        elif finding.run:
+            run, data = finding.run
+            file.write(data)
+            entries.extend(run.sizes)
+            binding = bound(binding, run.binding, len(run.sizes))
+            size += finding.size
         yield finding
     file.write(index_frame(entries, binding, size))
 
 
 class Survey:
-    """Iterates over findings that cover the whole file."""
+    """Iterates over findings that cover the whole file. With `each_frame`, none is a run of records."""
 
-    def __init__(self, source: Source, limits: Limits | None = None) -> None:
+    def __init__(self, source: Source, limits: Limits | None = None, *, each_frame: bool = False) -> None:
+        self._each_frame = each_frame
+        self._run_decoder = plain_decoder(within(limits or Limits(), _MOST_EXPANDED))
         self._source = source
         self._decoder = plain_decoder(limits)
         self._chain = Chain(source)
@@ -79,6 +96,10 @@ class Survey:
         position = self._chain.position
         search_from = 1
         while position.offset < self._source.size:
+            if not (self._each_frame or self._uncertain) and (found := self._pass_run()):
+                search_from = position.offset + 1
+                yield found
+                continue
             try:
                 frame = self._chain.frame_here(whole=True)
             except DecodeError as error:
@@ -98,6 +119,16 @@ class Survey:
             with place:
                 header = header_at(self._source, place.offset)
             yield self._check_record(FileFrame(self._source, header, place))
+
+    def _pass_run(self) -> Finding | None:
+        """Go past the small records that the core finds sound. Any other is looked at alone."""
+        offset = self._chain.position.offset
+        block = self._chain.block_here()
+        run = self._run_decoder.decode_run(block)
+        with contextlib.suppress(DecodeError):
+            run.verify()
+        self._chain.position.pass_run(run)
+        return Finding(offset, run.at, [], run=(run, block[: run.at])) if run.at else None
 
     def _pass(self, frame: FileFrame) -> Finding:
         if frame.header.kind == INDEX:

@@ -55,6 +55,12 @@ else:
         def __new__(cls, *arguments: Any) -> "Run":
             return super().__new__(cls)
 
+        def viewing(self) -> "Run":
+            return self
+
+        def verify(self) -> None:
+            pass
+
         def peek(self, paths: Any) -> tuple[()]:
             return ()
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..._format.errors import DecodeError, LimitError
 from ..._format.frames import METADATA, RECORD
-from ..._format.limits import Limits
+from ..._format.limits import Limits, within
 from ..._format.named import SPARSE
 from ..._frames.chain import Chain
 from ..._frames.file_frame import FileFrame
@@ -41,8 +41,8 @@ class FrameReader:
     def __init__(self, limits: Limits, *, keeps_marks: bool = False) -> None:
         self.any = plain_decoder(limits, keeps_marks=keeps_marks)
         # How far compressed data expands shows only when it is decoded.
-        self.small = plain_decoder(_within(limits, LARGE), keeps_marks=keeps_marks)
-        self.tiny = plain_decoder(_within(limits, 2 * LARGE // BATCH), keeps_marks=keeps_marks)  # in batches
+        self.small = plain_decoder(within(limits, LARGE), keeps_marks=keeps_marks)
+        self.tiny = plain_decoder(within(limits, 2 * LARGE // BATCH), keeps_marks=keeps_marks)  # in batches
 
     def record(self, frame: FileFrame, *, in_part: bool = False) -> Any:
         if frame.header.frame_size < (WORTH_SKIPPING if in_part else LARGE):
@@ -132,10 +132,6 @@ class Scan:
             raise Place(self.position.offset + start, number).locate(error) from None
         assert found
         return found[0]
-
-
-def _within(limits: Limits, most_bytes: int) -> Limits:
-    return Limits(max_record_bytes=min(limits.max_record_bytes, most_bytes), max_keys=limits.max_keys)
 
 
 def batched(records: Iterable[Any], count: int) -> Iterator[list[Any]]:

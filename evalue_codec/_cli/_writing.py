@@ -14,6 +14,7 @@ from .._format.paths import Steps
 from .._frames.frame_log import MetadataFrame, save_frames
 from .._lazy.in_pieces import for_encoding, read_tensors
 from .._records.encoder import Compress, EncodedFrame, RecordEncoder
+from .._values.plain import is_plain
 from ._options import Reading
 from ._outputs import about_output, growing, is_folder, is_pattern, writing
 from ._raw import write_raw
@@ -58,10 +59,13 @@ def opened(name: str, format: str, how: Reading) -> contextlib.AbstractContextMa
 
 def flushing(items: Iterable[Any], file: IO[bytes], how: Reading) -> Iterator[Any]:
     """With --follow, what was written for one item is in the file before the next is waited for."""
+    return _each_flushed(items, file) if how.follow else iter(items)
+
+
+def _each_flushed(items: Iterable[Any], file: IO[bytes]) -> Iterator[Any]:
     for item in items:
         yield item
-        if how.follow:
-            file.flush()
+        file.flush()
 
 
 def write_text(items: Iterable[Any], file: IO[bytes], abridge: Any = None) -> None:
@@ -78,7 +82,8 @@ def write_text(items: Iterable[Any], file: IO[bytes], abridge: Any = None) -> No
 def _frames(items: Iterable[Any], encoder: RecordEncoder) -> Iterator[EncodedFrame | MetadataFrame]:
     for item in items:
         if type(item) is not Metadata:
-            yield encoder.encode(for_encoding(item))
+            encoded = encoder.try_encode(item if is_plain(item) else for_encoding(item))
+            yield encoded if type(encoded) is bytes else encoder.finish(encoded)
         elif frame := encoder.metadata(item.entries):
             yield MetadataFrame(frame)
 

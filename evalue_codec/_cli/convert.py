@@ -92,8 +92,11 @@ def _for_output(
 ) -> Iterator[Any]:
     """The records for the output, with any `Metadata` that it is to have."""
     has_metadata = CONVERTED[format].holds_metadata and not no_metadata
+    keeps_all = not has_model and how.layout is None
     for value in with_metadata(records, how.record) if has_metadata else records.each(how.record):
-        if type(value) is Metadata:
+        if keeps_all and type(value) is dict and METADATA not in value:
+            yield value
+        elif type(value) is Metadata:
             older = (
                 among_the_weights(records) if format == "safetensors" and isinstance(records, Input) else {}
             )

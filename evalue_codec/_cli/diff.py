@@ -16,6 +16,7 @@ from .._debug.layer_records import CAPTURE, has_layers, is_layer, is_layered_cap
 from .._debug.layer_report import account_lines
 from .._describing.lines import Line
 from .._format.faults import plural
+from .._values.plain import are_identical
 from . import _options
 from ._options import Reading
 from ._outputs import writing
@@ -185,6 +186,8 @@ def _compare(
     first = sides[0].at(chosen[0])
     second = sides[1].at(chosen[1])
     for number, a, b in zip(chosen[0], first, second, strict=False):
+        if are_identical(a, b):
+            continue
         if splits:
             a = split_metadata(a)[0]
             b = split_metadata(b)[0]

@@ -20,6 +20,7 @@ from .._format.text import brief
 from .._helpers.public import public
 from .._lazy.references import TensorRef, spec_of
 from .._values.arrays import as_numbers, widened
+from .._values.plain import are_identical
 from .._values.tree import MISSING, attributes, is_flat, is_leaf, leaves, unnamed, walk
 from ..ops._coordinates import aligned
 from .numbers import Tolerance, distance
@@ -85,12 +86,14 @@ def facts_of(found: Difference) -> list[str]:
 
 def differences(a: Any, b: Any, rules: Rules) -> Iterator[Difference]:
     """Find the differences between two values that are already plain, as decoded ones are."""
-    if "containers" in rules.ignored:
-        pairs = _across_containers(a, b, ())
-    else:
-        pairs = walk(a, b, enter=lambda x, y: type_name(x) == type_name(y) and not _are_same_rows(x, y))
-    for steps, nodes in pairs:
-        yield from _node_differences(nodes[0], nodes[1], rules, steps)
+    is_across = "containers" in rules.ignored
+    for steps, nodes in _across_containers(a, b, ()) if is_across else walk(a, b, enter=_may_differ_inside):
+        if not (type(nodes[0]) is np.ndarray and are_identical(*nodes)):
+            yield from _node_differences(nodes[0], nodes[1], rules, steps)
+
+
+def _may_differ_inside(a: Any, b: Any) -> bool:
+    return type_name(a) == type_name(b) and not (are_identical(a, b) or _are_same_rows(a, b))
 
 
 def _are_same_rows(a: Any, b: Any) -> bool:

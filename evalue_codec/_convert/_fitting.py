@@ -1,7 +1,7 @@
 """Ways to fit a value into a format that holds less."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import IO, Any
 
 import numpy as np
@@ -12,10 +12,11 @@ from .._format.dtypes import FLOAT4_PAIR, code_of
 from .._format.layout import Shape
 from .._format.named import DATETIME64, STRUCTURED, TIMEDELTA64, Named
 from .._format.paths import Steps
-from .._format.tensor_bytes import StoredTensor
+from .._format.tensor_bytes import PIECE_SIZE, StoredTensor
 from .._lazy.in_pieces import converted
 from .._lazy.references import TensorRef, pieces_of, spec_of
 from .._values.arrays import as_numbers, widened
+from .._values.plain import is_plain
 from .._values.tree import leaves, rebuild, replace_all, sparse_fields, unnamed
 from . import UserError
 
@@ -40,8 +41,8 @@ def only_tensor(value: Any, holder: str) -> tuple[Steps, Any]:
 def flat_arrays(value: Any, rename: Callable[[str], str] = str) -> dict[str, Any]:
     """Every tensor, number and list of numbers, under its steps joined by dots."""
     arrays: dict[str, Any] = {}
-    for steps, leaf in leaves(rebuild(_as_arrays, value)):
-        name = rename(".".join(map(str, steps)) if steps else "value")
+    for name, leaf in value.items() if is_dict_of_arrays(value) else _named_leaves(value):
+        name = rename(name)
         while name in arrays:
             name += "_"
         if isinstance(leaf, np.ndarray | TensorRef):
@@ -49,10 +50,23 @@ def flat_arrays(value: Any, rename: Callable[[str], str] = str) -> dict[str, Any
     return arrays
 
 
+def is_dict_of_arrays(value: Any) -> bool:
+    """Whether it has nothing but numpy's arrays, under keys that are text."""
+    is_dict = type(value) is dict and {str}.issuperset(map(type, value))
+    return is_dict and {np.ndarray}.issuperset(map(type, value.values()))
+
+
+def _named_leaves(value: Any) -> Iterator[tuple[str, Any]]:
+    for steps, leaf in leaves(rebuild(_as_arrays, value)):
+        yield ".".join(map(str, steps)) if steps else "value", leaf
+
+
 def laid_out(array: Any, order: Shape | None) -> Any:
     """The same tensor in that dim order, or else in C order. It is a copy only if need be."""
     if isinstance(array, TensorRef):
         return converted(array, order)
+    if not order and type(array) is np.ndarray and array.flags.c_contiguous:
+        return array
     axes = order or range(array.ndim)
     return np.asarray(array.transpose(axes), order="C").transpose(np.argsort(axes))
 
@@ -65,6 +79,9 @@ def widened_lazily(array: Any) -> Any:
 
 def write_elements(array: Any, file: IO[bytes]) -> None:
     """Little-endian, in the tensor's own dim order."""
+    if is_plain(array) and array.nbytes <= PIECE_SIZE:
+        file.write(array.tobytes())
+        return
     for piece in pieces_of(array) if isinstance(array, TensorRef) else StoredTensor(array).pieces():
         file.write(piece.data)
 
@@ -92,7 +109,7 @@ def with_numpy_arrays(value: Any) -> Any:
         is_array = isinstance(node, Named) and node.name in (DATETIME64, TIMEDELTA64, STRUCTURED)
         return np.asarray(rebuilt(node)) if is_array else node
 
-    return rebuild(as_array, value)
+    return value if is_plain(value) else rebuild(as_array, value)
 
 
 def _as_arrays(node: Any) -> Any:

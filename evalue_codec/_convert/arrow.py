@@ -3,14 +3,13 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import IO, Any
 
-from .._records.round_trip import as_loaded
 from .._storage.sources import Source, as_file
 from . import ForeignOptions, parsing
 from ._metadata import from_arrow
 from ._scanning import Scanned
 from ._tables import arrow
 from ._tables.columns import TableOptions, batches
-from ._tables.rows import foreign_columns, rows_of
+from ._tables.rows import as_record, foreign_columns, rows_of
 
 _MAGIC = b"ARROW1"
 
@@ -20,7 +19,7 @@ def open_lazily(source: Source, options: ForeignOptions) -> Sequence[Any]:
         with parsing("arrow"):
             yield from rows_of(map(_validated, _batches_in(source)), options)
 
-    records = Scanned(scan, as_loaded, sum(map(len, _batches_in(source))))
+    records = Scanned(scan, as_record, sum(map(len, _batches_in(source))))
     schema = _opened(source).schema
     records.columns = foreign_columns(schema)
     records.metadata = from_arrow(schema.metadata, options)

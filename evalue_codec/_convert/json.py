@@ -18,11 +18,11 @@ from .._format.named import Named
 from .._format.paths import format_path, quoted
 from .._lazy.references import TensorRef, spec_of
 from .._values.arrays import widened
+from .._values.plain import is_plain
 from .._values.tree import rebuild, replace_all, sparse_fields, unnamed
 from . import ForeignOptions, UserError
 
 _WORTH_STREAMING = 1 << 16
-_LEAVES = frozenset({str, int, float, bool, type(None), np.ndarray})
 
 
 def read(file: IO[bytes], options: ForeignOptions) -> list[Any]:
@@ -31,12 +31,12 @@ def read(file: IO[bytes], options: ForeignOptions) -> list[Any]:
 
 def write(value: Any, file: IO[bytes], indent: int | None = None) -> None:
     """A tensor that is still in its file is written a piece at a time, in the place of a mark."""
-    if indent is None and _is_plain(value):
+    if indent is None and is_plain(value):
         try:
-            line = _encode_plain(value)
-        except ValueError:  # a NaN, an infinity or a very long int
+            line = "".join(_encode_plain(value, 0))
+        except ValueError:  # a NaN or an infinity
             line = to_json(value)
-        file.write(f"{_printable(line)}\n".encode())
+        file.write(f"{line if line.isprintable() else _printable(line)}\n".encode())
         return
     mark = uuid.uuid4().hex
     tensors = []
@@ -76,9 +76,9 @@ def _nested_text(tensor: TensorRef) -> Iterator[str]:
     yield "[" * tensor.ndim
     for chunk in chunks(tensor):
         for row in np.split(chunk, range(-done % sizes[-1] or sizes[-1], len(chunk), sizes[-1])):
-            is_plain = row.dtype.kind != "c" and np.isfinite(row).all()
+            is_finite = row.dtype.kind != "c" and np.isfinite(row).all()
             done = done + len(row)
-            yield (json.dumps(row.tolist()) if is_plain else to_json(row))[1:-1]
+            yield (json.dumps(row.tolist()) if is_finite else to_json(row))[1:-1]
             ended = sum(done % size == 0 for size in sizes)
             yield "]" * ended + (", " + "[" * ended) * (done < sizes[0])
 
@@ -99,29 +99,26 @@ def _printable(text: str) -> str:
     return "".join(char if char.isprintable() else json.dumps(char)[1:-1] for char in text)
 
 
-def _is_plain(value: Any) -> bool:
-    """Whether Python's encoder can take it as it is, with no pass to change it first."""
-    kind = type(value)
-    if kind is dict:
-        if not {str}.issuperset(map(type, value)):
-            return False
-        value = value.values()
-    elif kind is not list and kind is not tuple:
-        return kind in _LEAVES
-    for item in value:  # noqa: SIM110 - a loop is twice as fast as `all`
-        if type(item) not in _LEAVES and not _is_plain(item):
-            return False
-    return True
+def _as_json(leaf: Any) -> Any:
+    """A plain value's tensor or bytes."""
+    is_usual = (
+        type(leaf) is np.ndarray and leaf.dtype.isbuiltin == 1 and leaf.dtype.kind in "biuf" and leaf.size
+    )
+    return leaf.tolist() if is_usual else rebuild(_jsonable, leaf)
 
 
-def _as_lists(array: Any) -> Any:
-    is_plain = array.dtype.isbuiltin == 1 and array.dtype.kind in "biuf" and array.size
-    return array.tolist() if is_plain else rebuild(_jsonable, array)
-
-
-_encode_plain = json.JSONEncoder(
-    ensure_ascii=False, check_circular=False, allow_nan=False, default=_as_lists
-).encode
+# What `JSONEncoder.encode` makes anew for each value, which takes as long as to encode a small record.
+_encode_plain = json.encoder.c_make_encoder(  # type: ignore[attr-defined]
+    markers=None,
+    default=_as_json,
+    encoder=json.encoder.encode_basestring,
+    indent=None,
+    key_separator=": ",
+    item_separator=", ",
+    sort_keys=False,
+    skipkeys=False,
+    allow_nan=False,
+)
 
 
 def _jsonable(value: Any) -> Any:

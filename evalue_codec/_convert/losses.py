@@ -3,7 +3,7 @@
 import functools
 import io
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import IO, Any
 
 from .._compare.differences import Difference, differences
@@ -17,11 +17,16 @@ from .._lazy.in_pieces import read_tensors
 from .._lazy.references import TensorRef, spec_of
 from .._records.codec import dumps
 from .._storage.sources import FileObjectSource
+from .._values.plain import Outlines, is_plain
 from .._values.tree import is_flat, leaves, rebuild, walk
 from . import ForeignOptions, UserError, module_for, read
+from ._fitting import is_dict_of_arrays
 from .bin import is_raw
 
 _SHOWN = 4
+_MANY = 100
+_LONGEST_NAME = 1000
+_KEPT_NAME = re.compile(r"(?!__)(?:[\w-]+[./])*(?!npy$)[\w-]+", re.ASCII)
 _WORTH_SHRINKING = 16 << 10
 _MANY_SMALL = 1 << 20  # bytes, in smaller tensors together
 
@@ -48,30 +53,43 @@ class Losses:
 def write_checked(
     values: Iterable[Any], file: IO[bytes], losses: Losses, metadata: Mapping[str, Any]
 ) -> None:
-    """A small stand-in for each large tensor shows what would become of its name, dtype and layout."""
+    """Write values, each after a trial. What JSON makes of one depends on its outline alone."""
     write = module_for(losses.format).write
     if CONVERTED[losses.format].holds_metadata:
         write = functools.partial(write, metadata=metadata)
+    tried = Outlines()
     for value in values:
-        least = _least_to_shrink(value)
-        is_large = least is not None
-        trial = io.BytesIO()
-        sample = read_tensors(value) if least is None else _shrunk(value, least)
-        write(sample, trial)
-        trial.seek(0)
-        found = read_tensors(read(losses.format, FileObjectSource(trial), ForeignOptions(NO_LIMITS))[0])
-        if dumps(found) != dumps(sample):
-            losses.add(
-                *(
-                    _as_loss(change, has_stand_ins=is_large)
-                    for change in differences(sample, found, Rules())
-                    if change.first
-                )
-            )
-        if is_large:
-            write(value if CONVERTED[losses.format].in_pieces else read_tensors(value), file)
+        if losses.format in ("json", "jsonl") and not tried.is_new(value):
+            write(value, file)
         else:
-            file.write(trial.getvalue())
+            _write_after_trial(value, write, file, losses)
+
+
+def _write_after_trial(value: Any, write: Callable[..., None], file: IO[bytes], losses: Losses) -> None:
+    """A small stand-in for each large tensor shows what would become of its name, dtype and layout."""
+    tried = _one_of_each_kind(value) if losses.format in ("npz", "safetensors") else value
+    least = _least_to_shrink(tried)
+    sample = read_tensors(tried) if least is None else _shrunk(tried, least)
+    trial = io.BytesIO()
+    write(sample, trial)
+    trial.seek(0)
+    found = read_tensors(read(losses.format, FileObjectSource(trial), ForeignOptions(NO_LIMITS))[0])
+    if dumps(found) != dumps(sample):
+        changes = (change for change in differences(sample, found, Rules()) if change.first)
+        losses.add(*(_as_loss(change, has_stand_ins=least is not None) for change in changes))
+    if least is None and tried is value:
+        file.write(trial.getvalue())
+    else:
+        write(value if CONVERTED[losses.format].in_pieces else read_tensors(value), file)
+
+
+def _one_of_each_kind(value: Any) -> Any:
+    """Of many plain tensors under names that every format keeps, one for each dtype and shape."""
+    if not (is_dict_of_arrays(value) and len(value) > _MANY and is_plain(value)):
+        return value
+    if max(map(len, value)) > _LONGEST_NAME or not all(map(_KEPT_NAME.fullmatch, value)):
+        return value
+    return dict({(array.dtype, array.shape): (name, array) for name, array in value.items()}.values())
 
 
 def _least_to_shrink(value: Any) -> int | None:

@@ -7,14 +7,13 @@ from typing import IO, Any
 import numpy as np
 
 from .._helpers.extras import require
-from .._records.round_trip import as_loaded
 from .._storage.sources import Source, as_file
 from . import ForeignOptions, UserError, parsing
 from ._metadata import from_arrow
 from ._scanning import Scanned
 from ._tables import BATCH_BYTES
 from ._tables.columns import TableOptions, batches
-from ._tables.rows import foreign_columns, rows_of
+from ._tables.rows import as_record, foreign_columns, rows_of
 
 _MOST_NANOSECONDS = (1 << 63) - 1
 
@@ -31,7 +30,7 @@ def open_lazily(source: Source, options: ForeignOptions) -> Sequence[Any]:
                 rows = map(_widest, rows, _rows(_opened(source, coerce_int96_timestamp_unit="us"), options))
             yield from rows
 
-    records = Scanned(scan, as_loaded, sum(group.num_rows for group in groups))
+    records = Scanned(scan, as_record, sum(group.num_rows for group in groups))
     if len(records) != file.metadata.num_rows:
         raise ValueError(
             f"its footer counts {file.metadata.num_rows} rows, and its row groups {len(records)}"

@@ -2,9 +2,21 @@
 
 import os
 
-from . import calls, checksum, decode, encode, frames, gather, planes, setter
+from . import calls, checksum, decode, dlpack, encode, frames, gather, plain, planes, setter
 
 if os.name == "posix":
     from . import channels
 
-__all__ = ["calls", "channels", "checksum", "decode", "encode", "frames", "gather", "planes", "setter"]
+__all__ = [
+    "calls",
+    "channels",
+    "checksum",
+    "decode",
+    "dlpack",
+    "encode",
+    "frames",
+    "gather",
+    "plain",
+    "planes",
+    "setter",
+]

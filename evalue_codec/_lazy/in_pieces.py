@@ -22,6 +22,7 @@ from .._records.round_trip import loaded_from
 from .._records.small_frames import split
 from .._storage.sources import FileObjectSource, Source
 from .._values.arrays import widened
+from .._values.plain import is_plain
 from .._values.tree import rebuild, replace_all
 from .references import BlobRef, TensorRef, is_quick_to_slice, pieces_of, read_carrier, span_jobs, spec_of
 from .slicing import Picks, index_within, is_basic, read_slice
@@ -165,6 +166,8 @@ def is_compressed(tensor: TensorRef) -> bool:
 
 def read_tensors(value: Any, below: float = math.inf) -> Any:
     """Replace the references of fewer than `below` bytes by their arrays."""
+    if is_plain(value):
+        return value
     read = functools.cache(np.asarray)  # tied tensors are one reference, and stay one array
     return replace_all(TensorRef, lambda ref: read(ref) if ref.nbytes < below else ref, value)
 

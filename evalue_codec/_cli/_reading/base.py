@@ -122,13 +122,16 @@ class Input(Records):
             run = self._picked(pick)
             yield from _numbered(self.run(run, in_part=in_part), run.start, run.step)
 
+    def each(self, choice: Choice) -> Iterator[Any]:
+        return itertools.chain.from_iterable(self.scan()) if choice is None else super().each(choice)
+
     def matching(self, choice: Choice, query: "Query") -> Iterator[Column]:
         """Those of the chosen records that meet a condition, read in part."""
         return map(query.chosen, self.batches(choice, in_part=True))
 
     def at(self, numbers: Sequence[int]) -> Iterator[Any]:
         """Read the records with those numbers."""
-        return (record for run in runs_of(numbers) for batch in self.run(run) for record in batch)
+        return itertools.chain.from_iterable(batch for run in runs_of(numbers) for batch in self.run(run))
 
     def scan(self, *, in_part: bool = False) -> Iterator[list[Any]]:
         """All records, in lists. Unlike `run`, this needs no count of them first."""

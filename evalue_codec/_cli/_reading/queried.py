@@ -9,7 +9,7 @@ from typing import Any
 from ..._query.columns import Column
 from ..._query.query import Query
 from .._terminal import about
-from .base import Input
+from .base import Input, Records
 from .choice import Choice
 
 
@@ -39,6 +39,10 @@ class Queried(Input):
 
     def facts(self, choice: Choice) -> dict[str, Any]:
         return self.stored.facts(choice)
+
+    def each(self, choice: Choice) -> Iterator[Any]:
+        """By way of `batches`, which applies the query."""
+        return Records.each(self, choice)
 
     def batches(self, choice: Choice, *, in_part: bool = False) -> Iterator[Column]:
         return map(self._query.all_trimmed, self._matching(choice))

@@ -13,6 +13,7 @@ from ..._format.dtypes import numpy_dtype
 from ..._format.paths import quoted
 from ..._lazy.in_pieces import read_tensors
 from ..._records.codec import dumps
+from ..._values.plain import Outlines, is_plain
 from .._metadata import for_arrow
 from . import BATCH_BYTES, arrow, scalars
 from .plans import EMPTY, KEY, PLAIN, Lose, Plan, Planner, has_encoded, is_native
@@ -36,7 +37,7 @@ def batches(records: Callable[[], Iterator[Any]], options: TableOptions) -> Iter
     """
     planner = Planner(options.lose, tensor_lists=options.tensor_lists)
     plan = EMPTY
-    for record in records():
+    for record in filter(Outlines().is_new, records()):
         plan = planner.merged(plan, planner.plan_of(record))
     is_bare = plan["kind"] != "dict" or plan.get("nullable")
     columns = {"value": plan | {"bare": True}} if is_bare else plan["fields"]
@@ -45,7 +46,7 @@ def batches(records: Callable[[], Iterator[Any]], options: TableOptions) -> Iter
         text = f"column {quoted(name)} has values of several kinds, or that Arrow lacks"
         warnings.warn(f"{text}; they are stored as .ev bytes{advice}", stacklevel=1)
     metadata = for_arrow(options.metadata) or None
-    for rows in _groups({"value": record} if is_bare else record for record in records()):
+    for rows in _groups(({"value": record} for record in records()) if is_bare else records()):
         arrays = [_array(_items(rows, name), column, is_top=True) for name, column in columns.items()]
         fields = [
             arrow().field(name, array.type, metadata={KEY: json.dumps(columns[name])})
@@ -58,9 +59,9 @@ def _groups(records: Iterator[Any]) -> Iterator[list[Any]]:
     rows: list[Any] = []
     size = 0
     is_first = True
-    for record in map(read_tensors, records):
-        rows.append(record)
-        size += len(dumps(record)) + _OBJECT_BYTES
+    for record in records:
+        rows.append(record if is_plain(record) else read_tensors(record))
+        size += len(dumps(rows[-1])) + _OBJECT_BYTES
         if size >= BATCH_BYTES:
             yield rows
             rows = []
@@ -108,9 +109,10 @@ def _tensors(values: list[Any], plan: Plan, mask: Any, is_top: bool) -> Any:
     library = arrow()
     dtype = numpy_dtype(plan["dtype"])
     carrier = dtype if is_native(plan["dtype"]) else np.dtype(np.uint8)
-    flat = [np.asarray(() if value is None else value, dtype).ravel().view(carrier) for value in values]
-    data = library.array(np.concatenate([np.empty(0, carrier), *flat]))
-    lengths = list(map(len, flat))
+    nothing = np.empty(0, dtype)
+    flat = [nothing if value is None else value.ravel() for value in values]
+    data = library.array(np.concatenate([nothing, *flat]).view(carrier))
+    lengths = [one.nbytes // carrier.itemsize for one in flat]
     if plan["kind"] == "vector":
         return _lists(lengths, data, mask)
     has_gaps = plan.get("optional") or plan.get("nullable")

@@ -11,6 +11,8 @@ from ..._codec.decoding import NO_NAMES
 from ..._format.paths import quoted
 from ..._helpers.interrupts import ignoring
 from ..._records.codec import loads
+from ..._records.round_trip import as_loaded
+from ..._values.plain import is_plain
 from .. import ForeignOptions, UserError
 from .._fitting import laid_out
 from . import arrow, scalars, tensors
@@ -34,6 +36,10 @@ def rows_of(batches: Iterable[Any], options: ForeignOptions) -> Iterator[Any]:
             yield from [row["value"] for row in rows] if is_bare else rows
 
 
+def as_record(row: Any) -> Any:
+    return row if is_plain(row) else as_loaded(row)
+
+
 def foreign_columns(schema: Any) -> list[str]:
     """The names of the columns, but for the one that stands for no key."""
     return [field.name for field in schema if not _plan_in(field).get("bare")]
@@ -55,10 +61,12 @@ class _ColumnReader:
     def dicts(self, arrays: list[Any], fields: list[Any], plans: list[Plan], count: int) -> list[Any]:
         names = self._distinct([field.name for field in fields])
         columns = list(map(self._column, arrays, fields, plans))
-        if not columns:
-            return [{} for _ in range(count)]
-        rows = (zip(names, row, strict=True) for row in zip(*columns, strict=True))
-        return [{name: item for name, item in row if item is not _ABSENT} for row in rows]
+        rows: list[dict[str, Any]] = [{} for _ in range(count)]
+        for name, column in zip(names, columns, strict=True):
+            for row, item in zip(rows, column, strict=True):
+                if item is not _ABSENT:
+                    row[name] = item
+        return rows
 
     def _distinct(self, names: list[str]) -> list[str]:
         found: list[str] = []

@@ -6,13 +6,18 @@ import io
 import json
 import re
 import shutil
+import socket
 import subprocess
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import ml_dtypes
 import numpy as np
 import pytest
+import uvicorn
 from hypothesis import given, settings
+from starlette.middleware.cors import CORSMiddleware
+from starlette.staticfiles import StaticFiles
 
 import evalue_codec as ev
 from evalue_codec._codec.decoding import AS_STORED
@@ -105,9 +110,28 @@ def test_the_manuals_examples_have_the_right_types(node):
     subprocess.run([ROOT / "js/node_modules/.bin/tsc", *options, "manual.ts"], cwd=node.project, check=True)
 
 
-def test_the_vectors_hold_in_chromium():
+@pytest.fixture(scope="module")
+def page():
+    """A page in Chromium, whose server has the compiled library and its tests."""
     from playwright.sync_api import sync_playwright
 
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=ROOT / "js/build")
+    with (
+        http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server,
+        sync_playwright() as playwright,
+    ):
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page()
+        page.goto(f"http://127.0.0.1:{server.server_port}/")
+        yield page
+        server.shutdown()
+
+
+@pytest.mark.parametrize(
+    ("name", "checker"), [("values", "checkValue"), ("names", "checkValue"), ("files", "checkFile")]
+)
+def test_the_vectors_hold_in_chromium(page, name, checker):
     check = """async ([checker, vectors]) => {
         const conformance = await import("/test/conformance.js");
         const failures = [];
@@ -116,15 +140,25 @@ def test_the_vectors_hold_in_chromium():
         }
         return failures;
     }"""
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=ROOT / "js/build")
-    with (
-        http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server,
-        sync_playwright() as playwright,
-    ):
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        page.goto(f"http://127.0.0.1:{server.server_port}/")
-        for name, checker in (("values", "checkValue"), ("names", "checkValue"), ("files", "checkFile")):
-            vectors = json.loads((ROOT / f"spec/vectors/{name}.json").read_text("utf-8"))
-            assert vectors and page.evaluate(check, [checker, vectors]) == []
-        server.shutdown()
+    vectors = json.loads((ROOT / f"spec/vectors/{name}.json").read_text("utf-8"))
+    assert vectors and page.evaluate(check, [checker, vectors]) == []
+
+
+def test_chromium_reads_a_file_of_another_origin(page, path):
+    """By ranges and as a stream, from Starlette, with the headers that the manual asks for."""
+    path.write_bytes(written([{"id": 2**62 + n, "data": np.full(9000, n, "f4")} for n in range(50)]))
+    app = CORSMiddleware(StaticFiles(directory=path.parent), ["*"], expose_headers=["Content-Range", "ETag"])
+    read = """async (url) => {
+        const ev = await import("/src/index.js");
+        const records = [await (await ev.Reader.open(url)).get(42)];
+        for await (const record of new ev.StreamReader((await fetch(url)).body)) records.push(record);
+        return records.map(({ id, data }) => [String(id), data.data.at(-1)]);
+    }"""
+    server = uvicorn.Server(uvicorn.Config(app, log_level="warning", lifespan="off"))
+    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor() as threads:
+        threads.submit(server.run, [listener])
+        try:
+            found = page.evaluate(read, f"http://127.0.0.1:{listener.getsockname()[1]}/{path.name}")
+        finally:
+            server.should_exit = True
+    assert found == [[str(2**62 + n), n] for n in (42, *range(50))]

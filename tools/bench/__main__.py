@@ -10,14 +10,17 @@ import evalue_codec as ev
 
 from . import (
     building,
+    calls,
     capturing,
     channels,
     checkpoints,
+    cliffs,
     command,
     compression,
     datasets,
     devices,
     javascript,
+    jobs,
     pools,
     queries,
     reporting,
@@ -32,6 +35,7 @@ from .measuring import Bound, Comparison, Effort
 GROUPS: dict[str, Callable[[Effort, Path], Iterator[Comparison | Bound]]] = {
     "values": lambda effort, _: values.run(effort),
     "typed": typed.run,
+    "cliffs": cliffs.run,
     "weights": weights.run,
     "checkpoints": checkpoints.run,
     "compression": compression.run,
@@ -39,11 +43,13 @@ GROUPS: dict[str, Callable[[Effort, Path], Iterator[Comparison | Bound]]] = {
     "datasets": datasets.run,
     "channels": channels.run,
     "pools": pools.run,
+    "calls": calls.run,  # after the pools, since gRPC does not like a fork
     "devices": devices.run,
     "javascript": javascript.run,
     "capturing": capturing.run,
     "command": command.run,
     "queries": queries.run,
+    "jobs": jobs.run,
     "building": lambda effort, _: building.run(effort),
     "startup": startup.run,
 }

@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import multiprocessing
-import statistics
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -13,7 +12,7 @@ import numpy as np
 
 import evalue_codec as ev
 
-from .measuring import OURS, Bound, Comparison, Effort, Timer, growth, interleave, repeated
+from .measuring import OURS, Bound, Comparison, Effort, Timer, growth, interleave
 from .transports import Iceoryx, Zmq
 
 IMAGE = (3, 224, 224)
@@ -42,7 +41,7 @@ def answer(end: Any, control: Any, uses_torch: bool) -> None:
 
 
 @contextlib.contextmanager
-def _child(target: Callable[..., None], end: Any, *arguments: Any) -> Iterator[Any]:
+def in_child(target: Callable[..., None], end: Any, *arguments: Any) -> Iterator[Any]:
     control, theirs = _SPAWN.Pipe()
     child = _SPAWN.Process(target=target, args=(end, theirs, *arguments), daemon=True)
     child.start()
@@ -56,7 +55,7 @@ def _child(target: Callable[..., None], end: Any, *arguments: Any) -> Iterator[A
 class _Pair:
     def __init__(self, stack: contextlib.ExitStack, ends: Any, *, uses_torch: bool = False) -> None:
         self._channel = _opened(ends[0])
-        self._control = stack.enter_context(_child(answer, ends[1], uses_torch))
+        self._control = stack.enter_context(in_child(answer, ends[1], uses_torch))
 
     def timer(self, make: Callable[[], Any], count: int) -> Timer:
         """Making each message is not timed."""
@@ -82,21 +81,6 @@ def run(effort: Effort, folder: Path) -> Iterator[Comparison | Bound]:
     yield from _tensors(effort)
     yield _many_producers(effort)
     yield _waiting(effort)
-    yield _calling(effort)
-
-
-def serve_ids(_: None, control: Any) -> None:
-    with ev.ipc.serve(lambda request: request["id"], ("127.0.0.1", 0)) as server:
-        control.send(None)
-        control.send(server.address)
-        control.recv()
-
-
-def _calling(effort: Effort) -> Bound:
-    with _child(serve_ids, None) as control, ev.ipc.Client(control.recv()) as client:
-        timer = repeated("client.call(SMALL)", effort.seconds, client=client, SMALL=SMALL)
-        seconds = statistics.median(timer() for _ in range(effort.rounds))
-    return Bound("a small call over TCP, to a plain handler", seconds * 1e6, "µs")
 
 
 def _arrays(effort: Effort, folder: Path) -> Iterator[Comparison | Bound]:
@@ -161,7 +145,7 @@ def _many_producers(effort: Effort) -> Comparison:
     mine, theirs = zip(*(ev.ipc.pipe(shared_memory=True) for _ in range(PRODUCERS)), strict=True)
 
     def timer(ends: Any, take: Callable[[], list[Any]]) -> Timer:
-        controls = [stack.enter_context(_child(produce, end)) for end in ends]
+        controls = [stack.enter_context(in_child(produce, end)) for end in ends]
 
         def consume() -> float:
             start, received = time.perf_counter(), 0

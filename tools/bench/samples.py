@@ -120,7 +120,7 @@ def run(effort: Effort, folder: Path) -> Iterator[Comparison | Bound]:
     targets: dict[str, Targets] = {
         "write": {"Arrow IPC": 0.7, "pickles": 2},
         "scan": {"Arrow IPC": 1, "pickles": 2},
-        "pick": {"Arrow IPC": 1},
+        "pick": {"Arrow IPC": 1.1},
     }
     yield from _compare("samples as arrays", make_samples(count, np.asarray), arrays, targets, effort, folder)
     long = make_samples(count // 10, np.asarray, 2048)

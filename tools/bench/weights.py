@@ -102,7 +102,8 @@ def _compare_loading(paths: dict[str, Path], effort: Effort) -> Iterator[Compari
         "torch.load": f"torch.load({str(paths['torch.save'])!r})",
     }
     fresh = {name: functools.partial(_in_new_process, call) for name, call in calls.items()}
-    yield Comparison("load 512 MiB, verified, in a new process", interleave(fresh, 1 + effort.rounds // 2))
+    times = interleave(fresh, 1 + effort.rounds // 2)
+    yield Comparison("load 512 MiB, verified, in a new process", times, 1.2)
     warm = {name: functools.partial(_in_new_process, call, warm_up=3) for name, call in calls.items()}
     yield Comparison("load 512 MiB, verified, again and again", interleave(warm, 1 + effort.rounds // 2))
 

@@ -64,7 +64,12 @@ def code_of_target(tensor: Any) -> int | None:
 
 def local_part(tensor: Any) -> Any:
     """What this process has of a tensor."""
-    return tensor.detach().to_local() if is_sharded(tensor) else tensor
+    if not is_sharded(tensor):
+        return tensor
+    import torch
+
+    with torch.no_grad():  # where `to_local` makes no new DTensor, which would be slow
+        return tensor.to_local().detach()
 
 
 def local_box(tensor: Any) -> tuple[Shape, Shape]:

@@ -26,7 +26,7 @@ export function encode(
  * @throws DecodeError
  */
 export function decode(data: Uint8Array | ArrayBuffer, options: ReadOptions = {}): Value {
-  const bytes = bytesOf(data);
+  const bytes = data.constructor === Uint8Array ? data : bytesOf(data);
   if (!startsWithMagic(bytes)) return decodeValue(bytes, options);
   const header = readHeader(bytes);
   if (header.size > bytes.length) refuse("truncated", "the bytes end inside their frame");

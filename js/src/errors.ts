@@ -33,7 +33,11 @@ export function within<T>(place: () => string, work: () => T): T {
   try {
     return work();
   } catch (error) {
-    if (error instanceof DecodeError) error.message = `${place()}: ${error.message}`;
-    throw error;
+    throw placed(error, place());
   }
+}
+
+export function placed(error: unknown, place: string): unknown {
+  if (error instanceof DecodeError) error.message = `${place}: ${error.message}`;
+  return error;
 }

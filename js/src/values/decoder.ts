@@ -1,4 +1,4 @@
-import { refuse, refuseNewer, within } from "../errors.js";
+import { placed, refuse, refuseNewer } from "../errors.js";
 import { MAX_DEPTH, MAX_ITEMS, MAX_KEYS, type ReadOptions, limitOf } from "../options.js";
 import { INT64, NARROW_INTS } from "./dtypes.js";
 import { Input } from "./input.js";
@@ -8,16 +8,15 @@ import { type Dict, Named, Tag, Tuple, type Value } from "./types.js";
 /** `blobs` are those of the value's frame, if it has one. */
 export function decodeValue(bytes: Uint8Array, options: ReadOptions, blobs?: readonly Uint8Array[]): Value {
   const input = new Input(bytes);
-  const decoder = new Decoder(input, options, blobs);
-  return within(
-    () => `near byte ${input.at} of the value`,
-    () => decoder.whole(),
-  );
+  try {
+    return new Decoder(input, options, blobs).whole();
+  } catch (error) {
+    throw placed(error, `near byte ${input.at} of the value`);
+  }
 }
 
 class Decoder {
-  private readonly tensors: TensorDecoder;
-  private readonly isInFrame: boolean;
+  private tensorDecoder: TensorDecoder | undefined;
   private readonly exact: boolean;
   private readonly maxItems: number;
   private readonly maxKeys: number;
@@ -26,20 +25,23 @@ class Decoder {
   constructor(
     private readonly input: Input,
     options: ReadOptions,
-    blobs?: readonly Uint8Array[],
+    private readonly blobs?: readonly Uint8Array[],
   ) {
     this.exact = options.exact ?? false;
     this.maxItems = limitOf(options.maxItems, MAX_ITEMS);
     this.maxKeys = limitOf(options.maxKeys, MAX_KEYS);
     this.maxDepth = Math.min(limitOf(options.maxDepth, MAX_DEPTH), MAX_DEPTH);
-    this.tensors = new TensorDecoder(input, blobs ?? [], this.exact);
-    this.isInFrame = blobs !== undefined;
+  }
+
+  /** Most small values need none. */
+  private get tensors(): TensorDecoder {
+    return (this.tensorDecoder ??= new TensorDecoder(this.input, this.blobs ?? [], this.exact));
   }
 
   whole(): Value {
     const value = this.value(0);
     if (this.input.at < this.input.bytes.length) refuse("invalid", "bytes are left over after the value");
-    this.tensors.requireAllBlobsUsed();
+    if (this.blobs) this.tensors.requireAllBlobsUsed();
     return value;
   }
 
@@ -90,9 +92,7 @@ class Decoder {
       case Tag.Frame:
         return refuse("invalid", "0x89 starts a frame, and is no tag");
       default:
-        return tag === Tag.BytesInBlob && this.isInFrame
-          ? tensors.bytesInBlob()
-          : refuseNewer("an unknown tag");
+        return tag === Tag.BytesInBlob && this.blobs ? tensors.bytesInBlob() : refuseNewer("an unknown tag");
     }
   }
 

@@ -85,6 +85,11 @@ test("a tensor must fit its data", () => {
   assert.throws(() => ev.encode(tensor), /transferred/);
 });
 
+test("a canvas's pixels are uint8", () => {
+  const pixels = back(new ev.Tensor(Uint8ClampedArray.of(1, 2, 3, 255), [1, 1, 4])) as ev.Tensor;
+  assert.deepEqual([pixels.dtype, pixels.data], ["uint8", Uint8Array.of(1, 2, 3, 255)]);
+});
+
 test("a large tensor that comes twice is stored once", () => {
   const tensor = new ev.Tensor(new Float32Array(40000).fill(2));
   const bytes = ev.encode([tensor, tensor], { checksum: true });

@@ -17,16 +17,17 @@ export class Tensor {
   readonly order: readonly number[] | null;
 
   /**
-   * `data` is not copied. By default the shape has one dim, and the dtype is that of the array.
+   * The array is not copied. By default the shape has one dim, and the dtype is that of the array.
    *
-   * @throws TypeError if `data` is not the dtype's kind of array.
+   * @throws TypeError if it is not the dtype's kind of array.
    * @throws RangeError if the shape does not fit it.
    */
   constructor(
-    data: TypedArray,
+    given: TypedArray | Uint8ClampedArray,
     shape?: readonly (number | bigint)[],
     options: { readonly dtype?: DType; readonly order?: readonly number[] | null } = {},
   ) {
+    const data = given instanceof Uint8ClampedArray ? bytesOf(given) : given; // as a canvas has its pixels
     const { name, size, array } = factsOf(options.dtype ?? plainDTypeOf(data) ?? "float32");
     if (!(data instanceof array)) throw new TypeError(`the data of a ${name} tensor must be a ${array.name}`);
     this.data = data;

@@ -44,9 +44,10 @@ cdef class Run:
     def verify(self):
         cdef const uint8_t* data = <const uint8_t*>self.view.buf + self.at
         cdef int max_depth = self.decoding[0]
+        cdef Blobs blobs = new_blobs(0)
         cdef Header header
         while read_header(&header, data, self.view.len - self.at):
-            if is_plainly_valid(&header, data, max_depth) and is_intact(&header, data, None):
+            if is_plainly_valid(&header, data, max_depth) and is_intact(&header, data, blobs):
                 self.pass_record(self.at, header.frame_size)
             elif next(self, self) is self:
                 return

@@ -38,7 +38,8 @@ cdef enum:
 cdef struct Sink:
     uint8_t* data
     size_t size
-    size_t capacity
+    size_t capacity  # up to which it can be filled with no call of `grow_sink`
+    size_t allocated
     PyObject* grown
 
 
@@ -46,20 +47,32 @@ cdef inline void open_sink(Sink* sink, uint8_t* scratch, size_t capacity) noexce
     sink.data = scratch
     sink.size = 0
     sink.capacity = capacity
+    sink.allocated = capacity
     sink.grown = NULL
 
 
 cdef inline int grow_sink(Sink* sink, size_t count) except -1:
     if count > <size_t>PY_SSIZE_T_MAX // 4:
         raise MemoryError()
-    cdef size_t capacity = max(sink.size + count + SPARE_ROOM, 2 * sink.capacity)
+    cdef size_t needed = sink.size + count
+    if needed > sink.allocated:
+        allocate(sink, max(needed + SPARE_ROOM, 2 * sink.allocated))
+    sink.capacity = min(needed + MANY_PAGES, sink.allocated)
+    if sink.capacity - sink.size >= MANY_PAGES:
+        commit_pages(<char*>sink.data + sink.size, sink.capacity - sink.size)
+    return 0
+
+
+cdef inline int allocate(Sink* sink, size_t size) except -1:
     if sink.grown == NULL:
-        sink.grown = new_bytes(NULL, capacity)
+        sink.grown = new_bytes(NULL, size)
+        if sink.size >= MANY_PAGES:
+            commit_pages(bytes_data(sink.grown), sink.size)
         memcpy(bytes_data(sink.grown), sink.data, sink.size)
     else:
-        resize_bytes(&sink.grown, capacity)
+        resize_bytes(&sink.grown, size)
     sink.data = <uint8_t*>bytes_data(sink.grown)
-    sink.capacity = capacity
+    sink.allocated = size
     return 0
 
 

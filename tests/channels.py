@@ -10,9 +10,15 @@ import trustme
 
 @pytest.fixture(autouse=True)
 def no_segment_or_socket_is_left_open():
+    def is_ours(entry):
+        try:
+            return os.readlink(entry).startswith(("/memfd:evalue", "socket:"))
+        except FileNotFoundError:  # a channel's own thread has just closed it
+            return False
+
     def count():
         with os.scandir("/proc/self/fd") as entries:
-            return sum(os.readlink(entry).startswith(("/memfd:evalue", "socket:")) for entry in entries)
+            return sum(map(is_ours, entries))
 
     before = count()
     yield

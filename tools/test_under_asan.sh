@@ -7,6 +7,7 @@ python=$PWD/.venv/bin/python
 rm -rf build/asan
 mkdir -p build/asan
 cp -r evalue_codec tests tools fuzz spec c Makefile java setup.py pyproject.toml README.md build/asan
+cp --parents js/rules.mk build/asan
 cd build/asan
 CC=gcc CFLAGS="-O1 -g1 -fsanitize=address" EVALUE_REQUIRE_CORE=1 \
   "$python" setup.py --quiet build_ext --inplace --force

@@ -14,7 +14,6 @@ from .._format.paths import Steps
 from .._frames.frame_log import MetadataFrame, save_frames
 from .._lazy.in_pieces import for_encoding, read_tensors
 from .._records.encoder import Compress, EncodedFrame, RecordEncoder
-from .._values.plain import is_plain
 from ._options import Reading
 from ._outputs import about_output, growing, is_folder, is_pattern, writing
 from ._raw import write_raw
@@ -82,8 +81,7 @@ def write_text(items: Iterable[Any], file: IO[bytes], abridge: Any = None) -> No
 def _frames(items: Iterable[Any], encoder: RecordEncoder) -> Iterator[EncodedFrame | MetadataFrame]:
     for item in items:
         if type(item) is not Metadata:
-            encoded = encoder.try_encode(item if is_plain(item) else for_encoding(item))
-            yield encoded if type(encoded) is bytes else encoder.finish(encoded)
+            yield encoder.encode(for_encoding(item))
         elif frame := encoder.metadata(item.entries):
             yield MetadataFrame(frame)
 

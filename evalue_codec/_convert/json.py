@@ -36,7 +36,7 @@ def write(value: Any, file: IO[bytes], indent: int | None = None) -> None:
             line = "".join(_encode_plain(value, 0))
         except ValueError:  # a NaN or an infinity
             line = to_json(value)
-        file.write(f"{line if line.isprintable() else _printable(line)}\n".encode())
+        file.write(f"{_printable(line)}\n".encode())
         return
     mark = uuid.uuid4().hex
     tensors = []

@@ -24,8 +24,9 @@ from ._fitting import is_dict_of_arrays
 from .bin import is_raw
 
 _SHOWN = 4
-_MANY = 100
+_MANY = 100  # tensors, from which only some go through the trial
 _LONGEST_NAME = 1000
+# Words joined by dots or slashes. "__metadata__" is special in safetensors, and a last "npy" in npz.
 _KEPT_NAME = re.compile(r"(?!__)(?:[\w-]+[./])*(?!npy$)[\w-]+", re.ASCII)
 _WORTH_SHRINKING = 16 << 10
 _MANY_SMALL = 1 << 20  # bytes, in smaller tensors together
@@ -89,7 +90,8 @@ def _one_of_each_kind(value: Any) -> Any:
         return value
     if max(map(len, value)) > _LONGEST_NAME or not all(map(_KEPT_NAME.fullmatch, value)):
         return value
-    return dict({(array.dtype, array.shape): (name, array) for name, array in value.items()}.values())
+    name_by_kind = {(array.dtype, array.shape): name for name, array in value.items()}
+    return {name: value[name] for name in name_by_kind.values()}
 
 
 def _least_to_shrink(value: Any) -> int | None:

@@ -180,7 +180,7 @@ def for_encoding(value: Any) -> Any:
             return read_tensors(node)
         return _Encodable(node) if isinstance(node, TensorRef) and node.nbytes >= BLOB_THRESHOLD else node
 
-    return rebuild(wrap, value, enters_flat=False)
+    return value if is_plain(value) else rebuild(wrap, value, enters_flat=False)
 
 
 def as_loaded_lazily(

@@ -13,7 +13,7 @@ from ..._format.dtypes import numpy_dtype
 from ..._format.paths import quoted
 from ..._lazy.in_pieces import read_tensors
 from ..._records.codec import dumps
-from ..._values.plain import Outlines, is_plain
+from ..._values.plain import Outlines
 from .._metadata import for_arrow
 from . import BATCH_BYTES, arrow, scalars
 from .plans import EMPTY, KEY, PLAIN, Lose, Plan, Planner, has_encoded, is_native
@@ -59,9 +59,9 @@ def _groups(records: Iterator[Any]) -> Iterator[list[Any]]:
     rows: list[Any] = []
     size = 0
     is_first = True
-    for record in records:
-        rows.append(record if is_plain(record) else read_tensors(record))
-        size += len(dumps(rows[-1])) + _OBJECT_BYTES
+    for record in map(read_tensors, records):
+        rows.append(record)
+        size += len(dumps(record)) + _OBJECT_BYTES
         if size >= BATCH_BYTES:
             yield rows
             rows = []

@@ -51,7 +51,8 @@ class Runner(ForkAware):
         self._is_abandoned = False
         self.tasks_done = 0
         with far_end:
-            self.process = launch.context.Process(target=serve, args=(far_end, *launch[1:]))
+            arguments = (far_end, launch.initializer, launch.initargs)
+            self.process = launch.context.Process(target=serve, args=arguments)
             self.process.start()
 
     def after_fork(self) -> None:

@@ -14,6 +14,7 @@ from typing import Any, Self, TypeVar, Unpack, overload
 from .._format.faults import plural
 from .._helpers.keywords import refuse_unknown
 from .._helpers.public import public
+from .._records.decoder import RecordDecoder
 from ._channel import Channel, ChannelBase
 from ._connecting import LOOPBACK, Address, attempt_unix, plain_address
 from ._link import Link, Options, Settings
@@ -64,9 +65,7 @@ class AsyncChannel(ChannelBase):
         """
         decoder = self._link.settings.decoder_for(type)
         await asyncio.sleep(0)
-        async with self._receiving:
-            await self._waits.keep_trying(self._link.receive_frame)
-            return self._link.receiver.take_value(decoder)
+        return await self._receive(decoder)
 
     def poll(self) -> bool:
         """Whether `recv` would return or raise without waiting."""
@@ -95,17 +94,20 @@ class AsyncChannel(ChannelBase):
     async def __aexit__(self, *exception: object) -> None:
         self.close()
 
-    async def _send(self, *messages: Message, before: Callable[[], None] | None = None) -> None:
-        """Send messages with no other in between. `before` is called once no other task can send first."""
+    async def _receive(self, decoder: RecordDecoder) -> Any:
+        async with self._receiving:
+            return await self._waits.keep_trying(functools.partial(self._link.attempt_receiving, decoder))
+
+    async def _send(self, message: Message, before: Callable[[], None] | None = None) -> None:
+        """Send a message in this task's turn. `before` is called once no other task can send first."""
         async with self._sending:
             if before:
                 before()
-            for message in messages:
-                try:
-                    await self._waits.keep_trying(functools.partial(self._link.attempt_sending, message))
-                except BaseException as error:
-                    self._link.sender.give_up(message, error)
-                    raise
+            try:
+                await self._waits.keep_trying(functools.partial(self._link.attempt_sending, message))
+            except BaseException as error:
+                self._link.sender.give_up(message, error)
+                raise
 
 
 @public

@@ -93,6 +93,18 @@ class Link:
         self.require_usable()
         self.sender.attempt(message)
 
+    def attempt_receiving(self, decoder: RecordDecoder) -> Any:
+        """The next value, or `Blocked`. The core's inbox takes a small one whole."""
+        inbox = self.receiver.inbox
+        try:
+            if (value := inbox.take(decoder.decoding, 0)) is not inbox:
+                return value
+        except DecodeError as error:
+            self.receiver.locate(error)
+            raise
+        self.receive_frame()
+        return self.receiver.take_value(decoder)
+
     def receive_frame(self) -> None:
         self.require_usable()
         try:

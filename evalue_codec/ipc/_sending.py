@@ -4,7 +4,7 @@ import errno
 import fcntl
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -91,15 +91,19 @@ class Sender(ForkAware):
     def encode(self, value: Any) -> Message:
         return Message(self.try_encode(value))
 
-    def snapshot(self, value: Any) -> Message:
-        """Encode a value into bytes of its own, since it may change before it is sent.
+    def snapshots(self, values: Sequence[Any]) -> list[Message]:
+        """Encode values into bytes of their own, since they may change before they are sent.
 
-        Any thread may call this.
+        Small ones are joined, to go in one write. Any thread may call this.
         """
-        message = self.encode(value)
-        self._prepare(message)
-        message.copy_frame()
-        return message
+        messages = [self.encode(value) for value in values]
+        frames = [message.frame for message in messages if type(message.frame) is bytes]
+        if len(frames) == len(messages) and not self.ring:
+            return [Message(b"".join(frames))]
+        for message in messages:
+            self._prepare(message)
+            message.copy_frame()
+        return messages
 
     def attempt(self, message: Message) -> None:
         """Send as much as the system takes, and raise `Blocked` unless that is all."""

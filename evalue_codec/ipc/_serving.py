@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import inspect
 import threading
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
 from ssl import SSLContext
@@ -17,7 +17,6 @@ from ._asyncio import AsyncChannel, Server
 from ._connecting import Address
 from ._link import Options
 from ._listener import Listener, listen
-from ._messages import Message
 from ._sending import LINGER
 
 _calling_server: ContextVar["CallServer | None"] = ContextVar("_calling_server", default=None)
@@ -70,6 +69,7 @@ class CallServer:
         self._stopping = asyncio.Event()
         self._loop = asyncio.new_event_loop()
         self._readers: set[asyncio.Task[None]] = set()
+        self._tasks: set[asyncio.Task[None]] = set()  # the loop itself holds a task only weakly
         self._thread = threading.Thread(target=self._run, args=(listener,), name="evalue server", daemon=True)
         self._thread.start()
 
@@ -108,7 +108,7 @@ class CallServer:
         await server.wait_closed()
 
     async def _serve_client(self, channel: AsyncChannel) -> None:
-        connection = Connection(channel, self._reply_to, self._slots, self._max_calls, LINGER)
+        connection = Connection(channel, self._start, self._slots, self._max_calls, LINGER)
         async with channel:
             if not self._stopping.is_set():
                 reader = asyncio.create_task(connection.read_requests())
@@ -117,27 +117,54 @@ class CallServer:
                 self._readers.remove(reader)
             await connection.finish()
 
-    async def _reply_to(self, call: Call) -> list[Message]:
+    def _start(self, call: Call) -> None:
         if self._is_coroutine:
-            outcome = self._start(call)
-        else:
-            outcome = await self._loop.run_in_executor(self._threads, self._start, call)
-        if isinstance(outcome, list):
-            return outcome
+            self._in_a_task(self._handle_on_loop, call)
+            return
         try:
-            return call.success(await outcome)
+            self._threads.submit(self._handle_on_thread, call)
+        except RuntimeError as error:  # no thread can be started, as when the interpreter is exiting
+            call.fail(error)
+            call.end()
+
+    def _in_a_task(self, work: Callable[..., Coroutine[Any, Any, None]], *arguments: Any) -> None:
+        task = asyncio.create_task(work(*arguments))
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+    async def _handle_on_loop(self, call: Call) -> None:
+        await self._reply_later(call, self._handle(call))
+
+    def _handle_on_thread(self, call: Call) -> None:
+        outcome = None
+        try:
+            outcome = self._handle(call)
+        finally:
+            if outcome is None:
+                self._loop.call_soon_threadsafe(call.end)
+            else:
+                self._loop.call_soon_threadsafe(self._in_a_task, self._reply_later, call, outcome)
+
+    def _handle(self, call: Call) -> Awaitable[Any] | None:
+        """Reply, or give what to wait for. No error leaves here, since its traceback holds the request."""
+        request = call.take_request()
+        try:
+            if isinstance(request, Refused):
+                call.fail(request.error)
+            elif inspect.isawaitable(result := self._handler(request)):
+                return result
+            else:
+                call.succeed(result)
+        except BaseException as error:  # a handler's SystemExit or CancelledError, too, is only its caller's
+            call.fail(error)
+        return None
+
+    async def _reply_later(self, call: Call, outcome: Awaitable[Any] | None) -> None:
+        try:
+            if outcome is not None:
+                call.succeed(await outcome)
         except BaseException as error:
-            return call.failure(error)
+            call.fail(error)
         finally:
             del outcome  # a future would hold its error, and that error this frame
-
-    def _start(self, call: Call) -> list[Message] | Awaitable[Any]:
-        """The reply, or what to wait for. No error leaves here, since its traceback holds the request."""
-        request = call.take_request()
-        if isinstance(request, Refused):
-            return call.failure(request.error)
-        try:
-            result = self._handler(request)
-            return result if inspect.isawaitable(result) else call.success(result)
-        except BaseException as error:  # a handler's SystemExit or CancelledError, too, is only its caller's
-            return call.failure(error)
+            call.end()

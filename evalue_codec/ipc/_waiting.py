@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 T = TypeVar("T")
+_Waits = tuple[tuple[int, int], ...]
 
 READ = select.POLLIN
 WRITE = select.POLLOUT
@@ -68,10 +69,15 @@ def _is_ready_soon(poller: "select.poll") -> bool:
 
 
 class AsyncWaits:
-    """The tasks that wait on one channel or listener."""
+    """The tasks that wait on one channel or listener.
+
+    With `lingers`, the loop goes on watching a descriptor for one more turn, in case its task waits again:
+    to register it costs more than a small message does. It is only for an owner that closes by `wake_all`.
+    """
 
     def __init__(self) -> None:
-        self._wakers: set[Callable[[], None]] = set()
+        self.lingers = False
+        self._watched: dict[_Waits, tuple[asyncio.AbstractEventLoop, asyncio.Event]] = {}
 
     async def keep_trying(self, attempt: Callable[[], T]) -> T:
         while True:
@@ -83,24 +89,31 @@ class AsyncWaits:
 
     def wake_all(self) -> None:
         """Call before closing: the loop must forget a descriptor before its number is reused."""
-        for wake in list(self._wakers):
-            wake()
+        for waits in list(self._watched):
+            self._stop_watching(waits)
 
-    async def _wait(self, waits: tuple[tuple[int, int], ...]) -> None:
+    async def _wait(self, waits: _Waits) -> None:
         loop = asyncio.get_running_loop()
         ready = asyncio.Event()
-
-        def wake() -> None:
-            if wake in self._wakers:
-                self._wakers.remove(wake)
-                for descriptor, event in waits:
-                    (loop.remove_reader if event == READ else loop.remove_writer)(descriptor)
-                ready.set()
-
-        self._wakers.add(wake)
+        self._watched[waits] = loop, ready
         try:
-            for descriptor, event in waits:
-                (loop.add_reader if event == READ else loop.add_writer)(descriptor, wake)
+            for descriptor, event in waits:  # this cancels any call that is due from an earlier wait
+                add = loop.add_reader if event == READ else loop.add_writer
+                add(descriptor, self._wake, waits, ready)
             await ready.wait()
         finally:
-            wake()
+            if not ready.is_set():
+                self._stop_watching(waits)
+
+    def _wake(self, waits: _Waits, ready: asyncio.Event) -> None:
+        if self.lingers and not ready.is_set():
+            ready.set()
+        else:
+            self._stop_watching(waits)
+
+    def _stop_watching(self, waits: _Waits) -> None:
+        if watched := self._watched.pop(waits, None):
+            loop, ready = watched
+            for descriptor, event in waits:
+                (loop.remove_reader if event == READ else loop.remove_writer)(descriptor)
+            ready.set()

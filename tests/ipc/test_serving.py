@@ -210,3 +210,31 @@ def test_arrays_that_came_by_shared_memory_are_private_after_a_fork():
             assert (os.wait()[1], array[:3].tolist(), array[-1]) == (0, [0, 2, 3], 0)
     """
     run_python(code)
+
+
+@pytest.mark.parametrize("address", [None, TCP])
+def test_clients_that_come_and_go_get_their_own_replies_of_every_size(address):
+    """The handlers' threads and the loop both write, and descriptors' numbers are reused."""
+
+    def visit(number):
+        requests = [(number, size) for size in (1, 2_000_000, 9, 40_000, 3, 1_000_000)]
+        with ev.ipc.Client(server.address) as client, ThreadPoolExecutor(3) as callers:
+            replies = list(callers.map(lambda request: client.call(request, 30), requests))
+        return all(
+            reply == bytes([number]) * size for reply, (_, size) in zip(replies, requests, strict=True)
+        )
+
+    server = ev.ipc.serve(lambda request: bytes([request[0]]) * request[1], address, max_calls=4)
+    with server, ThreadPoolExecutor(4) as visitors:
+        assert all(visitors.map(visit, range(60)))
+
+
+def test_a_call_for_which_no_thread_can_start_fails_and_frees_its_place(monkeypatch):
+    def refuse(*arguments):
+        raise RuntimeError("can't start new thread")
+
+    with ev.ipc.serve(abs, max_calls=1) as server, ev.ipc.Client(server.address) as client:
+        with monkeypatch.context() as patch, pytest.raises(ev.ipc.RemoteError, match="new thread"):
+            patch.setattr(ThreadPoolExecutor, "submit", refuse)
+            client.call(-1, 30)
+        assert client.call(-2, 30) == 2

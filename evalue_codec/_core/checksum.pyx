@@ -1,15 +1,21 @@
 # cython: language_level=3, auto_pickle=False
-"""CRC-32: from zlib-ng, except for a few bytes, where calling it would cost more than the work."""
+"""CRC-32: by a table for a few bytes, and then by folding or from zlib-ng, whichever is faster here."""
 
 from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_FillInfo, PyBuffer_Release, PyObject_GetBuffer
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
-from libc.stdint cimport int64_t, uint8_t, uint32_t
+from libc.stdint cimport SIZE_MAX, int64_t, uint8_t, uint32_t
 from libc.string cimport memcpy
 
+from .folding cimport can_fold, fold, has_avx512
 from .format cimport load_uint32
 
 cdef enum:
-    LONGEST_SHORT = 256
+    SHORTEST_FOLDED = 48
+    LONGEST_SHORT = 256  # up to here, calling zlib-ng would cost more than the work
+    FOLDED_SIZE = 16
+    WORTH_AVX512 = 4096
+
+cdef size_t longest_folded = 0 if not can_fold() else WORTH_AVX512 if has_avx512() else SIZE_MAX
 
 cdef uint32_t table[8][256]  # what a byte adds to the CRC, when 0 to 7 more bytes follow it
 
@@ -41,7 +47,7 @@ cdef void fill_table() noexcept:
 fill_table()
 
 
-cdef uint32_t short_crc(const void* data, size_t size, uint32_t seed) noexcept:
+cdef uint32_t short_crc(const void* data, size_t size, uint32_t seed) noexcept nogil:
     cdef const uint8_t* at = <const uint8_t*>data
     cdef uint32_t state = ~seed
     while size >= 8:
@@ -67,8 +73,19 @@ cdef uint32_t short_crc(const void* data, size_t size, uint32_t seed) noexcept:
     return ~state
 
 
+cdef uint32_t folded_crc(const uint8_t* data, size_t size) noexcept nogil:
+    cdef uint8_t folded[FOLDED_SIZE]
+    cdef size_t left_over = size % FOLDED_SIZE
+    if size < SHORTEST_FOLDED:
+        return short_crc(data, size, 0)
+    fold(data, size - left_over, 0xFFFFFFFFU, folded)
+    return short_crc(data + size - left_over, left_over, short_crc(folded, FOLDED_SIZE, 0xFFFFFFFFU))
+
+
 cdef int64_t crc(const uint8_t* data, size_t size) except -1:
     global long_crc
+    if size <= longest_folded:
+        return folded_crc(data, size)
     if size <= LONGEST_SHORT:
         return short_crc(data, size, 0)
     if long_crc is None:
@@ -80,17 +97,32 @@ cdef int64_t crc(const uint8_t* data, size_t size) except -1:
     return long_crc(window)
 
 
+cdef void fold_pieces(const uint8_t* data, size_t size, char* fields) noexcept nogil:
+    cdef size_t number, start
+    cdef uint32_t checksum
+    for number in range((size + CHECKED_PIECE - 1) // CHECKED_PIECE):
+        start = number * CHECKED_PIECE
+        checksum = folded_crc(data + start, min(<size_t>CHECKED_PIECE, size - start))
+        memcpy(fields + 4 * number, &checksum, 4)
+
+
 def piece_crcs(data, /):
     cdef Py_buffer view
     cdef size_t number, start
     cdef uint32_t checksum
+    cdef char* target
     PyObject_GetBuffer(data, &view, PyBUF_SIMPLE)
     try:
         fields = PyBytes_FromStringAndSize(NULL, 4 * ((view.len + CHECKED_PIECE - 1) // CHECKED_PIECE))
+        target = PyBytes_AS_STRING(fields)
+        if CHECKED_PIECE <= <size_t>view.len <= longest_folded:
+            with nogil:
+                fold_pieces(<const uint8_t*>view.buf, view.len, target)
+            return fields
         for number in range(<size_t>len(fields) // 4):
             start = number * CHECKED_PIECE
             checksum = crc(<const uint8_t*>view.buf + start, min(<size_t>CHECKED_PIECE, view.len - start))
-            memcpy(PyBytes_AS_STRING(fields) + 4 * number, &checksum, 4)
+            memcpy(target + 4 * number, &checksum, 4)
         return fields
     finally:
         PyBuffer_Release(&view)

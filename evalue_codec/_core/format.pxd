@@ -47,7 +47,7 @@ cdef enum:
     MAX_UVAR_SIZE = 9
     LARGE_COPY = 1 << 18  # from this size on, a copy lets other threads run
 
-cdef extern from *:
+cdef extern from * nogil:
     """
     #if PY_BIG_ENDIAN
     #error "the core copies numbers as they lie in memory; big-endian hosts use the schema"

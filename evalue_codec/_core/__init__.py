@@ -2,7 +2,7 @@
 
 import os
 
-from . import calls, checksum, decode, dlpack, encode, frames, gather, plain, planes, setter
+from . import calls, checksum, decode, dlpack, encode, frames, gather, pages, plain, planes, setter
 
 if os.name == "posix":
     from . import channels
@@ -16,6 +16,7 @@ __all__ = [
     "encode",
     "frames",
     "gather",
+    "pages",
     "plain",
     "planes",
     "setter",

@@ -16,6 +16,7 @@ from .._records.decoder import RecordDecoder
 from .._records.frame import BlobBytes
 from .._records.layout import Blob
 from .._storage.sources import LocalSource, Source, Stream
+from .blob_memory import empty_blobs
 
 _SPAN = 16 << 20  # one thread's share of a blob at a time, in whole pieces
 _WINDOW = 1 << 30
@@ -23,7 +24,7 @@ _WINDOW = 1 << 30
 
 def read_blobs(source: Source, frame_offset: int, blobs: Sequence[Blob]) -> list[BlobBytes]:
     """Read straight into the final arrays, on several threads if there is enough to share."""
-    arrays = [np.empty(blob.size, np.uint8) for blob in blobs]
+    arrays = empty_blobs([blob.size for blob in blobs])
     if source.is_remote:
         source.read_many(
             [(frame_offset + blob.offset, array) for blob, array in zip(blobs, arrays, strict=True)]

@@ -18,7 +18,7 @@ cdef struct Blob:
 cdef class Blobs:
     cdef Blob* blobs
     cdef size_t count, used
-    cdef dict tensors
+    cdef list tensors  # two places for each blob; see `read_blob`
     cdef object viewed  # as in `TensorHooks`
 
 cdef Blobs new_blobs(size_t count)

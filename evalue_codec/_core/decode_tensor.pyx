@@ -57,7 +57,7 @@ cdef Blobs new_blobs(size_t count):
     cdef Blobs result = Blobs.__new__(Blobs)
     result.blobs = <Blob*>PyMem_Malloc(count * sizeof(Blob))
     result.count = count
-    result.tensors = {}
+    result.tensors = [None] * <Py_ssize_t>(2 * count)
     if result.blobs == NULL:
         raise MemoryError()
     return result
@@ -107,10 +107,10 @@ cdef object read_blob(Cursor* cursor, Head* head, size_t offset, TensorHooks* ho
         raise faults.bad_blob_size(number, spec_of(head), blob.size)
     # Inside a literal name it is a plain array, which no other process can change after it is validated.
     cdef bint apart = hooks.literal and (hooks.wraps or blobs.viewed is not None)
-    key = 2 * number + apart
-    if key not in blobs.tensors:
-        blobs.tensors[key] = tensor_of(head, blob.data, None if apart else blobs.viewed, <object>hooks.wrap)
-    return blobs.tensors[key]
+    cdef size_t place = 2 * number + apart
+    if blobs.tensors[place] is None:
+        blobs.tensors[place] = tensor_of(head, blob.data, None if apart else blobs.viewed, <object>hooks.wrap)
+    return blobs.tensors[place]
 
 
 cdef object read_bytes_in_blob(Cursor* cursor, TensorHooks* hooks):

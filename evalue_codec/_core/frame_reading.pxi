@@ -7,7 +7,8 @@ cdef class Run:
     """The intact, plain records that follow one another in a block."""
 
     cdef Py_buffer view
-    cdef readonly size_t at
+    cdef size_t in_block  # how far it has come there
+    cdef readonly size_t at  # the same, counted from its first block
     cdef tuple decoding
     cdef bint with_blobs
     cdef readonly array.array sizes
@@ -29,12 +30,19 @@ cdef class Run:
         return self
 
     def __next__(self):
-        cdef size_t size = 0, at = self.at
-        value = self.read(at, self.view.len - at, &size)
+        cdef size_t size = 0, start = self.in_block
+        value = self.read(start, self.view.len - start, &size)
         if size == 0:
             raise StopIteration
-        self.pass_record(at, size)
+        self.pass_record(start, size)
         return value
+
+    def go_on_in(self, block):
+        cdef Py_buffer following
+        PyObject_GetBuffer(block, &following, PyBUF_SIMPLE)
+        PyBuffer_Release(&self.view)
+        self.view = following
+        self.in_block = 0
 
     def viewing(self):
         self.viewed = memoryview(<object>self.view.obj)
@@ -42,23 +50,23 @@ cdef class Run:
         return self
 
     def verify(self):
-        cdef const uint8_t* data = <const uint8_t*>self.view.buf + self.at
+        cdef const uint8_t* data = <const uint8_t*>self.view.buf + self.in_block
         cdef int max_depth = self.decoding[0]
         cdef Blobs blobs = new_blobs(0)
         cdef Header header
-        while read_header(&header, data, self.view.len - self.at):
+        while read_header(&header, data, self.view.len - self.in_block):
             if is_plainly_valid(&header, data, max_depth) and is_intact(&header, data, blobs):
-                self.pass_record(self.at, header.frame_size)
+                self.pass_record(self.in_block, header.frame_size)
             elif next(self, self) is self:
                 return
             data += header.frame_size
 
     def peek(self, tuple paths not None):
-        cdef const uint8_t* data = <const uint8_t*>self.view.buf + self.at
+        cdef const uint8_t* data = <const uint8_t*>self.view.buf + self.in_block
         cdef size_t filled = 0
         cdef Header header
         cdef array.array found = array.clone(no_numbers, 0, False)
-        while read_header(&header, data, self.view.len - self.at) and not header.flags & COMPRESSED_VALUE:
+        while read_header(&header, data, self.view.len - self.in_block) and not header.flags & COMPRESSED_VALUE:
             if not is_intact(&header, data, new_blobs(header.blob_count) if header.blob_count else None):
                 break
             array.resize_smart(found, filled + 2 * len(paths))
@@ -66,14 +74,15 @@ cdef class Run:
                 found.data.as_doubles[filled + 1] = -1
                 found.data.as_doubles[filled] = peek(&header, data, keys, &found.data.as_doubles[filled + 1])
                 filled += 2
-            self.pass_record(self.at, header.frame_size)
+            self.pass_record(self.in_block, header.frame_size)
             data += header.frame_size
         return found
 
-    cdef inline int pass_record(self, size_t at, size_t size) except -1:
-        self.at = at + size
+    cdef inline int pass_record(self, size_t start, size_t size) except -1:
+        self.in_block = start + size
+        self.at += size
         add_size(self.sizes, size)
-        self.binding = short_crc(<const uint8_t*>self.view.buf + self.at - CRC_SIZE, CRC_SIZE, self.binding)
+        self.binding = short_crc(<const uint8_t*>self.view.buf + self.in_block - CRC_SIZE, CRC_SIZE, self.binding)
         return 0
 
     cdef inline object read(self, size_t at, size_t available, size_t* size):

@@ -47,6 +47,9 @@ class Run(Iterator[Any]):
     binding: int  # as in a `Backlog`
     def __init__(self, block: Any, decoding: Decoding, with_blobs: bool) -> None: ...
     def __next__(self) -> Any: ...
+    def go_on_in(self, block: Any) -> None:
+        """Take another block, which starts where the last record ended."""
+
     def viewing(self) -> Run:
         """From now on, tensors in blobs are views of the block, and their data is not verified."""
 

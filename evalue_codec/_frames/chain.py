@@ -8,14 +8,16 @@ from .._format.errors import ChecksumError, DecodeError, TruncatedError
 from .._format.frames import HEADER_SIZE, INDEX, RECORD, SMALL_FRAME
 from .._records.checksums import CRC
 from .._records.decoder import RecordDecoder
-from .._records.layout import is_foreign
+from .._records.layout import claimed_size, is_foreign
 from .._records.position import Position
+from .._records.small_frames import Run
 from .._storage.readahead import Readahead
 from .._storage.sources import Source
 from .blob_reading import Maps
 from .file_frame import FileFrame, header_at
 
 _ZEROS_BLOCK = 1 << 20
+_LONGEST_RUN = 10_000  # records, since it keeps the size of each
 
 
 class Chain:
@@ -45,9 +47,13 @@ class Chain:
             if maps and self.position.offset < self._source.size:
                 run = decoder.decode_run(maps.rest_of_window(self.position.offset)).viewing()
             else:
-                run = decoder.decode_run(self.block_here())
+                run = decoder.decode_run(self.block_with_frame())
             with self.position.passing(run):
                 yield from run
+                while not maps and self._has_refilled(run):
+                    yield from run
+            if run.at:  # it has probably come to the end of its block
+                continue
             if not (frame := self.next_record(whole=True)):
                 break
             yield decoder.decode(frame)
@@ -57,6 +63,12 @@ class Chain:
     def block_here(self) -> memoryview:
         """The bytes from `position` on, as far as they have been read ahead."""
         return self._bytes_here(HEADER_SIZE)
+
+    def block_with_frame(self) -> memoryview:
+        """The same, but if the frame that starts here is small, all of it is among them."""
+        block = self.block_here()
+        size = claimed_size(block)
+        return self._bytes_here(size) if len(block) < size <= SMALL_FRAME else block
 
     def next_record(self, *, whole: bool = False) -> FileFrame | None:
         """Find the next record's frame, or None at the end.
@@ -113,6 +125,15 @@ class Chain:
             else None
         )
         return FileFrame(self._source, header, position.place(header.kind), data, self._maps)
+
+    def _has_refilled(self, run: Run) -> bool:
+        """Give a run its next block, which costs much less than to count it and to start another."""
+        if not 0 < len(run.sizes) < _LONGEST_RUN:
+            return False
+        block = self._readahead.slide_to(self.position.offset + run.at)
+        if block is not None:
+            run.go_on_in(block)
+        return block is not None
 
     def _bytes_here(self, size: int) -> memoryview:
         return self._readahead.starting_at(self.position.offset, size)

@@ -123,7 +123,7 @@ class Survey:
     def _pass_run(self) -> Finding | None:
         """Go past the small records that the core finds sound. Any other is looked at alone."""
         offset = self._chain.position.offset
-        block = self._chain.block_here()
+        block = self._chain.block_with_frame()
         run = self._run_decoder.decode_run(block)
         with contextlib.suppress(DecodeError):
             run.verify()

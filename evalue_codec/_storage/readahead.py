@@ -32,3 +32,18 @@ class Readahead:
         self._block = block
         self._start = offset
         return block
+
+    def slide_to(self, offset: int) -> memoryview | None:
+        """Fill the same memory from `offset` on, which keeps it in cache. That spoils all earlier results.
+
+        It gives None while the blocks are still growing, at the end, and if most of this one is unused.
+        """
+        kept = self._block[offset - self._start :]
+        if len(self._block) < _LARGEST_BLOCK or len(kept) > len(self._block) // 2:
+            return None
+        block = self._block[: self._source.size - offset]
+        block[: len(kept)] = kept
+        self._source.read_into(offset + len(kept), block[len(kept) :])
+        self._block = block
+        self._start = offset
+        return block

@@ -1,5 +1,6 @@
 """Runs of records in the core, with the way that takes one frame at a time as the judge."""
 
+import contextlib
 import io
 
 import numpy as np
@@ -50,3 +51,20 @@ def test_a_mapped_scan_verifies_structure_and_bytes(path, offset):
     path.write_bytes(flipped(written([{"b": bytes(5000), "a": np.ones(999)}]), offset))
     with pytest.raises(ev.ChecksumError):
         list(iter(ev.Reader(path, mmap=True)))
+
+
+@pytest.mark.parametrize("damaged", [None, 0, 170, 299])
+def test_a_scan_keeps_count_across_many_blocks(path, damaged):
+    """Its memory is filled again and again, and some records are too large for it or for the core."""
+    sizes = [10_000, 30_000, 64, 200_000, 5_000] * 60
+    sizes[100::90] = [700_000] * 3
+    records = [{"id": n, "a": np.full(size, n % 251, np.uint8)} for n, size in enumerate(sizes)]
+    data = written(records)
+    if damaged is not None:
+        data = flipped(data, data.index(b"id" + ev.dumps(damaged)) + 3)
+    path.write_bytes(data)
+    found = []
+    with pytest.raises(ev.ChecksumError) if damaged is not None else contextlib.nullcontext() as raised:
+        found += ev.Reader(path)
+    assert_same(found, records[:damaged])
+    assert raised is None or raised.value.record == damaged

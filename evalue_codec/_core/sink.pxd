@@ -9,9 +9,11 @@ from libc.string cimport memcpy
 from .format cimport MAX_UVAR_SIZE, copy_short
 
 cdef extern from "Python.h":
+    ctypedef struct PyVarObject
     PyObject* new_bytes "PyBytes_FromStringAndSize"(const char* data, Py_ssize_t size) except NULL
     int resize_bytes "_PyBytes_Resize"(PyObject** bytes, Py_ssize_t size) except -1
     char* bytes_data "PyBytes_AS_STRING"(PyObject* bytes)
+    void set_size "Py_SET_SIZE"(PyVarObject* bytes, Py_ssize_t size)
 
 cdef extern from *:
     """
@@ -25,21 +27,34 @@ cdef extern from *:
         char *first = (char *)((uintptr_t)data & -(uintptr_t)4096);
         if (mincore(last, 1, &is_present) == 0 && !(is_present & 1)) madvise(first, last - first, POPULATE_WRITE);
     }
+    /* All of the allocation, so that it stays one mapping, which realloc can move with no copy. */
+    static inline void prefer_huge_pages(char *data, size_t size) {
+        char *first = (char *)((uintptr_t)data & -(uintptr_t)4096);
+        madvise(first, data + size + 1 - first, MADV_HUGEPAGE);
+    }
     #else
     #define commit_pages(data, size)
+    #define prefer_huge_pages(data, size)
     #endif
+
+    static size_t last_grown_size;  /* of the module that opens and closes sinks */
     """
+    size_t last_grown_size
     void commit_pages(char* data, size_t size) noexcept
+    void prefer_huge_pages(char* data, size_t size) noexcept
 
 cdef enum:
+    WORTH_HUGE_PAGES = 4 << 20  # as numpy has it
     MANY_PAGES = 128 << 10
     SPARE_ROOM = 8192
+    LARGEST_REUSED = 32 << 20  # glibc maps anything larger afresh
 
 cdef struct Sink:
     uint8_t* data
     size_t size
     size_t capacity  # up to which it can be filled with no call of `grow_sink`
     size_t allocated
+    size_t expected  # values often repeat, and malloc reuses its pages only when asked for the same size
     PyObject* grown
 
 
@@ -49,6 +64,9 @@ cdef inline void open_sink(Sink* sink, uint8_t* scratch, size_t capacity) noexce
     sink.capacity = capacity
     sink.allocated = capacity
     sink.grown = NULL
+    sink.expected = 0
+    if capacity and last_grown_size < LARGEST_REUSED:  # with no scratch memory, even a tiny value grows
+        sink.expected = last_grown_size + last_grown_size // 32
 
 
 cdef inline int grow_sink(Sink* sink, size_t count) except -1:
@@ -56,7 +74,7 @@ cdef inline int grow_sink(Sink* sink, size_t count) except -1:
         raise MemoryError()
     cdef size_t needed = sink.size + count
     if needed > sink.allocated:
-        allocate(sink, max(needed + SPARE_ROOM, 2 * sink.allocated))
+        allocate(sink, max(needed + SPARE_ROOM, 2 * sink.allocated, sink.expected))
     sink.capacity = min(needed + MANY_PAGES, sink.allocated)
     if sink.capacity - sink.size >= MANY_PAGES:
         commit_pages(<char*>sink.data + sink.size, sink.capacity - sink.size)
@@ -73,6 +91,8 @@ cdef inline int allocate(Sink* sink, size_t size) except -1:
         resize_bytes(&sink.grown, size)
     sink.data = <uint8_t*>bytes_data(sink.grown)
     sink.allocated = size
+    if size >= WORTH_HUGE_PAGES:
+        prefer_huge_pages(<char*>sink.data, size)
     return 0
 
 
@@ -123,9 +143,16 @@ cdef inline bytes contents(Sink* sink):
             commit_pages(bytes_data(<PyObject*>result), sink.size)
         memcpy(bytes_data(<PyObject*>result), sink.data, sink.size)
         return result
-    resize_bytes(&sink.grown, sink.size)
+    if sink.allocated - sink.size <= sink.size // 16:  # it is freed at the size that the next will ask for
+        set_size(<PyVarObject*>sink.grown, sink.size)
+        sink.data[sink.size] = 0
+    else:
+        resize_bytes(&sink.grown, sink.size)
     return <bytes>sink.grown
 
 
 cdef inline void close_sink(Sink* sink) noexcept:
+    global last_grown_size
+    if sink.size >= MANY_PAGES and sink.grown != NULL:
+        last_grown_size = sink.size
     Py_XDECREF(sink.grown)

@@ -1,3 +1,4 @@
+cimport numpy as cnp
 from cpython.ref cimport PyObject
 from libc.stdint cimport uint8_t
 
@@ -20,6 +21,9 @@ cdef class Blobs:
     cdef size_t count, used
     cdef list tensors  # two places for each blob; see `read_blob`
     cdef object viewed  # as in `TensorHooks`
+
+cdef class DirectWrap:
+    cdef object copy_of(self, const uint8_t* data, size_t size, uint8_t code, int rank, cnp.npy_intp* dims)
 
 cdef Blobs new_blobs(size_t count)
 cdef object read_tensor(Cursor* cursor, TensorHooks* hooks)

@@ -53,6 +53,14 @@ cdef class Blobs:
         PyMem_Free(self.blobs)
 
 
+cdef class DirectWrap:
+    """A `Wrap` that can make a small tensor with no array in between."""
+
+    cdef object copy_of(self, const uint8_t* data, size_t size, uint8_t code, int rank, cnp.npy_intp* dims):
+        """The tensor with these elements in C order, or None to be called with an array instead."""
+        return None
+
+
 cdef Blobs new_blobs(size_t count):
     cdef Blobs result = Blobs.__new__(Blobs)
     result.blobs = <Blob*>PyMem_Malloc(count * sizeof(Blob))
@@ -224,6 +232,11 @@ cdef inline const uint8_t* take_data(Cursor* cursor, Head* head) except NULL:
 cdef inline object tensor_of(Head* head, const uint8_t* data, object viewed, object wrap):
     if wrap is None:
         return array_of(head, head.code, data, viewed)
+    cdef bint is_small = 0 < head.nbytes <= LARGEST_SMALL_ARRAY
+    if is_small and viewed is None and not head.ordered and isinstance(wrap, DirectWrap):
+        tensor = (<DirectWrap>wrap).copy_of(data, head.nbytes, head.code, head.rank, head.dims)
+        if tensor is not None:
+            return tensor
     return wrap(array_of(head, carrier[head.code], data, viewed), head.code)
 
 

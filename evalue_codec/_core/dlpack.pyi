@@ -4,11 +4,13 @@ from evalue_codec._format.dtypes import Array
 from evalue_codec._format.engine import Wrap
 
 class Exchange:
-    def wrap(self, array: Array, code: int, /) -> Any:
+    def __call__(self, array: Array, code: int, /) -> Any:
         """A `Wrap`."""
 
     def small_copy(self, tensor: Any, /) -> Array | None:
         """A `SmallCopy`."""
 
-def exchange_for(capsule: object, codes: dict[Any, int], otherwise: Wrap) -> Exchange | None:
+def exchange_for(
+    capsule: object, codes: dict[Any, int], otherwise: Wrap, tensor_class: type, storage_class: type
+) -> Exchange | None:
     """None for a version that it does not know. `otherwise` wraps what DLPack is not asked to."""

@@ -1,24 +1,31 @@
-# cython: language_level=3, auto_pickle=False, cdivision=True
+# cython: language_level=3, auto_pickle=False, binding=False, cdivision=True
 """torch's tensors by way of DLPack's table of C functions, which needs no linking against torch."""
 
 cimport cython
 cimport numpy as cnp
 from cpython.mem cimport PyMem_RawFree, PyMem_RawMalloc
+from cpython.object cimport PyTypeObject
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from cpython.ref cimport Py_INCREF, Py_XDECREF, PyObject
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t, uintptr_t
 from libc.string cimport memcpy, memset
 
+from .decode_tensor cimport DirectWrap
 from .format cimport MAX_RANK
+from .small_arrays cimport give_block, new_handler, own_block, take_block
 
-from evalue_codec._format.dtypes import CODES, numpy_dtype
+from evalue_codec._format.dtypes import CODES, DTYPES, numpy_dtype
 from evalue_codec._format.engine import BLOB_THRESHOLD
 from evalue_codec._helpers.interrupts import let_interrupt_pass
 
 cnp.import_array()
 
 cdef extern from "numpy/arrayobject.h":
-    object PyArray_Empty(int rank, cnp.npy_intp* dims, cnp.dtype dtype, int is_fortran)
+    PyTypeObject PyArray_Type
+    object PyArray_NewFromDescr(
+        PyTypeObject* kind, cnp.dtype dtype, int rank, cnp.npy_intp* dims, cnp.npy_intp* strides,
+        void* data, int flags, PyObject* parent,
+    )
 
 cdef extern from "Python.h":
     bint Py_IsInitialized() nogil
@@ -27,6 +34,7 @@ cdef enum:
     MAJOR_VERSION = 1
     CPU = 1
     NO_KIND = 255
+    DATA_ALIGNMENT = 16  # as malloc's
 
 # These follow version 1 of dlpack.h, field by field.
 
@@ -68,38 +76,65 @@ _KINDS = {
     "bool": 6,
 }
 cdef uint8_t kind_by_code[256]
+cdef uint8_t bits_by_code[256]
+cdef dict code_by_kind = {}  # with the bits of an element in the low byte
 cdef list dtypes = [None] * 256  # filled on first use, since bfloat16 needs an import
 cdef size_t blob_threshold = BLOB_THRESHOLD
+cdef object small_array_handler = new_handler()
 
 
 cdef fill_tables():
     memset(kind_by_code, NO_KIND, sizeof(kind_by_code))
     for name, kind in _KINDS.items():
-        kind_by_code[CODES[name]] = kind
+        code = CODES[name]
+        kind_by_code[code] = kind
+        bits_by_code[code] = 8 * DTYPES[code].size
+        code_by_kind[kind << 8 | bits_by_code[code]] = code
 
 
 fill_tables()
 
 
-def exchange_for(capsule, dict codes not None, otherwise):
+def exchange_for(capsule, dict codes not None, otherwise, tensor_class, storage_class):
     cdef Exchange exchange = Exchange.__new__(Exchange)
     exchange.functions = <Functions*>PyCapsule_GetPointer(capsule, "dlpack_exchange_api")
     exchange.codes = {dtype: code for dtype, code in codes.items() if kind_by_code[<uint8_t>code] != NO_KIND}
     exchange.otherwise = otherwise
+    exchange.is_neg = tensor_class.is_neg
+    exchange.storage_of = tensor_class.untyped_storage
+    exchange.size_of = storage_class.nbytes
+    exchange.address_of = storage_class.data_ptr
     return exchange if exchange.functions.major == MAJOR_VERSION and exchange.functions.look_at else None
 
 
 @cython.final
-cdef class Exchange:
+cdef class Exchange(DirectWrap):
     cdef Functions* functions
     cdef dict codes  # by torch's dtype, since DLPack is told that uint4 and its kin are uint8
     cdef object otherwise
+    cdef object is_neg, storage_of, size_of, address_of  # torch's methods, looked up once
 
-    def wrap(self, cnp.ndarray array not None, uint8_t code, /):
-        cdef PyObject* made = NULL
+    def __call__(self, cnp.ndarray array not None, uint8_t code, /):
         if kind_by_code[code] == NO_KIND or not cnp.PyArray_ISCARRAY(array) or not cnp.PyArray_SIZE(array):
             return self.otherwise(array, code)
-        self.functions.to_object(managed_for(array, kind_by_code[code]), &made)
+        if 8 * cnp.PyArray_ITEMSIZE(array) != bits_by_code[code]:
+            raise ValueError("the array is not of that dtype")
+        cdef Managed* managed = new_managed(code, cnp.PyArray_NDIM(array), cnp.PyArray_DIMS(array), 0)
+        Py_INCREF(array)
+        managed.owner = <PyObject*>array
+        managed.tensor.data = cnp.PyArray_DATA(array)
+        return self.tensor_for(managed)
+
+    cdef object copy_of(self, const uint8_t* data, size_t size, uint8_t code, int rank, cnp.npy_intp* dims):
+        if kind_by_code[code] == NO_KIND:
+            return None
+        cdef Managed* managed = new_managed(code, rank, dims, size)
+        memcpy(managed.tensor.data, data, size)
+        return self.tensor_for(managed)
+
+    cdef object tensor_for(self, Managed* managed):
+        cdef PyObject* made = NULL
+        self.functions.to_object(managed, &made)
         tensor = <object>made
         Py_XDECREF(made)
         return tensor
@@ -113,19 +148,42 @@ cdef class Exchange:
             let_interrupt_pass(error)
             return None
         cdef size_t size = size_if_small(&seen, dims)
-        code = self.codes.get(tensor.dtype)
-        if size == 0 or code is None or tensor.is_neg():
+        if seen.bits == 8:
+            code = self.codes.get(tensor.dtype)
+        else:
+            code = code_by_kind.get(seen.kind << 8 | seen.bits)
+        if size == 0 or code is None or self.is_neg(tensor):
             return None
         dtype = dtypes[code]
         if dtype is None:
             dtype = dtypes[code] = numpy_dtype(code)
-        Py_INCREF(dtype)  # numpy takes this reference over
-        copy = PyArray_Empty(seen.rank, dims, <cnp.dtype>dtype, 0)
         cdef uintptr_t start = <uintptr_t>seen.data + seen.byte_offset
-        if <size_t>cnp.PyArray_NBYTES(copy) != size or not lies_in(tensor.untyped_storage(), start, size):
+        if bits_by_code[<uint8_t>code] != seen.bits or not self.holds(tensor, start, size):
             return None
-        memcpy(cnp.PyArray_DATA(copy), <void*>start, size)
-        return copy
+        return array_from(<void*>start, size, dtype, seen.rank, dims)
+
+    cdef bint holds(self, object tensor, uintptr_t start, size_t size) except -1:
+        """A storage can shrink under its tensor, as FSDP's do."""
+        storage = self.storage_of(tensor)
+        cdef size_t room = self.size_of(storage)
+        cdef uintptr_t base = self.address_of(storage)
+        return base != 0 and base <= start and start + size <= base + room
+
+
+cdef object array_from(const void* data, size_t size, object dtype, int rank, cnp.npy_intp* dims):
+    """The bytes are copied first, since making an object may run a finalizer that frees them."""
+    cdef void* block = take_block(NULL, size)
+    if block == NULL:
+        raise MemoryError()
+    memcpy(block, data, size)
+    Py_INCREF(dtype)  # numpy takes this reference over
+    try:
+        array = PyArray_NewFromDescr(&PyArray_Type, <cnp.dtype>dtype, rank, dims, NULL, block, 0, NULL)
+    except BaseException:
+        give_block(NULL, block, size)
+        raise
+    own_block(<cnp.ndarray>array, small_array_handler)
+    return array
 
 
 cdef size_t size_if_small(Tensor* tensor, cnp.npy_intp* dims) noexcept:
@@ -144,35 +202,30 @@ cdef size_t size_if_small(Tensor* tensor, cnp.npy_intp* dims) noexcept:
     return count * (tensor.bits // 8)
 
 
-cdef bint lies_in(object storage, uintptr_t start, size_t size) except -1:
-    """A storage can shrink under its tensor, as FSDP's do."""
-    cdef size_t room = storage.nbytes()
-    cdef uintptr_t base = storage.data_ptr()
-    return base != 0 and base <= start and start + size <= base + room
-
-
-cdef Managed* managed_for(cnp.ndarray array, uint8_t kind) except NULL:
-    """One block has the description, the dims and the strides. It keeps the array alive."""
-    cdef int axis, rank = cnp.PyArray_NDIM(array)
-    cdef Managed* managed = <Managed*>PyMem_RawMalloc(sizeof(Managed) + 2 * rank * sizeof(int64_t))
+cdef Managed* new_managed(uint8_t code, int rank, cnp.npy_intp* shape, size_t size) except NULL:
+    """One block has the description, the dims, the strides, and room for `size` bytes of data."""
+    cdef size_t data_at = sizeof(Managed) + 2 * rank * sizeof(int64_t)
+    data_at += -data_at & (DATA_ALIGNMENT - 1)
+    cdef Managed* managed = <Managed*>PyMem_RawMalloc(data_at + size)
     if managed == NULL:
         raise MemoryError()
     cdef int64_t* dims = <int64_t*>(managed + 1)
     cdef int64_t* strides = dims + rank
     cdef int64_t step = 1
+    cdef int axis
     for axis in reversed(range(rank)):
-        dims[axis] = cnp.PyArray_DIMS(array)[axis]
+        dims[axis] = shape[axis]
         strides[axis] = step
         step *= dims[axis]
-    Py_INCREF(array)
-    tensor = Tensor(cnp.PyArray_DATA(array), CPU, 0, rank, kind, 8 * cnp.PyArray_ITEMSIZE(array), 1, dims, strides, 0)
-    managed[0] = Managed(MAJOR_VERSION, 0, <PyObject*>array, release, 0, tensor)
+    cdef char* data = <char*>managed + data_at
+    tensor = Tensor(data, CPU, 0, rank, kind_by_code[code], bits_by_code[code], 1, dims, strides, 0)
+    managed[0] = Managed(MAJOR_VERSION, 0, NULL, release, 0, tensor)
     return managed
 
 
 cdef void release(Managed* managed) noexcept nogil:
     """torch calls it on any thread, and even after Python has ended."""
-    if Py_IsInitialized():
+    if managed.owner != NULL and Py_IsInitialized():
         with gil:
             Py_XDECREF(managed.owner)
     PyMem_RawFree(managed)

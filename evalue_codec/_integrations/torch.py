@@ -95,11 +95,11 @@ def _find_exchange() -> Any:
     except ImportError:
         return None
     capsule = getattr(torch.Tensor, "__dlpack_c_exchange_api__", None)
-    return capsule and exchange_for(capsule, _CODES, _wrap_by_numpy)
+    return capsule and exchange_for(capsule, _CODES, _wrap_by_numpy, torch.Tensor, torch.UntypedStorage)
 
 
 _exchange = _find_exchange()
-wrap: Wrap = _exchange.wrap if _exchange else _wrap_by_numpy
+wrap: Wrap = _exchange or _wrap_by_numpy
 """Makes a tensor that shares the memory of a writable array."""
 
 

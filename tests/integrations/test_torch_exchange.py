@@ -80,3 +80,12 @@ def test_a_tensor_holds_its_array_until_any_thread_drops_it():
     gc.collect()
     after = sys.getrefcount(array)
     assert (while_held, after, array.tolist()) == (before + 1, before, [1, 2, 2])
+
+
+def test_every_dtype_of_torchs_is_written_or_refused_as_by_the_schema():
+    """DLPack may give one of them the name of another."""
+    ev.dumps(torch.ones(1))
+    for dtype in {found for found in vars(torch).values() if isinstance(found, torch.dtype)}:
+        if "qint" not in str(dtype) and "quint" not in str(dtype):  # which need a scale
+            tensor = torch.ones(32, dtype=torch.uint8).view(dtype)
+            assert outcome(ev.dumps, tensor) == outcome(ev.reference.dumps, tensor), dtype

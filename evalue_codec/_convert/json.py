@@ -94,7 +94,8 @@ def to_json(value: Any, indent: int | None = None) -> str:
 
 
 def _printable(text: str) -> str:
-    if text.isprintable():
+    """For a line of JSON, in which the encoder has escaped every control character of ASCII but one."""
+    if (text.isascii() and "\x7f" not in text) or text.isprintable():
         return text
     return "".join(char if char.isprintable() else json.dumps(char)[1:-1] for char in text)
 

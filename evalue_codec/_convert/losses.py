@@ -54,13 +54,14 @@ class Losses:
 def write_checked(
     values: Iterable[Any], file: IO[bytes], losses: Losses, metadata: Mapping[str, Any]
 ) -> None:
-    """Write values, each after a trial. What JSON makes of one depends on its outline alone."""
-    write = module_for(losses.format).write
-    if CONVERTED[losses.format].holds_metadata:
+    """Write values, each after a trial, unless an earlier one has shown what becomes of it."""
+    format = CONVERTED[losses.format]
+    write = module_for(format.name).write
+    if format.holds_metadata:
         write = functools.partial(write, metadata=metadata)
     tried = Outlines()
     for value in values:
-        if losses.format in ("json", "jsonl") and not tried.is_new(value):
+        if format.goes_by_outline and not tried.is_new(value):
             write(value, file)
         else:
             _write_after_trial(value, write, file, losses)
@@ -68,7 +69,7 @@ def write_checked(
 
 def _write_after_trial(value: Any, write: Callable[..., None], file: IO[bytes], losses: Losses) -> None:
     """A small stand-in for each large tensor shows what would become of its name, dtype and layout."""
-    tried = _one_of_each_kind(value) if losses.format in ("npz", "safetensors") else value
+    tried = _one_of_each_kind(value) if CONVERTED[losses.format].is_flat else value
     least = _least_to_shrink(tried)
     sample = read_tensors(tried) if least is None else _shrunk(tried, least)
     trial = io.BytesIO()

@@ -19,9 +19,9 @@ class Format(NamedTuple):
     in_pieces: bool = False  # whether its `write` takes tensors that are still in their file
     holds_metadata: bool = False  # which its `write` then takes, and its records have as an attribute
     is_plain: bool = False  # whether its `read` gives values just as a .ev file would
-    streams: bool = (
-        False  # whether each record can go through a pipe as it comes; a module then has `read_each`
-    )
+    streams: bool = False  # whether records can go through a pipe as they come, by its module's `read_each`
+    goes_by_outline: bool = False  # whether what it loses of a plain value depends on its outline alone
+    is_flat: bool = False  # whether it holds tensors by name, and treats each by its dtype and shape alone
 
 
 _LIKE_EV: Any = {"holds_many": True, "holds_metadata": True, "streams": True}
@@ -29,12 +29,21 @@ _LIKE_EV: Any = {"holds_many": True, "holds_metadata": True, "streams": True}
 FORMATS = (
     Format("evt", (".evt",), (b"evt 1",), "the text form; `evalue convert` reads it", **_LIKE_EV),
     Format("npy", (".npy",), (b"\x93NUMPY",), "a .npy file", in_pieces=True),
-    Format("npz", (".npz",), (ZIP_MAGIC,), "a zip archive, such as .npz or torch.save's", in_pieces=True),
-    Format("safetensors", (".safetensors",), in_pieces=True, holds_metadata=True),
+    Format(
+        "npz",
+        (".npz",),
+        (ZIP_MAGIC,),
+        "a zip archive, such as .npz or torch.save's",
+        in_pieces=True,
+        is_flat=True,
+    ),
+    Format("safetensors", (".safetensors",), in_pieces=True, holds_metadata=True, is_flat=True),
     Format("pt", (".pt", ".pth")),
     Format("onnx", (".pb",)),
-    Format("json", (".json",), in_pieces=True),
-    Format("jsonl", (".jsonl", ".ndjson"), holds_many=True, in_pieces=True, streams=True),
+    Format("json", (".json",), in_pieces=True, goes_by_outline=True),
+    Format(
+        "jsonl", (".jsonl", ".ndjson"), holds_many=True, in_pieces=True, streams=True, goes_by_outline=True
+    ),
     Format(
         "parquet",
         (".parquet",),

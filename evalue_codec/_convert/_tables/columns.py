@@ -3,8 +3,9 @@
 import itertools
 import json
 import math
+import operator
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -47,7 +48,7 @@ def batches(records: Callable[[], Iterator[Any]], options: TableOptions) -> Iter
         warnings.warn(f"{text}; they are stored as .ev bytes{advice}", stacklevel=1)
     metadata = for_arrow(options.metadata) or None
     for rows in _groups(({"value": record} for record in records()) if is_bare else records()):
-        arrays = [_array(_items(rows, name), column, is_top=True) for name, column in columns.items()]
+        arrays = [_array(_items(rows, name, column), column, is_top=True) for name, column in columns.items()]
         fields = [
             arrow().field(name, array.type, metadata={KEY: json.dumps(columns[name])})
             for name, array in zip(columns, arrays, strict=True)
@@ -71,8 +72,10 @@ def _groups(records: Iterator[Any]) -> Iterator[list[Any]]:
         yield rows
 
 
-def _items(rows: list[Any], key: str) -> list[Any]:
-    return [row.get(key, _ABSENT) if isinstance(row, dict) else _ABSENT for row in rows]
+def _items(rows: list[Any], key: str, plan: Plan) -> list[Any]:
+    """A column of some dicts. Only one that is encoded tells a missing key from None."""
+    missing = _ABSENT if plan["kind"] == "encoded" else None
+    return list(map(dict.get, rows, itertools.repeat(key), itertools.repeat(missing)))
 
 
 def _array(values: list[Any], plan: Plan, *, is_top: bool = False) -> Any:
@@ -82,24 +85,30 @@ def _array(values: list[Any], plan: Plan, *, is_top: bool = False) -> Any:
         return library.array(
             [None if value is _ABSENT else dumps(value) for value in values], library.binary()
         )
-    values = [None if value is _ABSENT else value for value in values]
     if kind in scalars.KINDS:
         return scalars.to_array(values, plan)
-    if kind == "float":  # which may have ints among them
+    if kind == "float" and int in map(type, values):
         values = [float(value) if type(value) is int else value for value in values]
     if kind in PLAIN or kind in ("none", "empty"):
         return library.array(values, library.type_for_alias(PLAIN.get(kind, "null")))
-    mask = library.array([value is None for value in values], library.bool_())
+    is_null = list(map(operator.is_, values, itertools.repeat(None)))
+    mask = library.array(is_null, library.bool_())
     if kind == "dict":
-        children = [_array(_items(values, key), field) for key, field in plan["fields"].items()]
+        rows = _filled(values, is_null, {})
+        children = [_array(_items(rows, key, field), field) for key, field in plan["fields"].items()]
         return library.StructArray.from_arrays(children, list(plan["fields"]), mask=mask)
     if "item" in plan:
-        items = _array([item for value in values for item in value or ()], plan["item"])
-        return _lists([len(value or ()) for value in values], items, mask)
+        rows = _filled(values, is_null, ())
+        items = _array(list(itertools.chain.from_iterable(rows)), plan["item"])
+        return _lists(map(len, rows), items, mask)
     return _tensors(values, plan, mask, is_top)
 
 
-def _lists(lengths: list[int], items: Any, mask: Any = None) -> Any:
+def _filled(values: list[Any], is_null: list[bool], empty: Any) -> list[Any]:
+    return [empty if value is None else value for value in values] if any(is_null) else values
+
+
+def _lists(lengths: Iterable[int], items: Any, mask: Any = None) -> Any:
     offsets = arrow().array(itertools.accumulate(lengths, initial=0), "int32")
     return arrow().ListArray.from_arrays(offsets, items, mask=mask)
 
@@ -110,9 +119,9 @@ def _tensors(values: list[Any], plan: Plan, mask: Any, is_top: bool) -> Any:
     dtype = numpy_dtype(plan["dtype"])
     carrier = dtype if is_native(plan["dtype"]) else np.dtype(np.uint8)
     nothing = np.empty(0, dtype)
-    flat = [nothing if value is None else value.ravel() for value in values]
-    data = library.array(np.concatenate([nothing, *flat]).view(carrier))
-    lengths = [one.nbytes // carrier.itemsize for one in flat]
+    arrays = [nothing if value is None else value for value in values]
+    data = library.array(np.concatenate([nothing, *arrays], axis=None).view(carrier))
+    lengths = (array.nbytes // carrier.itemsize for array in arrays)
     if plan["kind"] == "vector":
         return _lists(lengths, data, mask)
     has_gaps = plan.get("optional") or plan.get("nullable")

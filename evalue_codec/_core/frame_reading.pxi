@@ -173,9 +173,9 @@ cdef class Listed:
     cdef array.array starts
     cdef object general
 
-    def __cinit__(self, block, list sizes not None, decoding, bint with_blobs, general):
+    def __cinit__(self, block, list sizes not None, decoding, general):
         cdef size_t size, at = 0
-        self.run = Run.__new__(Run, block, decoding, with_blobs)
+        self.run = Run.__new__(Run, block, decoding, True)
         self.general = general
         self.starts = array.clone(no_sizes, 1, True)
         for size in sizes:

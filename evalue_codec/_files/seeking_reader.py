@@ -120,7 +120,7 @@ class SeekingReader:
         """
         offsets, sizes = (column.take(numbers) for column in self.table[:2])
         is_small = sizes.max() <= self.source.whole_frame and sizes.sum() <= _MOST_FETCHED
-        if not is_small or self._maps or isinstance(self._decoder, FieldDecoder):
+        if not is_small or isinstance(self._decoder, FieldDecoder):
             return self.take_or_defer(numbers, around)
 
         def find(at: int, data: Any) -> Frame:
@@ -228,7 +228,10 @@ class SeekingReader:
         return decoder.decode(frame)
 
     def _decode_small(self, numbers: Any, sizes: list[int], block: Any) -> list[Any]:
-        return self._decoder.listed(block, sizes, lambda at, data: self._frame(int(numbers[at]), data)).all()
+        def find(at: int, data: Any) -> Frame:
+            return self._frame(int(numbers[at]), data, mapped=False)
+
+        return self._decoder.listed(block, sizes, find).all()
 
     def _frame(self, number: int, data: Any = None, *, mapped: bool = True) -> FileFrame:
         place = Place(self.table.offsets.item(number), number)

@@ -49,7 +49,7 @@ class RecordDecoder:
 
     The core takes small frames that are whole in memory and intact. The rest go the general way, in Python,
     which also finds out what is wrong with a damaged one. Errors name the record and the absolute offset.
-    `wrap` is as for `decoding_for`. With `maps_blobs`, a frame's blobs always come from its `read_blobs`.
+    `wrap` is as for `decoding_for`. With `maps_blobs`, `decode` takes a frame's blobs from its `read_blobs`.
     """
 
     def __init__(
@@ -81,6 +81,7 @@ class RecordDecoder:
         """The small records that an index says fill `block`, each decoded when it is asked for.
 
         One that the core cannot finish is decoded inside `around`, from `find(its number, its bytes)`.
+        Their bytes have been read, so to copy their blobs costs less than to map them.
         """
 
         def general(number: int, start: int, error: DecodeError | None) -> Any:
@@ -89,7 +90,7 @@ class RecordDecoder:
                 raise frame.place.locate(error) if error.record is None else error
             return self.decode(frame)
 
-        return Listed(block, sizes, self.decoding, not self.maps_blobs, functools.partial(around, general))
+        return Listed(block, sizes, self.decoding, functools.partial(around, general))
 
     def decode_split(self, data: bytes, sizes: Sequence[int], fetch: Fetch) -> Any:
         """The value that `RecordEncoder.split` took apart, whose blobs have these sizes."""

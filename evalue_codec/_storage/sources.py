@@ -29,7 +29,7 @@ class Source:
     piece_size = PIECE_SIZE  # how much to ask for at a time
     worth_skipping = 4096  # a smaller gap between two wanted ranges is cheaper to read
     whole_frame = SMALL_FRAME  # the largest frame to read in one piece
-    batch_bytes = 2 << 20  # the most to read in one piece of several frames
+    batch_bytes = 512 << 10  # the most to read in one piece of several frames; it should stay in cache
     is_concurrent = False  # whether reads from several threads overlap
     is_remote = False
     tail_size = 768  # of a remote file, fetched at once in the hope that it holds all of the index

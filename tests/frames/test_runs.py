@@ -68,3 +68,12 @@ def test_a_scan_keeps_count_across_many_blocks(path, damaged):
         found += ev.Reader(path)
     assert_same(found, records[:damaged])
     assert raised is None or raised.value.record == damaged
+
+
+def test_a_small_record_that_is_read_by_its_number_is_verified_even_with_a_map(path):
+    data = written([np.full(5000, 7, np.uint8)] * 2)
+    path.write_bytes(flipped(data, data.index(bytes([7] * 9))))
+    reader = ev.Reader(path, mmap=True)
+    assert_same(reader.take([1]), [np.full(5000, 7, np.uint8)])
+    with pytest.raises(ev.ChecksumError):
+        reader[0]

@@ -46,7 +46,7 @@ if TYPE_CHECKING:
     from ._values.tensor import tensor
     from ._weights.load_into import load_into
 
-__version__ = "1.1.0"
+__version__ = "2.0.0"
 
 __all__ = [
     "ENGINE",

@@ -18,6 +18,7 @@ _PACKAGES = (
     "safetensors",
     "pyarrow",
     "iceoryx2",
+    "grpcio",
 )
 _IN_THE_MANUAL = (
     "round trip: a small request dict",
@@ -25,6 +26,7 @@ _IN_THE_MANUAL = (
     "round trip: 1,000 records of mixed fields",
     "round trip: three int64[1,128], numpy",
     "round trip: three int64[1,128], torch",
+    "decode 500 nested dataclasses, Chat",
     "save 512 MiB in 128 tensors",
     "load 512 MiB, verified, in a new process",
     "scan 100,000 samples as arrays",
@@ -34,6 +36,8 @@ _IN_THE_MANUAL = (
     "shared memory: a small dict",
     "shared memory: a 19 MB batch",
     "a small call over TCP, to a plain handler",
+    "a pool, one at a time, against the best other: 19 MB",
+    "--where on a million requests",
     "SmolLM2's bfloat16 weights, compressed",
     "records of 100 words and 128 ids, compressed",
     "save 512 MiB: extra peak memory",

@@ -1,6 +1,7 @@
 """What the operators and the functions of a condition do with stored values."""
 
 import datetime
+import decimal
 import math
 import operator
 from collections.abc import Callable, Iterator
@@ -18,6 +19,7 @@ from .._format.named import Named
 from .._lazy.stepping import is_tensor
 from .._values.arrays import widened
 from .._values.tree import attributes, unnamed
+from .times import as_numbers, parse_time
 
 Operator = Callable[[Any, Any], Any]
 
@@ -45,9 +47,9 @@ def compare(operate: Operator, left: Any, right: Any) -> bool:
     first = _plain(left, right)
     second = _plain(right, left)
     try:
-        return bool(operate(_like(first, second), _like(second, first)))
-    except ArithmeticError:  # a Decimal that is NaN
-        return False
+        return bool(operate(*as_numbers(_like(first, second), _like(second, first))))
+    except decimal.InvalidOperation:  # one is NaN
+        return operate is operator.ne
     except TypeError as error:
         cause = f": {error}" if isinstance(first, datetime.date | datetime.time) else ""
         raise TypeError(f"cannot compare {found_text(first)} with {found_text(second)}{cause}") from None
@@ -73,10 +75,10 @@ def _candidates(tensor: Any, item: Any) -> Iterator[Any]:
     """The elements that may equal an item. numpy rounds as it compares, so it can only narrow them down."""
     if code_of(tensor.dtype) is None:
         yield from np.asarray(tensor).flat
-    elif isinstance(item, int | float):
+    elif isinstance(item, int | float | complex | decimal.Decimal):
         for piece in chunks(tensor, order_for(tensor)):
             with np.errstate(over="ignore"):
-                yield from np.unique(piece[piece.astype(np.complex128) == item])
+                yield from np.unique(piece[piece.astype(np.complex128) == complex(item)])
 
 
 def _plain(value: Any, other: Any) -> Any:
@@ -105,9 +107,13 @@ def _like(value: Any, other: Any) -> Any:
     if isinstance(value, str) and isinstance(other, datetime.date | datetime.time):
         return type(other).fromisoformat(value)
     if isinstance(value, str) and isinstance(other, np.datetime64):
+        return parse_time(value)
+    if isinstance(value, datetime.date) and isinstance(other, np.datetime64):
+        if getattr(value, "tzinfo", None):
+            raise TypeError("only one of them has a zone")
         return np.datetime64(value)
-    if isinstance(value, float) and type(other).__name__ == "Decimal":
-        return type(other)(repr(value))  # 0.1 means what was typed
+    if isinstance(value, float) and isinstance(other, decimal.Decimal):
+        return decimal.Decimal(repr(value))  # 0.1 means what was typed
     return value
 
 

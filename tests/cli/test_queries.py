@@ -196,6 +196,33 @@ def test_fields_and_drop(fields, drop, expected):
     assert ev.dumps(record) == before
 
 
+@pytest.mark.parametrize(
+    ("condition", "expected"),
+    [
+        ('at < "9999-01-01"', [0, 1]),
+        ('at > "1500-01"', [0, 1]),
+        ('at > "2026-03-01T09:00:00.000000001"', [1]),
+        ('at != "2026-03-01T09:00"', [1, 2]),
+        ("at == sent", [0]),
+        ("took < limit", [0]),
+        ("1j in roots", [0]),
+    ],
+)
+def test_numpys_times_compare_exactly_across_units(evalue, condition, expected):
+    first = {
+        "at": np.datetime64("2026-03-01T09:00", "ns"),
+        "sent": datetime.datetime(2026, 3, 1, 9),
+        "took": np.timedelta64(5, "ns"),
+        "limit": np.timedelta64(200_000, "D"),
+        "roots": np.array([1, 1j]),
+    }
+    records = [first, {"at": np.datetime64("3000")}, {"at": np.datetime64("NaT", "ns")}]
+    Path("a.ev").write_bytes(written([record | {"id": number} for number, record in enumerate(records)]))
+    assert ids(evalue("get", "a.ev", "id", "--where", condition)) == expected
+    refused = evalue("get", "a.ev", "id", "--where", 'at < "9999-01-01T00:00:00.000000001"')
+    assert refused.status == 2 and "more digits than its year allows" in refused.messages
+
+
 def test_a_key_is_dropped_from_a_dict_of_unusual_keys_too():
     record = as_loaded({"user": {datetime.date.min: 1, "email": "ann"}})
     assert ev.loads(ev.dumps(Query([], [], ["user.email"]).trimmed(record))) == {

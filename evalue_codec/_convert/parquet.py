@@ -62,13 +62,16 @@ def _opened(source: Source, **options: Any) -> Any:
 
 
 def _rows(file: Any, options: ForeignOptions) -> Iterator[Any]:
+    return rows_of(_batches(file), options)
+
+
+def _batches(file: Any) -> Iterator[Any]:
     for number in range(file.num_row_groups):
         group = file.metadata.row_group(number)
-        batches = file.iter_batches(_rows_at_a_time(group), [number], use_threads=False)
         count = 0
-        for row in rows_of(batches, options):
-            count += 1
-            yield row
+        for batch in file.iter_batches(_rows_at_a_time(group), [number], use_threads=False):
+            count += batch.num_rows
+            yield batch
         if count != group.num_rows:
             raise ValueError(f"row group {number} counts {group.num_rows} rows, and has {count}")
 

@@ -174,13 +174,13 @@ def read_tensors(value: Any, below: float = math.inf) -> Any:
 
 def for_encoding(value: Any) -> Any:
     """Wrap a value's large references, so that a frame reads each one only as it is written."""
+    return value if is_plain(value) else rebuild(_as_encodable, value, enters_flat=False)
 
-    def wrap(node: Any) -> Any:
-        if isinstance(node, Named) and node.name in MADE_OF_TENSORS:  # which is checked before it is written
-            return read_tensors(node)
-        return _Encodable(node) if isinstance(node, TensorRef) and node.nbytes >= BLOB_THRESHOLD else node
 
-    return value if is_plain(value) else rebuild(wrap, value, enters_flat=False)
+def _as_encodable(node: Any) -> Any:
+    if isinstance(node, Named) and node.name in MADE_OF_TENSORS:  # which is checked before it is written
+        return read_tensors(node)
+    return _Encodable(node) if isinstance(node, TensorRef) and node.nbytes >= BLOB_THRESHOLD else node
 
 
 def as_loaded_lazily(

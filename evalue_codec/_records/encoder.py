@@ -52,7 +52,8 @@ class RecordEncoder:
 
     def encode(self, value: Any) -> EncodedFrame:
         """The frame for `value`, or an `EncodeError`."""
-        return self.finish(self.try_encode(value))
+        encoded = self.try_encode(value)
+        return encoded if type(encoded) is bytes else self.finish(encoded)
 
     def finish(self, encoded: Any) -> EncodedFrame:
         return encoded if isinstance(encoded, bytes) else self.frame(*encoded)

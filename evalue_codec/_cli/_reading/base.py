@@ -136,7 +136,7 @@ class Input(Records):
     def scan(self, *, in_part: bool = False) -> Iterator[list[Any]]:
         """All records, in lists. Unlike `run`, this needs no count of them first."""
         with about(self.name):
-            yield from ([record] for record in self._records)
+            yield from map(list, zip(self._records))  # a list of one for each
 
     def run(self, numbers: range, *, in_part: bool = False) -> Iterator[list[Any]]:
         """Those records, in lists."""

@@ -25,6 +25,10 @@ _ROWS = 4096  # at a time, since objects take many times the memory of columns
 
 def rows_of(batches: Iterable[Any], options: ForeignOptions) -> Iterator[Any]:
     """Give the records of some batches. Other programs' columns have no plans, and go by their types."""
+    return itertools.chain.from_iterable(_lists_of_rows(batches, options))
+
+
+def _lists_of_rows(batches: Iterable[Any], options: ForeignOptions) -> Iterator[list[Any]]:
     reader = _ColumnReader(options)
     for whole in batches:
         fields = list(whole.schema)
@@ -33,7 +37,7 @@ def rows_of(batches: Iterable[Any], options: ForeignOptions) -> Iterator[Any]:
         for start in range(0, whole.num_rows, _ROWS):
             batch = whole.slice(start, _ROWS)
             rows = reader.dicts(batch.columns, fields, plans, batch.num_rows)
-            yield from [row["value"] for row in rows] if is_bare else rows
+            yield [row["value"] for row in rows] if is_bare else rows
 
 
 def as_record(row: Any) -> Any:

@@ -32,11 +32,7 @@ def run(effort: Effort, folder: Path) -> Iterator[Comparison]:
                 writer.write(record)
         for language in ["C", "Java"] if shutil.which("javac") else ["C"]:
             with _walker(language, path) as timer:
-                timers = {
-                    OURS: timer,
-                    "Python": _python(path, mmap=False),
-                    "Python, mapped": _python(path, mmap=True),
-                }
+                timers = {OURS: timer, "Python": _python(path)}  # with no map, so that it verifies too
                 yield Comparison(
                     f"{language}: verify and walk {work}",
                     interleave(timers, effort.rounds),
@@ -44,9 +40,9 @@ def run(effort: Effort, folder: Path) -> Iterator[Comparison]:
                 )
 
 
-def _python(path: Path, *, mmap: bool) -> Timer:
+def _python(path: Path) -> Timer:
     def walk() -> None:
-        with ev.Reader(path, mmap=mmap) as reader:
+        with ev.Reader(path) as reader:
             for _ in reader:
                 pass
 

@@ -40,7 +40,7 @@ if TYPE_CHECKING:
     from ._format.named import Named
     from ._format.tags import Tag
     from ._lazy.references import TensorRef
-    from ._records.codec import dumps, loads
+    from ._frames.codec import dumps, loads
     from ._values.builder import TensorBuilder
     from ._values.evalue import EValue
     from ._values.tensor import tensor
@@ -94,8 +94,8 @@ __all__ = [
 # Every name loads on first use. That keeps the import light, and lets the command take over Ctrl-C at once.
 _SUBMODULES = ("datasets", "distributed", "executorch", "ipc", "ops", "reference")
 _HOMES = {
-    "dumps": "_records.codec",
-    "loads": "_records.codec",
+    "dumps": "_frames.codec",
+    "loads": "_frames.codec",
     "ENGINE": "_codec.engine",
     "Registry": "_codec.registry",
     "register": "_codec.registry",

@@ -3,7 +3,7 @@
 It gives the same bytes, values and errors as the compiled core, far more slowly.
 """
 
-from ._records.codec import Codec
+from ._frames.codec import Codec
 from .schema import value as _value
 from .schema.frame import parse_frame
 

@@ -13,13 +13,13 @@ import evalue_codec as ev
 from evalue_codec._cli._reading.scanning import FrameReader, Scan
 from evalue_codec._codec.decoding import NO_NAMES
 from evalue_codec._codec.everyday import READERS
-from evalue_codec._frames.recovery import Survey, copy_intact
+from evalue_codec._log.recovery import Survey, copy_intact
 from evalue_codec._query.columns import column_of, joined
 from evalue_codec._query.query import Query
-from evalue_codec._records import blobs, decoder
-from evalue_codec._records import splitter as splitting
-from evalue_codec._records.frame import Frame
-from evalue_codec._records.position import Position
+from evalue_codec._frames import blobs, decoder
+from evalue_codec._frames import splitter as splitting
+from evalue_codec._frames.frame import Frame
+from evalue_codec._frames.position import Position
 from evalue_codec._storage.sources import FileObjectSource
 from evalue_codec._text.tokens import TextError
 from evalue_codec._text.writing import as_text
@@ -34,7 +34,7 @@ from .checksums import repaired
 NAMES = sorted(name.encode() for name in READERS)
 LIMITS = ev.Limits(max_record_bytes=1 << 20)
 with mock.patch("evalue_codec._codec.engine.ENGINE", "schema"), warnings.catch_warnings(action="ignore"):
-    _stand_ins = runpy.run_module("evalue_codec._records.small_frames")
+    _stand_ins = runpy.run_module("evalue_codec._frames.small_frames")
 WITHOUT_THE_CORE = {name: _stand_ins[name] for name in ("Run", "Listed", "decode_record")}
 
 

@@ -9,9 +9,9 @@ from .._describing.lines import Line
 from .._files.writer import Writer
 from .._format.errors import DecodeError, TruncatedError
 from .._format.faults import plural
-from .._frames.record_table import RecordTable
-from .._frames.recovery import Survey, copy_intact
-from .._frames.unfinished import latest_table
+from .._log.record_table import RecordTable
+from .._log.recovery import Survey, copy_intact
+from .._log.unfinished import latest_table
 from .._storage.locations import local_path
 from .._storage.sources import Source
 from ._outputs import about_output, writing

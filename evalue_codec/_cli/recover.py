@@ -9,7 +9,7 @@ import click
 from .._convert import UserError
 from .._describing.lines import Line
 from .._format.faults import plural
-from .._frames.recovery import Finding, Survey, copy_intact
+from .._log.recovery import Finding, Survey, copy_intact
 from .._storage.finding import is_several
 from . import _options
 from ._outputs import is_pattern, output_format, writing

@@ -12,7 +12,7 @@ from .._describing.lines import Line
 from .._files.reader import UNFINISHED
 from .._format.errors import DecodeError
 from .._format.faults import plural
-from .._frames.recovery import Survey
+from .._log.recovery import Survey
 from .._storage.finding import is_several
 from .._storage.gaps import MissingShard
 from . import _options

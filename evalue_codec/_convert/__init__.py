@@ -33,7 +33,7 @@ def module_for(name: str) -> Any:
 
 def read(name: str, source: Source, options: ForeignOptions) -> Sequence[Any]:
     """The records, as the plain values that a .ev file would give. Some tensors may be `TensorRef`s."""
-    from .._records.round_trip import as_loaded
+    from .._frames.round_trip import as_loaded
 
     with parsing(name):
         module = module_for(name)

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from .._codec.decoding import NO_NAMES
-from .._records.codec import dumps, loads
+from .._frames.codec import dumps, loads
 from . import ForeignOptions, UserError
 
 EXACT = "ev.values"

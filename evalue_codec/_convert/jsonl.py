@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import IO, Any
 
 from .._lazy.in_pieces import LARGE
-from .._records.round_trip import as_loaded
+from .._frames.round_trip import as_loaded
 from .._storage.sources import Source, as_file
 from . import ForeignOptions, UserError, parsing
 from ._scanning import Scanned

@@ -3,7 +3,7 @@
 from typing import IO, Any
 
 from .._codec.decoding import AS_STORED, NO_NAMES
-from .._records.codec import dumps, loads
+from .._frames.codec import dumps, loads
 from . import ForeignOptions
 
 

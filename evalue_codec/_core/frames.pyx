@@ -1,7 +1,7 @@
 # cython: language_level=3, auto_pickle=False
 """Record frames that are small enough to be in memory whole: built, verified and decoded.
 
-Whatever is not an intact record with uncompressed blobs is left to `_records`, which finds out what it is.
+Whatever is not an intact record with uncompressed blobs is left to `_frames`, which finds out what it is.
 """
 
 cimport cython

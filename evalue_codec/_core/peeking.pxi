@@ -1,7 +1,7 @@
 # Part of frames.pyx: a look at one scalar of a record, with no object made. It lets a search pass over most
 # records. Whatever is not plain, or is malformed, is UNKNOWN, and is left to the decoder.
 
-cdef enum:  # as in `_records/peeks.py`
+cdef enum:  # as in `_frames/peeks.py`
     ABSENT, NUMBER, TEXT, UNKNOWN
 
 cdef enum:

@@ -10,7 +10,7 @@ from .._compare.differences import differences
 from .._compare.rules import Rules
 from .._format.errors import EncodeError
 from .._format.paths import Steps, format_path
-from .._records.round_trip import as_loaded
+from .._frames.round_trip import as_loaded
 from .._values.tree import is_leaf, walk
 from .intercepting import part_at, parts_of, tensors_in, torch, with_part
 

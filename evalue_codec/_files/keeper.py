@@ -14,8 +14,8 @@ from .._helpers.forks import ForkAware
 from .._helpers.interrupts import ignoring, is_interrupt
 from .._helpers.threads import start_thread
 from .._helpers.timers import call_later
-from .._records.encoder import EncodedFrame
-from .._records.small_frames import Backlog
+from .._frames.encoder import EncodedFrame
+from .._frames.small_frames import Backlog
 from .._storage.outputs import Output
 
 _INHERITED = "this writer belongs to the process that opened it; a forked child must open a file of its own"

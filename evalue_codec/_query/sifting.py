@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._format.dtypes import Array
-from .._records.peeks import ABSENT, NUMBER, TEXT, UNKNOWN, Keys, Peek, text_mark
+from .._frames.peeks import ABSENT, NUMBER, TEXT, UNKNOWN, Keys, Peek, text_mark
 from .comparing import Operator, is_in
 from .conditions import AllOf, AnyOf, Comparison, Condition, Has, IsTrue, Literal, Path
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from .._format.tensor_bytes import PIECE_SIZE
 from .._helpers.interrupts import call_and_pass, ignoring, is_system_error
-from .._records.large_frame import LargeFrame
+from .._frames.large_frame import LargeFrame
 from . import drafts, durability, locks
 from .locks import LockedFile
 from .outputs import Output

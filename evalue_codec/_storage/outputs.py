@@ -7,7 +7,7 @@ import stat
 from typing import Any
 
 from .._helpers.forks import ForkAware
-from .._records.large_frame import LargeFrame
+from .._frames.large_frame import LargeFrame
 from . import durability
 
 

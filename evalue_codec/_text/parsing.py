@@ -12,7 +12,7 @@ from .._format.errors import Error
 from .._format.limits import MAX_DIGITS, Limits
 from .._format.named import SCALAR, Named, is_map_key
 from .._format.paths import format_path
-from .._records.round_trip import as_loaded
+from .._frames.round_trip import as_loaded
 from .numbers import BITS, FLOAT64, INTEGER, bytes_of, double
 from .quoting import is_quoted, unquote
 from .tensors import read_scalar, read_tensor, refuse_abridged

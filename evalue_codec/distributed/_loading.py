@@ -10,7 +10,7 @@ from .._files.background import saves
 from .._format.limits import Limits
 from .._format.paths import Steps
 from .._helpers.public import public
-from .._records.decoder import RecordDecoder
+from .._frames.decoder import RecordDecoder
 from .._storage.locations import place_of
 from .._weights.matching import Patterns, Rename, advice, fitting_for
 from .._weights.mismatches import Mismatches

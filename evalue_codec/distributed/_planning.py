@@ -7,7 +7,7 @@ from .._convert.checkpoint import PER_RANK, SHARDED
 from .._format.dtypes import DTYPES
 from .._format.errors import EncodeError
 from .._format.named import STATE_DICT, Named
-from .._records.codec import dumps
+from .._frames.codec import dumps
 from .._values.tree import MISSING, attributes, content, rebuild
 from ._splitting import PLACEHOLDER, Piece
 

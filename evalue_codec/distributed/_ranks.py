@@ -8,7 +8,7 @@ from .._convert.checkpoint import Rank
 from .._format import errors
 from .._format.errors import Error
 from .._helpers.extras import require
-from .._records.codec import dumps, loads
+from .._frames.codec import dumps, loads
 
 T = TypeVar("T")
 

@@ -12,7 +12,7 @@ from .._format.errors import DecodeError
 from .._helpers.forks import ForkAware
 from .._helpers.interrupts import call_and_keep, ignoring, is_interrupt
 from .._helpers.public import public
-from .._records.decoder import RecordDecoder
+from .._frames.decoder import RecordDecoder
 from ._link import Link, Settings
 from ._messages import Message
 from ._shortcuts import with_messages

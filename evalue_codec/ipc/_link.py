@@ -7,7 +7,7 @@ from typing import Any, Literal, Unpack
 
 from .._format.errors import DecodeError
 from .._helpers.interrupts import is_interrupt
-from .._records.decoder import DecodeOptions, RecordDecoder
+from .._frames.decoder import DecodeOptions, RecordDecoder
 from ._messages import Message
 from ._receiving import Receiver
 from ._segments import IS_AVAILABLE, Segment

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._format.dtypes import Array
 from .._helpers.interrupts import call_and_keep
-from .._records.encoder import EncodedFrame
+from .._frames.encoder import EncodedFrame
 from ._segments import FREE, Segment
 from ._wires import Wire
 

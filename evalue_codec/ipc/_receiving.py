@@ -7,11 +7,11 @@ from typing import Any
 from .._format.errors import ChecksumError, DecodeError, relocate
 from .._format.frames import HEADER_SIZE, bad_frame_size
 from .._format.limits import Limits
-from .._records.decoder import RecordDecoder
-from .._records.frame import Frame, Place
-from .._records.layout import parse_header
-from .._records.position import Position
-from .._records.splitter import Splitter, check_message
+from .._frames.decoder import RecordDecoder
+from .._frames.frame import Frame, Place
+from .._frames.layout import parse_header
+from .._frames.position import Position
+from .._frames.splitter import Splitter, check_message
 from . import _segments, _shared
 from ._shortcuts import HAS_CORE, Inbox, NoInbox
 from ._waiting import READ, Idle

@@ -16,7 +16,7 @@ from .._format.frames import WORTH_SHARING
 from .._helpers.forks import ForkAware
 from .._helpers.interrupts import ignoring, is_interrupt, is_system_error, to_the_end
 from .._helpers.threads import start_thread
-from .._records.encoder import RecordEncoder
+from .._frames.encoder import RecordEncoder
 from . import _segments, _shared
 from ._messages import PIECE_SIZE, Message
 from ._shortcuts import Envelope, NoOutbox, Outbox, encode_message

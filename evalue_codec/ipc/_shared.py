@@ -12,10 +12,10 @@ from .._format.layout import BlobSpec
 from .._format.named import Named
 from .._format.tensor_bytes import StoredTensor
 from .._helpers.threads import on_two_cores, spare_threads
-from .._records.blobs import from_blob
-from .._records.decoder import RecordDecoder, plain_decoder
-from .._records.encoder import RecordEncoder
-from .._records.layout import aligned
+from .._frames.blobs import from_blob
+from .._frames.decoder import RecordDecoder, plain_decoder
+from .._frames.encoder import RecordEncoder
+from .._frames.layout import aligned
 from ._segments import FREE, Maps, Pool, Segment, check_segment, copy_out
 from ._wires import DROPPED
 

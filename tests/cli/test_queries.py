@@ -18,7 +18,7 @@ import evalue_codec as ev
 from evalue_codec._cli._reading.scanning import FrameReader, Scan
 from evalue_codec._query.columns import column_of, joined
 from evalue_codec._query.query import Query
-from evalue_codec._records.round_trip import as_loaded
+from evalue_codec._frames.round_trip import as_loaded
 from evalue_codec._storage.sources import FileObjectSource
 from tests import strategies
 from tests.helpers import assert_same, written

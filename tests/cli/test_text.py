@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 import evalue_codec as ev
 from evalue_codec._format.dtypes import DTYPES, numpy_dtype
-from evalue_codec._records.round_trip import as_loaded
+from evalue_codec._frames.round_trip import as_loaded
 from evalue_codec._text.writing import as_text
 from fuzz import targets
 from tests import strategies

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 
 import evalue_codec as ev
-from evalue_codec._records.round_trip import as_loaded
+from evalue_codec._frames.round_trip import as_loaded
 from evalue_codec._values.tree import rebuild
 from tests import strategies
 from tests.everyday import everything

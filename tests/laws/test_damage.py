@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import evalue_codec as ev
-from evalue_codec._frames.recovery import Survey
+from evalue_codec._log.recovery import Survey
 from evalue_codec._storage.sources import FileObjectSource
 from evalue_codec.schema.frame import parse_frame
 from tests.helpers import Pipe, fingerprint, flipped, outcome, written

@@ -16,7 +16,7 @@ from ..._convert._tables.partitions import partitions_of, with_partition
 from ..._convert.pte import Method
 from ..._format.foreign import CONVERTED
 from ..._format.limits import Limits
-from ..._frames.unfinished import cut_short
+from ..._log.unfinished import cut_short
 from ..._storage.finding import find_files, is_folder, is_several
 from ..._storage.locations import local_path, without_secrets
 from ..._storage.opening import open_seekable

@@ -10,8 +10,8 @@ import numpy as np
 from ..._codec.decoding import NO_NAMES
 from ..._format.paths import quoted
 from ..._helpers.interrupts import ignoring
-from ..._records.codec import loads
-from ..._records.round_trip import as_loaded
+from ..._frames.codec import loads
+from ..._frames.round_trip import as_loaded
 from ..._values.plain import is_plain
 from .. import ForeignOptions, UserError
 from .._fitting import laid_out

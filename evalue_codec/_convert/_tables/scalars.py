@@ -12,7 +12,7 @@ from ..._format.named import Named
 from ..._format.tags import is_int64
 from ..._helpers.interrupts import ignoring
 from ..._lazy.in_pieces import read_tensors
-from ..._records.codec import dumps
+from ..._frames.codec import dumps
 from ..._values.tree import attributes
 from .. import UserError
 from . import arrow

@@ -16,7 +16,7 @@ from ..._format.limits import NO_LIMITS
 from ..._format.named import Named
 from ..._format.paths import quoted
 from ..._format.sparse import Scans
-from ..._records.decoder import RecordDecoder
+from ..._frames.decoder import RecordDecoder
 
 mark = Marker(None, marks_numpy=False)
 """Makes a message's values arrive as the types that they are."""

@@ -6,11 +6,11 @@ from typing import Any
 from .._format import frames
 from .._format.errors import ChecksumError, DecodeError, TruncatedError
 from .._format.frames import HEADER_SIZE, INDEX, RECORD, SMALL_FRAME
-from .._records.checksums import CRC
-from .._records.decoder import RecordDecoder
-from .._records.layout import claimed_size, is_foreign
-from .._records.position import Position
-from .._records.small_frames import Run
+from .._frames.checksums import CRC
+from .._frames.decoder import RecordDecoder
+from .._frames.layout import claimed_size, is_foreign
+from .._frames.position import Position
+from .._frames.small_frames import Run
 from .._storage.readahead import Readahead
 from .._storage.sources import Source
 from .blob_reading import Maps

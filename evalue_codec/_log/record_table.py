@@ -9,9 +9,9 @@ import numpy as np
 from .._format.dtypes import Array
 from .._format.errors import DecodeError
 from .._format.frames import ALIGNMENT, INDEX, MAGIC, METADATA, RECORD
-from .._records.frame import Place
-from .._records.index import MARKS, METADATA_MARK, listed_entries, no_sizes, stated_binding
-from .._records.layout import INDEX_ENDING, written_at
+from .._frames.frame import Place
+from .._frames.index import MARKS, METADATA_MARK, listed_entries, no_sizes, stated_binding
+from .._frames.layout import INDEX_ENDING, written_at
 from .._storage.sources import Source
 from .chain import Chain
 from .file_frame import FileFrame, header_at

@@ -6,7 +6,7 @@ import zlib
 import pytest
 
 from evalue_codec._format.frames import CHECKED_PIECE
-from evalue_codec._records.checksums import CRC, piece_crcs
+from evalue_codec._frames.checksums import CRC, piece_crcs
 
 
 @pytest.mark.parametrize("around", [0, 4000, CHECKED_PIECE - 200, 3 * CHECKED_PIECE - 200])

@@ -4,8 +4,8 @@ import warnings
 
 from .._format.errors import UnfinishedWarning
 from .._format.faults import plural
-from .._records.index import MARKS, index_frame
-from .._records.position import Position
+from .._frames.index import MARKS, index_frame
+from .._frames.position import Position
 from .._storage.outputs import Output
 from .._storage.sources import FileObjectSource, Source
 from .chain import Chain

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from zlib_ng.zlib_ng import crc32
 
 from .._format.frames import INDEX
-from .._records.checksums import CRC
-from .._records.frame import Place
-from .._records.index import other_frames
+from .._frames.checksums import CRC
+from .._frames.frame import Place
+from .._frames.index import other_frames
 from .._storage.sources import Source
 from .record_table import Binding, RecordTable
 

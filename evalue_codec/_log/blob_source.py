@@ -4,8 +4,8 @@ import numpy as np
 
 from .._format.dtypes import Array
 from .._format.frames import CHECKED_PIECE, UNCOMPRESSED, ZSTD_PIECE, count_of_pieces
-from .._records.checksums import CRC, piece_crcs
-from .._records.expansion import PieceTable, table_size
+from .._frames.checksums import CRC, piece_crcs
+from .._frames.expansion import PieceTable, table_size
 from .._storage.sources import Source
 from .file_frame import FileFrame
 

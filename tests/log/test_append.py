@@ -159,7 +159,7 @@ def kill_a_writer(path, start, delay):
 
 
 def test_a_writer_killed_at_random_moments_loses_nothing_that_it_flushed(path):
-    code = "import sys, pathlib, tests.frames.test_append as t; t.kill_many(pathlib.Path(sys.argv[1]))"
+    code = "import sys, pathlib, tests.log.test_append as t; t.kill_many(pathlib.Path(sys.argv[1]))"
     assert int(run_python(code, path)) > 0  # in a small process, which forks quickly
 
 
@@ -180,7 +180,7 @@ def kill_many(path):
 
 
 def test_a_full_disk_loses_nothing_that_was_flushed(path):
-    code = "import sys, pathlib; from tests.frames.test_append import fill; fill(pathlib.Path(sys.argv[1]))"
+    code = "import sys, pathlib; from tests.log.test_append import fill; fill(pathlib.Path(sys.argv[1]))"
     assert run_python(code, path).split() == ["0", "1", "2", "2", "5"]
 
 

@@ -9,10 +9,10 @@ from .._format import faults
 from .._format.dtypes import Array
 from .._format.errors import DecodeError
 from .._format.frames import HEADER_SIZE, UNCOMPRESSED
-from .._records.checksums import piece_crcs
-from .._records.decoder import blame_tensor
-from .._records.frame import BlobBytes, Frame, Place
-from .._records.layout import Blob, Header, parse_header
+from .._frames.checksums import piece_crcs
+from .._frames.decoder import blame_tensor
+from .._frames.frame import BlobBytes, Frame, Place
+from .._frames.layout import Blob, Header, parse_header
 from .._storage.sources import Source
 from .blob_reading import Maps, read_blobs
 

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import evalue_codec as ev
-from evalue_codec._frames.recovery import Survey, copy_intact
+from evalue_codec._log.recovery import Survey, copy_intact
 from evalue_codec._storage.sources import FileObjectSource
 from tests.frame_bytes import build_frame
 from tests.helpers import assert_same, flipped, written

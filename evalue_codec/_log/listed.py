@@ -8,9 +8,9 @@ import numpy as np
 
 from .._format.errors import DecodeError
 from .._format.frames import HEADER_SIZE, METADATA, RECORD
-from .._records.checksums import CRC
-from .._records.frame import Frame, Place
-from .._records.layout import Header, parse_header
+from .._frames.checksums import CRC
+from .._frames.frame import Frame, Place
+from .._frames.layout import Header, parse_header
 from .._storage.sources import Source
 from .record_table import RecordTable
 

@@ -12,13 +12,13 @@ from hypothesis import strategies as st
 import evalue_codec as ev
 from evalue_codec._codec.decoding import decoding_for
 from evalue_codec._core.frames import decode_record
-from evalue_codec._records import decoder, encoder, small_frames
-from evalue_codec._records.frame import Frame
-from evalue_codec._records.index import index_frame
-from evalue_codec._records.large_frame import LargeFrame
-from evalue_codec._records.position import Position
-from evalue_codec._records.splitter import Splitter
-from evalue_codec._records.whole_zstd import Decompressing, decompressed
+from evalue_codec._frames import decoder, encoder, small_frames
+from evalue_codec._frames.frame import Frame
+from evalue_codec._frames.index import index_frame
+from evalue_codec._frames.large_frame import LargeFrame
+from evalue_codec._frames.position import Position
+from evalue_codec._frames.splitter import Splitter
+from evalue_codec._frames.whole_zstd import Decompressing, decompressed
 from evalue_codec.schema import value as schema
 from evalue_codec.schema.frame import parse_frame
 from tests import strategies
@@ -90,7 +90,7 @@ def test_two_threads_write_the_same_frame(value, sizes):
     value = (value, [np.arange(2 * size, dtype=np.uint8)[::2] for size in sizes])
     frame = LargeFrame(*encoder.RecordEncoder().split(value), None)
     written = bytearray(b"\xff" * len(frame))
-    with mock.patch("evalue_codec._records.large_frame._THREAD_PIECE", 64 << 10):
+    with mock.patch("evalue_codec._frames.large_frame._THREAD_PIECE", 64 << 10):
         ending = frame.write_at(write)
     assert written[: -len(ending)] + ending == record(value)
 

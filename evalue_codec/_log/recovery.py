@@ -14,12 +14,12 @@ from .._format.errors import ChecksumError, DecodeError, LimitError, TruncatedEr
 from .._format.frames import HEADER_SIZE, INDEX, MAGIC, METADATA, RECORD, UNCOMPRESSED
 from .._format.limits import Limits, within
 from .._format.named import MADE_OF_TENSORS
-from .._records.checksums import bound
-from .._records.decoder import plain_decoder
-from .._records.frame import Place
-from .._records.index import entry_for, index_frame, listed_entries, no_sizes
-from .._records.layout import written_at
-from .._records.small_frames import Run
+from .._frames.checksums import bound
+from .._frames.decoder import plain_decoder
+from .._frames.frame import Place
+from .._frames.index import entry_for, index_frame, listed_entries, no_sizes
+from .._frames.layout import written_at
+from .._frames.small_frames import Run
 from .._storage.sources import Source
 from .blob_stream import verify_blob
 from .chain import Chain

@@ -12,10 +12,10 @@ from .._format.dtypes import Array
 from .._format.errors import DecodeError
 from .._format.frames import UNCOMPRESSED
 from .._format.tensor_bytes import PIECE_SIZE, even_sizes
-from .._records.checksums import PieceCrcs
-from .._records.decoder import blame_tensor
-from .._records.layout import Blob
-from .._records.whole_zstd import Decompressing
+from .._frames.checksums import PieceCrcs
+from .._frames.decoder import blame_tensor
+from .._frames.layout import Blob
+from .._frames.whole_zstd import Decompressing
 from .._storage.sources import Source
 from .blob_source import blob_source
 from .file_frame import FileFrame

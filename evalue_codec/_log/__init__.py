@@ -1,0 +1,1 @@
+"""Frames in a file: finding them, appending them, and recovering them."""

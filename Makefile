@@ -2,7 +2,7 @@
 PYTHON ?= python3
 NEWEST_PYTHON ?= python3.13
 BIN := .venv/bin
-CORE := $(wildcard evalue_codec/_core/*.pyx evalue_codec/_core/*.px[di] evalue_codec/_codec/typed/nodes/*.p[xy]*)
+CORE := $(wildcard evalue_codec/_core/*/*.pyx evalue_codec/_core/*/*.px[di] evalue_codec/_codec/typed/nodes/*.p[xy]*)
 EXTRAS := test,jax,scipy,onnx,zstandard,fsspec,dask,pillow,pyarrow
 export EVALUE_REQUIRE_CORE := 1
 
@@ -62,7 +62,7 @@ package: .venv/.dev  ## build dist/, and try each way of installing in a clean e
 	$(BIN)/python tools/check_packaging.py
 
 clean:
-	rm -rf .venv build dist out js/node_modules js/dist js/build *.egg-info evalue_codec/_core/*.c evalue_codec/_core/*.so
+	rm -rf .venv build dist out js/node_modules js/dist js/build *.egg-info evalue_codec/_core/*/*.c evalue_codec/_core/*/*.so
 	rm -f evalue_codec/_codec/typed/nodes/*.c evalue_codec/_codec/typed/nodes/*.so
 
 $(BIN)/python:

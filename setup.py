@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy
 from setuptools import Extension, setup
 
-SOURCES = glob("evalue_codec/_core/*.pyx") + glob("evalue_codec/_codec/typed/nodes/[!_]*.py")
+SOURCES = glob("evalue_codec/_core/*/*.pyx") + glob("evalue_codec/_codec/typed/nodes/[!_]*.py")
+HEADERS = glob("evalue_codec/**/*.px[di]", recursive=True)
 
 setup(
     options={"build_ext": {"parallel": True}},
@@ -21,11 +22,11 @@ setup(
                 (name, "NPY_2_0_API_VERSION") for name in ("NPY_NO_DEPRECATED_API", "NPY_TARGET_VERSION")
             ],
             extra_compile_args=["-finline-limit=4000", "-fno-plt"] if sys.platform == "linux" else [],
-            depends=glob(f"{Path(source).parent}/*.px[di]"),
+            depends=HEADERS,
             # `optional` also hides C errors, so development and CI turn it off.
             optional=os.environ.get("EVALUE_REQUIRE_CORE") != "1",
         )
         for source in sorted(SOURCES)
-        if os.name == "posix" or not source.endswith("channels.pyx")
+        if os.name == "posix" or Path(source).parent.name != "channels"
     ],
 )

@@ -16,6 +16,6 @@ CC=gcc CFLAGS="-O1 -g1 -fsanitize=address" EVALUE_REQUIRE_CORE=1 \
 export ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 PYTHONMALLOC=malloc
 LD_PRELOAD="$(gcc -print-file-name=libasan.so) $(gcc -print-file-name=libstdc++.so)"
 export LD_PRELOAD
-"$python" -c "import evalue_codec._core.decode as core; assert '/build/asan/' in core.__file__"
+"$python" -c "import evalue_codec._core.values.decode as core; assert '/build/asan/' in core.__file__"
 "$python" -m pytest -q tests/codec tests/frames tests/schema tests/values tests/test_fuzz_corpus.py \
   tests/compatibility/test_spec.py tests/files/test_reader_and_writer.py tests/ipc/test_ring.py tests/ipc/test_shared_memory.py

@@ -14,7 +14,7 @@ decode: Decode
 def _remedy() -> str:
     """Python prefers the current folder to what is installed, and a clone's source is not compiled."""
     package = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
-    if os.path.exists(os.path.join(package, "_core", "decode.pyx")):  # which no installed copy has
+    if os.path.exists(os.path.join(package, "_core", "values", "decode.pyx")):  # which no installed copy has
         return (
             f"it was imported from the source folder {package}, where no core is built. Start Python in "
             "another folder to use an installed copy, or build this one with `pip install --editable .`"
@@ -23,9 +23,9 @@ def _remedy() -> str:
 
 
 try:
-    from .._core import calls
-    from .._core import decode as core_decoder
-    from .._core import encode as core_encoder
+    from .._core.frames import calls
+    from .._core.values import decode as core_decoder
+    from .._core.values import encode as core_encoder
 except ImportError as missing:
     from ..schema.value import decode, encode
 

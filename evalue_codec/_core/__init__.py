@@ -2,22 +2,23 @@
 
 import os
 
-from . import calls, checksum, decode, dlpack, encode, frames, gather, pages, plain, planes, setter
+from .frames import calls, checksum, gather, pages, planes, records
+from .values import decode, dlpack, encode, plain, setter
 
 if os.name == "posix":
-    from . import channels
+    from .channels import messages
 
 __all__ = [
     "calls",
-    "channels",
     "checksum",
     "decode",
     "dlpack",
     "encode",
-    "frames",
     "gather",
+    "messages",
     "pages",
     "plain",
     "planes",
+    "records",
     "setter",
 ]

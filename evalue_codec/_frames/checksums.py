@@ -13,7 +13,7 @@ __all__ = ["CRC", "PieceCrcs", "bound", "crc_of_all", "first_difference", "piece
 CRC = struct.Struct("<I")
 
 if TYPE_CHECKING or ENGINE == "core":
-    from .._core.checksum import piece_crcs
+    from .._core.frames.checksum import piece_crcs
 else:
 
     def piece_crcs(data: Any) -> bytes:

@@ -135,7 +135,7 @@ _codec = Codec(engine.encode, engine.decode)
 dumps = _codec.dumps
 loads = _codec.loads
 if engine.ENGINE == "core":
-    from .._core import calls
+    from .._core.frames import calls
 
     dumps = _in_the_core(dumps, calls.fast_dumps, lowerer(None), _framed)
     loads = _in_the_core(loads, calls.fast_loads, decoding_for)

@@ -7,7 +7,7 @@ from .._codec.engine import ENGINE
 __all__ = ["join_planes", "split_planes"]
 
 if TYPE_CHECKING or ENGINE == "core":
-    from .._core.planes import join_planes, split_planes
+    from .._core.frames.planes import join_planes, split_planes
 else:
 
     def split_planes(elements: Any, planes: Any, width: int) -> None:

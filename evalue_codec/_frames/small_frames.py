@@ -33,7 +33,7 @@ def split(value: Any, lower: Lower, encode: Encode = encode) -> Split:
 
 
 if TYPE_CHECKING or ENGINE == "core":
-    from .._core.frames import Backlog, Listed, Run, decode_head, decode_record, encode_record
+    from .._core.frames.records import Backlog, Listed, Run, decode_head, decode_record, encode_record
 else:
 
     class Backlog:

@@ -91,7 +91,7 @@ def _wrap_by_numpy(array: Array, code: int) -> Any:
 def _find_exchange() -> Any:
     """An older torch has no such table, and an install with no compiler has no core."""
     try:
-        from .._core.dlpack import exchange_for
+        from .._core.values.dlpack import exchange_for
     except ImportError:
         return None
     capsule = getattr(torch.Tensor, "__dlpack_c_exchange_api__", None)

@@ -29,7 +29,7 @@ def empty_blobs(sizes: Sequence[int]) -> list[Array]:
 
 
 def _side_by_side(sizes: list[int]) -> list[Array]:
-    from .._core.pages import Pages
+    from .._core.frames.pages import Pages
 
     spans = [size + -size % mmap.PAGESIZE for size in sizes]
     whole = np.empty(sum(spans) + mmap.PAGESIZE, np.uint8)

@@ -102,7 +102,7 @@ class Maps:
         if os.fstat(descriptor).st_size < start + size:
             raise faults.truncated(0, "a map of the file, which has shrunk,", size, 0)
         if ENGINE == "core" and os.name == "posix":  # Python's own map would hold a descriptor
-            from .._core.channels import Mapping
+            from .._core.channels.messages import Mapping
 
             return np.frombuffer(memoryview(Mapping(descriptor, size, start)), np.uint8)
         return np.frombuffer(mmap.mmap(descriptor, size, access=mmap.ACCESS_COPY, offset=start), np.uint8)

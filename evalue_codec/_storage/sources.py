@@ -19,7 +19,7 @@ from .._format.tensor_bytes import PIECE_SIZE
 from . import locks
 
 if ENGINE == "core":
-    from .._core.gather import gather
+    from .._core.frames.gather import gather
 
 
 class Source:

@@ -13,7 +13,7 @@ from .arrays import dtype_code, range_of
 from .tensor import as_shape, tensor
 
 if TYPE_CHECKING or ENGINE == "core":
-    from .._core.setter import ElementSetter
+    from .._core.values.setter import ElementSetter
 else:
 
     class ElementSetter:

@@ -20,7 +20,7 @@ _MOST_KEPT = 4 << 20  # bytes
 _BYTES_FOR_EACH = 100
 
 if TYPE_CHECKING or ENGINE == "core":
-    from .._core.plain import are_identical, is_plain, outline
+    from .._core.values.plain import are_identical, is_plain, outline
 else:
 
     def is_plain(*values: Any) -> bool:

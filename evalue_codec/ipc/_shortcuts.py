@@ -60,7 +60,7 @@ class NoInbox:
 
 
 if TYPE_CHECKING or HAS_CORE:
-    from .._core.channels import (
+    from .._core.channels.messages import (
         RING_SIZE,
         Envelope,
         Inbox,

@@ -156,7 +156,10 @@ def test_the_import_is_light_and_names_import_nothing():
     assert not heavy & set(run_python(code).split())
 
 
-@pytest.mark.parametrize("module", sorted(source.stem for source in ROOT.glob("evalue_codec/_core/*.pyx")))
+CORE_MODULES = [f"{source.parent.name}.{source.stem}" for source in ROOT.glob("evalue_codec/_core/*/*.pyx")]
+
+
+@pytest.mark.parametrize("module", sorted(CORE_MODULES))
 def test_without_any_part_of_the_core_the_schema_runs_and_warns_once(path, module):
     code = """
         import sys, warnings

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import evalue_codec as ev
 from evalue_codec._codec.decoding import decoding_for
-from evalue_codec._core.frames import decode_record
+from evalue_codec._core.frames.records import decode_record
 from evalue_codec._frames import decoder, encoder, small_frames
 from evalue_codec._frames.frame import Frame
 from evalue_codec._frames.index import index_frame

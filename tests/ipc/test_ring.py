@@ -210,7 +210,7 @@ def test_a_damaged_entry_ends_the_channel(pipe):
 @pytest.mark.parametrize(
     "lack",
     [
-        "import sys; sys.modules['evalue_codec._core.channels'] = None",
+        "import sys; sys.modules['evalue_codec._core.channels.messages'] = None",
         "import os; del os.memfd_create",
         "import resource; resource.setrlimit(resource.RLIMIT_NOFILE, (3 + 9, 3 + 9))",
     ],

@@ -14,14 +14,14 @@ from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcmp, memcpy, memset
 
 from .checksum cimport CHECKED_PIECE, crc, short_crc
-from .cursor cimport Cursor, take, take_items, take_uvar
-from .decode cimport decode_bytes
-from .decode_tensor cimport Blob, Blobs, new_blobs, skip_tensor
-from .encode cimport encode_value
-from .encode_tensor cimport BlobTable
-from .format cimport *
-from .sink cimport Sink, contents, extend
-from .text cimport all_ascii
+from ..values.cursor cimport Cursor, take, take_items, take_uvar
+from ..values.decode cimport decode_bytes
+from ..values.decode_tensor cimport Blob, Blobs, new_blobs, skip_tensor
+from ..values.encode cimport encode_value
+from ..values.encode_tensor cimport BlobTable
+from ..values.format cimport *
+from ..values.sink cimport Sink, contents, extend
+from ..values.text cimport all_ascii
 
 import array
 

@@ -7,10 +7,10 @@ from cpython.memoryview cimport PyMemoryView_FromObject, PyMemoryView_GET_BUFFER
 from cpython.ref cimport PyObject
 from libc.stdint cimport uint8_t
 
-from .decode cimport decode_buffer, decode_bytes
-from .encode cimport as_bytes, encode_value
-from .frames cimport read_record, write_record
-from .objects cimport documented, is_bytes, items_of, length_of
+from ..values.decode cimport decode_buffer, decode_bytes
+from ..values.encode cimport as_bytes, encode_value
+from .records cimport read_record, write_record
+from ..values.objects cimport documented, is_bytes, items_of, length_of
 
 cdef enum:
     RECENT_OPTIONS = 8

@@ -7,7 +7,7 @@ from libc.stdint cimport SIZE_MAX, int64_t, uint8_t, uint32_t
 from libc.string cimport memcpy
 
 from .folding cimport can_fold, fold, has_avx512
-from .format cimport load_uint32
+from ..values.format cimport load_uint32
 
 cdef enum:
     SHORTEST_FOLDED = 48

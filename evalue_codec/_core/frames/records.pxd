@@ -1,6 +1,6 @@
 from libc.stdint cimport uint8_t
 
-from .sink cimport Sink
+from ..values.sink cimport Sink
 
 cdef enum:
     HEADER_SIZE = 32

@@ -1,4 +1,4 @@
-# Part of frames.pyx: a look at one scalar of a record, with no object made. It lets a search pass over most
+# Part of records.pyx: a look at one scalar of a record, with no object made. It lets a search pass over most
 # records. Whatever is not plain, or is malformed, is UNKNOWN, and is left to the decoder.
 
 cdef enum:  # as in `_frames/peeks.py`

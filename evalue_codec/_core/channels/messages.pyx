@@ -18,17 +18,17 @@ from posix.stat cimport fstat, struct_stat
 from posix.time cimport nanosleep, timespec
 from posix.unistd cimport close, getpid
 
-from .decode cimport decode_bytes
-from .decode_tensor cimport Blob, Blobs, new_blobs
-from .encode cimport encode_value
-from .encode_tensor cimport BlobTable
-from .format cimport load_uint32
-from .frames cimport HEADER_SIZE, finish_record
+from ..values.decode cimport decode_bytes
+from ..values.decode_tensor cimport Blob, Blobs, new_blobs
+from ..values.encode cimport encode_value
+from ..values.encode_tensor cimport BlobTable
+from ..values.format cimport load_uint32
+from ..frames.records cimport HEADER_SIZE, finish_record
 from .ring cimport *
-from .sink cimport Sink
+from ..values.sink cimport Sink
 from .sockets cimport *
 
-from evalue_codec._core.frames import decode_record, encode_record
+from evalue_codec._core.frames.records import decode_record, encode_record
 from evalue_codec._format.engine import Decoding, Tagged
 from evalue_codec._format.errors import DecodeError
 from evalue_codec._format.frames import ENVELOPE, MAX_POOL_BYTES, WORTH_SHARING, WORTH_TWO_CORES

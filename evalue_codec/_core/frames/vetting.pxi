@@ -1,4 +1,4 @@
-# Part of frames.pyx: finds the most usual values valid, with no object made. It never finds one invalid: for
+# Part of records.pyx: finds the most usual values valid, with no object made. It never finds one invalid: for
 # whatever is not plain, or is malformed, it only says False, and the decoder is the judge.
 
 cdef enum:

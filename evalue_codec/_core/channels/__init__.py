@@ -1,0 +1,1 @@
+"""Sends and receives small messages, through a socket or a ring in shared memory."""

@@ -1,0 +1,1 @@
+"""Encodes and decodes values: scalars, text, containers and tensors."""

@@ -39,8 +39,8 @@ if TYPE_CHECKING:
     from ._format.limits import Limits
     from ._format.named import Named
     from ._format.tags import Tag
-    from ._lazy.references import TensorRef
     from ._frames.codec import dumps, loads
+    from ._lazy.references import TensorRef
     from ._values.builder import TensorBuilder
     from ._values.evalue import EValue
     from ._values.tensor import tensor

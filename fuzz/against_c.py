@@ -10,10 +10,10 @@ from c.tests.run_vectors import parsed
 from evalue_codec._codec.engine import decode
 from evalue_codec._format.frames import MAGIC
 from evalue_codec._format.limits import NO_LIMITS
-from evalue_codec._log.chain import Chain
 from evalue_codec._frames.decoder import RecordDecoder
+from evalue_codec._log.chain import Chain
 from evalue_codec._storage.sources import FileObjectSource
-from tests.helpers import built
+from tests.support.helpers import built
 from tools.vectors.forms import neutral
 
 from .checksums import repaired

@@ -13,20 +13,20 @@ import evalue_codec as ev
 from evalue_codec._cli._reading.scanning import FrameReader, Scan
 from evalue_codec._codec.decoding import NO_NAMES
 from evalue_codec._codec.everyday import READERS
-from evalue_codec._log.recovery import Survey, copy_intact
-from evalue_codec._query.columns import column_of, joined
-from evalue_codec._query.query import Query
 from evalue_codec._frames import blobs, decoder
 from evalue_codec._frames import splitter as splitting
 from evalue_codec._frames.frame import Frame
 from evalue_codec._frames.position import Position
+from evalue_codec._log.recovery import Survey, copy_intact
+from evalue_codec._query.columns import column_of, joined
+from evalue_codec._query.query import Query
 from evalue_codec._storage.sources import FileObjectSource
 from evalue_codec._text.tokens import TextError
 from evalue_codec._text.writing import as_text
 from evalue_codec._values.tree import rebuild
 from evalue_codec.schema import value as schema
 from evalue_codec.schema.frame import parse_frame
-from tests.helpers import Pipe, complete_records, fingerprint, from_text, outcome
+from tests.support.helpers import Pipe, complete_records, fingerprint, from_text, outcome
 
 from . import against_c
 from .checksums import repaired

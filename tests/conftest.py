@@ -5,8 +5,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import evalue_codec as ev
-from tests.channels import tls  # noqa: F401 - a fixture
-from tests.command import evalue  # noqa: F401 - a fixture
+from tests.support.channels import tls  # noqa: F401 - a fixture
+from tests.support.command import evalue  # noqa: F401 - a fixture
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)

@@ -1,7 +1,7 @@
 import pytest
 
 from fuzz.targets import TARGETS
-from tests.helpers import ROOT
+from tests.support.helpers import ROOT
 
 
 @pytest.mark.parametrize(

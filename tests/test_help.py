@@ -11,7 +11,7 @@ import torch
 
 import evalue_codec as ev
 from evalue_codec._codec.registry import DEFAULT_REGISTRY
-from tests.helpers import written
+from tests.support.helpers import written
 
 MODULES = [ev, ev.datasets, ev.distributed, ev.executorch, ev.ipc, ev.ops, ev.reference]
 NAMES = {f"{module.__name__}.{name}": getattr(module, name) for module in MODULES for name in module.__all__}

@@ -8,7 +8,7 @@ import re
 import pytest
 
 import evalue_codec as ev
-from tests.helpers import ROOT
+from tests.support.helpers import ROOT
 
 PACKAGE = ROOT / "evalue_codec"
 

@@ -13,8 +13,8 @@ import zstandard
 
 import evalue_codec as ev
 from evalue_codec import _cli
-from tests.frame_bytes import build_frame, finished
-from tests.helpers import Pipe, run_python
+from tests.support.frame_bytes import build_frame, finished
+from tests.support.helpers import Pipe, run_python
 from tools.vectors.compression import in_pieces, zstd_of
 
 HUGE = bytes.fromhex("ffffffffffffffff3f")

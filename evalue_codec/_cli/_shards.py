@@ -8,8 +8,8 @@ from typing import Any
 
 from .._convert import UserError
 from .._format.errors import UnknownPath
-from .._lazy.in_pieces import for_encoding
 from .._frames.encoder import Compress
+from .._lazy.in_pieces import for_encoding
 from .._storage.destinations import remove
 from ._reading.metadata import Metadata
 

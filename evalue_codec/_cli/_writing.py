@@ -11,9 +11,9 @@ from .._convert.losses import Losses, write_checked
 from .._convert.pte import Method
 from .._format.foreign import CONVERTED
 from .._format.paths import Steps
-from .._log.frame_log import MetadataFrame, save_frames
-from .._lazy.in_pieces import for_encoding, read_tensors
 from .._frames.encoder import Compress, EncodedFrame, RecordEncoder
+from .._lazy.in_pieces import for_encoding, read_tensors
+from .._log.frame_log import MetadataFrame, save_frames
 from ._options import Reading
 from ._outputs import about_output, growing, is_folder, is_pattern, writing
 from ._raw import write_raw

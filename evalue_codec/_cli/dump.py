@@ -16,10 +16,10 @@ from .._format.faults import plural
 from .._format.frames import FIRST_SKIPPABLE, HEADER_SIZE
 from .._format.tags import BYTES_IN_BLOB, Tag
 from .._format.text import brief
-from .._log.recovery import Survey
-from .._lazy.in_pieces import LARGE
 from .._frames.frame import Place
 from .._frames.layout import is_foreign
+from .._lazy.in_pieces import LARGE
+from .._log.recovery import Survey
 from .._storage.sources import Source
 from ..schema import executorch
 from ..schema.frame import Frame

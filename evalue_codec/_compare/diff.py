@@ -8,8 +8,8 @@ from typing import Any
 from .._codec.registry import Registry
 from .._files.reader import Reader
 from .._format.faults import plural
-from .._helpers.public import public
 from .._frames.round_trip import as_loaded
+from .._helpers.public import public
 from .._values.tree import MISSING
 from .differences import Difference, differences, facts_of
 from .rules import Rules, make_rules

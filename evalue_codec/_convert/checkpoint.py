@@ -13,9 +13,9 @@ from .._format.errors import ChecksumError, DecodeError, TruncatedError, Unsuppo
 from .._format.layout import Shape, is_valid_shape
 from .._format.named import Named
 from .._format.reading import StaysNamed, expect, fields, is_list_of
+from .._frames.decoder import RecordDecoder, plain_decoder
 from .._lazy.references import TensorRef, read_lazily, spec_of
 from .._lazy.sharded import Chunk, ShardedRef
-from .._frames.decoder import RecordDecoder, plain_decoder
 from .._storage.locations import without_secrets
 from .._storage.sources import Source
 from .._values.tree import MISSING

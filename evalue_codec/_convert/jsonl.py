@@ -5,8 +5,8 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import IO, Any
 
-from .._lazy.in_pieces import LARGE
 from .._frames.round_trip import as_loaded
+from .._lazy.in_pieces import LARGE
 from .._storage.sources import Source, as_file
 from . import ForeignOptions, UserError, parsing
 from ._scanning import Scanned

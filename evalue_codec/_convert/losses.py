@@ -13,9 +13,9 @@ from .._format.foreign import CONVERTED
 from .._format.layout import TensorSpec, order_of
 from .._format.limits import NO_LIMITS
 from .._format.named import MADE_OF_TENSORS, Named
+from .._frames.codec import dumps
 from .._lazy.in_pieces import read_tensors
 from .._lazy.references import TensorRef, spec_of
-from .._frames.codec import dumps
 from .._storage.sources import FileObjectSource
 from .._values.plain import Outlines, is_plain
 from .._values.tree import is_flat, leaves, rebuild, walk

@@ -15,8 +15,8 @@ from zlib_ng.zlib_ng import crc32
 from .._codec.registry import Registry
 from .._files.writer import Writer, close_unless_empty, write_out
 from .._format.tensor_bytes import StoredTensor
-from .._helpers.public import public
 from .._frames.encoder import Compress
+from .._helpers.public import public
 from .._storage.locations import File, StorageOptions
 from .._values.arrays import as_array
 from .calls import Record, changed_arguments, describe_call, error_text, left_out_text, storable

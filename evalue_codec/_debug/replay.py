@@ -14,12 +14,12 @@ from .._format.dtypes import DTYPES
 from .._format.errors import DecodeError
 from .._format.limits import Limits
 from .._format.paths import format_path
-from .._log.unfinished import accepted_table, warn_of_writer
+from .._frames.decoder import plain_decoder
 from .._helpers.interrupts import let_interrupt_pass
 from .._helpers.public import public
 from .._lazy.fields import FieldDecoder
 from .._lazy.references import TensorRef, spec_of
-from .._frames.decoder import plain_decoder
+from .._log.unfinished import accepted_table, warn_of_writer
 from .._storage.locations import File, StorageOptions, local_path
 from .._storage.opening import open_seekable
 from .._values.tree import leaves

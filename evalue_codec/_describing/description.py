@@ -8,9 +8,9 @@ from typing import Any
 from .._codec.registry import Registry
 from .._files.reader import Reader, as_stored
 from .._format.paths import printable
+from .._frames.round_trip import as_loaded
 from .._helpers.public import public
 from .._query.columns import Column, column_of
-from .._frames.round_trip import as_loaded
 from .drawing import Tree
 from .lines import CSS, Line
 from .nodes import Detail, node_at

@@ -9,13 +9,13 @@ import weakref
 from collections.abc import Callable
 from typing import Any, Protocol
 
+from .._frames.encoder import EncodedFrame
+from .._frames.small_frames import Backlog
 from .._helpers.exits import AtExit, is_daemon_worker, is_failing
 from .._helpers.forks import ForkAware
 from .._helpers.interrupts import ignoring, is_interrupt
 from .._helpers.threads import start_thread
 from .._helpers.timers import call_later
-from .._frames.encoder import EncodedFrame
-from .._frames.small_frames import Backlog
 from .._storage.outputs import Output
 
 _INHERITED = "this writer belongs to the process that opened it; a forked child must open a file of its own"

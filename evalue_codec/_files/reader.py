@@ -16,15 +16,15 @@ from .._format.faults import plural
 from .._format.limits import Limits
 from .._format.paths import parse_path
 from .._format.text import human_size
+from .._frames.decoder import RecordDecoder, plain_decoder
+from .._frames.position import Position
+from .._helpers.public import public
+from .._lazy.fields import Fields, decoder_for
+from .._lazy.selecting import Selection
 from .._log.blob_reading import Maps, maps_for
 from .._log.chain import Chain
 from .._log.file_frame import FileFrame
 from .._log.unfinished import accepted_table, warn_of_writer
-from .._helpers.public import public
-from .._lazy.fields import Fields, decoder_for
-from .._lazy.selecting import Selection
-from .._frames.decoder import RecordDecoder, plain_decoder
-from .._frames.position import Position
 from .._storage.locations import File, StorageOptions, is_url, local_path, shown_file
 from .._storage.opening import open_input, open_seekable
 from .._storage.sources import CompressedFile, Source, Stream

@@ -5,13 +5,13 @@ from typing import Any
 
 from .._format.errors import DecodeError, TruncatedError
 from .._format.limits import NO_LIMITS
-from .._log.blob_reading import maps_for
-from .._log.unfinished import cut_short
 from .._frames.decoder import RecordDecoder
 from .._frames.frame import Frame
 from .._frames.metadata import merged_metadata
 from .._frames.position import Position
 from .._frames.splitter import Splitter
+from .._log.blob_reading import maps_for
+from .._log.unfinished import cut_short
 from .._storage.sources import Stream
 
 

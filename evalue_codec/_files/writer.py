@@ -5,11 +5,11 @@ from collections.abc import Callable, Mapping
 from typing import Any, Literal, Self
 
 from .._codec.registry import Registry
-from .._log.frame_log import FrameLog, save_frames
+from .._frames.encoder import Compress, RecordEncoder
 from .._helpers.exits import is_failure
 from .._helpers.interrupts import ignoring
 from .._helpers.public import public
-from .._frames.encoder import Compress, RecordEncoder
+from .._log.frame_log import FrameLog, save_frames
 from .._storage.destinations import output_for
 from .._storage.durability import Sync, check_sync
 from .._storage.locations import File, StorageOptions, TakesValues, place_of, refuse_other_formats, shown_file

@@ -9,10 +9,10 @@ from .._format.engine import Wrap
 from .._format.errors import DecodeError, PathError
 from .._format.named import DICT, Named
 from .._format.paths import format_path
-from .._log.file_frame import FileFrame
 from .._frames.decoder import DecodeOptions, RecordDecoder
 from .._frames.frame import Frame
 from .._frames.small_frames import Run, decode_head
+from .._log.file_frame import FileFrame
 from .._values.tree import rebuild, unnamed
 from .selecting import Part, Selection, wrapped
 from .stepping import keys_text

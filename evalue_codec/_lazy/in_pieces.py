@@ -17,9 +17,9 @@ from .._format.frames import UNCOMPRESSED
 from .._format.layout import Shape, TensorSpec, dim_order
 from .._format.named import MADE_OF_TENSORS, Named
 from .._format.tensor_bytes import PIECE_SIZE, StoredTensor, Streamed, recut
-from .._log.blob_stream import verify_blob
 from .._frames.round_trip import loaded_from
 from .._frames.small_frames import split
+from .._log.blob_stream import verify_blob
 from .._storage.sources import FileObjectSource, Source
 from .._values.arrays import widened
 from .._values.plain import is_plain

@@ -13,11 +13,11 @@ from .._format.frames import UNCOMPRESSED, ZSTD_PIECE
 from .._format.layout import BlobSpec, BytesSpec, Shape, TensorSpec, order_of
 from .._format.named import MADE_OF_TENSORS
 from .._format.tensor_bytes import PIECE_SIZE, even_sizes, recut
+from .._frames.decoder import RecordDecoder, read_blobs
+from .._helpers.public import public
 from .._log.blob_source import blob_source
 from .._log.blob_stream import blaming, blob_pieces, verify_once
 from .._log.file_frame import FileFrame
-from .._helpers.public import public
-from .._frames.decoder import RecordDecoder, read_blobs
 from .slicing import is_basic, read_slice
 
 _SPAN = 8 << 20  # bytes; a multiple of both sizes of pieces

@@ -16,10 +16,10 @@ from .._format.errors import DecodeError
 from .._format.named import Named
 from .._format.paths import EACH, Steps, is_one_place
 from .._format.text import brief
-from .._log.file_frame import FileFrame
-from .._helpers.interrupts import ignoring
 from .._frames.blobs import from_blob
 from .._frames.decoder import RecordDecoder, read_blobs
+from .._helpers.interrupts import ignoring
+from .._log.file_frame import FileFrame
 from .._values.tree import as_stored, content, replace_all, unnamed
 from .references import BlobRef, BytesRef, TensorRef, spec_of, structure_of
 from .stepping import across_rows, follow, is_tensor, items_of, like_container, no_such_step, step_into

@@ -10,11 +10,11 @@ import numpy as np
 from .._codec.engine import ENGINE
 from .._format import faults
 from .._format.dtypes import Array
-from .._helpers.threads import spare_threads
 from .._frames.checksums import piece_crcs
 from .._frames.decoder import RecordDecoder
 from .._frames.frame import BlobBytes
 from .._frames.layout import Blob
+from .._helpers.threads import spare_threads
 from .._storage.sources import LocalSource, Source, Stream
 from .blob_memory import empty_blobs
 

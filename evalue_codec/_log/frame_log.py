@@ -7,12 +7,12 @@ from typing import NamedTuple
 from zlib_ng.zlib_ng import crc32
 
 from .._format.frames import ALIGNMENT
-from .._helpers.forks import ForkAware
-from .._helpers.interrupts import is_system_error
 from .._frames.checksums import bound
 from .._frames.encoder import EncodedFrame, closing_of
 from .._frames.index import METADATA_MARK, index_frame, no_sizes
 from .._frames.small_frames import Backlog
+from .._helpers.forks import ForkAware
+from .._helpers.interrupts import is_system_error
 from .._storage.destinations import output_for
 from .._storage.durability import Sync, is_durable
 from .._storage.locations import File, StorageOptions

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from .._format.tensor_bytes import PIECE_SIZE
-from .._helpers.interrupts import call_and_pass, ignoring, is_system_error
 from .._frames.large_frame import LargeFrame
+from .._helpers.interrupts import call_and_pass, ignoring, is_system_error
 from . import drafts, durability, locks
 from .locks import LockedFile
 from .outputs import Output

@@ -6,8 +6,8 @@ import os
 import stat
 from typing import Any
 
-from .._helpers.forks import ForkAware
 from .._frames.large_frame import LargeFrame
+from .._helpers.forks import ForkAware
 from . import durability
 
 

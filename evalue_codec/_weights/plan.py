@@ -11,11 +11,11 @@ from .._convert.checkpoint import PER_RANK
 from .._format.errors import EncodeError, ValidationError, found_text
 from .._format.named import DICT, STATE_DICT, TENSOR, Named
 from .._format.paths import Steps
+from .._frames.codec import dumps
+from .._frames.round_trip import as_loaded
 from .._helpers.interrupts import ignoring
 from .._lazy.references import TensorRef, reference_to, spec_of
 from .._lazy.selecting import Part, Selection
-from .._frames.codec import dumps
-from .._frames.round_trip import as_loaded
 from .._values.tree import attributes, branches, is_flat, leaves, unnamed, walk
 from . import states, targets
 from .casting import can_cast

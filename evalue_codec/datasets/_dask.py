@@ -13,11 +13,11 @@ import numpy as np
 from .._codec.registrations import Registrations
 from .._codec.registry import Registry
 from .._files.reader import ReaderOptions
-from .._log.frame_log import save_frames
+from .._frames.encoder import Compress, RecordEncoder
 from .._helpers.extras import require
 from .._helpers.keywords import refuse_unknown
 from .._helpers.public import public
-from .._frames.encoder import Compress, RecordEncoder
+from .._log.frame_log import save_frames
 from .._storage.finding import Files, Pattern
 from .._storage.locations import StorageOptions, local_path
 from ._naming import ShardNames

@@ -4,9 +4,9 @@ import math
 import time
 from typing import NamedTuple
 
-from .._log.frame_log import CLOSED, FrameLog
 from .._frames.encoder import EncodedFrame
 from .._frames.small_frames import Backlog
+from .._log.frame_log import CLOSED, FrameLog
 from .._storage.destinations import output_for
 from .._storage.durability import Sync
 from .._storage.locations import StorageOptions

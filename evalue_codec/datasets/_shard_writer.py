@@ -8,9 +8,9 @@ from typing import Any, Literal
 
 from .._codec.registry import Registry
 from .._files.writer import BaseWriter, Writer
-from .._log.record_table import runs_from_end
-from .._helpers.public import public
 from .._frames.encoder import Compress, RecordEncoder
+from .._helpers.public import public
+from .._log.record_table import runs_from_end
 from .._storage.durability import Sync, check_sync
 from .._storage.finding import Pattern
 from .._storage.locations import StorageOptions, local_path, refuse_other_formats, without_secrets

@@ -25,12 +25,12 @@ from .._format.dtypes import Array
 from .._format.errors import Error, TruncatedError
 from .._format.faults import plural
 from .._format.paths import printable
-from .._log.record_table import RecordTable
-from .._log.unfinished import accepted_table, warn_of_writer
+from .._frames.decoder import RecordDecoder
 from .._helpers.forks import ForkAware
 from .._helpers.threads import in_order
 from .._lazy.fields import decoder_for
-from .._frames.decoder import RecordDecoder
+from .._log.record_table import RecordTable
+from .._log.unfinished import accepted_table, warn_of_writer
 from .._storage.finding import Files, find_files
 from .._storage.locations import is_url, local_path, without_secrets
 from .._storage.opening import open_seekable

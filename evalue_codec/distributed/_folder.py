@@ -10,8 +10,8 @@ from typing import Any
 
 from .._convert.checkpoint import KEY, MANIFEST, PARTS, VERSION, part_name
 from .._files.reader import Reader, load
-from .._log.frame_log import save_frames
 from .._frames.encoder import RecordEncoder
+from .._log.frame_log import save_frames
 from .._storage.durability import Sync, is_durable, sync_folder
 from .._storage.locks import LockedFolder
 from .._storage.permissions import copy_access

@@ -9,8 +9,8 @@ from .._codec.registry import Registry
 from .._files.background import saves
 from .._format.limits import Limits
 from .._format.paths import Steps
-from .._helpers.public import public
 from .._frames.decoder import RecordDecoder
+from .._helpers.public import public
 from .._storage.locations import place_of
 from .._weights.matching import Patterns, Rename, advice, fitting_for
 from .._weights.mismatches import Mismatches

@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 from .._convert.checkpoint import Rank
 from .._format import errors
 from .._format.errors import Error
-from .._helpers.extras import require
 from .._frames.codec import dumps, loads
+from .._helpers.extras import require
 
 T = TypeVar("T")
 

@@ -11,10 +11,10 @@ from .._convert.checkpoint import part_name
 from .._files.background import saves
 from .._files.snapshots import snapshot
 from .._format.limits import NO_LIMITS
-from .._log.frame_log import save_frames
-from .._helpers.public import public
 from .._frames.codec import dumps, loads
 from .._frames.encoder import Compress, RecordEncoder, closing_of
+from .._helpers.public import public
+from .._log.frame_log import save_frames
 from .._storage.durability import Sync, check_sync
 from .._storage.locations import local_path, place_of, shown_file
 from ._folder import Draft, metadata_frame

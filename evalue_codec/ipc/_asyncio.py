@@ -12,9 +12,9 @@ from ssl import SSLContext
 from typing import Any, Self, TypeVar, Unpack, overload
 
 from .._format.faults import plural
+from .._frames.decoder import RecordDecoder
 from .._helpers.keywords import refuse_unknown
 from .._helpers.public import public
-from .._frames.decoder import RecordDecoder
 from ._channel import Channel, ChannelBase
 from ._connecting import LOOPBACK, Address, attempt_unix, plain_address
 from ._link import Link, Options, Settings

@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Self, TypeVar, overload
 
 from .._format.errors import DecodeError
+from .._frames.decoder import RecordDecoder
 from .._helpers.forks import ForkAware
 from .._helpers.interrupts import call_and_keep, ignoring, is_interrupt
 from .._helpers.public import public
-from .._frames.decoder import RecordDecoder
 from ._link import Link, Settings
 from ._messages import Message
 from ._shortcuts import with_messages

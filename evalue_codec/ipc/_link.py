@@ -6,8 +6,8 @@ import weakref
 from typing import Any, Literal, Unpack
 
 from .._format.errors import DecodeError
-from .._helpers.interrupts import is_interrupt
 from .._frames.decoder import DecodeOptions, RecordDecoder
+from .._helpers.interrupts import is_interrupt
 from ._messages import Message
 from ._receiving import Receiver
 from ._segments import IS_AVAILABLE, Segment

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from .._format.dtypes import Array
-from .._helpers.interrupts import call_and_keep
 from .._frames.encoder import EncodedFrame
+from .._helpers.interrupts import call_and_keep
 from ._segments import FREE, Segment
 from ._wires import Wire
 

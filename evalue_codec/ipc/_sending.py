@@ -13,10 +13,10 @@ import numpy as np
 from .._codec.lowering import lowerer
 from .._codec.registry import Registry
 from .._format.frames import WORTH_SHARING
+from .._frames.encoder import RecordEncoder
 from .._helpers.forks import ForkAware
 from .._helpers.interrupts import ignoring, is_interrupt, is_system_error, to_the_end
 from .._helpers.threads import start_thread
-from .._frames.encoder import RecordEncoder
 from . import _segments, _shared
 from ._messages import PIECE_SIZE, Message
 from ._shortcuts import Envelope, NoOutbox, Outbox, encode_message

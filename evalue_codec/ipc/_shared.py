@@ -11,11 +11,11 @@ from .._format.frames import ALIGNMENT, ENVELOPE, WORTH_TWO_CORES, too_large
 from .._format.layout import BlobSpec
 from .._format.named import Named
 from .._format.tensor_bytes import StoredTensor
-from .._helpers.threads import on_two_cores, spare_threads
 from .._frames.blobs import from_blob
 from .._frames.decoder import RecordDecoder, plain_decoder
 from .._frames.encoder import RecordEncoder
 from .._frames.layout import aligned
+from .._helpers.threads import on_two_cores, spare_threads
 from ._segments import FREE, Maps, Pool, Segment, check_segment, copy_out
 from ._wires import DROPPED
 

@@ -8,8 +8,8 @@ import pytest
 from PIL import Image
 
 import evalue_codec as ev
-from tests import everyday
-from tests.frame_bytes import build_frame, finished
+from tests.support import everyday
+from tests.support.frame_bytes import build_frame, finished
 from tools.vectors.names import named
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import evalue_codec as ev
-from tests.helpers import Pipe, written
+from tests.support.helpers import Pipe, written
 
 
 def unfinished(records):

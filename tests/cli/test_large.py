@@ -17,7 +17,7 @@ from evalue_codec import _cli
 from evalue_codec._cli._reading import opening
 from evalue_codec._describing.statistics import statistics
 from evalue_codec._lazy import in_pieces as streaming
-from tests.helpers import assert_same, flipped
+from tests.support.helpers import assert_same, flipped
 
 W = np.random.default_rng(0).standard_normal((3000, 4000), "f4")  # 48 MB
 

@@ -15,7 +15,7 @@ from PIL import Image
 
 import evalue_codec as ev
 from evalue_codec._storage.sources import Source
-from tests.helpers import assert_same, flipped, run_python, saved, written
+from tests.support.helpers import assert_same, flipped, run_python, saved, written
 
 IMAGE = (np.arange(3072, dtype=np.float32) / 3072).reshape(1, 32, 32, 3).transpose(0, 3, 1, 2)
 VALUE = {

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import evalue_codec as ev
-from tests.helpers import assert_same, flipped, written
+from tests.support.helpers import assert_same, flipped, written
 
 RECORDS = [{"id": number, "x": np.full(3, number, "f4"), "text": "é" * number} for number in range(30)]
 

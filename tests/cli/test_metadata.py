@@ -11,7 +11,7 @@ import safetensors.numpy
 
 import evalue_codec as ev
 from tests.compatibility.test_released_files import V1_1
-from tests.helpers import assert_same
+from tests.support.helpers import assert_same
 
 WEIGHTS = {"w": np.arange(4.0)}
 FACTS = {

@@ -12,8 +12,8 @@ import pytest
 
 import evalue_codec as ev
 from evalue_codec._cli._folders import filling_folder
-from tests.helpers import assert_same, written
-from tests.interrupts import at_every_moment
+from tests.support.helpers import assert_same, written
+from tests.support.interrupts import at_every_moment
 
 INPUTS = {"input_ids": np.arange(4), "attention_mask": np.ones(4, np.int64)}
 CHANNELS_LAST = np.arange(24, dtype="f4").reshape(1, 3, 4, 2).transpose(0, 3, 1, 2)

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import evalue_codec as ev
-from tests.frame_bytes import build_frame, finished
-from tests.helpers import flipped, saved, written
+from tests.support.frame_bytes import build_frame, finished
+from tests.support.helpers import flipped, saved, written
 
 NUMBERS = written(range(4))  # each frame is 64 bytes
 

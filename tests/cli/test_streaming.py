@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 import evalue_codec as ev
-from tests.helpers import written
+from tests.support.helpers import written
 
 COMMAND = [sys.executable, "-m", "evalue_codec"]
 PATIENCE = 60

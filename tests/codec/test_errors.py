@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 import evalue_codec as ev
-from tests.helpers import outcome, saved
+from tests.support.helpers import outcome, saved
 
 
 def nested(depth, wrap):

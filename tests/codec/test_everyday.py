@@ -19,8 +19,8 @@ from PIL import Image
 
 import evalue_codec as ev
 from evalue_codec._integrations.pillow import MODES
-from tests import everyday, strategies
-from tests.helpers import assert_same, outcome, run_python, saved
+from tests.support import everyday, strategies
+from tests.support.helpers import assert_same, outcome, run_python, saved
 
 VALUES = everyday.everything()
 each_value = pytest.mark.parametrize("value", VALUES, ids=lambda value: type(value).__name__)

@@ -21,8 +21,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import evalue_codec as ev
-from tests import strategies
-from tests.helpers import assert_same
+from tests.support import strategies
+from tests.support.helpers import assert_same
 
 pytestmark = pytest.mark.torch
 

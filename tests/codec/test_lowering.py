@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import evalue_codec as ev
-from tests.helpers import ROOT, assert_same, run_python
+from tests.support.helpers import ROOT, assert_same, run_python
 
 TEXT = np.dtypes.StringDType()
 Pair = collections.namedtuple("Pair", "a b")

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import evalue_codec as ev
-from tests.helpers import assert_same
+from tests.support.helpers import assert_same
 
 
 class Hook:

@@ -11,8 +11,8 @@ from hypothesis import given, settings
 
 import evalue_codec as ev
 from evalue_codec._format.dtypes import DTYPES, numpy_dtype
-from tests import strategies
-from tests.helpers import assert_same, outcome
+from tests.support import strategies
+from tests.support.helpers import assert_same, outcome
 
 
 @given(strategies.values)

@@ -7,7 +7,7 @@ import scipy.sparse
 
 import evalue_codec as ev
 from evalue_codec._format import sparse as parts
-from tests.helpers import assert_same, saved
+from tests.support.helpers import assert_same, saved
 
 pytestmark = pytest.mark.filterwarnings("ignore:Sparse")
 

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 
 import evalue_codec as ev
-from tests import strategies
-from tests.helpers import written
+from tests.support import strategies
+from tests.support.helpers import written
 
 
 def kinds(a, b, **options):

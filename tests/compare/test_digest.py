@@ -9,9 +9,9 @@ from hypothesis import given
 import evalue_codec as ev
 from evalue_codec._frames.round_trip import as_loaded
 from evalue_codec._values.tree import rebuild
-from tests import strategies
-from tests.everyday import everything
-from tests.helpers import written
+from tests.support import strategies
+from tests.support.everyday import everything
+from tests.support.helpers import written
 
 
 def rearranged(node):

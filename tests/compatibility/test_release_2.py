@@ -10,7 +10,7 @@ import pytest
 import evalue_codec as ev
 from evalue_codec._codec.decoding import AS_STORED
 from tests.compatibility import stored_by_2 as stored
-from tests.helpers import assert_same
+from tests.support.helpers import assert_same
 from tools.vectors.forms import neutral
 
 V2 = Path(__file__).with_name("v2")

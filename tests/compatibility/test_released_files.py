@@ -8,9 +8,9 @@ import pytest
 
 import evalue_codec as ev
 from evalue_codec._codec.decoding import NO_NAMES
-from tests.frame_bytes import build_frame, finished
-from tests.helpers import flipped
 from tests.lazy.test_lazy import Counting
+from tests.support.frame_bytes import build_frame, finished
+from tests.support.helpers import flipped
 from tools.vectors.forms import neutral
 
 V1, V1_1 = Path(__file__).with_name("v1"), Path(__file__).with_name("v1.1")

@@ -12,7 +12,16 @@ import evalue_codec as ev
 from evalue_codec._codec.decoding import AS_STORED
 from evalue_codec._format.dtypes import DTYPES
 from evalue_codec._text.tokens import TextError
-from tests.helpers import ROOT, Pipe, assert_same, complete_records, from_text, outcome, saved, written
+from tests.support.helpers import (
+    ROOT,
+    Pipe,
+    assert_same,
+    complete_records,
+    from_text,
+    outcome,
+    saved,
+    written,
+)
 from tools.vectors.__main__ import FOLDER, SECTIONS, generate
 from tools.vectors.forms import neutral
 

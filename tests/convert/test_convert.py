@@ -10,8 +10,8 @@ import onnx
 import pytest
 
 import evalue_codec as ev
-from tests.helpers import assert_same, flipped, saved, written
-from tests.web import serving
+from tests.support.helpers import assert_same, flipped, saved, written
+from tests.support.web import serving
 
 X = np.arange(6, dtype=np.float32).reshape(2, 3)
 BF16 = X.astype(ml_dtypes.bfloat16)

@@ -10,7 +10,7 @@ import onnx
 import pytest
 
 import evalue_codec as ev
-from tests.helpers import assert_same
+from tests.support.helpers import assert_same
 
 X = np.arange(6, dtype=np.float32).reshape(2, 3)
 

@@ -17,8 +17,8 @@ from hypothesis import strategies as st
 
 import evalue_codec as ev
 from evalue_codec._convert._tables import columns
-from tests import strategies
-from tests.helpers import assert_same, written
+from tests.support import strategies
+from tests.support.helpers import assert_same, written
 
 each_format = pytest.mark.parametrize("name", ["a.parquet", "a.arrow"])
 

@@ -9,7 +9,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 import evalue_codec as ev
-from tests.helpers import written
+from tests.support.helpers import written
 
 LOOPBACK = {
     "host": "127.0.0.1",

@@ -8,7 +8,7 @@ import pytest
 from torch.utils.data import DataLoader
 
 import evalue_codec as ev
-from tests.helpers import flipped, run_python, written
+from tests.support.helpers import flipped, run_python, written
 
 number_of = operator.itemgetter("n")
 

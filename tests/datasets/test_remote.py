@@ -18,8 +18,8 @@ import evalue_codec as ev
 from evalue_codec._helpers import threads
 from evalue_codec._storage import remote
 from evalue_codec.datasets import RecordDataset, ShardWriter, StreamingDataset
-from tests.helpers import assert_same, flipped, saved, written
-from tests.web import s3_server, serving
+from tests.support.helpers import assert_same, flipped, saved, written
+from tests.support.web import s3_server, serving
 
 TENSORS = {f"layer{number}": np.full(2100, number, np.float32) for number in range(200)}
 KILOBYTES = [bytes([number % 256]) * 960 for number in range(3000)]

@@ -12,7 +12,7 @@ from torchdata.stateful_dataloader import StatefulDataLoader
 
 import evalue_codec as ev
 from evalue_codec.datasets import StreamingDataset
-from tests.helpers import written
+from tests.support.helpers import written
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*set_vital", "ignore:This DataLoader will create")
 EVERY = list(range(200))

@@ -14,7 +14,7 @@ import evalue_codec as ev
 from evalue_codec._files.seeking_reader import SeekingReader
 from evalue_codec.datasets import StreamingDataset
 from tests.datasets.test_loaders import streamed
-from tests.helpers import run_python, written
+from tests.support.helpers import run_python, written
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*set_vital")
 

@@ -7,7 +7,7 @@ import transformers
 from torch.utils.checkpoint import checkpoint
 
 import evalue_codec as ev
-from tests.helpers import run_python, saved
+from tests.support.helpers import run_python, saved
 
 Pair = collections.namedtuple("Pair", "left right")
 SIZES = {"vocab_size": 50, "pad_token_id": 0, "bos_token_id": 1, "eos_token_id": None}

@@ -9,7 +9,7 @@ from torch import nn
 
 import evalue_codec as ev
 from tests.debug.test_capture import TOKENS, tiny
-from tests.helpers import run_python
+from tests.support.helpers import run_python
 from tools.seeded_faults import GROSS, SUBTLE, trials
 
 

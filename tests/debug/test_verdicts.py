@@ -12,7 +12,7 @@ from torch import nn
 import evalue_codec as ev
 from tests.debug.test_capture import TOKENS, tiny
 from tests.debug.test_layers import Block, X, captured
-from tests.helpers import written
+from tests.support.helpers import written
 
 
 class Calling(nn.Module):

@@ -21,8 +21,8 @@ from starlette.staticfiles import StaticFiles
 
 import evalue_codec as ev
 from evalue_codec._codec.decoding import AS_STORED
-from tests.helpers import ROOT, assert_same, written
-from tests.strategies import mutations, tensors, values
+from tests.support.helpers import ROOT, assert_same, written
+from tests.support.strategies import mutations, tensors, values
 
 pytestmark = pytest.mark.js
 

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 import evalue_codec as ev
 from fuzz import against_c
-from tests.helpers import ROOT, built, flipped, saved, written
-from tests.strategies import mutations, tensors, values
+from tests.support.helpers import ROOT, built, flipped, saved, written
+from tests.support.strategies import mutations, tensors, values
 
 LANGUAGES = pytest.mark.parametrize("language", ["c", pytest.param("java", marks=pytest.mark.java)])
 large = tensors().map(lambda small: np.resize(small, (1100, 1, 4)).transpose(2, 1, 0))

@@ -6,7 +6,7 @@ import torch
 
 import evalue_codec as ev
 from tests.devices.models import Mixed, mixed_call
-from tests.helpers import built, written
+from tests.support.helpers import built, written
 
 pytestmark = pytest.mark.cpp
 IMAGE = np.random.default_rng(0).random((2, 3, 4, 5), "f4")

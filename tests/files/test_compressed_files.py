@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import evalue_codec as ev
-from tests.helpers import assert_same, saved, written
+from tests.support.helpers import assert_same, saved, written
 
 RECORDS = [
     np.random.default_rng(number).integers(9, size=[10, 50_000][number % 2], dtype="i8")

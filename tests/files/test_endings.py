@@ -10,7 +10,7 @@ import time
 import pytest
 
 import evalue_codec as ev
-from tests.helpers import ROOT
+from tests.support.helpers import ROOT
 
 OLD = list(range(-5, 0))
 METHODS = ["fork", "spawn", "forkserver"]

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import evalue_codec as ev
-from tests.helpers import run_python
-from tests.interrupts import KINDS, at_every_moment, is_injected, raising
+from tests.support.helpers import run_python
+from tests.support.interrupts import KINDS, at_every_moment, is_injected, raising
 
 # An interrupt that lands in a finalizer, or in a generator that is being dropped, is only printed.
 pytestmark = pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 import evalue_codec as ev
-from tests.helpers import Pipe, assert_same, flipped, saved, written
-from tests.interrupts import at_every_moment
-from tests.web import serving
+from tests.support.helpers import Pipe, assert_same, flipped, saved, written
+from tests.support.interrupts import at_every_moment
+from tests.support.web import serving
 
 FACTS = {"model": "v3", "step": 7, "mean": np.float32([0.5]), "day": datetime.date(2026, 1, 2)}
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import evalue_codec as ev
-from tests.helpers import Pipe, assert_same, flipped, saved, written
+from tests.support.helpers import Pipe, assert_same, flipped, saved, written
 
 RECORDS = [{"n": n, "x": np.full(size, n, np.int32)} for n, size in enumerate([1, 2000, 0, 90_000, 5] * 8)]
 

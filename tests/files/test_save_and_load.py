@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import evalue_codec as ev
-from tests.helpers import Pipe, assert_same, flipped, run_python, saved, written
+from tests.support.helpers import Pipe, assert_same, flipped, run_python, saved, written
 
 VALUE = {"ids": [1, 2], "small": np.ones(3), "image": np.arange(4100, dtype=np.uint8).reshape(2, -1).T}
 LARGE = {"a": np.arange(5_000_001, dtype=np.float64), "b": np.arange(70_000, dtype=np.int16)}

@@ -11,8 +11,8 @@ from hypothesis import given
 
 import evalue_codec as ev
 from evalue_codec._files import background
-from tests import strategies
-from tests.helpers import run_python, saved
+from tests.support import strategies
+from tests.support.helpers import run_python, saved
 
 
 class Held(io.BytesIO):

@@ -14,7 +14,7 @@ import torch
 
 import evalue_codec as ev
 from evalue_codec._storage import durability
-from tests.helpers import run_python
+from tests.support.helpers import run_python
 
 OPENERS = {
     "path": "ev.Writer(path)",

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import evalue_codec as ev
-from tests import strategies
-from tests.helpers import assert_same, flipped, outcome, saved
+from tests.support import strategies
+from tests.support.helpers import assert_same, flipped, outcome, saved
 
 
 @given(strategies.values, st.sampled_from([0, 5000, 70_000, 300_000]))

@@ -13,10 +13,10 @@ import evalue_codec as ev
 from evalue_codec._frames.checksums import PieceCrcs, piece_crcs
 from evalue_codec._frames.encoder import RecordEncoder
 from evalue_codec._frames.planes import join_planes, split_planes
-from tests import strategies
-from tests.helpers import Pipe, assert_same, saved, written
-from tests.interrupts import at_every_moment
 from tests.lazy.test_lazy import Counting
+from tests.support import strategies
+from tests.support.helpers import Pipe, assert_same, saved, written
+from tests.support.interrupts import at_every_moment
 
 NOISE = np.random.default_rng(0).standard_normal(700_001)
 

@@ -21,9 +21,9 @@ from evalue_codec._frames.splitter import Splitter
 from evalue_codec._frames.whole_zstd import Decompressing, decompressed
 from evalue_codec.schema import value as schema
 from evalue_codec.schema.frame import parse_frame
-from tests import strategies
-from tests.frame_bytes import build_frame, finished
-from tests.helpers import Pipe, assert_same, flipped, outcome, saved
+from tests.support import strategies
+from tests.support.frame_bytes import build_frame, finished
+from tests.support.helpers import Pipe, assert_same, flipped, outcome, saved
 
 blob_sizes = st.lists(st.integers(4090, 4165) | st.just(300_000), max_size=3)
 

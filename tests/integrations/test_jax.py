@@ -1,6 +1,6 @@
 """jax runs in a process of its own, since its threads make the later forks of this one unsafe."""
 
-from tests.helpers import run_python
+from tests.support.helpers import run_python
 
 
 def test_arrays_and_pytrees_cross_in_both_directions(path):

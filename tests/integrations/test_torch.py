@@ -9,7 +9,7 @@ import evalue_codec as ev
 from evalue_codec._format.dtypes import CODES, DTYPES, numpy_dtype
 from evalue_codec._format.tensor_bytes import StoredTensor
 from evalue_codec._integrations.torch import HostCopy
-from tests.helpers import assert_same, saved
+from tests.support.helpers import assert_same, saved
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 SHARED_CODES = [code for code, dtype in DTYPES.items() if hasattr(torch, dtype.name)]

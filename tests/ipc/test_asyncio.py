@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import evalue_codec as ev
-from tests.helpers import ROOT, assert_same
 from tests.ipc import peers
+from tests.support.helpers import ROOT, assert_same
 
 
 def run(coroutine):

@@ -14,9 +14,9 @@ import numpy as np
 import pytest
 
 import evalue_codec as ev
-from tests.frame_bytes import build_frame, build_index
-from tests.helpers import ROOT, assert_same, flipped, run_python, saved
 from tests.ipc import peers
+from tests.support.frame_bytes import build_frame, build_index
+from tests.support.helpers import ROOT, assert_same, flipped, run_python, saved
 
 
 def check_echo(channel):
@@ -212,7 +212,7 @@ def test_a_sender_killed_in_the_middle_of_a_message():
 def test_memory_is_committed_only_as_bytes_arrive():
     code = """
         import resource, evalue_codec as ev
-        from tests.frame_bytes import build_frame
+        from tests.support.frame_bytes import build_frame
         a, b = ev.ipc.pipe()
         a._link.wire.socket.sendall(build_frame(bytes(999), value_size=3 << 30, frame_size=(3 << 30) + 64))
         assert not b.poll(0.05)

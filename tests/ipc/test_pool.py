@@ -18,9 +18,9 @@ import pytest
 from hypothesis import given
 
 import evalue_codec as ev
-from tests.helpers import ROOT, assert_same, run_python
 from tests.ipc import tasks
-from tests.strategies import values
+from tests.support.helpers import ROOT, assert_same, run_python
+from tests.support.strategies import values
 
 FORK = multiprocessing.get_context("fork")
 EVERY_START = pytest.mark.parametrize("start", ["fork", "forkserver", "spawn"])

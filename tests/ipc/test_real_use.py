@@ -18,9 +18,9 @@ import trustme
 
 import evalue_codec as ev
 from evalue_codec.ipc import _sending
-from tests.frame_bytes import build_frame
-from tests.helpers import run_python, saved
-from tests.interrupts import at_every_moment
+from tests.support.frame_bytes import build_frame
+from tests.support.helpers import run_python, saved
+from tests.support.interrupts import at_every_moment
 
 LARGE = np.ones(1_000_000)
 

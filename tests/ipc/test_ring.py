@@ -16,8 +16,8 @@ import pytest
 
 import evalue_codec as ev
 from fuzz.targets import ring
-from tests.helpers import run_python
 from tests.ipc import peers
+from tests.support.helpers import run_python
 
 SIZES = [0, 0, 0, 10, 1000, 7000, 9000, 40_000]
 

@@ -14,7 +14,7 @@ import pytest
 
 import evalue_codec as ev
 from evalue_codec.ipc import _answering, _serving
-from tests.helpers import run_python, saved
+from tests.support.helpers import run_python, saved
 
 TCP = ("", 0)
 

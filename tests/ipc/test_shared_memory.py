@@ -8,10 +8,10 @@ import pytest
 
 import evalue_codec as ev
 from evalue_codec.ipc import _segments
-from tests.frame_bytes import build_frame
-from tests.helpers import run_python
 from tests.ipc import peers
 from tests.ipc.peers import is_shared
+from tests.support.frame_bytes import build_frame
+from tests.support.helpers import run_python
 
 
 @pytest.fixture

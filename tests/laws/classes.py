@@ -15,7 +15,7 @@ import pydantic
 from hypothesis import strategies as st
 from typing_extensions import TypedDict
 
-from tests.helpers import fingerprint
+from tests.support.helpers import fingerprint
 
 T = TypeVar("T")
 NAMES = ["a", "b", "c", "d"]

@@ -11,7 +11,7 @@ import evalue_codec as ev
 from evalue_codec._log.recovery import Survey
 from evalue_codec._storage.sources import FileObjectSource
 from evalue_codec.schema.frame import parse_frame
-from tests.helpers import Pipe, fingerprint, flipped, outcome, written
+from tests.support.helpers import Pipe, fingerprint, flipped, outcome, written
 
 NUMBERS = np.random.default_rng(0)
 METADATA = {"model": "v3", "mean": np.float32([0.5, 2])}

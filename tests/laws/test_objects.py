@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import evalue_codec as ev
-from tests.helpers import saved
 from tests.laws import classes
 from tests.laws.classes import anatomy
+from tests.support.helpers import saved
 
 
 @given(st.data())

@@ -16,8 +16,8 @@ from hypothesis import strategies as st
 import evalue_codec as ev
 from evalue_codec._format.paths import EACH, format_path
 from evalue_codec._lazy import in_pieces, stepping
-from tests.helpers import written
 from tests.laws import classes
+from tests.support.helpers import written
 
 
 @st.composite

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 import evalue_codec as ev
 from evalue_codec import _convert
 from evalue_codec._storage.sources import FileObjectSource
-from tests.helpers import fingerprint
+from tests.support.helpers import fingerprint
 
 PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 TEXT = st.text("aé", max_size=14)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import evalue_codec as ev
-from tests.helpers import Pipe, assert_same, flipped, written
+from tests.support.helpers import Pipe, assert_same, flipped, written
 
 RECORDS = [
     {

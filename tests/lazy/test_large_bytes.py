@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import evalue_codec as ev
-from tests.helpers import assert_same, flipped, saved
 from tests.lazy.test_lazy import Counting
+from tests.support.helpers import assert_same, flipped, saved
 
 PHOTO = random.Random(0).randbytes(400_000)
 

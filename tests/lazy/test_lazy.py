@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import basic_indices
 
 import evalue_codec as ev
-from tests.frame_bytes import build_frame, finished
-from tests.helpers import Pipe, assert_same, flipped, saved
+from tests.support.frame_bytes import build_frame, finished
+from tests.support.helpers import Pipe, assert_same, flipped, saved
 
 BIG = np.arange(6 * 700 * 9, dtype=np.int32).reshape(6, 700, 9)
 

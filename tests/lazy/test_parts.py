@@ -10,7 +10,7 @@ import torch
 from torch import nn
 
 import evalue_codec as ev
-from tests.helpers import Pipe, assert_same, flipped, run_python, saved
+from tests.support.helpers import Pipe, assert_same, flipped, run_python, saved
 
 BIG = np.arange(300_000, dtype=np.float32).reshape(3, 100, 1000)
 

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import evalue_codec as ev
-from tests.helpers import flipped, run_python, saved, written
+from tests.support.helpers import flipped, run_python, saved, written
 
 
 def append(path, *values, **options):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import evalue_codec as ev
-from tests.helpers import written
+from tests.support.helpers import written
 
 
 def swapped(records, **options):

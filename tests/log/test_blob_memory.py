@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import evalue_codec as ev
-from tests.helpers import assert_same, run_python
+from tests.support.helpers import assert_same, run_python
 
 
 @pytest.fixture

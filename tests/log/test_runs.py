@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 import evalue_codec as ev
 from evalue_codec._log.recovery import Survey, copy_intact
 from evalue_codec._storage.sources import FileObjectSource
-from tests.frame_bytes import build_frame
-from tests.helpers import assert_same, flipped, written
-from tests.strategies import mutations, values
+from tests.support.frame_bytes import build_frame
+from tests.support.helpers import assert_same, flipped, written
+from tests.support.strategies import mutations, values
 
 REPEATED_KEY = b"\x0c\2\1a\0\1a\0"
 TOO_DEEP = b"\x0b\1" * 65 + b"\0"

@@ -6,7 +6,7 @@ import io
 import pytest
 
 import evalue_codec as ev
-from tests.helpers import Pipe, written
+from tests.support.helpers import Pipe, written
 
 WHOLE = written(range(1000))
 CUTS = {0: 0, 32_768: 512, 32_800: 512, 64_000: 1000, 64_010: 1000}  # sizes, and their complete records

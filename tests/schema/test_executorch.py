@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import evalue_codec as ev
-from tests.helpers import assert_same
+from tests.support.helpers import assert_same
 
 VECTORS = [
     json.loads(line) for line in Path(__file__).with_name("executorch-vectors.jsonl").read_text().splitlines()

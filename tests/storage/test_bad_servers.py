@@ -12,8 +12,8 @@ import pytest
 
 import evalue_codec as ev
 from evalue_codec._storage import locations, remote, retrying
-from tests.helpers import saved, written
-from tests.web import serving
+from tests.support.helpers import saved, written
+from tests.support.web import serving
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import evalue_codec as ev
-from tests.helpers import run_python
+from tests.support.helpers import run_python
 
 
 def assert_untouched(path):

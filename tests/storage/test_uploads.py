@@ -9,8 +9,8 @@ import pytest
 
 import evalue_codec as ev
 from evalue_codec._storage import remote, uploads
-from tests.helpers import run_python
-from tests.web import s3_server
+from tests.support.helpers import run_python
+from tests.support.web import s3_server
 
 
 @pytest.fixture(scope="module")

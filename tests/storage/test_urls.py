@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import evalue_codec as ev
-from tests.helpers import assert_same, saved
-from tests.web import serving
+from tests.support.helpers import assert_same, saved
+from tests.support.web import serving
 
 WEIGHTS = {f"layer{number}": np.full((512, 512), number, np.float32) for number in range(24)}
 

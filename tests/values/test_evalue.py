@@ -6,8 +6,8 @@ from hypothesis import given
 
 import evalue_codec as ev
 from evalue_codec import EValue, Tag
-from tests import strategies
-from tests.helpers import assert_same
+from tests.support import strategies
+from tests.support.helpers import assert_same
 
 X = np.arange(3)
 SAMPLES = {

@@ -12,8 +12,8 @@ import evalue_codec as ev
 from evalue_codec._convert import json
 from evalue_codec._convert._tables.plans import Planner
 from evalue_codec._values.plain import Outlines, are_identical, is_plain, outline
-from tests.helpers import assert_same, written
-from tests.strategies import values
+from tests.support.helpers import assert_same, written
+from tests.support.strategies import values
 
 # Few enough that two of them are often nearly the same
 leaves = st.sampled_from(

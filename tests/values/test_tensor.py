@@ -7,7 +7,7 @@ import pytest
 
 import evalue_codec as ev
 from evalue_codec._format.dtypes import DTYPES, numpy_dtype
-from tests.helpers import assert_same, run_python
+from tests.support.helpers import assert_same, run_python
 
 
 @pytest.mark.parametrize(

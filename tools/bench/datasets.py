@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 import evalue_codec as ev
-from tests.web import serving
+from tests.support.web import serving
 
 from .measuring import OURS, Comparison, Effort, interleave, once
 

@@ -6,7 +6,7 @@ import zlib
 import numpy as np
 
 import evalue_codec as ev
-from tests.frame_bytes import build_frame, finished
+from tests.support.frame_bytes import build_frame, finished
 
 from .files import whole, with_blobs
 from .forms import invalid, large

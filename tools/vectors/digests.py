@@ -7,7 +7,7 @@ import struct
 import numpy as np
 
 import evalue_codec as ev
-from tests.frame_bytes import build_frame, finished
+from tests.support.frame_bytes import build_frame, finished
 
 
 def count(number):

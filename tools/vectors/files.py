@@ -4,8 +4,8 @@ import zlib
 import numpy as np
 
 import evalue_codec as ev
-from tests.frame_bytes import build_frame, build_index, finished
-from tests.helpers import flipped, saved, written
+from tests.support.frame_bytes import build_frame, build_index, finished
+from tests.support.helpers import flipped, saved, written
 
 from .forms import invalid, neutral, valid
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 import evalue_codec as ev
-from tests.frame_bytes import build_frame, build_index, finished
-from tests.helpers import flipped, written
+from tests.support.frame_bytes import build_frame, build_index, finished
+from tests.support.helpers import flipped, written
 
 from .files import DATA, LARGE, NONE, whole, with_blobs
 from .forms import invalid

@@ -6,9 +6,9 @@ from ... import _convert
 from ..._convert import ForeignOptions, UserError, bpte, pte
 from ..._format import foreign, frames
 from ..._format.tags import Tag
-from ..._log.record_table import runs_from_end
 from ..._frames.codec import dumps
 from ..._frames.layout import is_foreign
+from ..._log.record_table import runs_from_end
 from ..._storage.sources import Source
 
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from ..._files.seeking_reader import SeekingReader
 from ..._format.errors import LimitError
-from ..._log.unfinished import latest_table
 from ..._lazy.in_pieces import LARGE
+from ..._log.unfinished import latest_table
 from ..._query.columns import Column
 from ..._storage.sources import Source
 from .._terminal import about

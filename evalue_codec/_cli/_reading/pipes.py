@@ -10,10 +10,10 @@ from ... import _convert
 from ..._convert import ForeignOptions
 from ..._format.errors import DecodeError
 from ..._format.frames import HEADER_SIZE, MAGIC
-from ..._log.unfinished import cut_short
-from ..._lazy.in_pieces import LARGE
-from ..._query.query import Query
 from ..._frames.layout import parse_header
+from ..._lazy.in_pieces import LARGE
+from ..._log.unfinished import cut_short
+from ..._query.query import Query
 from ..._storage.sources import FileObjectSource, Source
 from .arriving import Arriving, before_waiting
 from .scanning import FrameReader, Scan

@@ -12,17 +12,17 @@ from ..._format.errors import DecodeError, LimitError
 from ..._format.frames import METADATA, RECORD
 from ..._format.limits import Limits, within
 from ..._format.named import SPARSE
-from ..._log.chain import Chain
-from ..._log.file_frame import FileFrame
-from ..._lazy.in_pieces import LARGE, read_tensors
-from ..._lazy.references import read_lazily, read_outline
-from ..._query.columns import Column, column_of
 from ..._frames.decoder import plain_decoder
 from ..._frames.frame import Place
 from ..._frames.metadata import merged_metadata
 from ..._frames.peeks import peek_at
 from ..._frames.position import Position
 from ..._frames.small_frames import decode_record
+from ..._lazy.in_pieces import LARGE, read_tensors
+from ..._lazy.references import read_lazily, read_outline
+from ..._log.chain import Chain
+from ..._log.file_frame import FileFrame
+from ..._query.columns import Column, column_of
 from ..._storage.sources import Source
 
 if TYPE_CHECKING:

@@ -12,8 +12,8 @@ import numpy as np
 
 from ..._format.dtypes import numpy_dtype
 from ..._format.paths import quoted
-from ..._lazy.in_pieces import read_tensors
 from ..._frames.codec import dumps
+from ..._lazy.in_pieces import read_tensors
 from ..._values.plain import Outlines
 from .._metadata import for_arrow
 from . import BATCH_BYTES, arrow, scalars

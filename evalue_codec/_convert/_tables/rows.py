@@ -9,9 +9,9 @@ import numpy as np
 
 from ..._codec.decoding import NO_NAMES
 from ..._format.paths import quoted
-from ..._helpers.interrupts import ignoring
 from ..._frames.codec import loads
 from ..._frames.round_trip import as_loaded
+from ..._helpers.interrupts import ignoring
 from ..._values.plain import is_plain
 from .. import ForeignOptions, UserError
 from .._fitting import laid_out

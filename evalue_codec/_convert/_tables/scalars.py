@@ -10,9 +10,9 @@ from ..._codec.decoding import rebuilt
 from ..._format import named
 from ..._format.named import Named
 from ..._format.tags import is_int64
+from ..._frames.codec import dumps
 from ..._helpers.interrupts import ignoring
 from ..._lazy.in_pieces import read_tensors
-from ..._frames.codec import dumps
 from ..._values.tree import attributes
 from .. import UserError
 from . import arrow

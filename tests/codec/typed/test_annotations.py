@@ -12,7 +12,7 @@ from typing_extensions import TypeAliasType, TypeVar
 
 import evalue_codec as ev
 from tests.codec.typed.test_whole_objects import Mode, through
-from tests.helpers import run_python
+from tests.support.helpers import run_python
 
 T = TypeVar("T")
 Counted = TypeVar("Counted", default=int)

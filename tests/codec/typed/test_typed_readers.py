@@ -7,7 +7,7 @@ import pytest
 
 import evalue_codec as ev
 from tests.codec.typed.classes import Request, Span
-from tests.helpers import Pipe, run_python, saved, written
+from tests.support.helpers import Pipe, run_python, saved, written
 
 
 def test_every_reader_takes_a_type(path):

@@ -25,9 +25,9 @@ from PIL import Image
 from typing_extensions import TypeAliasType
 
 import evalue_codec as ev
-from tests import everyday, strategies
 from tests.codec.typed.classes import Colour, Request, Span
-from tests.helpers import outcome, run_python
+from tests.support import everyday, strategies
+from tests.support.helpers import outcome, run_python
 
 T = TypeVar("T")
 Tree = int | list["Tree"]

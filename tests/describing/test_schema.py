@@ -12,7 +12,7 @@ import evalue_codec as ev
 from evalue_codec._describing.schema import Schema
 from evalue_codec._format.paths import EACH, format_path
 from evalue_codec._query.columns import column_of
-from tests.helpers import written
+from tests.support.helpers import written
 
 
 def requests(count):

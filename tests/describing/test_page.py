@@ -10,7 +10,7 @@ import PIL.Image
 import pytest
 
 import evalue_codec as ev
-from tests.helpers import written
+from tests.support.helpers import written
 
 pytestmark = pytest.mark.browser
 

@@ -15,7 +15,7 @@ import evalue_codec as ev
 from evalue_codec._lazy.references import pieces_of, reference_to
 from evalue_codec._lazy.sharded import Chunk, ShardedRef, window
 from evalue_codec.distributed import _folder
-from tests.weights import ranks
+from tests.distributed import ranks
 
 pytestmark = pytest.mark.torch
 

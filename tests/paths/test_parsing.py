@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evalue_codec._format.paths import format_path, parse_path
-from tests import strategies
+from tests.support import strategies
 
 awkward = st.sampled_from(
     ["class", "None", "root", "a.b", "0", "", "it's", '"', "\\", "\x1b[31m", "ﬁ", "\ud800"]

@@ -16,12 +16,12 @@ from hypothesis import strategies as st
 
 import evalue_codec as ev
 from evalue_codec._cli._reading.scanning import FrameReader, Scan
+from evalue_codec._frames.round_trip import as_loaded
 from evalue_codec._query.columns import column_of, joined
 from evalue_codec._query.query import Query
-from evalue_codec._frames.round_trip import as_loaded
 from evalue_codec._storage.sources import FileObjectSource
-from tests import strategies
-from tests.helpers import assert_same, written
+from tests.support import strategies
+from tests.support.helpers import assert_same, written
 
 UTC = datetime.UTC
 RECORDS = [

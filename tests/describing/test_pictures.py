@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import evalue_codec as ev
-from tests.everyday import everything
-from tests.helpers import written
+from tests.support.everyday import everything
+from tests.support.helpers import written
 
 MARKUP = [
     "<img src=x onerror=alert(1)>",

@@ -16,9 +16,9 @@ from evalue_codec._format.dtypes import DTYPES, numpy_dtype
 from evalue_codec._frames.round_trip import as_loaded
 from evalue_codec._text.writing import as_text
 from fuzz import targets
-from tests import strategies
-from tests.everyday import everything
-from tests.helpers import ROOT, from_text, written
+from tests.support import strategies
+from tests.support.everyday import everything
+from tests.support.helpers import ROOT, from_text, written
 
 
 @given(strategies.values)

@@ -8,7 +8,7 @@ import time
 import pytest
 
 from evalue_codec._helpers.threads import on_two_cores, start_thread
-from tests.interrupts import WITH_THREADING, at_every_moment, is_injected, raising
+from tests.support.interrupts import WITH_THREADING, at_every_moment, is_injected, raising
 
 pytestmark = pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
 

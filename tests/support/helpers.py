@@ -14,7 +14,7 @@ import numpy as np
 import evalue_codec as ev
 from evalue_codec._text.parsing import read_records
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 UNAMBIGUOUS = (range, uuid.UUID, PurePath, datetime.timedelta)  # for which `==` is reflexive, and says all
 
 

@@ -14,6 +14,7 @@ import click
 
 from .._format.errors import Error
 from .._format.limits import DEFAULT_LIMITS, Limits
+from .._helpers import spelling
 from . import _signals
 from ._terminal import explain, say
 
@@ -115,7 +116,8 @@ def _fail(message: str) -> None:
 
 def _run() -> int:
     try:
-        return evalue.main(prog_name="evalue", standalone_mode=False) or 0
+        with spelling.for_command():
+            return evalue.main(prog_name="evalue", standalone_mode=False) or 0
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
     except click.ClickException as error:

@@ -10,7 +10,6 @@ if TYPE_CHECKING:
     from . import ipc as ipc
     from . import ops as ops
     from . import reference as reference
-    from ._codec.engine import ENGINE
     from ._codec.registry import Registry, register
     from ._codec.sparse_tensor import SparseTensor
     from ._compare.diff import assert_close, diff
@@ -21,6 +20,7 @@ if TYPE_CHECKING:
     from ._debug.layers import compare_layers
     from ._debug.replay import replay
     from ._describing.description import Description, describe
+    from ._engine import ENGINE
     from ._files.reader import Reader, load
     from ._files.save_async import save_async
     from ._files.writer import Writer, save
@@ -96,7 +96,7 @@ _SUBMODULES = ("datasets", "distributed", "executorch", "ipc", "ops", "reference
 _HOMES = {
     "dumps": "_frames.codec",
     "loads": "_frames.codec",
-    "ENGINE": "_codec.engine",
+    "ENGINE": "_engine",
     "Registry": "_codec.registry",
     "register": "_codec.registry",
     "SparseTensor": "_codec.sparse_tensor",

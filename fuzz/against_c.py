@@ -7,7 +7,7 @@ import os
 
 import evalue_codec as ev
 from c.tests.run_vectors import parsed
-from evalue_codec._codec.engine import decode
+from evalue_codec._engine import decode
 from evalue_codec._format.frames import MAGIC
 from evalue_codec._format.limits import NO_LIMITS
 from evalue_codec._frames.decoder import RecordDecoder

@@ -2,9 +2,7 @@
 
 import contextlib
 import io
-import runpy
 import struct
-import warnings
 from unittest import mock
 
 import numpy as np
@@ -13,6 +11,7 @@ import evalue_codec as ev
 from evalue_codec._cli._reading.scanning import FrameReader, Scan
 from evalue_codec._codec.decoding import NO_NAMES
 from evalue_codec._codec.everyday import READERS
+from evalue_codec._engine import stand_ins
 from evalue_codec._frames import blobs, decoder
 from evalue_codec._frames import splitter as splitting
 from evalue_codec._frames.frame import Frame
@@ -33,9 +32,7 @@ from .checksums import repaired
 
 NAMES = sorted(name.encode() for name in READERS)
 LIMITS = ev.Limits(max_record_bytes=1 << 20)
-with mock.patch("evalue_codec._codec.engine.ENGINE", "schema"), warnings.catch_warnings(action="ignore"):
-    _stand_ins = runpy.run_module("evalue_codec._frames.small_frames")
-WITHOUT_THE_CORE = {name: _stand_ins[name] for name in ("Run", "Listed", "decode_record")}
+WITHOUT_THE_CORE = {name: getattr(stand_ins, name) for name in ("Run", "Listed", "decode_record")}
 
 
 def value(data):

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from .._engine import encode
 from .._format.errors import EncodeError
 from .._helpers.interrupts import ignoring
 from .classes import (
@@ -19,7 +20,6 @@ from .classes import (
     slots_of,
     type_name,
 )
-from .engine import encode
 from .restoring import Restore
 
 _CONTENT = "its content"  # of an object that is also a list, a number or the like

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from .._engine import forget_options
 from .._format.engine import Lowerable
 from .._format.named import Named
 from .._format.paths import printable
 from .._helpers.public import public
-from . import engine
 from .classes import plain_form, type_name
 from .sparse_tensor import SparseTensor
 
@@ -112,7 +112,7 @@ class Registry:
         self._handlers.clear()
         self._shortcuts.clear()
         self._checks.clear()
-        engine.forget_options()
+        forget_options()
 
     def _notice_new_subclasses(self) -> None:
         """`Mapping.register(cls)` changes how a class is stored."""

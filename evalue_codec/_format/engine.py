@@ -4,8 +4,8 @@ An engine knows tags 0-15, exact built-in types and exact ndarrays. Everything e
 in Python, and reaches it through these hooks.
 """
 
-from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from .dtypes import Array
 from .layout import BlobSpec
@@ -140,3 +140,17 @@ class Decode(Protocol):
     def __call__(
         self, data: Any, decoding: Decoding, get_blob: GetBlob | None = None, view: bool = False, /
     ) -> Any: ...
+
+
+Split: TypeAlias = tuple[bytes, list[StoredTensor]]
+"""The bytes of a value, and the large tensors that they refer to as blobs."""
+
+
+def encode_split(encode: Encode, value: object, lower: Lower) -> Split:
+    """Encode a value with an engine, and leave its large tensors out as blobs. Tied ones share a blob."""
+    table: dict[Hashable, tuple[int, StoredTensor]] = {}  # holding each tensor keeps its address its own
+    data = encode(value, lower, lambda tensor: table.setdefault(tensor.identity(), (len(table), tensor))[0])
+    tensors = [tensor for _, tensor in table.values()]
+    for tensor in tensors:
+        tensor.check_unchanged()
+    return data, tensors

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .._codec.engine import decode
+from .._engine import decode
 from .._format import faults
 from .._format.dtypes import Array
 from .._format.engine import Decode, Decoding, Wrap

@@ -1,24 +1,15 @@
 """The CRCs of a blob's pieces, and of frames in a row."""
 
 import struct
-from typing import TYPE_CHECKING, Any
 
 from zlib_ng.zlib_ng import crc32, crc32_combine
 
-from .._codec.engine import ENGINE
+from .._engine import piece_crcs
 from .._format.frames import CHECKED_PIECE
 
 __all__ = ["CRC", "PieceCrcs", "bound", "crc_of_all", "first_difference", "piece_crcs"]
 
 CRC = struct.Struct("<I")
-
-if TYPE_CHECKING or ENGINE == "core":
-    from .._core.frames.checksum import piece_crcs
-else:
-
-    def piece_crcs(data: Any) -> bytes:
-        starts = range(0, len(data), CHECKED_PIECE)
-        return b"".join(CRC.pack(crc32(data[at : at + CHECKED_PIECE])) for at in starts)
 
 
 class PieceCrcs:

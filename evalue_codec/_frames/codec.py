@@ -4,10 +4,10 @@ import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar, overload
 
-from .._codec import engine
 from .._codec.decoding import Framework, decoding_for
 from .._codec.lowering import lowerer
 from .._codec.registry import Registry
+from .._engine import decode, encode, fast_dumps, fast_loads
 from .._format.engine import Decode, Encode
 from .._format.frames import MAGIC
 from .._format.limits import Limits
@@ -123,19 +123,14 @@ def _framed(data: bytes, tensors: list[StoredTensor]) -> bytes:
     return encode_frame(data, tensors)
 
 
-def _in_the_core(method: F, make_fast: Callable[..., Any], *hooks: Any) -> F:
-    """The core's own version of `method`, with the same help and signature."""
+def _with_fast_path(method: F, make_fast: Callable[..., Any], *hooks: Any) -> F:
+    """Make the engine's fast version of `method`, with the same help and signature."""
     parameters = inspect.signature(method).parameters.values()
     signature = inspect.Signature([parameter.replace(annotation=parameter.empty) for parameter in parameters])
     documentation = f"{method.__name__}{signature}\n--\n\n{inspect.getdoc(method)}"
     return public(make_fast(method, documentation.encode(), *hooks))  # type: ignore[no-any-return]
 
 
-_codec = Codec(engine.encode, engine.decode)
-dumps = _codec.dumps
-loads = _codec.loads
-if engine.ENGINE == "core":
-    from .._core.frames import calls
-
-    dumps = _in_the_core(dumps, calls.fast_dumps, lowerer(None), _framed)
-    loads = _in_the_core(loads, calls.fast_loads, decoding_for)
+_codec = Codec(encode, decode)
+dumps = _with_fast_path(_codec.dumps, fast_dumps, lowerer(None), _framed)
+loads = _with_fast_path(_codec.loads, fast_loads, decoding_for)

@@ -7,6 +7,7 @@ from typing import IO, Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from .._engine import split_planes
 from .._format.dtypes import DTYPES, Array
 from .._format.frames import ALIGNMENT, CHECKED_PIECE, WORTH_TWO_CORES, ZSTD_PIECE
 from .._format.tensor_bytes import PIECE_SIZE, StoredTensor, even_sizes, recut
@@ -14,7 +15,6 @@ from .._format.zstd_frames import may_expand
 from .._helpers.extras import require
 from .._helpers.threads import on_two_cores, spare_threads
 from .expansion import PIECE_ENTRY
-from .planes import split_planes
 
 T = TypeVar("T")
 

@@ -4,9 +4,9 @@ import functools
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, TypeAlias
 
-from .._codec.engine import encode
 from .._codec.lowering import lowerer
 from .._codec.registry import Registry
+from .._engine import encode
 from .._format.frames import METADATA, SMALL_FRAME
 from .._format.tensor_bytes import StoredTensor
 from .checksums import CRC

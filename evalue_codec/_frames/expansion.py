@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from .._engine import join_planes
 from .._format.dtypes import Array
 from .._format.errors import DecodeError
 from .._format.frames import ZSTD_PIECE, count_of_pieces
 from .._format.zstd_frames import content_size, expanded
 from .layout import Blob
-from .planes import join_planes
 from .whole_zstd import decompressed, memory_for
 
 PIECE_ENTRY = np.dtype([("size", "<u4"), ("planes", "u1")])

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from .._codec.decoding import structure_only
-from .._codec.engine import decode
+from .._engine import decode
 from .._format.engine import Decoding
 from .._format.errors import DecodeError
 from .._format.faults import no_blobs

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from .._engine import exchange_for
 from .._format import faults
 from .._format.dtypes import DTYPES, Array, carrier_code, code_of, numpy_dtype
 from .._format.engine import SmallCopy, Wrap
@@ -89,11 +90,7 @@ def _wrap_by_numpy(array: Array, code: int) -> Any:
 
 
 def _find_exchange() -> Any:
-    """An older torch has no such table, and an install with no compiler has no core."""
-    try:
-        from .._core.values.dlpack import exchange_for
-    except ImportError:
-        return None
+    """Find torch's table of DLPack functions, which an older torch lacks."""
     capsule = getattr(torch.Tensor, "__dlpack_c_exchange_api__", None)
     return capsule and exchange_for(capsule, _CODES, _wrap_by_numpy, torch.Tensor, torch.UntypedStorage)
 

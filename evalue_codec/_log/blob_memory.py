@@ -12,7 +12,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .._codec.engine import ENGINE
+from .._engine import Pages
 from .._format.dtypes import Array
 
 _WORTH_SHARING = 32 << 20  # below this, malloc may have pages that need no fault at all
@@ -22,15 +22,13 @@ _SMALLEST_PART = 64 * mmap.PAGESIZE  # each starts on a page, so rounding up mus
 def empty_blobs(sizes: Sequence[int]) -> list[Array]:
     """A byte array of each size."""
     large = [size for size in sizes if size >= _SMALLEST_PART]
-    if len(large) < 2 or sum(large) < _WORTH_SHARING or ENGINE != "core" or sys.platform != "linux":
+    if len(large) < 2 or sum(large) < _WORTH_SHARING or sys.platform != "linux":
         return [np.empty(size, np.uint8) for size in sizes]
     parts = iter(_side_by_side(large))
     return [next(parts) if size >= _SMALLEST_PART else np.empty(size, np.uint8) for size in sizes]
 
 
 def _side_by_side(sizes: list[int]) -> list[Array]:
-    from .._core.frames.pages import Pages
-
     spans = [size + -size % mmap.PAGESIZE for size in sizes]
     whole = np.empty(sum(spans) + mmap.PAGESIZE, np.uint8)
     edges = itertools.accumulate(spans, initial=-whole.ctypes.data % mmap.PAGESIZE)

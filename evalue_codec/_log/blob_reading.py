@@ -1,13 +1,12 @@
 """Brings a frame's blobs into memory: read and checksummed, or mapped."""
 
-import mmap
 import os
 import threading
 from collections.abc import Sequence
 
 import numpy as np
 
-from .._codec.engine import ENGINE
+from .._engine import Mapping
 from .._format import faults
 from .._format.dtypes import Array
 from .._frames.checksums import piece_crcs
@@ -101,11 +100,7 @@ class Maps:
         descriptor = self._source.file.fileno()
         if os.fstat(descriptor).st_size < start + size:
             raise faults.truncated(0, "a map of the file, which has shrunk,", size, 0)
-        if ENGINE == "core" and os.name == "posix":  # Python's own map would hold a descriptor
-            from .._core.channels.messages import Mapping
-
-            return np.frombuffer(memoryview(Mapping(descriptor, size, start)), np.uint8)
-        return np.frombuffer(mmap.mmap(descriptor, size, access=mmap.ACCESS_COPY, offset=start), np.uint8)
+        return np.frombuffer(memoryview(Mapping(descriptor, size, start)), np.uint8)
 
 
 def maps_for(source: Source | Stream, decoder: RecordDecoder) -> Maps | None:

@@ -11,15 +11,12 @@ from typing import IO, Any
 
 import numpy as np
 
-from .._codec.engine import ENGINE
+from .._engine import gather
 from .._format import faults
 from .._format.dtypes import Array
 from .._format.frames import SMALL_FRAME
 from .._format.tensor_bytes import PIECE_SIZE
 from . import locks
-
-if ENGINE == "core":
-    from .._core.frames.gather import gather
 
 
 class Source:
@@ -152,14 +149,12 @@ class LocalSource(FileObjectSource):
             self.bytes_read += size
             return data if len(data) == size else super().read(offset, size)
 
-    if ENGINE == "core":
-
-        def gather(self, offsets: list[int], sizes: list[int]) -> Any:
-            self.require_open()
-            if (block := gather(self.file.fileno(), offsets, sizes)) is None:
-                return super().gather(offsets, sizes)  # which says what is wrong
-            self.bytes_read += len(block)
-            return block
+    def gather(self, offsets: list[int], sizes: list[int]) -> Any:
+        self.require_open()
+        if (block := gather(self.file.fileno(), offsets, sizes)) is None:
+            return super().gather(offsets, sizes)  # which says what is wrong
+        self.bytes_read += len(block)
+        return block
 
     def has_writer(self) -> bool:
         return locks.has_writer(self.file.fileno())

@@ -1,24 +1,16 @@
 """A tensor, filled in element by element."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
-from .._codec.engine import ENGINE
+from .._engine import ElementSetter
 from .._format.dtypes import FLOAT4_PAIR, Array, numpy_dtype
 from .._format.layout import Shape
 from .._helpers.public import public
 from .arrays import dtype_code, range_of
 from .tensor import as_shape, tensor
-
-if TYPE_CHECKING or ENGINE == "core":
-    from .._core.values.setter import ElementSetter
-else:
-
-    class ElementSetter:
-        def __setitem__(self, index: Any, value: Any) -> None:
-            self._assign(index, value)
 
 
 @public

@@ -6,9 +6,9 @@ from typing import Any, Self, TypeVar, cast
 import numpy as np
 
 from .._codec.decoding import Framework, decoding_for
-from .._codec.engine import decode, encode
 from .._codec.lowering import lowerer
 from .._codec.registry import Registry
+from .._engine import decode, encode
 from .._format import faults
 from .._format.dtypes import dtype_name, same_elements
 from .._format.engine import Lower, Lowerable, Tagged

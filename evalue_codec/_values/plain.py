@@ -10,26 +10,14 @@ and numpy's tensors of numbers in C order. Storing and loading it would give the
   finite has an outline of its own.
 """
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from .._codec.engine import ENGINE
+from .._engine import are_identical, is_plain, outline
 
 __all__ = ["Outlines", "are_identical", "is_plain", "outline"]
 
 _MOST_KEPT = 4 << 20  # bytes
 _BYTES_FOR_EACH = 100
-
-if TYPE_CHECKING or ENGINE == "core":
-    from .._core.values.plain import are_identical, is_plain, outline
-else:
-
-    def is_plain(*values: Any) -> bool:
-        return False
-
-    are_identical = is_plain
-
-    def outline(value: Any) -> None:
-        return None
 
 
 class Outlines:

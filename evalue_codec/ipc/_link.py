@@ -5,6 +5,7 @@ import functools
 import weakref
 from typing import Any, Literal, Unpack
 
+from .._engine import RING_SIZE
 from .._format.errors import DecodeError
 from .._frames.decoder import DecodeOptions, RecordDecoder
 from .._helpers.interrupts import is_interrupt
@@ -12,7 +13,6 @@ from ._messages import Message
 from ._receiving import Receiver
 from ._segments import IS_AVAILABLE, Segment
 from ._sending import CLOSED_TEXT, Sender
-from ._shortcuts import RING_SIZE
 from ._states import CLOSED, CLOSING, IDLE
 from ._wires import UnixWire, Wire
 

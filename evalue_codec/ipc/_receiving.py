@@ -4,6 +4,8 @@ import os
 from collections.abc import Callable
 from typing import Any
 
+from .._engine import Inbox
+from .._engine.stand_ins import NoInbox
 from .._format.errors import ChecksumError, DecodeError, relocate
 from .._format.frames import HEADER_SIZE, bad_frame_size
 from .._format.limits import Limits
@@ -13,7 +15,6 @@ from .._frames.layout import parse_header
 from .._frames.position import Position
 from .._frames.splitter import Splitter, check_message
 from . import _segments, _shared
-from ._shortcuts import HAS_CORE, Inbox, NoInbox
 from ._waiting import READ, Idle
 from ._wires import DROPPED, SocketWire, UnixWire, Wire
 
@@ -30,7 +31,7 @@ class Receiver:
         self._on_failure = on_failure
         self._maps = _segments.Maps() if shares else None
         self.inbox: Any = NoInbox()
-        if HAS_CORE and isinstance(wire, SocketWire) and not wire.may_hold_bytes:
+        if isinstance(wire, SocketWire) and not wire.may_hold_bytes:
             segments = self._maps.recent if self._maps else {}
             self.inbox = Inbox(wire.fileno(), limits.max_record_bytes, shares, segments)
         self._position = Position(has_indexes=False)  # which leaves out what the inbox has taken

@@ -13,18 +13,18 @@ from typing import Any, Self
 
 import numpy as np
 
+from .._engine import HAS_SHARED_MEMORY, Mapping, OwnedDescriptor
 from .._format.dtypes import Array
 from .._format.errors import DecodeError
 from .._format.frames import MAX_POOL_BYTES
 from .._helpers.forks import ForkAware
 from .._helpers.interrupts import ignoring
-from ._shortcuts import HAS_CORE, Mapping, OwnedDescriptor
 
 FREE = 0
 BUSY = 1
 RETIRED = 2
 MAX_SEGMENTS = 16
-IS_AVAILABLE = HAS_CORE and hasattr(os, "memfd_create") and hasattr(fcntl, "F_ADD_SEALS")
+IS_AVAILABLE = HAS_SHARED_MEMORY and hasattr(os, "memfd_create") and hasattr(fcntl, "F_ADD_SEALS")
 # Linux's numbers, so that a Python that was built without them can still receive.
 _GET_SEALS = 1034
 _SEAL_SHRINK = 2

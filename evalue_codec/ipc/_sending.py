@@ -12,6 +12,8 @@ import numpy as np
 
 from .._codec.lowering import lowerer
 from .._codec.registry import Registry
+from .._engine import Envelope, Outbox, encode_message
+from .._engine.stand_ins import NoOutbox
 from .._format.frames import WORTH_SHARING
 from .._frames.encoder import RecordEncoder
 from .._helpers.forks import ForkAware
@@ -19,7 +21,6 @@ from .._helpers.interrupts import ignoring, is_interrupt, is_system_error, to_th
 from .._helpers.threads import start_thread
 from . import _segments, _shared
 from ._messages import PIECE_SIZE, Message
-from ._shortcuts import Envelope, NoOutbox, Outbox, encode_message
 from ._states import (
     BEGIN,
     BREAK,

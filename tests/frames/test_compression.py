@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import evalue_codec as ev
+from evalue_codec._engine import join_planes, split_planes
 from evalue_codec._frames.checksums import PieceCrcs, piece_crcs
 from evalue_codec._frames.encoder import RecordEncoder
-from evalue_codec._frames.planes import join_planes, split_planes
 from tests.lazy.test_lazy import Counting
 from tests.support import strategies
 from tests.support.helpers import Pipe, assert_same, saved, written

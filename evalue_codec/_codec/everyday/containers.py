@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from ..._engine import encode
 from ..._format import named
 from ..._format.engine import Lower, Tagged, under
 from ..._format.errors import EncodeError, LimitError
 from ..._format.reading import Reading, StaysNamed, expect, fields, is_list_of, with_attributes
 from ..._helpers.interrupts import ignoring
 from ..classes import set_versions
-from ..engine import encode
 from ..names import plain_key
 
 

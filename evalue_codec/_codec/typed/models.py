@@ -4,10 +4,10 @@ import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from ..._engine import encode
 from ..._format.errors import EncodeError, ValidationError
 from ..._helpers.interrupts import ignoring
 from ..classes import is_pydantic_model, plain_form
-from ..engine import encode
 from ..lowering import lowerer
 from ..registry import Registry
 from .annotations import Purpose

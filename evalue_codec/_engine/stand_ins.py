@@ -1,0 +1,192 @@
+"""What takes the place of each of the core's shortcuts where the core is not built.
+
+Most shortcuts may decline a job, and the caller then does it in the general way. Their stand-ins always
+decline. The others do the same job in Python.
+"""
+
+import functools
+import itertools
+import mmap
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from zlib_ng.zlib_ng import crc32
+
+from .._format.dtypes import Array
+from .._format.engine import Decoding, Lower, Split, encode_split
+from .._format.frames import CHECKED_PIECE
+
+
+def _declines(*arguments: object) -> None:
+    return None
+
+
+def _is_unknown(*values: object) -> bool:
+    return False
+
+
+# Values
+
+is_plain = are_identical = _is_unknown
+outline = exchange_for = forget_options = _declines
+
+
+def _general_way(general: Callable[..., Any], *hooks: object) -> Callable[..., Any]:
+    """Wrap the general `dumps` or `loads`, which is a method, in a function."""
+
+    @functools.wraps(general)
+    def call(*arguments: object, **options: object) -> Any:
+        return general(*arguments, **options)
+
+    return call
+
+
+fast_dumps = fast_loads = _general_way
+
+
+class ElementSetter:
+    _assign: Callable[[object, object], None]
+
+    def __setitem__(self, index: object, value: object) -> None:
+        self._assign(index, value)
+
+
+# Frames
+
+decode_record = decode_head = gather = _declines
+
+
+def encode_record(
+    lower: Lower, most_blob_bytes: int, compress: object, value: object, backlog: object = None
+) -> Split:
+    from ..schema.value import encode  # which is slow to import, and which channels do not need
+
+    return encode_split(encode, value, lower)
+
+
+def piece_crcs(data: Array | memoryview | bytes) -> bytes:
+    starts = range(0, len(data), CHECKED_PIECE)
+    return b"".join(crc32(data[at : at + CHECKED_PIECE]).to_bytes(4, "little") for at in starts)
+
+
+def split_planes(elements: Array, planes: Array, width: int) -> None:
+    planes.reshape(width, -1)[:] = elements.reshape(-1, width).T
+
+
+def join_planes(planes: Array, elements: Array, width: int) -> None:
+    elements.reshape(-1, width).T[:] = planes.reshape(width, -1)
+
+
+def Pages(part: Array) -> Array:
+    """Allocate separate memory, since Python cannot free a part of an allocation."""
+    return np.empty_like(part)
+
+
+class Backlog:
+    """Never has room for a frame."""
+
+    def __init__(self, memory: bytearray) -> None:
+        self.memory = memory
+        self.used = 0
+        self.room = 0
+        self.sizes: list[int] = []
+        self.binding = 0
+
+    def offer(self, frame: bytes) -> bool:
+        return False
+
+
+class Run:
+    """Ends before the first record."""
+
+    at = 0
+    sizes = ()
+    binding = 0
+
+    def __init__(self, block: object, decoding: Decoding, with_blobs: bool) -> None:
+        pass
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> object:
+        raise StopIteration
+
+    def viewing(self) -> Self:
+        return self
+
+    def peek(self, paths: object) -> tuple[()]:
+        return ()
+
+    verify = go_on_in = _declines
+
+
+class Listed:
+    """Leaves each record to `general`."""
+
+    def __init__(
+        self, block: object, sizes: list[int], decoding: Decoding, general: Callable[[int, int, None], object]
+    ) -> None:
+        self._starts = list(itertools.accumulate(sizes, initial=0))[:-1]
+        self._general = general
+
+    def __getitem__(self, number: int) -> object:
+        return self._general(number, self._starts[number], None)
+
+    def all(self) -> list[object]:
+        return [self[number] for number in range(len(self._starts))]
+
+
+# Channels. Without shared memory, nothing makes a ring, a segment or an envelope.
+
+RING_SIZE = 0
+encode_message = _declines
+
+
+class Envelope:
+    pass
+
+
+class OwnedDescriptor:
+    pass
+
+
+def Mapping(descriptor: int, size: int, copy_from: int) -> mmap.mmap:
+    """Map a part of a file, copy-on-write. Unlike the core's map, this one holds a descriptor."""
+    return mmap.mmap(descriptor, size, access=mmap.ACCESS_COPY, offset=copy_from)
+
+
+def with_messages(channels: list[object], inboxes: list[object]) -> list[object]:
+    return []
+
+
+class NoOutbox:
+    """Takes no message. A channel without a ring uses it even where the core is built."""
+
+    is_paused = False
+    offer = None
+    put = wait_for_room = _is_unknown
+    end_run = close = _declines
+
+
+class NoInbox:
+    """Has no message. A channel that is not a plain socket uses it even where the core is built."""
+
+    is_paused = True
+    frame = None
+    ahead = None
+    descriptor = -2
+    segment = records = offset = last_size = error = 0
+    has_message = _is_unknown
+    watch = close = close_descriptor = _declines
+
+    def __init__(self, *arguments: object) -> None:
+        pass
+
+    def take(self, decoding: Decoding, timeout: float | None) -> Self:
+        return self
+
+    def fetch(self) -> bool:
+        self.is_paused = True
+        return False

@@ -5,14 +5,19 @@ its exception to itself.
 """
 
 import atexit
+import contextlib
 import os
 import sys
 import threading
 import traceback
 from collections.abc import Callable
 from types import FrameType
+from typing import TYPE_CHECKING
 
 from .threads import start_thread
+
+if TYPE_CHECKING:
+    from multiprocessing.util import Finalize
 
 _AFTER_ALL_OTHERS = -(1 << 30)  # as a priority among multiprocessing's finalizers
 _LAUNCHERS = ("spawn_main", "_launch", "_serve_one")  # what starts a worker under spawn, fork and forkserver
@@ -26,38 +31,67 @@ class AtExit:
 
     def __init__(self, action: Callable[[], None]) -> None:
         self._action = action
-        self._armed_in: int | None = None
 
     def arm(self) -> None:
-        """Call it in each process that needs the action. Further calls do nothing."""
-        if self._armed_in == os.getpid():
-            return
-        atexit.register(id, _ActsWhenDropped(self._action))
-        if util := sys.modules.get("multiprocessing.util"):  # which every worker has imported
-            self._arm_in_worker()
-            # A worker that is still importing its main module will yet forget its finalizers.
-            util.register_after_fork(self, AtExit._arm_in_worker)
-        self._armed_in = os.getpid()
+        """Call this in each process that needs the action. Further calls do nothing."""
+        _hook.add(self._action)
 
-    def _arm_in_worker(self) -> None:
+
+class _ExitHook:
+    """Runs every exit action of the process.
+
+    There is only one hook, because it waits for all other threads. Two hooks would wait for each other.
+    """
+
+    def __init__(self) -> None:
+        self._actions: dict[Callable[[], None], None] = {}  # an ordered set
+        self._installed_in: int | None = None
+        self._finalizer: Finalize[None] | None = None
+        self._waiters: dict[int, object] = {}  # by process, the claim of the one thread that waits there
+
+    def add(self, action: Callable[[], None]) -> None:
+        self._actions[action] = None
+        if self._installed_in == os.getpid():
+            return
+        atexit.register(id, _ActsWhenDropped(self._run_actions))
+        if util := sys.modules.get("multiprocessing.util"):  # which every worker has imported
+            self._install_in_worker()
+            # A worker that is still importing its main module will yet forget its finalizers.
+            util.register_after_fork(self, _ExitHook._install_in_worker)
+        self._installed_in = os.getpid()
+
+    def _install_in_worker(self) -> None:
         _worker_frames[:] = _multiprocessing_frames()
         launchers = [frame.f_code.co_name for frame in _worker_frames if frame.f_code.co_name in _LAUNCHERS]
-        if launchers and launchers[0] != "spawn_main":  # a spawned one ends as any program does
-            finalize = sys.modules["multiprocessing.util"].Finalize
-            finalize(None, self._act_after_threads, exitpriority=_AFTER_ALL_OTHERS)
+        if not launchers or launchers[0] == "spawn_main":  # a spawned worker ends as any program does
+            return
+        util = sys.modules["multiprocessing.util"]
+        if self._finalizer:
+            self._finalizer.cancel()
+        self._finalizer = util.Finalize(None, self._run_after_threads, exitpriority=_AFTER_ALL_OTHERS)
+        if util.is_exiting() and _other_lasting_threads():  # the finalizers may have run already
+            self._run_after_threads()
 
-    def _act_after_threads(self) -> None:
-        """A worker may run its finalizers before it waits for its threads, which may have work left."""
-
-        def wait_and_act() -> None:
-            while others := _other_lasting_threads():
-                others[0].join()
-            self._action()
-
+    def _run_after_threads(self) -> None:
+        """Run the actions once the other threads have ended. A worker may run its finalizers before that."""
+        claim = object()
+        if self._waiters.setdefault(os.getpid(), claim) is not claim:
+            return
         if _other_lasting_threads():
-            start_thread(wait_and_act, "evalue exit", daemon=False)
+            start_thread(self._wait_and_run, "evalue exit", daemon=False)
         else:
-            self._action()
+            self._run_actions()
+
+    def _wait_and_run(self) -> None:
+        while others := _other_lasting_threads():
+            others[0].join()
+        self._run_actions()
+
+    def _run_actions(self) -> None:
+        """Run the actions, newest first. Each runs even if an earlier one raises."""
+        with contextlib.ExitStack() as stack:
+            for action in list(self._actions):
+                stack.callback(action)
 
 
 class _ActsWhenDropped:
@@ -70,6 +104,9 @@ class _ActsWhenDropped:
     def __del__(self) -> None:
         if self._process == os.getpid():
             self._action()
+
+
+_hook = _ExitHook()
 
 
 def is_failing() -> bool:

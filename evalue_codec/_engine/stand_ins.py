@@ -152,9 +152,11 @@ class OwnedDescriptor:
     pass
 
 
-def Mapping(descriptor: int, size: int, copy_from: int) -> mmap.mmap:
-    """Map a part of a file, copy-on-write. Unlike the core's map, this one holds a descriptor."""
-    return mmap.mmap(descriptor, size, access=mmap.ACCESS_COPY, offset=copy_from)
+class Mapping(mmap.mmap):
+    """A copy-on-write map of a part of a file. Unlike the core's map, it holds a descriptor."""
+
+    def __new__(cls, descriptor: int, size: int, copy_from: int) -> Self:
+        return super().__new__(cls, descriptor, size, access=mmap.ACCESS_COPY, offset=copy_from)
 
 
 def with_messages(channels: list[object], inboxes: list[object]) -> list[object]:

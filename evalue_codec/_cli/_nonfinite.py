@@ -7,7 +7,7 @@ from .._debug.layer_report import shown_name
 from .._describing.findings import nonfinite_entries
 from .._describing.lines import Line
 from .._format.faults import plural
-from .._format.paths import parse_path
+from .._paths.parse import parse_path
 from ._reading.base import Records
 from ._reading.choice import Choice
 from ._reading.parts import having_path

@@ -4,7 +4,7 @@ from .._describing.report import heading
 from .._describing.schema import Schema
 from .._describing.schema_lines import schema_lines
 from .._format.faults import plural
-from .._format.paths import parse_path
+from .._paths.parse import parse_path
 from ._reading.base import Records
 from ._reading.choice import Choice
 from ._reading.parts import having_path

@@ -13,7 +13,7 @@ from .._describing.page.content import DETAIL, Overview, capture_roots, record_r
 from .._describing.page.document import Content, Finding, page
 from .._describing.report import heading
 from .._format.errors import PathError
-from .._format.paths import parse_path
+from .._paths.parse import parse_path
 from . import _options
 from ._options import Reading
 from ._outputs import writing

@@ -1,18 +1,12 @@
 """How far apart the elements of two arrays are."""
 
 import math
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._format.dtypes import Array
-from .._format.layout import Shape
-from .._lazy.in_pieces import converted
-from .._lazy.references import TensorRef, pieces_of, spec_of
-from .._values.arrays import widened
-
-_CHUNK = 1 << 18  # elements; bounds the memory that widening takes
+from .._lazy.chunks import chunks, index_of, order_for
 
 
 class Tolerance(NamedTuple):
@@ -27,23 +21,6 @@ class Distance(NamedTuple):
     elements: tuple[Any, Any]  # there, on both sides
     cosine: float | None
     snr: float  # in dB, with the first tensor as the signal
-
-
-def order_for(*tensors: Any) -> Shape | None:
-    """The dim order in which to go through some tensors together: that of the first which is in a file."""
-    return next((spec_of(tensor).order for tensor in tensors if isinstance(tensor, TensorRef)), None)
-
-
-def chunks(tensor: Any, order: Shape | None = None) -> Iterator[Array]:
-    """The elements in a dim order, a part at a time, in dtypes that numpy can compute with."""
-    if isinstance(tensor, TensorRef):
-        pieces = pieces_of(converted(tensor, order), _CHUNK * tensor.dtype.itemsize)
-        yield from (widened(piece.view(tensor.dtype)).reshape(-1) for piece in pieces)
-        return
-    array = tensor.transpose(order) if order else tensor
-    flat = array.reshape(-1) if array.flags.c_contiguous else array.flat
-    for start in range(0, array.size, _CHUNK):
-        yield widened(flat[start : start + _CHUNK]).reshape(-1)
 
 
 def distance(a: Any, b: Any, tolerance: Tolerance) -> Distance:
@@ -81,13 +58,6 @@ def distance(a: Any, b: Any, tolerance: Tolerance) -> Distance:
     return Distance(
         over, max_error, index_of(position, a.shape, order), elements, bounded, decibels(sums[1], sums[3])
     )
-
-
-def index_of(position: int, shape: Shape, order: Shape | None) -> tuple[int, ...]:
-    """The index of the element that `chunks` gives at that position."""
-    axes = order or range(len(shape))
-    places = np.unravel_index(position, [shape[axis] or 1 for axis in axes]) if shape else ()
-    return tuple(int(places[place]) for place in np.argsort(axes))
 
 
 def decibels(signal: float, noise: float) -> float:

@@ -11,11 +11,11 @@ from typing import IO, Any
 import numpy as np
 
 from .._codec.sparse_tensor import SparseTensor
-from .._compare.numbers import chunks
 from .._format.dtypes import FLOAT4_PAIR
 from .._format.limits import MAX_DECIMAL_BITS, MAX_DEPTH, MAX_DIGITS
 from .._format.named import Named
 from .._format.paths import format_path, quoted
+from .._lazy.chunks import chunks
 from .._lazy.references import TensorRef, spec_of
 from .._values.arrays import widened
 from .._values.plain import is_plain

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._compare.numbers import chunks, decibels, order_for
+from .._compare.numbers import decibels
 from .._format.dtypes import Array, code_of
+from .._lazy.chunks import chunks, order_for
 from .._values.arrays import dtype_code, range_of
 
 EXACT_BITS = 52

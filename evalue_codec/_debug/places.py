@@ -7,7 +7,7 @@ import numpy as np
 from .._format.dtypes import Array
 from .._format.layout import Shape
 from .._lazy.references import TensorRef
-from .._lazy.stepping import select
+from .._paths.resolve import select
 from .._values.arrays import as_array
 
 _TOKENS = ("input_ids", "inputs_embeds")

@@ -17,9 +17,9 @@ from .._format.paths import format_path
 from .._frames.decoder import plain_decoder
 from .._helpers.interrupts import let_interrupt_pass
 from .._helpers.public import public
-from .._lazy.fields import FieldDecoder
 from .._lazy.references import TensorRef, spec_of
 from .._log.unfinished import accepted_table, warn_of_writer
+from .._paths.fields import FieldDecoder
 from .._storage.locations import File, StorageOptions, local_path
 from .._storage.opening import open_seekable
 from .._values.tree import leaves
@@ -96,11 +96,8 @@ def read_inputs(records: SeekingReader, number: int, module: Any, *, casts: bool
 
 
 def _read_keys(records: SeekingReader, number: int, keys: set[str], **options: Any) -> Record:
-    return dict(
-        SeekingReader(
-            records.source, FieldDecoder(sorted(keys, reverse=True), **options), records.table
-        ).read(number)
-    )
+    decoder = FieldDecoder([format_path([key]) for key in sorted(keys, reverse=True)], **options)
+    return dict(SeekingReader(records.source, decoder, records.table).read(number))
 
 
 def _wrap_for(module: Any, outline: Record, casts: bool) -> Any:

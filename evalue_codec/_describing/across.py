@@ -7,8 +7,8 @@ import numpy as np
 
 from .._format.dtypes import code_of
 from .._format.named import Named
-from .._format.paths import parse_path
 from .._lazy.references import TensorRef
+from .._paths.parse import parse_path
 from .._query.columns import Column
 from .._query.nonfinite import owners_of_nonfinite
 from .._values.tree import content

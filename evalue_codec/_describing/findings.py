@@ -5,7 +5,7 @@ from typing import Any
 
 from .._debug.layer_records import is_layer
 from .._format.paths import Steps, format_path
-from .._lazy.stepping import places
+from .._paths.resolve import places
 from .._query.columns import Column, column_of
 from .._query.nonfinite import nonfinite_leaves, owners_of_nonfinite
 

@@ -15,7 +15,7 @@ from .._format.paths import EACH, Steps, format_path
 from .._format.text import brief
 from .._lazy.in_pieces import is_compressed
 from .._lazy.references import BlobRef, TensorRef, read_carrier, spec_of
-from .._lazy.stepping import is_tensor, places, select
+from .._paths.resolve import is_tensor, places, select
 from .._text.writing import as_text
 from .._values.arrays import widened
 from .._values.tree import attributes, branches, content, sparse_fields, unnamed

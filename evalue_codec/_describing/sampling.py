@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .._compare.numbers import chunks, order_for
 from .._format.dtypes import FLOAT4_PAIR, Array, code_of
+from .._lazy.chunks import chunks, order_for
 from .._lazy.references import TensorRef
 from .._values.arrays import widened
 from .nodes import LONGEST_ROW

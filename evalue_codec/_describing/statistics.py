@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .._compare.numbers import chunks, order_for
 from .._format.dtypes import Array
+from .._lazy.chunks import chunks, order_for
 
 BINS = 12
 

@@ -14,17 +14,18 @@ from .._codec.registry import Registry
 from .._format.errors import ChecksumError, DecodeError, TruncatedError
 from .._format.faults import plural
 from .._format.limits import Limits
-from .._format.paths import parse_path
 from .._format.text import human_size
 from .._frames.decoder import RecordDecoder, plain_decoder
 from .._frames.position import Position
 from .._helpers.public import public
-from .._lazy.fields import Fields, decoder_for
-from .._lazy.selecting import Selection
 from .._log.blob_reading import Maps, maps_for
 from .._log.chain import Chain
 from .._log.file_frame import FileFrame
 from .._log.unfinished import accepted_table, warn_of_writer
+from .._paths.fields import record_decoder
+from .._paths.parse import parse_path
+from .._paths.selecting import Selection
+from .._paths.wanted import Paths
 from .._storage.locations import File, StorageOptions, is_url, local_path, shown_file
 from .._storage.opening import open_input, open_seekable
 from .._storage.sources import CompressedFile, Source, Stream
@@ -54,7 +55,7 @@ class LoadOptions(TypedDict, total=False):
 class ReaderOptions(LoadOptions, total=False):
     """The keyword options of `Reader`, but `type`."""
 
-    fields: Fields
+    fields: Paths | None
     unfinished: bool
 
 
@@ -164,7 +165,7 @@ class Reader(Generic[T]):
         file: File,
         *,
         type: Any = None,
-        fields: Fields = None,
+        fields: Paths | None = None,
         unfinished: bool = False,
         mmap: bool = False,
         framework: Framework = "numpy",
@@ -181,7 +182,7 @@ class Reader(Generic[T]):
         }
         self._options: dict[str, Any] = {"mmap": mmap, "storage_options": storage_options, **options}
         self._options["unfinished"] = self._may_be_unfinished = unfinished
-        self._decoder = decoder_for(mmap=mmap, **options)
+        self._decoder = record_decoder(mmap=mmap, **options)
         self._lock = threading.Lock()
         self._name = _name_for_reopening(file)
         self._shown = shown_file(file)

@@ -18,7 +18,6 @@ from .._frames.frame import Frame, Place
 from .._frames.metadata import merged_metadata
 from .._frames.small_frames import Listed
 from .._helpers.threads import in_order
-from .._lazy.fields import FieldDecoder
 from .._lazy.references import read_lazily
 from .._log.binding import BindingCheck, closings_at
 from .._log.blob_reading import maps_for
@@ -26,6 +25,7 @@ from .._log.chain import Chain
 from .._log.file_frame import FileFrame
 from .._log.listed import batch_slices, closings_in, listed_header, metadata_frames, read_starts
 from .._log.record_table import RecordTable, read_record_table
+from .._paths.fields import FieldDecoder
 from .._storage.sources import Source
 
 _FIRST_HEAD = 256

@@ -10,7 +10,7 @@ import numpy as np
 from .._format.dtypes import Array
 from .._format.errors import PathError
 from .._format.paths import EACH, Steps
-from .._lazy.stepping import is_tensor, step_into
+from .._paths.resolve import is_tensor, step_into
 from .._values.tree import branches, unnamed
 
 MOST_ROWS = 1 << 20

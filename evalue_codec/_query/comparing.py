@@ -11,12 +11,12 @@ import numpy as np
 
 from .._codec.decoding import rebuilt
 from .._codec.sparse_tensor import SparseTensor
-from .._compare.numbers import chunks, order_for
 from .._format import named
 from .._format.dtypes import Array, code_of, dtype_name
 from .._format.errors import found_text
 from .._format.named import Named
-from .._lazy.stepping import is_tensor
+from .._lazy.chunks import chunks, order_for
+from .._paths.resolve import is_tensor
 from .._values.arrays import widened
 from .._values.tree import attributes, unnamed
 from .times import as_numbers, parse_time

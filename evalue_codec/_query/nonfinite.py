@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._codec.sparse_tensor import SparseTensor
-from .._compare.numbers import chunks, index_of, order_for
 from .._format.dtypes import DTYPES, FLOAT4_PAIR, Array, code_of
 from .._format.named import Named
 from .._format.paths import Steps
+from .._lazy.chunks import chunks, index_of, order_for
 from .._lazy.references import TensorRef, spec_of
 from .._values.arrays import widened
 from .._values.tree import content, leaves, sparse_fields

@@ -2,11 +2,11 @@
 
 import ast
 import operator
-import warnings
 from collections.abc import Callable
 from typing import Any
 
-from .._format.paths import Steps, expression_text, parse_expression, quoted, steps_of
+from .._format.paths import Steps, quoted
+from .._paths.parse import expression_text, parse_expression, steps_of
 from . import comparing
 from .conditions import (
     AllOf,
@@ -52,8 +52,7 @@ def parse_condition(text: str) -> tuple[Condition, list[Steps]]:
     """The condition, and the paths in it. Raise a `ValueError` that says what is wrong with the text."""
     parser = _Parser()
     try:
-        with warnings.catch_warnings(action="ignore"):  # about an escape, in words that are for programs
-            return parser.condition(parse_expression(text)), parser.paths
+        return parser.condition(parse_expression(text)), parser.paths
     except (SyntaxError, RecursionError, MemoryError):
         raise ValueError(f"{quoted(text[:200])} is no condition; {_EXAMPLE}") from None
 

@@ -1,36 +1,55 @@
-"""What `--where`, `--fields` and `--drop` ask for together."""
+"""What the options `where`, `fields` and `drop` ask for together."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
 from .._format.errors import UnknownPath
-from .._format.paths import Steps, format_path, parse_paths
-from .._lazy.stepping import listed_keys
+from .._format.paths import Steps, format_path, quoted
+from .._helpers import spelling
+from .._paths.resolve import listed_keys
+from .._paths.wanted import NamedPath, Wanted
 from .._values.tree import unnamed
 from .columns import Column
 from .conditions import AllOf
 from .parsing import parse_condition
-from .sifting import sieve_for
-from .trimming import only, without
+from .sifting import Sieve, sieve_for
 
 
 class Query:
-    """Chooses records, and then trims them. It notes which of its paths no record has had so far."""
+    """Chooses records in their stored form, and then trims them.
 
-    def __init__(self, where: Sequence[str], fields: Sequence[str], drop: Sequence[str]) -> None:
+    A path that no record has is probably misspelt. To find out, pass records to `look_at` until
+    `has_seen_all` is true or there are no more, and then call `require_seen`.
+    """
+
+    def __init__(
+        self, where: Sequence[str] = (), fields: Sequence[Any] = (), drop: Sequence[Any] = ()
+    ) -> None:
         parsed = list(map(parse_condition, where))
         self._condition = AllOf([condition for condition, _ in parsed]) if where else None
-        self.sieve = sieve_for(self._condition) if self._condition else None
-        self._kept = [steps for text in fields for steps in parse_paths(text)]
-        self._dropped = [steps for text in drop for steps in parse_paths(text)]
-        if () in self._dropped:
-            raise ValueError("--drop cannot remove the whole record")
-        self._unseen: list[tuple[str, Steps]] = [
-            *(("--where", steps) for _, paths in parsed for steps in paths),
-            *(("--fields", steps) for steps in self._kept),
-            *(("--drop", steps) for steps in self._dropped),
-        ]
-        self._example: str | None = None  # what the first record has
+        self._wanted = Wanted(fields or None, drop)
+        self._unseen = [NamedPath("where", steps) for _, paths in parsed for steps in paths]
+        self._unseen += [path for path in self._wanted.paths if not path.is_optional]
+        self._advice: dict[str, str] | None = None  # for each unseen path, from the first record
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "sieve"}
+
+    @functools.cached_property
+    def sieve(self) -> Sieve | None:
+        """What rules records out before they are decoded, if anything can."""
+        return sieve_for(self._condition) if self._condition else None
+
+    @property
+    def kept(self) -> list[Steps]:
+        """The paths of `fields`."""
+        return self._wanted.kept or []
+
+    @property
+    def dropped(self) -> list[Steps]:
+        """The paths of `drop`."""
+        return self._wanted.dropped
 
     @property
     def chooses(self) -> bool:
@@ -38,36 +57,51 @@ class Query:
 
     @property
     def trims(self) -> bool:
-        return bool(self._kept or self._dropped)
+        return bool(self.kept or self.dropped)
 
     @property
     def has_seen_all(self) -> bool:
+        """Whether no further record could matter to `require_seen`."""
         return not self._unseen
+
+    @property
+    def has_seen_dropped(self) -> bool:
+        """Whether each dropped path that is not optional has been seen."""
+        return not any(path.option == "drop" for path in self._unseen)
 
     def look_at(self, records: Column) -> None:
         """Note the paths that these records have."""
         if self._unseen and records.values:
-            self._unseen = [(option, steps) for option, steps in self._unseen if not records.at(steps).values]
-            first = unnamed(records.values[0])
-            if self._example is None:
-                self._example = f"; the first one has {listed_keys(first)}" if isinstance(first, dict) else ""
+            self._unseen = [path for path in self._unseen if not records.at(path.steps).values]
+            if self._advice is None:
+                self._advice = {repr(path): _advice(path, records.values[0]) for path in self._unseen}
 
     def require_seen(self) -> None:
-        """Raise if there were records, and none of them had one of the paths."""
-        if self._unseen and self._example is not None:
-            option, steps = self._unseen[0]
-            advice = ". Text needs quotes" if option == "--where" and len(steps) == 1 else ""
-            keys = self._example if len(steps) == 1 else ""
-            raise UnknownPath(f"{option}: no record has {format_path(steps)}{keys}{advice}")
+        """Raise an `UnknownPath` if there were records, and none of them had one of the paths."""
+        if self._unseen and self._advice is not None:
+            path = self._unseen[0]
+            option = spelling.option(path.option).removesuffix("=")
+            raise UnknownPath(f"{option}: no record has {format_path(path.steps)}{self._advice[repr(path)]}")
 
     def chosen(self, records: Column) -> Column:
+        """Keep the records that meet every condition."""
         return records.where(self._condition.holds(records)) if self._condition else records
 
     def all_trimmed(self, records: Column) -> Column:
-        return records.mapped(self.trimmed) if self.trims else records
+        return records.mapped(self._wanted.of) if self.trims else records
 
     def trimmed(self, record: Any) -> Any:
-        """What `--drop` names goes first, so that its indices count in the record as it is stored."""
-        if self._dropped:
-            record = without(record, self._dropped)
-        return only(record, self._kept) if self._kept else record
+        """Remove the dropped paths from a record, and then keep only the fields."""
+        return self._wanted.of(record)
+
+
+def _advice(path: NamedPath, record: Any) -> str:
+    """Say what may have been meant by a path that a record lacks."""
+    entries = unnamed(record)
+    text = path.text or format_path(path.steps)
+    if isinstance(entries, dict) and text in entries:
+        return f"; the first one has that text as one key, which is written [{quoted(text)}]"
+    if len(path.steps) > 1:
+        return ""
+    keys = f"; the first one has {listed_keys(entries)}" if isinstance(entries, dict) else ""
+    return keys + (". Text needs quotes" if path.option == "where" else "")

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from .._compare.numbers import chunks, order_for
 from .._format.dtypes import DTYPES, FLOAT4_PAIR, Array, numpy_dtype
+from .._lazy.chunks import chunks, order_for
 from .._lazy.references import TensorRef, spec_of
 from .._values.arrays import is_complex, range_of, widened
 

@@ -8,9 +8,10 @@ from .._codec.classes import is_torch_tensor
 from .._codec.registry import Registry
 from .._convert.checkpoint import Rank
 from .._format.limits import Limits
-from .._format.paths import ROOT, parse_path
+from .._format.paths import ROOT
 from .._frames.decoder import RecordDecoder
 from .._helpers.public import public
+from .._paths.parse import parse_path
 from .._storage.locations import File, StorageOptions
 from .._values.tree import leaves
 from .matching import Patterns, Rename, fitting_for

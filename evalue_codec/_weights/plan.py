@@ -15,7 +15,7 @@ from .._frames.codec import dumps
 from .._frames.round_trip import as_loaded
 from .._helpers.interrupts import ignoring
 from .._lazy.references import TensorRef, reference_to, spec_of
-from .._lazy.selecting import Part, Selection
+from .._paths.selecting import Part, Selection
 from .._values.tree import attributes, branches, is_flat, leaves, unnamed, walk
 from . import states, targets
 from .casting import can_cast

@@ -14,7 +14,7 @@ from .._format.errors import DecodeError
 from .._format.frames import HEADER_SIZE
 from .._frames.decoder import RecordDecoder
 from .._frames.layout import is_foreign
-from .._lazy.selecting import Selection, TreeSelection
+from .._paths.selecting import Selection, TreeSelection
 from .._storage.finding import is_folder
 from .._storage.locations import File, StorageOptions, without_secrets
 from .._storage.opening import open_seekable

@@ -28,9 +28,9 @@ from .._format.paths import printable
 from .._frames.decoder import RecordDecoder
 from .._helpers.forks import ForkAware
 from .._helpers.threads import in_order
-from .._lazy.fields import decoder_for
 from .._log.record_table import RecordTable
 from .._log.unfinished import accepted_table, warn_of_writer
+from .._paths.fields import record_decoder
 from .._storage.finding import Files, find_files
 from .._storage.locations import is_url, local_path, without_secrets
 from .._storage.opening import open_seekable
@@ -123,7 +123,7 @@ class Shard:
         return source
 
     def _decoder(self) -> RecordDecoder:
-        return decoder_for(
+        return record_decoder(
             **{name: value for name, value in self._options.items() if name not in _OF_THE_FILE}
         )
 

@@ -15,7 +15,8 @@ from hypothesis import strategies as st
 
 import evalue_codec as ev
 from evalue_codec._format.paths import EACH, format_path
-from evalue_codec._lazy import in_pieces, stepping
+from evalue_codec._lazy import in_pieces
+from evalue_codec._paths import resolve
 from tests.laws import classes
 from tests.support.helpers import written
 
@@ -131,7 +132,7 @@ def test_slices_in_a_path(file, array, indices, stays_in_file):
     ev.save({"w": array}, file, sync=False)
     path = format_path(["w", *indices])
     large = 64 if stays_in_file else in_pieces.LARGE
-    with mock.patch.object(in_pieces, "LARGE", large), mock.patch.object(stepping, "LARGE", large):
+    with mock.patch.object(in_pieces, "LARGE", large), mock.patch.object(resolve, "LARGE", large):
         try:
             expected = functools.reduce(lambda part, index: part[index], indices, array)
         except (IndexError, TypeError):

@@ -70,19 +70,18 @@ def test_a_type_applies_to_the_fields_and_a_missing_one_is_named(path):
     path.write_bytes(written([*RECORDS[:2], {"other": 1}, 5]))
     reader = ev.Reader(path, fields="label", type=Label)
     assert reader[:2] == [Label(0), Label(1)]
-    for number, has in ((2, "other"), (3, "no keys")):
-        with pytest.raises(ev.PathError, match=f"no label in record {number}: it has {has}"):
+    for number in (2, 3):
+        with pytest.raises(ev.ValidationError, match=f"record {number}: .*label"):
             reader[number]
 
 
 @pytest.mark.parametrize("place", ["local", "remote"])
 @pytest.mark.parametrize("kind", ["Reader", "RecordDataset", "StreamingDataset"])
-def test_the_good_records_come_before_one_that_lacks_a_field(path, kind, place):
+def test_a_record_that_lacks_a_field_comes_without_it(path, kind, place):
     file = path if place == "local" else f"memory://{path.parent.name}/a.ev"
     with ev.Writer(file) as writer:
         for record in [*({"x": number} for number in range(9)), {"y": 9}]:
             writer.write(record)
     records = iter(getattr(ev if kind == "Reader" else ev.datasets, kind)(file, fields=["x"]))
     assert [next(records)["x"] for _ in range(9)] == list(range(9))
-    with pytest.raises(ev.PathError, match="record 9"):
-        next(records)
+    assert list(records) == [{}]

@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evalue_codec._format.paths import format_path, parse_path
+from evalue_codec._format.paths import format_path
+from evalue_codec._paths.parse import parse_path
 from tests.support import strategies
 
 awkward = st.sampled_from(
@@ -16,7 +17,7 @@ awkward = st.sampled_from(
 def test_every_path_can_be_pasted_into_a_shell_and_parsed_back(steps):
     path = format_path(steps)
     assert path.isprintable()
-    assert repr(parse_path(shlex.split(f"'{path}'")[0])) == repr(steps)
+    assert repr(parse_path(shlex.split(shlex.quote(path))[0])) == repr(steps)
 
 
 def test_paths_read_like_python():

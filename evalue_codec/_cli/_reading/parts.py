@@ -5,8 +5,9 @@ from typing import Any
 
 from ..._convert import UserError
 from ..._format.errors import PathError
-from ..._format.paths import Steps, parse_path
-from ..._lazy.stepping import follow
+from ..._format.paths import Steps
+from ..._paths.parse import parse_path
+from ..._paths.resolve import follow
 from ..._query.columns import Column
 from .._terminal import about
 from .base import Records

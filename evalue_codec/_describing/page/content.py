@@ -6,7 +6,7 @@ from typing import Any
 
 from ..._debug.layer_records import Call, Event, Records, calls_in
 from ..._debug.layer_report import shown_name
-from ..._format.paths import parse_path
+from ..._paths.parse import parse_path
 from ..._query.columns import Column
 from ..findings import nonfinite_entries
 from ..nodes import Detail, Node, node_at, node_for, walk

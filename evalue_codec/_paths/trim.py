@@ -7,8 +7,8 @@ from .._codec.sparse_tensor import SparseTensor
 from .._format.errors import PathError
 from .._format.named import DICT, Named
 from .._format.paths import EACH, Steps, is_one_place
-from .._lazy.stepping import follow, is_tensor
 from .._values.tree import MISSING, attributes, content, unnamed
+from .resolve import follow, is_tensor
 
 
 def only(record: Any, paths: Sequence[Steps]) -> Any:

@@ -9,12 +9,13 @@ import numpy as np
 from .._codec.sparse_tensor import SparseTensor
 from .._format.errors import PathError
 from .._format.named import DATETIME64, TENSOR, TIMEDELTA64, Named
-from .._format.paths import EACH, Steps, format_path, is_one_place, parse_path
+from .._format.paths import EACH, Steps, format_path, is_one_place
 from .._format.text import brief
+from .._lazy.in_pieces import LARGE, part_of
+from .._lazy.references import TensorRef
+from .._lazy.slicing import picks_for
 from .._values.tree import attributes, branches, content, sparse_fields, unnamed
-from .in_pieces import LARGE, part_of
-from .references import TensorRef
-from .slicing import picks_for
+from .parse import parse_path
 
 _KEYS_SHOWN = 8
 

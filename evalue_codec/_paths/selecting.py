@@ -19,10 +19,10 @@ from .._format.text import brief
 from .._frames.blobs import from_blob
 from .._frames.decoder import RecordDecoder, read_blobs
 from .._helpers.interrupts import ignoring
+from .._lazy.references import BlobRef, BytesRef, TensorRef, spec_of, structure_of
 from .._log.file_frame import FileFrame
 from .._values.tree import as_stored, content, replace_all, unnamed
-from .references import BlobRef, BytesRef, TensorRef, spec_of, structure_of
-from .stepping import across_rows, follow, is_tensor, items_of, like_container, no_such_step, step_into
+from .resolve import across_rows, follow, is_tensor, items_of, like_container, no_such_step, step_into
 
 # Indexing these objects gives something else than indexing what is stored for them.
 _INDEXED_AS_OBJECTS = frozenset({named.STRUCTURED, named.DICT})

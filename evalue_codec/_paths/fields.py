@@ -1,0 +1,98 @@
+"""Decodes only the parts of each record that `fields` and `drop` leave."""
+
+import functools
+from typing import Any, Unpack, cast
+
+from .._codec.decoding import deferring
+from .._format.engine import Wrap
+from .._format.errors import DecodeError
+from .._frames.decoder import DecodeOptions, RecordDecoder
+from .._frames.frame import Frame
+from .._frames.small_frames import Run, decode_head
+from .._log.file_frame import FileFrame
+from .._values.tree import rebuild
+from .selecting import Part, Selection, wrapped
+from .wanted import Paths, Wanted
+
+_SCALARS = frozenset({type(None), bool, int, float, str, bytes})
+_IN_A_BLOB = object()
+
+
+class FieldDecoder(RecordDecoder):
+    """Trims each record before it is built, and then applies `type`.
+
+    The blobs of the other parts stay unread, and their registered decoders do not run. A record that lacks a
+    path is not an error.
+    """
+
+    def __init__(
+        self,
+        fields: Paths | None = None,
+        drop: Paths | None = None,
+        *,
+        wrap: Wrap | None = None,
+        maps_blobs: bool = False,
+        **options: Unpack[DecodeOptions],
+    ) -> None:
+        super().__init__(wrap=wrap, maps_blobs=maps_blobs, **options)
+        self._paths = [paths if isinstance(paths, str | None) else tuple(paths) for paths in (fields, drop)]
+        self._wanted = Wanted(*self._paths)
+        self._keys = _top_level_keys(self._wanted)
+        self._outline = deferring(self.decoding, None, read_now=frozenset(), rebuilds=False)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return functools.partial(FieldDecoder, **self._options), tuple(self._paths)
+
+    def decode(self, frame: Frame) -> Any:
+        selection = Selection(cast(FileFrame, frame), self)
+        (value,) = selection.read([Part((), self._wanted.of(selection.root.stored))])
+        return selection.checked(value, ())
+
+    def decode_start(self, start: Any, size: int) -> Any:
+        """Decode a record from its frame's first bytes. Return None if more of the frame is needed."""
+        try:
+            record = decode_head(start, size, self._outline, _in_a_blob)
+            if type(record) is not dict or self._keys is None:
+                return None
+            picked = {}
+            is_final = not self.decoding.check
+            for key in self._keys:
+                if key in record:
+                    picked[key] = value = record[key]
+                    is_final = is_final and type(value) in _SCALARS
+            if is_final:
+                return picked
+            return None if _has_blob(picked) else self.checked(self.finish(picked, wrapped))
+        except DecodeError:  # `decode` will say where and why
+            return None
+
+    def decode_run(self, block: memoryview) -> Run:
+        """Return an empty run, since no record is decoded whole."""
+        return super().decode_run(block[:0])
+
+
+def record_decoder(
+    fields: Paths | None = None, drop: Paths | None = None, *, mmap: bool = False, **options: Any
+) -> RecordDecoder:
+    """Build the decoder that the options of a `Reader` or a dataset ask for."""
+    if fields is None and not drop:
+        return RecordDecoder(maps_blobs=mmap, **options)
+    return FieldDecoder(fields, drop, maps_blobs=mmap, **options)
+
+
+def _top_level_keys(wanted: Wanted) -> list[str] | None:
+    """Return the keys that are wanted, if the paths are nothing but plain keys of the record itself."""
+    if wanted.kept is None or wanted.dropped:
+        return None
+    keys = [steps[0] for steps in wanted.kept if len(steps) == 1 and type(steps[0]) is str]
+    return keys if len(keys) == len(wanted.kept) else None
+
+
+def _in_a_blob(*reference: object) -> object:
+    return _IN_A_BLOB
+
+
+def _has_blob(stored: Any) -> bool:
+    found: list[bool] = []
+    rebuild(lambda node: found.append(True) if node is _IN_A_BLOB else node, stored, enters_flat=False)
+    return bool(found)

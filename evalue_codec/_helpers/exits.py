@@ -69,7 +69,7 @@ class _ExitHook:
         if self._finalizer:
             self._finalizer.cancel()
         self._finalizer = util.Finalize(None, self._run_after_threads, exitpriority=_AFTER_ALL_OTHERS)
-        if util.is_exiting() and _other_lasting_threads():  # the finalizers may have run already
+        if util.is_exiting() and not _is_main_thread():  # the finalizers may have run already
             self._run_after_threads()
 
     def _run_after_threads(self) -> None:
@@ -77,7 +77,7 @@ class _ExitHook:
         claim = object()
         if self._waiters.setdefault(os.getpid(), claim) is not claim:
             return
-        if _other_lasting_threads():
+        if _other_lasting_threads() or not _is_main_thread():
             start_thread(self._wait_and_run, "evalue exit", daemon=False)
         else:
             self._run_actions()
@@ -144,6 +144,10 @@ def _multiprocessing_frames() -> list[FrameType]:
     main = sys._current_frames().get(threading.main_thread().ident or 0)
     frames = [frame for frame, _ in traceback.walk_stack(main)]
     return [frame for frame in frames if frame.f_code.co_name in ("_bootstrap", *_LAUNCHERS)]
+
+
+def _is_main_thread() -> bool:
+    return threading.current_thread() is threading.main_thread()
 
 
 def _other_lasting_threads() -> list[threading.Thread]:

@@ -71,7 +71,10 @@ def is_struct(kind: type) -> bool:
 
 
 def plain_form(kind: type) -> Callable[[Any], Any] | None:
-    """What turns an instance into its plain value, if `kind` is such a class, an Enum or a namedtuple."""
+    """Return the function that gives what an instance holds, as a plain value. No serializer is run.
+
+    The result is None unless `kind` is a class with fields, an Enum or a namedtuple.
+    """
     if issubclass(kind, enum.Enum):
         return lambda member: member._value_
     if issubclass(kind, tuple) and hasattr(kind, "_fields"):
@@ -83,9 +86,9 @@ def plain_form(kind: type) -> Callable[[Any], Any] | None:
     if (names := field_names(kind)) is not None:
         return lambda value: {name: getattr(value, name) for name in names}
     if is_pydantic_model(kind):
-        from .models import lower_model
+        from .._integrations.pydantic import real_fields
 
-        return lower_model
+        return real_fields
     if is_struct(kind):
         from .._integrations.msgspec import lower_struct
 

@@ -10,27 +10,18 @@ from .._format.engine import Decoding, Lowerable, Wrap, stands_for
 from .._format.errors import DecodeError, UnsupportedError, ValidationError, cause_text
 from .._format.limits import DEFAULT_LIMITS, NO_LIMITS, Limits
 from .._format.named import MADE_OF_TENSORS, Named
-from .._format.paths import printable, quoted
-from .._format.reading import Reading, StaysNamed, is_list_of
+from .._format.paths import quoted
+from .._format.reading import NameContext, is_list_of
 from .._format.sparse import Parts, Scans
 from .._helpers.extras import require
-from .._helpers.interrupts import let_interrupt_pass
 from .._integrations import transformers
-from . import names, restoring
+from .lowering import lowerer
 from .registry import DEFAULT_REGISTRY, Registry
-from .sparse_tensor import from_parts, parts_of
+from .restoring import rebuilder_for
+from .sparse_tensor import parts_of
+from .spec_names import BASIC_READERS, LITERAL_NAMES, read_spec_name
 
 Framework = Literal["numpy", "torch", "jax"]
-
-_BASIC_READERS: dict[str, Callable[[Any, Reading], Any]] = {
-    named.BIGINT: lambda value, reading: names.read_bigint(value),
-    named.COMPLEX: lambda value, reading: names.read_complex(value),
-    named.SCALAR: lambda value, reading: names.read_scalar(value),
-    named.STRINGS: lambda value, reading: names.read_strings(value),
-    named.MAP: names.read_map,
-    named.SPARSE: lambda value, reading: from_parts(names.read_sparse(value, reading.scans)),
-}
-LITERAL_NAMES = frozenset(_BASIC_READERS) - {named.MAP} | MADE_OF_TENSORS | {named.TENSOR}
 
 NO_NAMES = Registry()
 """For tools.
@@ -66,7 +57,7 @@ def decoding_for(
 def _checks_for(annotation: Any, registry: Registry) -> tuple[Any, Any]:
     from .typed import check_for
 
-    return check_for(annotation, registry)
+    return check_for(annotation, registry, lowerer(registry))
 
 
 def deferring(
@@ -80,7 +71,7 @@ def deferring(
     skipped = MADE_OF_TENSORS - read_now
 
     def read(name: str, value: Any, scans: Scans) -> Any:
-        is_read = name not in skipped and (name.startswith("ev.") if rebuilds else name in _BASIC_READERS)
+        is_read = name not in skipped and (name.startswith("ev.") if rebuilds else name in BASIC_READERS)
         if name == named.MAP:
             value = _with_keys_read(value)
         return decoding.named(name, value, scans) if is_read else Named(name, value)
@@ -127,49 +118,9 @@ def structure_only(limits: Limits) -> Decoding:
     )
 
 
-def read_spec_name(name: str, value: Any, reading: Reading) -> Any:
-    """The object for a name that starts with `ev.`, or else a `Named`."""
-    try:
-        if reader := _BASIC_READERS.get(name):
-            return reader(value, reading)
-        from .everyday import READERS
-
-        if name in READERS:
-            if name in MADE_OF_TENSORS or (name == named.TENSOR and _starts_with_a_name(value)):
-                value = _resolved(value, reading)
-            result = READERS[name](value, reading)
-            return result if reading.rebuilds else Named(name, value)
-    except StaysNamed:
-        pass
-    except (ValueError, OverflowError) as error:
-        let_interrupt_pass(error)
-        raise DecodeError(f"malformed {name}: {printable(str(error)[:200])}") from None
-    except (TypeError, RuntimeError) as error:  # from the library that was to hold it
-        let_interrupt_pass(error)
-        raise UnsupportedError(f"cannot rebuild this {name}: {printable(str(error)[:200])}") from error
-    return Named(name, value)
-
-
-def _starts_with_a_name(value: Any) -> bool:
-    return type(value) is tuple and bool(value) and isinstance(value[0], Named)
-
-
-def _resolved(value: Any, reading: Reading) -> Any:
-    """What lies inside a literal name, with the names in it read, and any lazy tensors."""
-    if isinstance(value, Named):
-        resolves_itself = value.name in MADE_OF_TENSORS and value.name != named.SPARSE
-        inner = value.value if resolves_itself else _resolved(value.value, reading)
-        return read_spec_name(value.name, inner, reading)
-    if type(value) is dict:
-        return {key: _resolved(item, reading) for key, item in value.items()}
-    if type(value) in (list, tuple):
-        return type(value)(_resolved(item, reading) for item in value)
-    return stands_for(value) if isinstance(value, Lowerable) else value
-
-
 def rebuilt(value: Named) -> Any:
     """The object for one of the spec's names that `NO_NAMES` has left, for a format that can hold it."""
-    return read_spec_name(value.name, value.value, Reading(NO_LIMITS, Scans()))
+    return read_spec_name(value.name, value.value, NameContext(NO_LIMITS, Scans()))
 
 
 def _nothing(*arguments: Any) -> None:
@@ -191,14 +142,16 @@ def _read_named(
     framework: str, limits: Limits, registry: Registry, name: str, value: Any, scans: Scans
 ) -> Any:
     if name.startswith("ev."):
-        result = read_spec_name(name, value, Reading(limits, scans, registry not in (NO_NAMES, AS_STORED)))
+        result = read_spec_name(
+            name, value, NameContext(limits, scans, registry not in (NO_NAMES, AS_STORED))
+        )
         if registry is NO_NAMES and name in named.MARKS:
             return _unmarked(result)
         if name == named.SPARSE and framework == "torch" and not isinstance(result, Named):
             return _sparse_for_torch(parts_of(result), scans)
         return result
-    decode = restoring.decoder_for(registry, name) or (
-        transformers.decoder_for(name) if framework == "torch" else None
+    decode = rebuilder_for(registry, name) or (
+        transformers.cache_rebuilder(name) if framework == "torch" else None
     )
     return _call_decoder(decode, name, value) if decode else Named(name, value)
 
@@ -215,7 +168,6 @@ def _sparse_for_torch(parts: Parts, scans: Scans) -> Any:
     try:
         return torch_sparse.build(parts, scans)
     except (ValueError, TypeError, RuntimeError) as error:
-        let_interrupt_pass(error)
         raise UnsupportedError(
             f"torch cannot hold this sparse tensor ({error}); use framework='numpy'"
         ) from error
@@ -227,5 +179,4 @@ def _call_decoder(decode: Callable[[Any], Any], name: str, value: Any) -> Any:
     except (MemoryError, ValidationError):
         raise
     except Exception as error:
-        let_interrupt_pass(error)
         raise DecodeError(f"the decoder for {quoted(name)} failed: {cause_text(error)}") from error

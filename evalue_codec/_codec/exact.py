@@ -17,11 +17,11 @@ from .._format.limits import MAX_DEPTH
 from .._format.named import Named
 from .._format.tags import Tag
 from .classes import is_jax_array, type_name, versions_of
-from .decoding import LITERAL_NAMES
 from .everyday import marks
 from .lowering import lowerer
 from .registry import DEFAULT_REGISTRY, Registry
 from .restoring import restore_for
+from .spec_names import LITERAL_NAMES
 
 _SCALARS = frozenset({type(None), bool, int, float, complex, str, bytes})
 _COME_BACK = {

@@ -2,7 +2,6 @@
 
 import collections
 import enum
-import functools
 import io
 import sys
 from collections.abc import Callable, Iterator, Mapping, MappingView, Sequence
@@ -15,9 +14,8 @@ from .._format.engine import Lower, Lowerable, Shortcut, SmallCopy, Tagged, stan
 from .._format.errors import DecodeError, EncodeError
 from .._format.limits import NO_LIMITS
 from .._format.named import Named
-from .._format.reading import Reading
+from .._format.reading import NameContext
 from .._format.sparse import Scans
-from .._helpers.interrupts import let_interrupt_pass
 from . import names
 from .classes import (
     field_names,
@@ -28,11 +26,11 @@ from .classes import (
     type_name,
     versions_of,
 )
-from .decoding import read_spec_name
 from .lowering_arrays import array_handler, lower_array, lower_array_like, refusal, small_copy_for
 from .other_state import StateCheck, has_content, is_closed, require_only_items
-from .registry import DEFAULT_REGISTRY, Entry, Registry
-from .restoring import restored
+from .registry import DEFAULT_REGISTRY, Entry, Registry, Restore
+from .spec_names import read_spec_name
+from .stored_forms import stored_form
 
 Handler = Callable[[Any], Any]
 
@@ -68,8 +66,13 @@ class Lowerer:
         except (EncodeError, DecodeError, MemoryError, OSError):  # the last three come from lazy values
             raise
         except Exception as error:
-            let_interrupt_pass(error)
             raise EncodeError(f"cannot encode {type_name(kind)}: {type(error).__name__}: {error}") from error
+
+    def restore_for(self, kind: type) -> Restore:
+        """Return the function that builds an instance of a class with fields from its plain value."""
+        from .typed import check_for  # which is slow to import, and which most programs never need
+
+        return check_for(kind, self._registry, self, restoring=True)[0]
 
     def _handler_for(self, kind: type) -> Any:
         if kind in _KNOWN_TO_ENGINES:
@@ -99,7 +102,7 @@ class Lowerer:
 
     def _object_handler(self, kind: type, name: str | None) -> Handler:
         """Lower a class with a plain form to that. `name` is what the caller will put it under."""
-        form = plain_form(kind)
+        form = stored_form(kind, self)
         assert form
         if issubclass(kind, enum.Enum) or is_config(kind):
             return form
@@ -108,7 +111,7 @@ class Lowerer:
             is_in_dict = keeps_fields_in_dict(kind, fields)
             if is_in_dict or is_closed(kind):
                 self._registry._shortcuts.remember(kind, Shortcut(name, fields, is_in_dict))
-        check = StateCheck(kind, functools.partial(restored, self._registry, kind))
+        check = StateCheck(kind, lambda plain: self.restore_for(kind)(plain), self)
 
         def lower(value: Any) -> Any:
             plain = form(value)
@@ -127,7 +130,7 @@ class Lowerer:
             return lower
 
         def lower_checked(mapping: Any) -> Any:
-            require_only_items(mapping)
+            require_only_items(mapping, self)
             return lower(mapping)
 
         return lower_checked
@@ -172,7 +175,7 @@ class Lowerer:
         if not name.startswith("ev."):
             return under(name, value.value)
         try:
-            meant = read_spec_name(name, value.value, Reading(NO_LIMITS, Scans(), rebuilds=False))
+            meant = read_spec_name(name, value.value, NameContext(NO_LIMITS, Scans(), rebuilds=False))
         except DecodeError as error:
             if error.record is not None:  # from reading a lazy tensor
                 raise

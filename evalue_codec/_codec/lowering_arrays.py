@@ -9,7 +9,6 @@ from .._format.dtypes import code_of
 from .._format.engine import Lower, SmallCopy
 from .._format.errors import EncodeError
 from .._format.sparse import Scans, validate
-from .._helpers.interrupts import let_interrupt_pass
 from .._integrations import arrow, scipy, transformers
 from . import names
 from .classes import is_subclass, type_name
@@ -89,8 +88,7 @@ def _exported(value: Any) -> Any:
     if hasattr(value, "__array__"):
         try:
             return np.asanyarray(value)
-        except Exception as error:  # as the arrays of a GPU do, rather than copy themselves unasked
-            let_interrupt_pass(error)
+        except (TypeError, RuntimeError):  # as the arrays of a GPU do, rather than copy themselves unasked
             if not hasattr(value, "__dlpack__"):
                 raise
     is_on_host = not hasattr(value, "__dlpack_device__") or value.__dlpack_device__()[0] == 1

@@ -13,7 +13,7 @@ from .._format.engine import Tagged, under
 from .._format.errors import EncodeError, UnsupportedError, leave_item
 from .._format.layout import is_valid_shape
 from .._format.named import is_map_key
-from .._format.reading import Reading, expect, expect_keys, is_list_of
+from .._format.reading import NameContext, expect, expect_keys, is_list_of
 from .._format.sparse import Parts, Scans, validate
 from .._format.tags import is_int64
 
@@ -65,9 +65,9 @@ def lower_entries(entries: Iterable[tuple[Any, Any]], keeps_its_class: Callable[
     return under(named.MAP if all(map(is_map_key, result)) else named.DICT, list(result.items()))
 
 
-def read_map(value: Any, reading: Reading) -> dict[Any, Any]:
+def read_map(value: Any, context: NameContext) -> dict[Any, Any]:
     expect(is_list_of(value, tuple) and all(len(pair) == 2 for pair in value), "a List of 2-Tuples")
-    reading.check_keys(len(value))
+    context.check_keys(len(value))
     result = {}
     for key, item in value:
         expect(is_map_key(key), "keys that are scalars, or flat Tuples of scalars")

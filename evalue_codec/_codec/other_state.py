@@ -1,16 +1,15 @@
 """What an object holds outside its fields. Only fields are stored, so loading must build the rest again."""
 
 import collections
+import contextlib
 import functools
-import pickle
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from .._engine import encode
+from .._format.engine import Lower
 from .._format.errors import EncodeError
-from .._helpers.interrupts import ignoring
 from .classes import (
     field_names,
     is_pydantic_model,
@@ -20,7 +19,8 @@ from .classes import (
     slots_of,
     type_name,
 )
-from .restoring import Restore
+from .registry import Restore
+from .sameness import ATOMS, is_same
 
 _CONTENT = "its content"  # of an object that is also a list, a number or the like
 _HAVE_CONTENT = (
@@ -37,7 +37,6 @@ _HAVE_CONTENT = (
     np.ndarray,
 )
 _BOOKKEEPING = frozenset({"__orig_class__", "_attrs_cached_hash"})
-_ATOMS = frozenset({type(None), bool, int, float, str, bytes})
 _MISSING = object()
 
 
@@ -62,7 +61,8 @@ def is_closed(kind: type) -> bool:
 class StateCheck:
     """Refuses the instances of one class that would not come back whole."""
 
-    def __init__(self, kind: type, restore: Restore) -> None:
+    def __init__(self, kind: type, restore: Restore, lower: Lower) -> None:
+        self._lower = lower
         self._kind = kind
         self._restore = restore
         self._names = fields_of(kind)
@@ -78,20 +78,20 @@ class StateCheck:
             return
         if is_subclass(self._kind, "torch.nn", "Module"):
             raise self._refusal("its weights", "store its state_dict()")
-        lost = list(state)
-        with ignoring(Exception):  # if it cannot be built, all is lost
+        try:
             rebuilt = self._restore(_copied(self._with_excluded_fields(value, plain)))
-            lost = [name for name in state if not is_same(state[name], _state_called(name, rebuilt))]
-        if lost:
-            raise self._refusal(
-                ", ".join(lost[:5]), "keep that in a field, or register the type with encode="
-            )
+        except Exception as error:  # if it cannot be built, all is lost
+            raise self._loss_of(list(state)) from error
+        if lost := [
+            name for name in state if not is_same(state[name], _state_called(name, rebuilt), self._lower)
+        ]:
+            raise self._loss_of(lost)
 
     def _other_state(self, value: Any) -> dict[str, Any]:
         state = dict(getattr(value, "__dict__", ()))
         state.update(getattr(value, "__pydantic_private__", None) or ())
         for name, slot in self._slots.items():
-            with ignoring(AttributeError):  # it is not set
+            with contextlib.suppress(AttributeError):  # it is not set
                 state[name] = slot.__get__(value)
         if self._has_content:
             state[_CONTENT] = _content(value)
@@ -103,6 +103,9 @@ class StateCheck:
             return plain
         return {name: getattr(value, name) for name in self._names} | plain
 
+    def _loss_of(self, names: list[str]) -> EncodeError:
+        return self._refusal(", ".join(names[:5]), "keep that in a field, or register the type with encode=")
+
     def _refusal(self, lost: str, advice: str) -> EncodeError:
         return EncodeError(
             f"cannot encode {type_name(self._kind)}: only its fields are stored, "
@@ -110,45 +113,20 @@ class StateCheck:
         )
 
 
-def require_only_items(mapping: Mapping[Any, Any]) -> None:
+def require_only_items(mapping: Mapping[Any, Any], lower: Lower) -> None:
     """A mapping is stored as its items. One that has fields too, as a `ModelOutput` has, must mirror them."""
     attributes = dict(getattr(mapping, "__dict__", ()))
     attributes.update((name, getattr(mapping, name, None)) for name in field_names(type(mapping)) or ())
     items = dict(mapping.items())
     for name, attribute in attributes.items():
         is_mirrored = attribute is items.get(name) or (
-            isinstance(attribute, dict) and is_same(attribute, items)
+            isinstance(attribute, dict) and is_same(attribute, items, lower)
         )
         if attribute is not None and not is_mirrored and name not in _BOOKKEEPING:
             raise EncodeError(
                 f"cannot encode {type_name(type(mapping))}: a mapping is stored as its items, "
                 f"so {name} would be lost; register the type with encode="
             )
-
-
-def is_same(first: Any, second: Any) -> bool:
-    """Whether two objects hold the same data. Those that hold none, such as two locks, are the same."""
-    if first is second:
-        return True
-    if type(first) is not type(second):
-        return False
-    if type(first) in _ATOMS and first == second:
-        return True
-    return bool(_data_of(first) == _data_of(second))
-
-
-def _data_of(value: Any) -> Any:
-    """Something that is equal for equal data. Pickles are only compared here, and never loaded."""
-    from .lowering import lowerer
-
-    with ignoring(EncodeError):
-        is_module = is_subclass(type(value), "torch.nn", "Module")
-        return encode(value.state_dict() if is_module else value, lowerer(None))
-    if isinstance(value, dict | list | tuple):
-        return [_data_of(item) for item in (value.items() if isinstance(value, dict) else value)]
-    with ignoring(Exception):
-        return pickle.dumps(value)
-    return type(value)
 
 
 def _is_cached(class_attribute: Any) -> bool:
@@ -168,7 +146,7 @@ def _content(value: Any) -> Any:
 
 def _copied(value: Any) -> Any:
     """A copy that a `__post_init__` may change in place. `deepcopy` refuses a tensor that has a gradient."""
-    if type(value) in _ATOMS:
+    if type(value) in ATOMS:
         return value
     if type(value) is dict:
         return {key: _copied(item) for key, item in value.items()}

@@ -16,6 +16,9 @@ from .sparse_tensor import SparseTensor
 
 T = TypeVar("T")
 
+Restore = Callable[[Any], Any]
+"""Builds an object from its plain value."""
+
 _BUILT_IN = (type(None), bool, int, float, complex, str, bytes, tuple, list, dict, np.ndarray)
 _MOST_REMEMBERED = 512
 
@@ -130,7 +133,7 @@ class Registry:
                 return entry._replace(cls=kind, name=f"{entry.name}:{type_name(kind)}")
         return None
 
-    def _own_decoder_for(self, name: str) -> Callable[[Any], Any] | None:
+    def _decode_function_for(self, name: str) -> Callable[[Any], Any] | None:
         entry = self._by_name.get(name)
         return entry.decode if entry else None
 

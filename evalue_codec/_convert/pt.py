@@ -20,7 +20,6 @@ from .._format.errors import DecodeError
 from .._format.layout import TensorSpec, dim_order
 from .._format.named import Named
 from .._helpers.extras import require
-from .._helpers.interrupts import let_interrupt_pass
 from .._lazy.in_pieces import RangeRef, as_loaded_lazily
 from .._lazy.references import TensorRef
 from .._storage.sources import Source, as_file
@@ -38,6 +37,16 @@ _LOADED_SAFELY = {
     named.DEVICE,
     named.QUANTIZED,
 }
+_FROM_TORCH_LOAD = (
+    pickle.UnpicklingError,
+    EOFError,
+    RuntimeError,
+    ValueError,
+    TypeError,
+    LookupError,
+    AttributeError,
+    AssertionError,
+)
 _LONGEST_INT = 2032  # bits; `weights_only` lacks the opcode for longer ones
 
 
@@ -52,8 +61,7 @@ def open_lazily(source: Source, options: ForeignOptions) -> list[Any] | None:
         with warnings.catch_warnings(action="ignore"), torch.serialization.safe_globals(ALLOWED):
             structure = torch.load(file, map_location="meta", weights_only=True)
         return [as_loaded_lazily(structure, None, functools.partial(_reference, source, members, {}))]
-    except Exception as error:  # reading it whole will say what is wrong, if anything is
-        let_interrupt_pass(error)
+    except _FROM_TORCH_LOAD:  # reading it whole will say what is wrong, if anything is
         return None
 
 

@@ -18,8 +18,8 @@ class StaysNamed(Exception):
     """The value is valid, but this program cannot make its object."""
 
 
-class Reading(NamedTuple):
-    """What a reader is given beside the value."""
+class NameContext(NamedTuple):
+    """What the reader of a name is given beside the value."""
 
     limits: Limits
     scans: Scans

@@ -9,7 +9,7 @@ from .._format import named
 from .._format.dtypes import dtype_name
 from .._format.engine import Tagged, under
 from .._format.errors import EncodeError
-from .._format.reading import Reading, expect, fields
+from .._format.reading import NameContext, expect, fields
 
 MODES: dict[str, tuple[str, int]] = {
     "1": ("|b1", 1),
@@ -41,7 +41,7 @@ def lower_image(image: Any) -> Tagged:
     return under(named.IMAGE, parts | _palette_of(image) | {"info": info})
 
 
-def read_image(value: Any, reading: Reading) -> Any:
+def read_image(value: Any, context: NameContext) -> Any:
     mode, pixels, palette, palette_mode, info = fields(
         value, mode=str, pixels=np.ndarray, palette=(bytes, None), palette_mode=(str, None), info=dict
     )
@@ -54,9 +54,9 @@ def read_image(value: Any, reading: Reading) -> Any:
     _check_palette(mode, palette, palette_mode)
     height, width = pixels.shape[:2]
     expect(max(height, width) < 1 << 28, "fewer than 2^28 rows and columns")
-    reading.allocate(height * (8 + width * (4 if bands > 1 else pixels.itemsize)), has_data=pixels.size > 0)
+    context.allocate(height * (8 + width * (4 if bands > 1 else pixels.itemsize)), has_data=pixels.size > 0)
     data = np.packbits(pixels, axis=1) if mode == "1" else np.ascontiguousarray(pixels, dtype)
-    image = reading.library("PIL.Image").frombytes(mode, (width, height), data.reshape(-1).view(np.uint8))
+    image = context.library("PIL.Image").frombytes(mode, (width, height), data.reshape(-1).view(np.uint8))
     if palette is not None:
         image.putpalette(palette, palette_mode)
     image.info = info

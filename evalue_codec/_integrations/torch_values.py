@@ -11,7 +11,7 @@ from .._format import named
 from .._format.dtypes import Array, code_of, dtype_name
 from .._format.engine import Tagged, under
 from .._format.errors import EncodeError
-from .._format.reading import Reading, StaysNamed, expect, fields
+from .._format.reading import NameContext, StaysNamed, expect, fields
 
 _QUANTIZED = {"uint8": "quint8", "int8": "qint8", "int32": "qint32"}
 
@@ -20,9 +20,9 @@ def lower_dtype(dtype: Any) -> Tagged:
     return under(named.TORCH_DTYPE, str(dtype).removeprefix("torch."))
 
 
-def read_dtype(value: Any, reading: Reading) -> Any:
+def read_dtype(value: Any, context: NameContext) -> Any:
     expect(type(value) is str and re.fullmatch("[a-z][a-z0-9_]{0,39}", value), "the name of a dtype")
-    torch = reading.library("torch")
+    torch = context.library("torch")
     if not isinstance(dtype := vars(torch).get(value), torch.dtype):  # `getattr` would import submodules
         raise StaysNamed
     return dtype
@@ -32,9 +32,9 @@ def lower_device(device: Any) -> Tagged:
     return under(named.DEVICE, str(device))
 
 
-def read_device(value: Any, reading: Reading) -> Any:
+def read_device(value: Any, context: NameContext) -> Any:
     expect(type(value) is str and re.fullmatch("[a-z_]{1,40}(:(0|[1-9][0-9]{0,3}))?", value), "a device")
-    torch = reading.library("torch")
+    torch = context.library("torch")
     try:
         device = torch.device(value)
     except RuntimeError:  # a backend that this build lacks
@@ -56,7 +56,7 @@ def lower_quantized(tensor: Any) -> Tagged:
     return under(named.QUANTIZED, {"values": tensor.int_repr()} | parts)
 
 
-def read_quantized(value: Any, reading: Reading) -> Any:
+def read_quantized(value: Any, context: NameContext) -> Any:
     values, scale, zero_point, axis = fields(
         value, values=np.ndarray, scale=(float, np.ndarray), zero_point=(int, np.ndarray), axis=(int, None)
     )
@@ -76,8 +76,8 @@ def read_quantized(value: Any, reading: Reading) -> Any:
         expect(
             dtypes in (("float64", "int64"), ("float32", "float32")), "float64 and int64, or float32 for both"
         )
-    reading.allocate(values.nbytes)
-    torch, to_torch = _torch(reading)
+    context.allocate(values.nbytes)
+    torch, to_torch = _torch(context)
     if axis is None:
         return _quantized(torch, to_torch(values), scale, zero_point)
     return _quantized(torch, to_torch(values), to_torch(scale), to_torch(zero_point), axis)
@@ -98,7 +98,7 @@ def lower_jagged(tensor: Any) -> Tagged:
     return under(named.JAGGED, parts | {"dim": dim})
 
 
-def read_jagged(value: Any, reading: Reading) -> Any:
+def read_jagged(value: Any, context: NameContext) -> Any:
     values, offsets, lengths, dim = fields(
         value, values=np.ndarray, offsets=np.ndarray, lengths=(np.ndarray, None), dim=int
     )
@@ -115,9 +115,9 @@ def read_jagged(value: Any, reading: Reading) -> Any:
         len(offsets) and (lengths is None or len(lengths) == len(offsets) - 1), "one more offset than rows"
     )
     expect(
-        reading.scans.once(_end_of_rows, *indices) <= values.shape[dim - 1], "rows that lie within the values"
+        context.scans.once(_end_of_rows, *indices) <= values.shape[dim - 1], "rows that lie within the values"
     )
-    torch, to_torch = _torch(reading)
+    torch, to_torch = _torch(context)
     return torch.nested.nested_tensor_from_jagged(to_torch(values), *map(to_torch, indices), jagged_dim=dim)
 
 
@@ -132,8 +132,8 @@ def _end_of_rows(offsets: Array, lengths: Array | None = None) -> float:
     return max(int(ends.max(initial=0)), int(offsets.max()))
 
 
-def _torch(reading: Reading) -> tuple[Any, Any]:
-    torch = reading.library("torch")
+def _torch(context: NameContext) -> tuple[Any, Any]:
+    torch = context.library("torch")
     from .torch import to_torch
 
     return torch, to_torch

@@ -18,7 +18,8 @@ def handler_for(kind: type) -> Callable[[Any], Any] | None:
     return _refuse_old if handler and not _is_new_enough() else handler
 
 
-def decoder_for(name: str) -> Callable[[Any], Any] | None:
+def cache_rebuilder(name: str) -> Callable[[Any], Any] | None:
+    """Return the function that rebuilds the cache of this name, if transformers 5 or later is installed."""
     import importlib.util
 
     rebuild = {DYNAMIC_CACHE: _rebuild_cache, ENCODER_DECODER_CACHE: _rebuild_pair}.get(name)

@@ -7,11 +7,11 @@ from collections.abc import Callable
 from typing import Any
 
 from ..._format import named
-from ..._format.reading import Reading
+from ..._format.reading import NameContext
 from ..._integrations import pillow, torch_values
 from . import arrays, containers, generators, marks, text, times
 
-READERS: dict[str, Callable[[Any, Reading], Any]] = {
+READERS: dict[str, Callable[[Any, NameContext], Any]] = {
     named.SET: containers.read_set,
     named.FROZENSET: containers.read_frozenset,
     named.DEQUE: containers.read_deque,

@@ -11,7 +11,7 @@ from ..._format.dtypes import CODES, DTYPES, Array, code_of, numpy_dtype
 from ..._format.engine import Tagged, under
 from ..._format.errors import EncodeError
 from ..._format.layout import is_valid_shape
-from ..._format.reading import Reading, expect, fields, is_list_of, with_attributes
+from ..._format.reading import NameContext, expect, fields, is_list_of, with_attributes
 
 _UNIT = r"([1-9][0-9]{0,8})?(Y|M|W|D|h|m|s|ms|us|ns|ps|fs|as)"
 _TYPE_STRING = re.compile(rf"[<>|]([iufcSUV][0-9]{{1,9}}|O|[Mm]8(\[{_UNIT}\])?)")
@@ -21,7 +21,7 @@ def lower_dtype(dtype: Any) -> Tagged:
     return under(named.DTYPE, _form_of(dtype))
 
 
-def read_dtype(value: Any, reading: Reading) -> Any:
+def read_dtype(value: Any, context: NameContext) -> Any:
     try:
         return _dtype_from(value)
     except (TypeError, OverflowError) as error:
@@ -35,9 +35,9 @@ def lower_scalar_type(kind: type) -> Tagged:
     return under(named.SCALAR_TYPE, _form_of(np.dtype(kind)))
 
 
-def read_scalar_type(value: Any, reading: Reading) -> Any:
+def read_scalar_type(value: Any, context: NameContext) -> Any:
     expect(type(value) is str, "a String")
-    return read_dtype(value, reading).type
+    return read_dtype(value, context).type
 
 
 def lower_array(array: Array, *, scalar: bool = False) -> Tagged:
@@ -52,26 +52,26 @@ def lower_array(array: Array, *, scalar: bool = False) -> Tagged:
     return under(name, (counts, {"unit": unit, "scalar": scalar}))
 
 
-def read_datetime64(value: Any, reading: Reading) -> Any:
+def read_datetime64(value: Any, context: NameContext) -> Any:
     return _read_counts("M8", value)
 
 
-def read_timedelta64(value: Any, reading: Reading) -> Any:
+def read_timedelta64(value: Any, context: NameContext) -> Any:
     return _read_counts("m8", value)
 
 
-def read_structured(value: Any, reading: Reading) -> Any:
+def read_structured(value: Any, context: NameContext) -> Any:
     columns, form, shape, scalar = with_attributes(value, dict, dtype=dict, shape=list, scalar=bool)
-    dtype = read_dtype(form, reading)
+    dtype = read_dtype(form, context)
     expect(is_valid_shape(shape, max(dtype.itemsize, 1)), "a valid shape")
     expect(tuple(columns) == dtype.names, "a column for each field, in order")
-    columns = {name: _column(column, reading) for name, column in columns.items()}
+    columns = {name: _column(column, context) for name, column in columns.items()}
     for name, column in columns.items():
         expect(
             type(column) is np.ndarray and _fits(column, dtype[name], shape), "columns that fit their fields"
         )
     has_data = any(column.nbytes for column in columns.values())
-    reading.allocate(math.prod(shape) * max(dtype.itemsize, 1), has_data=has_data)
+    context.allocate(math.prod(shape) * max(dtype.itemsize, 1), has_data=has_data)
     array = np.zeros(shape, dtype)
     for name, column in columns.items():
         if column.size:  # numpy casts its strings of any length to a fixed one only by way of objects
@@ -79,7 +79,7 @@ def read_structured(value: Any, reading: Reading) -> Any:
     return _scalar_or_array(array, scalar)
 
 
-def _column(column: Any, reading: Reading) -> Any:
+def _column(column: Any, context: NameContext) -> Any:
     """Where values are only being checked, one that has a name of its own has stayed a `Named`."""
     readers = {
         named.DATETIME64: read_datetime64,
@@ -87,7 +87,7 @@ def _column(column: Any, reading: Reading) -> Any:
         named.STRUCTURED: read_structured,
     }
     is_named = isinstance(column, named.Named) and column.name in readers
-    return readers[column.name](column.value, reading) if is_named else column
+    return readers[column.name](column.value, context) if is_named else column
 
 
 def _read_counts(kind: str, value: Any) -> Any:

@@ -1,6 +1,7 @@
 """The standard library's other containers."""
 
 import collections
+import contextlib
 import types
 from typing import Any
 
@@ -10,8 +11,7 @@ from ..._engine import encode
 from ..._format import named
 from ..._format.engine import Lower, Tagged, under
 from ..._format.errors import EncodeError, LimitError
-from ..._format.reading import Reading, StaysNamed, expect, fields, is_list_of, with_attributes
-from ..._helpers.interrupts import ignoring
+from ..._format.reading import NameContext, StaysNamed, expect, fields, is_list_of, with_attributes
 from ..classes import set_versions
 from ..names import plain_key
 
@@ -32,23 +32,23 @@ def lower_set(items: Any, lower: Any) -> Tagged:
     return under(named.FROZENSET if isinstance(items, frozenset) else named.SET, ordered)
 
 
-def read_set(value: Any, reading: Reading) -> set[Any]:
+def read_set(value: Any, context: NameContext) -> set[Any]:
     expect(type(value) is list, "a list")
-    result: set[Any] = _hashed(set, value, reading)
+    result: set[Any] = _hashed(set, value, context)
     return result
 
 
-def read_frozenset(value: Any, reading: Reading) -> frozenset[Any]:
-    return frozenset(read_set(value, reading))
+def read_frozenset(value: Any, context: NameContext) -> frozenset[Any]:
+    return frozenset(read_set(value, context))
 
 
-def read_dict(value: Any, reading: Reading) -> Any:
+def read_dict(value: Any, context: NameContext) -> Any:
     expect(is_list_of(value, tuple) and all(len(pair) == 2 for pair in value), "a List of 2-Tuples")
-    return _hashed(dict, value, reading)
+    return _hashed(dict, value, context)
 
 
-def _hashed(kind: type, items: list[Any], reading: Reading) -> Any:
-    reading.check_keys(len(items))
+def _hashed(kind: type, items: list[Any], context: NameContext) -> Any:
+    context.check_keys(len(items))
     _refuse_costly_clashes([pair[0] for pair in items] if kind is dict else items)
     try:
         result = kind(items)
@@ -64,7 +64,7 @@ def _refuse_costly_clashes(keys: list[Any]) -> None:
         return
     by_hash = collections.defaultdict(list)
     for key in keys:
-        with ignoring(TypeError):  # it has no hash
+        with contextlib.suppress(TypeError):  # it has no hash
             by_hash[hash(key)].append(key)
     for alike in by_hash.values():
         if len(alike) > 1 and _has(range, tuple(alike)) and _has(np.generic, tuple(alike)):
@@ -83,17 +83,17 @@ def lower_deque(items: Any) -> Tagged:
     return under(named.DEQUE, (list(items), {"maxlen": items.maxlen}))
 
 
-def read_deque(value: Any, reading: Reading) -> Any:
+def read_deque(value: Any, context: NameContext) -> Any:
     items, maxlen = with_attributes(value, list, maxlen=(int, None))
     expect(maxlen is None or len(items) <= maxlen < 1 << 63, "no more items than maxlen")
     return collections.deque(items, maxlen)
 
 
-def read_counter(value: Any, reading: Reading) -> Any:
+def read_counter(value: Any, context: NameContext) -> Any:
     return collections.Counter(_mapping(value))
 
 
-def read_state_dict(value: Any, reading: Reading) -> Any:
+def read_state_dict(value: Any, context: NameContext) -> Any:
     entries, metadata = with_attributes(value, (dict, named.Named), metadata=dict)
     result: Any = collections.OrderedDict(_mapping(entries))
     set_versions(result, collections.OrderedDict(metadata))
@@ -111,7 +111,7 @@ def lower_range(numbers: range) -> Tagged:
     return under(named.RANGE, {"start": numbers.start, "stop": numbers.stop, "step": numbers.step})
 
 
-def read_range(value: Any, reading: Reading) -> range:
+def read_range(value: Any, context: NameContext) -> range:
     start, stop, step = fields(value, start=int, stop=int, step=int)
     # Making a range divides, which takes quadratic time.
     expect(
@@ -125,7 +125,7 @@ def lower_slice(part: slice) -> Tagged:
     return under(named.SLICE, {"start": part.start, "stop": part.stop, "step": part.step})
 
 
-def read_slice(value: Any, reading: Reading) -> slice:
+def read_slice(value: Any, context: NameContext) -> slice:
     expect(type(value) is dict and value.keys() == {"start", "stop", "step"}, "the keys start, stop, step")
     return slice(value["start"], value["stop"], value["step"])
 
@@ -134,9 +134,9 @@ def lower_namespace(namespace: Any) -> Tagged:
     return under(named.NAMESPACE, dict(vars(namespace)))
 
 
-def read_namespace(value: Any, reading: Reading) -> Any:
+def read_namespace(value: Any, context: NameContext) -> Any:
     attributes = _attributes(value)
-    namespace = reading.library("argparse").Namespace()
+    namespace = context.library("argparse").Namespace()
     vars(namespace).update(attributes)  # `setattr` would let the bytes set `__class__` or `__dict__`
     return namespace
 
@@ -145,7 +145,7 @@ def lower_simple_namespace(namespace: Any) -> Tagged:
     return under(named.SIMPLE_NAMESPACE, dict(vars(namespace)))
 
 
-def read_simple_namespace(value: Any, reading: Reading) -> Any:
+def read_simple_namespace(value: Any, context: NameContext) -> Any:
     namespace = types.SimpleNamespace()
     vars(namespace).update(_attributes(value))
     return namespace

@@ -7,7 +7,7 @@ import numpy as np
 from ..._format import named
 from ..._format.engine import Tagged, under
 from ..._format.errors import EncodeError
-from ..._format.reading import Reading, StaysNamed, expect, fields, is_list_of
+from ..._format.reading import NameContext, StaysNamed, expect, fields, is_list_of
 from ..classes import type_name
 
 _TWISTER_WORDS = 624
@@ -37,10 +37,10 @@ def lower_python(generator: Any) -> Tagged:
     return under(named.RANDOM, {"key": list(words[:-1]), "pos": words[-1], "gauss": gauss})
 
 
-def read_python(value: Any, reading: Reading) -> Any:
+def read_python(value: Any, context: NameContext) -> Any:
     key, position, gauss = fields(value, key=list, pos=int, gauss=(float, None))
     _check({"key": key, "pos": position}, _STATES["MT19937"]["state"])
-    generator = reading.library("random").Random(0)
+    generator = context.library("random").Random(0)
     generator.setstate((3, (*key, position), gauss))
     return generator
 
@@ -60,7 +60,7 @@ def lower_numpy(generator: Any) -> Tagged:
     return under(named.NUMPY_RANDOM, facts | {"state": _as_lists(state), "seeds": seeds and _seeds_of(seeds)})
 
 
-def read_numpy(value: Any, reading: Reading) -> Any:
+def read_numpy(value: Any, context: NameContext) -> Any:
     kind, algorithm, gauss, state, seeds = fields(
         value, type=str, algorithm=str, gauss=(float, None), state=dict, seeds=(dict, None)
     )
@@ -68,7 +68,7 @@ def read_numpy(value: Any, reading: Reading) -> Any:
         raise StaysNamed
     _check(state, _STATES[algorithm])
     seed_arguments = None if seeds is None else _checked_seeds(seeds)
-    library = reading.library("numpy.random")
+    library = context.library("numpy.random")
     bits = getattr(library, algorithm)(seed_arguments and library.SeedSequence(**seed_arguments))
     bits.state = state = _as_arrays(state) | {"bit_generator": algorithm}
     if kind != "RandomState":
@@ -83,10 +83,10 @@ def lower_torch(generator: Any) -> Tagged:
     return under(named.TORCH_RANDOM, {"device": str(generator.device), "state": state})
 
 
-def read_torch(value: Any, reading: Reading) -> Any:
+def read_torch(value: Any, context: NameContext) -> Any:
     device, state = fields(value, device=str, state=bytes)
     expect(state, "a state")
-    torch = reading.library("torch")
+    torch = context.library("torch")
     try:
         generator = torch.Generator(device)
     except RuntimeError:  # this machine lacks the device

@@ -9,7 +9,7 @@ import numpy as np
 from ..._format import named
 from ..._format.dtypes import carrier_code, code_of, numpy_dtype
 from ..._format.engine import Deferred, Tagged, Wrap, under, with_wrap
-from ..._format.reading import Reading, StaysNamed, expect, fields
+from ..._format.reading import NameContext, StaysNamed, expect, fields
 from ..._format.tensor_bytes import Raw
 from ..sparse_tensor import SparseTensor, parts_of
 
@@ -60,20 +60,20 @@ def tensor_mark(content: Any, name: str, *, dtype: str | None = None, requires_g
     return under(named.TENSOR, (content, {"type": name, "dtype": dtype, "requires_grad": requires_grad}))
 
 
-def read_container(value: Any, reading: Reading) -> Any:
+def read_container(value: Any, context: NameContext) -> Any:
     content, (name,) = _opened(value, type=str)
     if name not in _CONTAINERS or (isinstance(content, named.Named) and content.name == named.DICT):
         raise StaysNamed
     expect(type(content) is _CONTAINERS[name], f"{_CONTAINERS[name].__name__} as the content")
     if name == "torch.Size":
         expect(all(type(dim) is int and abs(dim) < 1 << 63 for dim in content), "Ints")
-        return reading.library("torch").Size(content)
+        return context.library("torch").Size(content)
     if name in _FACTORIES:
         return collections.defaultdict(_FACTORIES[name], content)
     return bytearray(content) if type(content) is bytes else collections.OrderedDict(content)
 
 
-def read_tensor(value: Any, reading: Reading) -> Any:
+def read_tensor(value: Any, context: NameContext) -> Any:
     content, (name, dtype, requires_grad) = _opened(value, type=str, dtype=(str, None), requires_grad=bool)
     if name not in (NDARRAY, SCALAR, *TENSOR_CLASSES) or (
         isinstance(content, named.Named) and content.name == named.SPARSE
@@ -81,21 +81,21 @@ def read_tensor(value: Any, reading: Reading) -> Any:
         raise StaysNamed
     expect(_can_be(content, name), f"a tensor that {name} can hold")
     expect(dtype is None or _DTYPE.fullmatch(dtype), "a type string as the dtype")
-    if not reading.rebuilds:
+    if not context.rebuilds:
         raise StaysNamed
     if isinstance(content, Deferred):
-        return with_wrap(content, _wrap_for(name, reading))
+        return with_wrap(content, _wrap_for(name, context))
     if name in (NDARRAY, SCALAR):
-        array = content if dtype is None else _with_dtype(content, np.dtype(dtype), reading)
+        array = content if dtype is None else _with_dtype(content, np.dtype(dtype), context)
         return array[()] if name == SCALAR else array
     if name in _OF_SCIPY:
-        return getattr(reading.library("scipy.sparse"), name.rpartition(".")[2])(content.to_scipy())
+        return getattr(context.library("scipy.sparse"), name.rpartition(".")[2])(content.to_scipy())
     if name == _OWN_SPARSE:
         return content
     key = name, id(content), requires_grad
-    if key not in reading.scans:  # so that tied weights are one object
-        reading.scans[key] = _of_framework(content, name, requires_grad, reading), content
-    return reading.scans[key][0]
+    if key not in context.scans:  # so that tied weights are one object
+        context.scans[key] = _of_framework(content, name, requires_grad, context), content
+    return context.scans[key][0]
 
 
 def _opened(value: Any, **kinds: Any) -> tuple[Any, list[Any]]:
@@ -113,7 +113,7 @@ def _can_be(content: Any, name: str) -> bool:
     return name == NDARRAY or (content.ndim == 0 if name == SCALAR else code_of(content.dtype) is not None)
 
 
-def _with_dtype(array: Any, dtype: Any, reading: Reading) -> Any:
+def _with_dtype(array: Any, dtype: Any, context: NameContext) -> Any:
     """Another byte order, or strings of a fixed width or as objects. No value may change."""
     if code_of(array.dtype) is not None:
         expect(
@@ -124,16 +124,16 @@ def _with_dtype(array: Any, dtype: Any, reading: Reading) -> Any:
         not array.size or dtype.kind in ("O", "U" if array.dtype.kind == "T" else "S"),
         "a dtype for those strings",
     )
-    reading.allocate(array.size * dtype.itemsize)
+    context.allocate(array.size * dtype.itemsize)
     items = array.astype(object)
     expect(items.astype(dtype).tolist() == items.tolist(), "strings that fit the dtype")
     return items.astype(dtype)
 
 
-def _wrap_for(name: str, reading: Reading) -> Wrap | None:
+def _wrap_for(name: str, context: NameContext) -> Wrap | None:
     if name in (NDARRAY, SCALAR):
         return None
-    reading.library(name.partition(".")[0])
+    context.library(name.partition(".")[0])
     if name == JAX_ARRAY:
         from ..._integrations import jax
 
@@ -143,17 +143,17 @@ def _wrap_for(name: str, reading: Reading) -> Wrap | None:
     return torch.wrap
 
 
-def _of_framework(content: Any, name: str, requires_grad: bool, reading: Reading) -> Any:
-    wrap = _wrap_for(name, reading)
+def _of_framework(content: Any, name: str, requires_grad: bool, context: NameContext) -> Any:
+    wrap = _wrap_for(name, context)
     code = code_of(content.dtype)
     assert wrap and code is not None
     if isinstance(content, SparseTensor):
         from ..._integrations import torch_sparse
 
-        tensor = torch_sparse.build(parts_of(content), reading.scans)
+        tensor = torch_sparse.build(parts_of(content), context.scans)
     else:
         array = content if content.flags.writeable else content.copy("K")  # torch would write through it
         tensor = wrap(array.view(numpy_dtype(carrier_code(code))), code)
     if name == PARAMETER:
-        return reading.library("torch").nn.Parameter(tensor, requires_grad)
+        return context.library("torch").nn.Parameter(tensor, requires_grad)
     return tensor.requires_grad_() if requires_grad and name == TORCH_TENSOR else tensor

@@ -1,5 +1,6 @@
 """Dates and times, as ISO 8601 text."""
 
+import contextlib
 import datetime
 import re
 from typing import Any
@@ -7,8 +8,7 @@ from typing import Any
 from ..._format import named
 from ..._format.engine import Tagged, under
 from ..._format.errors import EncodeError
-from ..._format.reading import Reading, StaysNamed, expect, fields, with_attributes
-from ..._helpers.interrupts import ignoring, let_interrupt_pass
+from ..._format.reading import NameContext, StaysNamed, expect, fields, with_attributes
 
 _ZONE = re.compile(r"[A-Za-z][A-Za-z0-9_+-]{0,39}(/[A-Za-z][A-Za-z0-9_+-]{0,39}){0,3}")
 
@@ -17,7 +17,7 @@ def lower_date(day: datetime.date) -> Tagged:
     return under(named.DATE, datetime.date.isoformat(day))
 
 
-def read_date(value: Any, reading: Reading) -> Any:
+def read_date(value: Any, context: NameContext) -> Any:
     expect(type(value) is str, "a String")
     return _parsed(datetime.date, value)
 
@@ -26,16 +26,16 @@ def lower_time(moment: datetime.time) -> Tagged:
     return under(named.TIME, (datetime.time.isoformat(moment), _attributes_of(moment)))
 
 
-def read_time(value: Any, reading: Reading) -> Any:
-    return _read_moment(datetime.time, value, reading)
+def read_time(value: Any, context: NameContext) -> Any:
+    return _read_moment(datetime.time, value, context)
 
 
 def lower_datetime(moment: datetime.datetime) -> Tagged:
     return under(named.DATETIME, (datetime.datetime.isoformat(moment), _attributes_of(moment)))
 
 
-def read_datetime(value: Any, reading: Reading) -> Any:
-    return _read_moment(datetime.datetime, value, reading)
+def read_datetime(value: Any, context: NameContext) -> Any:
+    return _read_moment(datetime.datetime, value, context)
 
 
 def lower_timedelta(span: datetime.timedelta) -> Tagged:
@@ -44,7 +44,7 @@ def lower_timedelta(span: datetime.timedelta) -> Tagged:
     )
 
 
-def read_timedelta(value: Any, reading: Reading) -> datetime.timedelta:
+def read_timedelta(value: Any, context: NameContext) -> datetime.timedelta:
     days, seconds, microseconds = fields(value, days=int, seconds=int, microseconds=int)
     expect(
         abs(days) < 10**9 and 0 <= seconds < 86_400 and 0 <= microseconds < 10**6,
@@ -71,7 +71,7 @@ def _attributes_of(moment: Any) -> dict[str, Any]:
     return {"zone": zone, "label": label, "fold": bool(moment.fold)}
 
 
-def _read_moment(kind: Any, value: Any, reading: Reading) -> Any:
+def _read_moment(kind: Any, value: Any, context: NameContext) -> Any:
     text, zone, label, fold = with_attributes(value, str, zone=(str, None), label=(str, None), fold=bool)
     moment = _parsed(kind, text).replace(fold=fold)
     if label is not None:
@@ -81,9 +81,10 @@ def _read_moment(kind: Any, value: Any, reading: Reading) -> Any:
         return moment
     expect(_ZONE.fullmatch(zone), "the name of a time zone")
     try:
-        zoned = moment.replace(tzinfo=reading.library("zoneinfo").ZoneInfo(zone))
+        zoned = moment.replace(tzinfo=context.library("zoneinfo").ZoneInfo(zone))
     except (LookupError, ValueError, OSError, TypeError) as error:  # this system's database lacks it
-        let_interrupt_pass(error)
+        if isinstance(error, OSError) and error.errno is None:  # not the answer of a system call
+            raise
         raise StaysNamed from None
     if moment.tzinfo is None or kind is datetime.time or zoned.utcoffset() == moment.utcoffset():
         return zoned
@@ -92,7 +93,7 @@ def _read_moment(kind: Any, value: Any, reading: Reading) -> Any:
 
 def _parsed(kind: Any, text: str) -> Any:
     moment = None
-    with ignoring(ValueError):
+    with contextlib.suppress(ValueError):
         moment = kind.fromisoformat(text[:64])
     expect(
         moment is not None and moment.isoformat() == text, f"a {kind.__name__} in ISO 8601's extended form"

@@ -1,12 +1,12 @@
 """Reading annotations as the typing specification defines them, on every Python that is supported."""
 
+import contextlib
 import enum
 import inspect
 import sys
 import typing
 from typing import Any, get_args, get_origin
 
-from ..._helpers.interrupts import ignoring
 from ..classes import type_name
 
 NO_DEFAULT = object()
@@ -43,7 +43,7 @@ def key_of(annotation: Any) -> object:
     """What to remember an annotation by. To Python, `A | B` equals `B | A`, but they are tried in order."""
     if type(annotation) is type:
         return annotation
-    with ignoring(TypeError):
+    with contextlib.suppress(TypeError):
         hash(annotation)
         return annotation, type(annotation), *map(key_of, get_args(annotation))
     return Unhashable(annotation)

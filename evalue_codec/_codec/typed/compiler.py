@@ -1,21 +1,17 @@
-"""Annotations to nodes."""
+"""What the modules that make nodes ask of the compiler: nested annotations, names and type variables."""
 
+import abc
 import contextlib
 import sys
-import types
 import typing
-from collections.abc import Iterator
-from typing import Any, NamedTuple, get_args, get_origin
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, get_origin
 
-from ..._helpers.interrupts import let_interrupt_pass
+from ..._format.engine import Guide, Lower
 from ..registry import Registry
-from . import containers, records, scalars, tensors
-from .annotations import NO_DEFAULT, Purpose, default_of, is_self, key_of, name_of, parameters_of, unpacked
-from .nodes import Lenient, Node, Recursion, Union
-
-_WRAPPERS = ("Final", "Required", "NotRequired", "ReadOnly")
-_HAVE_CONSTRAINTS = ("annotated_types", "msgspec", "pydantic", "beartype")
-_MOST_NESTING = 64
+from .annotations import NO_DEFAULT, Purpose, default_of, key_of, parameters_of, unpacked
+from .guides import guide_for
+from .nodes import Check, Lenient, Node
 
 
 class Binding(NamedTuple):
@@ -28,17 +24,34 @@ class Binding(NamedTuple):
 Variables = dict[Any, Binding]
 
 
-class Compiler:
-    """Compiles one annotation, for one purpose."""
+class Compiler(abc.ABC):
+    """Compiles one annotation, for one purpose. `dispatch.py` has the subclass that chooses each node."""
 
-    def __init__(self, registry: Registry, purpose: Purpose) -> None:
+    def __init__(self, registry: Registry, lower: Lower, purpose: Purpose) -> None:
         self.registry = registry
+        self.lower = lower  # to tell whether a model that was built holds what was stored
         self.purpose = purpose
         self.dim_names: set[str] = set()  # that the current object's earlier fields bind
         self._variables: Variables = {}
         self._namespace: dict[str, Any] = {}  # in which names between quotes are looked up
         self._open: list[tuple[Any, Node]] = []
         self._done: dict[Any, Node] = {}
+
+    @classmethod
+    def check_for(
+        cls, annotation: Any, registry: Registry, lower: Lower, *, restoring: bool = False
+    ) -> tuple[Callable[[Any], Any], Guide | None]:
+        """Compile an annotation, or find it among those that were compiled for this registry.
+
+        Returns a function that converts a value or raises `ValidationError`, and a guide for the core.
+        `restoring` is for a registered class, whose instances must come back even against their annotations.
+        """
+        key = key_of(annotation), restoring
+        found = registry._checks.get(key)
+        if found is None:
+            node = cls(registry, lower, Purpose.RESTORE if restoring else Purpose.CHECK).compile(annotation)
+            found = registry._checks.remember(key, (Check(node), None if restoring else guide_for(node)))
+        return found
 
     @property
     def restoring(self) -> bool:
@@ -50,7 +63,7 @@ class Compiler:
 
     def compile_for(self, purpose: Purpose, annotation: Any) -> Node:
         """Compile an annotation, as it stands here, for another purpose."""
-        other = Compiler(self.registry, purpose)
+        other = type(self)(self.registry, self.lower, purpose)
         return other.field(object, "", self.substituted(annotation))
 
     def compile(self, annotation: Any) -> Node:
@@ -115,123 +128,13 @@ class Compiler:
         while isinstance(text := getattr(annotation, "__forward_arg__", annotation), str):
             try:
                 annotation = eval(text, dict(self._namespace))  # the program's own text, never the bytes'
-            except Exception as error:
-                let_interrupt_pass(error)
+            except (NameError, AttributeError, SyntaxError, TypeError) as error:
                 annotation = self._alias_called(text, error)
         return annotation
 
+    @abc.abstractmethod
     def _compile(self, annotation: Any) -> Node:
-        if is_self(annotation):
-            return self._self()
-        kind = get_origin(annotation) or annotation
-        if isinstance(kind, type) and records.is_record(kind, self.registry):
-            return self._record(kind, annotation)
-        for other, recursion in self._open:
-            if other is annotation:
-                return recursion
-        with self._opened(annotation) as recursion:
-            node = recursion.target = self._special(annotation) or self._class(kind, annotation)
-        return node
-
-    def _self(self) -> Node:
-        """`Self` is the class that is being built, with its arguments, whichever base has the field."""
-        classes = [node for key, node in self._open if type(key) is tuple and isinstance(key[0], type)]
-        if not classes:
-            raise TypeError("cannot check Self outside a class")
-        return classes[-1]
-
-    @contextlib.contextmanager
-    def _opened(self, key: Any) -> Iterator[Recursion]:
-        if len(self._open) > _MOST_NESTING:
-            raise TypeError(f"cannot check {name_of(key)}: it is nested too deeply")
-        recursion = Recursion(name_of(key[0] if type(key) is tuple else key))
-        self._open.append((key, recursion))
-        try:
-            yield recursion
-        finally:
-            self._open.pop()
-
-    def _generic(self, generic: Any, annotation: Any, build: Any) -> Node:
-        """A class or an alias, compiled once for each set of arguments."""
-        variables = self.variables_of(generic, get_args(annotation))
-        key = generic, *(key_of(binding.annotation) for binding in variables.values())
-        for other, recursion in self._open:
-            if type(other) is tuple and other == key:
-                return recursion
-        if key not in self._done:
-            with self._opened(key) as recursion:
-                self._done[key] = recursion.target = build(variables)
-        return self._done[key]
-
-    def _record(self, kind: type, annotation: Any) -> Node:
-        if self.prepares and records.is_foreign_to(self.purpose, kind):
-            return self.compile_for(Purpose.CHECK, annotation)
-        outer = self.dim_names
-        self.dim_names = set()
-        try:
-            return self._generic(
-                kind, annotation, lambda variables: records.node_for(kind, annotation, variables, self)
-            )
-        finally:
-            self.dim_names = outer
-
-    def _special(self, annotation: Any) -> Node | None:
-        """Compile the annotations that are not classes, such as `Any`, unions and `Literal`."""
-        origin = get_origin(annotation)
-        arguments = get_args(annotation)
-        if annotation is Any or annotation is object or annotation is typing.Final:
-            return Node("anything")
-        if isinstance(annotation, str | typing.ForwardRef):
-            return self.compile(self.resolved(annotation))
-        if isinstance(annotation, typing.TypeVar):
-            return self._variable(annotation)
-        if isinstance(annotation, typing.NewType):
-            return self.compile(annotation.__supertype__)
-        if origin is typing.Annotated and self.purpose is Purpose.CHECK:
-            _refuse_constraints(arguments[1:])
-        if origin is typing.Annotated or getattr(origin, "__name__", None) in _WRAPPERS:
-            return self.compile(arguments[0])
-        if origin in (typing.Union, types.UnionType):
-            return self._union(arguments)
-        if origin is typing.Literal:
-            return scalars.literal(arguments)
-        is_alias = type(origin or annotation).__name__ == "TypeAliasType"
-        return self._alias(origin or annotation, annotation) if is_alias else None
-
-    def _class(self, kind: Any, annotation: Any) -> Node:
-        kind = type(None) if kind is None else kind
-        node = None
-        if isinstance(kind, type):
-            node = tensors.node_for(kind, annotation, self) or containers.node_for(kind, annotation, self)
-            node = node or scalars.node_for(kind, self.registry, self.purpose)
-        if node is None:
-            advice = "; register it, or use Any" if isinstance(kind, type) else ""
-            raise TypeError(f"cannot check {name_of(annotation)}{advice}")
-        return node
-
-    def _union(self, annotations: tuple[Any, ...]) -> Node:
-        options = list(map(self.compile, annotations))
-        return Union(" or ".join(option.expected for option in options), options)
-
-    def _variable(self, variable: Any) -> Node:
-        if variable in self._variables:
-            return self._variables[variable].node
-        if (default := default_of(variable)) is not NO_DEFAULT:
-            return self.compile(default)
-        if variable.__constraints__:
-            return self._union(variable.__constraints__)
-        return self.compile(variable.__bound__ or Any)
-
-    def _alias(self, alias: Any, annotation: Any) -> Node:
-        if alias.__name__ == "NDArray":  # from numpy 2.5 on
-            return self.compile(alias.__value__[get_args(annotation) or Any])
-
-        def build(variables: Variables) -> Node:
-            names = {parameter.__name__: parameter for parameter in (alias, *parameters_of(alias))}
-            with self.inside(alias.__module__, variables, **names):
-                return self.compile(alias.__value__)
-
-        return self._generic(alias, annotation, build)
+        """Make the node of an annotation, or raise TypeError if it cannot be checked."""
 
     def _alias_called(self, name: str, error: Exception) -> Any:
         """`Tree = list["Tree"] | int` does not know its module, but some module has it under that name."""
@@ -240,10 +143,3 @@ class Compiler:
             if alias is not None and any(alias is other for other, _ in self._open):
                 return alias
         raise TypeError(f"cannot check {name!r}: {error}")
-
-
-def _refuse_constraints(metadata: tuple[Any, ...]) -> None:
-    """Other metadata is only a remark, and is ignored."""
-    for item in metadata:
-        if type(item).__module__.partition(".")[0] in _HAVE_CONSTRAINTS:
-            raise TypeError(f"cannot check {item!r} outside a model of pydantic or msgspec")

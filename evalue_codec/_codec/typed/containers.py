@@ -3,15 +3,13 @@
 import collections
 import functools
 from collections import abc
-from typing import TYPE_CHECKING, Any, get_args
+from typing import Any, get_args
 
 from ..._format import named
 from ..._format.named import Named
 from ..classes import set_versions, versions_of
+from .compiler import Compiler
 from .nodes import ABSENT, Custom, Entries, Field, Items, Node, Row, VariadicRow
-
-if TYPE_CHECKING:
-    from .compiler import Compiler
 
 _SETS = (set, frozenset)
 _SEQUENCES = (list, tuple, collections.deque)
@@ -37,7 +35,7 @@ _MAPPINGS = (
 )
 
 
-def node_for(kind: type, annotation: Any, compiler: "Compiler") -> Node | None:
+def node_for(kind: type, annotation: Any, compiler: Compiler) -> Node | None:
     arguments = get_args(annotation)
     if kind is tuple and hasattr(annotation, "__args__") and arguments[1:] != (...,):
         return _tuple(arguments, compiler)
@@ -61,7 +59,7 @@ def node_for(kind: type, annotation: Any, compiler: "Compiler") -> Node | None:
     return None
 
 
-def _tuple(arguments: tuple[Any, ...], compiler: "Compiler") -> Node:
+def _tuple(arguments: tuple[Any, ...], compiler: Compiler) -> Node:
     """A tuple with a type for each position. One of them may stand for any number of items."""
     nodes: list[Node] = []
     repeated = None  # the position of that one

@@ -1,20 +1,18 @@
 """Nodes for classes that their own libraries validate: pydantic, msgspec and transformers."""
 
+import contextlib
 import functools
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..._engine import encode
+from ..._format.engine import Lower
 from ..._format.errors import EncodeError, ValidationError
-from ..._helpers.interrupts import ignoring
 from ..classes import is_pydantic_model, plain_form
-from ..lowering import lowerer
-from ..registry import Registry
+from ..stored_forms import stored_form
 from .annotations import Purpose
+from .compiler import Compiler
 from .nodes import ABSENT, Check, Custom, Field, KeyRule, Model, Node, Outline, Row, unnamed
-
-if TYPE_CHECKING:
-    from .compiler import Compiler
 
 _NO_KEYS: frozenset[str] = frozenset()
 
@@ -31,7 +29,7 @@ def config_node(kind: Any) -> Node:
     return Custom(kind.__name__, convert, kind, dict)
 
 
-def pydantic_node(kind: Any, annotation: Any, compiler: "Compiler") -> Node:
+def pydantic_node(kind: Any, annotation: Any, compiler: Compiler) -> Node:
     """pydantic only asks `isinstance` of a tensor, and knows no `Named`, so its input is prepared first."""
     from ..._integrations import pydantic
 
@@ -48,7 +46,7 @@ def pydantic_node(kind: Any, annotation: Any, compiler: "Compiler") -> Node:
         return Outline(kind.__name__, kind, [Field(*item) for item in by_key.items()], rule)
 
     validator = pydantic.Validator(compiler.substituted(annotation))
-    validate: Callable[[Any], Any] = functools.partial(_validated, validator, compiler.registry)
+    validate: Callable[[Any], Any] = functools.partial(_validated, validator, compiler.lower)
     prepare = Check(compiler.compile_for(Purpose.FOR_PYDANTIC, annotation))
     if compiler.restoring and not is_root:
         written = frozenset(name for name, field in fields.items() if not field.exclude)
@@ -60,7 +58,7 @@ def pydantic_node(kind: Any, annotation: Any, compiler: "Compiler") -> Node:
     return Model(kind.__name__, lambda value: validate(prepare(unnamed(value))), kind, fit)
 
 
-def struct_node(kind: Any, annotation: Any, compiler: "Compiler") -> Node:
+def struct_node(kind: Any, annotation: Any, compiler: Compiler) -> Node:
     from ..._integrations import msgspec
 
     annotation = compiler.substituted(annotation)
@@ -78,7 +76,7 @@ def struct_node(kind: Any, annotation: Any, compiler: "Compiler") -> Node:
 
     for other in msgspec.field_annotations(annotation):  # so that what cannot be checked is refused now
         compiler.field(kind, "<field>", other)
-    hook = functools.partial(_checked_as, compiler.registry, compiler.restoring)
+    hook = functools.partial(_checked_as, compiler)
     validate: Callable[[Any], Any] = functools.partial(msgspec.validated, kind=annotation, convert_other=hook)
     prepare = Check(compiler.compile_for(Purpose.FOR_MSGSPEC, annotation))
     if compiler.restoring and not config.array_like:
@@ -99,13 +97,13 @@ class _Restoring:
         validate: Callable[[Any], Any],
         rule: KeyRule,
         annotations: dict[str, Any],
-        compiler: "Compiler",
+        compiler: Compiler,
         set_field: Callable[[Any, str, Any], None],
     ) -> None:
         self._validate = validate
         self._rule = rule
         self._set_field = set_field
-        self._registry = compiler.registry
+        self._lower = compiler.lower
         self._checks = {key: Check(compiler.field(kind, key, item)) for key, item in annotations.items()}
 
     def __call__(self, stored: Any) -> Any:
@@ -115,7 +113,7 @@ class _Restoring:
         instance = self._validate(stored)
         form = plain_form(type(instance)) if self._checks else None
         for key, item in form(instance).items() if form else ():
-            if key in self._checks and key in stored and not _holds(item, stored[key], self._registry):
+            if key in self._checks and key in stored and not _holds(item, stored[key], self._lower):
                 self._set_field(instance, key, self._checks[key](stored[key]))
         return instance
 
@@ -130,13 +128,12 @@ def _set_struct_field(names: dict[str, str], struct: Any, key: str, value: Any) 
     msgspec.set_field(struct, names[key], value)
 
 
-def _checked_as(registry: Registry, restoring: bool, annotation: Any, value: Any) -> Any:
-    from . import check_for
+def _checked_as(compiler: Compiler, annotation: Any, value: Any) -> Any:
+    check, _ = compiler.check_for(annotation, compiler.registry, compiler.lower, restoring=compiler.restoring)
+    return check(value)
 
-    return check_for(annotation, registry, restoring=restoring)[0](value)
 
-
-def _validated(validator: Any, registry: Registry, value: Any) -> Any:
+def _validated(validator: Any, lower: Lower, value: Any) -> Any:
     """Whatever its aliases and however strict it is, a model takes what it was stored as.
 
     So a lax reading by name is tried first, and is taken if storing the result would give the same value.
@@ -144,41 +141,41 @@ def _validated(validator: Any, registry: Registry, value: Any) -> Any:
     from ..._integrations.pydantic import validated
 
     if validator.is_strict or validator.has_clashes:
-        with ignoring(ValidationError):
+        with contextlib.suppress(ValidationError):
             result = validated(validator.validate, value, strict=False, by_alias=False)
-            if _holds(result, value, registry):
+            if _holds(result, value, lower):
                 return result
     by_alias = not validator.has_clashes or _has_any_key(value, validator.aliases)
     return validated(validator.validate, value, by_alias=by_alias)
 
 
-def _holds(built: Any, stored: Any, registry: Registry) -> bool:
+def _holds(built: Any, stored: Any, lower: Lower) -> bool:
     """Whether storing `built` would give `stored`, but for fields that have taken their defaults."""
     if built is stored:
         return True
     if type(built) is type(stored) and type(built) in (str, int, bytes):
         return bool(built == stored)
-    if type(stored) in (dict, list, tuple) and (form := plain_form(type(built))):
-        return _holds(form(built), stored, registry)
+    if type(stored) in (dict, list, tuple) and (form := stored_form(type(built), lower)):
+        return _holds(form(built), stored, lower)
     if type(stored) is dict and isinstance(built, dict) and stored.keys() <= built.keys():
-        return all(_holds(built[key], item, registry) for key, item in stored.items())
+        return all(_holds(built[key], item, lower) for key, item in stored.items())
     if type(stored) in (list, tuple) and isinstance(built, list | tuple):
-        return len(built) == len(stored) and all(map(_holds, built, stored, [registry] * len(built)))
+        return len(built) == len(stored) and all(map(_holds, built, stored, [lower] * len(built)))
     if type(stored) is list and isinstance(built, set | frozenset):  # whose items had no hash yet
-        return {_bytes_of(_plain(item), registry) for item in built} == {
-            _bytes_of(item, registry) for item in stored
+        return {_bytes_of(_plain(item, lower), lower) for item in built} == {
+            _bytes_of(item, lower) for item in stored
         }
-    return _bytes_of(_plain(built), registry) == _bytes_of(_plain(stored), registry)
+    return _bytes_of(_plain(built, lower), lower) == _bytes_of(_plain(stored, lower), lower)
 
 
-def _plain(value: Any) -> Any:
-    form = plain_form(type(value))
+def _plain(value: Any, lower: Lower) -> Any:
+    form = stored_form(type(value), lower)
     return form(value) if form else unnamed(value)
 
 
-def _bytes_of(value: Any, registry: Registry) -> object:
-    with ignoring(EncodeError):
-        return encode(value, lowerer(registry))
+def _bytes_of(value: Any, lower: Lower) -> object:
+    with contextlib.suppress(EncodeError):
+        return encode(value, lower)
     return object()
 
 

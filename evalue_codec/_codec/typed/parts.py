@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..restoring import Restore
+from ..registry import Restore
 from .nodes import (
     Check,
     Entries,

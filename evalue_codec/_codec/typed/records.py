@@ -8,16 +8,14 @@ import inspect
 import itertools
 import typing
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, get_args, get_origin
+from typing import Any, get_args, get_origin
 
 from ..classes import field_names, has_descriptors, is_config, is_struct, plain_form
 from ..registry import Registry
 from . import models
 from .annotations import Purpose, own_annotations, parameters_of
+from .compiler import Compiler, Variables
 from .nodes import ABSENT, Field, Items, KeyRule, Node, Outline, Record, Row, SetAsList, Union
-
-if TYPE_CHECKING:
-    from .compiler import Compiler, Variables
 
 Default = Callable[[], Any] | None
 
@@ -36,7 +34,7 @@ def is_foreign_to(purpose: Purpose, kind: type) -> bool:
     return purpose is Purpose.FOR_PYDANTIC and (is_attrs or is_struct(kind))
 
 
-def node_for(kind: Any, annotation: Any, variables: "Variables", compiler: "Compiler") -> Node:
+def node_for(kind: Any, annotation: Any, variables: Variables, compiler: Compiler) -> Node:
     if is_config(kind):
         return models.config_node(kind)
     if hasattr(kind, "__pydantic_validator__"):
@@ -86,7 +84,7 @@ def _class(record: Record, fields: "_Fields") -> None:
 class _Fields:
     """Compiles the annotations of a class, each in the module and with the type variables of its own base."""
 
-    def __init__(self, kind: Any, variables: "Variables", compiler: "Compiler") -> None:
+    def __init__(self, kind: Any, variables: Variables, compiler: Compiler) -> None:
         self._kind = kind
         self.compiler = compiler
         self._variables = dict(self._inherited(kind, variables))
@@ -132,7 +130,7 @@ class _Fields:
         ):
             yield annotation
 
-    def _inherited(self, kind: Any, variables: "Variables") -> Iterator[tuple[Any, "Variables"]]:
+    def _inherited(self, kind: Any, variables: Variables) -> Iterator[tuple[Any, Variables]]:
         yield kind, variables
         for base in vars(kind).get("__orig_bases__", kind.__bases__):
             origin = get_origin(base) or base

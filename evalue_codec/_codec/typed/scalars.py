@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from ..._format.named import Named
-from ..._helpers.interrupts import let_interrupt_pass
 from ..classes import is_subclass
 from ..registry import Registry
 from ..sparse_tensor import SparseTensor
@@ -102,8 +101,7 @@ def _member(kind: Any, value: Any) -> Any:
         return value
     try:
         member = kind(value)
-    except Exception as error:  # also from the class's own `_missing_`
-        let_interrupt_pass(error)
+    except (ValueError, TypeError, AttributeError, LookupError):  # also from the class's own `_missing_`
         return ABSENT
     return member if isinstance(member.value, bool) == isinstance(value, bool) else ABSENT
 

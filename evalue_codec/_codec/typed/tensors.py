@@ -8,17 +8,15 @@ import sys
 import types
 import typing
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, get_args, get_origin
+from typing import Any, get_args, get_origin
 
 import numpy as np
 
 from ..._format.dtypes import code_of, dtype_name
 from ..classes import is_jax_array, is_torch_tensor
 from ..sparse_tensor import SparseTensor
+from .compiler import Compiler
 from .nodes import ABSENT, Node, Tensor
-
-if TYPE_CHECKING:
-    from .compiler import Compiler
 
 _ARITHMETIC = (
     ast.Expression,
@@ -32,7 +30,7 @@ _ARITHMETIC = (
 )
 
 
-def node_for(kind: Any, annotation: Any, compiler: "Compiler") -> Node | None:
+def node_for(kind: Any, annotation: Any, compiler: Compiler) -> Node | None:
     if hasattr(kind, "dim_str") and hasattr(kind, "array_type"):
         return _jaxtyping(kind, compiler)
     if kind is np.ndarray:
@@ -139,7 +137,7 @@ def _numpy_name(dtype: Any, dims: list[Any] | None) -> str:
     return f"ndarray of {kinds}{shape}"
 
 
-def _jaxtyping(kind: Any, compiler: "Compiler") -> Node:
+def _jaxtyping(kind: Any, compiler: Compiler) -> Node:
     array_type = get_origin(kind.array_type) or kind.array_type
     if not (convert := _converter(array_type)):
         raise TypeError(f"cannot check {kind.__name__}; use np.ndarray, torch.Tensor or jax.Array")

@@ -16,7 +16,6 @@ from .small_arrays cimport give_block, new_handler, own_block, take_block
 
 from evalue_codec._format.dtypes import CODES, DTYPES, numpy_dtype
 from evalue_codec._format.engine import BLOB_THRESHOLD
-from evalue_codec._helpers.interrupts import let_interrupt_pass
 
 cnp.import_array()
 
@@ -144,8 +143,7 @@ cdef class Exchange(DirectWrap):
         cdef cnp.npy_intp dims[MAX_RANK]
         try:
             self.functions.look_at(<PyObject*>tensor, &seen)
-        except Exception as error:  # as for a sparse one
-            let_interrupt_pass(error)
+        except Exception:  # as for a sparse one; the call is C, so no signal handler runs in it
             return None
         cdef size_t size = size_if_small(&seen, dims)
         if seen.bits == 8:

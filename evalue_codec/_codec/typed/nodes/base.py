@@ -6,9 +6,10 @@ from typing import Any
 
 from evalue_codec._format.errors import DecodeError, ValidationError, cause_text, found_text, leave_item
 from evalue_codec._format.named import Named
-from evalue_codec._helpers.interrupts import let_interrupt_pass
 
 ABSENT = object()
+
+_REFUSALS = (ValueError, TypeError, AssertionError, LookupError, ArithmeticError, AttributeError)
 
 
 class State:
@@ -54,13 +55,12 @@ class Node:
             raise
 
     def made(self, make: Any, parts: Any) -> Any:
-        """Call `make(parts)`, which is the class's own code. Whatever that raises is a refusal."""
+        """Call `make(parts)`, the class's own code, and wrap what that raises in a `ValidationError`."""
         try:
             return make(parts)
         except (DecodeError, MemoryError):
             raise
         except Exception as error:
-            let_interrupt_pass(error)
             raise ValidationError(f"{self.expected} refused it: {cause_text(error)}") from error
 
     def remembered(self, value: Any, state: State) -> Any:
@@ -129,6 +129,14 @@ class Choice(Custom):
     ) -> None:
         Custom.__init__(self, expected, convert, exact)
         self.values = values
+
+
+def is_refusal(error: ValidationError) -> bool:
+    """Whether the value was found not to fit, so that another node may be tried.
+
+    Any other exception from a class's own code, such as an alarm's `TimeoutError`, must not be swallowed.
+    """
+    return error.__cause__ is None or isinstance(error.__cause__, _REFUSALS)
 
 
 def unnamed(value: Any) -> Any:

@@ -5,7 +5,7 @@ from typing import Any
 
 from evalue_codec._format.errors import ValidationError
 
-from .base import Node, State
+from .base import Node, State, is_refusal
 
 
 class Union(Node):
@@ -37,6 +37,8 @@ class Union(Node):
             try:
                 return option.check(value, state)
             except ValidationError as error:
+                if not is_refusal(error):
+                    raise
                 state.dims = dims
                 if error.steps or not error.reason.startswith(f"expected {option.expected}, "):
                     errors.append(error)

@@ -7,7 +7,7 @@ from typing import Any
 from evalue_codec._format.errors import ValidationError, leave_item
 from evalue_codec._format.paths import format_path
 
-from .base import ABSENT, Custom, Node, State, unnamed
+from .base import ABSENT, Custom, Node, State, is_refusal, unnamed
 from .sequences import Field
 
 new_object = object.__new__
@@ -207,6 +207,6 @@ class Lenient(Node):
         try:
             return self.target.check(value, state)
         except ValidationError as error:
-            if self.guards_keys and type(error) is OtherKeys:
+            if not is_refusal(error) or (self.guards_keys and type(error) is OtherKeys):
                 raise
             return value

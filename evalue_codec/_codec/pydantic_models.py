@@ -1,15 +1,16 @@
 """pydantic models, stored so that their own validation gives them back."""
 
+import contextlib
 from typing import Any
 
+from .._format.engine import Lower
 from .._format.errors import EncodeError, ValidationError
-from .._helpers.interrupts import ignoring
 from .._integrations import pydantic
 from .classes import type_name
-from .other_state import is_same
+from .sameness import is_same
 
 
-def lower_model(model: Any) -> Any:
+def lower_model(lower: Lower, model: Any) -> Any:
     """A model's real fields. Where it has serializers, their output is preferred if that validates back.
 
     A serializer may be the other half of a validator, as for base64; or it may round or abridge.
@@ -19,8 +20,8 @@ def lower_model(model: Any) -> Any:
     if not pydantic.has_serializers(kind):
         return real
     for candidate in (pydantic.serialized(model), real):
-        with ignoring(ValidationError):
-            if is_same(_unpacked(pydantic.validated_like(model, candidate)), _unpacked(model)):
+        with contextlib.suppress(ValidationError):
+            if is_same(_unpacked(pydantic.validated_like(model, candidate)), _unpacked(model), lower):
                 return candidate
     raise EncodeError(
         f"cannot encode {type_name(kind)}: it validates neither its fields nor its model_dump() "

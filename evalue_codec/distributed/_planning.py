@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from .._convert.checkpoint import PER_RANK, SHARDED
+from .._convert.checkpoint.form import PER_RANK, SHARDED
 from .._format.dtypes import DTYPES
 from .._format.errors import EncodeError
 from .._format.named import STATE_DICT, Named

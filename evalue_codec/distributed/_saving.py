@@ -7,7 +7,8 @@ from typing import Any
 
 from .._codec.decoding import AS_STORED
 from .._codec.registry import Registry
-from .._convert.checkpoint import part_name
+from .._convert.checkpoint.form import part_name
+from .._convert.checkpoint.writing import Draft, metadata_frame
 from .._files.background import saves
 from .._files.snapshots import snapshot
 from .._format.limits import NO_LIMITS
@@ -17,7 +18,6 @@ from .._helpers.public import public
 from .._log.frame_log import save_frames
 from .._storage.durability import Sync, check_sync
 from .._storage.locations import local_path, place_of, shown_file
-from ._folder import Draft, metadata_frame
 from ._planning import merged, offer_of, share_out
 from ._ranks import Ranks
 from ._splitting import Splitter

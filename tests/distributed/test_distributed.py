@@ -12,9 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import evalue_codec as ev
+from evalue_codec._convert.checkpoint import writing
 from evalue_codec._lazy.references import pieces_of, reference_to
 from evalue_codec._lazy.sharded import Chunk, ShardedRef, window
-from evalue_codec.distributed import _folder
 from tests.distributed import ranks
 
 pytestmark = pytest.mark.torch
@@ -74,7 +74,7 @@ def test_the_old_checkpoint_outlives_a_killed_rank(tmp_path):
 def test_a_first_save_that_was_cut_off(tmp_path, monkeypatch, evalue):
     with monkeypatch.context() as patch:
         for step in ("commit", "close"):
-            patch.setattr(_folder.Draft, step, lambda draft, *_, **__: draft._lock.close())
+            patch.setattr(writing.Draft, step, lambda draft, *_, **__: draft._lock.close())
         ev.distributed.save({"x": torch.zeros(1)}, "ck")
     for load in (ev.distributed.load, ev.load_into):
         with pytest.raises(ev.TruncatedError, match="its save was cut off"):

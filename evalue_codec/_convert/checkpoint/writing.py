@@ -1,4 +1,4 @@
-"""The first rank's work on the folder. The manifest is replaced last, so the old one holds till then."""
+"""Puts a checkpoint in a folder. The manifest is replaced last, so the old checkpoint holds until then."""
 
 import contextlib
 import errno
@@ -8,13 +8,14 @@ import shutil
 from collections.abc import Mapping
 from typing import Any
 
-from .._convert.checkpoint import KEY, MANIFEST, PARTS, VERSION, part_name
-from .._files.reader import Reader, load
-from .._frames.encoder import RecordEncoder
-from .._log.frame_log import save_frames
-from .._storage.durability import Sync, is_durable, sync_folder
-from .._storage.locks import LockedFolder
-from .._storage.permissions import copy_access
+from ..._frames.encoder import RecordEncoder
+from ..._log.frame_log import save_frames
+from ..._storage.durability import Sync, is_durable, sync_folder
+from ..._storage.locks import LockedFolder
+from ..._storage.opening import open_seekable
+from ..._storage.permissions import copy_access
+from .form import KEY, MANIFEST, PARTS, VERSION, part_name
+from .reading import parts_named_by
 
 
 class Draft:
@@ -30,8 +31,10 @@ class Draft:
     def begin(self, sync: Sync) -> bool:
         """Make the subfolder, and say whether the ranks are to wait for the disk."""
         replaces = os.path.exists(self._manifest)
-        if replaces:
-            self._require_checkpoint()
+        if replaces and self._parts_in_use() is None:
+            raise FileExistsError(
+                errno.EEXIST, "it is no checkpoint's, and would be replaced", self._manifest
+            )
         os.makedirs(self._folder, exist_ok=True)
         self._remove_unused()  # what killed saves have left would fill the disk
         os.mkdir(self._path, 0o700 if replaces else 0o777)
@@ -59,15 +62,11 @@ class Draft:
         with contextlib.suppress(Exception):
             self._remove_unused()
 
-    def _require_checkpoint(self) -> None:
-        with Reader(self._manifest) as reader:
-            if KEY not in reader.metadata:
-                raise FileExistsError(
-                    errno.EEXIST, "it is no checkpoint's, and would be replaced", self._manifest
-                )
-
     def _parts_in_use(self) -> str | None:
-        return str(load(self._manifest, select="parts")) if os.path.exists(self._manifest) else None
+        if not os.path.exists(self._manifest):
+            return None
+        with contextlib.closing(open_seekable(self._manifest, None)) as manifest:
+            return parts_named_by(manifest)
 
     def _remove_unused(self) -> None:
         for name in filter(PARTS.fullmatch, os.listdir(self._folder)):

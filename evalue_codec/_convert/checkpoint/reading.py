@@ -2,38 +2,25 @@
 
 import functools
 import math
-import re
 from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
-from .._files.reader import only_record
-from .._files.seeking_reader import SeekingReader
-from .._format.dtypes import CODES
-from .._format.errors import ChecksumError, DecodeError, TruncatedError, UnsupportedError
-from .._format.layout import Shape, is_valid_shape
-from .._format.named import Named
-from .._format.reading import StaysNamed, expect, fields, is_list_of
-from .._frames.decoder import RecordDecoder, plain_decoder
-from .._lazy.references import TensorRef, read_lazily, spec_of
-from .._lazy.sharded import Chunk, ShardedRef
-from .._storage.locations import without_secrets
-from .._storage.sources import Source
-from .._values.tree import MISSING
-from . import ForeignOptions
-
-MANIFEST = "manifest.ev"
-KEY = "ev.checkpoint"  # of the manifest's metadata
-VERSION = 1
-PARTS = re.compile(r"parts-[0-9a-f]{16}")
-SHARDED = "ev.sharded"
-PER_RANK = "ev.per_rank"
-
-
-class Rank(NamedTuple):
-    """Which process of how many is loading."""
-
-    number: int
-    among: int
+from ..._files.reader import only_record
+from ..._files.seeking_reader import SeekingReader
+from ..._format.dtypes import CODES
+from ..._format.errors import ChecksumError, DecodeError, TruncatedError, UnsupportedError
+from ..._format.layout import Shape, is_valid_shape
+from ..._format.limits import NO_LIMITS
+from ..._format.named import Named
+from ..._format.reading import StaysNamed, expect, fields, is_list_of
+from ..._frames.decoder import RecordDecoder, plain_decoder
+from ..._lazy.references import TensorRef, read_lazily, spec_of, structure_of
+from ..._lazy.sharded import Chunk, ShardedRef
+from ..._storage.locations import without_secrets
+from ..._storage.sources import Source
+from ..._values.tree import MISSING
+from .. import ForeignOptions
+from .form import KEY, MANIFEST, PARTS, PER_RANK, SHARDED, VERSION, Rank, part_name
 
 
 class Checkpoint(NamedTuple):
@@ -41,10 +28,6 @@ class Checkpoint(NamedTuple):
     metadata: dict[str, Any]
     files: list[str]
     parts: str  # the subfolder
-
-
-def part_name(parts: str, rank: int) -> str:
-    return f"{parts}/rank-{rank:05}.ev"
 
 
 def open_checkpoint(
@@ -74,6 +57,14 @@ def open_checkpoint(
         raise UnsupportedError("this checkpoint was written by a newer version") from None
     except (ValueError, LookupError, TypeError) as error:
         raise DecodeError(f"the checkpoint's manifest is malformed: {error}") from None
+
+
+def parts_named_by(manifest: Source) -> str | None:
+    """The subfolder that a manifest names, or None if the file is not a checkpoint's manifest."""
+    decoder = plain_decoder(NO_LIMITS, keeps_marks=True)
+    if KEY not in SeekingReader(manifest, decoder).metadata:
+        return None
+    return str(structure_of(only_record(manifest), decoder)["parts"])
 
 
 class _Manifest:

@@ -4,6 +4,7 @@ import dataclasses
 import inspect
 import multiprocessing.forkserver
 import multiprocessing.popen_fork
+import multiprocessing.reduction
 import multiprocessing.spawn
 import re
 import socket
@@ -30,6 +31,7 @@ HOMES = {
     "_load_from_state_dict": "_weights/states.py",
     "_load_state_dict_pre_hooks": "_weights/states.py",
     "_load_state_dict_post_hooks": "_weights/states.py",
+    "_extra_reducers": "ipc/_pool/pickling.py",
     "_sslobj": "ipc/_wires.py",
     "_field_type": "_codec/typed/records.py",
     "_attrs_cached_hash": "_codec/other_state.py",
@@ -118,6 +120,10 @@ def test_attrs_caches_a_hash_under_the_name_that_we_pass_over():
         number: int
 
     assert set(vars(Key(1))) == {"number", "_attrs_cached_hash"}
+
+
+def test_multiprocessing_keeps_its_reducers_where_the_pool_looks():
+    assert socket.socket in multiprocessing.reduction.ForkingPickler._extra_reducers
 
 
 def test_multiprocessing_starts_its_workers_in_the_functions_that_we_look_for():

@@ -48,12 +48,11 @@ _ZONES = ("builtins.NoneType", "datetime.timezone", "zoneinfo.ZoneInfo")
 
 
 class Marker:
-    """Call it with a value. Without `marks_numpy`, it is for a reader that is known to use numpy."""
+    """Call it with a value."""
 
-    def __init__(self, registry: Registry | None, *, marks_numpy: bool = True) -> None:
+    def __init__(self, registry: Registry | None) -> None:
         self._registry = DEFAULT_REGISTRY if registry is None else registry
         self._lower = lowerer(registry)
-        self._marks_numpy = marks_numpy
 
     def __call__(self, value: Any, depth: int = 0) -> Any:
         """What to encode in its place, which is the value itself if it needs no mark. Or an `EncodeError`."""
@@ -120,7 +119,7 @@ class Marker:
         dtype = array.dtype
         is_numbers = code_of(dtype) is not None
         if is_numbers and dtype.isnative:
-            return marks.tensor_mark(array, marks.NDARRAY) if self._marks_numpy else array
+            return marks.tensor_mark(array, marks.NDARRAY)
         if is_numbers or dtype.kind in "USO":
             self._require_plain_items(array)
             return marks.tensor_mark(array, marks.NDARRAY, dtype=dtype.str)

@@ -36,6 +36,11 @@ class ChannelBase:
         wire = self._link.wire
         return wire.socket.getpeercert() if isinstance(wire, TlsWire) else None
 
+    @property
+    def segments_held(self) -> int:
+        """How many of the peer's shared-memory segments are in use, mostly by arrays that were received."""
+        return self._link.receiver.segments_held
+
     def fileno(self) -> int:
         """The descriptor to wait on with `select`, which is readable when a message arrives.
 
@@ -206,12 +211,6 @@ def wait(channels: Iterable[Channel], timeout: float | None = None) -> list[Chan
     with ignoring(TimeoutError):
         return keep_trying(find_ready, deadline_after(timeout))
     return []
-
-
-def receive_with(channel: Channel, decoder: RecordDecoder, timeout: float | None = None) -> Any:
-    """`recv` with another decoder, for a channel on which only one thread receives."""
-    channel._link.settings.decoder = decoder
-    return channel.recv(timeout)
 
 
 def over_socket(connection: socket.socket, settings: Settings, *ring: Any) -> Channel:

@@ -47,9 +47,8 @@ class Receiver:
     @property
     def segments_held(self) -> int:
         """How many of the peer's segments are kept by received arrays, or by a message on its way."""
-        return (
-            sum(memory.state == _segments.BUSY for memory in self._maps.recent.values()) if self._maps else 0
-        )
+        states = [memory.state for memory in self._maps.recent.values()] if self._maps else []
+        return states.count(_segments.BUSY)
 
     @property
     def is_between_messages(self) -> bool:

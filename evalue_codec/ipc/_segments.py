@@ -1,4 +1,4 @@
-"""Shared memory: anonymous segments that a sender pools and a receiver maps.
+"""Shared memory: anonymous segments that a sender reuses and a receiver maps.
 
 A segment's first byte says who has it, so that giving one back costs no message.
 """
@@ -67,14 +67,14 @@ def _passed_segment(duplicate: Any) -> Segment:
     return Segment(OwnedDescriptor(duplicate.detach))
 
 
-class Pool(ForkAware):
+class SegmentStore(ForkAware):
     """The sender's segments, smallest first. Any thread may claim one, and so may the core."""
 
     def __init__(self) -> None:
         self.after_fork()
 
     def claim(self, size: int) -> Segment | None:
-        """A segment of at least `size` bytes, marked busy, or None if the pool's bounds allow none."""
+        """A segment of at least `size` bytes, marked busy, or None if the store's bounds allow none."""
         for segment in self.segments:
             if segment.memory.size >= size and segment.memory.change_state(FREE, BUSY):
                 return segment

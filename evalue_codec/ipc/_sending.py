@@ -57,14 +57,14 @@ class Sender(ForkAware):
         self, wire: Wire, registry: Registry | None, ring: _segments.Segment | None, *, shares: bool
     ) -> None:
         self.state = IDLE
-        self.pool = _segments.Pool() if shares else None
+        self.store = _segments.SegmentStore() if shares else None
         self.ring = ring
         self.outbox: Any = Outbox(wire.fileno(), ring.memory, ring.descriptor) if ring else NoOutbox()
         self._wire = wire
         self._encoder = RecordEncoder(registry=registry)
         self._usual_encode: Callable[[Any], Any] = self._encoder.try_encode
         if shares:
-            self._usual_encode = partial(encode_message, lowerer(registry), WORTH_SHARING // 2, self.pool)
+            self._usual_encode = partial(encode_message, lowerer(registry), WORTH_SHARING // 2, self.store)
         # The first message goes in a segment whatever its size, and there the peer says if it reads rings.
         self._least_shared = 0 if ring else WORTH_SHARING
         self.try_encode: Callable[[Any], Any] = self._encoder.split if ring else self._usual_encode
@@ -130,9 +130,9 @@ class Sender(ForkAware):
         """The wire is closed at once, or when the message that nobody is waiting for has gone."""
         self._move(CLOSE)
         self.outbox.close()
-        if self.pool:
-            self.pool.clear()
-        self.pool = None
+        if self.store:
+            self.store.clear()
+        self.store = None
         self.ring = None
         if self.state is CLOSED:
             self._wire.close()
@@ -173,8 +173,8 @@ class Sender(ForkAware):
         shared = None
         if type(encoded) is Envelope:
             shared = encoded.hand_over()
-        elif (pool := self.pool) and not isinstance(encoded, bytes):
-            shared = _shared.share(encoded[0], encoded[1], pool, self._least_shared)
+        elif (store := self.store) and not isinstance(encoded, bytes):
+            shared = _shared.share(encoded[0], encoded[1], store, self._least_shared)
         message.frame, message.segment = shared or (self._encoder.finish(encoded), None)
 
     def _take_turn(self, message: Message) -> None:

@@ -16,7 +16,7 @@ from .._frames.decoder import RecordDecoder, plain_decoder
 from .._frames.encoder import RecordEncoder
 from .._frames.layout import aligned
 from .._helpers.threads import on_two_cores, spare_threads
-from ._segments import FREE, Maps, Pool, Segment, check_segment, copy_out
+from ._segments import FREE, Maps, Segment, SegmentStore, check_segment, copy_out
 from ._wires import DROPPED
 
 _PIECE_SIZE = 1 << 20
@@ -24,11 +24,13 @@ OPENER = plain_decoder()
 _SEALER = RecordEncoder()
 
 
-def share(data: bytes, tensors: list[StoredTensor], pool: Pool, least: int) -> tuple[Any, Segment] | None:
+def share(
+    data: bytes, tensors: list[StoredTensor], store: SegmentStore, least: int
+) -> tuple[Any, Segment] | None:
     """Copy tensors of `least` bytes or more into a segment, if one is to be had, and seal the envelope."""
     sizes = [tensor.nbytes for tensor in tensors]
     offsets = _offsets(sizes)
-    segment = pool.claim(offsets[-1]) if offsets[-1] >= least else None
+    segment = store.claim(offsets[-1]) if offsets[-1] >= least else None
     if segment is None:
         return None
     try:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import threading
 import time
 from pathlib import Path
 
@@ -38,8 +39,35 @@ def fail(kind, *arguments):
     raise (Picky if kind == "picky" else ValueError)(*arguments)
 
 
-def unstorable():
-    return {"model": [None, object()]}
+def unpicklable():
+    return {"model": [None, threading.Lock()]}
+
+
+def raise_unpicklable():
+    raise ValueError(threading.Lock())
+
+
+def fill(tensor, row):
+    tensor[row] = row + 1
+
+
+def is_in_a_segment(array):
+    """Whether an array's or a tensor's elements lie in one of the pool's shared-memory segments."""
+    address = array.data_ptr() if hasattr(array, "data_ptr") else array.ctypes.data
+    for line in Path("/proc/self/maps").read_text().splitlines():
+        start, stop = (int(edge, 16) for edge in line.split()[0].split("-"))
+        if start <= address < stop:
+            return "memfd:evalue" in line
+    return False
+
+
+def are_in_segments(box):
+    frame, dates, weight = box.corner
+    return [is_in_a_segment(array) for array in (frame["x"].to_numpy(), dates, weight)]
+
+
+def storage_size(tensor):
+    return tensor.untyped_storage().nbytes()
 
 
 def wait_for(path, started=None):

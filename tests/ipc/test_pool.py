@@ -10,17 +10,18 @@ import pickle
 import signal
 import subprocess
 import sys
+import threading
 import time
+import weakref
 from concurrent.futures.process import BrokenProcessPool
+from multiprocessing import resource_sharer
 
 import numpy as np
 import pytest
-from hypothesis import given
 
 import evalue_codec as ev
 from tests.ipc import tasks
 from tests.support.helpers import ROOT, assert_same, run_python
-from tests.support.strategies import values
 
 FORK = multiprocessing.get_context("fork")
 EVERY_START = pytest.mark.parametrize("start", ["fork", "forkserver", "spawn"])
@@ -31,6 +32,7 @@ BOTH_POOLS = pytest.mark.parametrize("Pool", [ev.ipc.Executor, concurrent.future
 def no_worker_is_left():
     before = set(multiprocessing.active_children())
     yield
+    resource_sharer.stop()  # which passes descriptors for multiprocessing, and keeps a socket
     assert set(multiprocessing.active_children()) <= before
 
 
@@ -78,32 +80,16 @@ async def in_loop(pool):
 if __name__ == "__main__":
     with ev.ipc.Executor(2, multiprocessing.get_context({start!r}), start, (3,)) as pool:
         assert pool.submit(abs, -1).result() == 1
-        ev.register(Batch, "Batch")  # after a worker has started
         batches = [Batch(np.full(100_000, n)) for n in range(9)]
         assert [done.images[-1] for done in pool.map(scale, batches, chunksize=2)] == list(range(0, 27, 3))
         assert asyncio.run(in_loop(pool)).images.tolist() == [3, 3]
+        ev.register(Batch, "Batch")  # after a worker has started
+        assert type(pool.submit(ev.loads, ev.dumps(batches[0])).result()) is Batch
     assert not multiprocessing.active_children()
 """
     )
     result = subprocess.run([sys.executable, tmp_path / "program.py"], capture_output=True, timeout=120)
     assert (result.returncode, result.stderr) == (0, b"")
-
-
-def test_values_come_back_as_with_exact(pool):
-    @given(values)
-    def law(value):
-        try:
-            expected = ev.loads(ev.dumps([[value]], exact=True))[0][0]
-        except ev.EncodeError:
-            assert isinstance(pool.submit(tasks.echo, value).exception(), ev.EncodeError)
-        else:
-            future = pool.submit(tasks.echo, value)
-            if future.exception():
-                assert "Named(" in repr(value) and "register its class" in str(future.exception())
-            else:
-                assert_same(future.result(), expected)
-
-    law()
 
 
 def test_containers_and_keywords_keep_their_types(pool):
@@ -118,18 +104,115 @@ def test_torch_and_numpy_each_stay_themselves(pool):
     assert (type(ours), type(theirs)) == (np.ndarray, torch.Tensor)
 
 
-def test_what_cannot_travel_fails_only_its_own_future(pool):
-    failures = {
-        r"args\[0\].corner: ": (tasks.echo, {"corner": object()}),
-        r"args\[0\]: .*register": (tasks.echo, tasks.Box(np.ones(2))),
-        r"result.model\[1\]: ": (tasks.unstorable,),
-    }
-    for message, call in failures.items():
-        with pytest.raises(ev.EncodeError, match=message):
-            pool.submit(*call).result()
-    assert isinstance(pool.submit(lambda: 1).exception(), AttributeError | pickle.PicklingError)
+def test_arrays_and_torch_tensors_inside_objects_go_through_shared_memory(pool):
+    import pandas
+    import torch
+
+    dates = np.arange(50_000).astype("datetime64[s]")
+    weight = torch.nn.Linear(300, 300).weight
+    box = tasks.Box((pandas.DataFrame({"x": np.ones(50_000)}), dates, weight))
+    assert pool.submit(tasks.are_in_segments, box).result() == [True] * 3
+    assert tasks.are_in_segments(pool.submit(tasks.echo, box).result()) == [True] * 3
+    assert not weight.is_shared() and weight.untyped_storage().resizable()
+
+
+@EVERY_START
+def test_writes_to_a_shared_torch_tensor_arrive(start):
+    import torch
+
+    tensor = torch.zeros(3, 2).share_memory_()
+    with ev.ipc.Executor(1, multiprocessing.get_context(start)) as pool:
+        list(pool.map(tasks.fill, [tensor] * 3, range(3)))
+    assert tensor.tolist() == [[1, 1], [2, 2], [3, 3]]
+
+
+def test_a_part_of_a_torch_tensor_travels_without_the_rest(pool):
+    import torch
+
+    matrix = torch.ones(1000, 1000)
+    parts = [matrix[4], matrix[:, 0], matrix[:, 1], matrix[0].expand(1000, 1000)]
+    assert list(pool.map(tasks.storage_size, parts)) == [4000] * 4
+    assert list(pool.map(tasks.storage_size, parts[1:3], chunksize=2)) == [4000] * 2
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_unusual_torch_tensors_keep_their_values(pool):
+    import torch
+
+    numbers = torch.tensor([1 + 2j, 3 - 4j])
+    quantized = torch.quantize_per_tensor(torch.tensor([0.5, 1.0]), 0.25, 3, torch.quint8)
+    for tensor in (numbers.conj(), numbers.conj().imag, quantized, torch.eye(3).to_sparse()):
+        result = pool.submit(tasks.echo, [tensor]).result()[0]
+        torch.testing.assert_close(result, tensor, rtol=0, atol=0)
+    assert pool.submit(tasks.echo, [torch.empty(5, device="meta")]).result()[0].is_meta
+
+
+def test_this_librarys_own_values_travel(pool):
+    for value in (ev.Named("a.b", 1), ev.EValue(np.arange(3))):
+        assert ev.dumps(pool.submit(tasks.echo, [value]).result()) == ev.dumps([value])
+
+
+@BOTH_POOLS
+def test_a_connection_can_be_an_argument(Pool):
+    here, there = multiprocessing.Pipe()
+    with here, there, Pool(1, FORK) as pool:
+        pool.submit(type(there).send, there, "hello").result()
+        assert here.recv() == "hello"
+
+
+@BOTH_POOLS
+def test_what_cannot_be_pickled_fails_only_its_own_future(Pool):
+    with Pool(1, FORK) as pool:
+        for call in ((tasks.echo, threading.Lock()), (tasks.unpicklable,), (tasks.raise_unpicklable,)):
+            with pytest.raises(TypeError, match="cannot pickle"):
+                pool.submit(*call).result()
+        assert isinstance(pool.submit(lambda: 1).exception(), AttributeError | pickle.PicklingError)
+        assert pool.submit(abs, -1).result() == 1
+
+
+def test_what_cannot_be_unpickled_fails_only_its_own_future(pool):
     assert isinstance(pool.submit(tasks.fail, "picky", 1, 2).exception(), pickle.UnpicklingError)
+    assert isinstance(pool.submit(tasks.echo, tasks.Picky(1, 2)).exception(), TypeError)
+    assert isinstance(pool.submit(tasks.Picky, 1, 2).exception(), TypeError)
     assert pool.submit(abs, -1).result() == 1
+
+
+@BOTH_POOLS
+def test_a_stop_iteration_does_not_cut_a_chunk_short(Pool):
+    with Pool(1, FORK) as pool, pytest.raises(RuntimeError, match="StopIteration"):
+        list(pool.map(next, [iter([1]), iter([]), iter([3])], chunksize=3))
+
+
+@pytest.mark.parametrize("ending", ["dropped", "not waited for", "waited for", "unused", "broken", "failed"])
+def test_nothing_stays_after_a_pool(ending):
+    def descriptors():
+        return len(os.listdir("/proc/self/fd"))
+
+    gc.collect()
+    gc.disable()
+    try:
+        before = descriptors()
+        table = np.ones(1000)
+        watch = weakref.ref(table)
+        pool = ev.ipc.Executor(2, FORK, tasks.echo, (table,))
+        del table
+        call = {"broken": (os._exit, 1), "failed": (tasks.echo, threading.Lock())}.get(ending, (abs, 1))
+        kept = None if ending == "unused" else pool.submit(*call).exception()
+        if ending == "dropped":
+            del pool
+        elif ending != "broken":
+            pool.shutdown(wait=ending == "waited for")
+        wait_until(lambda: watch() is None and descriptors() <= before)
+        assert (kept is not None) == (ending in ("broken", "failed"))
+    finally:
+        gc.enable()
+
+
+def test_dask_computes_on_the_pool(pool):
+    import dask.array
+
+    total = dask.array.arange(100_000, chunks=25_000).sum()
+    assert total.compute(scheduler="processes", pool=pool) == total.compute(scheduler=pool) == 4_999_950_000
 
 
 @BOTH_POOLS

@@ -89,8 +89,8 @@ def test_ctrl_c_in_recv_loses_at_most_the_message_that_was_being_returned(kind, 
             if not isinstance(found := receiver.recv(30), str):
                 assert (found.sum(), receiver.recv(30)) == (size, "last")
             assert not receiver.poll()
-            if sender._link.sender.pool:
-                sender._link.sender.pool.clear()
+            if sender._link.sender.store:
+                sender._link.sender.store.clear()
 
 
 @pytest.mark.parametrize("shared_memory", [False, True])

@@ -107,7 +107,7 @@ def test_limits_bound_a_segment():
 
 
 def test_a_sender_without_bounds_cannot_use_up_the_receivers_descriptors(pipe):
-    kept = [pipe[0]._link.sender.pool.clear() or through(pipe, number) for number in range(50)]
+    kept = [pipe[0]._link.sender.store.clear() or through(pipe, number) for number in range(50)]
     assert [array[0] for array in kept] == list(range(50))
     assert sum(map(is_shared, kept)) == 2 * _segments.MAX_SEGMENTS
 

@@ -1,6 +1,7 @@
 """A value goes to a worker of a pool and comes back. Every pool has two workers, which are forked."""
 
 import contextlib
+import dataclasses
 import multiprocessing
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
@@ -17,11 +18,22 @@ import evalue_codec as ev
 from .measuring import OURS, Comparison, Effort, interleave, once
 
 _STANDARD = "ProcessPoolExecutor"
+
+
+@dataclasses.dataclass
+class Batch:
+    """A user's own class, which is not registered."""
+
+    images: np.ndarray
+    labels: list[int]
+
+
 # Each value, how many of it go in one sample, and the target against the standard pool
 _VALUES: dict[str, tuple[Callable[[], Any], int, float]] = {
     "a tiny task": (lambda: {"id": 7, "text": "hello"}, 1000, 2),
     "0.6 MB": (lambda: np.ones((3, 224, 224), "f4"), 200, 3),
     "19 MB": (lambda: {"images": np.ones((32, 3, 224, 224), "f4"), "labels": list(range(32))}, 8, 10),
+    "19 MB in a dataclass": (lambda: Batch(np.ones((32, 3, 224, 224), "f4"), list(range(32))), 8, 10),
     # The standard pool pickles no such tensor: torch moves it into shared memory, and the way back is free.
     "19 MB of torch's": (lambda: {"images": torch.ones(32, 3, 224, 224)}, 8, 1),
 }
@@ -52,7 +64,9 @@ def run(effort: Effort, folder: Path) -> Iterator[Comparison]:
     with _pools() as pools:
         for name, (make, count, target) in _VALUES.items():
             for pool in pools.values():
-                assert ev.diff(_one_at_a_time(pool, [make()]), make()) == []
+                result, expected = _one_at_a_time(pool, [make()]), make()
+                assert type(result) is type(expected)
+                assert ev.diff(result, expected) == []
             for way, action in (("one at a time", _one_at_a_time), ("all submitted at once", _all_at_once)):
                 timers = {key: _timer(action, pool, make, effort.sized(count)) for key, pool in pools.items()}
                 times = interleave(timers, 1 + effort.rounds // 2)

@@ -18,18 +18,18 @@ cdef class Envelope:
         return self.frame, self.segment
 
 
-def encode_message(lower, size_t most_blob_bytes, pool, value, /):
+def encode_message(lower, size_t most_blob_bytes, store, value, /):
     cdef BlobTable table = BlobTable.__new__(BlobTable)
     table.most_bytes = most_blob_bytes
-    return encode_value(value, lower, table, HEADER_SIZE, finish_message, pool)
+    return encode_value(value, lower, table, HEADER_SIZE, finish_message, store)
 
 
-cdef object finish_message(Sink* sink, object blob_table, object pool):
+cdef object finish_message(Sink* sink, object blob_table, object store):
     cdef BlobTable table = <BlobTable>blob_table
     cdef size_t at = BLOB_ALIGNMENT
     if not fewest_bytes <= table.nbytes < most_bytes:
         return finish_record(sink, table, None)
-    cdef Envelope envelope = claim_from(pool.segments, table.nbytes + BLOB_ALIGNMENT * (1 + len(table.sizes)))
+    cdef Envelope envelope = claim_from(store.segments, table.nbytes + BLOB_ALIGNMENT * (1 + len(table.sizes)))
     if envelope is None:
         return finish_record(sink, table, None)
     for identity, number in table.numbers.items():

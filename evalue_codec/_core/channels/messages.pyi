@@ -42,8 +42,8 @@ class Envelope:
     def hand_over(self) -> tuple[bytes, Any]:
         """The frame, and the segment, which it is now the caller's job to give back."""
 
-def encode_message(lower: Lower, most_blob_bytes: int, pool: Any, value: Any, /) -> Any:
-    """As `encode_record`, but an `Envelope` if the blobs could be put in one of `pool.segments`."""
+def encode_message(lower: Lower, most_blob_bytes: int, store: Any, value: Any, /) -> Any:
+    """As `encode_record`, but an `Envelope` if the blobs could be put in one of `store.segments`."""
 
 class Outbox:
     is_paused: bool  # set it while a frame is partly on the socket

@@ -1,4 +1,4 @@
-"""`Executor`."""
+"""The public face of the pool, with the interface of `ProcessPoolExecutor`."""
 
 import concurrent.futures
 import functools
@@ -20,10 +20,11 @@ T = TypeVar("T")
 
 @public
 class Executor(concurrent.futures.Executor):
-    """A `ProcessPoolExecutor` whose arguments and results go through shared memory, and are not pickled.
+    """A replacement for `ProcessPoolExecutor` that passes arrays and tensors through shared memory.
 
-    They arrive as the types that they were, as with `exact=True`. One that cannot is an `EncodeError` on its
-    Future: `register` its class. The function and exceptions are pickled, as multiprocessing does it.
+    It takes whatever the standard pool can pickle. The arrays and tensors inside any such object stay out
+    of the pickle. A task works on its own copy of them, except for tensors that are already in shared
+    memory, as after `share_memory_()`.
 
     Args:
         max_workers: How many processes; by default, one for each core that this process may use.
@@ -56,7 +57,8 @@ class Executor(concurrent.futures.Executor):
         if max_tasks_per_child is not None:
             _check_tasks_per_child(max_tasks_per_child, context)
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        self._pool = Pool(Launch(context, initializer, initargs), max_workers or cores, max_tasks_per_child)
+        self._max_workers = max_workers or cores  # Dask reads this attribute of the standard pools
+        self._pool = Pool(Launch(context, initializer, initargs), self._max_workers, max_tasks_per_child)
         weakref.finalize(self, self._pool.stop).atexit = False
 
     def submit(
@@ -117,11 +119,11 @@ def _check_tasks_per_child(count: int, context: Any) -> None:
 
 
 def _call_each(function: Callable[..., T], calls: list[tuple[Any, ...]]) -> list[T]:
-    return list(itertools.starmap(function, calls))
+    return [function(*arguments) for arguments in calls]  # `starmap` would swallow a StopIteration
 
 
 def _one_by_one(chunks: Iterator[list[T]]) -> Iterator[T]:
-    """It keeps no result that it has given."""
+    """Yield the results in each chunk, and keep none that has been yielded."""
     for chunk in chunks:
         chunk.reverse()
         while chunk:

@@ -13,17 +13,20 @@ from typing import Any
 
 from ..._helpers.forks import ForkAware
 from ..._helpers.threads import start_thread
-from .messages import error_in
+from .outcomes import without_frames
 from .runner import PATIENCE, Launch, Runner, Task
 
 _BEFORE_CHILDREN_ARE_JOINED = 20  # as a priority among multiprocessing's finalizers
 
 
 class Pool(ForkAware):
-    """Callers only add to a queue. All else is done on the workers' threads, where no Ctrl-C can come."""
+    """Hands tasks to workers, each of which has a thread here.
+
+    Callers only add to a queue. Everything else happens on those threads, where no Ctrl-C can arrive.
+    """
 
     def __init__(self, launch: Launch, size: int, tasks_each: int | None) -> None:
-        self._launch = launch
+        self._launch: Launch | None = launch  # until no more workers can be needed
         self._size = size
         self._tasks_each = tasks_each
         self._owner = os.getpid()
@@ -32,7 +35,8 @@ class Pool(ForkAware):
         self._unfinished: set[Future[Any]] = set()
         self._runners: set[Runner] = set()
         self._threads: list[threading.Thread] = []
-        self._at_exit: Any = None
+        self._threads_ended = 0
+        self._at_exit: multiprocessing.util.Finalize[None] | None = None
         self._is_stopping = False
         self._broken: BrokenProcessPool | None = None
 
@@ -63,26 +67,27 @@ class Pool(ForkAware):
             self._is_stopping = True
             cancelled = self._take_waiting() if cancel else []
             self._waiting.put(None)
+            self._release_if_ended()
         for task in cancelled:
             task.future.cancel()
             task.future.set_running_or_notify_cancel()
 
     def join(self) -> None:
+        """Take no more tasks, and wait until the workers have ended."""
         self.stop()
         for thread in self._threads:
             if thread is not threading.current_thread():  # as in a Future's callback
                 thread.join()
-        if self._at_exit:
-            self._at_exit.cancel()
 
     def signal_workers(self, number: int) -> None:
         for runner in list(self._runners):
             with contextlib.suppress(ProcessLookupError):
-                if runner.process.exitcode is None:
+                if runner.process.pid and runner.process.exitcode is None:
                     os.kill(runner.process.pid, number)
 
     def _start_workers(self) -> None:
-        """Forks come all at once, before there is any thread. Other workers come as they are needed."""
+        """Start the workers that are needed now. Forked ones all start at once, before there is a thread."""
+        assert self._launch
         is_forked = self._launch.context.get_start_method() == "fork"
         wanted = self._size if is_forked else len(self._unfinished) + 1
         self._at_exit = self._at_exit or multiprocessing.util.Finalize(
@@ -94,16 +99,27 @@ class Pool(ForkAware):
             self._threads.append(start_thread(functools.partial(self._keep, runner), "evalue pool"))
 
     def _keep(self, runner: Runner) -> None:
-        """A worker's thread. It also keeps those that take that worker's place."""
+        """Serve a worker, and then each one that takes its place. This is the worker's thread."""
         try:
             while self._serve(runner):
                 self._retire(runner)
+                assert self._launch
                 runner = Runner(self._launch)
                 self._runners.add(runner)
         except BaseException as error:
             self._break(error)
         finally:
             self._retire(runner)
+            with self._lock:
+                self._threads_ended += 1
+                self._release_if_ended()
+
+    def _release_if_ended(self) -> None:
+        """After the last worker, drop the `initargs`, and the exit hook that keeps this object alive."""
+        if self._threads_ended >= len(self._threads):
+            self._launch = None
+            if self._at_exit:
+                self._at_exit.cancel()
 
     def _retire(self, runner: Runner) -> None:
         runner.stop(is_gentle=not self._broken)
@@ -128,32 +144,31 @@ class Pool(ForkAware):
             return False
         if task.future.set_running_or_notify_cancel():
             self._do(runner, task)
-        self._unfinished.discard(task.future)
+        else:
+            self._unfinished.discard(task.future)
         return True
 
     def _do(self, runner: Runner, task: Task) -> None:
         try:
-            reply = runner.run(task)
+            result, failure = runner.run(task)
         except BrokenProcessPool as error:
             self._break(error)
             task.future.set_exception(self._breakage())
             raise
-        except Exception as error:  # its function, its arguments or its result could not travel
-            self._unfinished.discard(task.future)
-            task.future.set_exception(error)
-            return
+        except Exception as error:  # such as a shortage of memory or of descriptors
+            result, failure = None, without_frames(error)
         self._unfinished.discard(task.future)
-        if "error" in reply:
-            task.future.set_exception(error_in(reply))
+        if failure is None:
+            task.future.set_result(result)
         else:
-            task.future.set_result(reply["result"])
+            task.future.set_exception(failure)
 
     def _break(self, cause: BaseException) -> None:
         """Fail every task that waits, and end the other workers, whose threads then fail theirs."""
         with self._lock:
             if self._broken:
                 return
-            self._broken = cause if isinstance(cause, BrokenProcessPool) else _broken_by(cause)
+            self._broken = _broken_by(cause)
             failed = self._take_waiting()
             self._waiting.put(None)
         for runner in list(self._runners):
@@ -163,7 +178,7 @@ class Pool(ForkAware):
                 task.future.set_exception(self._breakage())
 
     def _breakage(self) -> BaseException:
-        """A new error for each caller, since one that is shared would gather all of their tracebacks."""
+        """Make a new error for each caller, since a shared one would gather all of their tracebacks."""
         assert self._broken
         error = copy.copy(self._broken)
         error.__cause__ = self._broken.__cause__
@@ -179,6 +194,10 @@ class Pool(ForkAware):
 
 
 def _broken_by(cause: BaseException) -> BrokenProcessPool:
-    error = BrokenProcessPool(f"the pool cannot go on: {cause!r}")
-    error.__cause__ = cause
+    """Make the pool's lasting error. It has no frames, which would keep the workers' descriptors open."""
+    if isinstance(cause, BrokenProcessPool):
+        error, reason = BrokenProcessPool(*cause.args), cause.__cause__
+    else:
+        error, reason = BrokenProcessPool(f"the pool cannot go on: {cause!r}"), cause
+    error.__cause__ = without_frames(reason) if reason is not None and reason.__traceback__ else reason
     return error

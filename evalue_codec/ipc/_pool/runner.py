@@ -1,10 +1,11 @@
-"""One worker, as its pool sees it."""
+"""One worker process, as its pool sees it."""
 
 import contextlib
 import signal
 from collections.abc import Callable
 from concurrent.futures import Future
 from concurrent.futures.process import BrokenProcessPool
+from multiprocessing.process import BaseProcess
 from typing import Any, NamedTuple
 
 from ..._codec.registrations import Registrations
@@ -12,13 +13,13 @@ from ..._codec.registry import DEFAULT_REGISTRY, Entry, entries_of
 from ..._format.errors import DecodeError
 from ..._format.limits import NO_LIMITS
 from ..._helpers.forks import ForkAware
-from .._channel import receive_with
 from .._connecting import pipe
-from .messages import copied, decoder_for, error_in, mark, pickled, pickled_function
+from . import pickling
+from .outcomes import Outcome, Reply, outcome_of, without_frames
 from .worker import serve
 
 PATIENCE = 0.2
-"""Seconds between two looks at whether a worker lives. Its children may keep its channel open."""
+"""Seconds between two checks that a worker is alive. Its children may keep its channel open after it dies."""
 
 _MOST_HELD = 2  # segments of one worker that results may keep; later results are copied out of theirs
 _LONGEST_SEND = 10  # seconds
@@ -41,46 +42,47 @@ class Launch(NamedTuple):
 
 
 class Runner(ForkAware):
-    """It has one task at a time, so no task ever waits behind a slow one, and nothing can deadlock."""
+    """Starts a worker, and gives it one task at a time, so that no task waits behind a slow one."""
 
     def __init__(self, launch: Launch) -> None:
         self._channel, far_end = pipe(shared_memory=True, limits=NO_LIMITS)
-        self._viewing = decoder_for()
-        self._copying = decoder_for(copied)
         self._registered: list[Entry] = []
         self._is_abandoned = False
         self.tasks_done = 0
         with far_end:
             arguments = (far_end, launch.initializer, launch.initargs)
-            self.process = launch.context.Process(target=serve, args=arguments)
+            self.process: BaseProcess = launch.context.Process(target=serve, args=arguments)
             self.process.start()
 
     def after_fork(self) -> None:
-        """A worker would never see the pool go, if it or any other child kept the pool's end open."""
+        """Close the pool's end. A worker would never see the pool go while any child kept that open."""
         with contextlib.suppress(AttributeError):  # another thread was making this object
             self._channel.close()
 
     def wait_until_ready(self) -> None:
-        if "error" in (reply := self._reply()):
-            raise BrokenProcessPool("a worker's initializer has failed") from error_in(reply)
+        """Wait for the initializer, and raise `BrokenProcessPool` if it has failed."""
+        _, error = outcome_of(self._reply())
+        if error is not None:
+            raise BrokenProcessPool("a worker's initializer has failed") from error
 
-    def run(self, task: Task) -> dict[str, Any]:
-        """Give the worker's reply, which has the task's result or its error."""
-        if (entries := entries_of(DEFAULT_REGISTRY)) != self._registered:
-            self._exchange({"registrations": pickled(Registrations())})
-            self._registered = entries
-        request = mark({"args": task.args, "kwargs": task.kwargs} if task.kwargs else {"args": task.args})
-        request["function"] = pickled_function(task.function)
+    def run(self, task: Task) -> Outcome:
+        """Have the worker run a task. Raise `BrokenProcessPool` if the worker dies."""
+        self._share_registrations()
+        try:
+            request = pickling.dumps((task.function, task.args, task.kwargs))
+        except BaseException as error:
+            return None, without_frames(error)
         reply = self._exchange(request)
         self.tasks_done += 1
-        return reply
+        copy = type(reply[0]) is not bytes and self._channel.segments_held > _MOST_HELD
+        return outcome_of(reply, copy=copy)
 
     def require_alive(self) -> None:
         if self._is_abandoned or self.process.exitcode is not None:
             raise self._death()
 
     def abandon(self) -> None:
-        """For any thread: end the process, and have this worker's own thread wait for it no longer."""
+        """End the process, and have its own thread stop waiting for it. Any thread may call this."""
         self._is_abandoned = True
         self.process.terminate()
 
@@ -96,7 +98,13 @@ class Runner(ForkAware):
             self.process.kill()
         self.process.join()
 
-    def _exchange(self, request: dict[str, Any]) -> dict[str, Any]:
+    def _share_registrations(self) -> None:
+        """Repeat new calls of `register` in the worker, for tasks that save or load those classes."""
+        if (entries := entries_of(DEFAULT_REGISTRY)) != self._registered:
+            self._exchange(pickling.dumps((bool, (Registrations(),), {})))  # unpickling it does the work
+            self._registered = entries
+
+    def _exchange(self, request: pickling.Pickled) -> Reply:
         try:
             self._channel.send(request, _LONGEST_SEND)
         except TimeoutError as error:
@@ -107,22 +115,16 @@ class Runner(ForkAware):
             raise self._death() from error
         return self._reply()
 
-    def _reply(self) -> dict[str, Any]:
-        link = self._channel._link
-        decoder = self._copying if link.receiver.segments_held >= _MOST_HELD else self._viewing
+    def _reply(self) -> Reply:
         while True:
             try:
-                reply: dict[str, Any] = receive_with(self._channel, decoder, PATIENCE)
+                reply: Reply = self._channel.recv(PATIENCE)
                 return reply
             except TimeoutError:
                 if not self._channel.poll():
                     self.require_alive()
-            except (EOFError, ConnectionError) as error:
+            except (EOFError, ConnectionError, DecodeError) as error:
                 raise self._death() from error
-            except DecodeError as error:
-                if link.has_failed:
-                    raise self._death() from error
-                raise
 
     def _death(self) -> BrokenProcessPool:
         self.process.join(PATIENCE)

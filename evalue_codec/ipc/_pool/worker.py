@@ -1,23 +1,22 @@
-"""A worker process's whole life."""
+"""The main loop of a worker process."""
 
 import contextlib
-import pickle
 import signal
 from collections.abc import Callable
 from typing import Any
 
-from ..._format.errors import DecodeError, EncodeError
-from .._channel import Channel, receive_with
-from .messages import decoder_for, failure_message, mark
+from .._channel import Channel
+from . import pickling
+from .outcomes import Reply, failure_reply
 
 
 def serve(channel: Channel, initializer: Callable[..., object] | None, initargs: tuple[Any, ...]) -> None:
-    """Say whether the initializer has worked. Then do tasks, until the pool says None or is gone."""
+    """Report whether the initializer has worked. Then run tasks, until the pool sends None or is gone."""
     worker = _Worker(channel)
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, worker.on_ctrl_c)
     with channel, contextlib.suppress(EOFError, ConnectionError):
-        worker.answer(worker.outcome_of(_initialize, initializer, initargs))
+        channel.send(worker.reply_for(_initialize, initializer, initargs))
         while worker.do_next_task():
             pass
 
@@ -25,43 +24,32 @@ def serve(channel: Channel, initializer: Callable[..., object] | None, initargs:
 class _Worker:
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
-        self._decoder = decoder_for()
         self._is_in_task = False
 
     def on_ctrl_c(self, number: int, frame: object) -> None:
-        """It ends a task, whose Future gets it. Between tasks it is the parent's business."""
+        """End the running task, whose Future gets the interrupt. Between tasks, leave it to the parent."""
         if self._is_in_task:
             self._is_in_task = False
             raise KeyboardInterrupt
 
     def do_next_task(self) -> bool:
-        try:
-            request = receive_with(self._channel, self._decoder)
-        except DecodeError as error:
-            if self._channel._link.has_failed:
-                return False
-            self.answer(failure_message(error))
-            return True
+        """Run one task, and return whether there may be another."""
+        request = self._channel.recv()
         if request is None:
             return False
-        self.answer(self.outcome_of(_call, request))
+        self._channel.send(self.reply_for(_call, request))
         return True
 
-    def outcome_of(self, work: Callable[..., Any], *arguments: Any) -> dict[str, Any]:
+    def reply_for(self, work: Callable[..., object], *arguments: Any) -> Reply:
+        """Call `work`, and pickle its result or its exception."""
         try:
             try:
                 self._is_in_task = True
-                return {"result": work(*arguments)}
+                return pickling.dumps(work(*arguments)), None
             finally:
                 self._is_in_task = False
         except BaseException as error:
-            return failure_message(error)
-
-    def answer(self, outcome: dict[str, Any]) -> None:
-        try:
-            self._channel.send(mark(outcome))
-        except EncodeError as error:
-            self._channel.send(failure_message(error))
+            return failure_reply(error)
 
 
 def _initialize(initializer: Callable[..., object] | None, initargs: tuple[Any, ...]) -> None:
@@ -69,8 +57,6 @@ def _initialize(initializer: Callable[..., object] | None, initargs: tuple[Any, 
         initializer(*initargs)
 
 
-def _call(request: dict[str, Any]) -> Any:
-    if "registrations" in request:  # which are made as they are unpickled
-        pickle.loads(request["registrations"])
-        return None
-    return pickle.loads(request["function"])(*request["args"], **request.get("kwargs", {}))
+def _call(request: pickling.Pickled) -> object:
+    function, args, kwargs = pickling.loads(request)
+    return function(*args, **kwargs)

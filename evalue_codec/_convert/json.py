@@ -5,21 +5,25 @@ import itertools
 import json
 import math
 import uuid
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import IO, Any
 
 import numpy as np
 
 from .._codec.sparse_tensor import SparseTensor
-from .._format.dtypes import FLOAT4_PAIR
+from .._format.dtypes import FLOAT4_PAIR, Array
 from .._format.limits import MAX_DECIMAL_BITS, MAX_DEPTH, MAX_DIGITS
-from .._format.named import Named
+from .._format.named import Named, is_map_key
 from .._format.paths import format_path, quoted
 from .._lazy.chunks import chunks
+from .._lazy.in_pieces import read_tensors
 from .._lazy.references import TensorRef, spec_of
+from .._paths.loaded import pairs_of
+from .._paths.names import name_of
+from .._paths.tensors import TIMES, element_dtype, is_tensor
 from .._values.arrays import widened
 from .._values.plain import is_plain
-from .._values.tree import rebuild, replace_all, sparse_fields, unnamed
+from .._values.tree import content, rebuild, sparse_fields, unnamed
 from . import ForeignOptions, UserError
 
 _WORTH_STREAMING = 1 << 16
@@ -30,7 +34,7 @@ def read(file: IO[bytes], options: ForeignOptions) -> list[Any]:
 
 
 def write(value: Any, file: IO[bytes], indent: int | None = None) -> None:
-    """A tensor that is still in its file is written a piece at a time, in the place of a mark."""
+    """Write a value as JSON. A large tensor that is still in its file is written a piece at a time."""
     if indent is None and is_plain(value):
         try:
             line = "".join(_encode_plain(value, 0))
@@ -42,13 +46,17 @@ def write(value: Any, file: IO[bytes], indent: int | None = None) -> None:
     tensors = []
 
     def marked(node: Any) -> Any:
-        if node.nbytes < _WORTH_STREAMING or spec_of(node).code == FLOAT4_PAIR:
-            return np.asarray(node)
+        """Leave a mark in the place of a large tensor."""
+        tensor = unnamed(node) if name_of(node) in TIMES else node
+        if not isinstance(tensor, TensorRef):
+            return node
+        if tensor.nbytes < _WORTH_STREAMING or spec_of(tensor).code == FLOAT4_PAIR:
+            return np.asarray(node) if tensor is node else node
         tensors.append(node)
         return mark
 
     for text, tensor in itertools.zip_longest(
-        to_json(replace_all(TensorRef, marked, value), indent).split(f'"{mark}"'), tensors
+        to_json(rebuild(marked, value, enters_flat=False), indent).split(f'"{mark}"'), tensors
     ):
         file.write(text.encode())
         if tensor is not None:
@@ -70,7 +78,8 @@ def parse(text: str | bytes, options: ForeignOptions) -> Any:
         ) from None
 
 
-def _nested_text(tensor: TensorRef) -> Iterator[str]:
+def _nested_text(node: TensorRef | Named) -> Iterator[str]:
+    tensor = unnamed(node)
     sizes = [math.prod(tensor.shape[axis:]) for axis in range(tensor.ndim)]
     done = 0
     yield "[" * tensor.ndim
@@ -78,7 +87,10 @@ def _nested_text(tensor: TensorRef) -> Iterator[str]:
         for row in np.split(chunk, range(-done % sizes[-1] or sizes[-1], len(chunk), sizes[-1])):
             is_finite = row.dtype.kind != "c" and np.isfinite(row).all()
             done = done + len(row)
-            yield (json.dumps(row.tolist()) if is_finite else to_json(row))[1:-1]
+            if isinstance(node, Named):
+                yield json.dumps(_times_as_text(row, node))[1:-1]
+            else:
+                yield (json.dumps(row.tolist()) if is_finite else to_json(row))[1:-1]
             ended = sum(done % size == 0 for size in sizes)
             yield "]" * ended + (", " + "[" * ended) * (done < sizes[0])
 
@@ -132,26 +144,50 @@ def _jsonable(value: Any) -> Any:
         case np.ndarray() | np.generic():
             return _jsonable(widened(np.asarray(value)).tolist()) if value.size else []
         case dict():
-            return _with_text_keys(value)
+            return _with_text_keys(value.items())
         case bytes():
             return base64.b64encode(value).decode()
         case complex():
             return [value.real, value.imag]
         case Named():
-            return _jsonable(unnamed(value))
+            return _jsonable(_under_name(value))
         case SparseTensor():
             return sparse_fields(value)
     return value
 
 
-def _with_text_keys(entries: dict[Any, Any]) -> dict[str, Any]:
+def _under_name(value: Named) -> Any:
+    """Return what stands for a named value in JSON, which is mostly what is stored for it."""
+    if value.name in TIMES and is_tensor(counts := unnamed(value)):
+        return _times_as_text(np.asarray(counts), value)
+    if (pairs := pairs_of(value)) is not None:
+        return _with_text_keys(pairs)
+    return content(value)
+
+
+def _times_as_text(counts: Array, times: Named) -> Any:
+    """Give dates in ISO 8601, and durations with their unit, as in "5 milliseconds"."""
+    found = counts.astype(np.int64).view(element_dtype(times))
+    return np.array(list(map(str, found.flat)), object).reshape(found.shape).tolist() if found.size else []
+
+
+def _with_text_keys(pairs: Collection[tuple[Any, Any]]) -> dict[str, Any]:
+    """Spell each key that is not text, with underscores added until it differs from all the others."""
+    texts = {key for key, _ in pairs if isinstance(key, str)}
     result = {}
-    for key, item in entries.items():
-        text = key if isinstance(key, str) else format_path([key])[1:-1]
-        while text is not key and (text in entries or text in result):
+    for key, item in pairs:
+        text = key if isinstance(key, str) else _key_text(key)
+        while text is not key and (text in texts or text in result):
             text += "_"
         result[text] = item
     return result
+
+
+def _key_text(key: Any) -> str:
+    if is_map_key(key):
+        return format_path([key])[1:-1]
+    key = read_tensors(key)
+    return text if isinstance(text := _jsonable(key), str) else to_json(key)
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

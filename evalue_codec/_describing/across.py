@@ -1,4 +1,4 @@
-"""Statistics for each path, across many records."""
+"""Computes statistics for each path, across many records."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -9,6 +9,7 @@ from .._format.dtypes import code_of
 from .._format.named import Named
 from .._lazy.references import TensorRef
 from .._paths.parse import parse_path
+from .._paths.tensors import TIMES
 from .._query.columns import Column
 from .._query.nonfinite import owners_of_nonfinite
 from .._values.tree import content
@@ -38,26 +39,37 @@ def add_statistics(root: Node, batches: Batches) -> int:
                 summary.sort_into_bins(tensor)
     for node, _, summary in leaves:
         stats = summary.result()
-        if node["type"] == "tensor" or stats["histogram"] or stats["nan"] or stats["inf"]:
+        if (
+            (node["type"] == "tensor" and node.get("name") not in TIMES)
+            or stats["histogram"]
+            or stats["nan"]
+            or stats["inf"]
+        ):
             node["stats"] = stats
     return nonfinite
 
 
 def _numbers_in(column: Column) -> Iterator[Any]:
-    """All numbers among some values, in as few tensors as can be."""
+    """Yield all numbers among some values, in as few tensors as can be."""
     for kind, part in column.split_by(type):
         if kind in (list, tuple):
             yield from _numbers_in(part.flattened())
         elif kind is Named:
-            yield from _numbers_in(part.mapped(content))
+            yield from _numbers_in(part.mapped(_numbers_under))
         elif issubclass(kind, TensorRef):
             yield from part.values
         elif kind is np.ndarray:
             yield from _joined_arrays(part)
+        elif kind is int:
+            fits = min(part.values) >= -(2**63) and max(part.values) < 2**63
+            yield np.array(part.values, np.int64 if fits else object)
         elif issubclass(kind, int | float | complex | np.generic):
-            numbers = np.array(part.values)
-            if numbers.dtype != object:  # as it is for integers of more than 64 bits
-                yield numbers
+            yield np.array(part.values)
+
+
+def _numbers_under(value: Named) -> Any:
+    """The counts of numpy's times mean nothing without their units, which may differ between records."""
+    return None if value.name in TIMES else content(value)
 
 
 def _joined_arrays(arrays: Column) -> Iterator[Any]:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from rich.cells import cell_len, set_cell_size
 
 from .._format.paths import printable
-from .._format.text import human_size
+from .._format.text import brief, human_size
 from .lines import Line
 from .nodes import Node
 
@@ -99,6 +99,8 @@ def preview_words(node: Node) -> list[str]:
 
 
 def _number(value: Any, digits: int = 4) -> str:
+    if isinstance(value, int):
+        return brief(value)
     return f"{value:.{digits}g}" if isinstance(value, float | complex) and digits < 17 else repr(value)
 
 

@@ -1,4 +1,4 @@
-"""A value's structure as nested dicts: what `inspect --json` prints, and what its tree is drawn from."""
+"""Describes a value's structure as nested dicts. `inspect --json` prints them, and its tree draws them."""
 
 import itertools
 import math
@@ -10,15 +10,17 @@ import numpy as np
 from .._codec.sparse_tensor import SparseTensor
 from .._format.dtypes import CODES, DTYPES, Array, code_of, dtype_name, numpy_dtype
 from .._format.layout import layout_name, order_of
-from .._format.named import IMAGE, SPARSE, Named
+from .._format.named import DATETIME64, DICT, FROZENSET, IMAGE, SET, SPARSE, Named
 from .._format.paths import EACH, Steps, format_path
 from .._format.text import brief
 from .._lazy.in_pieces import is_compressed
 from .._lazy.references import BlobRef, TensorRef, read_carrier, spec_of
-from .._paths.resolve import is_tensor, places, select
+from .._paths.children import Children, children_of
+from .._paths.resolve import places, select
+from .._paths.tensors import TIMES, element_dtype, is_tensor, shape_of
 from .._text.writing import as_text
 from .._values.arrays import widened
-from .._values.tree import attributes, branches, content, sparse_fields, unnamed
+from .._values.tree import attributes, content, sparse_fields, unnamed
 from .statistics import statistics
 
 Node = dict[str, Any]
@@ -41,9 +43,9 @@ class Detail(NamedTuple):
 
 
 def node_at(record: Any, path: str, detail: Detail) -> Node:
-    """Describe the part at a path. Text, a list or a row that is asked for so is given whole."""
+    """Describe the part at a path. If that part is text, a list or a row, it is given whole."""
     steps, part = select(record, path)
-    if EACH in steps and not is_tensor(part):
+    if EACH in steps and shape_of(part) is None:
         found = list(places(record, steps))
         shown = found if detail.everything else found[:_MOST_ITEMS]
         children = [node_for(item, at, detail) | _labelled(format_path(at), detail) for at, item in shown]
@@ -75,22 +77,36 @@ def node_for(value: Any, steps: Steps, detail: Detail) -> Node:
         value = Named(SPARSE, sparse_fields(value))
     if isinstance(value, Named):
         kept = {"value": value} if detail.keeps_values and value.name == IMAGE else {}
-        return node_for(content(value), steps, detail) | _name(value) | kept
+        return _under_name(value, steps, detail) | _name(value) | kept
+    return _unnamed_node(value, children_of(value), steps, detail)
+
+
+def _under_name(value: Named, steps: Steps, detail: Detail) -> Node:
+    """Describe what is stored under a name, with the paths that lead into the loaded value."""
+    inside = children_of(value) if value.name in (DICT, SET, FROZENSET) else None
+    if inside is not None:
+        return _unnamed_node(inside.values, inside, steps, detail)
+    node = node_for(content(value), steps, detail._replace(stats=False) if value.name in TIMES else detail)
+    if value.name == DATETIME64 and node.get("preview"):
+        node["preview"] = np.array(node["preview"], np.int64).view(element_dtype(value)).astype(str).tolist()
+    return node
+
+
+def _unnamed_node(value: Any, inside: Children | None, steps: Steps, detail: Detail) -> Node:
     node: Node = {"path": format_path(steps), "label": format_path(steps[-1:])}
     if detail.keeps_values:
         node |= {"key": steps[-1] if steps else None, "value": value}
     if isinstance(value, np.ndarray | TensorRef):
         return node | _tensor(value, detail)
-    inside = branches(value)
     if inside is None:
         return node | _scalar(value)
-    node |= {"type": type(value).__name__, "length": len(inside)}
+    node |= {"type": type(value).__name__, "length": len(inside.values)}
     is_dict = isinstance(value, dict)
     if not (is_dict or detail.everything) and all(isinstance(item, _SCALARS) for item in value):
         return node | {"preview": [_short(item) for item in value[:PREVIEW]]}
     most = _MOST_KEYS if is_dict else _MOST_ITEMS
-    shown = itertools.islice(inside.items(), None if detail.everything else most)
-    return node | {"children": [node_for(child, (*steps, step), detail) for step, child in shown]}
+    shown = itertools.islice(inside.steps(), None if detail.everything else most)
+    return node | {"children": [node_for(inside[step], (*steps, step), detail) for step in shown]}
 
 
 def _name(value: Named) -> Node:

@@ -11,9 +11,10 @@ import numpy as np
 
 from .._codec.sparse_tensor import SparseTensor
 from .._format.dtypes import dtype_name
-from .._format.named import Named
+from .._format.named import DICT, Named
 from .._format.paths import EACH, Steps, format_path
 from .._lazy.references import TensorRef
+from .._paths.children import children_of
 from .._query.columns import Column
 from .._values.tree import as_stored, content
 
@@ -100,6 +101,11 @@ class _Seen:
         return facts | ({"deviations": deviations} if deviations else {})
 
 
+def _as_dict(pairs: Named) -> Any:
+    children = children_of(pairs)
+    return pairs.value if children is None else children.values
+
+
 class Schema:
     """One path, and all below it. Memory does not grow with the number of records."""
 
@@ -117,7 +123,7 @@ class Schema:
         for kind, part in column.split_by(type):
             if kind is Named:
                 for name, alike in part.split_by(operator.attrgetter("name")):
-                    self.add(alike.mapped(content), (*names, name))
+                    self.add(alike.mapped(_as_dict if name == DICT else content), (*names, name))
             elif kind is SparseTensor:
                 self.add(part.mapped(as_stored), names)
             elif issubclass(kind, np.ndarray | TensorRef):

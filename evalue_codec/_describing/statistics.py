@@ -1,6 +1,11 @@
-"""The range, mean and histogram of some tensors. They are read twice, a piece at a time."""
+"""Computes the range, mean and histogram of some tensors. They are read twice, a piece at a time.
 
+An array of objects stands for integers of more than 64 bits.
+"""
+
+import math
 from collections.abc import Iterator
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -23,7 +28,7 @@ class Summary:
     """Give it every tensor to `measure`, and then every one again to `sort_into_bins`."""
 
     def __init__(self) -> None:
-        self._ends: list[Any] = []  # the least and the greatest, as numpy's scalars
+        self._ends: list[Any] = []  # the least and the greatest, as numpy's scalars or as long integers
         self._count = 0
         self._mean = 0.0
         self._nans = 0
@@ -37,31 +42,34 @@ class Summary:
                 self._nans += nans
                 self._infinities += len(part) - len(finite) - nans
             if len(finite):
-                ends = sorted([*self._ends, finite.min(), finite.max()], key=lambda end: end.item())
+                ends = sorted([*self._ends, finite.min(), finite.max()], key=_exact)
                 self._ends = [ends[0], ends[-1]]
                 self._count += len(finite)
                 self._mean = self._mean * (1 - len(finite) / self._count) + _share(finite, self._count)
 
     def sort_into_bins(self, tensor: Any) -> None:
         """`np.histogram` is slower, and refuses a range that is very narrow or very wide."""
-        if not self._ends or self._ends[0] == self._ends[1]:
+        if not self._ends or _exact(self._ends[0]) == _exact(self._ends[1]):
             return
         edges = _inner_edges(*self._ends)
         for _, finite in _finite_parts(tensor):
             with np.errstate(over="ignore"):
-                self._above += [np.count_nonzero(finite >= edge) for edge in edges]
+                self._above += [np.count_nonzero(finite >= _edge_for(finite, edge)) for edge in edges]
 
     def result(self) -> dict[str, Any]:
         counts = {"nan": self._nans, "inf": self._infinities}
         if not self._count:
             return {"min": None, "max": None, "mean": None, **counts, "histogram": []}
         histogram = (-np.diff([self._count, *self._above, 0])).tolist()
-        low, high = (end.item() for end in self._ends)
+        low, high = map(_exact, self._ends)
         return {"min": low, "max": high, "mean": self._mean, **counts, "histogram": histogram}
 
 
 def _finite_parts(tensor: Any) -> Iterator[tuple[Array, Array]]:
-    """Each chunk as real numbers, with the finite ones among those."""
+    """Yield each chunk as real numbers, with the finite ones among those."""
+    if isinstance(tensor, np.ndarray) and tensor.dtype == object:
+        yield tensor, tensor
+        return
     for part in map(_as_real, chunks(tensor, order_for(tensor))):
         is_finite = np.isfinite(part)
         yield part, part if is_finite.all() else part[is_finite]
@@ -77,14 +85,33 @@ def _as_real(part: Array) -> Array:
 
 def _share(numbers: Array, count: int) -> float:
     """Divide the numbers' sum by `count`. float64 is divided first, since its sum could overflow."""
+    if numbers.dtype == object:
+        return _as_float(Fraction(numbers.sum(), count))
     return float(
         (numbers / count).sum() if numbers.dtype == np.float64 else numbers.sum(dtype=np.float64) / count
     )
 
 
+def _exact(end: Any) -> int | float:
+    number: int | float = end.item() if isinstance(end, np.generic) else end
+    return number
+
+
+def _as_float(number: Fraction | int) -> float:
+    try:
+        return float(number)
+    except OverflowError:
+        return math.inf if number > 0 else -math.inf
+
+
+def _edge_for(numbers: Array, edge: Any) -> Any:
+    """numpy cannot compare floats with an integer that is too large for a float."""
+    return np.float64(_as_float(edge)) if numbers.dtype.kind == "f" and type(edge) is int else edge
+
+
 def _inner_edges(low: Any, high: Any) -> list[Any]:
-    """The borders between a histogram's bins, in the dtype of its ends, since that compares quickest."""
-    if "f" not in (low.dtype.kind, high.dtype.kind):
+    """Return the borders between a histogram's bins, in the dtype of its ends, which compares quickest."""
+    if int in (type(low), type(high)) or "f" not in (low.dtype.kind, high.dtype.kind):
         return [int(low) - (int(low) - int(high)) * step // BINS for step in range(1, BINS)]
     low, high = np.array([low, high])  # which may be from tensors of two dtypes
     shares = np.arange(1, BINS) / BINS

@@ -1,21 +1,42 @@
 """Decodes only the parts of each record that `fields` and `drop` leave."""
 
 import functools
-from typing import Any, Unpack, cast
+from typing import Any, Unpack
+
+import numpy as np
 
 from .._codec.decoding import deferring
 from .._format.engine import Wrap
 from .._format.errors import DecodeError
+from .._format.named import Named
 from .._frames.decoder import DecodeOptions, RecordDecoder
 from .._frames.frame import Frame
 from .._frames.small_frames import Run, decode_head
-from .._log.file_frame import FileFrame
+from .._values.plain import is_plain
 from .._values.tree import rebuild
-from .selecting import Part, Selection, wrapped
+from .children import is_plain_key
+from .resolve import Resolver
+from .selecting import Selection, wrapped
 from .wanted import Paths, Wanted
 
 _SCALARS = frozenset({type(None), bool, int, float, str, bytes})
 _IN_A_BLOB = object()
+
+
+class _NeedsFrame(Exception):
+    """A path leads where a record's first bytes are not enough."""
+
+
+class _OutlineResolver(Resolver):
+    """Leaves blobs, tensors and what lies under a name to `Selection`, which knows their types."""
+
+    def stored(self, node: Any, step: Any = None) -> Any:
+        if node is _IN_A_BLOB or isinstance(node, Named | np.ndarray):
+            raise _NeedsFrame
+        return node
+
+
+_OUTLINE = _OutlineResolver()
 
 
 class FieldDecoder(RecordDecoder):
@@ -44,16 +65,17 @@ class FieldDecoder(RecordDecoder):
         return functools.partial(FieldDecoder, **self._options), tuple(self._paths)
 
     def decode(self, frame: Frame) -> Any:
-        selection = Selection(cast(FileFrame, frame), self)
-        (value,) = selection.read([Part((), self._wanted.of(selection.root.stored))])
-        return selection.checked(value, ())
+        selection = Selection(frame, self)
+        return selection.checked(selection.trimmed(self._wanted), ())
 
     def decode_start(self, start: Any, size: int) -> Any:
         """Decode a record from its frame's first bytes. Return None if more of the frame is needed."""
         try:
             record = decode_head(start, size, self._outline, _in_a_blob)
-            if type(record) is not dict or self._keys is None:
+            if type(record) is not dict:
                 return None
+            if self._keys is None:
+                return self._trimmed_outline(record)
             picked = {}
             is_final = not self.decoding.check
             for key in self._keys:
@@ -65,6 +87,16 @@ class FieldDecoder(RecordDecoder):
             return None if _has_blob(picked) else self.checked(self.finish(picked, wrapped))
         except DecodeError:  # `decode` will say where and why
             return None
+
+    def _trimmed_outline(self, record: dict[str, Any]) -> Any:
+        """Trim a record whose blobs are unknown. Return None if it takes the general way."""
+        try:
+            kept = self._wanted.of(record, _OUTLINE)
+        except _NeedsFrame:
+            return None
+        if is_plain(kept) and not self.wrap:
+            return self.checked(kept)
+        return None if _has_blob(kept) else self.checked(self.finish(kept, wrapped))
 
     def decode_run(self, block: memoryview) -> Run:
         """Return an empty run, since no record is decoded whole."""
@@ -84,7 +116,7 @@ def _top_level_keys(wanted: Wanted) -> list[str] | None:
     """Return the keys that are wanted, if the paths are nothing but plain keys of the record itself."""
     if wanted.kept is None or wanted.dropped:
         return None
-    keys = [steps[0] for steps in wanted.kept if len(steps) == 1 and type(steps[0]) is str]
+    keys = [steps[0] for steps in wanted.kept if len(steps) == 1 and is_plain_key(steps[0])]
     return keys if len(keys) == len(wanted.kept) else None
 
 

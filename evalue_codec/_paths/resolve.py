@@ -1,57 +1,107 @@
-"""Following a path through a value as it is stored, whose tensors may still be in their file."""
+"""Follows a path through a stored value, whose tensors may still be in their file.
 
-import itertools
-from collections.abc import Callable, Iterator
+A step that Python could not take on the loaded value raises a `PathError`: the value lacks that path. A step
+that Python could take, but that cannot be taken here, raises a plain `ValueError`. Conditions and trimming
+pass over the first kind, and never over the second.
+"""
+
+from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-
 from .._codec.sparse_tensor import SparseTensor
-from .._format.errors import PathError
-from .._format.named import DATETIME64, TENSOR, TIMEDELTA64, Named
-from .._format.paths import EACH, Steps, format_path, is_one_place
+from .._format import named
+from .._format.engine import Lowerable, stands_for
+from .._format.errors import PathError, found_text
+from .._format.named import Named
+from .._format.paths import EACH, Steps, format_path
 from .._format.text import brief
-from .._lazy.in_pieces import LARGE, part_of
-from .._lazy.references import TensorRef
-from .._lazy.slicing import picks_for
-from .._values.tree import attributes, branches, content, sparse_fields, unnamed
+from .._values.tree import MISSING, attributes, content
+from .children import Children, Items, children_of, is_pattern
+from .loaded import as_python
+from .names import bare, is_users_name, name_of
 from .parse import parse_path
+from .tensors import across_rows, bytes_in, indexed, is_tensor, rows_of, shape_of
 
-_KEYS_SHOWN = 8
+_MOST_WITHOUT_DATA = 1 << 20  # items of a range, or empty rows, that `[*]` goes through
+INDEXED_BY_TORCH = frozenset({named.SPARSE, named.QUANTIZED, named.JAGGED})
 
-Step = Callable[[Any, Steps], Any]
-"""Takes the last of some steps, from the value that the others have led to."""
+
+class Resolver:
+    """Follows paths from *nodes*. Here a node is a stored value; a subclass may keep more with each one."""
+
+    def stored(self, node: Any, step: Any = None) -> Any:
+        """Return the stored value in which to look for the keys or the rows that `step` leads to."""
+        return node
+
+    def child(self, node: Any, children: Children, key: Any) -> Any:
+        """Return the node for one of a node's children."""
+        return children[key]
+
+    def step(self, node: Any, steps: Steps) -> Any:
+        """Take the last of `steps`, which leads to one place. The others have led to `node`."""
+        return step_into(node, steps)
+
+    def follow(self, node: Any, steps: Steps, taken: int = 0) -> Any:
+        """Take the steps after the first `taken`. A wildcard gives a list or a dict of what it leads to."""
+        for depth in range(taken, len(steps)):
+            step = steps[depth]
+            if (step is EACH or is_pattern(step)) and (found := self._spread(node, steps, depth)) is not None:
+                return found
+            node = self.step(node, steps[: depth + 1])
+        return node
+
+    def _spread(self, node: Any, steps: Steps, depth: int) -> Any:
+        """Follow the rest of a path from all that a wildcard leads to. Return None if it does not apply."""
+        stored = self.stored(node, steps[depth])
+        if steps[depth] is EACH and shape_of(stored):
+            return self._across(node, steps, depth)
+        if steps[depth] is EACH and name_of(bare(stored)) == named.RANGE:
+            return self._row_by_row(node, steps, depth)
+        children = children_of(stored)
+        keys = children.keys_for(steps[depth]) if children else None
+        if children is None or keys is None:
+            return None
+        found = {
+            key: self.follow(self.child(node, children, key), _with_key(steps, depth, key), depth + 1)
+            for key in keys
+        }
+        return list(found.values()) if isinstance(children, Items) else children.holding(found)
+
+    def _across(self, node: Any, steps: Steps, depth: int) -> Any:
+        """Index all rows of a tensor at once, unless the steps go on into its elements."""
+        try:
+            return self.follow(node, (*steps[:depth], *across_rows(steps[depth:])), depth)
+        except PathError:
+            return self._row_by_row(node, steps, depth)
+
+    def _row_by_row(self, node: Any, steps: Steps, depth: int) -> list[Any]:
+        rows = range(_row_count(self.stored(node)))
+        return [self.follow(node, _with_key(steps, depth, row), depth) for row in rows]
+
+
+STORED = Resolver()
+follow = STORED.follow
 
 
 def select(value: Any, path: str) -> tuple[Steps, Any]:
-    """The steps of a path, and what lies there. A path may go on into a tensor, with ints and slices."""
+    """Return the steps of a path, and what lies there."""
     steps = parse_path(path)
     return steps, follow(value, steps)
 
 
-def follow(value: Any, steps: Steps, taken: int = 0, step: Step | None = None) -> Any:
-    """Take the steps after the first `taken`. `[*]` gives a list or a dict of what the rest leads to."""
-    for depth in range(taken, len(steps)):
-        if steps[depth] is EACH and is_tensor(unnamed(value)):
-            steps = (*steps[:depth], *across_rows(steps[depth:]))
-        if steps[depth] is EACH:
-            found = {
-                key: follow(item, (*steps[:depth], key, *steps[depth + 1 :]), depth + 1, step)
-                for key, item in items_of(value, steps[: depth + 1]).items()
-            }
-            return like_container(value, found)
-        value = (step or step_into)(value, steps[: depth + 1])
-    return value
+def places(value: Any, steps: Steps, taken: int = 0, *, by_row: bool = False) -> Iterator[tuple[Steps, Any]]:
+    """Yield each part that a path leads to, with steps that have no wildcard. Where a step fails, none.
 
-
-def places(value: Any, steps: Steps, taken: int = 0) -> Iterator[tuple[Steps, Any]]:
-    """Each part that a path leads to, with steps that have no `[*]`. Where a step fails, there is none."""
+    `[*]` in a tensor gives one part with all the rows, or with `by_row`, a part for each.
+    """
     for depth in range(taken, len(steps)):
-        if steps[depth] is EACH and is_tensor(unnamed(value)):
-            steps = (*steps[:depth], *across_rows(steps[depth:]))
-        if steps[depth] is EACH:
-            for key, item in (branches(value) or {}).items():
-                yield from places(item, (*steps[:depth], key, *steps[depth + 1 :]), depth + 1)
+        step = steps[depth]
+        if step is EACH and not by_row and shape_of(value):
+            yield from _found(value, (*steps[:depth], *across_rows(steps[depth:])), depth)
+            return
+        if (step is EACH or is_pattern(step)) and (inside := _each(value, step)) is not None:
+            for key, item in inside:
+                yield from places(item, _with_key(steps, depth, key), depth + 1, by_row=by_row)
             return
         try:
             value = step_into(value, steps[: depth + 1])
@@ -60,114 +110,112 @@ def places(value: Any, steps: Steps, taken: int = 0) -> Iterator[tuple[Steps, An
     yield steps, value
 
 
-def is_tensor(value: Any) -> bool:
-    return isinstance(value, np.ndarray | TensorRef)
-
-
-def across_rows(steps: Steps) -> Steps:
-    """Turn steps into a tensor into indices with no `[*]`. Each `[*]` is an axis that later steps skip."""
-    skipped: tuple[slice, ...] = ()
-    indices = []
-    for step in steps:
-        if step is EACH:
-            skipped += (slice(None),)
-            indices.append(skipped)
-        else:
-            indices.append(skipped + (step if isinstance(step, tuple) else (step,)))
-    return tuple(indices)
-
-
-def items_of(value: Any, steps: Steps) -> Any:
-    """What the `[*]` at the end of `steps` stands for, by key or by index."""
-    if (items := branches(value)) is None:
-        raise no_such_step(steps, f"it is {brief(unnamed(value))}")
-    return items
-
-
-def like_container(container: Any, found: dict[Any, Any]) -> Any:
-    """What was found in each item of a container: under a dict's keys, or else in a list."""
-    return list(found.values()) if isinstance(unnamed(container), list | tuple) else found
-
-
 def step_into(value: Any, steps: Steps) -> Any:
-    """Take the last of `steps`. The others have led to `value`, and are for the error."""
-    if isinstance(value, Named) and value.name == TENSOR and is_tensor(content(value)):
-        return _marked_part(value, steps)
-    if isinstance(value, Named):
-        is_of_times = value.name in (DATETIME64, TIMEDELTA64)
-        return _times_at(value, steps) if is_of_times else step_into(content(value), steps)
-    if isinstance(value, SparseTensor):
-        return _entry(sparse_fields(value), steps)
-    if isinstance(value, dict):
-        return _entry(value, steps)
-    if isinstance(value, list | tuple):
-        return _item(value, steps)
-    if isinstance(value, np.ndarray | TensorRef):
-        return _elements(value, steps)
-    raise no_such_step(steps, f"it is {brief(unnamed(value))}")
+    """Take the last of `steps`, which leads to one place. The others have led to `value`."""
+    step = steps[-1]
+    if type(value) is dict and type(step) is str and step in value:
+        return value[step]
+    if type(step) is not str and (part := _indexed(value, steps)) is not MISSING:
+        return part
+    children = children_of(value)
+    if children is None:
+        shape = shape_of(value)
+        raise no_such_step(steps, f"has the shape {list(shape)}" if shape else f"is {_shown(bare(value))}")
+    if isinstance(step, slice) and isinstance(children, Items) and children.takes_slices:
+        return _with_mark(value, children.values[step])
+    if (key := children.key_for(step)) is MISSING:
+        is_deque = isinstance(step, slice) and name_of(bare(value)) == named.DEQUE
+        raise no_such_step(steps, "is a deque, which has no slices" if is_deque else children.summary())
+    return children[key]
 
 
 def no_such_step(steps: Steps, instead: str) -> PathError:
+    """Make the error for the last of `steps`. `instead` says what the value is or has."""
     place = format_path(steps[:-1]) if steps[:-1] else "the record"
-    return PathError(f"no {format_path(steps[-1:])} in {place}: {instead}")
+    return PathError(f"no {format_path(steps[-1:])} in {place}: it {instead}")
 
 
-def keys_text(entries: dict[Any, Any]) -> str:
-    return f"it has {listed_keys(entries)}"
+def _indexed(value: Any, steps: Steps) -> Any:
+    """Take a step into a tensor, a text or a range. Return `MISSING` for any other value."""
+    if (shape := shape_of(value)) is not None:
+        return _part_of_tensor(value, shape, steps)
+    inner = bare(value)
+    if isinstance(inner, SparseTensor) or name_of(inner) in INDEXED_BY_TORCH:
+        raise ValueError(f"cannot index {as_python(inner)} without building it; give one of its fields")
+    if name_of(inner) == named.RANGE and isinstance(numbers := as_python(inner), range):
+        part = _part_of_sequence(numbers, steps)
+        return _stored_range(part) if isinstance(part, range) else part
+    if isinstance(inner, str | bytes | Lowerable) and not is_users_name(value):
+        part = _part_of_sequence(stands_for(inner) if isinstance(inner, Lowerable) else inner, steps)
+        return _with_mark(value, part) if isinstance(part, bytes) else part
+    return MISSING
 
 
-def listed_keys(entries: dict[Any, Any]) -> str:
-    shown = ", ".join(format_path([key]) for key in itertools.islice(entries, _KEYS_SHOWN))
-    return (shown or "no keys") + (", …" if len(entries) > _KEYS_SHOWN else "")
-
-
-def _entry(entries: dict[Any, Any], steps: Steps) -> Any:
-    key = steps[-1]
-    if not is_one_place(key):
-        raise no_such_step(steps, keys_text(entries))
-    if "nan" in repr(key):  # which equals nothing, not even itself
-        key = next((other for other in entries if repr(other) == repr(key)), key)
-    if key not in entries:
-        raise no_such_step(steps, keys_text(entries))
-    return entries[key]
-
-
-def _item(items: list[Any] | tuple[Any, ...], steps: Steps) -> Any:
-    if not (isinstance(steps[-1], slice) or _is_within(steps[-1], len(items))):
-        raise no_such_step(steps, f"its length is {len(items)}")
-    return items[steps[-1]]
-
-
-def _elements(tensor: Any, steps: Steps) -> Any:
-    index = steps[-1] if isinstance(steps[-1], tuple) else steps[-1:]
+def _part_of_tensor(tensor: Any, shape: tuple[int, ...], steps: Steps) -> Any:
+    step = steps[-1]
+    structure = bare(tensor)
+    if name_of(structure) == named.STRUCTURED and attributes(structure).get("scalar") and type(step) is int:
+        return step_into(tensor, (*steps[:-1], _part_of_sequence(list(content(structure)), steps)))
+    index = step if isinstance(step, tuple) else (step,)
+    if any(part is None or isinstance(part, bool | tuple) for part in index):
+        raise ValueError(f"{format_path(steps)}: a tensor's index can have only ints, slices and ...")
     try:
-        picks = picks_for(index, tensor.shape)
+        return indexed(tensor, index)
     except IndexError:
-        raise no_such_step(steps, f"its shape is {list(tensor.shape)}") from None
-    if isinstance(tensor, TensorRef) and tensor.nbytes >= LARGE:
-        return part_of(tensor, picks)
-    part = np.asarray(tensor)[index]
-    return part.copy("K") if isinstance(part, np.ndarray) else part
+        raise no_such_step(steps, f"has the shape {list(shape)}") from None
 
 
-def _times_at(times: Named, steps: Steps) -> Named:
-    """Dates and durations keep their unit, so that they do not turn into their counts."""
-    counts = step_into(content(times), steps)
-    is_scalar = isinstance(counts, np.generic)
-    stored = np.asarray(counts) if is_scalar else counts
-    return Named(times.name, (stored, attributes(times) | {"scalar": is_scalar}))
+def _part_of_sequence(sequence: Any, steps: Steps) -> Any:
+    try:
+        return sequence[steps[-1]]
+    except (IndexError, TypeError):
+        shown = f"has {len(sequence)} fields" if isinstance(sequence, list) else f"is {brief(sequence)}"
+        raise no_such_step(steps, shown) from None
 
 
-def _marked_part(marked: Named, steps: Steps) -> Named:
-    """A part stays in the framework of its tensor."""
-    part = step_into(content(marked), steps)
-    facts = attributes(marked)
-    kind = {"torch.nn.Parameter": "torch.Tensor"}.get(facts.get("type", ""), facts.get("type"))
-    if not is_tensor(part):
-        part = np.array(part, content(marked).dtype)
-        kind = "numpy.generic" if kind == "numpy.ndarray" else kind
-    return Named(TENSOR, (part, facts | {"type": kind}))
+def _stored_range(numbers: range) -> Named:
+    return Named(named.RANGE, {"start": numbers.start, "stop": numbers.stop, "step": numbers.step})
 
 
-def _is_within(index: Any, length: int) -> bool:
-    return type(index) is int and -length <= index < length
+def _with_mark(whole: Any, part: Any) -> Any:
+    """A slice of a `torch.Size` or of a `bytearray` is one too."""
+    return Named(named.CONTAINER, (part, attributes(whole))) if name_of(whole) == named.CONTAINER else part
+
+
+def _each(value: Any, step: Any) -> Iterator[tuple[Any, Any]] | None:
+    """Return the keys and the values that a wildcard leads to, or None if it does not apply."""
+    if step is EACH and (shape_of(value) or name_of(bare(value)) == named.RANGE):
+        count = _row_count(value)
+        return enumerate(rows_of(value) if shape_of(value) else as_python(value) if count else ())
+    children = children_of(value)
+    keys = children.keys_for(step) if children else None
+    return None if children is None or keys is None else ((key, children[key]) for key in keys)
+
+
+def _row_count(value: Any) -> int:
+    """Count the rows of a tensor or the items of a range. A few bytes can claim any number of those."""
+    if shape := shape_of(value):
+        count = shape[0]
+    else:
+        numbers = as_python(value)
+        count = len(numbers[: _MOST_WITHOUT_DATA + 1]) if isinstance(numbers, range) else 0
+    if count > _MOST_WITHOUT_DATA and not bytes_in(value):
+        raise ValueError(f"[*] goes through at most {_MOST_WITHOUT_DATA} items of a range, or empty rows")
+    return count
+
+
+def _found(value: Any, steps: Steps, taken: int) -> list[tuple[Steps, Any]]:
+    try:
+        return [(steps, follow(value, steps, taken))]
+    except PathError:
+        return []
+
+
+def _with_key(steps: Steps, depth: int, key: Any) -> Steps:
+    return (*steps[:depth], key, *steps[depth + 1 :])
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, Named):
+        return f"an {value.name}"
+    return found_text(value) if is_tensor(value) else brief(value)

@@ -1,115 +1,140 @@
-"""A value with only some of its paths, or without some. What is not touched is shared, and not copied."""
+"""Keeps only some paths of a stored value, or removes some. What is not touched is shared, not copied.
+
+A part of an object is not such an object, so a name on the way to a change is removed: a registered class
+becomes a plain dict, and a set becomes a list. The result can therefore always be loaded.
+"""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from .._codec.sparse_tensor import SparseTensor
+from .._format import named
 from .._format.errors import PathError
-from .._format.named import DICT, Named
-from .._format.paths import EACH, Steps, is_one_place
-from .._values.tree import MISSING, attributes, content, unnamed
-from .resolve import follow, is_tensor
+from .._format.named import Named
+from .._format.paths import EACH, Steps, format_path
+from .._helpers import spelling
+from .._values.tree import MISSING, attributes, content
+from .children import Children, Entries, Fields, Items, children_of
+from .loaded import NAMESPACES, SETS
+from .resolve import STORED, Resolver, places
+
+# Containers that are still valid when they lose items, or when their items change
+_HOLD_ANYTHING = named.MAPPINGS | NAMESPACES | {named.DEQUE, named.CONTAINER}
 
 
-def only(record: Any, paths: Sequence[Steps]) -> Any:
-    """Keep what lies at the paths, and the containers on the way there. Keys come in the paths' order."""
-    kept = _only(record, paths)
+def only(record: Any, paths: Sequence[Steps], resolver: Resolver = STORED) -> Any:
+    """Keep what lies at the paths, in plain containers. Keys come in the order of the paths."""
+    kept = _only(record, paths, resolver)
     return {} if kept is MISSING else kept
 
 
-def without(value: Any, paths: Sequence[Steps]) -> Any:
-    """Remove what lies at the paths. All of them count in the value as it is given."""
-    if isinstance(value, Named):
-        return _named_without(value, paths)
-    if is_tensor(value) or isinstance(value, SparseTensor):
-        _refuse_parts(value, paths)
-    if not isinstance(value, dict | list | tuple):
-        return value
-    items = dict(value) if isinstance(value, dict) else dict(enumerate(value))
-    for key, rest in _inside(value, paths).items():
-        if () in rest:
-            del items[key]
-        else:
-            items[key] = without(items[key], rest)
-    return items if isinstance(value, dict) else type(value)(items.values())
+def without(node: Any, paths: Sequence[Steps], resolver: Resolver = STORED) -> Any:
+    """Remove what lies at the paths. Their indices all count in the value as it is given."""
+    stored = resolver.stored(node)
+    children = Entries(stored) if type(stored) is dict else children_of(stored)
+    if children is None or type(children) is Fields:
+        _refuse_to_drop_elements(stored, _into_elements(paths))
+    if children is None:
+        return node
+    changed = {}
+    for key, rest in _inside(children, paths).items():
+        child = resolver.child(node, children, key)
+        if (result := MISSING if () in rest else without(child, rest, resolver)) is not child:
+            changed[key] = result
+    if not changed:
+        return node
+    if type(node) is dict:
+        kept = node | changed
+    else:
+        kept = {key: resolver.child(node, children, key) for key in children.steps()} | changed
+    for key, result in changed.items():
+        if result is MISSING:
+            del kept[key]
+    return _named_again(stored, children.holding(kept), changed.keys())
 
 
-def _only(value: Any, paths: Sequence[Steps]) -> Any:
-    """A part of an object is no such object, so its name goes."""
-    if () in paths or value is None:
-        return value
-    container = unnamed(value)
-    if is_tensor(container) or isinstance(container, SparseTensor):
-        return _part_of_tensor(value, paths)
-    if not isinstance(container, dict | list | tuple):
-        return MISSING
-    parts = ((key, _only(container[key], rest)) for key, rest in _inside(container, paths).items())
-    kept = {key: part for key, part in parts if part is not MISSING}
-    return kept if isinstance(container, dict) else type(container)(kept[at] for at in sorted(kept))
+def _only(node: Any, paths: Sequence[Steps], resolver: Resolver) -> Any:
+    if () in paths or (stored := resolver.stored(node)) is None:
+        return node
+    children = Entries(stored) if type(stored) is dict else children_of(stored)
+    if children is None or type(children) is Fields:
+        parts = _elements(node, _into_elements(paths), resolver)
+        if len(parts) + bool(children and _inside(children, paths)) > 1:
+            raise ValueError(
+                f"{spelling.option('fields')} can keep one part of a tensor, a text or a range, "
+                "and not several; give a slice that has them all"
+            )
+        if parts or children is None:
+            return parts[0] if parts else MISSING
+    kept = {}
+    for key, rest in _inside(children, paths).items():
+        if (part := _only(resolver.child(node, children, key), rest, resolver)) is not MISSING:
+            kept[key] = part
+    return children.holding(kept) if kept or type(children) is not Fields else MISSING
 
 
-def _part_of_tensor(tensor: Any, paths: Sequence[Steps]) -> Any:
-    parts = list(_found(tensor, paths))
-    if len(parts) > 1:
-        raise ValueError("--fields can keep one part of a tensor, and not several; give a slice that has all")
-    return parts[0] if parts else MISSING
-
-
-def _refuse_parts(tensor: Any, paths: Sequence[Steps]) -> None:
-    for _ in _found(tensor, paths):
-        raise ValueError("--drop cannot remove a part of a tensor; keep the rest with a slice in --fields")
-
-
-def _found(value: Any, paths: Sequence[Steps]) -> Iterable[Any]:
-    for steps in paths:
-        try:
-            yield follow(value, steps)
-        except PathError:
-            continue
-
-
-def _named_without(value: Named, paths: Sequence[Steps]) -> Named:
-    if value.name == DICT:
-        return Named(DICT, _pairs_without(value.value, paths))
-    inner = without(content(value), paths)
-    return Named(value.name, inner if content(value) is value.value else (inner, attributes(value)))
-
-
-def _pairs_without(pairs: list[tuple[Any, Any]], paths: Sequence[Steps]) -> list[tuple[Any, Any]]:
-    """A dict with an unusual key is stored as pairs. A path still means its keys."""
-    kept = []
-    for key, item in pairs:
-        rest = [steps[1:] for steps in paths if steps[0] is EACH or (not is_tensor(key) and steps[0] == key)]
-        if () not in rest:
-            kept.append((key, without(item, rest)))
-    return kept
-
-
-def _inside(container: Any, paths: Sequence[Steps]) -> dict[Any, list[Steps]]:
-    """The keys or indices that the paths lead to, each with the steps that remain."""
+def _inside(children: Children, paths: Sequence[Steps]) -> dict[Any, list[Steps]]:
+    """Return the keys or indices that the paths lead to, each with the steps that remain."""
     found: dict[Any, list[Steps]] = {}
     for steps in paths:
-        keys, rest = _keys(container, steps) if isinstance(container, dict) else _positions(container, steps)
+        keys, rest = _first_keys(children, steps)
         for key in keys:
             found.setdefault(key, []).append(rest)
     return found
 
 
-def _keys(entries: dict[Any, Any], steps: Steps) -> tuple[Iterable[Any], Steps]:
+def _first_keys(children: Children, steps: Steps) -> tuple[Iterable[Any], Steps]:
     step = steps[0]
-    if step is EACH:
-        return entries, steps[1:]
-    is_there = (type(step) is str or is_one_place(step)) and step in entries
-    return [step] if is_there else [], steps[1:]
+    if type(step) is str and isinstance(children, Entries) and step in children.values:
+        return steps[:1], steps[1:]
+    if isinstance(step, slice) and isinstance(children, Items) and children.takes_slices:
+        return _sliced(range(len(children.values)), steps)
+    if (keys := children.keys_for(step)) is not None:
+        return keys, steps[1:]
+    key = children.key_for(step)
+    return () if key is MISSING else (key,), steps[1:]
 
 
-def _positions(items: Sequence[Any], steps: Steps) -> tuple[Iterable[int], Steps]:
+def _sliced(indices: range, steps: Steps) -> tuple[Iterable[int], Steps]:
     """As in Python, the step after a slice goes into that slice."""
-    indices = range(len(items))
     while steps and isinstance(steps[0], slice):
         indices = indices[steps[0]]
         steps = steps[1:]
     if not steps or steps[0] is EACH:
         return indices, steps[1:]
-    is_there = type(steps[0]) is int and -len(indices) <= steps[0] < len(indices)
+    is_there = isinstance(steps[0], int) and -len(indices) <= steps[0] < len(indices)
     return [indices[steps[0]]] if is_there else [], steps[1:]
+
+
+def _into_elements(paths: Sequence[Steps]) -> list[Steps]:
+    """Return the paths that may index a tensor, a text or a range. Such a value is kept as one piece."""
+    return [steps for steps in paths if type(steps[0]) is not str]
+
+
+def _elements(node: Any, paths: list[Steps], resolver: Resolver) -> list[Any]:
+    parts = []
+    for steps in {format_path(steps): steps for steps in paths}.values():
+        try:
+            parts.append(resolver.follow(node, steps))
+        except PathError:
+            continue
+    return parts
+
+
+def _refuse_to_drop_elements(stored: Any, paths: list[Steps]) -> None:
+    if any(next(places(stored, steps, by_row=True), None) for steps in paths):
+        raise ValueError(
+            f"{spelling.option('drop')} cannot remove a part of a tensor, a text or a range; "
+            f"keep the rest with a slice in {spelling.option('fields')}"
+        )
+
+
+def _named_again(stored: Any, plain: Any, changed: Iterable[Any]) -> Any:
+    """Put a changed container under those of its old names that are still true of it."""
+    if not isinstance(stored, Named) or stored.name == named.DICT:
+        return plain
+    if stored.name == named.IMAGE and list(changed) == ["info"]:
+        return Named(stored.name, plain | {"info": plain.get("info", {})})
+    inner = _named_again(content(stored), plain, changed)
+    if stored.name in _HOLD_ANYTHING or (stored.name in SETS and not inner):
+        return Named(stored.name, inner if content(stored) is stored.value else (inner, attributes(stored)))
+    return inner

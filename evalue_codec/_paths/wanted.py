@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from .._format.paths import Steps
 from .._helpers import spelling
 from .parse import parse_path, split_paths
+from .resolve import STORED, Resolver
 from .trim import only, without
 
 Paths = str | Iterable[Any]
@@ -34,11 +35,11 @@ class Wanted:
         if () in self.dropped:
             raise ValueError(f"{spelling.option('drop')} cannot remove the whole record")
 
-    def of(self, record: Any) -> Any:
+    def of(self, record: Any, resolver: Resolver = STORED) -> Any:
         """Trim a stored record. Dropping comes first, so its indices count in the record as it is stored."""
         if self.dropped:
-            record = without(record, self.dropped)
-        return record if self.kept is None else only(record, self.kept)
+            record = without(record, self.dropped, resolver)
+        return record if self.kept is None else only(record, self.kept, resolver)
 
 
 def _parsed(option: str, items: Paths | None) -> Iterator[NamedPath]:

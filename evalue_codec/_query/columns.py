@@ -1,4 +1,4 @@
-"""Many values at a time, so that the loops over them run in C and not in Python."""
+"""Handles many values at a time, so that the loops over them run in C and not in Python."""
 
 import itertools
 import operator
@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._format.dtypes import Array
-from .._format.errors import PathError
 from .._format.paths import EACH, Steps
-from .._paths.resolve import is_tensor, step_into
-from .._values.tree import branches, unnamed
+from .._paths.children import is_plain_key
+from .._paths.resolve import places
+from .._paths.tensors import bytes_in
 
-MOST_ROWS = 1 << 20
-"""Of a tensor that `[*]` goes through, since each row becomes an object."""
+_LARGEST_PIECE = 8 << 20  # bytes
+_BYTES_FOR_EACH = 256  # value, beside a tensor's elements
 
 
 class Column(NamedTuple):
@@ -42,34 +42,62 @@ class Column(NamedTuple):
             yield one, Column([self.values[at] for at in group], self.owners[group])
 
     def by_key(self, keys: Sequence[Any]) -> Iterator[tuple[Any, "Column"]]:
-        """Of dicts that all have just these keys, in this order: a column for each key."""
+        """Return a column for each key, from dicts that all have just these keys in this order."""
         flat = list(itertools.chain.from_iterable(map(dict.values, self.values)))
         return ((key, Column(flat[at :: len(keys)], self.owners)) for at, key in enumerate(keys))
 
     def flattened(self) -> "Column":
-        """Of lists: all of their items."""
+        """Return the items of all the values, which must be lists or tuples."""
         lengths = np.fromiter(map(len, self.values), np.int64, len(self.values))
         return Column(list(itertools.chain.from_iterable(self.values)), self.owners.repeat(lengths))
 
     def at(self, steps: Steps) -> "Column":
-        """All that a path leads to. A value that lacks the path gives nothing."""
-        column = self
-        for step in steps:
-            column = joined(part._stepped(kind, step) for kind, part in column.split_by(type))
-        return column
+        """Return all that a path leads to. A value that lacks the path gives nothing."""
+        return joined(self.pieces_at(steps))
 
-    def _stepped(self, kind: type, step: Any) -> "Column":
-        if kind is not dict or type(step) is not str:
-            return self.mapped(lambda value: _led_to(value, step)).flattened()
+    def has(self, steps: Steps) -> bool:
+        """Whether any of the values has a path."""
+        return any(piece.values for piece in self.pieces_at(steps))
+
+    def pieces_at(self, steps: Steps) -> Iterator["Column"]:
+        """Yield what `at` returns, in pieces, so that the rows of a large tensor are not all in memory."""
+        if not steps:
+            yield self
+            return
+        for kind, part in self.split_by(type):
+            if kind is dict and is_plain_key(steps[0]):
+                yield from part._at_key(steps[0]).pieces_at(steps[1:])
+            elif kind is list and steps[0] is EACH:
+                yield from part.flattened().pieces_at(steps[1:])
+            else:
+                yield from part._resolved(steps)
+
+    def _at_key(self, key: str) -> "Column":
         try:
-            return self.mapped(operator.itemgetter(step))
+            return self.mapped(operator.itemgetter(key))
         except KeyError:
-            has_key = flags(map(operator.contains, self.values, itertools.repeat(step)))
-            return self.where(has_key).mapped(operator.itemgetter(step))
+            has_key = flags(map(operator.contains, self.values, itertools.repeat(key)))
+            return self.where(has_key).mapped(operator.itemgetter(key))
+
+    def _resolved(self, steps: Steps) -> Iterator["Column"]:
+        """The general way, of which the other two in `pieces_at` are shortcuts."""
+        values: list[Any] = []
+        owners: list[int] = []
+        size = 0
+        for value, owner in zip(self.values, self.owners.tolist(), strict=True):
+            for _, found in places(value, steps, by_row=True):
+                values.append(found)
+                owners.append(owner)
+                size += _BYTES_FOR_EACH + bytes_in(found)
+                if size > _LARGEST_PIECE:
+                    yield Column(values, np.array(owners, np.int64))
+                    values, owners, size = [], [], 0
+        if values:
+            yield Column(values, np.array(owners, np.int64))
 
 
 def column_of(values: list[Any], first: int = 0, step: int = 1) -> Column:
-    """Values that are numbered from `first` on."""
+    """Make a column of values that are numbered from `first` on."""
     return Column(values, np.arange(first, first + step * len(values), step))
 
 
@@ -82,20 +110,5 @@ def joined(columns: Iterable[Column]) -> Column:
 
 
 def flags(truths: Iterable[bool]) -> Array:
-    """As an array. `bytes` is the quickest way there."""
+    """Collect truth values in an array. `bytes` is the quickest way there."""
     return np.frombuffer(bytes(truths), np.bool_)
-
-
-def _led_to(value: Any, step: Any) -> list[Any]:
-    inner = unnamed(value)
-    if step is EACH and is_tensor(inner):
-        rows = inner.shape[0] if inner.ndim else 0
-        if rows > MOST_ROWS:
-            raise ValueError(f"[*] goes through at most {MOST_ROWS} rows of a tensor, and there are {rows}")
-        return [step_into(value, (row,)) for row in range(rows)]
-    if step is EACH:
-        return list((branches(value) or {}).values())
-    try:
-        return [step_into(value, (step,))]
-    except PathError:
-        return []

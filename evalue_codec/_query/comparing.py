@@ -1,30 +1,34 @@
-"""What the operators and the functions of a condition do with stored values."""
+"""The operators of a condition. They take the values that `as_python` builds, and do what Python's do.
 
+There are three departures. A literal is read as the type that it is compared with, numbers and numpy's times
+compare exactly, and None can be compared with anything.
+"""
+
+import collections
 import datetime
 import decimal
 import math
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
 import numpy as np
 
-from .._codec.decoding import rebuilt
-from .._codec.sparse_tensor import SparseTensor
-from .._format import named
-from .._format.dtypes import Array, code_of, dtype_name
 from .._format.errors import found_text
 from .._format.named import Named
-from .._lazy.chunks import chunks, order_for
-from .._paths.resolve import is_tensor
+from .._paths.children import Items, children_of
+from .._paths.loaded import Unbuilt, as_python, has_hash
+from .._paths.tensors import is_tensor
 from .._values.arrays import widened
-from .._values.tree import attributes, unnamed
-from .times import as_numbers, parse_time
+from .elements import Dims, distinct_elements, has_elements
+from .literals import Real, Text, read_like, reading_kind
+from .times import NumpyTime, on_scale
 
 Operator = Callable[[Any, Any], Any]
 
-_COMPARED_AS_OBJECTS = (named.DATE, named.TIME, named.DATETIME, named.DECIMAL)
-_OF_NUMPY_TIMES = (named.DATETIME64, named.TIMEDELTA64)
+EQUALITIES = (operator.eq, operator.ne)
+ORDERINGS = (operator.lt, operator.le, operator.gt, operator.ge)
+NUMBER = int | float | complex | decimal.Decimal
 _MOST_LISTED = 1024  # elements of a tensor that is compared with a list
 
 
@@ -37,142 +41,173 @@ def is_not_in(item: Any, container: Any) -> bool:
 
 
 def compare(operate: Operator, left: Any, right: Any) -> bool:
-    """Apply an operator exactly. Raise a `TypeError` where Python would, except that None is just unequal."""
-    if operate in (operator.is_, operator.is_not):
-        return bool(operate(left, right))
+    """Apply an operator. Raise a `TypeError` where Python would, but not for None, which is just unequal."""
     if operate in (is_in, is_not_in):
         return right is not None and _contains(right, left) == (operate is is_in)
+    if operate in (operator.is_, operator.is_not):
+        return bool(operate(left, right))
     if left is None or right is None:
         return operate is (operator.eq if left is right else operator.ne)
-    first = _plain(left, right)
-    second = _plain(right, left)
+    first, second = aligned(left, right)
+    if isinstance(first, Unbuilt) or isinstance(second, Unbuilt):
+        (first if isinstance(first, Unbuilt) else second).refuse()
     try:
-        return bool(operate(*as_numbers(_like(first, second), _like(second, first))))
+        if isinstance(first, NumpyTime) or isinstance(second, NumpyTime):
+            return _compare_times(operate, first, second)
+        return bool(operate(first, second))
     except decimal.InvalidOperation:  # one is NaN
         return operate is operator.ne
     except TypeError as error:
-        cause = f": {error}" if isinstance(first, datetime.date | datetime.time) else ""
-        raise TypeError(f"cannot compare {found_text(first)} with {found_text(second)}{cause}") from None
+        is_nested = isinstance(first, list | tuple | dict) and kind_of(first) == kind_of(second)
+        cause = f": {error}" if is_nested else ""
+        raise TypeError(f"cannot compare {shown(first)} with {shown(second)}{cause}") from None
 
 
-def is_true(value: Any) -> bool:
-    """For a path that stands alone as a condition."""
-    return bool(_plain(value, None))
+def aligned(left: Any, right: Any) -> tuple[Any, Any]:
+    """Read a literal as the other side's type, and a shape or a small tensor as a list beside a list."""
+    return _like(left, right), _like(right, left)
+
+
+def kind_of(value: Any) -> str:
+    """Name the kind of a value. Values of different kinds are never equal."""
+    if isinstance(value, NUMBER) and not isinstance(value, NumpyTime):
+        return "a number"
+    if isinstance(value, datetime.datetime | datetime.time):
+        noun = "time" if isinstance(value, datetime.datetime) else "time of day"
+        return f"a {noun} {'without' if value.tzinfo is None else 'with'} a zone"
+    if isinstance(value, NumpyTime | datetime.timedelta) and (place := on_scale(value)):
+        return place[0]
+    if isinstance(value, Named):
+        return value.name
+    kinds = (kind for kind in (str, tuple, np.dtype) if isinstance(value, kind))
+    return next(kinds, type(value)).__name__.replace("frozenset", "set")
+
+
+def shown(value: Any) -> str:
+    """Describe a value in an error."""
+    if isinstance(value, Unbuilt):
+        return repr(value)
+    if isinstance(value, str | float):
+        return found_text(str(value) if isinstance(value, str) else float(value))
+    return found_text(value) if isinstance(value, int | bytes) else kind_of(value)
+
+
+class Members:
+    """Some values, indexed so that finding one takes constant time."""
+
+    def __init__(self, values: Iterable[Any]) -> None:
+        self._values = list(values)
+        self._has_literals = not {Text, Real}.isdisjoint(map(type, self._values))
+        self._indexes: dict[object, dict[Hashable, list[Any]]] = {}
+
+    def __contains__(self, item: Any) -> bool:
+        if (key := _rough_key(item)) is Unbuilt or type(item) in (Text, Real):
+            return _is_among(item, self._values)
+        index = self._index_for(item)
+        return _is_among(item, index.get(key, ())) or _is_among(item, index.get(Unbuilt, ()))
+
+    def _index_for(self, item: Any) -> dict[Hashable, list[Any]]:
+        kind = reading_kind(item) if self._has_literals else None
+        if kind not in self._indexes:
+            index = collections.defaultdict(list)
+            for value in self._values:
+                reading = read_like(value, item)
+                index[_rough_key(reading)].append(reading)
+            self._indexes[kind] = index
+        return self._indexes[kind]
+
+
+def items_in(container: Any, sought: Any = None) -> Iterable[Any] | None:
+    """Return what `in` looks through, or None if the value is not a collection.
+
+    Of a tensor, the elements that cannot equal `sought` may be left out.
+    """
+    if isinstance(container, list | tuple | dict | frozenset | collections.deque):
+        return container
+    if not isinstance(container, Unbuilt):
+        return vars(container) if type(container).__name__ == "Namespace" else None
+    if has_elements(container.stored):
+        return distinct_elements(container.stored, sought)
+    children = children_of(container.stored)  # of a set whose items have no hash
+    return map(as_python, children.values) if isinstance(children, Items) else None
 
 
 def _contains(container: Any, item: Any) -> bool:
-    items = unnamed(container)
-    if isinstance(items, str | bytes):
-        return unnamed(item) in items
-    if is_tensor(items):
-        return any(compare(operator.eq, item, one) for one in _candidates(items, _plain(item, None)))
-    if not isinstance(items, list | tuple | dict):
-        raise TypeError(f"cannot look for anything in {found_text(items)}")
-    return any(compare(operator.eq, item, one) for one in items)
+    if isinstance(container, Members):
+        return item in container
+    if isinstance(container, str | bytes):
+        return _is_substring(item, container)
+    if isinstance(container, range):
+        return _is_in_range(item, container)
+    if (items := items_in(container, item)) is None:
+        raise TypeError(f"cannot look for anything in {shown(container)}")
+    if isinstance(container, Unbuilt) and has_elements(container.stored) and isinstance(item, list | tuple):
+        raise TypeError(f"cannot look for a list in {container}; compare it with [*]")
+    return _is_among(item, items)
 
 
-def _candidates(tensor: Any, item: Any) -> Iterator[Any]:
-    """The elements that may equal an item. numpy rounds as it compares, so it can only narrow them down."""
-    if code_of(tensor.dtype) is None:
-        yield from np.asarray(tensor).flat
-    elif isinstance(item, int | float | complex | decimal.Decimal):
-        for piece in chunks(tensor, order_for(tensor)):
-            with np.errstate(over="ignore"):
-                yield from np.unique(piece[piece.astype(np.complex128) == complex(item)])
+def _is_among(item: Any, values: Iterable[Any]) -> bool:
+    return any(compare(operator.eq, item, value) for value in values)
 
 
-def _plain(value: Any, other: Any) -> Any:
-    """A stored value as one of Python's own, whose comparisons are exact."""
-    if isinstance(value, Named) and value.name in _OF_NUMPY_TIMES and attributes(value).get("scalar"):
-        return rebuilt(value)
-    if isinstance(value, Named) and value.name in _COMPARED_AS_OBJECTS:
-        return rebuilt(value)
-    if isinstance(value, Named) and value.name in (*_OF_NUMPY_TIMES, named.TIMEDELTA):
-        raise TypeError(f"cannot compare a whole {value.name}; give a path into it")
-    value = unnamed(value)
-    if isinstance(value, list | tuple):
-        return [_plain(item, None) for item in value]
-    if not (is_tensor(value) or isinstance(value, np.generic | SparseTensor)):
-        return value
-    is_listed = isinstance(other, list | tuple) and math.prod(value.shape) <= _MOST_LISTED
-    if isinstance(value, SparseTensor) or (value.ndim and not is_listed):
-        raise TypeError(
-            f"cannot compare all of {found_text(value)}; give an index, [*], min(), max() or mean()"
-        )
-    return widened(np.asarray(value)).tolist()
+def _is_substring(item: Any, text: Any) -> bool:
+    try:
+        return item is not None and item in text
+    except TypeError:
+        raise TypeError(f"cannot look for {shown(item)} in {shown(text)}") from None
+
+
+def _is_in_range(item: Any, numbers: range) -> bool:
+    """Python goes through the whole range for anything but an int."""
+    if isinstance(item, Unbuilt):
+        item.refuse()
+    if kind_of(item) != "a number" or not numbers or item.imag:
+        return False
+    low, high = sorted((numbers[0], numbers[-1]))
+    is_within = compare(operator.le, low, item.real) and compare(operator.le, item.real, high)
+    return is_within and int(item.real) == item.real and int(item.real) in numbers
 
 
 def _like(value: Any, other: Any) -> Any:
-    """Text that is compared with a time is read as a time, since text would sort wrongly across zones."""
-    if isinstance(value, str) and isinstance(other, datetime.date | datetime.time):
-        return type(other).fromisoformat(value)
-    if isinstance(value, str) and isinstance(other, np.datetime64):
-        return parse_time(value)
-    if isinstance(value, datetime.date) and isinstance(other, np.datetime64):
-        if getattr(value, "tzinfo", None):
-            raise TypeError("only one of them has a zone")
-        return np.datetime64(value)
-    if isinstance(value, float) and isinstance(other, decimal.Decimal):
-        return decimal.Decimal(repr(value))  # 0.1 means what was typed
-    return value
+    if type(value) is list and type(other) is Dims:
+        return tuple(value)
+    is_small = (
+        isinstance(value, Unbuilt)
+        and is_tensor(value.stored)
+        and math.prod(value.stored.shape) <= _MOST_LISTED
+    )
+    if is_small and isinstance(other, list | tuple):
+        return _nested_like(widened(np.asarray(value.stored)).tolist(), other)
+    return read_like(value, other)
 
 
-def length(value: Any) -> int:
-    if isinstance(inner := unnamed(value), str | bytes | list | tuple | dict):
-        return len(inner)
-    if not (dims := shape(value)):
-        raise TypeError(f"{found_text(value)} has no length")
-    return dims[0]
+def _nested_like(rows: Any, other: Any) -> Any:
+    """Give a tensor's nested lists the brackets of what they are compared with."""
+    if not (isinstance(rows, list) and isinstance(other, list | tuple)):
+        return rows
+    nested = [*map(_nested_like, rows, other), *rows[len(other) :]]
+    return nested if isinstance(other, list) else tuple(nested)
 
 
-def shape(value: Any) -> list[int]:
-    return list(_tensor(value).shape)
+def _compare_times(operate: Operator, first: Any, second: Any) -> bool:
+    """numpy would compare a duration with a number by its count, whatever its unit."""
+    one, other = on_scale(first), on_scale(second)
+    if one and other and one[0] == other[0]:
+        return bool(operate(one[1], other[1]))
+    if operate in EQUALITIES:
+        return operate is operator.ne
+    raise TypeError
 
 
-def dtype(value: Any) -> str:
-    tensor = _tensor(value)
-    return dtype_name(tensor.values.dtype if isinstance(tensor, SparseTensor) else tensor.dtype)
-
-
-def absolute(value: Any) -> Any:
-    return abs(_plain(value, None))
-
-
-def least(value: Any) -> Any:
-    return _extreme(min, [piece.min().item() for piece in _numbers(value)])
-
-
-def greatest(value: Any) -> Any:
-    return _extreme(max, [piece.max().item() for piece in _numbers(value)])
-
-
-def mean(value: Any) -> float | None:
-    with np.errstate(all="ignore"):
-        sums = [(float(piece.sum(dtype=np.float64)), len(piece)) for piece in _numbers(value)]
-    return sum(total for total, _ in sums) / sum(count for _, count in sums) if sums else None
-
-
-def _extreme(pick: Callable[[list[Any]], Any], numbers: list[Any]) -> Any:
-    """As in numpy, a NaN wins. Of no numbers it is None."""
-    if any(number != number for number in numbers):
-        return math.nan
-    return pick(numbers) if numbers else None
-
-
-def _numbers(value: Any) -> Iterator[Array]:
-    """The real numbers of a tensor, a list or a number, in pieces that are not empty."""
-    if type(value) in (list, tuple):
-        yield from (piece for item in value for piece in _numbers(item))
-        return
-    value = unnamed(value) if isinstance(value, Named) and value.name in named.MARKS else value
-    tensor = np.asarray(value) if isinstance(value, int | float | np.generic) else value
-    if not is_tensor(tensor) or code_of(tensor.dtype) is None or "complex" in dtype_name(tensor.dtype):
-        raise TypeError(f"{found_text(value)} is not made of real numbers")
-    yield from chunks(tensor, order_for(tensor))
-
-
-def _tensor(value: Any) -> Any:
-    inner = unnamed(value)
-    if not (is_tensor(inner) or isinstance(inner, np.generic | SparseTensor)):
-        raise TypeError(f"{found_text(value)} is no tensor")
-    return inner
+def _rough_key(value: Any) -> Hashable:
+    """Return a key that equal values share. Values that `compare` may refuse all get `Unbuilt`."""
+    if isinstance(value, list | tuple | collections.deque):
+        keys = tuple(map(_rough_key, value))
+        return Unbuilt if Unbuilt in keys else keys
+    if isinstance(value, dict):
+        entries = frozenset((_rough_key(key), _rough_key(item)) for key, item in value.items())
+        return Unbuilt if any(key is Unbuilt for _, key in entries) else entries
+    if place := on_scale(value):
+        return place if place[1] == place[1] else object()
+    key: Hashable = value if has_hash(value) else Unbuilt
+    return key

@@ -1,5 +1,6 @@
-"""Conditions on records, as a tree that is built from their text. None of that text is run as code."""
+"""A condition on records, as a tree that is built from its text. None of that text is run as code."""
 
+import functools
 import itertools
 import operator
 from collections.abc import Callable, Iterator, Sequence
@@ -9,13 +10,19 @@ import numpy as np
 
 from .._format.dtypes import Array
 from .._format.errors import Error
-from .._format.paths import Steps
-from .columns import Column, column_of, flags
-from .comparing import Operator, compare, is_in, is_not_in, is_true
+from .._format.paths import EACH, Steps
+from .._helpers import spelling
+from .._paths.children import is_pattern
+from .._paths.loaded import SCALARS, as_python
+from .._paths.resolve import places
+from .columns import Column, column_of, flags, joined
+from .comparing import EQUALITIES, Members, Operator, compare, is_in, is_not_in
+from .functions import Function, is_true
+from .literals import typed
 from .nonfinite import owners_of_nonfinite
+from .pairing import partners
 
-_NUMBERS = {bool, int, float}
-_SCALARS = _NUMBERS | {str, bytes, type(None)}
+_REALS = {bool, int, float}
 
 
 class Condition(Protocol):
@@ -23,30 +30,63 @@ class Condition(Protocol):
         """Say for each record whether it meets the condition."""
 
 
-class Literal(NamedTuple):
-    value: Any
+class Literal:
+    """A number, text, None, or a list, tuple or set of those."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+        self.typed = typed(value)
+        self.is_collection = isinstance(value, list | tuple | frozenset)
+
+    @functools.cached_property
+    def members(self) -> Members:
+        return Members(self.typed)
+
+    @functools.cached_property
+    def scalars(self) -> frozenset[Any] | None:
+        """The items of a collection as a set, if they are all scalars."""
+        is_flat = self.is_collection and SCALARS.issuperset(map(type, self.value))
+        return frozenset(self.value) if is_flat else None
+
+    def of(self, record: Any) -> Iterator[Any]:
+        yield self.typed
 
 
 class Path(NamedTuple):
     steps: Steps
 
-    def values(self, records: Column) -> Column:
-        """What each record has there. The owners are places among `records`."""
-        return column_of(records.values).at(self.steps)
+    @property
+    def is_single(self) -> bool:
+        """Whether it leads to at most one value in a record."""
+        return not any(step is EACH or is_pattern(step) for step in self.steps)
+
+    def pieces(self, records: Column) -> Iterator[Column]:
+        """Yield the stored values that the records have there. The owners are places among `records`."""
+        return column_of(records.values).pieces_at(self.steps)
+
+    def of(self, record: Any) -> Iterator[Any]:
+        return (value for _, value in places(record, self.steps, by_row=True))
 
 
 class Call(NamedTuple):
-    """A function of what a path leads to. None, as for a field that is not set, stays None."""
+    """A function of each value that a path leads to. None, as in a field that is not set, stays None."""
 
-    function: Callable[[Any], Any]
+    function: Function
     argument: "Path | Call"
 
-    def values(self, records: Column) -> Column:
-        given = self.argument.values(records)
-        return Column(_each(self._apply, records.owners[given.owners], given.values), given.owners)
+    @property
+    def is_single(self) -> bool:
+        return self.argument.is_single
+
+    def pieces(self, records: Column) -> Iterator[Column]:
+        for piece in self.argument.pieces(records):
+            yield Column(_each(self._apply, records.owners[piece.owners], piece.values), piece.owners)
+
+    def of(self, record: Any) -> Iterator[Any]:
+        return map(self._apply, self.argument.of(record))
 
     def _apply(self, value: Any) -> Any:
-        return None if value is None else self.function(value)
+        return None if value is None else self.function.apply(value)
 
 
 Operand = Literal | Path | Call
@@ -82,96 +122,136 @@ class Has(NamedTuple):
     path: Path
 
     def holds(self, records: Column) -> Array:
-        return _true_at(len(records.values), self.path.values(records).owners)
+        return _true_at(records, (piece.owners for piece in self.path.pieces(records)))
 
 
 class HasNonfinite(NamedTuple):
     path: Path
 
     def holds(self, records: Column) -> Array:
-        return _true_at(len(records.values), *owners_of_nonfinite(self.path.values(records)))
+        found = map(owners_of_nonfinite, self.path.pieces(records))
+        return _true_at(records, itertools.chain.from_iterable(found))
 
 
 class IsTrue(NamedTuple):
     operand: Path | Call
 
     def holds(self, records: Column) -> Array:
-        found = self.operand.values(records)
-        truths = flags(_each(is_true, records.owners[found.owners], found.values))
-        return _true_at(len(records.values), found.owners[truths])
+        return _true_at(records, (self._true_in(records, piece) for piece in self.operand.pieces(records)))
+
+    def _true_in(self, records: Column, piece: Column) -> Array:
+        truth = bool if SCALARS.issuperset(map(type, piece.values)) else is_true
+        return piece.owners[flags(_each(truth, records.owners[piece.owners], piece.values))]
 
 
 class Comparison(NamedTuple):
-    """Such as `0 < a[*] < 1`. It holds if it does for any of the values that its paths lead to."""
+    """Such as `0 < a[*] < 1`. It holds if it does for some choice among the values of each of its paths."""
 
     operands: Sequence[Operand]
     operators: Sequence[Operator]
 
     def holds(self, records: Column) -> Array:
-        places, sides = self._side_by_side(records)
-        truths = np.ones(len(places), bool)
-        for at, operate in enumerate(self.operators):
-            if _is_plain(operate, self._kinds(at, sides), self._kinds(at + 1, sides), self.operands[at + 1]):
-                truths &= flags(map(operate, sides[at], sides[at + 1]))
-            else:
-                numbers = records.owners[places]
-                truths &= flags(_each(compare, numbers, [operate] * len(places), sides[at], sides[at + 1]))
-        return _true_at(len(records.values), places[truths])
+        lookups = [operand for operand in self.operands if not isinstance(operand, Literal)]
+        if len(lookups) == 1:
+            pieces = lookups[0].pieces(records)
+            return _true_at(records, (self._true_in(records, [piece]) for piece in pieces))
+        if all(lookup.is_single for lookup in lookups):
+            columns = _side_by_side([joined(lookup.pieces(records)) for lookup in lookups])
+            return _true_at(records, iter([self._true_in(records, columns)]))
+        return flags(_each(self._holds_in, records.owners, records.values))
 
-    def _kinds(self, at: int, sides: list[list[Any]]) -> set[type]:
-        return set(map(type, sides[at][:1] if isinstance(self.operands[at], Literal) else sides[at]))
-
-    def _side_by_side(self, records: Column) -> tuple[Array, list[list[Any]]]:
-        """Every combination of one record's values: its place, and a list for each operand."""
-        columns = [operand.values(records) for operand in self.operands if not isinstance(operand, Literal)]
-        places, lists = (columns[0].owners, [columns[0].values]) if len(columns) == 1 else _combined(columns)
-        found = iter(lists)
-        return places, [
-            [operand.value] * len(places) if isinstance(operand, Literal) else next(found)
-            for operand in self.operands
+    def _true_in(self, records: Column, columns: list[Column]) -> Array:
+        """Return the owners for which it holds, given a column with the same owners for each path."""
+        owners = columns[0].owners
+        found = iter(columns)
+        sides = [
+            _Side([one.value], {type(one.value)}, one) if isinstance(one, Literal) else _built(next(found))
+            for one in self.operands
         ]
+        truths = np.ones(len(owners), bool)
+        for left, operate, right in zip(sides, self.operators, sides[1:], strict=False):
+            quickly = _by_python(left, operate, right)
+            truths &= flags(quickly or _by_compare(left, operate, right, records.owners[owners]))
+        result: Array = owners[truths]
+        return result
+
+    def _holds_in(self, record: Any) -> bool:
+        """Carry along the values of each operand for which the comparison has held so far."""
+        reached: Iterator[Any] = map(as_python, self.operands[0].of(record))
+        for operate, operand in zip(self.operators, self.operands[1:], strict=True):
+            reached = partners(reached, operate, map(as_python, operand.of(record)))
+        return any(True for _ in reached)
 
 
-def _combined(columns: list[Column]) -> tuple[Array, list[list[Any]]]:
-    by_place: list[dict[int, list[Any]]] = [{} for _ in columns]
-    for found, column in zip(by_place, columns, strict=True):
-        for place, value in zip(column.owners.tolist(), column.values, strict=True):
-            found.setdefault(place, []).append(value)
-    rows = [
-        (place, *values)
-        for place in by_place[0]
-        for values in itertools.product(*(found.get(place, ()) for found in by_place))
-    ]
-    places = np.array([row[0] for row in rows], np.int64)
-    return places, [[row[1 + at] for row in rows] for at in range(len(columns))]
+class _Side(NamedTuple):
+    """The values of one operand, as Python's own."""
+
+    values: list[Any]
+    kinds: set[type]
+    literal: Literal | None = None
+
+    def plain(self) -> Any:
+        return itertools.repeat(self.literal.value) if self.literal else self.values
+
+    def typed(self) -> Any:
+        return itertools.repeat(self.literal.typed) if self.literal else self.values
 
 
-def _is_plain(operate: Operator, left: set[type], right: set[type], operand: Operand) -> bool:
-    """Whether Python's own operator gives just what `compare` would."""
+def _built(column: Column) -> _Side:
+    if (kinds := set(map(type, column.values))) <= SCALARS:
+        return _Side(column.values, kinds)
+    values = list(map(as_python, column.values))
+    return _Side(values, set(map(type, values)))
+
+
+def _side_by_side(columns: list[Column]) -> list[Column]:
+    """Keep the owners that all the columns have, in one order. No column has an owner twice."""
+    owners = functools.reduce(np.intersect1d, (column.owners for column in columns))
+    by_owner = (dict(zip(column.owners.tolist(), column.values, strict=True)) for column in columns)
+    return [Column(list(map(values.__getitem__, owners.tolist())), owners) for values in by_owner]
+
+
+def _by_python(left: _Side, operate: Operator, right: _Side) -> Iterator[bool] | None:
+    """Apply Python's own operator, where that gives just what `compare` would. Otherwise return None."""
+    if left.literal and right.literal:
+        return None
+    kinds = left.kinds | right.kinds
+    if operate in (is_in, is_not_in) and right.literal and right.literal.scalars is not None:
+        if not left.kinds <= SCALARS:
+            return None
+        found = map(right.literal.scalars.__contains__, left.values)
+        return found if operate is is_in else map(operator.not_, found)
     if operate in (is_in, is_not_in):
-        if isinstance(operand, Literal) and right == {list}:
-            return left | set(map(type, operand.value)) <= _SCALARS
-        return left == right == {str}
-    if operate in (operator.eq, operator.ne):
-        return left | right <= _SCALARS
-    return operate in (operator.is_, operator.is_not) or left | right <= _NUMBERS or left == right == {str}
+        is_plain = kinds == {str}
+    elif operate in EQUALITIES:
+        is_plain = kinds <= SCALARS
+    else:
+        is_plain = operate in (operator.is_, operator.is_not) or kinds <= _REALS or kinds == {str}
+    return map(operate, left.plain(), right.plain()) if is_plain else None
 
 
-def _each(function: Callable[..., Any], numbers: Array, *arguments: Sequence[Any]) -> list[Any]:
-    """Map a function, and have an error name its record."""
+def _by_compare(left: _Side, operate: Operator, right: _Side, numbers: Array) -> list[bool]:
+    rights = right.typed()
+    if operate in (is_in, is_not_in) and right.literal and right.literal.is_collection:
+        rights = itertools.repeat(right.literal.members)
+    return _each(compare, numbers, [operate] * len(numbers), left.typed(), rights)
+
+
+def _each(function: Callable[..., Any], numbers: Array, *arguments: Any) -> list[Any]:
+    """Map a function over the arguments, and have an error name its record."""
     results: list[Any] = []
-    calls: Iterator[Any] = map(function, *arguments)
     try:
-        results.extend(calls)
+        results.extend(map(function, *arguments))
     except Error:
         raise
     except (TypeError, ValueError, OverflowError) as error:
-        raise ValueError(f"record {numbers[len(results)]}: --where: {error}") from None
+        option = spelling.option("where").removesuffix("=")
+        raise ValueError(f"record {numbers[len(results)]}: {option}: {error}") from error
     return results
 
 
-def _true_at(count: int, *places: Array) -> Array:
-    result = np.zeros(count, bool)
+def _true_at(records: Column, places: Iterator[Array]) -> Array:
+    result = np.zeros(len(records.values), bool)
     for some in places:
         result[some] = True
     return result

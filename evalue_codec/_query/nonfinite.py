@@ -1,4 +1,4 @@
-"""Finding NaNs and infinities."""
+"""Finds NaNs and infinities in stored values."""
 
 import math
 import operator
@@ -9,12 +9,13 @@ import numpy as np
 
 from .._codec.sparse_tensor import SparseTensor
 from .._format.dtypes import DTYPES, FLOAT4_PAIR, Array, code_of
-from .._format.named import Named
+from .._format.named import DECIMAL, Named
 from .._format.paths import Steps
 from .._lazy.chunks import chunks, index_of, order_for
 from .._lazy.references import TensorRef, spec_of
+from .._paths.children import children_of, leaves_of
+from .._paths.names import bare, name_of
 from .._values.arrays import widened
-from .._values.tree import content, leaves, sparse_fields
 from .columns import Column, flags
 
 _MOST_JOINED = 1 << 20  # elements
@@ -40,7 +41,7 @@ def owners_of_nonfinite(column: Column) -> Iterator[Array]:
         elif kind in (list, tuple):
             yield from owners_of_nonfinite(part.flattened())
         elif kind in (Named, SparseTensor):
-            yield from owners_of_nonfinite(part.mapped(content if kind is Named else sparse_fields))
+            yield from owners_of_nonfinite(part.mapped(_numbers_under))
         elif issubclass(kind, np.ndarray | np.generic | complex):
             yield from _among_arrays(part if kind is np.ndarray else part.mapped(np.asarray))
         elif issubclass(kind, TensorRef):
@@ -48,15 +49,15 @@ def owners_of_nonfinite(column: Column) -> Iterator[Array]:
 
 
 def nonfinite_leaves(value: Any, most_indices: int = 1) -> Iterator[tuple[Steps, Nonfinite]]:
-    """Each tensor or number in a value that has a NaN or an infinity, with its path."""
-    for steps, leaf in leaves(value):
-        is_sparse = isinstance(leaf, SparseTensor)
-        if found := nonfinite_in(leaf.values if is_sparse else leaf, most_indices):
-            yield (*steps, "values") if is_sparse else steps, found
+    """Yield each tensor or number in a value that has a NaN or an infinity, with its path."""
+    for steps, leaf in leaves_of(value):
+        number = _numbers_under(leaf) if isinstance(leaf, Named) else leaf
+        if found := nonfinite_in(number, most_indices):
+            yield steps, found
 
 
 def nonfinite_in(leaf: Any, most_indices: int = 1) -> Nonfinite | None:
-    """Count those of a tensor or a number, a piece at a time."""
+    """Count the NaNs and infinities of a tensor or a number, a piece at a time."""
     tensor = np.asarray(leaf) if isinstance(leaf, float | complex | np.generic) else leaf
     if not _may_have_any(tensor):
         return None
@@ -73,6 +74,17 @@ def nonfinite_in(leaf: Any, most_indices: int = 1) -> Nonfinite | None:
             first.append((index_of(start + at, tensor.shape, order), piece.item(at)))
         start += len(piece)
     return Nonfinite(nans, count - nans, first) if count else None
+
+
+def _numbers_under(value: Named | SparseTensor) -> Any:
+    """Return what may be or hold a NaN under a name: its children, its tensor, or a decimal as a float."""
+    if (children := children_of(value)) is not None:
+        return [children[key] for key in children.steps()]
+    inner = bare(value)
+    if name_of(inner) != DECIMAL:
+        return None if isinstance(inner, Named) else inner
+    text = str(inner.value)
+    return math.nan if "NaN" in text else float(text) if text.endswith("Infinity") else None
 
 
 def _may_have_any(tensor: Any) -> bool:

@@ -1,11 +1,12 @@
-"""From the text of a condition to its tree. Python's `ast` reads it, and all but a few nodes are refused."""
+"""Turns the text of a condition into its tree. Python's `ast` reads it, and most nodes are refused."""
 
 import ast
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
-from .._format.paths import Steps, quoted
+from .._format.paths import Steps, printable, quoted
+from .._paths.loaded import has_hash
 from .._paths.parse import expression_text, parse_expression, steps_of
 from . import comparing
 from .conditions import (
@@ -22,6 +23,8 @@ from .conditions import (
     Operand,
     Path,
 )
+from .fitting import Fit, fit_for
+from .functions import FUNCTIONS, dim_at
 
 _OPERATORS: dict[type, comparing.Operator] = {
     ast.Eq: operator.eq,
@@ -36,23 +39,22 @@ _OPERATORS: dict[type, comparing.Operator] = {
     ast.IsNot: operator.is_not,
 }
 _TESTS: dict[str, Callable[[Path], Condition]] = {"has": Has, "nonfinite": HasNonfinite}
-_FUNCTIONS: dict[str, Callable[[Any], Any]] = {
-    "len": comparing.length,
-    "shape": comparing.shape,
-    "dtype": comparing.dtype,
-    "abs": comparing.absolute,
-    "min": comparing.least,
-    "max": comparing.greatest,
-    "mean": comparing.mean,
-}
 _EXAMPLE = 'conditions look like latency > 200 and user.name in ("a", "b")'
 
 
-def parse_condition(text: str) -> tuple[Condition, list[Steps]]:
-    """The condition, and the paths in it. Raise a `ValueError` that says what is wrong with the text."""
+class Parsed(NamedTuple):
+    """A condition, with what some record must have for it to make sense."""
+
+    condition: Condition
+    paths: list[Steps]
+    fits: list[Fit]
+
+
+def parse_condition(text: str) -> Parsed:
+    """Parse a condition. Raise a `ValueError` that says what is wrong with the text."""
     parser = _Parser()
     try:
-        return parser.condition(parse_expression(text)), parser.paths
+        return Parsed(parser.condition(parse_expression(text)), parser.paths, parser.fits)
     except (SyntaxError, RecursionError, MemoryError):
         raise ValueError(f"{quoted(text[:200])} is no condition; {_EXAMPLE}") from None
 
@@ -60,6 +62,7 @@ def parse_condition(text: str) -> tuple[Condition, list[Steps]]:
 class _Parser:
     def __init__(self) -> None:
         self.paths: list[Steps] = []
+        self.fits: list[Fit] = []
 
     def condition(self, node: ast.expr) -> Condition:
         match node:
@@ -76,15 +79,19 @@ class _Parser:
         return IsTrue(self._lookup(node))
 
     def _comparison(self, node: ast.Compare) -> Comparison:
-        # In `["a.b"] == [3]`, only the first is a path.
-        first = self._lookup(node.left) if isinstance(node.left, ast.List) else self._operand(node.left)
+        # In `["a.b"] == [3]`, only the first is a path. A list of another length cannot be one.
+        is_key = isinstance(node.left, ast.List) and len(node.left.elts) == 1
+        first = self._lookup(node.left) if is_key else self._operand(node.left)
         operands = [first, *map(self._operand, node.comparators)]
         operators = [_OPERATORS[type(sign)] for sign in node.ops]
         if all(isinstance(operand, Literal) for operand in operands):
             raise _refusal(node, "has no path")
-        for operate, operand in zip(operators, operands[1:], strict=True):
-            if operate in (operator.is_, operator.is_not) and operand != Literal(None):
+        for left, operate, right in zip(operands, operators, operands[1:], strict=False):
+            is_none = isinstance(right, Literal) and right.value is None
+            if operate in (operator.is_, operator.is_not) and not is_none:
                 raise _refusal(node, "can use `is` only with None; use ==")
+            if fit := fit_for(left, operate, right, _shortened(node)):
+                self.fits.append(fit)
         return Comparison(operands, operators)
 
     def _operand(self, node: ast.expr) -> Operand:
@@ -94,14 +101,14 @@ class _Parser:
 
     def _lookup(self, node: ast.expr) -> Path | Call:
         match node:
-            case ast.Call(ast.Name(name), [argument], []) if name in _FUNCTIONS:
-                return Call(_FUNCTIONS[name], self._lookup(argument))
+            case ast.Call(ast.Name(name), [argument], []) if name in FUNCTIONS:
+                return Call(FUNCTIONS[name], self._lookup(argument))
             case ast.Call():
-                values = ", ".join(_FUNCTIONS)
+                values = ", ".join(FUNCTIONS)
                 tests = " and ".join(_TESTS)
                 raise _refusal(node, f"cannot stand here: {values} give a value, and {tests} a condition")
-            case ast.Subscript(ast.Call() as call, index):
-                return Call(_item_at(_constant(index)), self._lookup(call))
+            case ast.Subscript(ast.Call(ast.Name("shape")) as call, index) if type(_constant(index)) is int:
+                return Call(dim_at(_constant(index)), self._lookup(call))
         return self._path(node)
 
     def _path(self, node: ast.expr) -> Path:
@@ -113,21 +120,25 @@ class _Parser:
         return Path(steps)
 
 
-def _item_at(index: Any) -> Callable[[Any], Any]:
-    """For `shape(x)[1]`. A dim that a tensor lacks is None."""
-    return lambda dims: dims[index] if -len(dims) <= index < len(dims) else None
-
-
 def _constant(node: ast.expr) -> Any:
     match node:
         case ast.Constant(value) if value is not ...:
             return value
-        case ast.UnaryOp(ast.USub(), ast.Constant(int() | float() as number)):
+        case ast.UnaryOp(ast.USub(), ast.Constant(int() | float() | complex() as number)):
             return -number
-        case ast.Tuple(items) | ast.List(items) | ast.Set(items):
+        case ast.List(items):
             return list(map(_constant, items))
+        case ast.Tuple(items):
+            return tuple(map(_constant, items))
+        case ast.Set(items) if all(map(has_hash, values := list(map(_constant, items)))):
+            return frozenset(values)
     raise _refusal(node, "is no number, text in quotes, or list of those")
 
 
 def _refusal(node: ast.expr, cause: str) -> ValueError:
-    return ValueError(f"{quoted(expression_text(node)[:200])} {cause}")
+    return ValueError(f"`{_shortened(node)}` {cause}")
+
+
+def _shortened(node: ast.expr) -> str:
+    text = expression_text(node)
+    return printable(text if len(text) <= 200 else text[:200] + "…")

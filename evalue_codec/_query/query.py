@@ -7,9 +7,8 @@ from typing import Any
 from .._format.errors import UnknownPath
 from .._format.paths import Steps, format_path, quoted
 from .._helpers import spelling
-from .._paths.resolve import listed_keys
+from .._paths.children import Entries, children_of
 from .._paths.wanted import NamedPath, Wanted
-from .._values.tree import unnamed
 from .columns import Column
 from .conditions import AllOf
 from .parsing import parse_condition
@@ -19,18 +18,20 @@ from .sifting import Sieve, sieve_for
 class Query:
     """Chooses records in their stored form, and then trims them.
 
-    A path that no record has is probably misspelt. To find out, pass records to `look_at` until
-    `has_seen_all` is true or there are no more, and then call `require_seen`.
+    A path that no record has is probably misspelt, and so is a comparison that no record's type could
+    satisfy. To find out, pass records to `look_at` until `has_seen_all` is true or there are no more, and
+    then call `require_seen`.
     """
 
     def __init__(
         self, where: Sequence[str] = (), fields: Sequence[Any] = (), drop: Sequence[Any] = ()
     ) -> None:
         parsed = list(map(parse_condition, where))
-        self._condition = AllOf([condition for condition, _ in parsed]) if where else None
+        self._condition = AllOf([one.condition for one in parsed]) if where else None
         self._wanted = Wanted(fields or None, drop)
-        self._unseen = [NamedPath("where", steps) for _, paths in parsed for steps in paths]
+        self._unseen = [NamedPath("where", steps) for one in parsed for steps in one.paths]
         self._unseen += [path for path in self._wanted.paths if not path.is_optional]
+        self._unmet = [fit for one in parsed for fit in one.fits]
         self._advice: dict[str, str] | None = None  # for each unseen path, from the first record
 
     def __getstate__(self) -> dict[str, Any]:
@@ -62,7 +63,7 @@ class Query:
     @property
     def has_seen_all(self) -> bool:
         """Whether no further record could matter to `require_seen`."""
-        return not self._unseen
+        return not (self._unseen or self._unmet)
 
     @property
     def has_seen_dropped(self) -> bool:
@@ -70,18 +71,21 @@ class Query:
         return not any(path.option == "drop" for path in self._unseen)
 
     def look_at(self, records: Column) -> None:
-        """Note the paths that these records have."""
-        if self._unseen and records.values:
-            self._unseen = [path for path in self._unseen if not records.at(path.steps).values]
+        """Note the paths that these records have, and the types that the conditions compare."""
+        if records.values and not self.has_seen_all:
+            self._unseen = [path for path in self._unseen if not records.has(path.steps)]
+            self._unmet = [fit for fit in self._unmet if not fit.is_met_in(records)]
             if self._advice is None:
                 self._advice = {repr(path): _advice(path, records.values[0]) for path in self._unseen}
 
     def require_seen(self) -> None:
-        """Raise an `UnknownPath` if there were records, and none of them had one of the paths."""
+        """Raise an `UnknownPath` if no record had one of the paths, or a type that suits a comparison."""
         if self._unseen and self._advice is not None:
             path = self._unseen[0]
-            option = spelling.option(path.option).removesuffix("=")
-            raise UnknownPath(f"{option}: no record has {format_path(path.steps)}{self._advice[repr(path)]}")
+            raise _unknown(path.option, f"has {format_path(path.steps)}{self._advice[repr(path)]}")
+        for fit in self._unmet:
+            if fit.mismatch:
+                raise _unknown("where", f"has a type that suits `{fit.text}`; {fit.mismatch}")
 
     def chosen(self, records: Column) -> Column:
         """Keep the records that meet every condition."""
@@ -95,13 +99,17 @@ class Query:
         return self._wanted.of(record)
 
 
+def _unknown(option: str, lack: str) -> UnknownPath:
+    return UnknownPath(f"{spelling.option(option).removesuffix('=')}: no record {lack}")
+
+
 def _advice(path: NamedPath, record: Any) -> str:
     """Say what may have been meant by a path that a record lacks."""
-    entries = unnamed(record)
+    entries = children_of(record)
     text = path.text or format_path(path.steps)
-    if isinstance(entries, dict) and text in entries:
+    if isinstance(entries, Entries) and text in entries.values:
         return f"; the first one has that text as one key, which is written [{quoted(text)}]"
     if len(path.steps) > 1:
         return ""
-    keys = f"; the first one has {listed_keys(entries)}" if isinstance(entries, dict) else ""
+    keys = f"; the first one {entries.summary()}" if isinstance(entries, Entries) else ""
     return keys + (". Text needs quotes" if path.option == "where" else "")

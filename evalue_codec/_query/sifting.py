@@ -1,4 +1,4 @@
-"""Ruling records out by a look at their bytes. Those that remain are decoded, and held to the condition."""
+"""Rules records out by a look at their bytes. Those that remain are decoded, and tested by the condition."""
 
 import functools
 import operator
@@ -9,10 +9,9 @@ import numpy as np
 
 from .._format.dtypes import Array
 from .._frames.peeks import ABSENT, NUMBER, TEXT, UNKNOWN, Keys, Peek, text_mark
-from .comparing import Operator, is_in
+from .._paths.children import is_plain_key
+from .comparing import ORDERINGS, Operator, is_in
 from .conditions import AllOf, AnyOf, Comparison, Condition, Has, IsTrue, Literal, Path
-
-_ORDERINGS = (operator.lt, operator.le, operator.gt, operator.ge)
 
 
 class Sieve(NamedTuple):
@@ -23,7 +22,7 @@ class Sieve(NamedTuple):
 
 
 def sieve_for(condition: Condition) -> Sieve | None:
-    """None if the condition rules nothing out by a number, a text or a missing key."""
+    """Return the sieve, or None if the condition rules nothing out by a number, a text or a missing key."""
     match condition:
         case AllOf(parts):
             return _joined(np.logical_and, [sieve for part in parts if (sieve := sieve_for(part))])
@@ -39,21 +38,23 @@ def sieve_for(condition: Condition) -> Sieve | None:
 
 
 def _for_link(left: Any, operate: Operator, right: Any) -> Sieve | None:
-    """One operator of a comparison, with its two sides."""
+    """Return the sieve for one operator of a comparison, with its two sides."""
     if (
         isinstance(left, Literal)
         and isinstance(right, Path)
-        and operate in _ORDERINGS
+        and operate in ORDERINGS
         and _is_exact(left.value)
     ):
         return _on_path(right, lambda peek: _unless_number(peek, operate(left.value, peek.numbers)))
     if not (isinstance(left, Path) and isinstance(right, Literal)):
         return None
-    if operate in (*_ORDERINGS, operator.ne) and _is_exact(right.value):
+    if operate in (*ORDERINGS, operator.ne) and _is_exact(right.value):
         return _on_path(left, lambda peek: _unless_number(peek, operate(peek.numbers, right.value)))
     options = [right.value] if operate is operator.eq else right.value if operate is is_in else None
-    if isinstance(options, list) and all(isinstance(one, str) or _is_exact(one) for one in options):
-        marks = [text_mark(one) if isinstance(one, str) else float(one) for one in options]
+    if isinstance(options, list | tuple | frozenset) and all(
+        isinstance(one, str) or _is_exact(one) for one in options
+    ):
+        marks = np.array([text_mark(one) if isinstance(one, str) else one for one in options], np.float64)
         return _on_path(left, functools.partial(_may_be_among, marks))
     return None
 
@@ -64,7 +65,7 @@ def _unless_number(peek: Peek, holds: Array) -> Array:
     return result
 
 
-def _may_be_among(marks: list[float], peek: Peek) -> Array:
+def _may_be_among(marks: Array, peek: Peek) -> Array:
     result: Array = (peek.kinds == UNKNOWN) | np.isin(peek.numbers, marks)
     return result
 
@@ -75,7 +76,7 @@ def _is_exact(value: Any) -> bool:
 
 
 def _on_path(path: Path, test: Callable[[Peek], Array]) -> Sieve | None:
-    if not all(type(step) is str for step in path.steps):
+    if not all(map(is_plain_key, path.steps)):
         return None
     return Sieve([path.steps], lambda peeks: test(peeks[path.steps]))
 

@@ -15,7 +15,7 @@ from .._format.engine import BLOB_THRESHOLD
 from .._format.limits import MAX_DECIMAL_BITS
 from .._format.named import Named
 from .._lazy.in_pieces import c_order_pieces, dense_spec
-from .._paths.resolve import is_tensor
+from .._paths.tensors import is_tensor
 from .._values.tree import as_stored, rebuild, sparse_fields
 from .numbers import FLOAT64, is_pair, words_of
 from .parsing import BARE_NAME, VERSION

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 import evalue_codec as ev
 from evalue_codec._format.paths import EACH, format_path
 from evalue_codec._lazy import in_pieces
-from evalue_codec._paths import resolve
+from evalue_codec._paths import tensors
 from tests.laws import classes
 from tests.support.helpers import written
 
@@ -102,7 +102,7 @@ def test_select_and_fields(file, data):
         assert anatomy(ev.load(file, select=format_path(steps), **options)) == anatomy(part)
     assert anatomy(ev.load(file, **options)) == anatomy(whole)
     if steps and isinstance(whole, dict):
-        with ev.Reader(file, fields=steps[:1], **options) as reader:
+        with ev.Reader(file, fields=format_path(steps[:1]), **options) as reader:
             expected = anatomy({steps[0]: whole[steps[0]]})
             assert list(map(anatomy, [reader[0], *reader, *reader.take([0])])) == [expected] * 3
 
@@ -132,7 +132,7 @@ def test_slices_in_a_path(file, array, indices, stays_in_file):
     ev.save({"w": array}, file, sync=False)
     path = format_path(["w", *indices])
     large = 64 if stays_in_file else in_pieces.LARGE
-    with mock.patch.object(in_pieces, "LARGE", large), mock.patch.object(resolve, "LARGE", large):
+    with mock.patch.object(in_pieces, "LARGE", large), mock.patch.object(tensors, "LARGE", large):
         try:
             expected = functools.reduce(lambda part, index: part[index], indices, array)
         except (IndexError, TypeError):

@@ -156,9 +156,12 @@ def test_a_look_at_the_bytes_rules_out_no_record_that_matches(records, tests, jo
         (["--where", "id is 1"], "only with None"),
         (["--where", "id > 9 and latency > 1"], "--where: no record has latency; the first one has id, ms"),
         (["--where", "user.email == ann"], "Text needs quotes"),
-        (["--where", "user.email > 1"], "record 0: --where: cannot compare str 'ann@example.org' with int 1"),
+        (
+            ["--where", "user.email > 1"],
+            "suits `user.email > 1`; it compares str 'ann@example.org' with int 1",
+        ),
         (["--where", "x > 1"], "cannot compare all of float16[3]; give an index"),
-        (["--where", 'at > "2026-03-01"'], "offset-naive"),
+        (["--where", 'at > "2026-03-01"'], "compares a time with a zone with a time without a zone"),
         (["--drop", "user.mail"], "--drop: no record has user.mail"),
         (["--drop", "x[0]"], "cannot remove a part of a tensor"),
         (["--drop", "."], "the whole record"),
@@ -181,7 +184,7 @@ def test_refusals_leave_no_output(evalue, log, options, cause):
         ("w[1, 1:]", "", {"w": np.array([4, 5], "i1")}),
         ("a,n.q", "a.x", {"a": {"y": 2}, "n": {"q": 2}}),
         ("", "b[0],b[1],b[2][-1],w,a[*]", {"a": {}, "b": [(4,)], "n": ev.Named("my.Type", {"p": 1, "q": 2})}),
-        ("", "a,b[*].k,b[2:],w,n.p", {"b": [{"l": 2}, {}], "n": ev.Named("my.Type", {"q": 2})}),
+        ("", "a,b[*].k,b[2:],w,n.p", {"b": [{"l": 2}, {}], "n": {"q": 2}}),
     ],
 )
 def test_fields_and_drop(fields, drop, expected):

@@ -11,7 +11,7 @@ import numpy as np
 from ..._codec.decoding import rebuilt
 from ..._format.dtypes import FLOAT4_PAIR, code_of
 from ..._format.named import IMAGE, Named
-from ..._paths.resolve import is_tensor
+from ..._paths.tensors import is_tensor
 from ..drawing import cells, preview_words
 from ..nodes import PREVIEW, Node
 from ..statistics import statistics

@@ -54,9 +54,14 @@ class Entries:
         """Return a plain container of this sort that has these values, under some of its keys."""
         return values
 
-    def summary(self) -> str:
+    def listed(self) -> str:
+        """List the first keys, for a message."""
         shown = ", ".join(format_path([key]) for key in itertools.islice(self.values, _KEYS_SHOWN))
-        return "has " + (shown or "no keys") + (", …" if len(self.values) > _KEYS_SHOWN else "")
+        return (shown or "no keys") + (", …" if len(self.values) > _KEYS_SHOWN else "")
+
+    def summary(self) -> str:
+        """Say what there is, for the error of a step that leads nowhere."""
+        return f"it has {self.listed()}"
 
 
 class Pairs(Entries):
@@ -104,7 +109,7 @@ class Items:
         return tuple(items) if isinstance(self.values, tuple) else items
 
     def summary(self) -> str:
-        return f"has a length of {len(self.values)}"
+        return f"its length is {len(self.values)}"
 
 
 class Members(Items):
@@ -126,7 +131,7 @@ class Members(Items):
         return list(values.values())
 
     def summary(self) -> str:
-        return "is a set, which has no indices; [*] gives its items"
+        return "it is a set, which has no indices; [*] gives its items"
 
 
 Children = Entries | Items

@@ -30,7 +30,7 @@ class ObjectResolver(Resolver):
         try:
             return node[step]
         except (LookupError, TypeError, ValueError) as error:
-            raise no_such_step(steps, f"is {found_text(node)}") from error
+            raise no_such_step(steps, f"it is {found_text(node)}") from error
 
 
 def _attribute_names(value: Any) -> Any:

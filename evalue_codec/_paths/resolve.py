@@ -120,19 +120,19 @@ def step_into(value: Any, steps: Steps) -> Any:
     children = children_of(value)
     if children is None:
         shape = shape_of(value)
-        raise no_such_step(steps, f"has the shape {list(shape)}" if shape else f"is {_shown(bare(value))}")
+        raise no_such_step(steps, f"its shape is {list(shape)}" if shape else f"it is {_shown(bare(value))}")
     if isinstance(step, slice) and isinstance(children, Items) and children.takes_slices:
         return _with_mark(value, children.values[step])
     if (key := children.key_for(step)) is MISSING:
         is_deque = isinstance(step, slice) and name_of(bare(value)) == named.DEQUE
-        raise no_such_step(steps, "is a deque, which has no slices" if is_deque else children.summary())
+        raise no_such_step(steps, "it is a deque, which has no slices" if is_deque else children.summary())
     return children[key]
 
 
 def no_such_step(steps: Steps, instead: str) -> PathError:
     """Make the error for the last of `steps`. `instead` says what the value is or has."""
     place = format_path(steps[:-1]) if steps[:-1] else "the record"
-    return PathError(f"no {format_path(steps[-1:])} in {place}: it {instead}")
+    return PathError(f"no {format_path(steps[-1:])} in {place}: {instead}")
 
 
 def _indexed(value: Any, steps: Steps) -> Any:
@@ -162,14 +162,14 @@ def _part_of_tensor(tensor: Any, shape: tuple[int, ...], steps: Steps) -> Any:
     try:
         return indexed(tensor, index)
     except IndexError:
-        raise no_such_step(steps, f"has the shape {list(shape)}") from None
+        raise no_such_step(steps, f"its shape is {list(shape)}") from None
 
 
 def _part_of_sequence(sequence: Any, steps: Steps) -> Any:
     try:
         return sequence[steps[-1]]
     except (IndexError, TypeError):
-        shown = f"has {len(sequence)} fields" if isinstance(sequence, list) else f"is {brief(sequence)}"
+        shown = f"it has {len(sequence)} fields" if isinstance(sequence, list) else f"it is {brief(sequence)}"
         raise no_such_step(steps, shown) from None
 
 

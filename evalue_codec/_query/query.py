@@ -111,5 +111,5 @@ def _advice(path: NamedPath, record: Any) -> str:
         return f"; the first one has that text as one key, which is written [{quoted(text)}]"
     if len(path.steps) > 1:
         return ""
-    keys = f"; the first one {entries.summary()}" if isinstance(entries, Entries) else ""
+    keys = f"; the first one has {entries.listed()}" if isinstance(entries, Entries) else ""
     return keys + (". Text needs quotes" if path.option == "where" else "")

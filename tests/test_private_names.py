@@ -32,7 +32,7 @@ HOMES = {
     "_load_state_dict_pre_hooks": "_weights/states.py",
     "_load_state_dict_post_hooks": "_weights/states.py",
     "_extra_reducers": "ipc/_pool/pickling.py",
-    "_sslobj": "ipc/_wires.py",
+    "_sslobj": "ipc/_links/wires.py",
     "_field_type": "_codec/typed/records.py",
     "_attrs_cached_hash": "_codec/other_state.py",
     "_indices": "_integrations/torch_sparse.py",

@@ -1,6 +1,8 @@
 """Channels that carry values between processes: pipes, sockets, shared memory and a pool. POSIX only."""
 
-from ._asyncio import (
+from ._calls.clients import AsyncClient, Client, RemoteError
+from ._calls.serving import CallServer, serve
+from ._channels.async_channel import (
     AsyncChannel,
     Server,
     create_subprocess_exec,
@@ -9,12 +11,10 @@ from ._asyncio import (
     start_server,
     start_unix_server,
 )
-from ._channel import Channel, wait
-from ._clients import AsyncClient, Client, RemoteError
-from ._connecting import attach, connect, pipe, stdio
-from ._listener import Listener, listen
+from ._channels.channel import Channel, wait
+from ._channels.connecting import attach, connect, pipe, stdio
+from ._channels.listener import Listener, listen
 from ._pool.executor import Executor
-from ._serving import CallServer, serve
 
 __all__ = [
     "AsyncChannel",

@@ -115,7 +115,7 @@ def test_a_late_reply_is_dropped(served):
 
 
 def test_calls_in_flight_are_bounded_and_a_client_that_never_reads_blocks_no_other(monkeypatch, tmp_path):
-    monkeypatch.setattr(sys.modules["evalue_codec.ipc._serving"], "LINGER", 0.1)
+    monkeypatch.setattr(sys.modules["evalue_codec.ipc._calls.serving"], "LINGER", 0.1)
     running, counts = [], []
 
     def count(size):

@@ -17,7 +17,7 @@ import pytest
 import trustme
 
 import evalue_codec as ev
-from evalue_codec.ipc import _sending
+from evalue_codec.ipc._links import sending as _sending
 from tests.support.frame_bytes import build_frame
 from tests.support.helpers import run_python, saved
 from tests.support.interrupts import at_every_moment

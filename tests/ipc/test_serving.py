@@ -13,7 +13,8 @@ import numpy as np
 import pytest
 
 import evalue_codec as ev
-from evalue_codec.ipc import _answering, _serving
+from evalue_codec.ipc._calls import answering as _answering
+from evalue_codec.ipc._calls import serving as _serving
 from tests.support.helpers import run_python, saved
 
 TCP = ("", 0)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import evalue_codec as ev
-from evalue_codec.ipc import _segments
+from evalue_codec.ipc._links import segments as _segments
 from tests.ipc import peers
 from tests.ipc.peers import is_shared
 from tests.support.frame_bytes import build_frame

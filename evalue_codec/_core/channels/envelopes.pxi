@@ -1,4 +1,4 @@
-# Messages whose blobs lie in a segment that both sides have mapped already. `ipc/_shared.py` does the rest.
+# Messages whose blobs lie in a segment that both sides have mapped already. `ipc/_links/shared.py` does the rest.
 
 cdef object named_tag = Tag.NAMED
 cdef size_t fewest_bytes = WORTH_SHARING, most_bytes = WORTH_TWO_CORES

@@ -188,7 +188,7 @@ cdef inline size_t padded(size_t size) noexcept:
 cdef bint is_safe_to_map(int descriptor, size_t size) noexcept:
     """Whether a peer's memory can be touched with no SIGBUS.
 
-    These are the checks of `check_segment` in `ipc/_segments.py`, for a caller that must run no Python code.
+    These are the checks of `check_segment` in `ipc/_links/segments.py`, for a caller that must run no Python code.
     """
     cdef struct_stat status
     cdef FileSystem system

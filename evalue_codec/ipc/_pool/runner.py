@@ -13,7 +13,7 @@ from ..._codec.registry import DEFAULT_REGISTRY, Entry, entries_of
 from ..._format.errors import DecodeError
 from ..._format.limits import NO_LIMITS
 from ..._helpers.forks import ForkAware
-from .._connecting import pipe
+from .._channels.connecting import pipe
 from . import pickling
 from .outcomes import Outcome, Reply, outcome_of, without_frames
 from .worker import serve

@@ -5,7 +5,7 @@ import signal
 from collections.abc import Callable
 from typing import Any
 
-from .._channel import Channel
+from .._channels.channel import Channel
 from . import pickling
 from .outcomes import Reply, failure_reply
 

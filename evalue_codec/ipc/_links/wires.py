@@ -13,9 +13,9 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from .._helpers.forks import ForkAware
-from .._helpers.interrupts import call_and_keep, call_and_pass, ignoring, is_interrupt, let_interrupt_pass
-from ._waiting import READ, WRITE, Blocked
+from ..._helpers.forks import ForkAware
+from ..._helpers.interrupts import call_and_keep, call_and_pass, ignoring, is_interrupt, let_interrupt_pass
+from .waiting import READ, WRITE, Blocked
 
 _KERNEL_BUFFER = 1 << 20  # asked for; the system may grant less
 DROPPED = -1  # in place of a descriptor for which this process had no room

@@ -8,10 +8,10 @@ import threading
 import time
 from collections.abc import Callable
 
-from .._format.errors import DecodeError
-from ._asyncio import AsyncChannel
-from ._messages import Message
-from ._waiting import Blocked
+from ..._format.errors import DecodeError
+from .._channels.async_channel import AsyncChannel
+from .._links.messages import Message
+from .._links.waiting import Blocked
 
 _LOOK_SECONDS = 0.25  # between looks at whether a client is taking bytes
 log = logging.getLogger("evalue_codec.ipc")

@@ -4,20 +4,20 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from .._format.dtypes import Array
-from .._format.engine import under
-from .._format.errors import DecodeError
-from .._format.frames import ALIGNMENT, ENVELOPE, WORTH_TWO_CORES, too_large
-from .._format.layout import BlobSpec
-from .._format.named import Named
-from .._format.tensor_bytes import StoredTensor
-from .._frames.blobs import from_blob
-from .._frames.decoder import RecordDecoder, plain_decoder
-from .._frames.encoder import RecordEncoder
-from .._frames.layout import aligned
-from .._helpers.threads import on_two_cores, spare_threads
-from ._segments import FREE, Maps, Segment, SegmentStore, check_segment, copy_out
-from ._wires import DROPPED
+from ..._format.dtypes import Array
+from ..._format.engine import under
+from ..._format.errors import DecodeError
+from ..._format.frames import ALIGNMENT, ENVELOPE, WORTH_TWO_CORES, too_large
+from ..._format.layout import BlobSpec
+from ..._format.named import Named
+from ..._format.tensor_bytes import StoredTensor
+from ..._frames.blobs import from_blob
+from ..._frames.decoder import RecordDecoder, plain_decoder
+from ..._frames.encoder import RecordEncoder
+from ..._frames.layout import aligned
+from ..._helpers.threads import on_two_cores, spare_threads
+from .segments import FREE, Maps, Segment, SegmentStore, check_segment, copy_out
+from .wires import DROPPED
 
 _PIECE_SIZE = 1 << 20
 OPENER = plain_decoder()

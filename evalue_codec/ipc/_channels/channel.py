@@ -8,16 +8,16 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Self, TypeVar, overload
 
-from .._engine import with_messages
-from .._format.errors import DecodeError
-from .._frames.decoder import RecordDecoder
-from .._helpers.forks import ForkAware
-from .._helpers.interrupts import call_and_keep, ignoring, is_interrupt
-from .._helpers.public import public
-from ._link import Link, Settings
-from ._messages import Message
-from ._waiting import READ, Blocked, deadline_after, keep_trying, ready_now
-from ._wires import SocketWire, TlsWire, plain_wire
+from ..._engine import with_messages
+from ..._format.errors import DecodeError
+from ..._frames.decoder import RecordDecoder
+from ..._helpers.forks import ForkAware
+from ..._helpers.interrupts import call_and_keep, ignoring, is_interrupt
+from ..._helpers.public import public
+from .._links.link import Link, Settings
+from .._links.messages import Message
+from .._links.waiting import READ, Blocked, deadline_after, keep_trying, ready_now
+from .._links.wires import SocketWire, TlsWire, plain_wire
 
 T = TypeVar("T")
 

@@ -7,12 +7,12 @@ import subprocess
 from ssl import SSLContext
 from typing import Any, TypeAlias, Unpack
 
-from .._helpers.keywords import refuse_unknown
-from .._helpers.public import public
-from ._channel import Channel, over_socket
-from ._link import Link, Options, Settings
-from ._waiting import Blocked, deadline_after, keep_trying
-from ._wires import PipeWire, TlsWire
+from ..._helpers.keywords import refuse_unknown
+from ..._helpers.public import public
+from .._links.link import Link, Options, Settings
+from .._links.waiting import Blocked, deadline_after, keep_trying
+from .._links.wires import PipeWire, TlsWire
+from .channel import Channel, over_socket
 
 Address: TypeAlias = str | os.PathLike[str] | tuple[str | None, int]
 LOOPBACK = "127.0.0.1"

@@ -4,19 +4,19 @@ import os
 from collections.abc import Callable
 from typing import Any
 
-from .._engine import Inbox
-from .._engine.stand_ins import NoInbox
-from .._format.errors import ChecksumError, DecodeError, relocate
-from .._format.frames import HEADER_SIZE, bad_frame_size
-from .._format.limits import Limits
-from .._frames.decoder import RecordDecoder
-from .._frames.frame import Frame, Place
-from .._frames.layout import parse_header
-from .._frames.position import Position
-from .._frames.splitter import Splitter, check_message
-from . import _segments, _shared
-from ._waiting import READ, Idle
-from ._wires import DROPPED, SocketWire, UnixWire, Wire
+from ..._engine import Inbox
+from ..._engine.stand_ins import NoInbox
+from ..._format.errors import ChecksumError, DecodeError, relocate
+from ..._format.frames import HEADER_SIZE, bad_frame_size
+from ..._format.limits import Limits
+from ..._frames.decoder import RecordDecoder
+from ..._frames.frame import Frame, Place
+from ..._frames.layout import parse_header
+from ..._frames.position import Position
+from ..._frames.splitter import Splitter, check_message
+from . import segments, shared
+from .waiting import READ, Idle
+from .wires import DROPPED, SocketWire, UnixWire, Wire
 
 
 class Receiver:
@@ -29,11 +29,11 @@ class Receiver:
         self._wire = wire
         self._limits = limits
         self._on_failure = on_failure
-        self._maps = _segments.Maps() if shares else None
+        self._maps = segments.Maps() if shares else None
         self.inbox: Any = NoInbox()
         if isinstance(wire, SocketWire) and not wire.may_hold_bytes:
-            segments = self._maps.recent if self._maps else {}
-            self.inbox = Inbox(wire.fileno(), limits.max_record_bytes, shares, segments)
+            mapped = self._maps.recent if self._maps else {}
+            self.inbox = Inbox(wire.fileno(), limits.max_record_bytes, shares, mapped)
         self._position = Position(has_indexes=False)  # which leaves out what the inbox has taken
         self._splitter = Splitter(limits, self._position)
         self._frame: Frame | None = None
@@ -48,7 +48,7 @@ class Receiver:
     def segments_held(self) -> int:
         """How many of the peer's segments are kept by received arrays, or by a message on its way."""
         states = [memory.state for memory in self._maps.recent.values()] if self._maps else []
-        return states.count(_segments.BUSY)
+        return states.count(segments.BUSY)
 
     @property
     def is_between_messages(self) -> bool:
@@ -148,11 +148,11 @@ class Receiver:
     def _decode(self, frame: Frame, number: int, descriptor: int | None, decoder: RecordDecoder) -> Any:
         if not number and descriptor is None:
             return decoder.decode(frame)
-        envelope = _shared.OPENER.decode(frame)
+        envelope = shared.OPENER.decode(frame)
         with frame.place:
             if descriptor is None:
-                return _shared.unshare_by_number(envelope, number, self._maps, decoder)
-            return _shared.unshare(envelope, descriptor, self._maps, decoder)
+                return shared.unshare_by_number(envelope, number, self._maps, decoder)
+            return shared.unshare(envelope, descriptor, self._maps, decoder)
 
 
 def _has_valid_head(frame: Frame) -> bool:

@@ -10,14 +10,14 @@ from contextvars import ContextVar
 from ssl import SSLContext
 from typing import Any, Self, Unpack
 
-from .._helpers.keywords import refuse_unknown
-from .._helpers.public import public
-from ._answering import Call, Connection, Refused
-from ._asyncio import AsyncChannel, Server
-from ._connecting import Address
-from ._link import Options
-from ._listener import Listener, listen
-from ._sending import LINGER
+from ..._helpers.keywords import refuse_unknown
+from ..._helpers.public import public
+from .._channels.async_channel import AsyncChannel, Server
+from .._channels.connecting import Address
+from .._channels.listener import Listener, listen
+from .._links.link import Options
+from .._links.sending import LINGER
+from .answering import Call, Connection, Refused
 
 _calling_server: ContextVar["CallServer | None"] = ContextVar("_calling_server", default=None)
 """The server whose handler is running here."""

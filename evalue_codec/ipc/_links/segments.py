@@ -13,12 +13,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._engine import HAS_SHARED_MEMORY, Mapping, OwnedDescriptor
-from .._format.dtypes import Array
-from .._format.errors import DecodeError
-from .._format.frames import MAX_POOL_BYTES
-from .._helpers.forks import ForkAware
-from .._helpers.interrupts import ignoring
+from ..._engine import HAS_SHARED_MEMORY, Mapping, OwnedDescriptor
+from ..._format.dtypes import Array
+from ..._format.errors import DecodeError
+from ..._format.frames import MAX_POOL_BYTES
+from ..._helpers.forks import ForkAware
+from ..._helpers.interrupts import ignoring
 
 FREE = 0
 BUSY = 1

@@ -5,9 +5,9 @@ import contextlib
 from collections.abc import Callable
 from typing import Any
 
-from .._format.errors import DecodeError
-from ._asyncio import AsyncChannel
-from ._replies import Replies, log
+from ..._format.errors import DecodeError
+from .._channels.async_channel import AsyncChannel
+from .replies import Replies, log
 
 MOST_WAITING = 64 << 20  # bytes of replies that a client has yet to take, before its next call must wait
 _FIRST_REPLY_SECONDS = 0.05  # for which a client's second call waits, to learn how large its replies are

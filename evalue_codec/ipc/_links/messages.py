@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from .._format.dtypes import Array
-from .._frames.encoder import EncodedFrame
-from .._helpers.interrupts import call_and_keep
-from ._segments import FREE, Segment
-from ._wires import Wire
+from ..._format.dtypes import Array
+from ..._frames.encoder import EncodedFrame
+from ..._helpers.interrupts import call_and_keep
+from .segments import FREE, Segment
+from .wires import Wire
 
 PIECE_SIZE = 256 << 10  # the receiver works on one piece while the next is being sent
 

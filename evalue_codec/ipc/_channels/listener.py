@@ -14,13 +14,13 @@ from collections.abc import Iterator
 from ssl import PROTOCOL_TLS_SERVER, SSLContext
 from typing import Any, Self, Unpack
 
-from .._helpers.keywords import refuse_unknown
-from .._helpers.public import public
-from ._channel import Channel, over_socket
-from ._connecting import LOOPBACK, Address
-from ._link import Link, Options, Settings
-from ._waiting import READ, Blocked, deadline_after, keep_trying, ready_now
-from ._wires import TlsWire
+from ..._helpers.keywords import refuse_unknown
+from ..._helpers.public import public
+from .._links.link import Link, Options, Settings
+from .._links.waiting import READ, Blocked, deadline_after, keep_trying, ready_now
+from .._links.wires import TlsWire
+from .channel import Channel, over_socket
+from .connecting import LOOPBACK, Address
 
 _HANDSHAKE_SECONDS = 30
 _MOST_HANDSHAKES = 256

@@ -5,16 +5,16 @@ import functools
 import weakref
 from typing import Any, Literal, Unpack
 
-from .._engine import RING_SIZE
-from .._format.errors import DecodeError
-from .._frames.decoder import DecodeOptions, RecordDecoder
-from .._helpers.interrupts import is_interrupt
-from ._messages import Message
-from ._receiving import Receiver
-from ._segments import IS_AVAILABLE, Segment
-from ._sending import CLOSED_TEXT, Sender
-from ._states import CLOSED, CLOSING, IDLE
-from ._wires import UnixWire, Wire
+from ..._engine import RING_SIZE
+from ..._format.errors import DecodeError
+from ..._frames.decoder import DecodeOptions, RecordDecoder
+from ..._helpers.interrupts import is_interrupt
+from .messages import Message
+from .receiving import Receiver
+from .segments import IS_AVAILABLE, Segment
+from .sending import CLOSED_TEXT, Sender
+from .states import CLOSED, CLOSING, IDLE
+from .wires import UnixWire, Wire
 
 _ENDED = (CLOSING, CLOSED)
 

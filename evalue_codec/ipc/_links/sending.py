@@ -10,18 +10,18 @@ from typing import Any
 
 import numpy as np
 
-from .._codec.lowering import lowerer
-from .._codec.registry import Registry
-from .._engine import Envelope, Outbox, encode_message
-from .._engine.stand_ins import NoOutbox
-from .._format.frames import WORTH_SHARING
-from .._frames.encoder import RecordEncoder
-from .._helpers.forks import ForkAware
-from .._helpers.interrupts import ignoring, is_interrupt, is_system_error, to_the_end
-from .._helpers.threads import start_thread
-from . import _segments, _shared
-from ._messages import PIECE_SIZE, Message
-from ._states import (
+from ..._codec.lowering import lowerer
+from ..._codec.registry import Registry
+from ..._engine import Envelope, Outbox, encode_message
+from ..._engine.stand_ins import NoOutbox
+from ..._format.frames import WORTH_SHARING
+from ..._frames.encoder import RecordEncoder
+from ..._helpers.forks import ForkAware
+from ..._helpers.interrupts import ignoring, is_interrupt, is_system_error, to_the_end
+from ..._helpers.threads import start_thread
+from . import segments, shared
+from .messages import PIECE_SIZE, Message
+from .states import (
     BEGIN,
     BREAK,
     BROKEN,
@@ -39,8 +39,8 @@ from ._states import (
     WRITING,
     Event,
 )
-from ._waiting import WRITE, Blocked, deadline_after, keep_trying
-from ._wires import Wire
+from .waiting import WRITE, Blocked, deadline_after, keep_trying
+from .wires import Wire
 
 LINGER = 10  # seconds for which a peer that takes no byte is waited for, once nobody else is waiting
 _LOCK_AT_ONCE = fcntl.LOCK_EX | fcntl.LOCK_NB
@@ -54,10 +54,10 @@ class Sender(ForkAware):
     """
 
     def __init__(
-        self, wire: Wire, registry: Registry | None, ring: _segments.Segment | None, *, shares: bool
+        self, wire: Wire, registry: Registry | None, ring: segments.Segment | None, *, shares: bool
     ) -> None:
         self.state = IDLE
-        self.store = _segments.SegmentStore() if shares else None
+        self.store = segments.SegmentStore() if shares else None
         self.ring = ring
         self.outbox: Any = Outbox(wire.fileno(), ring.memory, ring.descriptor) if ring else NoOutbox()
         self._wire = wire
@@ -170,12 +170,12 @@ class Sender(ForkAware):
         if message.frame is not None:
             return
         encoded = message.encoded
-        shared = None
+        sealed = None
         if type(encoded) is Envelope:
-            shared = encoded.hand_over()
+            sealed = encoded.hand_over()
         elif (store := self.store) and not isinstance(encoded, bytes):
-            shared = _shared.share(encoded[0], encoded[1], store, self._least_shared)
-        message.frame, message.segment = shared or (self._encoder.finish(encoded), None)
+            sealed = shared.share(encoded[0], encoded[1], store, self._least_shared)
+        message.frame, message.segment = sealed or (self._encoder.finish(encoded), None)
 
     def _take_turn(self, message: Message) -> None:
         """Lock the wire. Unlike `flock`, a fork does not share this lock, and a process's death frees it."""

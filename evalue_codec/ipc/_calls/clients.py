@@ -10,18 +10,18 @@ from collections.abc import Callable
 from ssl import SSLContext
 from typing import Any, Self, Unpack
 
-from .._format.errors import DecodeError, Error
-from .._format.paths import printable
-from .._helpers.forks import ForkWatch
-from .._helpers.interrupts import is_interrupt
-from .._helpers.keywords import refuse_unknown
-from .._helpers.public import public
-from .._helpers.threads import start_thread
-from ._asyncio import AsyncChannel, connect_async
-from ._channel import Channel
-from ._connecting import Address, connect
-from ._link import Link, Options, Settings
-from ._waiting import deadline_after
+from ..._format.errors import DecodeError, Error
+from ..._format.paths import printable
+from ..._helpers.forks import ForkWatch
+from ..._helpers.interrupts import is_interrupt
+from ..._helpers.keywords import refuse_unknown
+from ..._helpers.public import public
+from ..._helpers.threads import start_thread
+from .._channels.async_channel import AsyncChannel, connect_async
+from .._channels.channel import Channel
+from .._channels.connecting import Address, connect
+from .._links.link import Link, Options, Settings
+from .._links.waiting import deadline_after
 
 _Head = tuple[int, tuple[str, str] | None]  # a call's number, and its error's class and text
 _Outcome = tuple[Exception | None, Any]

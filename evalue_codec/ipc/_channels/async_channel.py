@@ -11,17 +11,17 @@ from collections.abc import AsyncIterator, Callable
 from ssl import SSLContext
 from typing import Any, Self, TypeVar, Unpack, overload
 
-from .._format.faults import plural
-from .._frames.decoder import RecordDecoder
-from .._helpers.keywords import refuse_unknown
-from .._helpers.public import public
-from ._channel import Channel, ChannelBase
-from ._connecting import LOOPBACK, Address, attempt_unix, plain_address
-from ._link import Link, Options, Settings
-from ._listener import Listener, listen
-from ._messages import Message
-from ._waiting import AsyncWaits
-from ._wires import PipeWire, TlsWire, plain_wire
+from ..._format.faults import plural
+from ..._frames.decoder import RecordDecoder
+from ..._helpers.keywords import refuse_unknown
+from ..._helpers.public import public
+from .._links.link import Link, Options, Settings
+from .._links.messages import Message
+from .._links.waiting import AsyncWaits
+from .._links.wires import PipeWire, TlsWire, plain_wire
+from .channel import Channel, ChannelBase
+from .connecting import LOOPBACK, Address, attempt_unix, plain_address
+from .listener import Listener, listen
 
 T = TypeVar("T")
 _CONNECTING_SECONDS = 60  # as asyncio allows a handshake

@@ -1,0 +1,1 @@
+"""Channels for threads and for asyncio, and the ways to open one."""

@@ -1,14 +1,17 @@
 """Folders that hold one value: a model as the Hugging Face Hub keeps it, or a checkpoint of many ranks."""
 
+import fnmatch
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
+from .._format.named import STATE_DICT, Named
 from .._format.paths import quoted
 from .._storage.finding import folder_entries, in_folder
 from .._storage.locations import StorageOptions, without_secrets
 from .._storage.opening import open_seekable
 from .._storage.sources import Source
+from .._values.tree import attributes, unnamed
 from . import ForeignOptions, UserError, checkpoint, parsing, read
 from .json import parse
 
@@ -36,7 +39,10 @@ def open_folder(
     rank: checkpoint.Rank | None = None,
     opened: Callable[[Source], Source] = lambda source: source,
 ) -> Folder | None:
-    """None if it is neither kind. `opened` sees each file, which else closes with its last tensor."""
+    """Open a checkpoint or a model's folder, or return None if it is neither.
+
+    `opened` is called with each file that is opened. Otherwise a file closes with its last tensor.
+    """
     entries = folder_entries(folder, storage_options)
 
     def open_file(name: str) -> Source:
@@ -50,28 +56,48 @@ def open_folder(
         return None
     for name, format in _HUB_FILES.items():
         if name in entries or name + _INDEX in entries:
-            hub = _open_hub(name if name in entries else name + _INDEX, format, open_file, options)
+            hub = _open_hub(_entry_point(name, entries, open_file, options), format, open_file, options)
             return hub._replace(paths=[in_folder(folder, path) for path in hub.paths])
     return None
+
+
+def _entry_point(name: str, entries: Collection[str], open_file: Open, options: ForeignOptions) -> str:
+    """Choose between a single file of weights and an index. Saving a model again can leave both behind."""
+    index = name + _INDEX
+    if name not in entries:
+        return index
+    stem, suffix = os.path.splitext(name)
+    shards = set(fnmatch.filter(entries, f"{stem}-[0-9]*-of-[0-9]*{suffix}"))
+    if index in entries:
+        shards |= set(_homes_in(open_file(index), options).values()).intersection(entries) - {name}
+    if shards:
+        raise UserError(
+            f"the folder has both {name} and shards such as {min(shards)}, so it is ambiguous which "
+            "weights are current; remove the old ones"
+        )
+    return name
 
 
 def _open_hub(name: str, format: str, open_file: Open, options: ForeignOptions) -> Folder:
     homes = _homes_in(open_file(name), options) if name.endswith(_INDEX) else None
     files = [name] if homes is None else list(dict.fromkeys(homes.values()))
     weights: dict[str, Any] = {}
+    versions: dict[str, Any] = {}  # of the modules, which `torch.save` keeps with a state dict
     metadata: dict[str, Any] = {}
     for file in files:
         try:
             records = read(format, open_file(file), options)
         except UserError as error:
             raise UserError(f"{file}: {error}") from error
-        if not isinstance(records[0], dict):
+        if not isinstance(tensors := unnamed(records[0]), dict):
             raise UserError(f"{file} holds no dict of tensors")
         if homes is not None:
-            _require_listed(file, records[0], homes)
-        weights |= records[0]
+            _require_listed(file, tensors, homes)
+        weights |= tensors
+        versions |= attributes(records[0]).get("metadata", {}) if isinstance(records[0], Named) else {}
         metadata |= getattr(records, "metadata", {})
-    return Folder(format, weights, metadata, list(dict.fromkeys([name, *files])))
+    value = Named(STATE_DICT, (weights, {"metadata": versions})) if versions else weights
+    return Folder(format, value, metadata, list(dict.fromkeys([name, *files])))
 
 
 def _homes_in(index: Source, options: ForeignOptions) -> dict[str, str]:

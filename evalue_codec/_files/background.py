@@ -1,6 +1,8 @@
 """Saves that go on while the program does. They run one at a time, in order, and the exit waits for them."""
 
 import collections
+import fnmatch
+import os
 import sys
 import threading
 import traceback
@@ -11,7 +13,6 @@ from typing import Any, NamedTuple
 
 from .._helpers.exits import AtExit
 from .._helpers.forks import ForkAware
-from .._helpers.interrupts import ignoring
 from .._helpers.threads import start_thread
 
 _MOST_WAITING = 2  # snapshots, once they hold more than the bytes below
@@ -56,6 +57,7 @@ class _Job(NamedTuple):
     place: Hashable
     size: int
     done: threading.Lock  # held until it is. Unlike an Event, a lock is waited for in one step.
+    thread: list[int]  # the identifier of the one that does it, once that has begun
 
 
 class _Queue(ForkAware):
@@ -76,15 +78,17 @@ class _Queue(ForkAware):
             _wait_for(jobs[0])
 
     def wait_for(self, place: Hashable) -> None:
-        """Wait until no earlier save to that place is still to land."""
+        """Wait for the pending saves to a place, to a file inside it, or to a folder that contains it."""
         for job in list(self._jobs):
-            if job.place == place:
+            if job.thread == [threading.get_ident()]:  # a save that reads must not wait for itself
+                return
+            if _overlap(job.place, place):
                 _wait_for(job)
 
     def submit(self, work: Callable[[], None], place: Hashable, name: str, size: int) -> Outcome:
         _at_exit.arm()
         outcome = Outcome(name)
-        job = _Job(place, size, threading.Lock())
+        job = _Job(place, size, threading.Lock(), [])
         job.done.acquire()
         task: list[Any] = [work, outcome]  # which the thread empties, so that it keeps neither alive
         with self._adding:
@@ -97,6 +101,7 @@ class _Queue(ForkAware):
         entered.acquire()
 
         def run() -> None:
+            job.thread.append(threading.get_ident())
             self._jobs.append(job)
             entered.release()
             if before:
@@ -107,11 +112,22 @@ class _Queue(ForkAware):
             _settle(task.pop(), error)
 
         if threading.main_thread().is_alive():  # or else Python has stopped waiting for threads
-            with ignoring(RuntimeError):
+            try:
                 start_thread(run, "evalue save", daemon=False)
+            except RuntimeError:  # no thread can be started, so this one saves
+                pass
+            else:
                 entered.acquire()
                 return
         run()
+
+
+def _overlap(saved: Hashable, wanted: Hashable) -> bool:
+    """Whether one of two places is the other or lies inside it. The wanted one may be a glob."""
+    if not (isinstance(saved, str) and isinstance(wanted, str)):
+        return saved == wanted
+    one, other = (place.replace(os.sep, "/").rstrip("/") + "/" for place in (saved, wanted))
+    return one.startswith(other) or other.startswith(one) or fnmatch.fnmatchcase(one, other)
 
 
 def _wait_for(job: _Job) -> None:

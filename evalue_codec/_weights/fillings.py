@@ -1,53 +1,95 @@
-"""The tensors that are to be filled: first checked all together, and then filled."""
+"""The tensors that are to be filled. They are checked all together, and only then filled."""
 
 import functools
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Hashable
+from typing import Any, NamedTuple
 
+from .._convert.checkpoint import CheckpointTensor
+from .._format.errors import found_text
 from .._format.paths import Steps, format_path
 from .._helpers.threads import on_all_cores
 from .._lazy.in_pieces import verify
 from .._lazy.references import TensorRef, spec_of
-from .._lazy.sharded import window
 from . import targets
-from .casting import misfit
+from .advice import Advice
+from .casting import can_cast, misfit
 from .mismatches import Mismatches
+from .shards import holders_of, is_on_this_rank, local_part, local_window
 from .ties import Filling, clashes, place_of
 
 
-class Fillings:
-    """Of a sharded tensor, only this rank's part is read."""
+class Choice(NamedTuple):
+    """Which stored tensor a rank takes for a DTensor, where the ranks that saved it had several."""
 
-    def __init__(self, mismatches: Mismatches) -> None:
+    holders: str
+    steps: Steps
+    number: int
+
+
+class Fillings:
+    """A set of targets, each with its stored tensor. For a DTensor, only this rank's part is read."""
+
+    def __init__(self, mismatches: Mismatches, choices: list[Choice], *, cast: bool) -> None:
         self._mismatches = mismatches
+        self._choices = choices
+        self._cast = cast
+        self._by_place: dict[Hashable, Filling] = {}
         self._all: list[Filling] = []
-        self._apart: set[int] = set()  # among those
-        self._places: set[Any] = set()
+        self._elsewhere: list[Filling] = []
+        self._places_elsewhere: set[Hashable] = set()
         self._absent: list[tuple[Steps, Any, str]] = []
 
-    def __len__(self) -> int:
-        return len(self._all)
-
     @property
-    def has_meta(self) -> bool:
-        return any(targets.is_meta(filling.target) for filling in self._all)
+    def tensors(self) -> list[Any]:
+        return [filling.target for filling in (*self._all, *self._elsewhere)]
 
-    def add(self, steps: Steps, target: Any, stored: TensorRef) -> None:
-        self._all.append(Filling(steps, target, window(stored, *targets.local_box(target))))
-        self._places.add(place_of(target))
+    def add(self, steps: Steps, target: Any, stored: object) -> None:
+        """Add a target, or a mismatch if the stored value cannot go into it."""
+        if obstacle := targets.obstacle(target):
+            self._mismatches.add(steps, obstacle)
+        elif not isinstance(stored, TensorRef) or stored.shape != tuple(target.shape):
+            self._mismatches.expected(steps, found_text(target), stored)
+        elif self.accepts_dtype(steps, target, stored):
+            self._all.append(Filling(steps, target, self.window_for(steps, target, stored)))
+            self._by_place[place_of(target)] = self._all[-1]
 
-    def is_filled(self, target: Any) -> bool:
-        """Whether it is a tensor that is tied to one that will be."""
-        return targets.is_dense(target) and not targets.obstacle(target) and place_of(target) in self._places
+    def add_filled_elsewhere(self, steps: Steps, target: Any, stored: TensorRef) -> None:
+        """Add a target that its module's own `load_state_dict` will fill, to check its ties."""
+        self._elsewhere.append(Filling(steps, target, local_window(stored, target)))
+        self._places_elsewhere.add(place_of(target))
 
     def add_absent(self, steps: Steps, target: Any, cause: str) -> None:
-        """Note what the file lacks. That is a mismatch unless a tie, found now or later, fills it."""
+        """Add a target that the file lacks. That is a mismatch unless a tie, found now or later, fills it."""
         self._absent.append((steps, target, cause))
 
-    def set_apart(self, first: int) -> Callable[[], None]:
-        """Give a function that fills those from number `first` on, which `fill` then leaves alone."""
-        self._apart.update(range(first, len(self._all)))
-        return functools.partial(_fill, self._all[first:])
+    def accepts_dtype(self, steps: Steps, target: Any, stored: TensorRef) -> bool:
+        """Whether the stored dtype may go into the target. If not, that is added as a mismatch."""
+        code = targets.code_of_target(target)
+        if code == spec_of(stored).code:
+            return True
+        is_castable = code is not None and can_cast(spec_of(stored).code, code)
+        if is_castable and self._cast:
+            return True
+        self._mismatches.expected(steps, found_text(target), stored)
+        if is_castable:
+            self._mismatches.suggest(Advice(["cast=True"], None))
+        return False
+
+    def window_for(self, steps: Steps, target: Any, stored: TensorRef) -> TensorRef:
+        """The part of a stored tensor that goes into this rank's part of the target."""
+        if isinstance(stored, CheckpointTensor) and stored.is_one_of_several and is_on_this_rank(target):
+            self._choices.append(Choice(holders_of(target).name, steps, stored.number))
+        return local_window(stored, target)
+
+    def is_filled(self, target: object) -> bool:
+        """Whether it is a tensor that is tied to one that will be filled."""
+        if not targets.is_dense(target) or targets.obstacle(target):
+            return False
+        return self.will_fill(target) or place_of(target) in self._places_elsewhere
+
+    def will_fill(self, target: Any) -> bool:
+        """Whether `fill` writes to the elements of this tensor."""
+        return place_of(target) in self._by_place or id(target) in self._by_place  # it may have left "meta"
 
     def check_absent(self) -> None:
         for steps, target, cause in self._absent:
@@ -55,22 +97,21 @@ class Fillings:
                 self._mismatches.add(steps, cause)
 
     def check_contents(self) -> None:
+        """Verify the checksums, and check that the values survive their casts and agree on the ties."""
         stored = {id(filling.stored): filling.stored for filling in self._all}.values()
         on_all_cores((functools.partial(verify, one) for one in stored), sum(one.nbytes for one in stored))
-        for steps, target, tensor in self._all:
-            code = targets.code_of_target(target)
-            if code is not None and code != spec_of(tensor).code and (cause := misfit(tensor, code)):
-                self._mismatches.add(steps, cause)
-        for first, second in clashes(self._all):
+        for filling in self._all:
+            self.check_cast(filling)
+        for first, second in clashes([*self._all, *self._elsewhere]):
             text = f"the target ties it to {format_path(second)}, and the file has other values for that"
             self._mismatches.add(first, text)
 
+    def check_cast(self, filling: Filling) -> None:
+        code = targets.code_of_target(filling.target)
+        if code is None or code == spec_of(filling.stored).code:
+            return
+        if cause := misfit(filling.stored, code):
+            self._mismatches.add(filling.steps, cause)
+
     def fill(self) -> None:
-        _fill(filling for at, filling in enumerate(self._all) if at not in self._apart)
-
-
-def _fill(fillings: Iterable[Filling]) -> None:
-    once = list({place_of(filling.target): filling for filling in fillings}.values())
-    if on_meta := [filling.target for filling in once if targets.is_meta(filling.target)]:
-        targets.give_memory(on_meta)
-    targets.fill_all([(targets.local_part(filling.target), filling.stored) for filling in once])
+        targets.fill_all([(local_part(one.target), one.stored) for one in self._by_place.values()])

@@ -1,4 +1,4 @@
-"""`load_into`."""
+"""Fills an existing model or tree of tensors from a file."""
 
 import sys
 from collections.abc import Mapping
@@ -35,14 +35,16 @@ def load_into(
 ) -> Any:
     """Fill an existing model or tree of tensors from a file, with next to no extra memory, and return it.
 
-    Every name, shape and dtype is checked, and every checksum verified, before anything is changed.
+    A module ends up as its `load_state_dict` would leave it, hooks included. If a name, a shape, a dtype or a
+    checksum is wrong, or a hook raises, no module or tensor changes.
     The tensors keep their devices and layouts; from the meta device they move to the CPU. A tied weight may
     be left out of the file, and the prefixes of compiled and wrapped models do not count.
 
     Args:
         target: A torch module; or dicts, lists and tuples of modules, numpy arrays and torch tensors.
             An item that has `load_state_dict`, as an optimizer has, is restored through that; it may have
-            changed even if the call fails. So is a random generator.
+            changed even if the call fails. So is a random generator. An optimizer's state follows its
+            parameters if their model is in the target too.
             Any other item of a dict or a list, such as a step count, is replaced by the stored one.
         file: A .ev, .safetensors or .pt file, a folder of the Hugging Face Hub, or one of `distributed.save`.
         cast: Convert tensors to the target's dtypes. Floats are rounded; any other change is refused.
@@ -64,11 +66,16 @@ def load_into(
         raise TypeError(f"load_into takes a module or a tree of tensors, not {type(target).__name__}")
     framework: Any = "torch" if _uses_torch(target) else "numpy"
     decoder = RecordDecoder(framework=framework, limits=limits, registry=registry)
-    with opened(file, decoder, storage_options, Rank(0, 1)) as selection:
-        plan = Plan(selection, registry, fitting_for(cast, rename, optional, ignore))
+    fitting = fitting_for(cast, rename, optional, ignore)
+    with (
+        opened(file, decoder, storage_options, Rank(0, 1)) as selection,
+        Plan(selection, registry, fitting) as plan,
+    ):
         finish = plan.add(target, selection.find(parse_path(select or ROOT)), is_root=True)
         plan.check()
-        plan.carry_out()
+        plan.prepare()
+        plan.load_objects()
+        plan.fill()
         return finish()
 
 

@@ -1,4 +1,4 @@
-"""Which stored key belongs to which of the target's, and what option would make the others fit."""
+"""Pairs the keys of a stored dict with the keys of the target."""
 
 import collections
 import fnmatch
@@ -15,7 +15,6 @@ Patterns = str | Iterable[str]
 _WRAPPERS = re.compile(
     r"^(?:module\.|_orig_mod\.)+|(?<![^.])_(?:orig_mod|(?:checkpoint|fsdp)_wrapped_module)\."
 )
-_MOST_SUGGESTED = 4
 
 
 class Fitting(NamedTuple):
@@ -27,14 +26,14 @@ class Fitting(NamedTuple):
     ignore: tuple[str, ...]
 
     def renamed(self, key: Any) -> Any:
-        """The longest prefix that fits decides. Failing that, it may follow a wrapper's own."""
+        """Apply `rename` to a stored key. The longest prefix decides, and may follow a wrapper's prefix."""
         if not isinstance(key, str) or not self.rename:
             return key
         if callable(self.rename):
             return self.rename(key)
-        for name in (key, _bare(key)):
+        for name in (key, bare(key)):
             if prefixes := [
-                prefix for prefix in self.rename if name.startswith(prefix) and (prefix or name == _bare(key))
+                prefix for prefix in self.rename if name.startswith(prefix) and (prefix or name == bare(key))
             ]:
                 prefix = max(prefixes, key=len)
                 return self.rename[prefix] + name.removeprefix(prefix)
@@ -59,7 +58,9 @@ def paired(mine: Collection[Any], theirs: Mapping[Any, Any]) -> dict[Any, Any]:
     two keys share pairs neither.
     """
     pairs: dict[Any, Any] = {}
-    for form in (_as_it_is, _bare):
+    for form in (_as_it_is, bare):
+        if len(pairs) == len(mine):
+            break
         taken = set(pairs.values())
         stored = _by_name((form(name), key) for key, name in theirs.items() if key not in taken)
         wanted = _by_name((form(key), key) for key in mine if key not in pairs)
@@ -67,62 +68,40 @@ def paired(mine: Collection[Any], theirs: Mapping[Any, Any]) -> dict[Any, Any]:
     return {key: pairs[key] for key in mine if key in pairs}
 
 
-def advice(lacking: list[Any], extra: list[Any]) -> list[str]:
-    """The options that would settle the keys that only the target has, and those that only the file has."""
-    lacking = [_bare(key) for key in lacking if isinstance(key, str)]
-    extra = [_bare(key) for key in extra if isinstance(key, str)]
-    found = []
-    if prefixes := _likely_rename(lacking, extra):
-        found.append(f"rename={dict([prefixes])}")
-        renamed = {
-            prefixes[1] + key.removeprefix(prefixes[0]): key for key in extra if key.startswith(prefixes[0])
-        }
-        settled = {renamed[key] for key in lacking if key in renamed}
-        lacking = [key for key in lacking if key not in renamed]
-        extra = [key for key in extra if key not in settled]
-    for option, keys in (("optional", lacking), ("ignore", extra)):
-        if 0 < len(patterns := _patterns_for(keys)) <= _MOST_SUGGESTED:
-            found.append(f"{option}={patterns}")
-    return found
+def paired_modules(mine: Collection[str], theirs: Mapping[str, str]) -> dict[str, str]:
+    """Like `paired`, for the key prefixes of submodules.
+
+    A wrapper has the same bare prefix as the module in it. Where the wrappers differ, the innermost modules
+    are paired.
+    """
+    stored = _grouped((bare(name), key) for key, name in theirs.items())
+    pairs: dict[str, str] = {}
+    for name, own in _grouped((bare(prefix), prefix) for prefix in mine).items():
+        keys = stored.get(name, [])
+        if sorted(own) == sorted(theirs[key] for key in keys):
+            pairs |= {theirs[key]: key for key in keys}
+        elif keys:
+            pairs[max(own, key=len)] = max(keys, key=len)
+    return pairs
 
 
-def _likely_rename(lacking: list[str], extra: list[str]) -> tuple[str, str] | None:
-    """The change of prefix that pairs the most keys, if that is most of those on one side."""
-    endings = collections.defaultdict(list)
-    for key in lacking:
-        for prefix, rest in _cuts(key):
-            endings[rest].append(prefix)
-    votes = collections.Counter(
-        (prefix, other) for key in extra for prefix, rest in _cuts(key) for other in endings.get(rest, ())[:8]
-    )
-    best = max(votes, key=lambda pair: (votes[pair], -len("".join(pair))), default=None)
-    return best if best and 2 * votes[best] > min(len(lacking), len(extra)) else None
-
-
-def _cuts(key: str) -> list[tuple[str, str]]:
-    starts = [0, *(found.end() for found in re.finditer(r"\.", key))][:4]
-    return [(key[:start], key[start:]) for start in starts]
-
-
-def _patterns_for(keys: list[str]) -> list[str]:
-    """The keys themselves if they are few, or else with a wildcard for each number."""
-    if len(keys) <= _MOST_SUGGESTED:
-        return keys
-    return list(dict.fromkeys(re.sub(r"(?<![^.])\d+(?![^.])", "*", key) for key in keys))
-
-
-def _by_name(pairs: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:
+def _grouped(pairs: Iterable[tuple[Any, Any]]) -> dict[Any, list[Any]]:
     keys = collections.defaultdict(list)
     for name, key in pairs:
         keys[name].append(key)
-    return {name: found[0] for name, found in keys.items() if len(found) == 1}
+    return keys
+
+
+def _by_name(pairs: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:
+    return {name: found[0] for name, found in _grouped(pairs).items() if len(found) == 1}
 
 
 def _as_it_is(key: Any) -> Any:
     return key
 
 
-def _bare(key: Any) -> Any:
+def bare(key: Any) -> Any:
+    """A key without the parts that wrappers add to it."""
     return _WRAPPERS.sub("", key) if isinstance(key, str) else key
 
 
@@ -133,6 +112,6 @@ def _matches(steps: Steps, patterns: tuple[str, ...]) -> bool:
     names = [
         ".".join(str(form(step)) for step in steps[start:])
         for start in range(len(steps))
-        for form in (str, _bare)
+        for form in (str, bare)
     ]
     return any(fnmatch.fnmatchcase(name, pattern) for name in names for pattern in patterns)

@@ -1,237 +1,257 @@
-"""What `load_into` is to do, worked out before any of it is done."""
+"""Works out all that `load_into` has to do, and does it in stages so that a failure changes nothing.
 
+1. `add` and `check` compare the target with the file, and change nothing.
+2. `prepare` makes the changes that can be undone: meta tensors get memory, and modules run their load hooks.
+   The state of optimizers is checked last, since hooks may create or resize their parameters.
+3. `load_objects` hands other objects their state, which they may still refuse.
+4. `fill` reads the remaining tensors into place. Only a failing disk can stop it.
+"""
+
+import contextlib
 import functools
 from collections.abc import Callable, Mapping, MutableMapping
-from typing import Any
+from types import TracebackType
+from typing import TYPE_CHECKING, Any, Self
 
-from .._codec.classes import plain_form, set_versions
+from .._codec.classes import versions_of
 from .._codec.registry import Registry
-from .._codec.restoring import restored
-from .._convert.checkpoint import PER_RANK
-from .._format.errors import EncodeError, ValidationError, found_text
-from .._format.named import DICT, STATE_DICT, TENSOR, Named
+from .._format.errors import found_text
 from .._format.paths import Steps
-from .._frames.codec import dumps
-from .._frames.round_trip import as_loaded
-from .._helpers.interrupts import ignoring
-from .._lazy.references import TensorRef, reference_to, spec_of
 from .._paths.selecting import Part, Selection
-from .._values.tree import attributes, branches, is_flat, leaves, unnamed, walk
-from . import states, targets
-from .casting import can_cast
-from .fillings import Fillings
-from .matching import Fitting, advice, paired
+from .._values.tree import branches, leaves
+from . import modules, optimizers, states, targets
+from .backups import ModuleBackup
+from .context import Context
+from .fillings import Choice, Fillings
+from .keys import Keys, Leftovers, match_keys
+from .matching import Fitting
 from .mismatches import Mismatches
-from .targets import is_dense, is_meta, is_module
+from .origins import Origins
+from .stored import Stored, of_other_ranks
+from .targets import is_dense, is_meta
+
+if TYPE_CHECKING:
+    from .hooked import HookedLoad
 
 Finish = Callable[[], Any]
-"""Puts a target's other values in place once the tensors are filled, and gives the result."""
+"""Puts a target's other values in place once the tensors are filled, and returns the result."""
 
-_NOT_IN_A_FILE = (
-    "it is on the meta device, and the file does not hold it; build it on a real device, as "
-    "accelerate's init_empty_weights(include_buffers=False) does"
+_OFFLOADED = (
+    "accelerate has offloaded its weights, and would go on using the old ones; "
+    "load the model before dispatching it"
 )
-_OF_OTHER_RANKS = "each of the {} ranks that saved it had its own; load it on as many, or leave it out"
 
 
 class Plan:
-    """`add` a target, `check` that all fits, and then `carry_out`.
+    """Use it in a `with` block, which undoes `prepare` if the block raises.
 
-    With `shares_file`, other ranks load too, so what this target lacks is no mismatch, and is in `unclaimed`.
+    With `shares_file`, other ranks load too. A stored key that this target lacks is then no mismatch.
     """
 
     def __init__(
         self, selection: Selection, registry: Registry | None, fitting: Fitting, *, shares_file: bool = False
     ) -> None:
-        self._selection = selection
-        self._registry = registry
+        self.choices: list[Choice] = []
+        self._stored = Stored(selection, registry)
         self._fitting = fitting
-        self._shares_file = shares_file
-        self.unclaimed: list[Steps] = []
-        self.mismatches = Mismatches()
-        self._fillings = Fillings(self.mismatches)
-        self._state_loads: list[Callable[[], object]] = []
+        self._mismatches = Mismatches()
+        self._fillings = self._new_fillings()
+        self._leftovers = Leftovers(self._mismatches, shares_file=shares_file)
+        self._context = Context(
+            self._stored, fitting, self._mismatches, self._fillings, self._leftovers, Origins()
+        )
+        self._modules: list[Any] = []
+        self._hooked: list[HookedLoad] = []
+        self._objects: list[tuple[Any, Part]] = []
+        self._optimizer_dicts: list[tuple[Any, Part]] = []
+        self._object_loads: list[Callable[[], None]] = []
+        self._undo = contextlib.ExitStack()
+        self._resources = contextlib.ExitStack()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        with self._resources:
+            if error is not None:
+                self._undo.close()
+
+    @property
+    def unclaimed(self) -> list[Steps]:
+        """The stored keys that were left for other ranks. The list is complete after `prepare`."""
+        return self._leftovers.unclaimed
 
     def add(self, target: Any, part: Part, *, is_root: bool = False) -> Finish:
-        if is_module(target):
+        """Plan to load a part of the file into a target."""
+        if modules.is_module(target):
             return self._module(target, part)
+        if isinstance(target, Mapping) and optimizers.is_optimizer_state(target):
+            self._optimizer_dicts.append((target, part))
         if isinstance(target, Mapping | list | tuple) and (is_root or _holds_fillable(target)):
             return self._container(target, part)
-        if self._is_of_other_ranks(part):
-            return lambda: target
-        if states.has_state(target):
-            self._state(target, part)
+        if found := of_other_ranks(part):
+            self._mismatches.add(*found)
+        elif states.has_state(target):
+            self._objects.append((target, part))
         elif is_dense(target):
-            self._tensor(target, part)
+            self._fillings.add(part.steps, target, self._stored.tensor_at(part))
         else:
             target = self._replacement(target, part)
         return lambda: target
 
     def check(self) -> None:
-        """Raise unless everything fits and is intact."""
+        """Raise unless the tensors fit and are intact."""
         self._fillings.check_absent()
-        self.mismatches.raise_any()
+        self._mismatches.raise_any()
         self._fillings.check_contents()
-        self.mismatches.raise_any()
+        self._mismatches.raise_any()
 
-    def carry_out(self) -> None:
-        """Other objects load their states first, since they may still refuse them.
+    def prepare(self) -> None:
+        """Make the changes that can be undone, and raise unless everything else fits too."""
+        if self._hooked:
+            backup = self._resources.enter_context(contextlib.closing(ModuleBackup()))
+            for load in self._hooked:
+                backup.keep(load.module)
+            self._undo.callback(backup.restore)
+        self._give_memory()
+        for load in self._hooked:
+            load.run()
+        self._plan_objects()
 
-        But an optimizer moves its state to the devices of its parameters, so those must have theirs by then.
-        """
-        actions: list[Callable[[], object]] = [*self._state_loads]
-        actions.insert(0 if self._fillings.has_meta else len(actions), self._fillings.fill)
-        for action in actions:
-            action()
+    def load_objects(self) -> None:
+        for load in self._object_loads:
+            load()
 
-    def _read(self, part: Part) -> Any:
-        return self._selection.read([part])[0]
+    def fill(self) -> None:
+        self._fillings.fill()
 
-    def _is_of_other_ranks(self, part: Part) -> bool:
-        for steps, (node,) in walk(part.stored, enter=lambda node: not is_flat(node)):
-            if isinstance(node, Named) and node.name == PER_RANK:
-                self.mismatches.add((*part.steps, *steps), _OF_OTHER_RANKS.format(len(node.value)))
-                return True
-        return False
+    def _new_fillings(self) -> Fillings:
+        return Fillings(self._mismatches, self.choices, cast=self._fitting.cast)
 
-    def _state(self, target: Any, part: Part) -> None:
-        sharded = states.sharded_tensors(target, part.stored)
-        first = len(self._fillings)
-        for steps, tensor in sharded.items():
-            self._tensor(tensor, functools.reduce(self._selection.step, steps, part))
-        fill_sharded = self._fillings.set_apart(first)
-        state = self._read(
-            part._replace(stored=states.with_leaves(part.stored, sharded)) if sharded else part
-        )
-        if states.is_generator(target) and type(state) is not type(target):
-            self._expected(found_text(target), part)
-        self._state_loads += [fill_sharded, functools.partial(states.load_state, target, state, part.steps)]
+    def _give_memory(self) -> None:
+        """Move the targets off the meta device. Those that a hook may read before it fills them get zeros."""
+        hooked = {id(tensor): tensor for load in self._hooked for tensor in load.on_meta}
+        on_meta = {id(tensor): tensor for tensor in self._fillings.tensors if is_meta(tensor)} | hooked
+        if not on_meta:
+            return
+        on_cpu = {id(tensor) for module in self._modules for tensor in modules.offloaded_by_fsdp(module)}
+        for key, tensor in on_meta.items():
+            self._undo.callback(targets.give_memory(tensor, on_cpu=key in on_cpu, zeroed=key in hooked))
+
+    def _plan_objects(self) -> None:
+        for state, part in self._optimizer_dicts:
+            if fault := optimizers.state_dict_fault(state, part, self._context):
+                self._mismatches.add(part.steps, fault)
+        for target, part in self._objects:
+            fillings = self._new_fillings()
+            self._object_loads.append(states.planned_load(target, part, self._context, fillings))
+            fillings.check_contents()
+        self._mismatches.raise_any()
 
     def _module(self, module: Any, part: Part) -> Finish:
-        """Plan the filling of a module.
-
-        Its own `load_state_dict` comes last, for hooks and extra state, and copies no tensor again.
-        That takes time by the square of a module's children, so it is left out where it would do nothing.
-        """
-        state = module.state_dict(keep_vars=True)
-        finish = self._container(state, part)
-        in_state = set(map(id, state.values()))
-        for name, tensor in targets.tensors_of(module):
-            if is_meta(tensor) and id(tensor) not in in_state:
-                self.mismatches.add((*part.steps, name), _NOT_IN_A_FILE)
-        if states.is_only_its_tensors(module, state):
+        """Plan to fill a module's tensors directly, unless its own `load_state_dict` would do more."""
+        if offloaded := list(modules.offloaded_by_accelerate(module)):
+            for name in offloaded:
+                self._mismatches.add((*part.steps, name) if name else part.steps, _OFFLOADED)
             return lambda: module
-        set_versions(state, self._versions_for(module, part))
+        state = module.state_dict(keep_vars=True)
+        if (keys := self._keys(state, part, renames=True)) is None:
+            return lambda: module
+        self._modules.append(module)
+        self._require_in_state(module, state, part.steps)
+        code = modules.load_code_of(module)
+        if self._needs_hooks(module, state, code, keys):
+            from .hooked import HookedLoad
 
-        def load() -> Any:
-            module.load_state_dict(finish())
-            return module
+            self._hooked.append(HookedLoad(module, state, code, part, keys, self._context))
+            return lambda: module
+        self._items(state, keys)
+        self._note_origins(state, keys, part)
+        return functools.partial(_tell_fsdp, module, state) if code.keeps_books else lambda: module
 
-        return load
-
-    def _versions_for(self, module: Any, part: Part) -> dict[str, Any]:
-        """The stored versions of its submodules, under the names that they have here."""
-        is_versioned = isinstance(part.stored, Named) and part.stored.name == STATE_DICT
-        stored = self._read(
-            Part(part.steps, attributes(part.stored).get("metadata", {}) if is_versioned else {})
+    def _needs_hooks(self, module: Any, state: dict[str, Any], code: modules.LoadCode, keys: Keys) -> bool:
+        if code.is_custom or not modules.holds_own_tensors(module, state):
+            return True
+        lacking = (key for key in state if key not in keys.pairs)
+        required = (key for key in lacking if not self._fitting.is_optional((*keys.steps, key)))
+        return any(key.startswith(code.upgraders) for key in required) or not all(
+            map(is_dense, state.values())
         )
-        names = {f"{name}.".lstrip("."): name for name, _ in module.named_modules(remove_duplicate=False)}
-        pairs = paired(names, {key: self._fitting.renamed(f"{key}.".lstrip(".")) for key in stored})
-        return {names[mine]: stored[theirs] for mine, theirs in pairs.items()}
+
+    def _require_in_state(self, module: Any, state: dict[str, Any], steps: Steps) -> None:
+        """Report the meta tensors that no file can hold, since they are not in the module's state dict."""
+        in_state = set(map(id, state.values()))
+        for name, tensor in modules.tensors_of(module):
+            if tensor.is_meta and id(tensor) not in in_state:
+                self._mismatches.add((*steps, name), targets.STILL_ON_META)
+
+    def _note_origins(self, state: Mapping[Any, Any], keys: Keys, part: Part) -> None:
+        self._context.origins.add([(item, keys.pairs.get(key)) for key, item in state.items()], keys, part)
 
     def _container(self, target: Any, part: Part) -> Finish:
         mine = branches(target) or {}
-        theirs = self._parts_in(part, is_mapping=isinstance(target, Mapping))
-        if theirs is None:
-            if not self._is_of_other_ranks(part):
-                self._expected(type(target).__name__, part)
+        keys = self._keys(target, part, renames=any(map(is_dense, mine.values())))
+        if keys is None:
             return lambda: target
-        kept = [key for key in theirs if not self._fitting.is_ignored((*part.steps, key))]
-        holds_tensors = any(map(is_dense, mine.values()))  # or else its keys are no tensors' names
-        pairs = paired(mine, {key: self._fitting.renamed(key) if holds_tensors else key for key in kept})
-        taken = set(pairs.values())
-        finishes = {key: self.add(mine[key], theirs[stored]) for key, stored in pairs.items()}
-        lacking = {key: item for key, item in mine.items() if key not in pairs}
-        self._note_unpaired(part.steps, lacking, [key for key in kept if key not in taken])
-        return functools.partial(_with_items, target, finishes)
+        if versions_of(target) is not None:  # it is a module's state dict
+            self._note_origins(target, keys, part)
+        return functools.partial(_with_items, target, self._items(mine, keys))
 
-    def _note_unpaired(self, steps: Steps, lacking: dict[Any, Any], extra: list[Any]) -> None:
-        refused = []
-        for key, item in lacking.items():
-            is_optional = self._fitting.is_optional((*steps, key))
-            if not (is_optional or self._fillings.is_filled(item)):
-                refused.append(key)
-            cause = _NOT_IN_A_FILE if is_optional else "the file lacks it"
-            if not is_optional or is_meta(item):
-                self._fillings.add_absent((*steps, key), item, cause)
-        if self._shares_file and not refused:
-            self.unclaimed += [(*steps, key) for key in extra]
-            return
-        for key in extra:
-            self.mismatches.add((*steps, key), "the target lacks it")
-        self.mismatches.suggest(*advice(refused, extra))
-
-    def _parts_in(self, part: Part, *, is_mapping: bool) -> dict[Any, Part] | None:
-        """What lies inside a stored mapping, or else sequence; None if it is not that."""
-        stored = unnamed(part.stored)
-        if isinstance(part.stored, Named) and part.stored.name == DICT:  # pairs, whose keys must be built
-            keys = self._selection.read([Part(part.steps, key) for key, _ in stored])
-            parts = (Part((*part.steps, key), item) for key, (_, item) in zip(keys, stored, strict=True))
-            return {inner.steps[-1]: inner for inner in parts} if is_mapping else None
-        is_per_rank = isinstance(part.stored, Named) and part.stored.name == PER_RANK
-        if is_per_rank or not isinstance(stored, dict if is_mapping else list | tuple):
-            return None
-        return {key: self._selection.step(part, key) for key in branches(stored) or ()}
-
-    def _tensor(self, target: Any, part: Part) -> None:
-        name = part.stored.name if isinstance(part.stored, Named) else ""
-        stored = unnamed(part.stored) if name == TENSOR or not name.startswith("ev.") else part.stored
-        stored = reference_to(as_loaded(self._read(part)) if part.inside else stored)
-        code = targets.code_of_target(target)
-        if obstacle := targets.obstacle(target):
-            self.mismatches.add(part.steps, obstacle)
-        elif code is None or not isinstance(stored, TensorRef) or stored.shape != tuple(target.shape):
-            self._expected(found_text(target), part._replace(stored=stored))
-        elif code == spec_of(stored).code or (self._fitting.cast and can_cast(spec_of(stored).code, code)):
-            self._fillings.add(part.steps, target, stored)
+    def _keys(self, target: Any, part: Part, *, renames: bool) -> Keys | None:
+        """Pair a container's keys with the stored ones, or report that no such container is stored."""
+        theirs = self._stored.parts_in(part, is_mapping=isinstance(target, Mapping))
+        if theirs is not None:
+            return match_keys(branches(target) or {}, theirs, part.steps, self._fitting, renames=renames)
+        if found := of_other_ranks(part):
+            self._mismatches.add(*found)
         else:
-            self._expected(found_text(target), part._replace(stored=stored))
-            self.mismatches.suggest(*["cast=True"] * can_cast(spec_of(stored).code, code))
+            self._mismatches.expected(part.steps, type(target).__name__, part.stored)
+        return None
+
+    def _items(self, mine: Mapping[Any, Any], keys: Keys) -> dict[Any, Finish]:
+        finishes = {key: self.add(mine[key], keys.parts[stored]) for key, stored in keys.pairs.items()}
+        lacking = []
+        for key in (key for key in mine if key not in keys.pairs):
+            steps = (*keys.steps, key)
+            if not self._fitting.is_optional(steps):
+                self._fillings.add_absent(steps, mine[key], "the file lacks it")
+                if not self._fillings.is_filled(mine[key]):
+                    lacking.append(key)
+            elif is_meta(mine[key]):
+                self._fillings.add_absent(steps, mine[key], targets.STILL_ON_META)
+        self._leftovers.add(keys, keys.unused, lacking)
+        return finishes
 
     def _replacement(self, target: Any, part: Part) -> Any:
-        """The stored value, for an item that cannot be filled. An object is never replaced by a mere dict."""
-        value = self._read(part)
-        if type(value) is not type(target) and plain_form(type(target)):
-            with ignoring(ValidationError):
-                value = restored(self._registry, type(target), value)
+        """Read the value for an item that cannot be filled. An object is never replaced by a mere dict."""
+        value = self._stored.read_as(target, part)
         if hasattr(target, "shape") and hasattr(target, "dtype"):
             fits = found_text(value) == found_text(target)
         else:
-            fits = isinstance(value, type(target)) or self._is_plain(target)
+            fits = isinstance(value, type(target)) or self._stored.is_plain(target)
         if not fits:
-            self._expected(found_text(target), part)
+            self._mismatches.expected(part.steps, found_text(target), part.stored)
         return value
 
-    def _is_plain(self, target: Any) -> bool:
-        with ignoring(EncodeError):
-            return bool(dumps(target, registry=self._registry)) and not plain_form(type(target))
-        return False
 
-    def _expected(self, wanted: str, part: Part) -> None:
-        stored = part.stored
-        found = str(spec_of(stored)) if isinstance(stored, TensorRef) else found_text(stored)
-        self.mismatches.add(part.steps, f"expected {wanted}, found {found}")
-
-
-def is_fillable(value: Any) -> bool:
+def is_fillable(value: object) -> bool:
     return states.has_state(value) or is_dense(value)
 
 
-def _holds_fillable(container: Any) -> bool:
+def _holds_fillable(container: object) -> bool:
     return any(is_fillable(leaf) for _, leaf in leaves(container))
 
 
+def _tell_fsdp(module: Any, state: dict[str, Any]) -> Any:
+    """Run FSDP2's hooks, which look at the new tensors. Each tensor is copied onto itself, which is free."""
+    module.load_state_dict(state, strict=False)
+    return module
+
+
 def _with_items(container: Any, finishes: dict[Any, Finish]) -> Any:
+    """Put the finished items in a container. An immutable one is replaced by a new one."""
     items = {key: finish() for key, finish in finishes.items()}
     changed = {key: item for key, item in items.items() if item is not container[key]}
     if not changed or isinstance(container, list | MutableMapping):

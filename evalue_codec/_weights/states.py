@@ -1,18 +1,20 @@
-"""Objects that take their state themselves, as an optimizer does. A rank needs only its own part."""
+"""Objects that load their own state, such as optimizers, schedulers and random generators."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable
 from typing import Any
 
 from .._codec.classes import is_subclass
-from .._format.dtypes import DTYPES
-from .._format.errors import ValidationError, cause_text
+from .._format.errors import found_text
 from .._format.named import Named
 from .._format.paths import Steps
-from .._helpers.interrupts import let_interrupt_pass
-from .._lazy.references import TensorRef, spec_of
+from .._paths.selecting import Part
 from .._values.tree import MISSING, attributes, branches, content, leaves, unnamed
-from .targets import is_sharded
+from .context import Context
+from .fillings import Fillings
+from .mismatches import refusals_of
+from .optimizers import OptimizerState, is_optimizer, stored_tensors
+from .shards import is_sharded
 
 _GENERATORS = (
     ("random", "Random"),
@@ -23,89 +25,67 @@ _GENERATORS = (
 )
 
 
-def is_generator(value: Any) -> bool:
+def is_generator(value: object) -> bool:
     return any(is_subclass(type(value), *base) for base in _GENERATORS)
 
 
-def has_state(value: Any) -> bool:
+def has_state(value: object) -> bool:
     return hasattr(value, "load_state_dict") or is_generator(value)
 
 
-def load_state(target: Any, state: Any, steps: Steps) -> None:
+def planned_load(target: Any, part: Part, context: Context, fillings: Fillings) -> Callable[[], None]:
+    """Read and check an object's state, and return a function that loads it.
+
+    The tensors that the object keeps sharded go into `fillings`, so that a rank reads only its own parts.
+    """
+    optimizer = OptimizerState(target, part, context) if is_optimizer(target) else None
+    stand_ins = optimizer.stand_ins() if optimizer and optimizer.is_paired else _sharded_in(target, part)
+    for steps, tensor in stand_ins.items():
+        if tensor is not None:
+            inner = context.stored.inside(part, steps)
+            fillings.add(inner.steps, tensor, context.stored.tensor_at(inner))
+    state = context.stored.read(
+        part._replace(stored=_replaced(part.stored, stand_ins)) if stand_ins else part
+    )
+    if is_generator(target) and type(state) is not type(target):
+        context.mismatches.expected(part.steps, found_text(target), part.stored)
+
+    def load() -> None:
+        fillings.fill()
+        with refusals_of(target, part.steps):
+            _load_state(target, optimizer.rearranged(state) if optimizer else state)
+
+    return load
+
+
+def _load_state(target: Any, state: Any) -> None:
     from .._codec.everyday.generators import copy_state
 
-    try:
-        if is_generator(target):
-            copy_state(state, target)
-        else:
-            target.load_state_dict(state)
-    except (LookupError, TypeError, ValueError, RuntimeError) as cause:
-        let_interrupt_pass(cause)
-        error = ValidationError(f"{type(target).__name__} refused the stored state: {cause_text(cause)}")
-        error.steps = steps
-        raise error from cause
+    if is_generator(target):
+        copy_state(state, target)
+    else:
+        target.load_state_dict(state)
 
 
-def sharded_tensors(target: Any, stored: Any) -> dict[Steps, Any]:
-    """For each stored tensor that the object keeps sharded, a DTensor to read this rank's part into."""
+def _sharded_in(target: Any, part: Part) -> dict[Steps, Any]:
+    """The DTensors in an object's present state for which the file has a tensor, by their paths."""
     if "torch.distributed.tensor" not in sys.modules or not sys.modules["torch.distributed"].is_initialized():
         return {}
-    tensors = {steps: leaf for steps, leaf in leaves(stored) if isinstance(leaf, TensorRef)}
-    if not tensors or not hasattr(target, "state_dict"):
+    if not hasattr(target, "state_dict") or not (tensors := stored_tensors(part.stored)):
         return {}
-    present = {
-        steps: leaf for steps, leaf in leaves(target.state_dict()) if is_sharded(leaf) and steps in tensors
-    }
-    is_optimizer = is_subclass(type(target), "torch.optim", "Optimizer")
-    return present | dict(_like_parameters(target, tensors, present) if is_optimizer else ())
+    with refusals_of(target, part.steps):
+        state = target.state_dict()
+    return {steps: leaf for steps, leaf in leaves(state) if is_sharded(leaf) and steps in tensors}
 
 
-def with_leaves(stored: Any, replacements: dict[Steps, Any], steps: Steps = ()) -> Any:
-    """A copy with other leaves at some paths."""
+def _replaced(stored: Any, replacements: dict[Steps, Any], steps: Steps = ()) -> Any:
+    """A copy of a stored value, with other values at some paths."""
     if (leaf := replacements.get(steps, MISSING)) is not MISSING:
         return leaf
     if isinstance(stored, Named):
-        inner = with_leaves(content(stored), replacements, steps)
+        inner = _replaced(content(stored), replacements, steps)
         return Named(stored.name, inner if content(stored) is stored.value else (inner, attributes(stored)))
     if (inside := branches(stored)) is None:
         return stored
-    items = {key: with_leaves(item, replacements, (*steps, key)) for key, item in inside.items()}
+    items = {key: _replaced(item, replacements, (*steps, key)) for key, item in inside.items()}
     return items if isinstance(unnamed(stored), dict) else type(stored)(items.values())
-
-
-def _like_parameters(
-    optimizer: Any, tensors: dict[Steps, TensorRef], present: dict[Steps, Any]
-) -> Iterator[tuple[Steps, Any]]:
-    """A new optimizer has no state yet. What has a parameter's shape is sharded as that is."""
-    import torch
-
-    parameters = dict(
-        enumerate(parameter for group in optimizer.param_groups for parameter in group["params"])
-    )
-    for steps, stored in tensors.items():
-        parameter = parameters.get(steps[1]) if len(steps) > 2 and steps[0] == "state" else None
-        if steps in present or parameter is None or not is_sharded(parameter) or not stored.ndim:
-            continue
-        if stored.shape != tuple(parameter.shape):
-            error = ValidationError(
-                f"it is {spec_of(stored)}, unlike its parameter, so its sharding is unknown"
-            )
-            error.steps = steps
-            raise error
-        dtype = getattr(torch, DTYPES[spec_of(stored).code].name)
-        yield steps, torch.empty_like(parameter, dtype=dtype, device=parameter.device_mesh.device_type)
-
-
-def is_only_its_tensors(module: Any, state: dict[str, Any]) -> bool:
-    """Whether a module's `load_state_dict` would only copy each of these tensors onto itself."""
-    import torch
-
-    for inner in module.modules():
-        if inner._load_state_dict_pre_hooks or inner._load_state_dict_post_hooks:
-            return False
-        for name in ("load_state_dict", "_load_from_state_dict", "set_extra_state"):
-            if getattr(getattr(inner, name), "__func__", None) is not getattr(torch.nn.Module, name):
-                return False
-    own = dict(module.named_parameters(remove_duplicate=False))
-    own.update(module.named_buffers(remove_duplicate=False))
-    return all(own.get(name) is tensor for name, tensor in state.items())

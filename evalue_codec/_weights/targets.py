@@ -1,89 +1,85 @@
 """The tensors that `load_into` writes to, whether numpy's or torch's."""
 
+import functools
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from .._codec.classes import is_jax_array, is_subclass, is_torch_tensor
-from .._format.dtypes import CODES, Array, code_of
-from .._format.layout import Shape, TensorSpec
+from .._format.dtypes import CODES, DTYPES, Array, code_of
+from .._format.errors import UnsupportedError
+from .._format.layout import TensorSpec
 from .._format.tensor_bytes import blocks
 from .._helpers.threads import on_all_cores
 from .._lazy.references import TensorRef, pieces_of, reading_jobs, spec_of
 from .._values.arrays import widened
+from .shards import is_sharded, layout_fault, local_part
 
-
-def is_module(value: Any) -> bool:
-    return is_subclass(type(value), "torch.nn", "Module")
+STILL_ON_META = (
+    "it is on the meta device, and the file does not hold it; build it on a real device, as "
+    "accelerate's init_empty_weights(include_buffers=False) does"
+)
 
 
 def is_dense(value: Any) -> bool:
+    """Whether it is an ordinary strided tensor or array of numbers."""
     if is_torch_tensor(value):
         return str(value.layout) == "torch.strided" and not (value.is_quantized or value.is_nested)
     return is_jax_array(value) or (isinstance(value, np.ndarray) and code_of(value.dtype) is not None)
-
-
-def is_sharded(value: Any) -> bool:
-    return is_subclass(type(value), "torch.distributed.tensor", "DTensor")
 
 
 def is_meta(value: Any) -> bool:
     return is_torch_tensor(value) and bool(value.is_meta)
 
 
+def is_uninitialized(value: object) -> bool:
+    """Whether it is a tensor of a lazy module, which has no shape yet."""
+    return is_subclass(type(value), "torch.nn.parameter", "UninitializedTensorMixin")
+
+
 def obstacle(tensor: Any) -> str | None:
-    """Why it cannot be written to."""
-    if not is_torch_tensor(tensor):
-        is_writable = isinstance(tensor, np.ndarray) and tensor.flags.writeable
-        return _shared_elements(tensor.strides, tensor.shape) if is_writable else "the target is read-only"
-    from .._integrations.torch import has_own_dispatch
+    """Say why a dense tensor cannot be written to, or return None."""
+    if is_torch_tensor(tensor):
+        from .._integrations.torch import has_own_dispatch
 
-    if is_sharded(tensor) and any(placement.is_partial() for placement in tensor.placements):
-        return "the target is a sum that is still pending"
-    tensor = local_part(tensor)
-    if has_own_dispatch(type(tensor)) or type(tensor).__name__.startswith("Uninitialized"):
-        return "the target has no memory of its own"
-    return _shared_elements(tensor.stride(), tensor.shape)
+        if is_sharded(tensor) and (fault := layout_fault(tensor)):
+            return f"the target cannot be filled, since {fault}"
+        tensor = local_part(tensor)
+        if has_own_dispatch(type(tensor)) or is_uninitialized(tensor):
+            return "the target has no memory of its own"
+    elif not (isinstance(tensor, np.ndarray) and tensor.flags.writeable):
+        return "the target is read-only"
+    return "the target's elements share their memory" if repeats_elements(tensor) else None
 
 
-def tensors_of(module: Any) -> Iterator[tuple[str, Any]]:
-    """Its parameters and buffers, and the tensors that are plain attributes."""
-    yield from module.named_parameters()
-    yield from module.named_buffers()
-    for prefix, inner in module.named_modules():
-        tensors = ((name, item) for name, item in vars(inner).items() if is_torch_tensor(item))
-        yield from ((f"{prefix}.{name}".removeprefix("."), item) for name, item in tensors)
+def repeats_elements(tensor: Any) -> bool:
+    """Whether a tensor is broadcast along some axis."""
+    strides = tensor.strides if isinstance(tensor, np.ndarray) else tensor.stride()
+    if 0 not in strides or 0 in tensor.shape:
+        return False
+    return any(stride == 0 and size > 1 for stride, size in zip(strides, tensor.shape, strict=True))
 
 
 def code_of_target(tensor: Any) -> int | None:
+    """The format's code for a tensor's dtype, or None if the format lacks that dtype."""
     is_array = isinstance(tensor, np.ndarray)
     return code_of(tensor.dtype) if is_array else CODES.get(str(tensor.dtype).removeprefix("torch."))
 
 
-def local_part(tensor: Any) -> Any:
-    """What this process has of a tensor."""
-    if not is_sharded(tensor):
-        return tensor
+def torch_dtype(stored: TensorRef) -> Any:
+    """torch's dtype for a stored tensor."""
     import torch
 
-    with torch.no_grad():  # where `to_local` makes no new DTensor, which would be slow
-        return tensor.to_local().detach()
-
-
-def local_box(tensor: Any) -> tuple[Shape, Shape]:
-    """Where that part starts, and its shape. A rank outside the tensor's mesh has an empty one."""
-    if not is_sharded(tensor):
-        return (0,) * tensor.ndim, tuple(tensor.shape)
-    if tensor.device_mesh.get_coordinate() is None:
-        return (0,) * tensor.ndim, (0,) * tensor.ndim
-    (chunk,) = tensor.__create_chunk_list__()
-    return tuple(chunk.offsets), tuple(chunk.sizes)
+    name = DTYPES[spec_of(stored).code].name
+    if not hasattr(torch, name):
+        raise UnsupportedError(f"torch has no {name}")
+    return getattr(torch, name)
 
 
 def fill_all(pairs: list[tuple[Any, TensorRef]]) -> None:
-    """Fill targets from their stored tensors. One that lies just as it is stored is read into."""
+    """Fill targets from their stored tensors. A target with the stored dtype and layout is read directly."""
     direct = []
     for target, stored in pairs:
         if not stored.nbytes:
@@ -120,23 +116,21 @@ def _memory_of(target: Any, spec: TensorSpec) -> Array | None:
     return writable_bytes(target)
 
 
-def give_memory(tensors: list[Any]) -> None:
-    """Move tensors from the meta device to the CPU, all or none. Each stays the object that it is."""
+def give_memory(tensor: Any, *, on_cpu: bool, zeroed: bool) -> Callable[[], None]:
+    """Move a tensor off the meta device, and return a function that moves it back.
+
+    It stays the same object. A DTensor goes to the device of its mesh unless `on_cpu` is set.
+    """
     import torch
 
-    swapped = []
-    try:
-        for tensor in tensors:
-            device = tensor.device_mesh.device_type if is_sharded(tensor) else "cpu"
-            real = torch.empty_like(tensor, device=device).requires_grad_(tensor.requires_grad)
-            real.__class__ = type(tensor)
-            vars(real).update(vars(tensor))
-            torch.utils.swap_tensors(tensor, real)
-            swapped.append((tensor, real))
-    except BaseException:
-        for tensor, old in swapped:
-            torch.utils.swap_tensors(tensor, old)
-        raise
+    device = tensor.device_mesh.device_type if is_sharded(tensor) and not on_cpu else "cpu"
+    other = (torch.zeros_like if zeroed else torch.empty_like)(tensor, device=device)
+    other.requires_grad_(tensor.requires_grad)
+    other.__class__ = type(tensor)
+    vars(other).update(vars(tensor))
+    swap = functools.partial(torch.utils.swap_tensors, tensor, other)
+    swap()
+    return swap
 
 
 def _assign(target: Any, array: Array) -> None:
@@ -146,8 +140,3 @@ def _assign(target: Any, array: Array) -> None:
     from .._integrations.torch import to_torch
 
     target.copy_(to_torch(array if code_of(array.dtype) == code_of_target(target) else widened(array)))
-
-
-def _shared_elements(strides: Any, shape: Any) -> str | None:
-    repeats = any(stride == 0 and size > 1 for stride, size in zip(strides, shape, strict=True))
-    return "the target's elements share their memory" if repeats and all(shape) else None

@@ -10,7 +10,8 @@ from .._format.dtypes import numpy_dtype
 from .._format.paths import Steps
 from .._lazy.in_pieces import converted
 from .._lazy.references import TensorRef, pieces_of, spec_of
-from .targets import code_of_target, fill, is_meta, local_part
+from .shards import local_part
+from .targets import code_of_target, fill, is_meta
 
 
 class Filling(NamedTuple):
@@ -22,9 +23,9 @@ class Filling(NamedTuple):
 
 
 class _Extent(NamedTuple):
-    """Where a tensor's elements lie. All but `device` count bytes."""
+    """Where a tensor's elements lie. All but `memory` count bytes from the start of that memory."""
 
-    device: object
+    memory: Hashable
     start: int
     end: int
     first: int
@@ -43,18 +44,19 @@ def clashes(fillings: Sequence[Filling]) -> Iterator[tuple[Steps, Steps]]:
 
 
 def place_of(tensor: Any) -> Hashable:
-    """Equal for tensors that are the same elements of the same memory."""
-    if not local_part(tensor).nbytes:
+    """Return a key that is equal for tensors that are the same elements of the same memory."""
+    local = local_part(tensor)
+    if not local.nbytes or is_meta(tensor):  # where only the object can be shared
         return id(tensor)
-    return _extent(tensor), tuple(tensor.shape), code_of_target(tensor)
+    return _start_of(local), _strides_of(local), tuple(local.shape), code_of_target(tensor)
 
 
 def _overlapping(fillings: list[Filling]) -> Iterator[list[Filling]]:
-    by_device = collections.defaultdict(list)
+    by_memory = collections.defaultdict(list)
     for filling in fillings:
         extent = _extent(filling.target)
-        by_device[extent.device].append((extent, filling))
-    for placed in by_device.values():
+        by_memory[extent.memory].append((extent, filling))
+    for placed in by_memory.values():
         groups: list[list[Filling]] = []
         end = 0
         for extent, filling in sorted(placed, key=lambda pair: pair[0].start):
@@ -65,20 +67,35 @@ def _overlapping(fillings: list[Filling]) -> Iterator[list[Filling]]:
         yield from (group for group in groups if len(group) > 1)
 
 
-def _extent(tensor: Any) -> _Extent:
+def _start_of(tensor: Any) -> tuple[Hashable, int]:
+    """The memory that a tensor lies in, and the offset of its first element there.
+
+    The CPU has one address space, in which separate storages and numpy's arrays can overlap. On other devices
+    an address may be zero or a handle, so each storage counts as a memory of its own.
+    """
     if isinstance(tensor, np.ndarray):
-        device: object = "cpu"
-        first = tensor.__array_interface__["data"][0]
-        strides = tensor.strides
-    else:
-        device = id(tensor) if is_meta(tensor) else str(tensor.device)  # there, only the object is shared
-        tensor = local_part(tensor)
-        first = 0 if is_meta(tensor) else tensor.data_ptr()
-        strides = tuple(stride * tensor.itemsize for stride in tensor.stride())
+        return "cpu", tensor.__array_interface__["data"][0]
+    storage = tensor.untyped_storage()
+    offset = tensor.storage_offset() * tensor.itemsize
+    if tensor.is_cpu and (address := storage.data_ptr()):
+        return "cpu", address + offset
+    return storage, offset
+
+
+def _strides_of(tensor: Any) -> tuple[int, ...]:
+    if isinstance(tensor, np.ndarray):
+        return tensor.strides
+    return tuple(stride * tensor.itemsize for stride in tensor.stride())
+
+
+def _extent(target: Any) -> _Extent:
+    tensor = local_part(target)
+    memory, first = (id(target), 0) if is_meta(target) else _start_of(tensor)
+    strides = _strides_of(tensor)
     reaches = [(size - 1) * stride for size, stride in zip(tensor.shape, strides, strict=True)]
     start = first + sum(reach for reach in reaches if reach < 0)
     end = first + sum(reach for reach in reaches if reach > 0) + tensor.itemsize
-    return _Extent(device, start, end, first, strides)
+    return _Extent(memory, start, end, first, strides)
 
 
 def _is_same_place(one: Filling, other: Filling) -> bool:

@@ -1,8 +1,9 @@
-"""`load`."""
+"""Loads a checkpoint on all ranks."""
 
+import collections
 import contextlib
 import os
-from collections.abc import MutableMapping
+from collections.abc import Iterable, MutableMapping, Sequence
 from typing import Any, TypeVar
 
 from .._codec.registry import Registry
@@ -12,13 +13,17 @@ from .._format.paths import Steps
 from .._frames.decoder import RecordDecoder
 from .._helpers.public import public
 from .._storage.locations import place_of
-from .._weights.matching import Patterns, Rename, advice, fitting_for
+from .._weights.advice import advice
+from .._weights.fillings import Choice
+from .._weights.matching import Patterns, Rename, fitting_for
 from .._weights.mismatches import Mismatches
 from .._weights.plan import Finish, Plan
 from .._weights.sources import opened
 from ._ranks import Ranks
 
 State = TypeVar("State", bound=MutableMapping[Any, Any])
+
+_MIXED = "the ranks that now share it saved different tensors there; load it on the meshes that saved it"
 
 
 @public
@@ -47,7 +52,7 @@ def load(
         process_group: The ranks that take part; by default, all.
 
     Raises:
-        ValidationError: The checkpoint does not fit. So it is with a value that differed between the ranks
+        ValidationError: The checkpoint does not fit. That includes a value that differed between the ranks
             that saved it, unless there are as many now.
         DecodeError: It is damaged, or its save was cut off.
 
@@ -61,28 +66,51 @@ def load(
     ranks = Ranks(process_group)
     decoder = RecordDecoder(framework="torch", limits=limits, registry=registry)
     fitting = fitting_for(cast, rename, optional, ignore)
-    planned: list[tuple[Plan, Finish]] = []
-
-    def check() -> list[Steps]:
-        selection = stack.enter_context(opened(folder, decoder, None, ranks.rank))
-        plan = Plan(selection, registry, fitting, shares_file=True)
-        planned.append((plan, plan.add(state, selection.root, is_root=True)))
-        plan.check()
-        return plan.unclaimed
-
-    def fill() -> None:
-        plan, finish = planned[0]
-        plan.carry_out()
-        finish()
-
     with contextlib.ExitStack() as stack:
-        _require_claimed(ranks.together(check))
-        ranks.together(fill)
+        planned: list[tuple[Plan, Finish]] = []
+
+        def check() -> None:
+            selection = stack.enter_context(opened(folder, decoder, None, ranks.rank))
+            plan = stack.enter_context(Plan(selection, registry, fitting, shares_file=True))
+            planned.append((plan, plan.add(state, selection.root, is_root=True)))
+            plan.check()
+
+        ranks.together(check)
+        _carry_out(*planned[0], ranks)
     return state
 
 
-def _require_claimed(unclaimed: list[list[Steps]]) -> None:
-    """Inside what is loaded at all, each stored key must have a place on some rank."""
+def _carry_out(plan: Plan, finish: Finish, ranks: Ranks) -> None:
+    """Go through the rest of a plan. No rank begins a stage until all have passed the one before."""
+
+    def prepare() -> tuple[list[Steps], list[tuple[Any, ...]]]:
+        plan.prepare()
+        return plan.unclaimed, list(map(tuple, plan.choices))
+
+    def fill() -> None:
+        plan.fill()
+        finish()
+
+    unclaimed, choices = zip(*ranks.together(prepare), strict=True)
+    _require_claimed(unclaimed)
+    _require_unmixed(Choice._make(choice) for own in choices for choice in own)
+    ranks.together(plan.load_objects)
+    ranks.together(fill)
+
+
+def _require_unmixed(choices: Iterable[Choice]) -> None:
+    """Raise if the ranks that share a DTensor would take its parts from different stored tensors."""
+    numbers = collections.defaultdict(set)
+    for choice in choices:
+        numbers[choice.holders, choice.steps].add(choice.number)
+    mismatches = Mismatches()
+    for steps in dict.fromkeys(steps for (_, steps), found in numbers.items() if len(found) > 1):
+        mismatches.add(steps, _MIXED)
+    mismatches.raise_any()
+
+
+def _require_claimed(unclaimed: Sequence[list[Steps]]) -> None:
+    """Raise if no rank has a place for a stored key. A key of the saved dict itself may be left out."""
     by_rank = list(map(set, unclaimed))
     inner = dict.fromkeys(steps for own in unclaimed for steps in own if len(steps) > 1)
     mismatches = Mismatches()
@@ -93,5 +121,5 @@ def _require_claimed(unclaimed: list[list[Steps]]) -> None:
     ]
     for steps in lost:
         mismatches.add(steps, "the target lacks it")
-    mismatches.suggest(*advice([], [steps[-1] for steps in lost]))
+    mismatches.suggest(advice([], [steps[-1] for steps in lost], used=None, ignored=[]))
     mismatches.raise_any()

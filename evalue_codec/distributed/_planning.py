@@ -1,90 +1,128 @@
-"""Which rank writes what, and the manifest that says so. Every rank works out the same plan."""
+"""Decides which rank writes what, and builds the manifest that says so. Every rank works out the same plan.
 
-from collections.abc import Sequence
-from typing import Any
+A *copy* of a tensor is what some ranks hold together: one rank for a plain tensor, and for a DTensor the
+ranks along the sharded dims of its mesh. Copies at one path are stored once if all their hashes agree.
+Otherwise each is a tensor of its own, as the weights of two pipeline stages are.
+"""
 
-from .._convert.checkpoint.form import PER_RANK, SHARDED
-from .._format.dtypes import DTYPES
+import collections
+import math
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple
+
+from .._codec.decoding import AS_STORED
+from .._convert.checkpoint.form import SHARDED
+from .._convert.checkpoint.merging import merged_state
+from .._format.dtypes import CODES, DTYPES
 from .._format.errors import EncodeError
-from .._format.named import STATE_DICT, Named
-from .._frames.codec import dumps
-from .._values.tree import MISSING, attributes, content, rebuild
-from ._splitting import PLACEHOLDER, Piece
+from .._format.limits import NO_LIMITS
+from .._format.named import Named
+from .._frames.codec import loads
+from .._values.tree import rebuild
+from ._splitting import PARTITION, PLACEHOLDER, Offer
 
-Offer = dict[str, Any]
-"""What one rank could write of a tensor, as a plain value."""
-
-
-def offer_of(name: str, piece: Piece) -> Offer:
-    code, shape, _ = piece.tensor.spec
-    box = {"start": list(piece.start), "shape": list(shape)}
-    return {"name": name, "dtype": DTYPES[code].name, "whole": list(piece.whole)} | box
+_Region = tuple[tuple[int, ...], tuple[int, ...]]  # a start and a shape
 
 
-def share_out(offers: Sequence[Sequence[Offer]]) -> tuple[list[list[str]], dict[str, dict[str, Any]]]:
-    """Give the names that each rank is to write, and the manifest's entry for each name.
+class Source(NamedTuple):
+    """A box that a rank holds: the number of the rank, of its offer, and of the box in that offer."""
 
-    torch's planner gives each chunk to one of the ranks that have it, and checks that they fit together.
-    """
-    from torch.distributed.checkpoint.default_planner import DefaultSavePlanner
-    from torch.distributed.checkpoint.planner import SavePlan
-
-    tensors = _entries_for([offer for own in offers for offer in own])
-    plans = [SavePlan([_write_item(offer) for offer in own if all(offer["shape"])]) for own in offers]
-    try:
-        plans, _ = DefaultSavePlanner(flatten_state_dict=False).create_global_plan(plans)
-    except ValueError as error:
-        raise EncodeError(f"the ranks' parts of a tensor do not fit together: {error}") from error
-    for rank, plan in enumerate(plans):
-        for number, item in enumerate(plan.items):
-            assert item.tensor_data
-            box = {"start": list(item.tensor_data.chunk.offsets), "shape": list(item.tensor_data.chunk.sizes)}
-            tensors[item.index.fqn]["chunks"].append({"rank": rank, "item": number} | box)
-    return [[item.index.fqn for item in plan.items] for plan in plans], tensors
+    rank: int
+    offer: int
+    box: int
 
 
-def merged(states: Sequence[Any], numbers: dict[str, int]) -> Any:
-    """One state for all ranks, in which only what differs is kept for each. Some may be `MISSING`."""
-    present = [state for state in states if state is not MISSING]
-    if len(present) == len(states):
-        if all(type(state) is dict for state in states):
-            keys = dict.fromkeys(key for state in states for key in state)
-            return {key: merged([state.get(key, MISSING) for state in states], numbers) for key in keys}
-        if all(isinstance(state, Named) and state.name == STATE_DICT for state in states):
-            versions = {name: one for state in states for name, one in attributes(state)["metadata"].items()}
-            return Named(STATE_DICT, (merged(list(map(content, states)), numbers), {"metadata": versions}))
-    distinct = {dumps(state): state for state in present}
-    values = [rebuild(lambda node: _numbered(node, numbers), state) for state in distinct.values()]
-    if len(values) == 1 and len(present) == len(states):
-        return values[0]
-    choices = [None if state is MISSING else list(distinct).index(dumps(state)) for state in states]
-    is_buffer = all(_is_placeholder(state) and state.value[1] for state in present)
-    return Named(PER_RANK, {"values": values, "choices": choices, "first_is_enough": is_buffer})
+class Layout:
+    """The tensors of a checkpoint, and the boxes that each rank writes, in order."""
+
+    def __init__(self, offers: Sequence[Sequence[Offer]]) -> None:
+        self.tensors: list[dict[str, Any]] = []  # as the manifest lists them
+        self.writes: list[list[Source]] = [[] for _ in offers]
+        self._offers = offers
+        self._numbers = [[0] * len(own) for own in offers]  # of the tensor that each offer is a part of
+        self._buffer_numbers: set[int] = set()
+        self._share_out([self._add_tensor(members) for members in self._distinct_tensors()])
+
+    def state(self, encoded: Sequence[bytes]) -> Any:
+        """Build the manifest's state from the encoded rest of each rank's state."""
+        keys = [(data, tuple(numbers)) for data, numbers in zip(encoded, self._numbers, strict=True)]
+        partitions: dict[str, dict[Any, Any]] = collections.defaultdict(dict)
+        states = {key: _numbered(*key, partitions) for key in dict.fromkeys(keys)}
+        if partitions:
+            states = {key: _with_whole_dicts(state, partitions) for key, state in states.items()}
+        return merged_state([states[key] for key in keys], self._buffer_numbers)
+
+    def _distinct_tensors(self) -> list[list[tuple[int, int]]]:
+        """Group the offers, each given by its rank and its number, by the tensor that they are parts of."""
+        copies = collections.defaultdict(list)
+        for rank, own in enumerate(self._offers):
+            for number, offer in enumerate(own):
+                copies[offer.holders, offer.path].append((rank, number))
+        tensors: dict[Hashable, list[tuple[int, int]]] = collections.defaultdict(list)
+        for members in copies.values():
+            tensors[_identity([self._offers[rank][number] for rank, number in members])] += members
+        return list(tensors.values())
+
+    def _add_tensor(self, members: list[tuple[int, int]]) -> dict[_Region, list[Source]]:
+        """List a tensor, and return the ranks that could write each of its boxes."""
+        sources = collections.defaultdict(list)
+        for rank, number in members:
+            offer = self._offers[rank][number]
+            self._numbers[rank][number] = len(self.tensors)
+            if offer.is_buffer:
+                self._buffer_numbers.add(len(self.tensors))
+            for at, (start, shape, _) in enumerate(offer.boxes):
+                sources[start, shape].append(Source(rank, number, at))
+        self.tensors.append({"dtype": offer.dtype, "shape": list(offer.shape), "chunks": []})
+        return sources
+
+    def _share_out(self, sources: list[dict[_Region, list[Source]]]) -> None:
+        """Give each box to the rank with the least to write. Boxes with the fewest holders go first."""
+        sizes = [0] * len(self.writes)
+        pairs = zip(self.tensors, sources, strict=True)
+        boxes = [(tensor, region, holders) for tensor, own in pairs for region, holders in own.items()]
+        for tensor, (start, shape), holders in sorted(boxes, key=lambda box: len(box[2])):
+            source = min(holders, key=lambda one: sizes[one.rank])
+            sizes[source.rank] += math.prod(shape) * DTYPES[CODES[tensor["dtype"]]].size
+            place = {"rank": source.rank, "item": len(self.writes[source.rank])}
+            tensor["chunks"].append(place | {"start": list(start), "shape": list(shape)})
+            self.writes[source.rank].append(source)
 
 
-def _entries_for(offers: list[Offer]) -> dict[str, dict[str, Any]]:
-    entries: dict[str, dict[str, Any]] = {}
-    for offer in offers:
-        entry = {"dtype": offer["dtype"], "shape": offer["whole"], "chunks": []}
-        if entries.setdefault(offer["name"], entry) != entry:
-            raise EncodeError(f"{offer['name']}: the ranks disagree on its dtype or its shape")
-    return entries
+def _identity(copy: list[Offer]) -> Hashable:
+    """Check that the offers make a whole tensor, and return a key that is equal for equal copies."""
+    first = copy[0]
+    if any((offer.dtype, offer.shape) != (first.dtype, first.shape) for offer in copy):
+        raise EncodeError(f"{first.path}: the ranks disagree on its dtype or its shape")
+    boxes = [box for offer in copy for box in offer.boxes]
+    regions = {(start, shape) for start, shape, _ in boxes}
+    if len(regions) != len(boxes) or sum(math.prod(shape) for _, shape in regions) != math.prod(first.shape):
+        raise EncodeError(
+            f"{first.path}: the ranks' parts do not make up the whole tensor; "
+            "each rank of its mesh must save it, at the same path and with the same placements"
+        )
+    is_hashed = all(digest for _, _, digest in boxes)
+    return first.path, first.dtype, first.shape, frozenset(boxes) if is_hashed else first.holders
 
 
-def _write_item(offer: Offer) -> Any:
-    import torch
-    from torch.distributed.checkpoint.metadata import ChunkStorageMetadata, MetadataIndex, TensorProperties
-    from torch.distributed.checkpoint.planner import TensorWriteData, WriteItem, WriteItemType
+def _numbered(data: bytes, numbers: Sequence[int], partitions: dict[str, dict[Any, Any]]) -> Any:
+    """Decode a rank's state, with each tensor as its number. Add its parts of dicts to `partitions`."""
 
-    chunk = ChunkStorageMetadata(torch.Size(offer["start"]), torch.Size(offer["shape"]))
-    properties = TensorProperties(dtype=getattr(torch, offer["dtype"]))
-    data = TensorWriteData(chunk, properties, torch.Size(offer["whole"]))
-    return WriteItem(MetadataIndex(offer["name"], offer["start"]), WriteItemType.SHARD, tensor_data=data)
+    def change(node: Any) -> Any:
+        if isinstance(node, Named) and node.name == PLACEHOLDER:
+            return Named(SHARDED, numbers[node.value])
+        if isinstance(node, Named) and node.name == PARTITION:
+            name, part = node.value
+            partitions[name] |= rebuild(change, part)
+            return Named(PARTITION, name)
+        return node
+
+    return rebuild(change, loads(data, registry=AS_STORED, limits=NO_LIMITS), enters_flat=False)
 
 
-def _is_placeholder(node: Any) -> bool:
-    return isinstance(node, Named) and node.name == PLACEHOLDER
+def _with_whole_dicts(state: Any, partitions: dict[str, dict[Any, Any]]) -> Any:
+    def change(node: Any) -> Any:
+        is_partition = isinstance(node, Named) and node.name == PARTITION
+        return dict(sorted(partitions[node.value].items())) if is_partition else node
 
-
-def _numbered(node: Any, numbers: dict[str, int]) -> Any:
-    return Named(SHARDED, numbers[node.value[0]]) if _is_placeholder(node) else node
+    return rebuild(change, state, enters_flat=False)

@@ -1,5 +1,6 @@
 """The ranks of a job, which go through each step together: if one fails, all raise."""
 
+import secrets
 import weakref
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -26,8 +27,16 @@ class Ranks:
         self.rank = Rank(self._group.rank(), self._group.size()) if self._group else Rank(0, 1)
         self._gather = self._gather_objects
 
+    @property
+    def members(self) -> list[int]:
+        """The global numbers of the ranks."""
+        return self.members_of(self._group) if self._group else [0]
+
+    def members_of(self, group: Any) -> list[int]:
+        return list(self._distributed.get_process_group_ranks(group))
+
     def together(self, step: Callable[[], T]) -> list[T]:
-        """Run a step on every rank, and give each one's result. That must be a value that can be stored."""
+        """Run a step on every rank, and return all the results. Each must be a value that can be stored."""
         failure = None
         try:
             report = dumps({"result": step()})
@@ -43,20 +52,25 @@ class Ranks:
         return [other["result"] for other in reports]
 
     def go_to_background(self) -> None:
-        """From now on, talk through a group of its own, so as not to disturb the program's collectives.
-
-        That group is used directly, so it goes on working after `destroy_process_group`.
-        """
+        """From now on, talk through a separate group, so as not to disturb the program's collectives."""
         if self.rank.among == 1:
             return
         if self._group not in _side_groups:
-            members = self._distributed.get_process_group_ranks(self._group)
-            is_part = len(members) < self._distributed.get_world_size()
-            _side_groups[self._group] = self._distributed.new_group(
-                members, backend="gloo", use_local_synchronization=is_part
-            )
+            _side_groups[self._group] = self._new_side_group()
         self._group = _side_groups[self._group]
         self._gather = self._gather_tensors
+
+    def _new_side_group(self) -> Any:
+        """Connect the same ranks over gloo, without registering a group with torch.
+
+        `new_group` derives a group's name from how many groups the process already has, so ranks with
+        different numbers of groups would never meet. It would also change the names of the program's later
+        groups. An unregistered group goes on working after `destroy_process_group`, too.
+        """
+        name = self.together(secrets.token_hex)[0]
+        store = self._distributed.distributed_c10d._get_process_group_store(self._group)
+        store = self._distributed.PrefixStore(f"evalue-{name}/", store)
+        return self._distributed.ProcessGroupGloo(store, *self.rank, self._distributed.default_pg_timeout)
 
     def _gather_objects(self, data: bytes) -> list[bytes]:
         found: list[bytes] = [b""] * self.rank.among

@@ -1,26 +1,24 @@
-"""`save` and `save_async`."""
+"""Saves a checkpoint from all ranks, at once or in the background."""
 
 import os
 from collections.abc import Mapping
 from concurrent.futures import Future
 from typing import Any
 
-from .._codec.decoding import AS_STORED
 from .._codec.registry import Registry
 from .._convert.checkpoint.form import part_name
 from .._convert.checkpoint.writing import Draft, metadata_frame
 from .._files.background import saves
 from .._files.snapshots import snapshot
-from .._format.limits import NO_LIMITS
-from .._frames.codec import dumps, loads
+from .._frames.codec import dumps
 from .._frames.encoder import Compress, RecordEncoder, closing_of
 from .._helpers.public import public
 from .._log.frame_log import save_frames
 from .._storage.durability import Sync, check_sync
 from .._storage.locations import local_path, place_of, shown_file
-from ._planning import merged, offer_of, share_out
+from ._planning import Layout
 from ._ranks import Ranks
-from ._splitting import Splitter
+from ._splitting import Offer, Splitter
 
 Folder = str | os.PathLike[str]
 
@@ -40,7 +38,8 @@ def save(
 
     Args:
         state: A dict of modules, optimizers, anything else with a `state_dict`, DTensors, and any values.
-            What all ranks agree on is written once, and what differs is kept for each.
+            What the ranks agree on is written once, and what differs is kept for each, as the layers of a
+            pipeline's stages are.
         folder: A path that all ranks share.
         metadata, compress, sync, registry: As for `ev.save`. The metadata is the first rank's.
         process_group: The ranks that take part; by default, all.
@@ -114,19 +113,20 @@ class _Save:
 
     def plan(self, state: Mapping[Any, Any], metadata: Mapping[str, Any] | None) -> None:
         """Agree on who writes what. All of the state but its tensors is copied here."""
-        splitter = Splitter(self._registry)
+        splitter = Splitter(self._registry, self._ranks)
 
         def offer() -> tuple[bytes, list[Any]]:
             if not isinstance(state, Mapping):
                 raise TypeError(f"the state must be a dict, not {type(state).__name__}")
             self._metadata = metadata_frame(self._encoder, metadata)
-            rest = dumps(splitter.split(state), registry=self._registry)
-            return rest, [offer_of(name, piece) for name, piece in splitter.pieces.items()]
+            rest = dumps(splitter.split_state(state), registry=self._registry)
+            return rest, list(map(tuple, splitter.offers))
 
         self._states, offers = zip(*self._ranks.together(offer), strict=True)
-        names, self._entries = share_out(offers)
+        self._layout = Layout([list(map(Offer._make, own)) for own in offers])
+        writes = self._layout.writes[self._ranks.rank.number]
         self._data, self._tensors = self._encoder.split(
-            [splitter.pieces[name].tensor.source for name in names[self._ranks.rank.number]]
+            [splitter.boxes[one.offer][one.box].source for one in writes]
         )
 
     def take_snapshot(self) -> None:
@@ -152,8 +152,7 @@ class _Save:
 
     def _commit(self, closings: list[bytes], *, is_synced: bool) -> None:
         if self._draft:
-            states = [loads(data, registry=AS_STORED, limits=NO_LIMITS) for data in self._states]
-            state = merged(states, {name: number for number, name in enumerate(self._entries)})
-            record = {"closings": closings, "tensors": list(self._entries.values()), "state": state}
+            state = self._layout.state(self._states)
+            record = {"closings": closings, "tensors": self._layout.tensors, "state": state}
             self._draft.commit(record, self._metadata, is_synced=is_synced)
             self._draft.close()

@@ -140,9 +140,9 @@ def test_every_mismatch_is_listed_and_nothing_is_changed(path):
     tree |= {"frozen": np.frombuffer(bytes(16)), "meta": torch.empty(2, device="meta"), "kind": np.zeros(2)}
     with pytest.raises(ev.ValidationError) as caught:
         ev.load_into(tree, path)
-    _, *lines, advice = str(caught.value).splitlines()
+    _, *lines, _, advice = str(caught.value).splitlines()
     assert sorted(line.split(":")[0].strip() for line in lines) == sorted({*tree, "extra"} - {"fits"})
-    assert advice.endswith("give cast=True, optional=['absent'], ignore=['extra']")
+    assert advice.endswith("give cast=True")
     assert "shape: expected float64[3], found float64[2]" in str(caught.value)
     assert not tree["fits"].any()
     with pytest.raises(TypeError, match="module or a tree"):

@@ -9,6 +9,7 @@ VERSION = 1
 PARTS = re.compile(r"parts-[0-9a-f]{16}")
 SHARDED = "ev.sharded"
 PER_RANK = "ev.per_rank"
+PARAMETERS = "ev.parameters"  # a key of an optimizer's state dict
 
 
 class Rank(NamedTuple):

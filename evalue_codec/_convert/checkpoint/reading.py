@@ -18,9 +18,16 @@ from ..._lazy.references import TensorRef, read_lazily, spec_of, structure_of
 from ..._lazy.sharded import Chunk, ShardedRef
 from ..._storage.locations import without_secrets
 from ..._storage.sources import Source
-from ..._values.tree import MISSING
+from ..._values.tree import MISSING, replace_all
 from .. import ForeignOptions
 from .form import KEY, MANIFEST, PARTS, PER_RANK, SHARDED, VERSION, Rank, part_name
+
+
+class CheckpointTensor(ShardedRef):
+    """One of the tensors that a manifest lists."""
+
+    number: int
+    is_one_of_several = False  # whether the ranks saved different tensors at its path
 
 
 class Checkpoint(NamedTuple):
@@ -37,7 +44,10 @@ def open_checkpoint(
     options: ForeignOptions,
     rank: Rank | None,
 ) -> Checkpoint | None:
-    """None if the folder is none. With no `rank`, what differs between the ranks is given for them all."""
+    """Open a checkpoint, or return None if the folder is not one.
+
+    With no `rank`, a value that differed between the ranks is given for them all.
+    """
     if MANIFEST not in entries:
         if any(map(PARTS.fullmatch, entries)):
             cause = "its save was cut off, or is still under way: it has parts, and no manifest"
@@ -67,6 +77,10 @@ def parts_named_by(manifest: Source) -> str | None:
     return str(structure_of(only_record(manifest), decoder)["parts"])
 
 
+def _mark_as_one_of_several(tensor: CheckpointTensor) -> None:
+    tensor.is_one_of_several = True
+
+
 class _Manifest:
     """A part is opened when one of its tensors is first needed, so a rank reads only those that it must."""
 
@@ -82,7 +96,7 @@ class _Manifest:
         self._decoder = decoder
         self._rank = rank
         self._part = functools.cache(self._read_part)
-        self._tensors = list(map(self._tensor, tensors))
+        self._tensors = [self._tensor(facts, number) for number, facts in enumerate(tensors)]
 
     def resolved(self, node: Any) -> Any:
         """The state, with a reference for each tensor, and this rank's own of what differs."""
@@ -101,21 +115,26 @@ class _Manifest:
         values, choices, is_first_enough = fields(facts, values=list, choices=list, first_is_enough=bool)
         if self._rank and self._rank.among == len(choices):
             choice = choices[self._rank.number]
-            return MISSING if choice is None else self.resolved(values[choice])
+            own = MISSING if choice is None else self.resolved(values[choice])
+            if len(values) > 1:
+                replace_all(CheckpointTensor, _mark_as_one_of_several, own)
+            return own
         if len(values) == 1 or is_first_enough:
             return self.resolved(values[0])
         return Named(
             PER_RANK, [None if choice is None else self.resolved(values[choice]) for choice in choices]
         )
 
-    def _tensor(self, facts: Any) -> ShardedRef:
+    def _tensor(self, facts: Any, number: int) -> CheckpointTensor:
         dtype, shape, listed = fields(facts, dtype=str, shape=list, chunks=list)
         expect(is_valid_shape(shape, 16), "a valid shape")
         chunks = [self._chunk(one, CODES[dtype], shape) for one in listed]
         expect(
             sum(math.prod(chunk.shape) for chunk in chunks) == math.prod(shape), "chunks that cover a tensor"
         )
-        return ShardedRef(CODES[dtype], tuple(shape), chunks)
+        tensor = CheckpointTensor(CODES[dtype], tuple(shape), chunks)
+        tensor.number = number
+        return tensor
 
     def _chunk(self, facts: Any, code: int, whole: list[int]) -> Chunk:
         rank, item, start, shape = fields(facts, rank=int, item=int, start=list, shape=list)

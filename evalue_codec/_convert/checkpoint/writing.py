@@ -8,6 +8,7 @@ import shutil
 from collections.abc import Mapping
 from typing import Any
 
+from ..._format.errors import DecodeError
 from ..._frames.encoder import RecordEncoder
 from ..._log.frame_log import save_frames
 from ..._storage.durability import Sync, is_durable, sync_folder
@@ -29,7 +30,7 @@ class Draft:
         self._lock = LockedFolder()
 
     def begin(self, sync: Sync) -> bool:
-        """Make the subfolder, and say whether the ranks are to wait for the disk."""
+        """Make the subfolder, and return whether the ranks must wait for the disk."""
         replaces = os.path.exists(self._manifest)
         if replaces and self._parts_in_use() is None:
             raise FileExistsError(
@@ -45,6 +46,7 @@ class Draft:
         return is_durable(sync, replaces=replaces)
 
     def commit(self, record: dict[str, Any], metadata: bytes, *, is_synced: bool) -> None:
+        """Write the manifest, once every rank's part is there."""
         for rank in range(len(record["closings"])):
             if not os.path.exists(path := os.path.join(self._folder, part_name(self.parts, rank))):
                 raise FileNotFoundError(
@@ -59,7 +61,7 @@ class Draft:
     def close(self) -> None:
         """Remove the parts that the manifest does not name: the old ones, or after a failure, these."""
         self._lock.close()
-        with contextlib.suppress(Exception):
+        with contextlib.suppress(OSError, DecodeError):  # the next save will try again
             self._remove_unused()
 
     def _parts_in_use(self) -> str | None:
@@ -77,6 +79,7 @@ class Draft:
 
 
 def metadata_frame(encoder: RecordEncoder, metadata: Mapping[str, Any] | None) -> bytes:
+    """Encode the user's metadata, with the entry that marks a manifest."""
     frame = encoder.metadata({**(metadata or {}), KEY: {"version": VERSION}})
     assert frame
     return frame

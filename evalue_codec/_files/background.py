@@ -11,7 +11,7 @@ from collections.abc import Callable, Hashable
 from concurrent.futures import Future
 from typing import Any, NamedTuple
 
-from .._helpers.exits import AtExit
+from .._helpers.exits import AtExit, fail_exit
 from .._helpers.forks import ForkAware
 from .._helpers.threads import start_thread
 
@@ -20,10 +20,15 @@ _MOST_BYTES = 1 << 30
 
 
 class Outcome(Future[None]):
-    """A Future whose failure is printed if nobody has asked for it when it is dropped, or at the exit."""
+    """A Future whose failure is printed if nobody has asked for it when it is dropped, or at the exit.
 
-    def __init__(self, name: str) -> None:
+    Unless a later save to the same place succeeds, such a failure also gives the process a failing status.
+    """
+
+    def __init__(self, name: str, place: Hashable) -> None:
         super().__init__()
+        self._place = place
+        self._token = object()
         self._name = name
         self._unreported: BaseException | None = None
         self._is_asked = False
@@ -36,7 +41,16 @@ class Outcome(Future[None]):
     def exception(self, timeout: float | None = None) -> BaseException | None:
         error = super().exception(timeout)
         self._is_asked = True
+        if _unnoticed.get(self._place) is self._token:
+            _unnoticed.pop(self._place, None)
         return error
+
+    def note(self, error: BaseException | None) -> None:
+        """Record how the save ended, before the next one to its place can begin."""
+        if error:
+            _unnoticed[self._place] = self._token
+        else:
+            _unnoticed.pop(self._place, None)
 
     def fail(self, error: BaseException) -> None:
         traceback.clear_frames(error.__traceback__)  # which hold the snapshot
@@ -71,6 +85,7 @@ class _Queue(ForkAware):
         self._adding = threading.RLock()
         for outcome in list(_failed):
             outcome.exception()  # it is the parent's to report
+        _unnoticed.clear()
 
     def make_room(self) -> None:
         """If the disk cannot keep up, the program waits, so that snapshots do not fill the memory."""
@@ -87,7 +102,7 @@ class _Queue(ForkAware):
 
     def submit(self, work: Callable[[], None], place: Hashable, name: str, size: int) -> Outcome:
         _at_exit.arm()
-        outcome = Outcome(name)
+        outcome = Outcome(name, place)
         job = _Job(place, size, threading.Lock(), [])
         job.done.acquire()
         task: list[Any] = [work, outcome]  # which the thread empties, so that it keeps neither alive
@@ -107,6 +122,7 @@ class _Queue(ForkAware):
             if before:
                 _wait_for(before)
             error = _attempt(task.pop(0))
+            task[0].note(error)
             self._jobs.remove(job)
             job.done.release()
             _settle(task.pop(), error)
@@ -154,8 +170,11 @@ def _settle(outcome: Outcome, error: BaseException | None) -> None:
 def _report_all() -> None:
     for outcome in list(_failed):
         outcome.report()
+    if _unnoticed:
+        fail_exit()
 
 
 _failed: weakref.WeakSet[Outcome] = weakref.WeakSet()
+_unnoticed: dict[Hashable, object] = {}  # the places whose last save failed, and the token of its Outcome
 _at_exit = AtExit(_report_all)
 saves = _Queue()

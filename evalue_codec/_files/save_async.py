@@ -1,4 +1,4 @@
-"""`save_async`."""
+"""Saves a value in the background."""
 
 import os
 from collections.abc import Mapping
@@ -29,14 +29,15 @@ def save_async(
 ) -> Future[None]:
     """Take a snapshot of a value, and `save` that in the background. The value may change once this returns.
 
-    Saves land in the order of their calls, and Python's exit waits for them. If two large ones are still to
-    land, a third waits before it takes its snapshot.
+    Saves finish in the order of their calls. Python's exit waits for them, and so does a read of the same
+    path. If two large ones are pending, a third waits before it takes its snapshot.
 
     Args:
         value, file, metadata, exact, compress, sync, registry, storage_options: As for `save`.
 
     Returns:
-        A Future, which gets any error of the writing. One that nobody asks about is printed.
+        A Future, which gets any error of the writing. An error that nobody asks about is printed, and
+        gives the process a failing exit status unless a later `save_async` to that file succeeds.
 
     Raises:
         EncodeError: Some part of the value has no form in the format.

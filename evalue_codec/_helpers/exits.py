@@ -12,7 +12,7 @@ import threading
 import traceback
 from collections.abc import Callable
 from types import FrameType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TextIO
 
 from .threads import start_thread
 
@@ -46,6 +46,7 @@ class _ExitHook:
     def __init__(self) -> None:
         self._actions: dict[Callable[[], None], None] = {}  # an ordered set
         self._installed_in: int | None = None
+        self.failed_in: int | None = None  # the process that must end with a failing status
         self._finalizer: Finalize[None] | None = None
         self._waiters: dict[int, object] = {}  # by process, the claim of the one thread that waits there
 
@@ -90,8 +91,32 @@ class _ExitHook:
     def _run_actions(self) -> None:
         """Run the actions, newest first. Each runs even if an earlier one raises."""
         with contextlib.ExitStack() as stack:
+            stack.callback(self._set_status)
             for action in list(self._actions):
                 stack.callback(action)
+
+    def _set_status(self) -> None:
+        if self.failed_in == os.getpid() and not is_failing():
+            sys.stderr = _FailsToFlush(sys.stderr)
+
+
+class _FailsToFlush:
+    """Stands in for standard error once the exit actions have run.
+
+    By then Python has chosen the exit status, and changes it only if a standard stream cannot be flushed.
+    Unlike `os._exit`, this lets the shutdown go on, so the program's open files are still written out.
+    """
+
+    def __init__(self, stream: TextIO | None) -> None:
+        self._stream = stream
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(self._stream, name)
+
+    def flush(self) -> None:
+        if self._stream is not None:
+            self._stream.flush()
+        raise OSError("the process failed to save its data")
 
 
 class _ActsWhenDropped:
@@ -107,6 +132,11 @@ class _ActsWhenDropped:
 
 
 _hook = _ExitHook()
+
+
+def fail_exit() -> None:
+    """From an exit action, make the process end with a failing status: 120, or 1 in a forked worker."""
+    _hook.failed_in = os.getpid()
 
 
 def is_failing() -> bool:

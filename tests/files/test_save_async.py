@@ -11,6 +11,7 @@ from hypothesis import given
 
 import evalue_codec as ev
 from evalue_codec._files import background
+from evalue_codec._storage.locations import place_of
 from tests.support import strategies
 from tests.support.helpers import run_python, saved
 
@@ -97,6 +98,63 @@ def test_a_failure_that_nobody_asks_about_is_printed_once(tmp_path, keep):
         [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True
     ).stderr
     assert (messages.count("FileNotFoundError"), "'missing/a.ev' was not saved" in messages) == (1, True)
+
+
+FAILS = "ev.save_async(1, 'missing/a.ev')"
+
+
+def status_of(code, folder):
+    (folder / "main.py").write_text(f"import multiprocessing, os, sys, evalue_codec as ev\n{code}")
+    return subprocess.run([sys.executable, "main.py"], cwd=folder, capture_output=True, timeout=60).returncode
+
+
+@pytest.mark.parametrize(
+    ("code", "status"),
+    [
+        (FAILS, 120),
+        (f"kept = {FAILS}; ev.save_async(1, 'other.ev'); sys.exit()", 120),
+        (f"{FAILS}; 1 / 0", 1),
+        (f"{FAILS}.exception()", 0),
+        (f"{FAILS}; ev.save_async(1, 'b.ev').result(); os.mkdir('missing'); {FAILS}", 0),
+    ],
+)
+def test_a_last_save_that_fails_unobserved_fails_the_process(tmp_path, code, status):
+    assert status_of(f"log = open('log', 'w'); log.write('unflushed'); {code}", tmp_path) == status
+    assert (tmp_path / "log").read_text() == "unflushed"
+
+
+@pytest.mark.parametrize("method", ["fork", "forkserver", "spawn"])
+def test_it_fails_a_worker_too(tmp_path, method):
+    code = f"""
+def work():
+    {FAILS}
+if __name__ == "__main__":
+    worker = multiprocessing.get_context({method!r}).Process(target=work)
+    worker.start(), worker.join()
+    sys.exit(7 if worker.exitcode > 0 else 0)
+"""
+    assert status_of(code, tmp_path) == 7
+
+
+@pytest.mark.parametrize("name", ["logs/a.ev", "logs", "logs/", "logs/*.ev", "logs/../logs/a.ev"])
+def test_a_wait_covers_each_name_that_reaches_the_file(tmp_path, name):
+    (tmp_path / "logs").mkdir()
+    held = Held()
+    ev.save_async(None, held)
+    ev.save_async(1, tmp_path / "logs/a.ev")
+    background.saves.wait_for(place_of(tmp_path / "logs/a"))  # which is another file
+    threading.Timer(0.05, held.go.set).start()
+    background.saves.wait_for(place_of(f"{tmp_path}/{name}"))
+    assert (tmp_path / "logs/a.ev").exists()
+
+
+def test_load_into_waits_for_a_pending_save(path):
+    ev.save([np.zeros(1)], path)
+    held = Held()
+    ev.save_async(None, held)
+    ev.save_async([np.ones(1)], path)
+    threading.Timer(0.05, held.go.set).start()
+    assert ev.load_into([np.zeros(1)], path) == [1]
 
 
 @pytest.mark.parametrize(

@@ -62,6 +62,9 @@ class HookedLoad:
         self._failure: Exception | None = None
         for name, key in keys.pairs.items():
             self._check_pair(state[name], keys.parts[key])
+        for key in keys.unused:
+            if self._is_read_by_hook(self._names[key]) and (found := of_other_ranks(keys.parts[key])):
+                context.mismatches.add(*found)
 
     def run(self) -> None:
         """Load the module, or raise and leave it to be restored."""
@@ -90,6 +93,9 @@ class HookedLoad:
             assert isinstance(stored, TensorRef)
             self._context.fillings.add_filled_elsewhere(part.steps, target, stored)
 
+    def _is_read_by_hook(self, name: object) -> bool:
+        return str(name).startswith(self._code.readers)
+
     def _stored_state(self) -> dict[Any, Any]:
         state = collections.OrderedDict((name, self._entry(key, name)) for key, name in self._names.items())
         set_versions(state, self._versions())
@@ -103,7 +109,7 @@ class HookedLoad:
         if str(name).rpartition(".")[2] == _EXTRA_STATE or not isinstance(stored, TensorRef):
             return self._context.stored.read_extra_state(target, part)
         # torch indexes a tensor of one element, to let it fill a scalar.
-        if not str(name).startswith(self._code.readers) and stored.shape != (1,):
+        if not self._is_read_by_hook(name) and stored.shape != (1,):
             tensor = torch.empty(stored.shape, dtype=targets.torch_dtype(stored), device="meta")
         elif is_sharded(target) and _fits(target, stored):
             tensor = torch.empty_like(target, dtype=targets.torch_dtype(stored), requires_grad=False)

@@ -16,10 +16,10 @@ from .origins import Origin
 Order = list[int]
 """For each of the optimizer's parameters, the position of its state among the stored ones."""
 
-_BY_POSITION = "to pair them by position, load the state with ev.load, and pass it to load_state_dict"
+_BY_POSITION = "To pair them by position, read the state with ev.load and pass it to load_state_dict"
 _UNCLEAR = (
-    "the model's parameters are stored in another order, and the file does not name those of the optimizer; "
-    f"declare the modules in the stored order, or {_BY_POSITION}"
+    "the model's parameters are stored in another order, and the file does not name the optimizer's. "
+    f"Declare the modules in the stored order. {_BY_POSITION}"
 )
 
 
@@ -42,7 +42,7 @@ def stored_order(
     )
     group_at = [number for number, size in enumerate(sizes) for _ in range(size)]
     if any(group_at[at] != group_at[stored] for at, stored in enumerate(order)):
-        raise OrderError(f"some of its parameters were saved in other groups; {_BY_POSITION}")
+        raise OrderError(f"some of its parameters were saved in other groups. {_BY_POSITION}")
     return order
 
 
@@ -59,7 +59,7 @@ def _by_paths(stored: Sequence[Steps | None] | None, origins: Sequence[Origin | 
     order = [next(spare) if position is None else position for position in found]
     for position, chosen, origin in zip(found, order, origins, strict=True):
         if position is None and origin and stored[chosen]:
-            raise OrderError(f"it was saved for other parameters of the model; {_BY_POSITION}")
+            raise OrderError(f"it was saved for other parameters of the model. {_BY_POSITION}")
     return order
 
 

@@ -1,6 +1,7 @@
 """Remembers which stored key fills each parameter, so that an optimizer's state can follow its parameters."""
 
 import functools
+import itertools
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -12,6 +13,8 @@ from . import targets
 from .keys import Keys
 from .stored import is_named
 from .ties import place_of
+
+_SORTED_BY_CHANCE = 8  # keys, at most
 
 
 class Origin(NamedTuple):
@@ -61,11 +64,28 @@ def _origins_in(
     tensors: Sequence[tuple[Any, Any]], keys: Keys, part: Part
 ) -> Iterator[tuple[Hashable, Origin]]:
     positions = {key: at for at, key in enumerate(keys.parts)}
-    is_sorted = not is_named(part.stored, STATE_DICT) and list(positions) == sorted(positions, key=str)
+    is_sorted = not is_named(part.stored, STATE_DICT) and _was_sorted(positions, [key for _, key in tensors])
     for at, (tensor, key) in enumerate(tensors):
         if is_torch_tensor(tensor):
             paths = [] if key is None else [keys.parts[key].steps]
             yield _place(tensor), Origin(part.steps, at, positions.get(key), paths, is_sorted)
+
+
+def _was_sorted(positions: dict[Any, int], declared: list[Any]) -> bool:
+    """Whether some tool has sorted the stored keys.
+
+    A few keys may be in alphabetical order by chance, unless that reorders the tensors of a single module.
+    """
+    if list(positions) != sorted(positions, key=str):
+        return False
+    return len(positions) > _SORTED_BY_CHANCE or any(
+        _module_of(one) == _module_of(other) and positions[one] > positions[other]
+        for one, other in itertools.pairwise(key for key in declared if key is not None)
+    )
+
+
+def _module_of(key: object) -> str:
+    return str(key).rpartition(".")[0]
 
 
 def _place(tensor: Any) -> Hashable:

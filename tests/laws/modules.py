@@ -126,6 +126,12 @@ def total(tensors):
     return sum(float(one.detach().double().contiguous().sum()) for one in values)
 
 
+def settled(root):
+    """The parameters, but for those of lazy layers, whose memory is arbitrary until it is filled."""
+    layers = (module for module in root.modules() if not isinstance(module, nn.LazyLinear))
+    return [parameter for layer in layers for parameter in layer.parameters(recurse=False)]
+
+
 def add_hook(module, kind, root):
     """Each hook leaves a trace of what it saw."""
     module.trace = []
@@ -140,13 +146,13 @@ def add_hook(module, kind, root):
                 state[key] = state[key] * 2
 
     def looks(module, state, prefix, *_):
-        module.trace.append((total(state[key] for key in sorted(state)), total(root.parameters())))
+        module.trace.append((total(state[key] for key in sorted(state)), total(settled(root))))
 
     def drops(module, state, prefix, *_):
         state.pop(prefix + "stray", None)
 
     def caches(module, keys):
-        module.trace.append(total(root.parameters()))
+        module.trace.append(total(settled(root)))
 
     def forgives(module, keys):
         keys.missing_keys[:] = [key for key in keys.missing_keys if not key.endswith("bias")]

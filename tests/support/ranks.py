@@ -45,7 +45,7 @@ class Ranks:
             pickle.dump((function.__module__, function.__name__, arguments), process.stdin)
             process.stdin.flush()
         results, failures = zip(*(pickle.load(process.stdout) for process in self._processes), strict=True)
-        assert not any(failures), "\n".join(filter(None, failures))
+        assert not any(failures), next(filter(None, failures))
         return list(results)
 
 

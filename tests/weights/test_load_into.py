@@ -103,3 +103,29 @@ def test_what_save_compresses_opens_under_the_default_limits(path, monkeypatch):
     for select in (None, "weights", "weights[1][0]"):
         with pytest.raises(ev.LimitError):
             ev.load(path, select=select, limits=given)
+
+
+@pytest.fixture(scope="module")
+def lazy_device():
+    import torch._lazy.ts_backend
+
+    torch._lazy.ts_backend.init()
+    return "lazy"
+
+
+def test_tensors_on_a_device_without_addresses_are_not_taken_for_tied(path, lazy_device):
+    target = {key: torch.zeros(2, device=lazy_device) for key in "ab"}
+    ev.save({"a": torch.ones(2)}, path)
+    with pytest.raises(ev.ValidationError, match="b: the file lacks it"):
+        ev.load_into(target, path)
+    assert ev.load_into({"a": target["a"], "b": target["a"]}, path)["b"].tolist() == [1, 1]
+    ev.save({"a": torch.full((2,), 2.0), "b": torch.full((2,), 3.0)}, path)
+    assert [tensor.tolist() for tensor in ev.load_into(target, path).values()] == [[2, 2], [3, 3]]
+    ev.distributed.save(target, path.parent / "ck")
+    assert ev.load_into(dict.fromkeys("ab"), path.parent / "ck")["b"].tolist() == [3, 3]
+
+
+def test_an_array_and_a_tensor_over_one_memory_are_tied(path):
+    array = np.zeros(2, "f4")
+    ev.save({"a": np.ones(2, "f4")}, path)
+    assert ev.load_into({"a": array, "b": torch.from_numpy(array)}, path)["b"].tolist() == [1, 1]

@@ -223,3 +223,60 @@ def test_a_cast_rounds_as_torch_does_and_changes_nothing_else(
         else:
             with pytest.raises(ev.ValidationError, match="cannot hold its"):
                 ev.load_into([target], path, cast=True)
+
+
+def following_the_advice(model, file, **options):
+    """Give the options that each error suggests, and return the last error's text, or None if it loads."""
+    while True:
+        try:
+            ev.load_into(model, file, **options)
+            return None
+        except ev.ValidationError as error:
+            suggested = eval(f"dict({str(error).partition('as intended, give ')[2]})")
+            if options == options | suggested:
+                return str(error)
+            options |= suggested
+
+
+@pytest.mark.parametrize("options", [{}, {"ignore": "*_[gv]"}])
+def test_advice_never_leaves_out_a_weight_that_has_another_name(path, options):
+    state = {"0.weight_g": torch.ones(2, 1), "0.weight_v": torch.ones(2, 2), "0.bias": torch.ones(2)}
+    ev.save(state, path)
+    assert "under other names" in following_the_advice(nn.Sequential(nn.Linear(2, 2)), path, **options)
+
+
+def test_advice_on_experts_that_must_be_fused(tmp_path):
+    sizes = {"hidden_size": 8, "intermediate_size": 8, "num_attention_heads": 2, "num_key_value_heads": 2}
+    config = transformers.MixtralConfig(vocab_size=9, num_hidden_layers=1, num_local_experts=2, **sizes)
+    transformers.MixtralForCausalLM(config).save_pretrained(tmp_path)
+    assert "from_pretrained" in following_the_advice(transformers.MixtralForCausalLM(config), tmp_path)
+
+
+def test_advice_on_surplus_layers_spares_the_others(path):
+    def stack(depth):
+        return nn.Sequential(*(nn.Linear(2, 2) for _ in range(depth)))
+
+    saved, model = stack(5), stack(2)
+    ev.save(saved.state_dict(), path)
+    assert following_the_advice(model, path) is None
+    assert_equal(model, saved[:2])
+
+
+@pytest.mark.parametrize("keeps_index", [True, False])
+def test_a_single_file_beside_shards_is_ambiguous(tmp_path, evalue, keeps_index):
+    llama(0).save_pretrained(tmp_path / "old")
+    llama(1).save_pretrained(tmp_path / "hub", max_shard_size="20KB")
+    (tmp_path / "old/model.safetensors").rename(tmp_path / "hub/model.safetensors")
+    if not keeps_index:
+        (tmp_path / "hub/model.safetensors.index.json").unlink()
+    with pytest.raises(ev.DecodeError, match="ambiguous"):
+        ev.load_into(llama(2), tmp_path / "hub")
+    assert "ambiguous" in evalue("inspect", "hub").messages
+    for shard in tmp_path.glob("hub/model-*"):
+        shard.unlink()
+    assert_equal(ev.load_into(llama(2), tmp_path / "hub"), llama(0))
+
+
+def test_a_folder_with_a_state_dict_from_torch_save(tmp_path):
+    torch.save(small(0).state_dict(), tmp_path / "pytorch_model.bin")
+    assert_equal(ev.load_into(small(1), tmp_path), small(0))

@@ -2,15 +2,9 @@
 
 from ._calls.clients import AsyncClient, Client, RemoteError
 from ._calls.serving import CallServer, serve
-from ._channels.async_channel import (
-    AsyncChannel,
-    Server,
-    create_subprocess_exec,
-    open_connection,
-    open_unix_connection,
-    start_server,
-    start_unix_server,
-)
+from ._channels.async_channel import AsyncChannel
+from ._channels.async_connecting import create_subprocess_exec, open_connection, open_unix_connection
+from ._channels.async_server import Server, start_server, start_unix_server
 from ._channels.channel import Channel, wait
 from ._channels.connecting import attach, connect, pipe, stdio
 from ._channels.listener import Listener, listen

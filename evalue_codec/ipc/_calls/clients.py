@@ -8,19 +8,23 @@ import time
 import weakref
 from collections.abc import Callable
 from ssl import SSLContext
-from typing import Any, Self, Unpack
+from typing import Any, Self
 
+from ..._codec.decoding import Framework
+from ..._codec.registry import Registry
 from ..._format.errors import DecodeError, Error
+from ..._format.limits import Limits
 from ..._format.paths import printable
 from ..._helpers.forks import ForkWatch
 from ..._helpers.interrupts import is_interrupt
-from ..._helpers.keywords import refuse_unknown
 from ..._helpers.public import public
 from ..._helpers.threads import start_thread
-from .._channels.async_channel import AsyncChannel, connect_async
+from .._channels.async_channel import AsyncChannel
+from .._channels.async_connecting import open_async_channel
 from .._channels.channel import Channel
-from .._channels.connecting import Address, connect
-from .._links.link import Link, Options, Settings
+from .._channels.connecting import Address, open_channel
+from .._links.link import Link
+from .._links.settings import Settings
 from .._links.waiting import deadline_after
 
 _Head = tuple[int, tuple[str, str] | None]  # a call's number, and its error's class and text
@@ -107,12 +111,15 @@ class Client:
         ssl: SSLContext | None = None,
         server_hostname: str | None = None,
         timeout: float | None = None,
-        **options: Unpack[Options],
+        shared_memory: bool = False,
+        exact: bool = False,
+        type: Any = None,
+        framework: Framework = "numpy",
+        limits: Limits | None = None,
+        registry: Registry | None = None,
     ) -> None:
-        refuse_unknown("Client", options, Options)
-        self._connect = functools.partial(
-            connect, address, ssl=ssl, server_hostname=server_hostname, **options
-        )
+        settings = Settings(shared_memory, exact, type, framework, limits, registry)
+        self._connect = functools.partial(open_channel, address, ssl, server_hostname, settings)
         self._address = address
         self._timeout = timeout
         self._is_closed = False
@@ -211,6 +218,7 @@ class AsyncClient:
     """`Client` for asyncio, on which any number of tasks may have calls in flight.
 
     It connects when its `async with` block is entered, or at the first call; and again in a forked child.
+    The arguments are those of `Client`. `timeout` bounds connecting, and is 60 seconds by default.
     """
 
     def __init__(
@@ -219,10 +227,18 @@ class AsyncClient:
         *,
         ssl: SSLContext | None = None,
         server_hostname: str | None = None,
-        **options: Unpack[Options],
+        timeout: float | None = None,
+        shared_memory: bool = False,
+        exact: bool = False,
+        type: Any = None,
+        framework: Framework = "numpy",
+        limits: Limits | None = None,
+        registry: Registry | None = None,
     ) -> None:
-        refuse_unknown("AsyncClient", options, Options)
-        self._connect = functools.partial(connect_async, address, ssl, server_hostname, Settings(**options))
+        settings = Settings(shared_memory, exact, type, framework, limits, registry)
+        self._connect = functools.partial(
+            open_async_channel, address, ssl, server_hostname, settings, timeout
+        )
         self._address = address
         self._connecting = asyncio.Lock()
         self._closed = False

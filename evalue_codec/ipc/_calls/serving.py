@@ -8,15 +8,18 @@ from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
 from ssl import SSLContext
-from typing import Any, Self, Unpack
+from typing import Any, Self
 
-from ..._helpers.keywords import refuse_unknown
+from ..._codec.decoding import Framework
+from ..._codec.registry import Registry
+from ..._format.limits import Limits
 from ..._helpers.public import public
-from .._channels.async_channel import AsyncChannel, Server
+from .._channels.async_channel import AsyncChannel
+from .._channels.async_server import Server
 from .._channels.connecting import Address
-from .._channels.listener import Listener, listen
-from .._links.link import Options
+from .._channels.listener import Listener
 from .._links.sending import LINGER
+from .._links.settings import Settings
 from .answering import Call, Connection, Refused
 
 _calling_server: ContextVar["CallServer | None"] = ContextVar("_calling_server", default=None)
@@ -30,7 +33,12 @@ def serve(
     *,
     ssl: SSLContext | None = None,
     max_calls: int = 32,
-    **options: Unpack[Options],
+    shared_memory: bool = False,
+    exact: bool = False,
+    type: Any = None,
+    framework: Framework = "numpy",
+    limits: Limits | None = None,
+    registry: Registry | None = None,
 ) -> "CallServer":
     """Answer the calls of `Client`s with `handler(request)`, in the background.
 
@@ -40,7 +48,7 @@ def serve(
             is copied at once, so it may use the same buffer again.
         address, ssl: As for `listen`.
         max_calls: How many calls run at once. Further requests wait, and so do their senders.
-        shared_memory, type, framework, limits, registry: As for `pipe`. `type` is that of the requests.
+        shared_memory, exact, type, framework, limits, registry: As for `pipe`. `type` checks the requests.
 
     Raises:
         OSError: The address is in use.
@@ -49,10 +57,10 @@ def serve(
     ...     client.call([1, 2, 3])
     6
     """
-    refuse_unknown("serve", options, Options)
     if max_calls < 1:
         raise ValueError("max_calls must be 1 or more")
-    return CallServer(handler, listen(address, ssl=ssl, **options), max_calls)
+    settings = Settings(shared_memory, exact, type, framework, limits, registry)
+    return CallServer(handler, Listener(address, ssl, settings), max_calls)
 
 
 @public

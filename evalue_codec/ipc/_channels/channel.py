@@ -14,8 +14,9 @@ from ..._frames.decoder import RecordDecoder
 from ..._helpers.forks import ForkAware
 from ..._helpers.interrupts import call_and_keep, ignoring, is_interrupt
 from ..._helpers.public import public
-from .._links.link import Link, Settings
+from .._links.link import Link
 from .._links.messages import Message
+from .._links.settings import Settings
 from .._links.waiting import READ, Blocked, deadline_after, keep_trying, ready_now
 from .._links.wires import SocketWire, TlsWire, plain_wire
 
@@ -104,7 +105,7 @@ class Channel(ChannelBase):
         """
         settings = self._link.settings
         inbox = self._inbox
-        decoder = settings.decoder if type is None else settings.decoder_for(type)
+        decoder = settings.decoder if type is None else settings.decoder_checking(type)
         try:
             if (value := inbox.take(decoder.decoding, timeout)) is not inbox:
                 return value
@@ -167,7 +168,7 @@ class Channel(ChannelBase):
             else:
                 _holding(self._locks.sending, deadline, self._push, message, deadline, before)
         except TimeoutError as error:
-            error.characters_written = message.written or message.is_begun  # type: ignore[attr-defined]
+            message.report_progress(error)
             raise
 
     def _push(self, message: Message, deadline: float, before: Callable[[], None] | None) -> None:

@@ -5,11 +5,14 @@ import os
 import socket
 import subprocess
 from ssl import SSLContext
-from typing import Any, TypeAlias, Unpack
+from typing import Any, TypeAlias
 
-from ..._helpers.keywords import refuse_unknown
+from ..._codec.decoding import Framework
+from ..._codec.registry import Registry
+from ..._format.limits import Limits
 from ..._helpers.public import public
-from .._links.link import Link, Options, Settings
+from .._links.link import Link
+from .._links.settings import Settings
 from .._links.waiting import Blocked, deadline_after, keep_trying
 from .._links.wires import PipeWire, TlsWire
 from .channel import Channel, over_socket
@@ -19,12 +22,21 @@ LOOPBACK = "127.0.0.1"
 
 
 @public
-def pipe(**options: Unpack[Options]) -> tuple[Channel, Channel]:
+def pipe(
+    *,
+    shared_memory: bool = False,
+    exact: bool = False,
+    type: Any = None,
+    framework: Framework = "numpy",
+    limits: Limits | None = None,
+    registry: Registry | None = None,
+) -> tuple[Channel, Channel]:
     """Make two connected channels. Either can be passed to a `multiprocessing` child; then close your copy.
 
     Args:
         shared_memory: Carry messages through shared memory, which is faster. It needs Linux and a Unix
             socket, and the socket is used wherever it cannot work.
+        exact: Send each value so that it arrives as the type that it is, or refuse it, as for `ev.save`.
         type, framework, limits, registry: How received values are decoded, as for `ev.load`.
 
     >>> here, there = ev.ipc.pipe()
@@ -33,8 +45,7 @@ def pipe(**options: Unpack[Options]) -> tuple[Channel, Channel]:
     ...     there.recv()
     {'x': array([0, 1, 2])}
     """
-    refuse_unknown("pipe", options, Options)
-    settings = Settings(**options)
+    settings = Settings(shared_memory, exact, type, framework, limits, registry)
     first, second = socket.socketpair()
     return over_socket(first, settings), over_socket(second, settings)
 
@@ -46,7 +57,12 @@ def connect(
     ssl: SSLContext | None = None,
     server_hostname: str | None = None,
     timeout: float | None = None,
-    **options: Unpack[Options],
+    shared_memory: bool = False,
+    exact: bool = False,
+    type: Any = None,
+    framework: Framework = "numpy",
+    limits: Limits | None = None,
+    registry: Registry | None = None,
 ) -> Channel:
     """Connect to a program that has called `listen`, and return the channel to it.
 
@@ -56,7 +72,7 @@ def connect(
         server_hostname: The name that the server's certificate must have; by default, the host, or for a
             path 127.0.0.1.
         timeout: Seconds to wait for the connection. It does not bound `send` or `recv`.
-        shared_memory, type, framework, limits, registry: As for `pipe`.
+        shared_memory, exact, type, framework, limits, registry: As for `pipe`.
 
     Raises:
         OSError: Nothing listens there, the time ran out, or the TLS handshake failed.
@@ -67,23 +83,33 @@ def connect(
     ...         channel.recv()
     'hello'
     """
-    refuse_unknown("connect", options, Options)
-    settings = Settings(**options)
+    settings = Settings(shared_memory, exact, type, framework, limits, registry)
+    return open_channel(address, ssl, server_hostname, settings, timeout)
+
+
+def open_channel(
+    address: Address,
+    context: SSLContext | None,
+    hostname: str | None,
+    settings: Settings,
+    timeout: float | None,
+) -> Channel:
+    """Do what `connect` does, with its options gathered."""
     deadline = deadline_after(timeout)
     address = plain_address(address)
     if isinstance(address, tuple):
         host = address[0] or LOOPBACK
         connection = socket.create_connection((host, address[1]), timeout)
-        server_hostname = server_hostname or host
+        hostname = hostname or host
     else:
         connection = socket.socket(socket.AF_UNIX)
     opened: Any = connection
     try:
         if not isinstance(address, tuple):
             keep_trying(functools.partial(attempt_unix, connection, address), deadline)
-        if ssl is None:
+        if context is None:
             return over_socket(connection, settings)
-        opened = TlsWire(connection, ssl, server_hostname=server_hostname or LOOPBACK)
+        opened = TlsWire(connection, context, server_hostname=hostname or LOOPBACK)
         keep_trying(opened.handshake, deadline)
         return Channel(Link(opened, settings))
     except BaseException:
@@ -106,18 +132,26 @@ def attempt_unix(connection: socket.socket, path: str | os.PathLike[str]) -> Non
 
 
 @public
-def attach(process: subprocess.Popen[bytes], **options: Unpack[Options]) -> Channel:
+def attach(
+    process: subprocess.Popen[bytes],
+    *,
+    shared_memory: bool = False,
+    exact: bool = False,
+    type: Any = None,
+    framework: Framework = "numpy",
+    limits: Limits | None = None,
+    registry: Registry | None = None,
+) -> Channel:
     """Make a channel of the stdin and stdout pipes of a subprocess, which calls `stdio()` on its side.
 
     Args:
         process: Started with `stdin=subprocess.PIPE` and `stdout=subprocess.PIPE`.
-        shared_memory, type, framework, limits, registry: As for `pipe`.
+        shared_memory, exact, type, framework, limits, registry: As for `pipe`.
 
     Raises:
         ValueError: The process lacks one of the pipes.
     """
-    refuse_unknown("attach", options, Options)
-    settings = Settings(**options)
+    settings = Settings(shared_memory, exact, type, framework, limits, registry)
     if process.stdin is None or process.stdout is None:
         raise ValueError("start the process with stdin=subprocess.PIPE and stdout=subprocess.PIPE")
     with process.stdin, process.stdout:
@@ -127,17 +161,24 @@ def attach(process: subprocess.Popen[bytes], **options: Unpack[Options]) -> Chan
 
 
 @public
-def stdio(**options: Unpack[Options]) -> Channel:
+def stdio(
+    *,
+    shared_memory: bool = False,
+    exact: bool = False,
+    type: Any = None,
+    framework: Framework = "numpy",
+    limits: Limits | None = None,
+    registry: Registry | None = None,
+) -> Channel:
     """Make a channel of this process's stdin and stdout. From then on, what it prints goes to stderr.
 
     Args:
-        shared_memory, type, framework, limits, registry: As for `pipe`.
+        shared_memory, exact, type, framework, limits, registry: As for `pipe`.
 
     Raises:
         ValueError: One of the two is a terminal.
     """
-    refuse_unknown("stdio", options, Options)
-    settings = Settings(**options)
+    settings = Settings(shared_memory, exact, type, framework, limits, registry)
     if os.isatty(0) or os.isatty(1):
         raise ValueError("stdin or stdout is a terminal; stdio() is for a process that another one started")
     wire = PipeWire(0, 1)

@@ -12,11 +12,14 @@ import time
 import weakref
 from collections.abc import Iterator
 from ssl import PROTOCOL_TLS_SERVER, SSLContext
-from typing import Any, Self, Unpack
+from typing import Any, Self
 
-from ..._helpers.keywords import refuse_unknown
+from ..._codec.decoding import Framework
+from ..._codec.registry import Registry
+from ..._format.limits import Limits
 from ..._helpers.public import public
-from .._links.link import Link, Options, Settings
+from .._links.link import Link
+from .._links.settings import Settings
 from .._links.waiting import READ, Blocked, deadline_after, keep_trying, ready_now
 from .._links.wires import TlsWire
 from .channel import Channel, over_socket
@@ -31,7 +34,15 @@ _log = logging.getLogger("evalue_codec.ipc")
 
 @public
 def listen(
-    address: Address | None = None, *, ssl: SSLContext | None = None, **options: Unpack[Options]
+    address: Address | None = None,
+    *,
+    ssl: SSLContext | None = None,
+    shared_memory: bool = False,
+    exact: bool = False,
+    type: Any = None,
+    framework: Framework = "numpy",
+    limits: Limits | None = None,
+    registry: Registry | None = None,
 ) -> "Listener":
     """Wait for programs that call `connect`, which has an example.
 
@@ -40,13 +51,12 @@ def listen(
             Or `(host, port)`, which lets in whoever can reach it. An empty host is loopback, and port 0 is
             any that is free.
         ssl: A server's context, for TLS.
-        shared_memory, type, framework, limits, registry: As for `pipe`.
+        shared_memory, exact, type, framework, limits, registry: As for `pipe`.
 
     Raises:
         OSError: The address is in use.
     """
-    refuse_unknown("listen", options, Options)
-    return Listener(_temporary_path() if address is None else address, ssl, Settings(**options))
+    return Listener(address, ssl, Settings(shared_memory, exact, type, framework, limits, registry))
 
 
 @public
@@ -59,7 +69,8 @@ class Listener:
     address: Any
     """What `connect` takes, with the port that the system chose."""
 
-    def __init__(self, address: Address, context: SSLContext | None, settings: Settings) -> None:
+    def __init__(self, address: Address | None, context: SSLContext | None, settings: Settings) -> None:
+        address = _temporary_path() if address is None else address
         self._context = context
         self._settings = settings
         self._lock = threading.Lock()

@@ -1,49 +1,22 @@
 """Messages over a wire, without blocking. Both kinds of channel are this, plus a way to wait."""
 
 import errno
-import functools
 import weakref
-from typing import Any, Literal, Unpack
+from typing import Any, Literal
 
 from ..._engine import RING_SIZE
 from ..._format.errors import DecodeError
-from ..._frames.decoder import DecodeOptions, RecordDecoder
+from ..._frames.decoder import RecordDecoder
 from ..._helpers.interrupts import is_interrupt
 from .messages import Message
 from .receiving import Receiver
 from .segments import IS_AVAILABLE, Segment
 from .sending import CLOSED_TEXT, Sender
+from .settings import Settings
 from .states import CLOSED, CLOSING, IDLE
 from .wires import UnixWire, Wire
 
 _ENDED = (CLOSING, CLOSED)
-
-
-class Options(DecodeOptions, total=False):
-    """The keyword options of every function that makes a channel. `pipe` explains them."""
-
-    shared_memory: bool
-
-
-class Settings:
-    """`Options`, checked before anything is opened."""
-
-    def __init__(self, *, shared_memory: bool = False, **options: Unpack[DecodeOptions]) -> None:
-        self.shared_memory = shared_memory
-        self._options = options
-        self.decoder = RecordDecoder(**options)
-        self.registry = options.get("registry")
-        self._last: tuple[Any, RecordDecoder] = None, self.decoder
-
-    def decoder_for(self, annotation: Any) -> RecordDecoder:
-        if annotation is None:
-            return self.decoder
-        if (last := self._last)[0] is not annotation:
-            last = self._last = annotation, RecordDecoder(**(self._options | {"type": annotation}))
-        return last[1]
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return functools.partial(Settings, shared_memory=self.shared_memory, **self._options), ()
 
 
 class Link:
@@ -59,7 +32,7 @@ class Link:
         shares = settings.shared_memory and isinstance(wire, UnixWire) and IS_AVAILABLE
         if isinstance(ring, str):
             ring = Segment.create(RING_SIZE) if shares else None
-        self.sender = Sender(wire, settings.registry, ring, shares=shares)
+        self.sender = Sender(wire, settings, ring, shares=shares)
         self.receiver = Receiver(wire, settings.decoder.limits, self.sender.outbox.close, shares=shares)
         self._shares = shares
         self._finalizer = weakref.finalize(self, _close, self.sender, self.receiver)

@@ -65,6 +65,15 @@ class Message:
     def is_done(self) -> bool:
         return self.is_begun and self.written == self.size
 
+    @property
+    def is_partly_written(self) -> bool:
+        """Whether the peer may have the start of it, and not the end."""
+        return self.is_begun and not self.is_done
+
+    def report_progress(self, error: TimeoutError) -> None:
+        """Set the error's `characters_written`, which is 0 only if the peer will never get this message."""
+        error.characters_written = self.written or self.is_begun  # type: ignore[attr-defined]
+
     def put_in_ring(self, outbox: Any) -> bool:
         """Send it through shared memory, and say whether that could be done."""
         answers: list[bool] = []

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from ..._codec.lowering import lowerer
-from ..._codec.registry import Registry
 from ..._engine import Envelope, Outbox, encode_message
 from ..._engine.stand_ins import NoOutbox
 from ..._format.frames import WORTH_SHARING
@@ -21,6 +20,7 @@ from ..._helpers.interrupts import ignoring, is_interrupt, is_system_error, to_t
 from ..._helpers.threads import start_thread
 from . import segments, shared
 from .messages import PIECE_SIZE, Message
+from .settings import Settings
 from .states import (
     BEGIN,
     BREAK,
@@ -44,6 +44,7 @@ from .wires import Wire
 
 LINGER = 10  # seconds for which a peer that takes no byte is waited for, once nobody else is waiting
 _LOCK_AT_ONCE = fcntl.LOCK_EX | fcntl.LOCK_NB
+_HANDED_OVER = (FINISHING, CLOSING)  # the states in which a thread writes the rest of a message
 CLOSED_TEXT = "the channel is closed"
 
 
@@ -54,17 +55,15 @@ class Sender(ForkAware):
     """
 
     def __init__(
-        self, wire: Wire, registry: Registry | None, ring: segments.Segment | None, *, shares: bool
+        self, wire: Wire, settings: Settings, ring: segments.Segment | None, *, shares: bool
     ) -> None:
         self.state = IDLE
         self.store = segments.SegmentStore() if shares else None
         self.ring = ring
         self.outbox: Any = Outbox(wire.fileno(), ring.memory, ring.descriptor) if ring else NoOutbox()
         self._wire = wire
-        self._encoder = RecordEncoder(registry=registry)
-        self._usual_encode: Callable[[Any], Any] = self._encoder.try_encode
-        if shares:
-            self._usual_encode = partial(encode_message, lowerer(registry), WORTH_SHARING // 2, self.store)
+        self._encoder = RecordEncoder(registry=settings.registry, exact=settings.exact)
+        self._usual_encode = _encoder_into(self.store, settings) if self.store else self._encoder.try_encode
         # The first message goes in a segment whatever its size, and there the peer says if it reads rings.
         self._least_shared = 0 if ring else WORTH_SHARING
         self.try_encode: Callable[[Any], Any] = self._encoder.split if ring else self._usual_encode
@@ -213,21 +212,26 @@ class Sender(ForkAware):
         self._move(event)
 
     def _settle(self, message: Message | None, *, can_finish: bool) -> None:
-        """See that a message arrives whole or not at all. It can be repeated."""
+        """See that a message whose sender has given up arrives whole or not at all. It can be repeated."""
         if message is not None and not message.is_begun:
             message.give_back_segment()
-        is_current = message is self._tally[1]
-        if self.state in (FINISHING, CLOSING):
-            if is_current and message is not None:
-                self._hand_over(message)
-        elif is_current and message is not None and message.is_begun and not message.is_done:
-            if can_finish and self.state is WRITING:
-                message.copy_rest()  # the caller may now change its arrays
-                self._hand_over(message)
-            else:
-                self._end(BREAK)
-        elif (is_current or self._tally[1] is None) and self.state is not BROKEN:
+        current = self._tally[1]
+        if current is not None and current is not message:  # the link is busy with another message
+            return
+        if self.state in _HANDED_OVER:
+            if current is not None:
+                self._hand_over(current)  # again, since an interrupt may have kept the thread from starting
+        elif current is not None and current.is_partly_written:
+            self._finish_or_break(current, can_finish=can_finish)
+        elif self.state is not BROKEN:
             self._end(END)
+
+    def _finish_or_break(self, message: Message, *, can_finish: bool) -> None:
+        if can_finish and self.state is WRITING:
+            message.copy_rest()  # the caller may now change its arrays
+            self._hand_over(message)
+        else:
+            self._end(BREAK)
 
     def _hand_over(self, message: Message) -> None:
         """Start a thread that writes the rest of a message.
@@ -262,3 +266,14 @@ class Sender(ForkAware):
             if is_wanted or self.progress != progress:
                 progress = self.progress
                 deadline = deadline_after(LINGER)
+
+
+def _encoder_into(store: segments.SegmentStore, settings: Settings) -> Callable[[Any], Any]:
+    """Make a function like `RecordEncoder.try_encode` that copies blobs straight into a free segment."""
+    encode = partial(encode_message, lowerer(settings.registry), WORTH_SHARING // 2, store)
+    if not settings.exact:
+        return encode
+    from ..._codec.exact import Marker
+
+    mark = Marker(settings.registry)
+    return lambda value: encode(mark(value))

@@ -119,7 +119,7 @@ def _use_ring(sender, receiver, action, at, content):
     elif action == 3:
         ev.ipc.wait([receiver], 0) if at else receiver.fileno()
     elif action == 4:
-        sender._sender.pool.segments[-1].bytes[at % 24] = content[0]
+        sender._sender.store.segments[-1].bytes[at % 24] = content[0]
     elif action == 5:  # as if the receiver were waiting, so that segments go by number
         memory[200:208] = memory[192:200]
     else:

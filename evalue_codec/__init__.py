@@ -12,7 +12,6 @@ if TYPE_CHECKING:
     from . import reference as reference
     from ._codec.registry import Registry, register
     from ._codec.sparse_tensor import SparseTensor
-    from ._compare.diff import assert_close, diff
     from ._compare.differences import Difference
     from ._compare.digest import digest
     from ._debug.capture import capture
@@ -21,7 +20,8 @@ if TYPE_CHECKING:
     from ._debug.replay import replay
     from ._describing.description import Description, describe
     from ._engine import ENGINE
-    from ._files.reader import Reader, load
+    from ._files.load import load
+    from ._files.reader import Reader
     from ._files.save_async import save_async
     from ._files.writer import Writer, save
     from ._format.errors import (
@@ -40,6 +40,8 @@ if TYPE_CHECKING:
     from ._format.named import Named
     from ._format.tags import Tag
     from ._frames.codec import dumps, loads
+    from ._jobs.convert import convert
+    from ._jobs.diff import assert_close, diff
     from ._lazy.references import TensorRef
     from ._values.builder import TensorBuilder
     from ._values.evalue import EValue
@@ -77,6 +79,7 @@ __all__ = [
     "assert_close",
     "capture",
     "compare_layers",
+    "convert",
     "describe",
     "diff",
     "digest",
@@ -114,7 +117,7 @@ _HOMES = {
     "Named": "_format.named",
     "Tag": "_format.tags",
     "Reader": "_files.reader",
-    "load": "_files.reader",
+    "load": "_files.load",
     "load_into": "_weights.load_into",
     "Writer": "_files.writer",
     "save": "_files.writer",
@@ -125,8 +128,9 @@ _HOMES = {
     "compare_layers": "_debug.layers",
     "LayerError": "_debug.layer_report",
     "LayerReport": "_debug.layer_report",
-    "assert_close": "_compare.diff",
-    "diff": "_compare.diff",
+    "assert_close": "_jobs.diff",
+    "diff": "_jobs.diff",
+    "convert": "_jobs.convert",
     "digest": "_compare.digest",
     "Difference": "_compare.differences",
     "describe": "_describing.description",

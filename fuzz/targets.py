@@ -8,7 +8,6 @@ from unittest import mock
 import numpy as np
 
 import evalue_codec as ev
-from evalue_codec._cli._reading.scanning import FrameReader, Scan
 from evalue_codec._codec.decoding import NO_NAMES
 from evalue_codec._codec.everyday import READERS
 from evalue_codec._engine import stand_ins
@@ -19,6 +18,8 @@ from evalue_codec._frames.position import Position
 from evalue_codec._log.recovery import Survey, copy_intact
 from evalue_codec._query.columns import column_of, joined
 from evalue_codec._query.query import Query
+from evalue_codec._sources.file import EvFile
+from evalue_codec._sources.stored import StoredDecoder
 from evalue_codec._storage.sources import FileObjectSource
 from evalue_codec._text.tokens import TextError
 from evalue_codec._text.writing import as_text
@@ -138,11 +139,11 @@ _MESSAGES = [0, "text", bytes(30_000), np.ones(9000)]
 def search(data):
     """A condition finds the same records with a look at their bytes as without."""
     data = repaired(data)
-    query = Query(["a > 1 or b.c == 'x' or has(d)"], [], [])
+    query = Query(["a > 1 or b.c == 'x' or has(d)"])
+    file = EvFile("a file", FileObjectSource(io.BytesIO(data)), StoredDecoder(LIMITS))
     with contextlib.suppress(ev.DecodeError, ValueError):
-        found = joined(Scan(FrameReader(LIMITS)).matching(FileObjectSource(io.BytesIO(data)), query))
-        batches = Scan(FrameReader(LIMITS)).batches(FileObjectSource(io.BytesIO(data)))
-        expected = query.chosen(column_of([record for batch in batches for record in batch]))
+        found = joined(file.matching(None, query))
+        expected = query.chosen(column_of(list(file.each(None))))
         assert found.owners.tolist() == expected.owners.tolist()
 
 

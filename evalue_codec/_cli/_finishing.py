@@ -4,19 +4,21 @@ import contextlib
 import warnings
 from typing import Any
 
-from .._convert import UserError
 from .._describing.lines import Line
 from .._files.writer import Writer
-from .._format.errors import DecodeError, TruncatedError
+from .._format.errors import DecodeError, TruncatedError, UserError
 from .._format.faults import plural
 from .._log.record_table import RecordTable
 from .._log.recovery import Survey, copy_intact
 from .._log.unfinished import latest_table
+from .._outputs.targets import about_output, writing
+from .._sources.base import about
+from .._sources.opening import files_of
+from .._sources.options import SourceOptions
 from .._storage.locations import local_path
 from .._storage.sources import Source
-from ._outputs import about_output, writing
-from ._reading.opening import files_of, limits, open_source
-from ._terminal import about, explain, progress, say, show, show_json
+from ._arguments import limits, open_bytes
+from ._terminal import explain, progress, say, show, show_json
 
 Report = dict[str, Any]
 
@@ -25,7 +27,7 @@ def finish_in_place(name: str, *, as_json: bool) -> bool:
     """Finish each file that needs it. Say whether any bytes were cut, or any file is damaged."""
     if name == "-" or local_path(name) is None:
         raise UserError("--in-place is for files on a disk of this machine; give OUT")
-    paths = files_of(name)
+    paths = files_of(name, SourceOptions(guesses_format=True))
     reports = []
     for path in paths:
         if report := _finish(path):
@@ -41,7 +43,7 @@ def finish_in_place(name: str, *, as_json: bool) -> bool:
 
 def _finish(path: str) -> Report | None:
     try:
-        with contextlib.closing(open_source(path)) as source, progress(path, [source]), about(path):
+        with contextlib.closing(open_bytes(path)) as source, progress(path, [source]), about(path):
             table, is_cut = latest_table(source)
             if table.damage:
                 raise table.damage

@@ -7,11 +7,11 @@ from .._debug.layer_report import shown_name
 from .._describing.findings import nonfinite_entries
 from .._describing.lines import Line
 from .._format.faults import plural
+from .._jobs.parts import having_path
 from .._paths.parse import parse_path
-from ._reading.base import Records
-from ._reading.choice import Choice
-from ._reading.parts import having_path
-from ._terminal import about, progress, say, show, show_json
+from .._sources.base import Records, about
+from .._sources.choice import Choice
+from ._terminal import progress, say, show, show_json
 
 
 def show_nonfinite(records: Records, choice: Choice, path: str, *, as_json: bool, follows: bool) -> None:

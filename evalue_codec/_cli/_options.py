@@ -1,52 +1,20 @@
 """Options that several commands share."""
 
 import functools
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+import sys
+from collections.abc import Callable
+from typing import Any
 
 import click
 
-from .._format.foreign import CONVERTED
-from ._reading.choice import Choice, parse_choice
-
-if TYPE_CHECKING:
-    from .._query.query import Query
-
-
-class Reading(NamedTuple):
-    """How to read the inputs of a command that takes any format."""
-
-    record: Choice = None
-    format: str | None = None
-    like: str | None = None
-    layout: Any = None
-    lossy: bool = False
-    unfinished: bool = False
-    tensor_lists: bool = False
-    follow: bool = False
-    query: "Query | None" = None  # what --where, --fields and --drop say
-    keeps_marks: bool = False  # those of `exact=True`
-
-    @property
-    def takes_all_whole(self) -> bool:
-        return self.record is None and self.query is None
-
-    @property
-    def has_condition(self) -> bool:
-        return self.query is not None and self.query.chooses
-
-
-def for_output(how: Reading, format: str | None) -> Reading:
-    """Only our own formats can hold the marks. To all others they are no loss, as a framework is none."""
-    return how._replace(keeps_marks=format in ("ev", "evt", "value"))
-
-
-def query_for(where: Sequence[str], fields: Sequence[str] = (), drop: Sequence[str] = ()) -> "Query | None":
-    if not (where or fields or drop):
-        return None
-    from .._query.query import Query
-
-    return Query(where, fields, drop)
+from .._file_formats import CONVERTED
+from .._jobs.inputs import InputOptions
+from .._sources.choice import Choice, parse_choice
+from .._sources.opening import query_for
+from .._sources.options import Following, Layout, SourceOptions
+from . import _signals
+from ._arguments import limits, stopping_in_good_order, warn_of_unfinished
+from ._terminal import say
 
 
 def _parse_record(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> Choice:
@@ -56,7 +24,7 @@ def _parse_record(context: click.Context, option: click.Parameter, texts: tuple[
         raise click.BadParameter("give numbers or ranges, such as 7, 5:25, ::10 or 3,7,-1") from None
 
 
-def _parse_layout(context: click.Context, option: click.Parameter, text: str | None) -> Any:
+def _parse_layout(context: click.Context, option: click.Parameter, text: str | None) -> Layout:
     if text is None or text in ("C", "channels-last", "stored"):
         return text
     axes = tuple(int(axis) if axis.strip().isdecimal() else -1 for axis in text.split(","))
@@ -86,17 +54,22 @@ follow = click.option(
     is_flag=True,
     help="Go on with each record that is added to a .ev file or a folder, until Ctrl-C.",
 )
+compress = click.option("--compress", is_flag=True, help="Compress .ev output, with zstd.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 no_metadata = click.option(
     "--no-metadata",
     is_flag=True,
     help="Leave out the files' metadata, so that only the records remain.",
 )
+_FINDING = ("format", "like", "layout", "lossy", "unfinished", "tensor_lists")
 _READING = (
     record,
     where,
     click.option(
-        "--fields", metavar="PATHS", multiple=True, help="Keep only these paths, such as id,user.id."
+        "--fields",
+        metavar="PATHS",
+        multiple=True,
+        help="Keep only these paths, such as id,user.id. One that ends in ? need not be in any record.",
     ),
     click.option(
         "--drop", metavar="PATHS", multiple=True, help="Remove these paths, such as 'turns[*].text'."
@@ -136,12 +109,23 @@ _READING = (
 
 
 def reading(command: Callable[..., Any]) -> Any:
-    """Adds the options of `Reading`, which the command gets together, as `how`."""
+    """Add the options that say what to read and how. The command gets them together, as `how`."""
 
     @functools.wraps(command)
-    def run(**options: Any) -> Any:
-        query = query_for(*map(options.pop, ("where", "fields", "drop")))
-        how = Reading(query=query, **{name: options.pop(name) for name in Reading._fields if name in options})
-        return command(how=how, **options)
+    def run(*, where: tuple[str, ...], fields: tuple[str, ...], drop: tuple[str, ...], **options: Any) -> Any:
+        finding = {name: options.pop(name) for name in _FINDING}
+        follow = Following(lambda: bool(_signals.received), say) if options.pop("follow", False) else None
+        # What has come in must have gone out before more is waited for.
+        source = SourceOptions(guesses_format=True, follow=follow, before_waiting=sys.stdout.flush, **finding)
+        query = query_for(where, fields or None, drop)
+        how = InputOptions(source, options.pop("record"), query, limits(), warn_of_unfinished)
+        with stopping_in_good_order(how):
+            return command(how=how, **options)
 
     return functools.reduce(lambda decorated, option: option(decorated), reversed(_READING), run)
+
+
+def choosing(record: Choice, where: tuple[str, ...]) -> InputOptions:
+    """The options of a command that looks at the bytes of .ev files, finished or not."""
+    source = SourceOptions("ev", unfinished=True)
+    return InputOptions(source, record, query_for(where), limits())

@@ -4,11 +4,11 @@ from .._describing.report import heading
 from .._describing.schema import Schema
 from .._describing.schema_lines import schema_lines
 from .._format.faults import plural
+from .._jobs.parts import having_path
 from .._paths.parse import parse_path
-from ._reading.base import Records
-from ._reading.choice import Choice
-from ._reading.parts import having_path
-from ._terminal import about, progress, show, show_json
+from .._sources.base import Records, about
+from .._sources.choice import Choice
+from ._terminal import progress, show, show_json
 
 
 def show_schema(records: Records, choice: Choice, path: str, *, as_json: bool, everything: bool) -> None:

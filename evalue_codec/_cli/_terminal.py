@@ -13,7 +13,6 @@ _ASCII_DRAWING = str.maketrans("├└─│…▁▂▃▄▅▆▇█", "|`-|~
 _SPELLINGS = {
     "Limits.max_record_bytes": "--max-record-bytes",
     "Limits.max_keys": "--max-keys",
-    "unfinished=True": "--unfinished",
 }
 _PROGRESS_DELAY = 0.5  # seconds; shorter work shows no bar, and does not pay for importing one
 
@@ -58,16 +57,6 @@ def explain(error: BaseException) -> str:
         cause = cause.replace(in_python, here)
     name = getattr(error, "file_name", None)
     return f"{name}: {cause}" if name else cause
-
-
-@contextlib.contextmanager
-def about(name: str) -> Iterator[None]:
-    """Errors in the block concern this file."""
-    try:
-        yield
-    except Exception as error:
-        vars(error).setdefault("file_name", name)
-        raise
 
 
 @contextlib.contextmanager

@@ -8,6 +8,7 @@ from typing import Any
 import click
 from zlib_ng.zlib_ng import crc32
 
+from .. import _convert
 from .._codec.decoding import NO_NAMES, decoding_for, structure_only
 from .._convert import ForeignOptions, UserError
 from .._format.dtypes import DTYPES
@@ -18,19 +19,24 @@ from .._format.tags import BYTES_IN_BLOB, Tag
 from .._format.text import brief
 from .._frames.frame import Place
 from .._frames.layout import is_foreign
+from .._jobs.inputs import InputOptions
 from .._lazy.in_pieces import LARGE
 from .._log.recovery import Survey
+from .._sources.base import about
+from .._sources.choice import Choice, runs_of
+from .._sources.detecting import format_without_magic
+from .._sources.one_file import shown_name
+from .._sources.opening import files_of
+from .._sources.options import SourceOptions
+from .._storage.opening import mapped
 from .._storage.sources import Source
 from ..schema import executorch
 from ..schema.frame import Frame
 from ..schema.streams import Cursor, Span, ValueCursor
 from ..schema.value import Value
 from . import _options
-from ._options import Reading
-from ._reading.choice import Choice, runs_of
-from ._reading.detecting import detect_without_magic
-from ._reading.opening import files_of, limits, mapped, open_records, open_source, shown_name
-from ._terminal import about, show, show_json
+from ._arguments import input_named, limits, open_bytes
+from ._terminal import show, show_json
 
 Emit = Callable[[Span, memoryview], None]
 
@@ -59,15 +65,13 @@ def command(file: str, record: Choice, where: tuple[str, ...], as_json: bool, fo
     if record or where:
         if format not in (None, "ev"):
             raise UserError("--record and --where are for .ev files, since the others hold one value")
-        _dump_chosen(
-            file, Reading(record, "ev", unfinished=True, query=_options.query_for(where)), emit, as_json
-        )
+        _dump_chosen(file, _options.choosing(record, where), emit, as_json)
         return
-    for name in files_of(file):
+    for name in files_of(file, SourceOptions()):
         if name != file:
             _name_file(name, as_json)
-        with about(shown_name(name)):
-            _dump(open_source(name), format, emit)
+        with about(shown_name(input_named(name))):
+            _dump(open_bytes(name), format, emit)
 
 
 def _name_file(name: str, as_json: bool) -> None:
@@ -90,8 +94,8 @@ def _dump(source: Source, format: str | None, emit: Emit) -> None:
         _dump_file(source, data, emit)
 
 
-def _dump_chosen(file: str, how: Reading, emit: Emit, as_json: bool) -> None:
-    records = open_records(file, how)
+def _dump_chosen(file: str, how: InputOptions, emit: Emit, as_json: bool) -> None:
+    records = how.open_indexed(input_named(file))
     for run in runs_of(records.chosen(how.record)):
         for shard, numbers in records.parts(run):
             if shard.name != records.name:
@@ -111,7 +115,8 @@ def _format_of(source: Source) -> str:
     start = source.read(0, HEADER_SIZE)
     if not is_foreign(start) or start[0] > max(Tag):
         return "ev"
-    return detect_without_magic(source, ForeignOptions(limits()))[0] or "value"
+    options = ForeignOptions(limits())
+    return format_without_magic(lambda format: _convert.read(format, source, options)[0])[0] or "value"
 
 
 def _dump_file(source: Source, data: memoryview, emit: Emit) -> None:

@@ -5,13 +5,12 @@ from typing import Any
 import click
 
 from .._compare.digest import digest_of_loaded, digest_of_records
-from .._convert import UserError
+from .._format.errors import UserError
+from .._jobs.inputs import InputOptions
+from .._sources.base import Records, about
 from . import _options
-from ._options import Reading
-from ._reading.base import Records
-from ._reading.opening import open_arriving
-from ._terminal import about, progress, show, show_json
-from ._unused import refuse_unused
+from ._arguments import input_named
+from ._terminal import progress, show, show_json
 
 
 @click.command("hash")
@@ -20,17 +19,17 @@ from ._unused import refuse_unused
 @_options.as_json
 @_options.follow
 @_options.reading
-def command(files: tuple[str, ...], each: bool, as_json: bool, how: Reading) -> None:
+def command(files: tuple[str, ...], each: bool, as_json: bool, how: InputOptions) -> None:
     """Print the SHA-256 of each FILE's content. Of a file of one record, that is what ev.digest gives.
 
     Types, dtypes, shapes, every bit of a number and the order of the records count. The file's format, its
     metadata, compression, layouts, ties and the order of a dict's keys do not. --json prints a line for each.
     """
-    if how.follow and (not each or files[1:]):
+    if how.source.follow and (not each or files[1:]):
         raise UserError("--follow needs --each, and one file or folder")
     for name in files:
-        records = open_arriving(name, how)
-        refuse_unused(how, [records])
+        records = how.open(input_named(name))
+        how.refuse_unused([records])
         with progress("hashing", [records], prints=each), about(records.name):
             if each:
                 _print_each(records, how, as_json)
@@ -39,7 +38,7 @@ def command(files: tuple[str, ...], each: bool, as_json: bool, how: Reading) -> 
         _print({"digest": digest.hex(), "file": records.name}, as_json)
 
 
-def _print_each(records: Records, how: Reading, as_json: bool) -> None:
+def _print_each(records: Records, how: InputOptions, as_json: bool) -> None:
     for number, record in records.numbered(how.record):
         _print({"digest": digest_of_loaded(record).hex(), "file": records.name, "record": number}, as_json)
 

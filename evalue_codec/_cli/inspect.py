@@ -1,19 +1,18 @@
 """`evalue inspect`."""
 
-import functools
 import shutil
 
 import click
 
-from .._convert import UserError
 from .._describing.drawing import Tree
 from .._describing.nodes import Detail
 from .._describing.report import report_lines, report_on
+from .._format.errors import UserError
+from .._jobs.inputs import InputOptions
+from .._sources.base import Indexed, about
 from . import _options
-from ._options import Reading
-from ._reading.opening import open_arriving, open_records
-from ._terminal import about, progress, show, show_json
-from ._unused import refuse_unused
+from ._arguments import input_named
+from ._terminal import progress, show, show_json
 
 
 @click.command("inspect")
@@ -38,7 +37,7 @@ def command(
     nonfinite: bool,
     everything: bool,
     as_json: bool,
-    how: Reading,
+    how: InputOptions,
 ) -> None:
     """Show the structure of FILE, or of the part at PATH.
 
@@ -49,13 +48,13 @@ def command(
         raise UserError(
             "--schema, --stats and --nonfinite are reports of their own; --all is for the first two"
         )
-    if how.follow and not nonfinite:
+    if how.source.follow and not nonfinite:
         raise UserError("--follow is for --nonfinite, since the other reports need an end")
     if not (schema or nonfinite):
         _show_tree(file, path, Detail(everything, stats), as_json, how)
         return
-    records = open_arriving(file, how)
-    refuse_unused(how, [records])
+    records = how.open(input_named(file))
+    how.refuse_unused([records])
     if schema:
         from ._schema import show_schema
 
@@ -63,19 +62,27 @@ def command(
     else:
         from ._nonfinite import show_nonfinite
 
-        show_nonfinite(records, how.record, path, as_json=as_json, follows=how.follow)
+        show_nonfinite(records, how.record, path, as_json=as_json, follows=bool(how.source.follow))
 
 
-def _show_tree(file: str, path: str, detail: Detail, as_json: bool, how: Reading) -> None:
-    records = open_records(file, how, shows_cut=True)
-    refuse_unused(how, [records])
+def _show_tree(file: str, path: str, detail: Detail, as_json: bool, how: InputOptions) -> None:
+    records = _open_even_if_cut(file, how)
+    how.refuse_unused([records])
     with progress("reading", [records]), about(records.name):
-        report = records.facts(how.record)
-        chosen = None if how.takes_all_whole else records.chosen(how.record)
-        batches = functools.partial(records.batches, how.record, in_part=True)
-        report |= report_on(records, chosen, path, detail, records.record_sizes, batches)
+        report = report_on(records, how.record, path, detail)
     if as_json:
         show_json(report)
     else:
         tree = Tree(shutil.get_terminal_size().columns, "--all", "--stats")
         show(report_lines(report, tree, detail.everything))
+
+
+def _open_even_if_cut(file: str, how: InputOptions) -> Indexed:
+    """The tree says that a file is cut short, and so need not refuse it, unless there is nothing to show."""
+    lenient = how._replace(source=how.source._replace(unfinished=True), on_unfinished=lambda file: None)
+    records = lenient.open_indexed(input_named(file))
+    if not (how.source.unfinished or records.reachable() or len(records.paths) > 1):
+        records.require_finished()
+    for unfinished in records.unfinished_files():
+        how.on_unfinished(unfinished)
+    return records

@@ -6,16 +6,17 @@ from typing import Any
 
 import click
 
-from .._convert import UserError
 from .._describing.lines import Line
+from .._format.errors import UserError
 from .._format.faults import plural
+from .._jobs.overwriting import is_same_file
 from .._log.recovery import Finding, Survey, copy_intact
+from .._outputs.targets import is_pattern, writing
+from .._sources.base import about
 from .._storage.finding import is_several
 from . import _options
-from ._outputs import is_pattern, output_format, writing
-from ._overwriting import is_same_file
-from ._reading.opening import limits, open_source, shown_name
-from ._terminal import about, progress, say, show, show_json
+from ._arguments import format_of_output, input_named, limits, open_bytes, target_named
+from ._terminal import progress, say, show, show_json
 from .verify import problem
 
 SOMETHING_LOST = 3
@@ -42,8 +43,12 @@ def command(damaged: str, target: str | None, in_place: bool, as_json: bool) -> 
 
         return SOMETHING_LOST if finish_in_place(damaged, as_json=as_json) else 0
     _check_names(damaged, target, as_json)
-    source = open_source(damaged)
-    with progress("recovering", [source]), about(shown_name(damaged)), writing(target, streams=True) as file:
+    source = open_bytes(damaged)
+    with (
+        progress("recovering", [source]),
+        about(source.name),
+        writing(target_named(target), streams=True) as file,
+    ):
         survey = Survey(source, limits())
         report = _report(copy_intact(survey, file))
     report["finished"] = survey.finished
@@ -62,10 +67,10 @@ def _check_names(damaged: str, target: str, as_json: bool) -> None:
         raise UserError("IN must be one file; --in-place finishes the unfinished files of a folder")
     if is_pattern(target):
         raise UserError("recover writes one file, so OUT cannot have a *")
-    output_format(target, "ev")
+    format_of_output(target, "ev")
     if target == "-" and as_json:
         raise UserError("--json and OUT cannot both go to standard output")
-    if is_same_file(target, damaged):
+    if target != "-" and is_same_file(target, input_named(damaged)):
         raise UserError("OUT must be another file than IN; --in-place finishes a file where it is")
 
 

@@ -8,13 +8,13 @@ import click
 
 from .._compare.digest import digest_of_loaded
 from .._describing.statistics import statistics
+from .._jobs.carrying import sections_for_a_log
+from .._jobs.inputs import InputOptions
+from .._outputs.records import one_section, write_text
+from .._sources.base import about
 from . import _options
-from ._options import Reading
-from ._reading.metadata import with_metadata
-from ._reading.opening import open_arriving
-from ._terminal import about, progress
-from ._unused import refuse_unused
-from ._writing import write_text
+from ._arguments import destination, input_named, report_losses
+from ._terminal import progress
 
 _MOST_ELEMENTS = 1024  # that an abridged text still shows, of one tensor or of bytes
 
@@ -29,17 +29,22 @@ _MOST_ELEMENTS = 1024  # that an abridged text still shows, of one tensor or of 
 @_options.no_metadata
 @_options.follow
 @_options.reading
-def command(file: str, abridge: bool, no_metadata: bool, how: Reading) -> None:
+def command(file: str, abridge: bool, no_metadata: bool, how: InputOptions) -> None:
     """Print FILE in the text form, which is exact, and is made for line diffs.
 
     `convert` writes the same to a .evt file, and reads it back. For git, set textconv to
     'evalue text --abridge'.
     """
-    records = open_arriving(file, _options.for_output(how, "evt"))
-    refuse_unused(how, [records])
-    items = records.each(how.record) if no_metadata else with_metadata(records, how.record)
+    records = how.open(input_named(file), "evt")
+    how.refuse_unused([records])
+    output = destination("-", "evt", how)
     with progress("reading", [records], prints=True), about(records.name):
-        write_text(items, sys.stdout.buffer, _facts_of_large if abridge else None)
+        if no_metadata:
+            sections = one_section(records.each(how.record))
+        else:
+            sections = sections_for_a_log(records, how.record, output.losses)
+        write_text(sections, sys.stdout.buffer, _facts_of_large if abridge else None)
+    report_losses(output)
 
 
 def _facts_of_large(value: Any) -> dict[str, Any] | None:

@@ -13,16 +13,15 @@ from .._describing.page.content import DETAIL, Overview, capture_roots, record_r
 from .._describing.page.document import Content, Finding, page
 from .._describing.report import heading
 from .._format.errors import PathError
+from .._jobs.inputs import InputOptions
+from .._jobs.overwriting import files_read, refuse_to_replace
+from .._jobs.parts import having_path
+from .._outputs.targets import writing
 from .._paths.parse import parse_path
+from .._sources.base import Indexed, about
 from . import _options
-from ._options import Reading
-from ._outputs import writing
-from ._overwriting import refuse_to_replace
-from ._reading.base import Input
-from ._reading.opening import open_records
-from ._reading.parts import having_path
-from ._terminal import about, progress, say
-from ._unused import refuse_unused
+from ._arguments import input_named, target_named
+from ._terminal import progress, say
 
 
 @click.command("view")
@@ -30,26 +29,27 @@ from ._unused import refuse_unused
 @click.argument("path", default=".")
 @click.option("--output", "-o", metavar="PAGE.html", help="Write the page there, and do not open it.")
 @_options.reading
-def command(file: str, path: str, output: str | None, how: Reading) -> None:
+def command(file: str, path: str, output: str | None, how: InputOptions) -> None:
     """Show FILE, or the part at PATH, in a browser: first what is wrong or unusual, then a foldable tree.
 
     Each tensor has its statistics, and a heat map or a picture. A capture is shown as its layers. The page
     is one file of under 5 MiB that needs no network. It says what it leaves out of large values.
     """
-    records = open_records(file, how)
-    refuse_unused(how, [records])
-    refuse_to_replace(output, [how.like, *records.paths])
+    source = input_named(file)
+    records = how.open_indexed(source)
+    how.refuse_unused([records])
+    refuse_to_replace(output and target_named(output), [how.source.like, *files_read(source, records)])
     with progress("drawing", [records]), about(records.name):
         markup = page(_content(records, path, how))
     name = output or str(Path(tempfile.mkdtemp(prefix="evalue-"), "view.html"))
-    with writing(name) as target:
+    with writing(target_named(name)) as target:
         target.write(markup)
     if not output:
         is_open = webbrowser.open(Path(name).as_uri())
         say(f"opened {name}" if is_open else f"found no browser; the page is {name}")
 
 
-def _content(records: Input, path: str, how: Reading) -> Content:
+def _content(records: Indexed, path: str, how: InputOptions) -> Content:
     overview = Overview(having_path(records.batches(how.record, in_part=True), parse_path(path)), path)
     is_several = records.reachable() > 1
     is_all = how.takes_all_whole and path == "."
@@ -68,7 +68,7 @@ def _content(records: Input, path: str, how: Reading) -> Content:
 
 
 def _records_shown(
-    records: Input, overview: Overview, path: str, how: Reading
+    records: Indexed, overview: Overview, path: str, how: InputOptions
 ) -> tuple[list[str], list[Node]]:
     numbers = records.chosen(how.record)
     roots = []

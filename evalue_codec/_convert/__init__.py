@@ -1,4 +1,4 @@
-"""Other formats, one module each. `_format/foreign.py` has their table.
+"""Other formats, one module each. `_file_formats.py` has their table.
 
 A module has `read(file, options)`, which returns the file's records, and `write(value, file)`. `write` stores
 the nearest thing that the format can hold, and `losses` finds what that loses by reading it back.
@@ -10,12 +10,13 @@ import importlib
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from .._format.foreign import CONVERTED
+from .._file_formats import CONVERTED
+from .._format.errors import FormatError, UserError
 from .._format.limits import Limits
+from .._helpers.spelling import option
 from .._storage.sources import Source, as_file
 
-SUFFIXES = {suffix: name for name, format in CONVERTED.items() for suffix in format.suffixes}
-"""The name of the format that each suffix stands for."""
+__all__ = ["ForeignOptions", "UserError", "module_for", "parsing", "read"]
 
 
 class ForeignOptions(NamedTuple):
@@ -25,6 +26,7 @@ class ForeignOptions(NamedTuple):
     tensor_lists: bool = False  # whether every list of numbers in a table is a tensor
     is_layout_known: bool = False  # whether raw bytes are known to lie as the tensors of `like` do
     keeps_marks: bool = False  # those of `exact=True`, for an output that can hold them
+    allows_pickle: bool = True  # through torch's loader for weights
 
 
 def module_for(name: str) -> Any:
@@ -35,6 +37,11 @@ def read(name: str, source: Source, options: ForeignOptions) -> Sequence[Any]:
     """The records, as the plain values that a .ev file would give. Some tensors may be `TensorRef`s."""
     from .._frames.round_trip import as_loaded
 
+    if name == "pt" and not options.allows_pickle:
+        raise UserError(
+            "a file of torch.save is a pickle, so it is never read by its name alone; "
+            f"if you trust it, give {option('format', 'pt')}"
+        )
     with parsing(name):
         module = module_for(name)
         if hasattr(module, "open_lazily") and (found := module.open_lazily(source, options)) is not None:
@@ -50,8 +57,4 @@ def parsing(name: str) -> Iterator[None]:
     except (ImportError, MemoryError, OSError, UserError):
         raise
     except Exception as error:  # each library has exceptions of its own
-        raise UserError(f"not a valid {name} file: {error}") from error
-
-
-class UserError(ValueError):
-    """Has a message that is complete as it is."""
+        raise FormatError(f"not a valid {name} file: {error}") from error

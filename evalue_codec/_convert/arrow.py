@@ -5,11 +5,11 @@ from typing import IO, Any
 
 from .._storage.sources import Source, as_file
 from . import ForeignOptions, parsing
-from ._metadata import from_arrow
-from ._scanning import Scanned
-from ._tables import arrow
-from ._tables.columns import TableOptions, batches
-from ._tables.rows import as_record, foreign_columns, rows_of
+from .metadata import from_arrow
+from .scanning import Scanned
+from .tables import arrow
+from .tables.columns import TableOptions, batches
+from .tables.rows import as_record, foreign_columns, rows_of
 
 _MAGIC = b"ARROW1"
 

@@ -11,9 +11,9 @@ from typing import IO, Any
 
 import numpy as np
 
+from .._file_formats import CONVERTED
 from .._format.dtypes import code_of
 from .._format.faults import plural
-from .._format.foreign import CONVERTED
 from .._format.layout import TensorSpec, layout_name
 from .._format.paths import Steps, format_path
 from .._format.tensor_bytes import StoredTensor
@@ -22,8 +22,9 @@ from .._lazy.references import TensorRef, spec_of
 from .._storage.opening import open_seekable
 from .._storage.sources import Source
 from .._values.tree import leaves, rebuild
-from . import ForeignOptions, UserError, _raw_names
-from ._fitting import write_elements
+from . import ForeignOptions, UserError
+from . import raw_names as _raw_names
+from .fitting import write_elements
 
 SUFFIXES = CONVERTED["bin"].suffixes
 _NUMBERS = {int: "<q", float: "<d", bool: "<?"}  # as ExecuTorch's runner reads them

@@ -9,6 +9,7 @@ from typing import IO, Any
 
 import numpy as np
 
+from .._file_formats import BPTE_IDENTIFIER
 from .._format.dtypes import code_of
 from .._format.layout import order_of
 from .._values.tree import is_leaf, leaves, rebuild
@@ -16,15 +17,14 @@ from . import ForeignOptions, UserError
 from ._flatbuffers import Aligned, Number, Table, build
 from .pte import NUMBERS, Lose, Method, read_method, spec_in
 
-IDENTIFIER = b"BP08"  # at byte 4
 _VERSION = 2
 _TENSOR = 1
 _KINDS = {int: 2, bool: 3, float: 4}  # the same places in its union as in a program's
 
 
 def read(file: IO[bytes], options: ForeignOptions) -> list[Any]:
-    if (data := file.read())[4:8] != IDENTIFIER:
-        raise ValueError(f"its bytes 4 to 7 are not {IDENTIFIER.decode()}")
+    if (data := file.read())[4:8] != BPTE_IDENTIFIER:
+        raise ValueError(f"its bytes 4 to 7 are not {BPTE_IDENTIFIER.decode()}")
     bundle = Table(data)
     records = []
     for suite in bundle.tables(1):
@@ -41,7 +41,7 @@ def write_cases(records: Iterable[Any], method: Method, file: IO[bytes], lose: L
         inputs = method.fit_inputs(record, lose).values()
         cases.append(([_as_table(one) for one in inputs], [_as_table(one) for one in outputs]))
     program = Aligned(np.frombuffer(method.program, np.uint8), 32)
-    file.write(build((Number("Uint32", _VERSION), [(method.name, cases)], program), IDENTIFIER))
+    file.write(build((Number("Uint32", _VERSION), [(method.name, cases)], program), BPTE_IDENTIFIER))
 
 
 def _as_call(case: Table, method: Method) -> dict[str, Any]:

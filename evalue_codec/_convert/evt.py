@@ -7,8 +7,8 @@ from .._lazy.in_pieces import LARGE
 from .._storage.sources import Source, as_file
 from .._text.parsing import read_records
 from . import ForeignOptions, parsing
-from ._metadata import WithMetadata
-from ._scanning import Scanned
+from .metadata import WithMetadata
+from .scanning import Scanned
 
 
 def open_lazily(source: Source, options: ForeignOptions) -> Sequence[Any]:

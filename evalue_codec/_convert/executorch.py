@@ -5,7 +5,7 @@ from typing import IO, Any
 from .. import executorch
 from .._values.tree import branches
 from . import ForeignOptions
-from ._fitting import only_tensor
+from .fitting import only_tensor
 
 
 def read(file: IO[bytes], options: ForeignOptions) -> list[Any]:

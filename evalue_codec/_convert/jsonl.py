@@ -9,8 +9,8 @@ from .._frames.round_trip import as_loaded
 from .._lazy.in_pieces import LARGE
 from .._storage.sources import Source, as_file
 from . import ForeignOptions, UserError, parsing
-from ._scanning import Scanned
 from .json import parse, write
+from .scanning import Scanned
 
 __all__ = ["open_lazily", "read_each", "write"]
 

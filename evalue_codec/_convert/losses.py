@@ -8,20 +8,22 @@ from typing import IO, Any
 
 from .._compare.differences import Difference, differences
 from .._compare.rules import Rules
+from .._file_formats import CONVERTED
 from .._format.dtypes import code_of
-from .._format.foreign import CONVERTED
+from .._format.errors import LossError
 from .._format.layout import TensorSpec, order_of
 from .._format.limits import NO_LIMITS
 from .._format.named import MADE_OF_TENSORS, Named
 from .._frames.codec import dumps
+from .._helpers.spelling import option
 from .._lazy.in_pieces import read_tensors
 from .._lazy.references import TensorRef, spec_of
 from .._storage.sources import FileObjectSource
 from .._values.plain import Outlines, is_plain
 from .._values.tree import is_flat, leaves, rebuild, walk
-from . import ForeignOptions, UserError, module_for, read
-from ._fitting import is_dict_of_arrays
+from . import ForeignOptions, module_for, read
 from .bin import is_raw
+from .fitting import is_dict_of_arrays
 
 _SHOWN = 4
 _MANY = 100  # tensors, from which only some go through the trial
@@ -37,14 +39,16 @@ class Losses:
 
     def __init__(self, format: str, *, are_allowed: bool) -> None:
         self.format = format
-        self._are_allowed = are_allowed
+        self.are_allowed = are_allowed
         self._found = dict[str, None]()
 
     def add(self, *found: str) -> None:
         if len(self._found) <= _SHOWN:
             self._found.update(dict.fromkeys(found))
-        if self._found and not self._are_allowed:
-            raise UserError(f"{self.format} would lose {self}. Give --lossy to convert anyway")
+        if self._found and not self.are_allowed:
+            raise LossError(
+                f"{self.format} would lose {self}. Give {option('lossy', True)} to convert anyway"
+            )
 
     def __str__(self) -> str:
         shown = "; ".join(list(self._found)[:_SHOWN])

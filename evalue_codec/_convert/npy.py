@@ -16,7 +16,7 @@ from .._lazy.references import TensorRef, spec_of
 from .._storage.sources import Source, as_file
 from .._values.arrays import widened
 from . import ForeignOptions, UserError
-from ._fitting import laid_out, only_tensor, widened_lazily, with_numpy_arrays, write_elements
+from .fitting import laid_out, only_tensor, widened_lazily, with_numpy_arrays, write_elements
 
 _FORMAT = np.lib.format
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._format.paths import quoted
 from . import ForeignOptions, UserError
-from ._fitting import flat_arrays, safe_file_name, with_numpy_arrays
+from .fitting import flat_arrays, safe_file_name, with_numpy_arrays
 from .npy import read_header, write_array
 
 

@@ -7,7 +7,7 @@ from .._format.dtypes import dtype_name
 from .._helpers.extras import require
 from .._values.arrays import widened
 from . import ForeignOptions, UserError
-from ._fitting import only_tensor
+from .fitting import only_tensor
 
 
 def read(file: IO[bytes], options: ForeignOptions) -> list[Any]:

@@ -9,11 +9,11 @@ import numpy as np
 from .._helpers.extras import require
 from .._storage.sources import Source, as_file
 from . import ForeignOptions, UserError, parsing
-from ._metadata import from_arrow
-from ._scanning import Scanned
-from ._tables import BATCH_BYTES
-from ._tables.columns import TableOptions, batches
-from ._tables.rows import as_record, foreign_columns, rows_of
+from .metadata import from_arrow
+from .scanning import Scanned
+from .tables import BATCH_BYTES
+from .tables.columns import TableOptions, batches
+from .tables.rows import as_record, foreign_columns, rows_of
 
 _MOST_NANOSECONDS = (1 << 63) - 1
 

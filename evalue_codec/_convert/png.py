@@ -11,7 +11,7 @@ from .._format.named import IMAGE, Named
 from .._helpers.extras import require
 from .._values.arrays import widened
 from . import UserError
-from ._fitting import only_tensor
+from .fitting import only_tensor
 
 _RAMP = np.array([(10, 10, 60), (120, 30, 110), (230, 90, 50), (255, 240, 150)])  # dark to light
 _NOT_FINITE = (0, 255, 0)

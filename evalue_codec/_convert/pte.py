@@ -18,10 +18,9 @@ from .._lazy.references import TensorRef, spec_of
 from .._values.arrays import widened
 from .._values.tree import branches, leaves
 from . import UserError
-from ._fitting import laid_out
 from ._flatbuffers import Table
+from .fitting import laid_out
 
-IDENTIFIER = b"ET12"  # at byte 4
 NUMBERS = {2: "Int64", 3: "Bool", 4: "Float64"}  # by their place in the union KernelTypes
 _TENSOR = 5
 

@@ -16,9 +16,9 @@ from .._lazy.in_pieces import RangeRef, converted
 from .._lazy.references import TensorRef
 from .._storage.sources import Source
 from . import ForeignOptions, UserError
-from ._fitting import flat_arrays, laid_out, widened_lazily, write_elements
-from ._metadata import WithMetadata, as_texts, from_texts
+from .fitting import flat_arrays, laid_out, widened_lazily, write_elements
 from .json import parse
+from .metadata import WithMetadata, as_texts, from_texts
 
 METADATA = "__metadata__"
 _LARGEST_HEADER = 100_000_000  # as the library has it

@@ -17,6 +17,7 @@ from .._files.writer import Writer, close_unless_empty, write_out
 from .._format.tensor_bytes import StoredTensor
 from .._frames.encoder import Compress
 from .._helpers.public import public
+from .._sources.captures import CAPTURE
 from .._storage.locations import File, StorageOptions
 from .._values.arrays import as_array
 from .calls import Record, changed_arguments, describe_call, error_text, left_out_text, storable
@@ -29,7 +30,6 @@ from .intercepting import (
     require_module,
     torch,
 )
-from .layer_records import CAPTURE
 
 _NO_CALL = (
     "capture saw no call, and wrote nothing: call module(...), not its forward, and not from compiled code"

@@ -5,8 +5,9 @@ import itertools
 import math
 from typing import Any, NamedTuple
 
+from .._sources.base import Indexed
 from .calls import Record, why_incomplete
-from .layer_records import Call, Event, Records, calls_in
+from .layer_records import Call, Event, calls_in
 from .layer_report import LayerError, Verdict, margin
 from .ledger import Ledger, other_names_gap
 from .noise import precision_of
@@ -30,7 +31,7 @@ class Growth:
     `points` is the curve of the first call with a large step, or else of the one with most error.
     """
 
-    def __init__(self, first: Records, second: Records, bits: float, mask: Any) -> None:
+    def __init__(self, first: Indexed, second: Indexed, bits: float, mask: Any) -> None:
         self.call = 0
         self.points: list[Point] = []
         self.is_exact = True
@@ -65,7 +66,7 @@ class Growth:
             self.points = found.points
 
 
-def _record_of(call: Call, records: Records) -> Record | None:
+def _record_of(call: Call, records: Indexed) -> Record | None:
     return None if call.record is None else records.lazy(call.record)
 
 

@@ -1,34 +1,12 @@
 """Reads the records that `capture` writes for layers. docs/debugging.md gives their form."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple, Protocol
-
-import numpy as np
+from typing import Any, NamedTuple
 
 from .._format.errors import DecodeError
-from .._helpers.interrupts import ignoring
 from .._lazy.references import TensorRef
-
-CAPTURE = "ev.capture"
-"""The key of its metadata by which a capture declares itself."""
-
-_LAYER_KEYS = (
-    {"call", "layer", "type", "inputs"},
-    {"call", "layer", "outputs"},
-    {"call", "layer", "none", "outputs"},
-)
-
-
-class Records(Protocol):
-    def __len__(self) -> int: ...
-    def lazy(self, index: int, /) -> Any: ...
-
-
-class DescribedRecords(Records, Protocol):
-    @property
-    def metadata(self) -> dict[str, Any]: ...
-    @property
-    def predates_metadata(self) -> bool: ...
+from .._sources.base import Indexed
+from .._sources.captures import CAPTURE, is_layer, starts_a_call
 
 
 class Event(NamedTuple):
@@ -85,31 +63,22 @@ class Call:
         self.events.append(event)
 
 
-def is_layer(record: Any) -> bool:
-    if not isinstance(record, dict) or record.keys() not in _LAYER_KEYS:
-        return False
-    tensors = record.get("inputs", record.get("outputs"))
-    if type(record["call"]) is not int or type(record["layer"]) is not str or type(tensors) is not dict:
-        return False
-    return all(isinstance(tensor, TensorRef | np.ndarray | tuple) for tensor in tensors.values())
+def has_layers(records: Indexed) -> bool:
+    """Say whether it is a capture, and starts as one with layers does."""
+    return len(records) > 0 and CAPTURE in records.spans()[0].metadata and starts_a_call(records.lazy(0))
 
 
-def has_layers(records: DescribedRecords) -> bool:
-    """Whether it starts as a capture with layers does, and says that it is one if its format can."""
-    starts_so = len(records) > 0 and is_layer(records.lazy(0)) and "inputs" in records.lazy(0)
-    return starts_so and (CAPTURE in records.metadata or records.predates_metadata)
-
-
-def is_layered_capture(records: DescribedRecords) -> bool:
+def is_layered_capture(records: Indexed) -> bool:
     """Whether it is such a capture throughout, with no other record among its own."""
     if not has_layers(records):
         return False
-    with ignoring(DecodeError):
+    try:
         return sum(len(call.events) + (call.record is not None) for call in calls_in(records)) == len(records)
-    return False
+    except DecodeError:
+        return False
 
 
-def calls_in(records: Records) -> Iterator[Call]:
+def calls_in(records: Indexed) -> Iterator[Call]:
     """Give each call that has layers, as it ends. The records of several threads' calls may be mixed."""
     under_way: dict[int, Call] = {}
     for number in range(len(records)):

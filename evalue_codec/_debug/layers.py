@@ -6,11 +6,11 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from .._codec.registry import Registry
-from .._files.seeking_reader import SeekingReader
 from .._format.errors import DecodeError
 from .._format.limits import Limits
 from .._helpers.interrupts import ignoring
 from .._helpers.public import public
+from .._sources.base import Indexed
 from .._storage.locations import File, StorageOptions
 from .calls import why_incomplete
 from .intercepting import require_module
@@ -69,7 +69,7 @@ def compare_layers(
     with opened_capture(file, unfinished, limits, storage_options) as records:
         for call in calls_in(records):
             comparison.add(call, records, limits)
-        if not records.table.finished:
+        if not records.is_finished:
             comparison.findings.leave_out("", "the capture is unfinished, so calls may be missing; finish it")
     return comparison.report()
 
@@ -99,10 +99,10 @@ class _Comparison:
         self._modules: dict[str, Any] = {}
         self._setting = Setting(self._modules, self._names, labels, bits, registry)
 
-    def add(self, call: Call, records: SeekingReader, limits: Limits | None) -> None:
+    def add(self, call: Call, records: Indexed, limits: Limits | None) -> None:
         self._meet(call)
         root = call.events[0].layer
-        recorded = None if call.record is None else records.lazy(call.record)
+        recorded = None if call.record is None else records.lazy(call.record, read_sparse=True)
         self._has_whole_call |= recorded is not None and "error" not in recorded
         lacks_root = "" if root in self._modules else "the model lacks this module; map it with names="
         if reason := why_incomplete(recorded, "args", "kwargs") or lacks_root:

@@ -9,7 +9,6 @@ from .._codec.decoding import NO_NAMES, Framework
 from .._codec.registry import Registry
 from .._compare.differences import Difference, differences
 from .._compare.rules import Rules, make_rules
-from .._files.seeking_reader import SeekingReader
 from .._format.dtypes import DTYPES
 from .._format.errors import DecodeError
 from .._format.limits import Limits
@@ -18,14 +17,16 @@ from .._frames.decoder import plain_decoder
 from .._helpers.interrupts import let_interrupt_pass
 from .._helpers.public import public
 from .._lazy.references import TensorRef, spec_of
-from .._log.unfinished import accepted_table, warn_of_writer
 from .._paths.fields import FieldDecoder
-from .._storage.locations import File, StorageOptions, local_path
-from .._storage.opening import open_seekable
+from .._paths.wanted import Wanted
+from .._sources.base import Indexed
+from .._sources.captures import is_layer
+from .._sources.opening import open_indexed, warn_of_writer
+from .._sources.options import SourceOptions
+from .._storage.locations import File, StorageOptions
 from .._values.tree import leaves
 from .calls import Record, call_again, error_text, inputs_of, is_call, outcome_of
 from .intercepting import cast, torch
-from .layer_records import is_layer
 
 
 @public
@@ -79,15 +80,15 @@ NO_CALL = "the file holds no call, so nothing could be compared; capture sees on
 @contextlib.contextmanager
 def opened_capture(
     file: File, unfinished: bool, limits: Limits | None, storage_options: StorageOptions
-) -> Iterator[SeekingReader]:
-    with contextlib.closing(open_seekable(file, storage_options)) as source:
-        table = accepted_table(source, unfinished=unfinished)
-        if not (table.finished or table.damage or unfinished):
-            warn_of_writer(local_path(file), 5)
-        yield SeekingReader(source, plain_decoder(limits), table)
+) -> Iterator[Indexed]:
+    options = SourceOptions("ev", unfinished=unfinished, storage_options=storage_options)
+    with contextlib.closing(open_indexed(file, plain_decoder(limits), options)) as records:
+        for live in () if unfinished else records.unfinished_files():
+            warn_of_writer(live, 5)
+        yield records
 
 
-def read_inputs(records: SeekingReader, number: int, module: Any, *, casts: bool, **options: Any) -> Record:
+def read_inputs(records: Indexed, number: int, module: Any, *, casts: bool, **options: Any) -> Record:
     """A call's record but for its output, with the tensors where the module needs them."""
     if not is_call(outline := records.lazy(number)):
         raise DecodeError(f"record {number} is not a call that `capture` wrote", 0)
@@ -95,9 +96,9 @@ def read_inputs(records: SeekingReader, number: int, module: Any, *, casts: bool
     return _read_keys(records, number, outline.keys() - {"output"}, wrap=wrap, **options)
 
 
-def _read_keys(records: SeekingReader, number: int, keys: set[str], **options: Any) -> Record:
-    decoder = FieldDecoder([format_path([key]) for key in sorted(keys, reverse=True)], **options)
-    return dict(SeekingReader(records.source, decoder, records.table).read(number))
+def _read_keys(records: Indexed, number: int, keys: set[str], **options: Any) -> Record:
+    decoder = FieldDecoder(Wanted([format_path([key]) for key in sorted(keys, reverse=True)]), **options)
+    return dict(records.with_decoder(decoder).read(number))
 
 
 def _wrap_for(module: Any, outline: Record, casts: bool) -> Any:

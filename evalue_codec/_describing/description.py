@@ -2,15 +2,13 @@
 
 import html
 import shutil
-from collections.abc import Iterator
 from typing import Any
 
 from .._codec.registry import Registry
-from .._files.reader import Reader, as_stored
+from .._files.reader import Reader, record_number, stored_records
 from .._format.paths import printable
 from .._frames.round_trip import as_loaded
 from .._helpers.public import public
-from .._query.columns import Column, column_of
 from .drawing import Tree
 from .lines import CSS, Line
 from .nodes import Detail, node_at
@@ -71,16 +69,7 @@ def describe(
         if record is not None:
             raise TypeError("record= is for a Reader")
         return Description(list(tree.lines(node_at(as_loaded(value, registry), path, detail))))
-    name, records = as_stored(value)
-    chosen = None
-    if record is not None:
-        first = records.number(record)
-        chosen = range(first, first + 1)
-    facts = {"file": name or "a file", "format": "ev", "size": records.source.size, "records": len(records)}
-    report = facts | {"finished": value.finished}
-
-    def batches() -> Iterator[Column]:
-        return (column_of([records.lazy(number)], number) for number in range(len(records)))
-
-    report |= report_on(records, chosen, path, detail, records.table.sizes, batches)
+    records = stored_records(value, needs_index=True).indexed()
+    choice = None if record is None else (record_number(value, record),)
+    report = report_on(records, choice, path, detail)
     return Description(list(report_lines(report, tree, everything)))

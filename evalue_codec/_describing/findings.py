@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
-from .._debug.layer_records import is_layer
 from .._format.paths import Steps, format_path
 from .._paths.resolve import places
 from .._query.columns import Column, column_of
 from .._query.nonfinite import nonfinite_leaves, owners_of_nonfinite
+from .._sources.captures import is_layer
 
 
 def nonfinite_entries(records: Column, steps: Steps) -> Iterator[dict[str, Any]]:

@@ -1,14 +1,19 @@
 """What is said of a file's records: as nested dicts, which `inspect --json` prints, and as lines of text."""
 
+import functools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from .._debug.layer_records import CAPTURE, DescribedRecords, Records, calls_in, has_layers
+from .._debug.layer_records import calls_in, has_layers
 from .._format.errors import PathError
 from .._format.faults import plural
 from .._format.text import human_size
+from .._sources.base import Indexed
+from .._sources.captures import CAPTURE
+from .._sources.choice import Choice
+from .._sources.metadata import Span, differing_keys, values_of
 from .across import Batches, add_statistics
 from .drawing import Tree
 from .layers import layer_tree, tree_lines
@@ -18,39 +23,46 @@ from .nodes import Detail, Node, node_at, node_for, walk
 Report = dict[str, Any]
 
 _SAMPLES = 32
+_MOST_VALUES = 16  # of metadata that differs between shards
+_MOST_FILES = 3  # for each of those
 _NO_PREVIEW = (
     "Large tensors of format version 1 have no preview: {stats} reads them, and convert upgrades the file."
 )
 
 
-def report_on(
-    records: DescribedRecords,
-    chosen: Sequence[int] | None,
-    path: str,
-    detail: Detail,
-    sizes: Any,
-    batches: Batches,
-) -> Report:
-    """The metadata, the first of the chosen records, and how the others differ.
-
-    `sizes` are all records' bytes, if known. `batches` gives the chosen records, for their statistics.
-    """
-    is_all = chosen is None and path == "."
+def report_on(records: Indexed, choice: Choice, path: str, detail: Detail) -> Report:
+    """Report the file's facts and metadata, the first of the chosen records, and how the others differ."""
+    report = records.facts(choice)
+    is_all = choice is None and records.is_as_stored and path == "."
     metadata = records.metadata if is_all else {}
     if is_all and not detail.stats and has_layers(records):
-        report = {"layers": layer_tree(next(calls_in(records)))}
-        metadata.pop(CAPTURE, None)  # which says no more than they do
+        metadata.pop(CAPTURE, None)  # which says no more than the layers do
+        content = {"layers": layer_tree(next(calls_in(records)))}
     else:
-        numbers = range(len(records)) if chosen is None else chosen
-        report = _on_records(records, numbers, path, detail, batches)
-        if len(numbers) > 1 and sizes is not None:
+        numbers = records.chosen(choice)
+        batches = functools.partial(records.batches, choice, in_part=True)
+        content = _on_records(records, numbers, path, detail, batches)
+        if len(numbers) > 1 and (sizes := records.record_sizes) is not None:
             among = sizes[_as_index(numbers)]
-            report["summary"]["record_bytes"] = [int(among.min()), int(among.max())]
-    return {"metadata": node_for(metadata, (), detail)} | report if metadata else report
+            content["summary"]["record_bytes"] = [int(among.min()), int(among.max())]
+    if metadata:
+        report["metadata"] = node_for(metadata, (), detail)
+    if is_all and "files" in report and (by_file := _metadata_by_file(records.spans(), detail)):
+        report["metadata_by_file"] = by_file
+    return report | content
+
+
+def _metadata_by_file(spans: Sequence[Span], detail: Detail) -> list[Report]:
+    """Report each value of the keys on which shards disagree, with the shards that have it."""
+    return [
+        {"value": node_for(value, (key,), detail), "files": list(dict.fromkeys(files))}
+        for key in differing_keys(spans)
+        for value, files in values_of(key, spans)
+    ]
 
 
 def _on_records(
-    records: Records, numbers: Sequence[int], path: str, detail: Detail, batches: Batches
+    records: Indexed, numbers: Sequence[int], path: str, detail: Detail, batches: Batches
 ) -> Report:
     if not numbers:
         return {"chosen": 0}
@@ -71,7 +83,7 @@ def _as_index(numbers: Sequence[int]) -> Any:
     )
 
 
-def _summarise(records: Records, numbers: Sequence[int], path: str, first: Node) -> dict[str, Any]:
+def _summarise(records: Indexed, numbers: Sequence[int], path: str, first: Node) -> dict[str, Any]:
     """Add to `first` how sizes vary in records from all over the file, and return what else differs."""
     sampled = sorted({numbers[round(at)] for at in np.linspace(0, len(numbers) - 1, _SAMPLES).tolist()})
     nodes = {node["path"]: node for node in walk(first)}
@@ -120,6 +132,8 @@ def report_lines(report: Report, tree: Tree, everything: bool) -> Iterator[Line]
     yield heading(report)
     if "metadata" in report:
         yield from tree.lines(report["metadata"] | {"type": "metadata"})
+    if "metadata_by_file" in report:
+        yield from _by_file_lines(report["metadata_by_file"], tree, everything)
     if "layers" in report:
         yield [("The layers of its first call, each with the record of its outputs:", "dim")]
         yield from tree_lines(report["layers"], everything)
@@ -144,6 +158,18 @@ def report_lines(report: Report, tree: Tree, everything: bool) -> Iterator[Line]
         yield [(f"  … and {len(others) - 5} more", "dim")]
     if summary:
         yield from _remarks(report["chosen"], summary)
+
+
+def _by_file_lines(entries: list[Report], tree: Tree, everything: bool) -> Iterator[Line]:
+    yield [("The shards' metadata differs:", "dim")]
+    shown = entries if everything else entries[:_MOST_VALUES]
+    for entry in shown:
+        files = entry["files"] if everything else entry["files"][:_MOST_FILES]
+        more = len(entry["files"]) - len(files)
+        yield from tree.lines(entry["value"])
+        yield [(f"  in {', '.join(files)}" + (f" and {more} more" if more else ""), "dim")]
+    if len(shown) < len(entries):
+        yield [(f"… and {len(entries) - len(shown)} more values", "dim")]
 
 
 def _introduction(report: Report, summary: Report) -> str:

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 from .._helpers.exits import AtExit, fail_exit
 from .._helpers.forks import ForkAware
 from .._helpers.threads import start_thread
+from .._storage import pending
 
 _MOST_WAITING = 2  # snapshots, once they hold more than the bytes below
 _MOST_BYTES = 1 << 30
@@ -178,3 +179,4 @@ _failed: weakref.WeakSet[Outcome] = weakref.WeakSet()
 _unnoticed: dict[Hashable, object] = {}  # the places whose last save failed, and the token of its Outcome
 _at_exit = AtExit(_report_all)
 saves = _Queue()
+pending.waiters.append(saves.wait_for)

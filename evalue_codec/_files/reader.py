@@ -1,36 +1,28 @@
-"""Reading files: `load` for one record, and `Reader` for many."""
+"""`Reader`: the records of a file, a folder or a stream."""
 
-import contextlib
 import functools
-import itertools
+import operator
 import os
 import threading
 import typing
-from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any, Generic, Self, SupportsIndex, TypedDict, Unpack, overload
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, Generic, Self, SupportsIndex, Unpack, overload
 
 from .._codec.decoding import Framework
 from .._codec.registry import Registry
-from .._format.errors import ChecksumError, DecodeError, TruncatedError
 from .._format.faults import plural
 from .._format.limits import Limits
 from .._format.text import human_size
-from .._frames.decoder import RecordDecoder, plain_decoder
-from .._frames.position import Position
+from .._frames.decoder import RecordDecoder
 from .._helpers.public import public
-from .._log.blob_reading import Maps, maps_for
-from .._log.chain import Chain
-from .._log.file_frame import FileFrame
-from .._log.unfinished import accepted_table, warn_of_writer
-from .._paths.fields import record_decoder
-from .._paths.parse import parse_path
-from .._paths.selecting import Selection
 from .._paths.wanted import Paths
-from .._storage.locations import File, StorageOptions, is_url, local_path, shown_file
-from .._storage.opening import open_input, open_seekable
-from .._storage.sources import CompressedFile, Source, Stream
-from .seeking_reader import SeekingReader
-from .stream_reader import StreamReader
+from .._sources.base import Indexed, Records
+from .._sources.file import EvFile
+from .._sources.opening import Input, open_records, query_for, reopenable, several, warn_of_writer
+from .._sources.options import Following, Layout, SourceOptions
+from .._sources.stored import stored_decoder
+from .._storage.locations import StorageOptions, shown_file
+from .load import LoadOptions
 
 if TYPE_CHECKING:
     from typing_extensions import TypeVar
@@ -39,184 +31,149 @@ if TYPE_CHECKING:
 else:
     T = typing.TypeVar("T")
 
-UNFINISHED = "the file is unfinished: it was cut short, or its writer was stopped or is still at work"
 
+class RecordOptions(LoadOptions, total=False):
+    """The keyword options that `Reader` and the datasets share, but for `type`."""
 
-class LoadOptions(TypedDict, total=False):
-    """The keyword options of `load`, but `type` and `select`."""
-
-    mmap: bool
-    framework: Framework
-    limits: Limits | None
-    registry: Registry | None
-    storage_options: StorageOptions
-
-
-class ReaderOptions(LoadOptions, total=False):
-    """The keyword options of `Reader`, but `type`."""
-
+    where: str | Iterable[str] | None
     fields: Paths | None
+    drop: Paths | None
     unfinished: bool
 
 
-@overload
-def load(file: File, *, type: type[T], select: str | None = ..., **options: Unpack[LoadOptions]) -> T: ...
-@overload
-def load(file: File, *, type: Any = ..., select: str | None = ..., **options: Unpack[LoadOptions]) -> Any: ...
-@public
-def load(
-    file: File,
-    *,
-    type: Any = None,
-    select: str | None = None,
-    mmap: bool = False,
-    framework: Framework = "numpy",
-    limits: Limits | None = None,
-    registry: Registry | None = None,
-    storage_options: StorageOptions = None,
-) -> Any:
-    """Read the value that `save` wrote, and verify its checksums.
-
-    Args:
-        file: A path, a URL or a binary file object. It must be finished, and hold exactly one record.
-        type: An annotation, such as a dataclass or `list[int]`. The value is checked, and returned as that.
-        select: A path, such as `"model"`, `"batches[*].labels"` or `"w[3, 10:20]"`. Only that part is read.
-        mmap: Map large tensors copy-on-write from a local path, and leave their data unverified.
-        framework: What tensors come back as: "numpy", "torch" or "jax".
-        limits: Bounds on what the bytes may ask for.
-        registry: The registered types to rebuild, in place of those of `register`.
-        storage_options: Passed to fsspec for a URL.
-
-    Raises:
-        DecodeError: The file is damaged, cut short or not a .ev file, or it holds several records.
-        ValidationError: The value is not of that `type`. The error has the path.
-        PathError: The value has nothing at `select`.
-
-    >>> ev.save({"model": {"bias": np.ones(2)}, "step": 7}, "checkpoint.ev")
-    >>> ev.load("checkpoint.ev", select="model")
-    {'bias': array([1., 1.])}
-    """
-    decoder = RecordDecoder(maps_blobs=mmap, type=type, framework=framework, limits=limits, registry=registry)
-    open_file = open_input if select is None else open_seekable
-    with contextlib.closing(open_file(file, storage_options)) as source:
-        if isinstance(source, Stream):
-            records = StreamReader(source, decoder, unfinished=True)  # which is checked below
-            values = list(itertools.islice(records, 2))
-            _require_one_record(records.position)
-            return values[0]
-        frame = only_record(source, maps_for(source, decoder), whole=select is None)
-        if select is None:
-            return decoder.decode(frame)
-        selection = Selection(frame, decoder)
-        steps = parse_path(select)
-        return selection.checked(selection.value_at(steps), steps)
-
-
-def only_record(source: Source, maps: Maps | None = None, *, whole: bool = False) -> FileFrame:
-    chain = Chain(source, maps)
-    frame = chain.next_record(whole=whole)
-    try:
-        chain.next_record()  # which passes the index, or meets a second record
-    except ChecksumError:
-        for error in frame.damage() if frame else ():  # which says more than that the index does not fit
-            raise error from None
-        raise
-    if chain.torn:
-        raise chain.torn
-    _require_one_record(chain.position)
-    assert frame
-    return frame
+class _Options(RecordOptions, total=False):
+    follow: bool
+    format: str | None
+    lossy: bool
+    tensor_lists: bool
+    like: str | os.PathLike[str] | None
+    layout: Layout
 
 
 @public
 class Reader(Generic[T]):
-    """The records of a file: `len(reader)`, `reader[i]`, iteration, `take` and `lazy`.
+    """The records of one or more files: `len(reader)`, `reader[i]`, iteration, `take` and `lazy`.
 
     It sees the records that were there when it was opened.
-    Threads can share it, it works after a fork, and it can be pickled if it was given a path or a URL.
+    Threads can share it, it works after a fork, and it can be pickled unless it was given a file object.
     A file that cannot seek, such as a pipe, can only be iterated, once.
 
     Args:
-        file, type, mmap, framework, limits, registry, storage_options: As for `load`.
-        fields: Give only these keys of each record. The other keys' large tensors are not read.
+        file: A path, a folder, a glob, a URL, a list of those, or a binary file object. As for `load`, a
+            file's name chooses its format. The records of several files are numbered in one sequence.
+        where: A condition, such as `"status == 500 and nonfinite(logits)"`. Only the records that meet it
+            count, also for `len` and indexing. `numbers` says which those are.
+        fields: Keep only these paths, such as `["id", "user.id"]`. No other part's large tensors are read.
+        drop: Remove these paths.
         unfinished: Give the complete records of a file that has no index at its end, as a crash leaves it.
+        follow: Go on with each record that is added to a local .ev file, folder or glob. Iterating then
+            ends only when the Reader is closed.
+        tensor_lists: In Parquet and Arrow, read each list of numbers as a tensor.
+        like, layout: For raw bytes: a file whose tensors have their dtypes and shapes, and how they lie.
+        type, format, lossy, mmap, framework, limits, registry, storage_options: As for `load`.
 
     Raises:
-        TruncatedError: The file is unfinished, and no writer is at work on it. A pipe raises at its end.
-        DecodeError: It is not a .ev file. Reading a damaged record raises one too.
-        PathError: A record that is read lacks one of the `fields`.
+        TruncatedError: A file is unfinished, and no writer is at work on it. A pipe raises at its end.
+        DecodeError: A file is not of its format. Reading a damaged record raises one too.
+        PathError: No record has a path of `where`, `fields` or `drop`. A path in the last two may end in
+            `?`, and then need not be in any record.
 
     >>> with ev.Writer("rows.ev") as writer:
-    ...     for number in range(3):
+    ...     for number in range(4):
     ...         writer.write({"id": number, "image": np.zeros((64, 64))})
-    >>> with ev.Reader("rows.ev", fields=["id"]) as reader:
+    >>> with ev.Reader("rows.ev", where="id > 0", fields=["id"]) as reader:
     ...     len(reader), reader[-1], reader.take([1, 0])
-    (3, {'id': 2}, [{'id': 1}, {'id': 0}])
+    (3, {'id': 3}, [{'id': 2}, {'id': 1}])
     """
 
     @overload
-    def __init__(self, file: File, *, type: type[T], **options: Unpack[ReaderOptions]) -> None: ...
+    def __init__(self, file: Input, *, type: type[T], **options: Unpack[_Options]) -> None: ...
     @overload
     def __init__(
-        self: "Reader[Any]", file: File, *, type: Any = ..., **options: Unpack[ReaderOptions]
+        self: "Reader[Any]", file: Input, *, type: Any = ..., **options: Unpack[_Options]
     ) -> None: ...
     def __init__(
         self,
-        file: File,
+        file: Input,
         *,
         type: Any = None,
+        where: str | Iterable[str] | None = None,
         fields: Paths | None = None,
+        drop: Paths | None = None,
         unfinished: bool = False,
+        follow: bool = False,
+        format: str | None = None,
+        lossy: bool = False,
+        tensor_lists: bool = False,
+        like: str | os.PathLike[str] | None = None,
+        layout: Layout = None,
         mmap: bool = False,
         framework: Framework = "numpy",
         limits: Limits | None = None,
         registry: Registry | None = None,
         storage_options: StorageOptions = None,
     ) -> None:
-        options: dict[str, Any] = {
+        paths = {"where": several(where), "fields": several(fields), "drop": several(drop)}
+        decoding: dict[str, Any] = {
             "type": type,
-            "fields": fields if isinstance(fields, str | None) else tuple(fields),
             "framework": framework,
             "limits": limits,
             "registry": registry,
         }
-        self._options: dict[str, Any] = {"mmap": mmap, "storage_options": storage_options, **options}
-        self._options["unfinished"] = self._may_be_unfinished = unfinished
-        self._decoder = record_decoder(mmap=mmap, **options)
+        finding: dict[str, Any] = {
+            "format": format,
+            "unfinished": unfinished,
+            "lossy": lossy,
+            "tensor_lists": tensor_lists,
+            "like": None if like is None else os.fsdecode(like),
+            "layout": layout,
+            "storage_options": storage_options,
+        }
+        self._options = {"mmap": mmap, **paths, **decoding, **finding}
+        file, self._reopened = reopenable(file)
+        self._shown = plural(len(file), "name") if isinstance(file, list) else shown_file(file)
+        source = SourceOptions(keeps_indexes=True, follow=Following() if follow else None, **finding)
+        query = query_for(**paths)
+        self._has_condition = query is not None and query.chooses
         self._lock = threading.Lock()
-        self._name = _name_for_reopening(file)
-        self._shown = shown_file(file)
         self._is_closed = False
-        self._seeking: SeekingReader | None = None
-        self._input = source = open_input(file, storage_options)
+        self._opened = self._records = open_records(
+            file, RecordDecoder(maps_blobs=mmap, **decoding), source, query
+        )
+        self._indexed = self._records if isinstance(self._records, Indexed) else None
         try:
-            if isinstance(source, Stream):
-                self._stream = StreamReader(source, self._decoder, unfinished=unfinished)
-            else:
-                self._start_seeking(source)
-        except BaseException:
-            source.close()
+            for live in () if unfinished else self._records.unfinished_files():
+                warn_of_writer(live, 3)
+        except BaseException:  # as where warnings are errors
+            self.close()
             raise
 
     @property
     def finished(self) -> bool:
-        """Whether the file ends with an index. Of a pipe, that is known only at its end."""
-        if self._seeking is None and (self._stream.has_ended or not isinstance(self._input, CompressedFile)):
-            return self._stream.position.finished
-        return self._indexed().table.finished
+        """Whether every file ends with an index. Of a pipe, that is known only at its end."""
+        return self._records.is_finished or self._best().is_finished
 
     @property
     def metadata(self) -> dict[str, Any]:
         """What its writers gave as `metadata`, in a new dict. Where several gave one key, the last wins.
 
-        Of a pipe, it is what has come so far, which includes all that precedes the first record.
+        Of several files, it has the entries that all of them share. Of a pipe, it is what has come so far,
+        which includes all that precedes the first record.
         """
-        if self._seeking is None and not isinstance(self._input, CompressedFile):
-            return self._stream.metadata()
-        return self._indexed().metadata
+        return self._best().metadata
+
+    @property
+    def paths(self) -> list[str]:
+        """Its files, in order."""
+        return list(self._records.paths) if self._reopened is not None else []
+
+    @property
+    def numbers(self) -> Sequence[int]:
+        """For each of its records, the number that it has without `where`, and that the command shows."""
+        return self._random_access().chosen(None)
 
     def __len__(self) -> int:
-        return len(self._indexed())
+        return len(self.numbers)
 
     def __bool__(self) -> bool:
         return True  # or `if reader:` would ask a stream for its length
@@ -226,36 +183,36 @@ class Reader(Generic[T]):
     @overload
     def __getitem__(self, index: slice) -> list[T]: ...
     def __getitem__(self, index: SupportsIndex | slice) -> Any:
-        records = self._indexed()
+        records = self._indexed if self._indexed is not None else self._random_access()
         if not isinstance(index, slice):
-            return records.read(index)
-        wanted = range(len(records))[index]
-        return list(records.between(wanted.start, wanted.stop)) if wanted.step == 1 else records.take(wanted)
+            return records.read(self._number(index) if self._has_condition else index)
+        wanted = self.numbers[index]
+        is_run = isinstance(wanted, range) and wanted.step == 1
+        return list(records.at(wanted)) if is_run else records.take(wanted)
 
     def take(self, indices: Iterable[SupportsIndex]) -> list[T]:
         """Read several records, and return them in the order of `indices`.
 
         An index may be negative or occur twice. One that is out of range is an `IndexError`.
         """
-        return self._indexed().take(indices)
+        return self._random_access().take(map(self._number, indices) if self._has_condition else indices)
 
     def lazy(self, index: SupportsIndex) -> Any:
-        """A record in which every dense tensor is a `TensorRef`, with no check of its `type`.
+        """Read a record in which every dense tensor of a .ev file is a `TensorRef`, with no check of `type`.
 
         What needs real tensors, such as a registered type or an image, stays a `Named`.
         """
-        return self._indexed().lazy(index)
+        return self._random_access().lazy(record_number(self, index), read_sparse=True)
 
     def __iter__(self) -> Iterator[T]:
-        """Follow the chain of frames and verify them all, so that a clean end proves the file whole."""
-        return self._streamed() if self._seeking is None else iter(self._seeking)
+        """Give each record. All frames are verified, so a clean end proves the files whole."""
+        return self._records.values() if self._indexed is not None else self._streamed()
 
     def close(self) -> None:
-        """Close the file, unless it is the caller's object. Arrays stay valid, mapped ones too."""
+        """Close the files, but not a file object of the caller's. Arrays stay valid, mapped ones too."""
         self._is_closed = True
-        self._input.close()
-        if self._seeking is not None:
-            self._seeking.close()
+        self._opened.close()
+        self._records.close()
 
     def __enter__(self) -> Self:
         return self
@@ -265,67 +222,67 @@ class Reader(Generic[T]):
 
     def __repr__(self) -> str:
         facts = [self._shown]
-        if self._seeking is not None:
-            table = self._seeking.table
-            facts += [plural(len(table.offsets), "record"), human_size(self._seeking.source.size)]
-            if table.damage or not table.finished:
-                facts.append("damaged" if table.damage else "unfinished")
+        if self._indexed is not None:
+            facts += _facts_of(self._indexed)
+        if self._has_condition:
+            facts.append(f"where {' and '.join(map(repr, self._options['where']))}")
         if self._is_closed:
             facts.append("closed")
         return f"<Reader {', '.join(facts)}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        if self._name is None or isinstance(self._input, Stream):
-            raise TypeError("only a Reader of a path or a URL can be pickled")
-        return functools.partial(type(self), **self._options), (self._name,)
+        if self._reopened is None or not isinstance(self._opened, Indexed):
+            raise TypeError("only a Reader of a path or a URL can be pickled, and not one that follows it")
+        return functools.partial(type(self), **self._options), (self._reopened,)
 
     def _streamed(self) -> Iterator[Any]:
-        if self._seeking is not None:  # `list` may ask for the length after the iterator
-            yield from self._seeking
-            return
-        if isinstance(self._input, CompressedFile):
-            again = self._input.from_start()
-            self._stream = StreamReader(again, self._decoder, unfinished=self._may_be_unfinished)
-        yield from self._stream
+        """The source is chosen at the first record, since `list` asks for the length after the iterator."""
+        yield from self._records.values()
 
-    def _indexed(self) -> SeekingReader:
-        if self._seeking is not None:
-            return self._seeking
-        if not isinstance(self._input, CompressedFile):
-            raise TypeError("len() and indexing need a file that can seek; a stream can only be iterated")
-        with self._lock:
-            if self._seeking is None:  # or else another thread has made the copy meanwhile
-                return self._start_seeking(self._input.from_start().copied())
-            return self._seeking
+    def _best(self) -> Records:
+        """A compressed file object can tell of its end too, from a copy."""
+        return self._random_access() if self._records.can_be_indexed else self._records
 
-    def _start_seeking(self, source: Source) -> SeekingReader:
-        table = accepted_table(source, unfinished=self._may_be_unfinished)
-        if not (table.finished or table.damage or self._may_be_unfinished):
-            warn_of_writer(self._name, 4)
-        self._seeking = SeekingReader(source, self._decoder, table)
-        return self._seeking
+    def _random_access(self) -> Indexed:
+        if self._indexed is None:
+            with self._lock:
+                if self._indexed is None:  # or else another thread has made the copy meanwhile
+                    self._records = self._indexed = self._records.indexed()
+        return self._indexed
+
+    def _number(self, index: SupportsIndex) -> int:
+        numbers = self.numbers
+        if not -len(numbers) <= operator.index(index) < len(numbers):
+            raise IndexError(f"there is no record {index}: {len(numbers)} meet the condition")
+        return numbers[operator.index(index)]
 
 
-def as_stored(reader: Reader[Any]) -> tuple[str | None, SeekingReader]:
-    """The name of its file, and its records as plain values, whatever its options are."""
-    records = reader._indexed()
-    return reader._name, SeekingReader(
-        records.source, plain_decoder(reader._options["limits"]), records.table
-    )
+def records_of(reader: Reader[Any]) -> Records:
+    """Give the source behind a Reader."""
+    return reader._records
 
 
-def _name_for_reopening(file: File) -> str | None:
-    path = local_path(file)
-    if path is not None:
-        return os.path.abspath(path)
-    return str(file) if is_url(file) else None
+def stored_records(reader: Reader[Any], *, needs_index: bool = False) -> Records:
+    """Give a Reader's records in stored form, whatever its `type`, `framework` and `registry` are."""
+    records = reader._random_access() if needs_index else reader._records
+    return records.with_decoder(stored_decoder(records.decoder.limits))
 
 
-def _require_one_record(position: Position) -> None:
-    if position.records > 1:
-        raise DecodeError("the file holds more than one record; read it with Reader", 0)
-    if not position.finished:
-        advice = f"{UNFINISHED}; Reader(unfinished=True) gives the records that it has"
-        raise TruncatedError(advice if position.offset else "the file is empty", position.offset)
-    if not position.records:
-        raise DecodeError("the file holds no record", 0)
+def record_number(reader: Reader[Any], index: SupportsIndex) -> int:
+    """Turn an index among a Reader's records into a number in its source."""
+    return reader._number(index) if reader._has_condition else reader._random_access().number(index)
+
+
+def has_type(reader: Reader[Any]) -> bool:
+    return reader._options["type"] is not None
+
+
+def _facts_of(records: Indexed) -> list[str]:
+    """Describe the files without reading any record. Another format may have to be read to be counted."""
+    facts = [plural(records.reachable(), "record")] if records.has_frames else [records.format]
+    facts.append(human_size(records.size))
+    if isinstance(records, EvFile) and records.table.damage:
+        facts.append("damaged")
+    elif not records.is_finished:
+        facts.append("unfinished")
+    return facts

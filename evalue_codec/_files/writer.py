@@ -1,6 +1,5 @@
 """Writing files: `save` for one record, and `Writer` for many."""
 
-import sys
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, Self
 
@@ -12,7 +11,15 @@ from .._helpers.public import public
 from .._log.frame_log import FrameLog, save_frames
 from .._storage.destinations import output_for
 from .._storage.durability import Sync, check_sync
-from .._storage.locations import File, StorageOptions, TakesValues, place_of, refuse_other_formats, shown_file
+from .._storage.locations import (
+    File,
+    StorageOptions,
+    TakesValues,
+    format_promised_by,
+    refuse_other_formats,
+    shown_file,
+)
+from .._storage.pending import wait_for_saves
 from .keeper import Keeper, Log, check_flush_every
 
 
@@ -21,6 +28,8 @@ def save(
     value: Any,
     file: File,
     *,
+    format: str | None = None,
+    lossy: bool = False,
     metadata: Mapping[str, Any] | None = None,
     exact: bool = False,
     compress: Compress = None,
@@ -32,7 +41,10 @@ def save(
 
     Args:
         value: Tensors, scalars, text and containers of those, nested in any way.
-        file: A path, a URL or a binary file object.
+        file: A path, a URL or a binary file object. A name such as `x.safetensors` or `x.json` chooses that
+            format. Any other name, and a file object, gets .ev.
+        format: The format, if the name does not say.
+        lossy: Write another format even if a key, a type, a dtype, a layout or a value would change.
         metadata: Facts about the file, such as what wrote it: any values, under text keys. It is no part of
             the value. `Reader.metadata` gives it.
         exact: Let a plain `load` give every part back as the type that it is, and each tensor in its own
@@ -43,25 +55,25 @@ def save(
         storage_options: Passed to fsspec for a URL.
 
     Raises:
-        EncodeError: Some part of the value has no form in the format. The error has its path.
+        EncodeError: Some part of the value has no form in the format, or would be lost in it.
         BlockingIOError: A `Writer` has the file open.
-        ValueError: The name is that of another format, such as `x.npy`.
+        ValueError: The name is that of a format that cannot be written, such as `x.h5`.
 
     >>> ev.save({"image": np.zeros((3, 224, 224), "float32"), "label": "cat"}, "sample.ev")
     >>> ev.load("sample.ev")["label"]
     'cat'
     """
     check_sync(sync)
-    refuse_other_formats(file)
     encoder = RecordEncoder(compress=compress, registry=registry, exact=exact)
-    _wait_for_earlier_saves(file)
+    format = format or format_promised_by(file)
+    if format != "ev":
+        from .._outputs.value import destination_for, save_value
+
+        output = destination_for(file, format, lossy, compress, sync, storage_options)
+        save_value(value, metadata, encoder, output, exact=exact)
+        return
+    wait_for_saves(file)
     save_frames([encoder.encode(value)], file, sync, storage_options, encoder.metadata(metadata))
-
-
-def _wait_for_earlier_saves(file: File) -> None:
-    """One that `save_async` has begun must not land on top of a later one."""
-    if background := sys.modules.get(f"{__package__}.background"):  # which is slow to import
-        background.saves.wait_for(place_of(file))
 
 
 class BaseWriter(TakesValues):
@@ -185,7 +197,7 @@ class Writer(BaseWriter):
         check_sync(sync)
         refuse_other_formats(file)
         encoder = RecordEncoder(compress=compress, registry=registry, exact=exact)
-        _wait_for_earlier_saves(file)
+        wait_for_saves(file)
         log = FrameLog(
             output_for(file, mode, storage_options, live=True), sync, metadata=encoder.metadata(metadata)
         )

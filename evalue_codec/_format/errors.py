@@ -75,6 +75,18 @@ class PathError(Error, KeyError, ValueError):
     """A value has nothing at the path that was asked for."""
 
 
+class UserError(Error, ValueError):
+    """What was asked for cannot be done. The message is complete as it is."""
+
+
+class FormatError(UserError, DecodeError):
+    """A file of another format is not valid, or its format cannot be told."""
+
+
+class LossError(UserError, EncodeError):
+    """The format of an output cannot hold a value as it is."""
+
+
 class UnknownPath(PathError):
     """No record has a path that the command was given. It is probably misspelt."""
 

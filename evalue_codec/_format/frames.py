@@ -55,7 +55,7 @@ def bad_magic(offset: int, start: bytes) -> DecodeError:
 
 def not_ev_file(start: bytes) -> DecodeError:
     """Make the error for a file that starts without the magic. It names the format, if that is known."""
-    from .foreign import by_magic
+    from .._file_formats import by_magic
 
     format = by_magic(start)
     known = format and format.text

@@ -52,6 +52,11 @@ class RecordDecoder:
     `wrap` is as for `decoding_for`. With `maps_blobs`, `decode` takes a frame's blobs from its `read_blobs`.
     """
 
+    gives_stored_form = False  # as opposed to loaded values
+    keeps_marks = True  # those of `exact=True`, which say what type a value is to have
+    largest_whole = 1 << 62
+    """Bytes. A larger frame is given to `decode` before it has been read."""
+
     def __init__(
         self, *, wrap: Wrap | None = None, maps_blobs: bool = False, **options: Unpack[DecodeOptions]
     ) -> None:
@@ -59,10 +64,21 @@ class RecordDecoder:
         self.maps_blobs = maps_blobs
         self.limits = self.decoding.limits
         self.wrap = self.decoding.wrap
-        self._options: dict[str, Any] = {"wrap": wrap, "maps_blobs": maps_blobs, **options}
+        self.options: dict[str, Any] = {"wrap": wrap, "maps_blobs": maps_blobs, **options}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return functools.partial(RecordDecoder, **self._options), ()
+        return functools.partial(RecordDecoder, **self.options), ()
+
+    @property
+    def keeps_plain_values(self) -> bool:
+        """Whether built-in values and numpy's tensors come back as they are stored."""
+        return self.wrap is None and self.decoding.check is None
+
+    def untyped(self) -> "RecordDecoder":
+        """The same decoder with no `type`, as for metadata."""
+        options = dict(self.options)
+        options.pop("type", None)
+        return RecordDecoder(**options)
 
     def decode(self, frame: Frame) -> Any:
         """The record's value, with every checksum verified."""
@@ -91,6 +107,14 @@ class RecordDecoder:
             return self.decode(frame)
 
         return Listed(block, sizes, self.decoding, functools.partial(around, general))
+
+    def decode_listed(self, block: Any, sizes: list[int], find: FindFrame) -> list[Any]:
+        """Decode all of the records that `listed` gives."""
+        return self.listed(block, sizes, find).all()
+
+    def in_part(self) -> "RecordDecoder":
+        """The decoder for a caller that needs few of a record's tensors. This one reads them regardless."""
+        return self
 
     def decode_split(self, data: bytes, sizes: Sequence[int], fetch: Fetch) -> Any:
         """The value that `RecordEncoder.split` took apart, whose blobs have these sizes."""
@@ -131,7 +155,7 @@ class RecordDecoder:
 
     def restore_for(self, name: str) -> Callable[[Any], Any] | None:
         """The check that rebuilds the class of that name from its fields, if one is registered so."""
-        return restore_for(self._options.get("registry"), name)
+        return restore_for(self.options.get("registry"), name)
 
     def check_claims(self, frame: Frame, numbers: Iterable[int] | None = None) -> None:
         """Raise if these blobs, or else all of the frame's, would expand to more than the limits allow."""

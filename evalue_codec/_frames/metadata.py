@@ -1,6 +1,5 @@
 """Metadata frames, read. Each holds a dict, and a later one's keys win."""
 
-from collections.abc import Iterable
 from typing import Any
 
 from .._codec.decoding import structure_only
@@ -14,13 +13,9 @@ from .._format.tags import Tag
 from .frame import Frame, Place
 
 
-def merged_metadata(frames: Iterable[Frame], decoding: Decoding) -> dict[str, Any]:
-    """A reader's `type` is for its records, and does not apply here."""
-    untyped = decoding._replace(check=None, guide=None)
-    merged: dict[str, Any] = {}
-    for frame in frames:
-        merged |= _entries_of(frame, untyped)
-    return merged
+def metadata_entries(frame: Frame, decoding: Decoding) -> dict[str, Any]:
+    """Decode one frame's dict. A reader's `type` is for its records, and does not apply here."""
+    return dict(_entries_of(frame, decoding._replace(check=None, guide=None)))
 
 
 def check_metadata(frame: Frame) -> None:

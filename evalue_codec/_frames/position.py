@@ -48,6 +48,9 @@ class Position:
             self.pass_run(run)
             self.place().locate(error)
             raise
+        except BaseException:  # a pass that is resumed must not give those records again
+            self.pass_run(run)
+            raise
         self.pass_run(run)
 
     def pass_other(self, frame: Frame) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 from .._format import faults, frames
 from .._format.dtypes import Array
 from .._format.errors import DecodeError, LimitError
-from .._format.frames import ALIGNMENT, CHECKED_PIECE, HEADER_SIZE, METADATA, RECORD, SMALL_FRAME
+from .._format.frames import ALIGNMENT, CHECKED_PIECE, HEADER_SIZE, RECORD, SMALL_FRAME
 from .._format.limits import Limits
 from .._format.tensor_bytes import PIECE_SIZE
 from .checksums import CRC, piece_crcs
@@ -26,27 +26,23 @@ class Splitter:
     def __init__(self, limits: Limits, position: Position) -> None:
         self._limits = limits
         self.position = position
-        self.metadata: list[Frame] = []  # the frames of it that have been passed
         self._arrival = _Arrival(position.offset)
 
     def next_step(self, total: int) -> memoryview | Frame:
-        """A buffer whose start is to be filled; or a record, which it gives until `drop` is called."""
+        """Give a buffer whose start is to be filled; or a frame, again and again until `drop` is called."""
         if self._arrival.start != self.position.offset:
             self.free_memory()
         if total == self._arrival.start:
             return memoryview(self._arrival.first)
-        step = self._step(self._arrival, total - self._arrival.start)
-        if not isinstance(step, Frame) or step.header.kind == RECORD:
-            return step
-        if step.header.kind == METADATA:
-            self.metadata.append(step)
-        self.position.pass_other(step)
-        return self.next_step(total)
+        return self._step(self._arrival, total - self._arrival.start)
 
     def drop(self, frame: Frame) -> None:
-        self.position.pass_record(
-            frame.header.frame_size, frame.closing if self.position.has_indexes else b""
-        )
+        """Go past the frame that `next_step` gave. One that is no record is verified."""
+        if frame.header.kind == RECORD:
+            closing = frame.closing if self.position.has_indexes else b""
+            self.position.pass_record(frame.header.frame_size, closing)
+        else:
+            self.position.pass_other(frame)
         if frame.data is None:
             self.free_memory()
 
@@ -56,7 +52,7 @@ class Splitter:
     def end(self, total: int) -> None:
         """The stream is over, which is an error inside a frame."""
         if received := total - self.position.offset:
-            header = self._arrival.header or self._checked_header(bytes(self._arrival.first[:received]))
+            header = self._arrival.header or self.checked_header(bytes(self._arrival.first[:received]))
             cut = faults.truncated(0, "the frame", header.frame_size, received)
             raise self.position.place(header.kind).locate(cut)
 
@@ -64,7 +60,7 @@ class Splitter:
         if arrival.header is None:
             start = bytes(arrival.first[: min(received, HEADER_SIZE)])
             if received >= HEADER_SIZE or is_foreign(start):
-                arrival.header = self._checked_header(start)
+                arrival.header = self.checked_header(start)
         if received < ALIGNMENT or (header := arrival.header) is None:
             return memoryview(arrival.first)[received:]
         if header.frame_size <= SMALL_FRAME:
@@ -74,7 +70,8 @@ class Splitter:
         with place:
             return arrival.large_step(header, received) or _ReceivedFrame(header, place, arrival)
 
-    def _checked_header(self, start: bytes) -> Header:
+    def checked_header(self, start: bytes) -> Header:
+        """Parse the header of the frame at `position`, and hold it to the limits."""
         position = self.position
         if position.has_indexes and not position.offset and is_foreign(start):
             raise frames.not_ev_file(start)

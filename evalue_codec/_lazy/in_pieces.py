@@ -18,7 +18,7 @@ from .._format.layout import Shape, TensorSpec, dim_order
 from .._format.named import MADE_OF_TENSORS, Named
 from .._format.tensor_bytes import PIECE_SIZE, StoredTensor, Streamed, recut
 from .._frames.round_trip import loaded_from
-from .._frames.small_frames import split
+from .._frames.small_frames import Split, split
 from .._log.blob_stream import verify_blob
 from .._storage.sources import FileObjectSource, Source
 from .._values.arrays import widened
@@ -187,6 +187,11 @@ def as_loaded_lazily(
     value: Any, registry: Registry | None, change: Callable[[Any], Any] | None = None
 ) -> Any:
     """Like `as_loaded`, but the value's large references stay as they are. `change` may make more of them."""
+    return loaded_from(split_lazily(value, registry, change))
+
+
+def split_lazily(value: Any, registry: Registry | None, change: Callable[[Any], Any] | None = None) -> Split:
+    """Encode a value's structure, and read none of its large references."""
     lower = lowerer(registry)
 
     def lower_unread(node: Any, *inner: Any) -> Any:
@@ -194,7 +199,7 @@ def as_loaded_lazily(
         is_large = isinstance(node, TensorRef) and node.nbytes >= BLOB_THRESHOLD
         return _Encodable(node) if is_large else lower(node, *inner)
 
-    return loaded_from(split(value, lower_unread))
+    return split(value, lower_unread)
 
 
 class _Encodable(Streamed):

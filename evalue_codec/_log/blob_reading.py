@@ -14,7 +14,7 @@ from .._frames.decoder import RecordDecoder
 from .._frames.frame import BlobBytes
 from .._frames.layout import Blob
 from .._helpers.threads import spare_threads
-from .._storage.sources import LocalSource, Source, Stream
+from .._storage.sources import LocalSource, Source
 from .blob_memory import empty_blobs
 
 _SPAN = 16 << 20  # one thread's share of a blob at a time, in whole pieces
@@ -103,7 +103,7 @@ class Maps:
         return np.frombuffer(memoryview(Mapping(descriptor, size, start)), np.uint8)
 
 
-def maps_for(source: Source | Stream, decoder: RecordDecoder) -> Maps | None:
+def maps_for(source: object, decoder: RecordDecoder) -> Maps | None:
     if not decoder.maps_blobs:
         return None
     if not isinstance(source, LocalSource):

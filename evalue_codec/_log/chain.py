@@ -1,7 +1,6 @@
 """The chain of headers from offset 0, which alone defines a file."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from .._format import frames
 from .._format.errors import ChecksumError, DecodeError, TruncatedError
@@ -27,9 +26,17 @@ class Chain:
     it quietly, and is left in `torn`.
     """
 
-    def __init__(self, source: Source, maps: Maps | None = None, *, passes_damage: bool = False) -> None:
+    def __init__(
+        self,
+        source: Source,
+        maps: Maps | None = None,
+        run_maps: Maps | None = None,
+        *,
+        passes_damage: bool = False,
+    ) -> None:
         self._source = source
         self._maps = maps
+        self._run_maps = run_maps  # for the small records that the core decodes
         self._passes_damage = passes_damage
         self._readahead = Readahead(source)
         self.position = Position()
@@ -39,36 +46,24 @@ class Chain:
         """The records' frames, of which only the headers have been read."""
         return iter(self.next_record, None)
 
-    def values(self, decoder: RecordDecoder, *, may_be_torn: bool = False) -> Iterator[Any]:
-        """The records' values. A torn tail raises at their end, unless the caller expects one."""
-        # The maps are this pass's own. An appender may cut a torn tail, so such a file's frames are read.
-        maps = self._maps.renewed() if self._maps and not may_be_torn else None
-        while True:
-            if maps and self.position.offset < self._source.size:
-                run = decoder.decode_run(maps.rest_of_window(self.position.offset)).viewing()
-            else:
-                run = decoder.decode_run(self.block_with_frame())
-            with self.position.passing(run):
-                yield from run
-                while not maps and self._has_refilled(run):
-                    yield from run
-            if run.at:  # it has probably come to the end of its block
-                continue
-            if not (frame := self.next_record(whole=True)):
-                break
-            yield decoder.decode(frame)
-        if self.torn and not may_be_torn:
-            raise self.torn
+    def start_run(self, decoder: RecordDecoder) -> tuple[Run, memoryview]:
+        """Start a run at `position`. If the frame there is small, all of it is in the run's block."""
+        if self._run_maps and self.position.offset < self._source.size:
+            block = self._run_maps.rest_of_window(self.position.offset)
+            return decoder.decode_run(block).viewing(), block
+        block = self._bytes_here(HEADER_SIZE)
+        if len(block) < (size := claimed_size(block)) <= min(SMALL_FRAME, decoder.largest_whole):
+            block = self._bytes_here(size)
+        return decoder.decode_run(block), block
 
-    def block_here(self) -> memoryview:
-        """The bytes from `position` on, as far as they have been read ahead."""
-        return self._bytes_here(HEADER_SIZE)
-
-    def block_with_frame(self) -> memoryview:
-        """The same, but if the frame that starts here is small, all of it is among them."""
-        block = self.block_here()
-        size = claimed_size(block)
-        return self._bytes_here(size) if len(block) < size <= SMALL_FRAME else block
+    def extend_run(self, run: Run) -> bool:
+        """Give a run its next block, which costs much less than to count it and to start another."""
+        if self._run_maps or not 0 < len(run.sizes) < _LONGEST_RUN:
+            return False
+        block = self._readahead.slide_to(self.position.offset + run.at)
+        if block is not None:
+            run.go_on_in(block)
+        return block is not None
 
     def next_record(self, *, whole: bool = False) -> FileFrame | None:
         """Find the next record's frame, or None at the end.
@@ -126,15 +121,6 @@ class Chain:
         )
         return FileFrame(self._source, header, position.place(header.kind), data, self._maps)
 
-    def _has_refilled(self, run: Run) -> bool:
-        """Give a run its next block, which costs much less than to count it and to start another."""
-        if not 0 < len(run.sizes) < _LONGEST_RUN:
-            return False
-        block = self._readahead.slide_to(self.position.offset + run.at)
-        if block is not None:
-            run.go_on_in(block)
-        return block is not None
-
     def _bytes_here(self, size: int) -> memoryview:
         return self._readahead.starting_at(self.position.offset, size)
 
@@ -145,4 +131,8 @@ def _zero_tail(source: Source, offset: int) -> DecodeError | None:
     blocks = (source.read(start, _ZEROS_BLOCK) for start in starts)
     if any(source.read(offset, HEADER_SIZE)) or any(block.strip(b"\0") for block in blocks):
         return None
-    return TruncatedError(f"the file ends in {source.size - offset} zero bytes")
+    return ends_in_zeros(source.size - offset)
+
+
+def ends_in_zeros(count: int) -> TruncatedError:
+    return TruncatedError(f"the file ends in {count} zero bytes")

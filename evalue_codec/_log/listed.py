@@ -6,13 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from .._format.engine import Decoding
 from .._format.errors import DecodeError
 from .._format.frames import HEADER_SIZE, METADATA, RECORD
 from .._frames.checksums import CRC
 from .._frames.frame import Frame, Place
 from .._frames.layout import Header, parse_header
+from .._frames.metadata import metadata_entries
 from .._storage.sources import Source
-from .record_table import RecordTable
+from .record_table import RecordTable, read_record_table
 
 
 def listed_header(start: bytes, size: int, kind: int = RECORD) -> Header:
@@ -34,6 +36,12 @@ def metadata_frames(source: Source, table: RecordTable) -> Iterator[Frame]:
         with place:
             header = listed_header(bytes(data[:HEADER_SIZE]), extent.size, METADATA)
         yield Frame(header, place, data)
+
+
+def read_metadata(source: Source, decoding: Decoding) -> dict[str, Any]:
+    """Read all of a file's metadata, in which the last value of each key wins."""
+    frames = metadata_frames(source, read_record_table(source))
+    return {key: value for frame in frames for key, value in metadata_entries(frame, decoding).items()}
 
 
 def batch_slices(sizes: list[int], largest: int, most: int) -> Iterator[slice]:

@@ -25,6 +25,7 @@ from .blob_stream import verify_blob
 from .chain import Chain
 from .file_frame import FileFrame, header_at
 from .record_table import read_record_table, runs_from_end
+from .scan import scan
 
 _SEARCH_BLOCK = 1 << 20
 _MOST_EXPANDED = 16 << 20  # bytes, for a compressed record in a run
@@ -84,6 +85,7 @@ class Survey:
         runs = list(runs_from_end(source))[::-1]
         self._indexed = np.concatenate([run.offsets() for run in runs]) if runs else np.empty(0, np.int64)
         self._uncertain = False
+        self._search_from = 1  # where to look for a header, if the next one is damaged
         self._lost_count = False  # after a skip, the next index cannot be held to the records that were seen
         self._has_damage = False  # since the last index, which explains a binding that does not hold
         self._not_records = {extent.offset for run in runs for _, extent in run.others(0)}
@@ -93,23 +95,7 @@ class Survey:
         return self._chain.position.finished
 
     def __iter__(self) -> Iterator[Finding]:
-        position = self._chain.position
-        search_from = 1
-        while position.offset < self._source.size:
-            if not (self._each_frame or self._uncertain) and (found := self._pass_run()):
-                search_from = position.offset + 1
-                yield found
-                continue
-            try:
-                frame = self._chain.frame_here(whole=True)
-            except DecodeError as error:
-                finding = self._skip(error, search_from)
-                search_from = position.offset + 1
-            else:
-                finding = self._pass(frame)
-                # If bytes are missing from a frame, the next one starts inside the size that it claims.
-                search_from = 1 + (finding.offset if finding.errors else position.offset)
-            yield finding
+        return scan(self._chain, self._run_decoder, self._from_run, self._from_next)
 
     def records(self, picks: Iterable[int | slice]) -> Iterator[Finding]:
         """Check only some records, found by the index."""
@@ -120,15 +106,32 @@ class Survey:
                 header = header_at(self._source, place.offset)
             yield self._check_record(FileFrame(self._source, header, place))
 
-    def _pass_run(self) -> Finding | None:
+    def _from_run(self, run: Run, block: memoryview) -> Iterator[Finding]:
         """Go past the small records that the core finds sound. Any other is looked at alone."""
-        offset = self._chain.position.offset
-        block = self._chain.block_with_frame()
-        run = self._run_decoder.decode_run(block)
+        if self._each_frame or self._uncertain:
+            return
         with contextlib.suppress(DecodeError):
             run.verify()
-        self._chain.position.pass_run(run)
-        return Finding(offset, run.at, [], run=(run, block[: run.at])) if run.at else None
+        if run.at:
+            offset = self._chain.position.offset
+            self._search_from = offset + run.at + 1
+            yield Finding(offset, run.at, [], run=(run, block[: run.at]))
+
+    def _from_next(self) -> list[Finding] | None:
+        """Go past the next frame, or past the damage that stands in its place."""
+        position = self._chain.position
+        if position.offset >= self._source.size:
+            return None
+        try:
+            frame = self._chain.frame_here(whole=True)
+        except DecodeError as error:
+            finding = self._skip(error, self._search_from)
+            self._search_from = position.offset + 1
+        else:
+            finding = self._pass(frame)
+            # If bytes are missing from a frame, the next one starts inside the size that it claims.
+            self._search_from = 1 + (finding.offset if finding.errors else position.offset)
+        return [finding]
 
     def _pass(self, frame: FileFrame) -> Finding:
         if frame.header.kind == INDEX:

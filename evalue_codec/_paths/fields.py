@@ -17,7 +17,7 @@ from .._values.tree import rebuild
 from .children import is_plain_key
 from .resolve import Resolver
 from .selecting import Selection, wrapped
-from .wanted import Paths, Wanted
+from .wanted import Wanted
 
 _SCALARS = frozenset({type(None), bool, int, float, str, bytes})
 _IN_A_BLOB = object()
@@ -48,21 +48,19 @@ class FieldDecoder(RecordDecoder):
 
     def __init__(
         self,
-        fields: Paths | None = None,
-        drop: Paths | None = None,
+        wanted: Wanted,
         *,
         wrap: Wrap | None = None,
         maps_blobs: bool = False,
         **options: Unpack[DecodeOptions],
     ) -> None:
         super().__init__(wrap=wrap, maps_blobs=maps_blobs, **options)
-        self._paths = [paths if isinstance(paths, str | None) else tuple(paths) for paths in (fields, drop)]
-        self._wanted = Wanted(*self._paths)
+        self._wanted = wanted
         self._keys = _top_level_keys(self._wanted)
         self._outline = deferring(self.decoding, None, read_now=frozenset(), rebuilds=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return functools.partial(FieldDecoder, **self._options), tuple(self._paths)
+        return functools.partial(FieldDecoder, **self.options), (self._wanted,)
 
     def decode(self, frame: Frame) -> Any:
         selection = Selection(frame, self)
@@ -101,15 +99,6 @@ class FieldDecoder(RecordDecoder):
     def decode_run(self, block: memoryview) -> Run:
         """Return an empty run, since no record is decoded whole."""
         return super().decode_run(block[:0])
-
-
-def record_decoder(
-    fields: Paths | None = None, drop: Paths | None = None, *, mmap: bool = False, **options: Any
-) -> RecordDecoder:
-    """Build the decoder that the options of a `Reader` or a dataset ask for."""
-    if fields is None and not drop:
-        return RecordDecoder(maps_blobs=mmap, **options)
-    return FieldDecoder(fields, drop, maps_blobs=mmap, **options)
 
 
 def _top_level_keys(wanted: Wanted) -> list[str] | None:

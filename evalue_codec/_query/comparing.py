@@ -96,13 +96,13 @@ class Members:
     """Some values, indexed so that finding one takes constant time."""
 
     def __init__(self, values: Iterable[Any]) -> None:
-        self._values = list(values)
-        self._has_literals = not {Text, Real}.isdisjoint(map(type, self._values))
+        self._items = list(values)
+        self._has_literals = not {Text, Real}.isdisjoint(map(type, self._items))
         self._indexes: dict[object, dict[Hashable, list[Any]]] = {}
 
     def __contains__(self, item: Any) -> bool:
         if (key := _rough_key(item)) is Unbuilt or type(item) in (Text, Real):
-            return _is_among(item, self._values)
+            return _is_among(item, self._items)
         index = self._index_for(item)
         return _is_among(item, index.get(key, ())) or _is_among(item, index.get(Unbuilt, ()))
 
@@ -110,7 +110,7 @@ class Members:
         kind = reading_kind(item) if self._has_literals else None
         if kind not in self._indexes:
             index = collections.defaultdict(list)
-            for value in self._values:
+            for value in self._items:
                 reading = read_like(value, item)
                 index[_rough_key(reading)].append(reading)
             self._indexes[kind] = index

@@ -24,13 +24,13 @@ class Query:
     """
 
     def __init__(
-        self, where: Sequence[str] = (), fields: Sequence[Any] = (), drop: Sequence[Any] = ()
+        self, where: Sequence[str] = (), fields: Sequence[Any] | None = None, drop: Sequence[Any] = ()
     ) -> None:
         parsed = list(map(parse_condition, where))
         self._condition = AllOf([one.condition for one in parsed]) if where else None
-        self._wanted = Wanted(fields or None, drop)
+        self.wanted = Wanted(fields, drop)
         self._unseen = [NamedPath("where", steps) for one in parsed for steps in one.paths]
-        self._unseen += [path for path in self._wanted.paths if not path.is_optional]
+        self._unseen += [path for path in self.wanted.paths if not path.is_optional]
         self._unmet = [fit for one in parsed for fit in one.fits]
         self._advice: dict[str, str] | None = None  # for each unseen path, from the first record
 
@@ -45,12 +45,12 @@ class Query:
     @property
     def kept(self) -> list[Steps]:
         """The paths of `fields`."""
-        return self._wanted.kept or []
+        return self.wanted.kept or []
 
     @property
     def dropped(self) -> list[Steps]:
         """The paths of `drop`."""
-        return self._wanted.dropped
+        return self.wanted.dropped
 
     @property
     def chooses(self) -> bool:
@@ -58,7 +58,7 @@ class Query:
 
     @property
     def trims(self) -> bool:
-        return bool(self.kept or self.dropped)
+        return self.wanted.kept is not None or bool(self.dropped)
 
     @property
     def has_seen_all(self) -> bool:
@@ -80,23 +80,30 @@ class Query:
 
     def require_seen(self) -> None:
         """Raise an `UnknownPath` if no record had one of the paths, or a type that suits a comparison."""
-        if self._unseen and self._advice is not None:
-            path = self._unseen[0]
-            raise _unknown(path.option, f"has {format_path(path.steps)}{self._advice[repr(path)]}")
+        self._require(self._unseen)
         for fit in self._unmet:
             if fit.mismatch:
                 raise _unknown("where", f"has a type that suits `{fit.text}`; {fit.mismatch}")
+
+    def require_dropped(self) -> None:
+        """Raise an `UnknownPath` if no record had one of the dropped paths."""
+        self._require([path for path in self._unseen if path.option == "drop"])
+
+    def _require(self, unseen: list[NamedPath]) -> None:
+        if unseen and self._advice is not None:
+            path = unseen[0]
+            raise _unknown(path.option, f"has {format_path(path.steps)}{self._advice[repr(path)]}")
 
     def chosen(self, records: Column) -> Column:
         """Keep the records that meet every condition."""
         return records.where(self._condition.holds(records)) if self._condition else records
 
     def all_trimmed(self, records: Column) -> Column:
-        return records.mapped(self._wanted.of) if self.trims else records
+        return records.mapped(self.wanted.of) if self.trims else records
 
     def trimmed(self, record: Any) -> Any:
         """Remove the dropped paths from a record, and then keep only the fields."""
-        return self._wanted.of(record)
+        return self.wanted.of(record)
 
 
 def _unknown(option: str, lack: str) -> UnknownPath:

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator
 from typing import IO
 
-from .durability import is_durable
+from .durability import Sync, is_durable
 from .local_outputs import Device, LocalFile
 from .locations import File, StorageOptions, file_object, is_url, local_path
 from .outputs import Output
@@ -25,27 +25,27 @@ def output_for(file: File, mode: str, storage_options: StorageOptions = None, *,
     return Device(path) if is_special else LocalFile(path, mode, live=live)
 
 
-def remove(name: str) -> None:
+def remove(name: str, storage_options: StorageOptions = None) -> None:
     """Remove the file at a path or a URL."""
     if (path := local_path(name)) is not None:
         os.unlink(path)
         return
     from .remote import Remote
 
-    remote = Remote(name, None)
+    remote = Remote(name, storage_options)
     remote.attempt(lambda filesystem: filesystem.rm_file(remote.path))
 
 
 @contextlib.contextmanager
-def replacing(name: str) -> Iterator[IO[bytes]]:
+def replacing(name: str, sync: Sync = "auto", storage_options: StorageOptions = None) -> Iterator[IO[bytes]]:
     """A file for any bytes, which takes the place of `name` only if the block ends without an error."""
-    output = output_for(name, "w", live=False)
+    output = output_for(name, "w", storage_options, live=False)
     try:
         output.open()
         file = io.BufferedWriter(output.file) if isinstance(output.file, io.RawIOBase) else output.file
         yield file
         file.flush()
-        output.commit(is_durable("auto", replaces=output.replaces), last=True)
+        output.commit(is_durable(sync, replaces=output.replaces), last=True)
         output.close()
     except BaseException:
         output.close()

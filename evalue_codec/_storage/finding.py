@@ -8,6 +8,7 @@ import urllib.parse
 from collections.abc import Iterable
 from typing import Any, TypeAlias
 
+from .._file_formats import SUFFIXES
 from .._helpers.extras import require
 from .gaps import refuse_gaps
 from .locations import StorageOptions, is_url, local_path, without_secrets
@@ -27,20 +28,21 @@ def find_files(files: Files, storage_options: StorageOptions = None) -> list[str
     return found
 
 
-def is_several(name: str) -> bool:
-    """Whether it is a folder or a glob. On a web server, a folder's name must end with a slash."""
+def is_several(name: str, storage_options: StorageOptions = None) -> bool:
+    """Say whether it is a folder or a glob. On a web server, a folder's name must end with a slash."""
     if (path := local_path(name)) is not None:
         return os.path.isdir(path) or ("*" in path and not os.path.exists(path))
     path = _around_path(name)[1]
-    may_be_folder = is_url(name) and not path.startswith("http") and not os.path.splitext(path)[1]
-    return "*" in path or path.endswith("/") or (may_be_folder and _is_remote_folder(name, path, None))
+    if "*" in path or path.endswith("/"):
+        return True
+    return not path.startswith("http") and is_folder(name, storage_options)
 
 
 def is_folder(name: str, storage_options: StorageOptions = None) -> bool:
     if (path := local_path(name)) is not None:
         return os.path.isdir(path)
     path = _around_path(name)[1]
-    has_suffix = os.path.splitext(path)[1] in (".safetensors", ".pt", ".pth", ".bin")
+    has_suffix = os.path.splitext(path)[1].lower() in SUFFIXES
     return "*" not in path and not has_suffix and _is_remote_folder(name, path, storage_options)
 
 

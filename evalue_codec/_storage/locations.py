@@ -4,9 +4,9 @@ import io
 import os
 import re
 from collections.abc import Mapping
-from typing import IO, Any, TypeAlias
+from typing import IO, Any, TypeAlias, cast
 
-from .._format import foreign
+from .._file_formats import by_suffix
 
 File: TypeAlias = str | os.PathLike[str] | IO[bytes] | io.IOBase
 StorageOptions: TypeAlias = Mapping[str, Any] | None
@@ -39,16 +39,26 @@ def _without_host(path: str) -> str:
     return path[1:] if os.path.splitdrive(path[1:])[0].endswith(":") and path[0] == "/" else path
 
 
-def refuse_other_formats(file: File) -> None:
-    """Raise if the name promises another format, whose readers could not open .ev bytes."""
+def format_promised_by(file: File) -> str:
+    """Give the format that a file's name promises its readers. Raise if that cannot be written."""
     name = without_secrets(os.fsdecode(file)) if isinstance(file, str | os.PathLike) else ""
     suffix = os.path.splitext(name)[1].lower()
-    format = foreign.by_suffix(suffix)
-    if format and format.name != "bin":  # which promises nothing
-        ours = name[: -len(suffix)] + ".ev"
-        advice = f"; then `evalue convert {ours} {name}` gives a real one" if format.is_converted else ""
+    format = by_suffix(suffix)
+    if format is None or format.name == "bin":  # which promises nothing
+        return "ev"
+    if not format.is_converted:
+        raise ValueError(f"{suffix} files cannot be written. Name it {name[: -len(suffix)] + '.ev'!r}")
+    return format.name
+
+
+def refuse_other_formats(file: File) -> None:
+    """Raise if the name promises another format, for a writer that can write only .ev bytes."""
+    if format_promised_by(file) != "ev":
+        name = without_secrets(os.fsdecode(cast(str, file)))
+        stem, suffix = os.path.splitext(name)
         raise ValueError(
-            f"this writes .ev bytes, which no reader of {suffix} opens. Name it {ours!r}{advice}"
+            f"this writes .ev bytes, which no reader of {suffix} opens. Name it {stem + '.ev'!r}; "
+            f"then `evalue convert {stem}.ev {name}` gives a real one"
         )
 
 

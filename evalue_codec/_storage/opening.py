@@ -2,13 +2,15 @@
 
 import contextlib
 import io
+import mmap
 import os
 import stat
 from typing import Any
 
 from .._codec.classes import is_subclass
 from .locations import File, StorageOptions, file_object, is_url, local_path
-from .sources import CompressedFile, FileObjectSource, LocalSource, Source, Stream
+from .sources import FileObjectSource, LocalSource, Source, as_file
+from .streams import CompressedFile, Stream
 
 # In these, every step back decompresses from the start again.
 _SLOW_TO_SEEK = (
@@ -43,6 +45,14 @@ def open_seekable(file: File, storage_options: StorageOptions = None) -> Source:
         return opened
     with contextlib.closing(opened):
         return opened.copied()
+
+
+def mapped(source: Source) -> memoryview:
+    """Map a whole file, so that only the bytes that are used are ever in memory."""
+    if not source.size:
+        return memoryview(b"")
+    local: Any = source if isinstance(source, LocalSource) else Stream(as_file(source)).copied()
+    return memoryview(mmap.mmap(local.file.fileno(), local.size, access=mmap.ACCESS_READ))
 
 
 def _can_seek(file: Any) -> bool:

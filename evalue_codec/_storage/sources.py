@@ -1,9 +1,7 @@
 """Bytes that can be read at any offset, from several threads at once."""
 
-import copy
 import io
 import os
-import tempfile
 import threading
 import weakref
 from collections.abc import Sequence
@@ -165,63 +163,6 @@ class LocalSource(FileObjectSource):
         return self.size != before
 
 
-class Stream:
-    """A file that is read once, from front to back."""
-
-    has_end = False  # whether it is a stored file, as opposed to whatever another program goes on sending
-
-    def __init__(self, file: Any, owned: bool = False) -> None:
-        self.file = file
-        self._owned = owned
-
-    def read_some(self, buffer: memoryview) -> int:
-        return read_from(self.file, buffer)
-
-    def copied(self) -> Source:
-        """The rest of it in a temporary file, which can be read at any offset."""
-        with tempfile.TemporaryFile() as file:
-            buffer = memoryview(bytearray(PIECE_SIZE))
-            while count := self.read_some(buffer):
-                file.write(buffer[:count])
-            file.seek(0)
-            return LocalSource(io.FileIO(os.dup(file.fileno())))
-
-    def close(self) -> None:
-        if self._owned:
-            self.file.close()
-
-
-class CompressedFile(Stream):
-    """A file object that can seek, but that decompresses from its start again for every step back."""
-
-    has_end = True
-
-    def __init__(self, file: Any) -> None:
-        super().__init__(file)
-        self._start = self._offset = file.tell()
-        self._lock = threading.Lock()
-        self._closed = threading.Event()
-
-    def from_start(self) -> Stream:
-        """Another pass, with a position of its own."""
-        other = copy.copy(self)
-        other._offset = self._start
-        return other
-
-    def read_some(self, buffer: memoryview) -> int:
-        if self._closed.is_set():
-            raise ValueError("the Reader is closed")
-        with self._lock:
-            if self.file.tell() != self._offset:
-                self.file.seek(self._offset)
-            count = super().read_some(buffer)
-        self._offset += count
-        return count
-
-    def close(self) -> None:
-        self._closed.set()
-
-
 class _SourceFile(io.RawIOBase):
     def __init__(self, source: Source) -> None:
         self._source = source
@@ -241,6 +182,12 @@ class _SourceFile(io.RawIOBase):
         self._source.read_into(self._offset, target)
         self._offset += len(target)
         return len(target)
+
+
+def kept_open(file: IO[bytes]) -> Source:
+    """Make a source of a temporary file that has just been written. It outlives the file object."""
+    file.seek(0)
+    return LocalSource(io.FileIO(os.dup(file.fileno())))
 
 
 def as_file(source: Source) -> IO[bytes]:

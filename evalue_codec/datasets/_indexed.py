@@ -7,12 +7,16 @@ from typing import TYPE_CHECKING, Any, Generic, SupportsIndex, Unpack, overload
 
 import numpy as np
 
-from .._files.reader import ReaderOptions, T
-from .._helpers.keywords import refuse_unknown
+from .._codec.decoding import Framework
+from .._codec.registry import Registry
+from .._files.reader import RecordOptions, T
+from .._format.limits import Limits
 from .._helpers.public import public
+from .._paths.wanted import Paths
 from .._storage.finding import Files
+from .._storage.locations import StorageOptions
 from ._order import plain_windows
-from ._shards import Shards, transformed
+from ._records import DatasetOptions, DatasetRecords, transformed
 
 if TYPE_CHECKING:
     from torch.utils.data import Dataset
@@ -25,9 +29,10 @@ class RecordDataset(Dataset[T]):
     """The records of many files, by index or slice. torch's DataLoader takes it, but it does not need torch.
 
     Args:
-        files: A path, a folder, a glob or a URL, or several of those.
+        files: A path, a folder, a glob or a URL, or several of those. The shards must be .ev files.
         transform: Is applied to each record.
-        type, fields, unfinished, mmap, framework, limits, registry, storage_options: As for `Reader`.
+        where: As for `Reader`. The shards are searched once, when the dataset is made.
+        type, fields, drop, unfinished, mmap, framework, limits, registry, storage_options: As for `Reader`.
 
     Raises:
         FileNotFoundError: No file matches, or a shard is missing between others.
@@ -48,11 +53,11 @@ class RecordDataset(Dataset[T]):
         *,
         transform: Callable[[Any], T],
         type: Any = ...,
-        **options: Unpack[ReaderOptions],
+        **options: Unpack[RecordOptions],
     ) -> None: ...
     @overload
     def __init__(
-        self, files: Files, *, transform: None = ..., type: type[T], **options: Unpack[ReaderOptions]
+        self, files: Files, *, transform: None = ..., type: type[T], **options: Unpack[RecordOptions]
     ) -> None: ...
     @overload
     def __init__(
@@ -61,7 +66,7 @@ class RecordDataset(Dataset[T]):
         *,
         transform: None = ...,
         type: Any = ...,
-        **options: Unpack[ReaderOptions],
+        **options: Unpack[RecordOptions],
     ) -> None: ...
     def __init__(
         self,
@@ -69,21 +74,32 @@ class RecordDataset(Dataset[T]):
         *,
         transform: Callable[[Any], Any] | None = None,
         type: Any = None,
-        **options: Unpack[ReaderOptions],
+        where: str | Iterable[str] | None = None,
+        fields: Paths | None = None,
+        drop: Paths | None = None,
+        unfinished: bool = False,
+        mmap: bool = False,
+        framework: Framework = "numpy",
+        limits: Limits | None = None,
+        registry: Registry | None = None,
+        storage_options: StorageOptions = None,
     ) -> None:
-        refuse_unknown("RecordDataset", options, ReaderOptions)
-        self._shards = Shards(files, {"type": type, **options})
+        options = DatasetOptions(
+            type, where, fields, drop, unfinished, mmap, framework, limits, registry, storage_options
+        )
+        self._source = DatasetRecords(files, options)
         self._transform = transform
-        self._shards.check_writers()
+        self._source.check_writers()
+        self._count = self._source.count  # which is found now, and not again in each worker
 
     @property
     def paths(self) -> list[str]:
         """The shards, in order."""
-        return [shard.path for shard in self._shards.all]
+        return [shard.path for shard in self._source.shards.all]
 
     def __len__(self) -> int:
-        self._shards.refuse_writers()  # a sampler may be the first to ask once the job has started
-        return self._shards.count
+        self._source.refuse_writers()  # a sampler may be the first to ask once the job has started
+        return self._count
 
     @overload
     def __getitem__(self, index: SupportsIndex) -> T: ...
@@ -91,8 +107,8 @@ class RecordDataset(Dataset[T]):
     def __getitem__(self, index: slice) -> list[T]: ...
     def __getitem__(self, index: SupportsIndex | slice) -> Any:
         if isinstance(index, slice):
-            return self._take(range(self._shards.count)[index])
-        record = self._shards.read(self._number(index))
+            return self._take(range(self._count)[index])
+        record = self._source.read(self._number(index))
         return self._transform(record) if self._transform else record
 
     def __getitems__(self, indices: Iterable[SupportsIndex]) -> list[T]:
@@ -102,21 +118,21 @@ class RecordDataset(Dataset[T]):
     def __iter__(self) -> Iterator[T]:
         if self._is_overridden():
             return (self[index] for index in range(len(self)))
-        groups = plain_windows(range(self._shards.count), self._shards.group_size)
-        records = itertools.chain.from_iterable(self._shards.take_each(groups))
+        groups = plain_windows(range(self._count), self._source.group_size)
+        records = itertools.chain.from_iterable(self._source.take_each(groups))
         return transformed(records, self._transform)
 
     def __repr__(self) -> str:
-        return f"<RecordDataset of {self._shards}>"
+        return f"<RecordDataset of {self._source}>"
 
     def _is_overridden(self) -> bool:
         return type(self).__getitem__ is not RecordDataset.__getitem__
 
     def _take(self, indices: Iterable[SupportsIndex]) -> list[Any]:
-        records = self._shards.take(np.array(list(map(self._number, indices)), np.int64))
+        records = self._source.take(np.array(list(map(self._number, indices)), np.int64))
         return list(transformed(iter(records), self._transform))
 
     def _number(self, index: SupportsIndex) -> int:
-        if not -(count := self._shards.count) <= (number := operator.index(index)) < count:
+        if not -(count := self._count) <= (number := operator.index(index)) < count:
             raise IndexError(f"the dataset has no record {index}: it holds {count}")
         return number % count

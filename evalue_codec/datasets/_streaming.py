@@ -1,22 +1,25 @@
 """An iterable dataset that ranks and workers share."""
 
 import copy
-import hashlib
 import itertools
 import typing
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Unpack, overload
 
-from .._files.reader import ReaderOptions, T
+from .._codec.decoding import Framework
+from .._codec.registry import Registry
+from .._files.reader import RecordOptions, T
 from .._format.dtypes import Array
+from .._format.limits import Limits
 from .._helpers.extras import require
-from .._helpers.keywords import refuse_unknown
 from .._helpers.public import public
+from .._paths.wanted import Paths
 from .._storage.finding import Files
+from .._storage.locations import StorageOptions
 from ._board import Board, is_in_job
 from ._loaders import calling_accelerate, calling_loader
 from ._order import Shuffle, plain_windows, share, share_in_batches
-from ._shards import Shards, transformed
+from ._records import DatasetOptions, DatasetRecords, transformed
 
 if TYPE_CHECKING:
     import torch
@@ -27,7 +30,7 @@ else:
 _BEFORE_THESE_WERE_KEPT: dict[str, Any] = {"passes": 0, "batch_size": 0}  # for a state of release 1.1
 
 
-class StreamOptions(ReaderOptions, total=False):
+class StreamOptions(RecordOptions, total=False):
     batch_size: int | None
     shuffle: bool
     seed: int
@@ -44,7 +47,7 @@ class StreamingDataset(torch.utils.data.IterableDataset[T], typing.Generic[T]):
     There may be fewer shards than workers. With torchdata's `StatefulDataLoader`, a run can stop and resume.
 
     Args:
-        files: A path, a folder, a glob or a URL, or several of those.
+        files: A path, a folder, a glob or a URL, or several of those. The shards must be .ev files.
         batch_size: The loader's. Records still come one at a time, but each worker gets whole batches, which
             makes `len(loader)` true. Without it, a loader with several workers has no length.
         shuffle, seed: Mix the whole dataset. The order depends on the seed, the epoch, ranks and workers.
@@ -53,7 +56,8 @@ class StreamingDataset(torch.utils.data.IterableDataset[T], typing.Generic[T]):
         rank, world_size: By default, what torch.distributed says when an epoch starts.
         drop_last: Give every rank the same number of records. Otherwise they differ by at most one.
         transform: Is applied to each record.
-        type, fields, unfinished, mmap, framework, limits, registry, storage_options: As for `Reader`.
+        where: As for `Reader`. The shards are searched once, when the dataset is made.
+        type, fields, drop, unfinished, mmap, framework, limits, registry, storage_options: As for `Reader`.
 
     Raises:
         FileNotFoundError: No file matches, or a shard is missing between others.
@@ -102,25 +106,32 @@ class StreamingDataset(torch.utils.data.IterableDataset[T], typing.Generic[T]):
         drop_last: bool = False,
         transform: Callable[[Any], Any] | None = None,
         type: Any = None,
-        **options: Unpack[ReaderOptions],
+        where: str | Iterable[str] | None = None,
+        fields: Paths | None = None,
+        drop: Paths | None = None,
+        unfinished: bool = False,
+        mmap: bool = False,
+        framework: Framework = "numpy",
+        limits: Limits | None = None,
+        registry: Registry | None = None,
+        storage_options: StorageOptions = None,
     ) -> None:
-        refuse_unknown("StreamingDataset", options, ReaderOptions)
+        options = DatasetOptions(
+            type, where, fields, drop, unfinished, mmap, framework, limits, registry, storage_options
+        )
         if (rank, world_size) != (None, None) and (
             rank is None or world_size is None or not 0 <= rank < world_size
         ):
             raise ValueError("give both rank and world_size, with 0 <= rank < world_size")
         if batch_size is not None and batch_size < 1:
             raise ValueError("batch_size must be 1 or more")
-        self._shards = Shards(files, {"type": type, **options})
-        self._shards.check_writers(world_size if world_size != 1 else None)
+        self._source = DatasetRecords(files, options)
+        self._source.check_writers(world_size if world_size != 1 else None)
         self._transform = transform
         self._batch_size = batch_size
         self._given_place = None if rank is None or world_size is None else (rank, world_size)
-        contents = hashlib.blake2b(
-            b"".join(seal.content + seal.bindings for seal in self._shards.seals), digest_size=16
-        ).hexdigest()
         self._settings: dict[str, Any] = {
-            "shards": contents,
+            "shards": self._source.fingerprint(),
             "shuffle": shuffle,
             "seed": seed,
             "buffer_size": buffer_size,
@@ -150,7 +161,7 @@ class StreamingDataset(torch.utils.data.IterableDataset[T], typing.Generic[T]):
 
     def __iter__(self) -> Iterator[T]:
         self._suit_accelerate()
-        self._shards.refuse_writers(max(self._layout()["world_size"], self._board.place()[1]))
+        self._source.refuse_writers(max(self._layout()["world_size"], self._board.place()[1]))
         progress = self._progress if self._is_resuming and self._progress else self._start()
         self._require_like(progress, self._layout())
         self._progress = dict(progress)
@@ -183,7 +194,7 @@ class StreamingDataset(torch.utils.data.IterableDataset[T], typing.Generic[T]):
 
     def __repr__(self) -> str:
         order = ", shuffled" if self._settings["shuffle"] else ""
-        return f"<StreamingDataset of {self._shards}{order}>"
+        return f"<StreamingDataset of {self._source}{order}>"
 
     def _start(self) -> dict[str, Any]:
         layout = self._layout()
@@ -238,11 +249,11 @@ class StreamingDataset(torch.utils.data.IterableDataset[T], typing.Generic[T]):
                 raise ValueError(f"cannot resume: the state is of {found}")
 
     def _places(self, rank: int, ranks: int) -> range:
-        count = self._shards.count
+        count = self._source.count
         return share(range(count - count % ranks if self._settings["drop_last"] else count), rank, ranks)
 
     def _records(self, progress: dict[str, Any]) -> Iterator[Any]:
-        records = itertools.chain.from_iterable(self._shards.take_each(self._groups(progress)))
+        records = itertools.chain.from_iterable(self._source.take_each(self._groups(progress)))
         values = transformed(records, self._transform)
         self._board.set_passes(progress["worker"], progress["passes"] + 1)
         for value in values:
@@ -257,10 +268,10 @@ class StreamingDataset(torch.utils.data.IterableDataset[T], typing.Generic[T]):
 
     def _shuffled(self, places: range, progress: dict[str, Any]) -> Iterator[Array]:
         """Passes change the order only inside a share. Ranks need not agree on them, so no record is lost."""
-        mean_size = self._shards.mean_size
+        mean_size = self._source.shards.mean_size
         buffer_size = progress["buffer_size"]
         key = f"{progress['seed']} {progress['epoch']}"
-        whole = Shuffle(self._shards.count, mean_size, buffer_size, progress["world_size"], key)
+        whole = Shuffle(self._source.count, mean_size, buffer_size, progress["world_size"], key)
         if not progress["passes"]:
             return whole.windows(places, progress["done"])
         inside = Shuffle(len(places), mean_size, buffer_size, 1, f"{key} {progress['passes']} {places.start}")
@@ -269,13 +280,12 @@ class StreamingDataset(torch.utils.data.IterableDataset[T], typing.Generic[T]):
 
     def _groups(self, progress: dict[str, Any]) -> Iterator[Array]:
         """A remote window is read whole, so in blocks. A local one needs no buffer."""
-        shards = self._shards
         done = progress["done"]
         places = self._share_of(progress)
-        size = shards.group_size
+        size = self._source.group_size
         if not progress["shuffle"]:
             return plain_windows(places[done:], size)
         windows = self._shuffled(places, progress)
-        if shards.is_remote:
+        if self._source.shards.is_remote:
             return windows
         return (window[at : at + size] for window in windows for at in range(0, len(window), size))

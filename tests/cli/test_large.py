@@ -14,9 +14,9 @@ from hypothesis import strategies as st
 
 import evalue_codec as ev
 from evalue_codec import _cli
-from evalue_codec._cli._reading import opening
 from evalue_codec._describing.statistics import statistics
 from evalue_codec._lazy import in_pieces as streaming
+from evalue_codec._sources import one_file
 from tests.support.helpers import assert_same, flipped
 
 W = np.random.default_rng(0).standard_normal((3000, 4000), "f4")  # 48 MB
@@ -115,8 +115,8 @@ def test_damage_is_found_all_the_same(evalue, folder, arguments):
 
 
 def test_of_safetensors_only_the_header_and_previews_are_read(evalue, folder, monkeypatch):
-    sources, real = [], opening.open_seekable
-    monkeypatch.setattr(opening, "open_seekable", lambda name: sources.append(real(name)) or sources[-1])
+    sources, real = [], one_file.open_input
+    monkeypatch.setattr(one_file, "open_input", lambda *file: sources.append(real(*file)) or sources[-1])
     assert "float32[3000,4000]" in evalue("inspect", folder / "w.safetensors").text
     assert sources[0].bytes_read < 1000
 

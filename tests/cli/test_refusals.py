@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import evalue_codec as ev
-from evalue_codec._cli._folders import filling_folder
+from evalue_codec._outputs.folders import filling_folder
 from tests.support.helpers import assert_same, written
 from tests.support.interrupts import at_every_moment
 

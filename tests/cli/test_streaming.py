@@ -173,7 +173,9 @@ def test_the_output_of_follow_grows_and_is_finished_at_the_end(name, path):
 def test_follow_with_a_misspelt_path_leaves_no_output():
     ev.save({"secret": 1}, "a.ev")
     with running("convert", "a.ev", "out.ev", "--follow", "--drop", "sceret") as process:
-        wait_until(lambda: count_in("out.ev"))
+        wait_until(Path("out.ev").exists)
+        time.sleep(0.5)
+        assert b"secret" not in Path("out.ev").read_bytes()
         process.send_signal(signal.SIGINT)
         process.wait()
         assert (b"no record has sceret" in process.stderr.read(), os.listdir()) == (True, ["a.ev"])

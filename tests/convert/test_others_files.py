@@ -154,12 +154,12 @@ def test_onnx_sequences_and_optionals(evalue):
 
 
 @pytest.mark.parametrize("name", ["a.safetensors", "a.PT", "a.json"])
-def test_saving_under_another_formats_name_is_refused(tmp_path, name):
+def test_a_writer_refuses_another_formats_name(tmp_path, name):
     (real := tmp_path / name).write_bytes(b"real")
     for writing in (
-        lambda: ev.save(X, real),
+        lambda: ev.save_async(X, real),
         lambda: ev.Writer(real, "w"),
-        lambda: ev.save(X, f"memory://{name}"),
+        lambda: ev.Writer(f"memory://{name}"),
     ):
         with pytest.raises(ValueError, match=r"a\.ev.*evalue convert"):
             writing()

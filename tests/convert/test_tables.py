@@ -16,7 +16,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import evalue_codec as ev
-from evalue_codec._convert._tables import columns
+from evalue_codec._convert.tables import columns
 from tests.support import strategies
 from tests.support.helpers import assert_same, written
 

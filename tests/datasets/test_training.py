@@ -11,7 +11,7 @@ from torch.utils.data import DataLoader
 from torchdata.stateful_dataloader import StatefulDataLoader
 
 import evalue_codec as ev
-from evalue_codec._files.seeking_reader import SeekingReader
+from evalue_codec._sources.seeking_reader import SeekingReader
 from evalue_codec.datasets import StreamingDataset
 from tests.datasets.test_loaders import streamed
 from tests.support.helpers import run_python, written

@@ -84,7 +84,7 @@ def test_describe_is_what_inspect_prints(evalue):
     ev.save(value, "a.ev")
     printed = evalue("inspect", "a.ev", "--stats").text.replace("--all", "everything=True").splitlines()
     assert str(ev.describe(value, stats=True)).splitlines() == printed[1:]
-    with ev.Reader("a.ev", framework="torch", fields=["x"]) as reader:
+    with ev.Reader("a.ev", framework="torch") as reader:
         assert repr(ev.describe(reader, stats=True)).splitlines()[1:] == printed[1:]
     assert str(ev.describe(value, "x")).startswith("x  float64[3,3]")
 

@@ -104,7 +104,7 @@ def test_an_interrupted_first_write_leaves_it_there_once(path):
         writers[0].close()
         reader = ev.Reader(path)
         assert list(reader) in ([1], [0, 1]) and reader.metadata == {"a": 1}
-        assert len(reader._seeking.table.metadata) == 1
+        assert len(reader._records.table.metadata) == 1
 
 
 @pytest.mark.parametrize("appends", [1, 40])

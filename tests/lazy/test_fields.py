@@ -54,7 +54,7 @@ def test_other_fields_are_neither_read_nor_rebuilt(path):
     path.write_bytes(flipped(data, 5000))
     reader = ev.Reader(path, fields="box", registry=registry, framework="torch")
     assert [type(record["box"]) for record in reader] == [torch.Tensor] * 3
-    assert reader._input.bytes_read < 2000
+    assert reader._records.bytes_read < 2000
     with pytest.raises(ev.ChecksumError, match="record 0: .*image"):
         ev.Reader(path, fields="image")[0]
     path.write_bytes(flipped(data, 40))

@@ -13,7 +13,7 @@ from tests.support.helpers import written
 def swapped(records, **options):
     """A file of records of one size, with the first two in each other's place."""
     data = written(records, **options)
-    table = ev.Reader(io.BytesIO(data))._seeking.table
+    table = ev.Reader(io.BytesIO(data))._records.table
     first, second, third = table.offsets[:3].tolist()
     return data[:first] + data[second:third] + data[first:second] + data[third:]
 

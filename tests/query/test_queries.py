@@ -15,10 +15,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import evalue_codec as ev
-from evalue_codec._cli._reading.scanning import FrameReader, Scan
 from evalue_codec._frames.round_trip import as_loaded
 from evalue_codec._query.columns import column_of, joined
 from evalue_codec._query.query import Query
+from evalue_codec._sources.file import EvFile
+from evalue_codec._sources.stored import StoredDecoder
 from evalue_codec._storage.sources import FileObjectSource
 from tests.support import strategies
 from tests.support.helpers import assert_same, written
@@ -111,7 +112,7 @@ def test_a_batch_agrees_with_python_on_each_record(records, tests, joining):
         is_comparable = key in record and (record[key] is not None or sign in ("==", "!="))
         return is_comparable and OPERATORS[sign](record[key], number)
 
-    query = Query([f" {joining[0]} ".join(" ".join(map(str, test)) for test in tests)], [], [])
+    query = Query([f" {joining[0]} ".join(" ".join(map(str, test)) for test in tests)])
     expected = [at for at, record in enumerate(records) if joining[1](holds(record, *test) for test in tests)]
     assert query.chosen(column_of(records)).owners.tolist() == expected
 
@@ -130,14 +131,14 @@ TESTS += [f"a == {2**53}", f"a > {2**53}", f"a < {2**53 + 1}", "a is None", ". =
     st.sampled_from([None, "zstd"]),
 )
 def test_a_look_at_the_bytes_rules_out_no_record_that_matches(records, tests, joining, compress):
-    query = Query([joining.join(tests)], [], [])
+    query = Query([joining.join(tests)])
     records.append({"blob": bytes(5000), "w": np.zeros(999), "a": 1})
     try:
         expected = query.chosen(column_of(list(map(as_loaded, records))))
     except ValueError:
         return
     source = FileObjectSource(io.BytesIO(written(records, compress=compress)))
-    found = joined(Scan(FrameReader(ev.Limits())).matching(source, query))
+    found = joined(EvFile("a.ev", source, StoredDecoder()).matching(None, query))
     assert (found.owners.tolist(), ev.dumps(found.values)) == (
         expected.owners.tolist(),
         ev.dumps(expected.values),
@@ -195,7 +196,7 @@ def test_fields_and_drop(fields, drop, expected):
         "n": ev.Named("my.Type", {"p": 1, "q": 2}),
     }
     before = ev.dumps(record)
-    assert_same(Query([], [fields] * bool(fields), [drop] * bool(drop)).trimmed(record), expected)
+    assert_same(Query([], [fields] if fields else None, [drop] * bool(drop)).trimmed(record), expected)
     assert ev.dumps(record) == before
 
 
@@ -228,9 +229,7 @@ def test_numpys_times_compare_exactly_across_units(evalue, condition, expected):
 
 def test_a_key_is_dropped_from_a_dict_of_unusual_keys_too():
     record = as_loaded({"user": {datetime.date.min: 1, "email": "ann"}})
-    assert ev.loads(ev.dumps(Query([], [], ["user.email"]).trimmed(record))) == {
-        "user": {datetime.date.min: 1}
-    }
+    assert ev.loads(ev.dumps(Query(drop=["user.email"]).trimmed(record))) == {"user": {datetime.date.min: 1}}
 
 
 @pytest.mark.parametrize("name", ["b.ev", "b.evt", "b.parquet", "b-*.ev"])

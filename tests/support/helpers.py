@@ -89,7 +89,7 @@ def complete_records(data, limits=None):
     """A file's records as the spec has them: it may be unfinished, but a torn tail is an error."""
     reader = ev.Reader(io.BytesIO(data), unfinished=True, limits=limits)
     records = list(iter(reader))
-    if torn := reader._seeking.table.torn:
+    if torn := reader._records.table.torn:
         raise torn
     return records
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import evalue_codec as ev
 from evalue_codec._convert import json
-from evalue_codec._convert._tables.plans import Planner
+from evalue_codec._convert.tables.plans import Planner
 from evalue_codec._values.plain import Outlines, are_identical, is_plain, outline
 from tests.support.helpers import assert_same, written
 from tests.support.strategies import values

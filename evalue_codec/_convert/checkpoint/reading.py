@@ -5,8 +5,6 @@ import math
 from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
-from ..._files.reader import only_record
-from ..._files.seeking_reader import SeekingReader
 from ..._format.dtypes import CODES
 from ..._format.errors import ChecksumError, DecodeError, TruncatedError, UnsupportedError
 from ..._format.layout import Shape, is_valid_shape
@@ -16,6 +14,8 @@ from ..._format.reading import StaysNamed, expect, fields, is_list_of
 from ..._frames.decoder import RecordDecoder, plain_decoder
 from ..._lazy.references import TensorRef, read_lazily, spec_of, structure_of
 from ..._lazy.sharded import Chunk, ShardedRef
+from ..._log.listed import read_metadata
+from ..._log.only_record import only_record
 from ..._storage.locations import without_secrets
 from ..._storage.sources import Source
 from ..._values.tree import MISSING, replace_all
@@ -55,7 +55,7 @@ def open_checkpoint(
         return None
     decoder = plain_decoder(options.limits, keeps_marks=options.keeps_marks)
     source = open_file(MANIFEST)
-    metadata = SeekingReader(source, decoder).metadata
+    metadata = read_metadata(source, decoder.decoding)
     if KEY not in metadata:
         return None
     try:
@@ -72,7 +72,7 @@ def open_checkpoint(
 def parts_named_by(manifest: Source) -> str | None:
     """The subfolder that a manifest names, or None if the file is not a checkpoint's manifest."""
     decoder = plain_decoder(NO_LIMITS, keeps_marks=True)
-    if KEY not in SeekingReader(manifest, decoder).metadata:
+    if KEY not in read_metadata(manifest, decoder.decoding):
         return None
     return str(structure_of(only_record(manifest), decoder)["parts"])
 

@@ -4,10 +4,11 @@ import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from ..._debug.layer_records import Call, Event, Records, calls_in
+from ..._debug.layer_records import Call, Event, calls_in
 from ..._debug.layer_report import shown_name
 from ..._paths.parse import parse_path
 from ..._query.columns import Column
+from ..._sources.base import Indexed
 from ..findings import nonfinite_entries
 from ..nodes import Detail, Node, node_at, node_for, walk
 from ..schema import Schema
@@ -34,7 +35,7 @@ class Overview:
                 if self.nonfinite_count <= MOST_FINDINGS:
                     self.nonfinite.append(entry)
 
-    def wrong(self, records: Records, *, is_several: bool) -> list[Finding]:
+    def wrong(self, records: Indexed, *, is_several: bool) -> list[Finding]:
         return [_finding_for(entry, records, is_several=is_several) for entry in self.nonfinite]
 
     def unusual(self) -> Iterator[Finding]:
@@ -53,7 +54,7 @@ class Overview:
         return sorted(itertools.islice(dict.fromkeys([*wrong, *numbers[:MOST_RECORDS]]), MOST_RECORDS))
 
 
-def record_root(records: Records, number: int, path: str, *, is_several: bool) -> Node:
+def record_root(records: Indexed, number: int, path: str, *, is_several: bool) -> Node:
     """The tree of one record, in which each node knows its place."""
     root = node_at(records.lazy(number), path, DETAIL)
     prefix = f"record {number}  " if is_several else ""
@@ -62,7 +63,7 @@ def record_root(records: Records, number: int, path: str, *, is_several: bool) -
     return root | {"label": (prefix + root["path"].removeprefix(".")).strip(), "key": None}
 
 
-def capture_roots(records: Records, overview: Overview) -> list[Node]:
+def capture_roots(records: Indexed, overview: Overview) -> list[Node]:
     """The layers of one call, and then its own record. It is the first call that has anything wrong."""
     wanted = overview.nonfinite[0]["record"] if overview.nonfinite else 0
     having = (
@@ -104,7 +105,7 @@ def _tensor_nodes(event: Event) -> list[Node]:
     ]
 
 
-def _finding_for(entry: dict[str, Any], records: Records, *, is_several: bool) -> Finding:
+def _finding_for(entry: dict[str, Any], records: Indexed, *, is_several: bool) -> Finding:
     layer = [] if entry["layer"] is None else [f"layer {shown_name(entry['layer'])}"]
     place = "  ".join([*[f"record {entry['record']}"] * is_several, *layer, entry["path"]])
     counts = " and ".join(

@@ -1,0 +1,183 @@
+"""The rows of an Arrow table as records. What a row becomes never depends on the other rows of its batch."""
+
+import itertools
+import json
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from ..._codec.decoding import NO_NAMES
+from ..._format.paths import quoted
+from ..._frames.codec import loads
+from ..._frames.round_trip import as_loaded
+from ..._helpers.interrupts import ignoring
+from ..._values.plain import is_plain
+from .. import ForeignOptions, UserError
+from ..fitting import laid_out
+from . import arrow, scalars, tensors
+from .arrays import cut, flattened, is_list, is_number, picked, validity
+from .plans import KEY, PLAIN, Plan
+
+_ABSENT = object()
+_ROWS = 4096  # at a time, since objects take many times the memory of columns
+
+
+def rows_of(batches: Iterable[Any], options: ForeignOptions) -> Iterator[Any]:
+    """Give the records of some batches. Other programs' columns have no plans, and go by their types."""
+    return itertools.chain.from_iterable(_lists_of_rows(batches, options))
+
+
+def _lists_of_rows(batches: Iterable[Any], options: ForeignOptions) -> Iterator[list[Any]]:
+    reader = _ColumnReader(options)
+    for whole in batches:
+        fields = list(whole.schema)
+        plans = list(map(_plan_in, fields))
+        is_bare = whole.schema.names == ["value"] and plans[0].get("bare")
+        for start in range(0, whole.num_rows, _ROWS):
+            batch = whole.slice(start, _ROWS)
+            rows = reader.dicts(batch.columns, fields, plans, batch.num_rows)
+            yield [row["value"] for row in rows] if is_bare else rows
+
+
+def as_record(row: Any) -> Any:
+    return row if is_plain(row) else as_loaded(row)
+
+
+def foreign_columns(schema: Any) -> list[str]:
+    """The names of the columns, but for the one that stands for no key."""
+    return [field.name for field in schema if not _plan_in(field).get("bare")]
+
+
+def _plan_in(field: Any) -> Plan:
+    with ignoring(ValueError):
+        plan = json.loads((field.metadata or {}).get(KEY, b"{}"))
+        return plan if isinstance(plan, dict) else {}
+    return {}
+
+
+class _ColumnReader:
+    """Turns arrays into lists of values. A plan counts only where it still fits its column's type."""
+
+    def __init__(self, options: ForeignOptions) -> None:
+        self._options = options
+
+    def dicts(self, arrays: list[Any], fields: list[Any], plans: list[Plan], count: int) -> list[Any]:
+        names = self._distinct([field.name for field in fields])
+        columns = list(map(self._column, arrays, fields, plans))
+        rows: list[dict[str, Any]] = [{} for _ in range(count)]
+        for name, column in zip(names, columns, strict=True):
+            for row, item in zip(rows, column, strict=True):
+                if item is not _ABSENT:
+                    row[name] = item
+        return rows
+
+    def _distinct(self, names: list[str]) -> list[str]:
+        found: list[str] = []
+        for name in names:
+            free = name
+            while free in found or (free != name and free in names):
+                free += "_"
+            if free != name and not self._options.lossy:
+                advice = f"give --lossy to read the later one as {quoted(free)}"
+                raise UserError(f"the column {quoted(name)} is repeated; {advice}")
+            found.append(free)
+        return found
+
+    def _column(self, array: Any, field: Any, plan: Plan) -> list[Any]:
+        """Nulls are taken out first, since anything may lie under one."""
+        if not array.null_count:
+            return self._present(array, field, plan)
+        is_valid = validity(getattr(array, "storage", array))
+        present = iter(self._present(picked(array, np.flatnonzero(is_valid)), field, plan))
+        missing = _ABSENT if plan.get("optional") else None
+        return [next(present) if is_there else missing for is_there in is_valid.tolist()]
+
+    def _present(self, array: Any, field: Any, plan: Plan) -> list[Any]:
+        if not len(array):
+            return []
+        if form := tensors.planned_form(array.type, plan):
+            found = tensors.tensors_of(array, form)
+            is_scalar = plan.get("kind") == "scalar"
+            return [tensor[()] if is_scalar else laid_out(tensor, plan.get("order")) for tensor in found]
+        if form := tensors.form_of(field):
+            return [laid_out(tensor, None) for tensor in tensors.tensors_of(array, form)]
+        if getattr(array.type, "extension_name", "arrow.uuid") not in ("arrow.uuid", "arrow.bool8"):
+            return self._column(array.storage, arrow().field("", array.type.storage_type), {})
+        if arrow().types.is_nested(array.type) or _is_encoding(array.type):
+            return self._nested(array, plan)
+        return self._scalars(array, plan)
+
+    def _scalars(self, array: Any, plan: Plan) -> list[Any]:
+        if scalars.is_temporal(array.type):
+            times = scalars.times_of(array, as_numpy=plan.get("kind") in ("datetime64", "timedelta64"))
+            fits = getattr(array.type, "tz", None) == plan.get("zone")
+            return scalars.with_own_zone(times, plan) if fits else times
+        values: list[Any] = array.to_pylist()
+        if plan.get("kind") == "encoded" and isinstance(values[0], bytes):
+            return [loads(data, limits=self._options.limits, registry=NO_NAMES) for data in values]
+        return [float(value) for value in values] if array.type == arrow().float16() else values
+
+    def _nested(self, array: Any, plan: Plan) -> list[Any]:
+        types = arrow().types
+        if types.is_struct(array.type):
+            fields = list(array.type)
+            plans = [plan.get("fields", {}).get(field.name, {}) for field in fields]
+            return self.dicts([array.field(at) for at in range(len(fields))], fields, plans, len(array))
+        if types.is_map(array.type):
+            return self._maps(array)
+        if is_list(array.type):
+            return self._lists(array, plan)
+        if types.is_dictionary(array.type):
+            return self._gathered(array.dictionary, array.indices.to_numpy(), plan)
+        if types.is_run_end_encoded(array.type):
+            places = np.arange(array.offset, array.offset + len(array))
+            return self._gathered(array.values, array.run_ends.to_numpy().searchsorted(places, "right"), plan)
+        return [self._member(item) for item in array]
+
+    def _gathered(self, array: Any, places: Any, plan: Plan) -> list[Any]:
+        used, where = np.unique(places, return_inverse=True)
+        values = self._column(picked(array, used.astype(np.int64)), arrow().field("", array.type), plan)
+        return [values[at] for at in where.tolist()]
+
+    def _member(self, item: Any) -> Any:
+        """One item of a union."""
+        if not item.is_valid:
+            return None
+        field = item.type[item.type.type_codes.index(item.type_code)]
+        return self._column(arrow().repeat(item.value, 1), field, {})[0]
+
+    def _maps(self, array: Any) -> list[Any]:
+        """Each is a list of pairs, since a key may be repeated."""
+        entries, bounds = flattened(array)
+        keys, items = (self._column(entries.field(at), entries.type[at], {}) for at in range(2))
+        return cut(list(zip(keys, items, strict=True)), bounds)
+
+    def _lists(self, array: Any, plan: Plan) -> list[Any]:
+        items, bounds = flattened(array)
+        is_ours = plan.get("kind") in ("list", "tuple") and _is_planned(items.type, plan["item"])
+        if is_number(items.type) and self._are_vectors(array.type, is_ours):
+            return self._vectors(items, bounds)
+        rows = cut(self._column(items, array.type.value_field, plan.get("item", {})), bounds)
+        return list(map(tuple, rows)) if plan.get("kind") == "tuple" else rows
+
+    def _are_vectors(self, kind: Any, is_ours: bool) -> bool:
+        """Whether a Python list would lose the dtype of its numbers, or that its length is fixed."""
+        is_usual = str(kind.value_type) in ("int64", "double") and not arrow().types.is_fixed_size_list(kind)
+        return self._options.tensor_lists or not (is_ours or is_usual)
+
+    def _vectors(self, items: Any, bounds: list[int]) -> list[Any]:
+        """A row with a null stays a list."""
+        if not items.null_count:
+            return cut(items.to_numpy(zero_copy_only=False), bounds)
+        rows = [items.slice(start, end - start) for start, end in itertools.pairwise(bounds)]
+        field = arrow().field("", items.type)
+        return [self._column(row, field, {}) if row.null_count else row.to_numpy() for row in rows]
+
+
+def _is_encoding(kind: Any) -> bool:
+    return bool(arrow().types.is_dictionary(kind) or arrow().types.is_run_end_encoded(kind))
+
+
+def _is_planned(kind: Any, plan: Plan) -> bool:
+    return bool(PLAIN.get(plan.get("kind", "")) == str(kind).replace("double", "float64"))

@@ -1,0 +1,79 @@
+"""Which metadata goes into an output. It must not say of any record what the input did not say of it."""
+
+import bisect
+from collections.abc import Iterator, Sequence
+
+from .._convert.losses import Losses
+from .._format.errors import LossError
+from .._format.paths import format_path
+from .._helpers.spelling import option
+from .._outputs.records import one_section
+from .._sources.base import Indexed, Records
+from .._sources.choice import Choice
+from .._sources.metadata import Metadata, Section, Span, differing_keys, shared_metadata
+
+
+def sections_for_shards(records: Records, choice: Choice) -> Iterator[Section]:
+    """Each shard has metadata of its own, so nothing needs to be merged."""
+    if isinstance(records, Indexed) and len(spans := chosen_spans(records, choice)) == 1:
+        return one_section(records.each(choice), spans[0].metadata)
+    return records.sections(choice)
+
+
+def sections_for_a_log(records: Records, choice: Choice, losses: Losses) -> Iterator[Section]:
+    """For a .ev or .evt file. Metadata that changes within one input file stays in its place."""
+    if not isinstance(records, Indexed):
+        return _while_files_agree(records.sections(choice))
+    spans = chosen_spans(records, choice)
+    if len(spans) > 1 and _are_of_one_file(spans):
+        return records.sections(choice)
+    return one_section(records.each(choice), _merged(spans, losses))
+
+
+def metadata_for_a_file(records: Indexed, choice: Choice, losses: Losses) -> Metadata:
+    """For a format that has one place for metadata."""
+    return _merged(chosen_spans(records, choice), losses)
+
+
+def chosen_spans(records: Indexed, choice: Choice) -> Sequence[Span]:
+    """Give the spans that have a chosen record. If there is none, give what all of the input shares."""
+    spans = records.spans()
+    if not differing_keys(spans):
+        return spans[:1]
+    numbers = records.chosen(choice)
+    numbers = numbers if isinstance(numbers, range) else sorted(numbers)
+    firsts = [bisect.bisect_left(numbers, span.start) for span in spans]
+    ends = [*firsts[1:], len(numbers)]
+    chosen = [span for span, first, end in zip(spans, firsts, ends, strict=True) if first < end]
+    return chosen or [Span(0, shared_metadata(spans), records.name)]
+
+
+def _merged(spans: Sequence[Span], losses: Losses) -> Metadata:
+    """Within one file, later keys win, as they do for its readers. Several files must agree."""
+    if _are_of_one_file(spans):
+        return spans[-1].metadata
+    for key in differing_keys(spans):
+        losses.add(_conflict(key, spans))
+    return shared_metadata(spans)
+
+
+def _while_files_agree(sections: Iterator[Section]) -> Iterator[Section]:
+    """A live log's later shards are not known beforehand, and what has been written cannot be withdrawn."""
+    before = None
+    for section in sections:
+        if before and before.file != section.span.file and (keys := differing_keys([before, section.span])):
+            raise LossError(f"one file cannot hold {_conflict(keys[0], [before, section.span])}")
+        before = section.span
+        yield section
+
+
+def _are_of_one_file(spans: Sequence[Span]) -> bool:
+    return len({span.file for span in spans}) == 1
+
+
+def _conflict(key: str, spans: Sequence[Span]) -> str:
+    other = next(span for span in spans if key in differing_keys([spans[0], span]) or span is spans[-1])
+    return (
+        f"the metadata's {format_path([key])}, on which {spans[0].file} and {other.file} disagree "
+        f"(shards such as part-*.ev keep each, and {option('no_metadata', True)} leaves all metadata out)"
+    )

@@ -1,0 +1,101 @@
+"""Compares two inputs record by record, and their metadata."""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from .._compare.differences import Difference, differences
+from .._compare.rules import Rules
+from .._convert.safetensors import split_metadata
+from .._debug.calls import is_call
+from .._debug.layer_records import has_layers
+from .._file_formats import CONVERTED
+from .._format.faults import plural
+from .._sources.base import Indexed, Records
+from .._sources.captures import CAPTURE, is_layer
+from .._sources.choice import Choice
+from .._sources.metadata import Metadata, differing_keys, values_of
+from .._values.plain import are_identical
+from .conversion import among_the_weights
+
+
+class Side(NamedTuple):
+    """An input, and the numbers of its records that are compared."""
+
+    records: Indexed
+    numbers: Sequence[int]
+
+
+def chosen_sides(inputs: Sequence[Indexed], choice: Choice, *, has_condition: bool) -> list[Side]:
+    """The shorter input is taken whole if it is as long as what is chosen from the other."""
+    first, second = inputs
+    if has_condition and len(first) == len(second):  # what differs may be what the condition tests
+        either = sorted({*first.chosen(choice), *second.chosen(choice)})
+        return [Side(first, either), Side(second, either)]
+    longer = max(inputs, key=len)
+    count = len(longer.chosen(choice)) if choice else None
+    return [
+        Side(records, range(len(records)) if count == len(records) < len(longer) else records.chosen(choice))
+        for records in inputs
+    ]
+
+
+def calls_of(records: Indexed) -> Side:
+    """Leave out the layers of a capture."""
+    return Side(records, [number for number in range(len(records)) if not is_layer(records.lazy(number))])
+
+
+def record_differences(
+    sides: Sequence[Side], rules: Rules, *, is_single: bool = False, splits: bool = False
+) -> Iterator[Difference]:
+    """With `splits`, safetensors' metadata does not count where release 1.1 has put it among the weights."""
+    first, second = (side.records for side in sides)
+    is_several = max(len(first), len(second)) > 1 and not is_single
+    passes = [side.records.at(side.numbers) for side in sides]
+    for number, a, b in zip(sides[0].numbers, *passes, strict=False):
+        if are_identical(a, b):
+            continue
+        if splits:
+            a = split_metadata(a)[0]
+            b = split_metadata(b)[0]
+        found = differences(_comparable(first, a, b), _comparable(second, b, a), rules)
+        yield from (dataclasses.replace(item, record=number if is_several else None) for item in found)
+    counts = [len(side.numbers) for side in sides]
+    shorter = min(counts)
+    for records, count in zip(passes, counts, strict=True):
+        if count == shorter:
+            next(records, None)  # at its end, a pass holds the records to their index
+    if counts[0] != counts[1]:
+        extra = [plural(count - shorter, "more record") if count > shorter else None for count in counts]
+        yield Difference(".", "missing", extra[0], extra[1], record=shorter)
+
+
+def metadata_differences(inputs: Sequence[Records], *, splits: bool = False) -> list[Difference]:
+    """Compare exactly, if both formats can hold metadata. What a capture says of itself does not count."""
+    formats = [format for records in inputs for format in records.format.split(", ")]
+    if not all(CONVERTED[format].holds_metadata for format in formats):
+        return []
+    varies = any(len(records.paths) > 1 and differing_keys(records.spans()) for records in inputs)
+    both = [_every_value(records) if varies else records.metadata for records in inputs]
+    for records, metadata in zip(inputs, both, strict=True):
+        metadata.pop(CAPTURE, None)
+        for key, text in among_the_weights(records.indexed()).items() if splits else ():
+            metadata.setdefault(key, text)
+    found = differences(both[0], both[1], Rules())
+    return [dataclasses.replace(one, path=f"(metadata) {one.path}") for one in found]
+
+
+def _every_value(records: Records) -> Metadata:
+    """Give a list for each key that has several values."""
+    spans = records.spans()
+    keys = dict.fromkeys(key for span in spans for key in span.metadata)
+    found = {key: [value for value, _ in values_of(key, spans)] for key in keys}
+    return {key: values if len(values) > 1 else values[0] for key, values in found.items()}
+
+
+def _comparable(records: Indexed, value: Any, other: Any) -> Any:
+    """Against a bare tensor, the name of an ONNX tensor does not count."""
+    if is_call(value) and "call" in value and has_layers(records):  # which only ties the call to its layers
+        return {key: item for key, item in value.items() if key != "call"}
+    is_named = records.format == "onnx" and isinstance(value, dict) and not isinstance(other, dict)
+    return next(iter(value.values())) if is_named else value

@@ -1,0 +1,136 @@
+"""One conversion: its checks, and then its work."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from .._convert.fitting import with_layout
+from .._convert.safetensors import METADATA, split_metadata
+from .._file_formats import CONVERTED
+from .._format.errors import UserError
+from .._format.paths import quoted
+from .._helpers.spelling import option
+from .._outputs.raw import write_for_device
+from .._outputs.records import one_section
+from .._outputs.targets import Destination, holds_many, is_pattern
+from .._sources.base import Indexed, Records
+from .._sources.captures import CAPTURE, is_layer
+from .._sources.metadata import Section
+from .._sources.models import open_model, says_layout
+from .._sources.opening import Input, with_query
+from . import carrying
+from .inputs import InputOptions
+from .overwriting import files_read, refuse_to_follow_output, refuse_to_replace
+from .sharding import write_file_or_shards
+
+
+class Conversion:
+    """Opens the input, and refuses whatever can be known to be wrong before anything is written."""
+
+    def __init__(
+        self, source: Input | Records, inputs: InputOptions, output: Destination, *, no_metadata: bool
+    ) -> None:
+        self._inputs = inputs
+        self._output = output
+        self._no_metadata = no_metadata
+        format = CONVERTED[output.format]
+        if output.compress and format.name != "ev":
+            raise UserError(f"{option('compress')} is for .ev output")
+        require_streaming_for_follow(output)
+        self.records = _with_whole_captures(
+            inputs.open(source, format.name, needs_index=not format.streams), inputs
+        )
+        is_for_device = format.name in ("bin", "bpte") and self.records.format != "bin"
+        self._model = open_model(inputs.source.like) if is_for_device else None
+        inputs.refuse_unused([self.records], format.name, uses_model=self._model is not None)
+        read = [] if self._is_whole_copy() else files_read(source, self.records)
+        refuse_to_replace(output.target, [inputs.source.like, *read])
+        if output.is_live:
+            refuse_to_follow_output(output.target, str(source))
+        if isinstance(self.records, Indexed):
+            self._check_count(self.records)
+
+    def run(self) -> None:
+        if self._output.format not in ("bin", "bpte"):
+            write_file_or_shards(self._sections, self._output)
+            return
+        source = self._inputs.source
+        write_for_device(
+            self._fitted(self.records.each(self._inputs.record)),
+            self._output,
+            self._model,
+            is_several=len(self.records.indexed().chosen(self._inputs.record)) != 1,
+            is_layout_known=says_layout(source.like, source.layout),
+        )
+
+    def _sections(self) -> Iterator[Section]:
+        return (section._replace(records=self._fitted(section.records)) for section in self._as_stored())
+
+    def _as_stored(self) -> Iterator[Section]:
+        records, choice, output = self.records, self._inputs.record, self._output
+        format = CONVERTED[output.format]
+        if self._no_metadata or not format.holds_metadata:
+            return one_section(records.each(choice))
+        if is_pattern(output.target):
+            return carrying.sections_for_shards(records, choice)
+        if format.streams:
+            return carrying.sections_for_a_log(records, choice, output.losses)
+        older = among_the_weights(records.indexed()) if format.name == "safetensors" else {}
+        metadata = carrying.metadata_for_a_file(records.indexed(), choice, output.losses)
+        return one_section(records.each(choice), older | metadata)
+
+    def _fitted(self, records: Iterable[Any]) -> Iterator[Any]:
+        """Give the records as the output is to have them."""
+        format, layout = self._output.format, self._inputs.source.layout
+        changes_nothing = self._model is None and layout is None
+        for record in records:
+            if changes_nothing and type(record) is dict and METADATA not in record:
+                yield record
+            elif not (self._model and is_layer(record)):
+                weights, texts = split_metadata(record)
+                if format == "pt" and texts and not self._no_metadata:
+                    advice = f"{option('no_metadata', True)} leaves it out"
+                    self._output.notify(f"warning: load_state_dict will refuse the key {METADATA}; {advice}")
+                yield with_layout(weights if self._no_metadata or format == "safetensors" else record, layout)
+
+    def _check_count(self, records: Indexed) -> None:
+        if not holds_many(self._output.target, self._output.format):
+            records.only(self._inputs.record)
+        if records.columns and not len(records):
+            columns = ", ".join(map(quoted, records.columns[:8]))
+            self._output.losses.add(f"the columns {columns}, since there is no row")
+
+    def _is_whole_copy(self) -> bool:
+        """Say whether nothing is left out, so that a file may be rewritten in place, as to compress it."""
+        records, choice = self.records, self._inputs.record
+        if not (self._output.format == records.format == "ev" and isinstance(records, Indexed)):
+            return False
+        if self._no_metadata or not records.is_as_stored or len(records.paths) > 1 or not records.is_finished:
+            return False
+        return choice is None or len(set(records.chosen(choice))) == len(records)
+
+
+def require_streaming_for_follow(output: Destination) -> None:
+    if output.is_live and not (output.format in CONVERTED and CONVERTED[output.format].streams):
+        raise UserError(
+            f"{option('follow')} can write .ev, .evt and .jsonl, since the other formats need an end"
+        )
+
+
+def among_the_weights(records: Indexed) -> dict[str, str]:
+    """Give the metadata of a safetensors file that release 1.1 converted, and put into the only record."""
+    return split_metadata(records.lazy(0))[1] if records.reachable() == 1 else {}
+
+
+def _with_whole_captures(records: Records, inputs: InputOptions) -> Records:
+    """A choice of records would break the back-references of a capture. Any query resolves those."""
+    if inputs.record is None or inputs.query:
+        return records
+    if isinstance(records, Indexed) and not _may_be_a_capture(records):
+        return records
+    from .._query.query import Query
+
+    return with_query([records], Query(), inputs.record)[0]
+
+
+def _may_be_a_capture(records: Indexed) -> bool:
+    return records.reachable() > 0 and is_layer(records.outline(0)) and CAPTURE in records.spans()[0].metadata

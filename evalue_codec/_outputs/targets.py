@@ -1,0 +1,141 @@
+"""Where an output goes, and in which format. A named file is written whole or not at all."""
+
+import contextlib
+import errno
+import io
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from typing import IO, NamedTuple, TypeAlias
+
+from .._convert.losses import Losses
+from .._file_formats import CONVERTED, SUFFIXES
+from .._format.errors import UnknownPath, UserError
+from .._frames.encoder import Compress
+from .._helpers.spelling import option
+from .._storage.destinations import output_for, replacing
+from .._storage.durability import Sync
+from .._storage.locations import StorageOptions, local_path, without_secrets
+from .._storage.pending import wait_for_saves
+
+Target: TypeAlias = str | IO[bytes]
+"""A path, a URL or a binary file object."""
+
+_CANNOT_GROW = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+class Destination(NamedTuple):
+    """An output, and how it is to be written. `losses` collects what its format cannot hold."""
+
+    target: Target
+    losses: Losses
+    compress: Compress = None
+    tensor_lists: bool = False  # whether a table holds a tensor of one dim as a list
+    is_live: bool = False  # whether others read it while it grows, as when a log is followed
+    sync: Sync = "auto"
+    storage_options: StorageOptions = None
+    notify: Callable[[str], object] = lambda message: None
+
+    @property
+    def format(self) -> str:
+        return self.losses.format
+
+    def opened(self, *, streams: bool | None = None) -> contextlib.AbstractContextManager[IO[bytes]]:
+        """Open it for writing. By default its format says whether it `streams`."""
+        if self.is_live and local_path(self.target) is not None:
+            return _growing(str(self.target))
+        if streams is None:
+            streams = self.format in CONVERTED and CONVERTED[self.format].streams
+        return writing(self.target, streams=streams, sync=self.sync, storage_options=self.storage_options)
+
+
+@contextlib.contextmanager
+def writing(
+    target: Target, *, streams: bool = False, sync: Sync = "auto", storage_options: StorageOptions = None
+) -> Iterator[IO[bytes]]:
+    """A file object gets the bytes as they are written if the format `streams`, and else all at the end."""
+    with about_output(target):
+        if isinstance(target, str):
+            wait_for_saves(target)
+            with replacing(target, sync, storage_options) as file:
+                yield file
+        elif streams:
+            yield target
+        else:
+            with tempfile.TemporaryFile() as file:
+                yield file
+                file.seek(0)
+                shutil.copyfileobj(file, target)
+
+
+@contextlib.contextmanager
+def _growing(name: str) -> Iterator[IO[bytes]]:
+    """Create a file that others can read while it is written. A failure leaves what it has."""
+    output = output_for(name, "x", live=True)
+    try:
+        with about_output(name):
+            output.open()
+            with io.BufferedWriter(output.file) as file:
+                yield file
+    except FileExistsError:
+        raise UserError(f"{name} is there already, and {option('follow')} writes only a new file") from None
+    except UnknownPath:  # a dropped path was never seen, so no record has been written
+        os.unlink(name)
+        raise
+    finally:
+        output.close()
+
+
+@contextlib.contextmanager
+def about_output(target: Target) -> Iterator[None]:
+    """Say which file could not grow. Python names none for a write."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno in _CANNOT_GROW and not error.filename:
+            error.filename = shown_target(target)
+        raise
+
+
+def shown_target(target: Target) -> str:
+    if isinstance(target, str):
+        return without_secrets(target)
+    return "standard output" if target is getattr(sys.stdout, "buffer", None) else "the file object"
+
+
+def output_format(target: Target, given: str | None, suffixes: Mapping[str, str] = SUFFIXES) -> str:
+    """Give the format that an output's name implies, unless one is given."""
+    name = without_secrets(target) if isinstance(target, str) else ""
+    format = (
+        given or suffixes.get(os.path.splitext(name)[1].lower()) or ("bin" if is_folder(target) else None)
+    )
+    if format is None:
+        advice = f"end it in {', '.join(suffixes)}, or give" if name else "give"
+        raise UserError(f"cannot tell the format of {shown_target(target)}: {advice} {option('to')}")
+    if format not in CONVERTED and format not in suffixes.values():
+        raise ValueError(f"the format must be one of {', '.join(CONVERTED)}, not {format!r}")
+    if format not in ("ev", "value") and name.lower().endswith(".ev"):
+        raise UserError(f"{name} would be read as .ev, so it cannot be written as {format}")
+    if is_pattern(target) and format != "ev":
+        raise UserError(
+            f"a * stands for the number of a shard, and only .ev files are written as shards: {name}"
+        )
+    return format
+
+
+def holds_many(target: Target, format: str) -> bool:
+    """Say whether an output has room for more than one record."""
+    if format == "bin":
+        return is_folder(target)
+    return format in CONVERTED and CONVERTED[format].holds_many
+
+
+def is_pattern(target: Target) -> bool:
+    """Say whether it names shards, as `part-*.ev` does."""
+    return isinstance(target, str) and "*" in without_secrets(target)
+
+
+def is_folder(target: Target) -> bool:
+    return isinstance(target, str) and (target.endswith(("/", os.sep)) or os.path.isdir(target))

@@ -1,0 +1,209 @@
+"""The records of a file of another format, or of a folder that holds one value."""
+
+import contextlib
+import copy
+import tempfile
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Self, SupportsIndex
+
+from .. import _convert
+from .._convert import ForeignOptions
+from .._convert.scanning import Scanned
+from .._format.errors import DecodeError, FormatError, UserError
+from .._format.limits import NO_LIMITS
+from .._frames.decoder import RecordDecoder
+from .._frames.encoder import RecordEncoder
+from .._lazy.in_pieces import for_encoding
+from .._log.frame_log import save_frames
+from .._log.only_record import require_count_of_one
+from .._paths.selecting import Selection, TreeSelection
+from .._query.columns import Column, column_of
+from .._storage.sources import Source, kept_open
+from .._storage.streams import Stream
+from .base import Indexed, about
+from .file import EvFile
+from .metadata import Metadata, Span, extend
+from .one_pass import OnePass
+from .stored import BATCH, load_stored, stored_decoder
+
+_MOST_PASSES = 4  # over a format with no index, for random access, before it is copied to one that has
+
+
+@contextlib.contextmanager
+def reading(name: str) -> Iterator[None]:
+    """Make every complaint about a file's contents a `DecodeError`, as it is for a .ev file."""
+    with about(name):
+        try:
+            yield
+        except UserError as error:
+            if isinstance(error, DecodeError):
+                raise
+            raise FormatError(str(error)) from error
+
+
+class Foreign(Indexed):
+    """Records that a module of `_convert/` has given in stored form. It reads from `sources`."""
+
+    def __init__(
+        self, name: str, format: str, records: Sequence[Any], decoder: RecordDecoder, sources: list[Source]
+    ) -> None:
+        self.name = name
+        self.paths = [name]
+        self.format = format
+        self.decoder = decoder
+        self.columns = getattr(records, "columns", ())
+        self.stored_metadata: Metadata = getattr(records, "metadata", {})
+        self.known_size = sum(source.size for source in sources)
+        self._records = records
+        self._sources = sources
+        self._access = _RandomAccess(records)
+
+    @property
+    def size(self) -> int:
+        return self.known_size
+
+    @property
+    def is_finished(self) -> bool:
+        return True
+
+    @property
+    def bytes_read(self) -> int:
+        return sum(source.bytes_read for source in self._sources)
+
+    @property
+    def metadata(self) -> Metadata:
+        return dict(load_stored(self.stored_metadata, self.decoder.untyped()))
+
+    def spans(self) -> Sequence[Span]:
+        return [Span(0, self.metadata, self.name)]
+
+    def with_decoder(self, decoder: RecordDecoder) -> Self:
+        other = copy.copy(self)
+        other.decoder = decoder
+        return other
+
+    def change_rows(self, change: Callable[[Any], Any]) -> None:
+        """Pass each row of a table through a function."""
+        assert isinstance(self._records, Scanned)
+        self._records = self._records.changed(change)
+        self._access = _RandomAccess(self._records)
+
+    def __len__(self) -> int:
+        with reading(self.name):
+            return len(self._records)
+
+    def read(self, index: SupportsIndex) -> Any:
+        number = self.number(index)
+        return self._loaded(self._stored(number), number)
+
+    def lazy(self, index: SupportsIndex, *, read_sparse: bool = False) -> Any:
+        return self._stored(self.number(index))
+
+    def selection(self) -> Selection:
+        require_count_of_one(len(self))
+        return TreeSelection(self._stored(0), self.decoder)
+
+    def scan(self, *, in_part: bool = False) -> Iterator[list[Any]]:
+        """Records that are in memory anyway come in batches. Any others may be large, and come alone."""
+        with reading(self.name):
+            if isinstance(self._records, list) and self.decoder.gives_stored_form:
+                yield from (self._records[at : at + BATCH] for at in range(0, len(self._records), BATCH))
+            else:
+                yield from ([self._loaded(record, number)] for number, record in enumerate(self._records))
+
+    def close(self) -> None:
+        for source in self._sources:
+            source.close()
+
+    def _stored(self, number: int) -> Any:
+        with reading(self.name):
+            return self._access.read(number)
+
+    def _loaded(self, record: Any, number: int) -> Any:
+        return load_stored(record, self.decoder, number)
+
+
+class _RandomAccess:
+    """Reads records by their numbers.
+
+    A format with no index must start again for every step back. Once that has cost a few whole passes, the
+    records are copied to a temporary .ev file, so that random access takes linear time in all.
+    """
+
+    def __init__(self, records: Sequence[Any]) -> None:
+        self._records = records
+        self._read: Callable[[int], Any] = records.__getitem__
+        self._lock = threading.Lock()
+        self._last = 0
+        self._read_again = 0  # records
+
+    def read(self, number: int) -> Any:
+        with self._lock:
+            if number < self._last and isinstance(self._records, Scanned):
+                self._read_again += number
+                if self._read_again > _MOST_PASSES * len(self._records):
+                    self._read = _copied(self._records).read
+                    self._records = ()
+            self._last = number
+            return self._read(number)
+
+
+def _copied(records: Sequence[Any]) -> EvFile:
+    encode = RecordEncoder().encode
+    with tempfile.TemporaryFile() as file:
+        save_frames((encode(for_encoding(record)) for record in records), file)
+        return EvFile("a temporary copy", kept_open(file), stored_decoder(NO_LIMITS, keeps_marks=True))
+
+
+class ForeignStream(OnePass):
+    """A pipe of JSON Lines, or of the text form."""
+
+    def __init__(
+        self, name: str, format: str, stream: Stream, decoder: RecordDecoder, options: ForeignOptions
+    ) -> None:
+        self.name = name
+        self.paths = [name]
+        self.format = format
+        self.decoder = decoder
+        self._stream = stream
+        self._spans = [Span(0, {}, name)]
+        self._options = options
+
+    @property
+    def size(self) -> int:
+        return self._stream.offset
+
+    @property
+    def is_finished(self) -> bool:
+        return True
+
+    @property
+    def metadata(self) -> Metadata:
+        return dict(load_stored(self._spans[-1].metadata, self.decoder.untyped()))
+
+    def spans(self) -> Sequence[Span]:
+        return self._spans
+
+    def final_span(self, span: Span | None) -> Span:
+        return self._spans[-1]
+
+    def with_decoder(self, decoder: RecordDecoder) -> Self:
+        other = copy.copy(self)
+        other.decoder = decoder
+        return other
+
+    def arrivals(self, *, in_part: bool) -> Iterator[Column]:
+        count = 0
+
+        def add_metadata(entries: Metadata) -> None:
+            extend(self._spans, Span(count, self._spans[-1].metadata | entries, self.name))
+
+        read_each = _convert.module_for(self.format).read_each
+        with reading(self.name):
+            for record in read_each(self._stream.as_file(), self._options, add_metadata):
+                yield column_of([load_stored(record, self.decoder, count)], count)
+                count += 1
+
+    def close(self) -> None:
+        self._stream.close()

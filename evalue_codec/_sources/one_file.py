@@ -1,0 +1,154 @@
+"""Opens one file or stream, or a folder that holds one value, as records."""
+
+import contextlib
+import os
+import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from .._format.limits import NO_LIMITS
+from .._frames.decoder import RecordDecoder
+from .._storage.finding import folder_entries
+from .._storage.locations import File, local_path, without_secrets
+from .._storage.opening import open_input
+from .._storage.sources import Source
+from .._storage.streams import Stream
+from .base import Indexed, Records, about
+from .detecting import detect, is_plainly_ev, streaming_format
+from .file import EvFile
+from .options import SourceOptions
+
+if TYPE_CHECKING:
+    from .._convert import ForeignOptions
+
+# The modules for streams and for other formats are imported when they are needed, to keep start-up short.
+
+
+def name_of(file: File) -> str | None:
+    """A file's name with no secrets in it, or None for a file object."""
+    return without_secrets(os.fsdecode(file)) if isinstance(file, str | os.PathLike) else None
+
+
+def shown_name(file: File) -> str:
+    if file is getattr(sys.stdin, "buffer", None):
+        return "standard input"
+    return name_of(file) or "the file"
+
+
+def open_file(
+    file: File, decoder: RecordDecoder, options: SourceOptions, shown: str | None = None
+) -> Records:
+    """Open a file of any format. Whether it is finished is for the caller to check."""
+    shown = shown or shown_name(file)
+    with about(shown):
+        is_ev = is_plainly_ev(name_of(file), options)
+        opened = open_input(file, options.storage_options)
+        try:
+            if isinstance(opened, Source):
+                return records_in(opened, name_of(file), shown, decoder, options)
+            return _from_stream(opened, name_of(file), shown, decoder, options, is_ev=is_ev)
+        except BaseException:
+            opened.close()
+            raise
+
+
+def records_in(
+    source: Source, name: str | None, shown: str, decoder: RecordDecoder, options: SourceOptions
+) -> Indexed:
+    """Give the records of a file that can seek."""
+    source.name = shown
+    if is_plainly_ev(name, options):
+        return EvFile(shown, source, decoder)
+    format = detect(name, source, options, lambda format: _read_as(format, source, decoder, options)[0])
+    if format == "ev":
+        return EvFile(shown, source, decoder)
+    from .foreign import Foreign, reading
+
+    with reading(shown):
+        return Foreign(shown, format, _read_as(format, source, decoder, options), decoder, [source])
+
+
+def open_value_folder(folder: str, decoder: RecordDecoder, options: SourceOptions) -> Indexed | None:
+    """Open a model from the Hub, a checkpoint of many ranks or raw files. Give None for any other folder."""
+    shown = without_secrets(folder)
+    is_raw = os.path.isdir(folder) and (options.format == "bin" or options.like)
+    if not is_raw and _has_only_shards(folder_entries(folder, options.storage_options)):
+        return None
+    from .._convert import bin, folders
+    from .foreign import Foreign, reading
+
+    foreign_options = _foreign_options(decoder, options)
+    sources: list[Source] = []
+
+    def opened(source: Source) -> Source:
+        sources.append(source)
+        return source
+
+    with reading(shown):
+        if is_raw:
+            return Foreign(shown, "bin", bin.read_folder(folder, foreign_options), decoder, [])
+        found = folders.open_folder(
+            folder, foreign_options, options.storage_options, rank=options.rank, opened=opened
+        )
+    if found is None:
+        return None
+    records = Foreign(shown, found.format, [found.value], decoder, sources)
+    records.paths = found.paths
+    records.stored_metadata = found.metadata
+    records.known_size = sum(map(os.path.getsize, found.paths)) if local_path(folder) else 0
+    return records
+
+
+def _has_only_shards(entries: list[str]) -> bool:
+    """This spares the usual folder the import of `_convert/`."""
+    return bool(entries) and all(entry.endswith(".ev") for entry in entries) and "manifest.ev" not in entries
+
+
+def _from_stream(
+    stream: Stream,
+    name: str | None,
+    shown: str,
+    decoder: RecordDecoder,
+    options: SourceOptions,
+    *,
+    is_ev: bool,
+) -> Records:
+    stream.before_waiting = options.before_waiting or stream.before_waiting
+    format = None
+    if not (options.needs_index or options.like):
+        format = "ev" if is_ev else streaming_format(name, bytes(stream.peek(1)[:32]), options)
+    if format is None:
+        with contextlib.closing(stream):
+            return records_in(stream.copied(), name, shown, decoder, options)
+    if format == "ev":
+        from .stream import EvStream
+
+        # A stream's claim is limited since it takes memory, and a tool keeps large frames on the disk.
+        limits = NO_LIMITS if stream.has_end or decoder.gives_stored_form else decoder.limits
+        return EvStream(shown, stream, decoder, limits, unfinished=options.unfinished)
+    from .foreign import ForeignStream
+
+    return ForeignStream(shown, format, stream, decoder, _foreign_options(decoder, options))
+
+
+def _read_as(format: str, source: Source, decoder: RecordDecoder, options: SourceOptions) -> Sequence[Any]:
+    from .. import _convert
+
+    return _convert.read(format, source, _foreign_options(decoder, options))
+
+
+def _foreign_options(decoder: RecordDecoder, options: SourceOptions) -> "ForeignOptions":
+    from .._convert import ForeignOptions
+    from .models import says_layout
+
+    if decoder.maps_blobs:
+        raise ValueError("mmap=True is for .ev files")
+    return ForeignOptions(
+        decoder.limits,
+        like=options.template,
+        lossy=options.lossy,
+        tensor_lists=options.tensor_lists,
+        is_layout_known=options.like is not None and says_layout(options.like, options.layout),
+        keeps_marks=decoder.keeps_marks,
+        allows_pickle=options.guesses_format or options.format == "pt",
+    )

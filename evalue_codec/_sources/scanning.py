@@ -1,0 +1,74 @@
+"""The scan of a .ev file or stream, as batches of numbered records."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._format.dtypes import Array
+from .._format.errors import DecodeError
+from .._frames.decoder import RecordDecoder
+from .._frames.frame import Frame
+from .._frames.peeks import peek_at
+from .._frames.small_frames import Run
+from .._log.scan import Frames, OnMetadata, scan_records
+from .._query.columns import Column, column_of
+from .stored import BATCH
+
+if TYPE_CHECKING:
+    from .._query.sifting import Sieve
+
+
+def scan_batches(
+    frames: Frames, decoder: RecordDecoder, on_metadata: OnMetadata | None = None
+) -> Iterator[Column]:
+    """Decode every record."""
+    batches = _Batches(frames, decoder)
+    return scan_records(frames, decoder, batches.from_run, batches.from_record, on_metadata)
+
+
+def scan_candidates(frames: Frames, decoder: RecordDecoder, sieve: "Sieve") -> Iterator[Column | Array]:
+    """Verify every record, and give the numbers of those that a look at their bytes does not rule out.
+
+    Records whose bytes cannot be looked at, such as compressed ones, are given decoded.
+    """
+    batches = _Batches(frames, decoder)
+
+    def from_run(run: Run, block: memoryview) -> Iterable[Column | Array]:
+        peeks = peek_at(run, sieve.paths)
+        if not run.sizes:
+            return batches.from_run(run, block)
+        numbers = np.flatnonzero(sieve.may_hold(peeks)) + frames.position.records
+        return (numbers[start : start + BATCH] for start in range(0, len(numbers), BATCH))
+
+    return scan_records(frames, decoder, from_run, batches.from_record)
+
+
+class _Batches:
+    def __init__(self, frames: Frames, decoder: RecordDecoder) -> None:
+        self._position = frames.position
+        self._decoder = decoder
+
+    def from_run(self, run: Run, block: memoryview) -> Iterator[Column]:
+        for batch in batched(run, BATCH):
+            yield column_of(batch, self._position.records + len(run.sizes) - len(batch))
+
+    def from_record(self, frame: Frame) -> Column:
+        return column_of([self._decoder.decode(frame)], self._position.records - 1)
+
+
+def batched(records: Iterable[Any], count: int) -> Iterator[list[Any]]:
+    """Give records in lists. Those before a damaged one come before its error."""
+    rest = iter(records)
+    while True:
+        batch: list[Any] = []
+        try:
+            batch.extend(itertools.islice(rest, count))
+        except DecodeError:
+            if batch:
+                yield batch
+            raise
+        if not batch:
+            return
+        yield batch

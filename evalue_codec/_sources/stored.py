@@ -1,0 +1,118 @@
+"""Records in *stored form*, as the tools that look at any file need them, and the way back to loaded values.
+
+In stored form, tensors are numpy's, and any of them may be a `TensorRef`. No registered decoder has run, so
+every name stays a `Named`, but for those of numbers, dicts and tensors.
+"""
+
+import contextlib
+import functools
+from typing import Any, cast
+
+import numpy as np
+
+from .._codec.decoding import AS_STORED, NO_NAMES
+from .._format.errors import DecodeError, LimitError
+from .._format.layout import BlobSpec
+from .._format.limits import DEFAULT_LIMITS, Limits, within
+from .._format.named import SPARSE
+from .._format.tensor_bytes import StoredBytes
+from .._frames.decoder import FindFrame, RecordDecoder, plain_decoder
+from .._frames.frame import Frame
+from .._frames.small_frames import Run
+from .._lazy.in_pieces import LARGE, read_tensors, split_lazily
+from .._lazy.references import read_lazily, read_outline
+from .._log.file_frame import FileFrame
+from .._paths.selecting import wrapped
+
+WORTH_SKIPPING = 32 << 10
+"""Bytes. To read a part of a smaller record is no quicker than to read all of it."""
+
+BATCH = 512
+"""Records. More of them would not stay in the processor's cache."""
+
+
+class StoredDecoder(RecordDecoder):
+    """Gives records in stored form, in bounded memory. A large record's tensors stay in the file.
+
+    With `in_part`, for a caller that needs few of the tensors, a record is large from `WORTH_SKIPPING` on.
+    How far a compressed record expands shows only when it is decoded. So it is first tried under a low limit.
+    """
+
+    gives_stored_form = True
+
+    def __init__(
+        self, limits: Limits | None = None, *, keeps_marks: bool = False, in_part: bool = False
+    ) -> None:
+        super().__init__(limits=limits, registry=AS_STORED if keeps_marks else NO_NAMES)
+        self.keeps_marks = keeps_marks
+        self._in_part = in_part
+        self.largest_whole = (WORTH_SKIPPING if in_part else LARGE) - 1
+        self._alone = plain_decoder(within(self.limits, LARGE), keeps_marks=keeps_marks)
+        self._in_batch = plain_decoder(within(self.limits, 2 * LARGE // BATCH), keeps_marks=keeps_marks)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return stored_decoder, (self.limits, self.keeps_marks, self._in_part)
+
+    def in_part(self) -> "StoredDecoder":
+        return stored_decoder(self.limits, self.keeps_marks, True)
+
+    def untyped(self) -> "StoredDecoder":
+        return self
+
+    def decode(self, frame: Frame) -> Any:
+        if frame.header.frame_size <= self.largest_whole:
+            with contextlib.suppress(LimitError):
+                return self._alone.decode(frame)
+        in_file = cast(FileFrame, frame)  # a stream spools its frames for this decoder
+        if self._in_part:
+            return read_lazily(in_file, self, read_now=frozenset({SPARSE}))
+        return read_tensors(read_outline(in_file, self), below=1024)
+
+    def decode_run(self, block: memoryview) -> Run:
+        """A record that expands too far for a batch ends the run with a `LimitError`."""
+        return self._in_batch.decode_run(block)
+
+    def decode_listed(self, block: Any, sizes: list[int], find: FindFrame) -> list[Any]:
+        """Several records that expand too far for a batch raise a `LimitError`."""
+        try:
+            return self._in_batch.decode_listed(block, sizes, find)
+        except LimitError:
+            if len(sizes) > 1:
+                raise
+        return [self.decode(find(0, block))]
+
+
+@functools.lru_cache(8)
+def stored_decoder(
+    limits: Limits = DEFAULT_LIMITS, keeps_marks: bool = False, in_part: bool = False
+) -> StoredDecoder:
+    """Give a decoder with these options. It is cached, since a folder may have thousands of files."""
+    return StoredDecoder(limits, keeps_marks=keeps_marks, in_part=in_part)
+
+
+def load_stored(record: Any, decoder: RecordDecoder, number: int | None = None) -> Any:
+    """Turn a record in stored form into what `decoder` would have made of its bytes.
+
+    The record is encoded and decoded again, so the result is right by construction. Large tensors are not
+    encoded: each is read from its file, or copied, once. `number` is for errors.
+    """
+    if decoder.gives_stored_form:
+        return record
+    data, tensors = split_lazily(record, AS_STORED)
+
+    def fetch(blob: int, spec: BlobSpec, literal: bool) -> Any:
+        stored = tensors[blob]
+        if isinstance(stored, StoredBytes):
+            return stored.data
+        if stored.is_streamed:
+            array = np.asarray(stored.source.origin())
+        else:
+            array = np.array(stored.array(), order="K" if stored.spec.order else "C")
+        return array if literal else wrapped(array, decoder.wrap)
+
+    try:
+        return decoder.decode_split(data, [tensor.nbytes for tensor in tensors], fetch)
+    except DecodeError as error:
+        error.record = number
+        error.offset = None  # which is of bytes that are in no file
+        raise

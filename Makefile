@@ -6,7 +6,7 @@ CORE := $(wildcard evalue_codec/_core/*/*.pyx evalue_codec/_core/*/*.px[di] eval
 EXTRAS := test,jax,scipy,onnx,zstandard,fsspec,dask,pillow,pyarrow
 export EVALUE_REQUIRE_CORE := 1
 
-.PHONY: demo test test-browser test-newest test-asan laws lint examples devices bench fuzz vectors package clean
+.PHONY: demo test test-browser test-newest test-asan test-without-core laws lint examples devices bench fuzz vectors package clean
 
 demo: .venv/.built  ## save a real sample, load it back and inspect it
 	$(BIN)/python examples/save_and_load.py out/inputs.ev
@@ -25,6 +25,9 @@ test-newest:  ## the tests that need no torch, on NEWEST_PYTHON
 
 test-asan: .venv/.dev  ## the core's tests, on a build with gcc's AddressSanitizer
 	tools/test_under_asan.sh
+
+test-without-core: .venv/.dev  ## the tests that need no torch, as an install with no C compiler runs
+	tools/test_without_core.sh -n auto --maxprocesses 4
 
 lint: .venv/.dev .venv/.built
 	$(BIN)/ruff check .

@@ -38,12 +38,14 @@ def pytest_itemcollected(item):
     frameworks = [options.get("framework") for options in parameters if type(options) is dict]
     if re.search(r"torch|\.pt\b|StreamingDataset", item.name) or "torch" in frameworks:
         item.add_marker("torch")
+    for marker in item.iter_markers("core"):
+        assert marker.kwargs.get("reason"), f"{item.nodeid} must say why it needs the core"
 
 
-@pytest.fixture(params=["core", "schema"])
+@pytest.fixture(params=[pytest.param("core", marks=pytest.mark.core(reason="it is the core")), "schema"])
 def codec(request):
     """`dumps` and `loads` on each engine."""
-    assert ev.ENGINE == "core", "the compiled core is not built"
+    assert request.param == "schema" or ev.ENGINE == "core", "the compiled core is not built"
     return ev if request.param == "core" else ev.reference
 
 

@@ -20,7 +20,6 @@ __all__ = [
     "Mapping",
     "Outbox",
     "OwnedDescriptor",
-    "Pages",
     "Run",
     "are_identical",
     "decode",
@@ -38,6 +37,7 @@ __all__ = [
     "join_planes",
     "outline",
     "piece_crcs",
+    "side_by_side",
     "split_planes",
     "with_messages",
 ]
@@ -59,7 +59,7 @@ try:
     from .._core.frames.calls import fast_dumps, fast_loads, forget_options
     from .._core.frames.checksum import piece_crcs
     from .._core.frames.gather import gather
-    from .._core.frames.pages import Pages
+    from .._core.frames.neighbours import side_by_side
     from .._core.frames.planes import join_planes, split_planes
     from .._core.frames.records import Backlog, Listed, Run, decode_head, decode_record, encode_record
     from .._core.values.decode import decode
@@ -74,7 +74,6 @@ except ImportError as missing:
             Backlog,
             ElementSetter,
             Listed,
-            Pages,
             Run,
             are_identical,
             decode_head,
@@ -89,6 +88,7 @@ except ImportError as missing:
             join_planes,
             outline,
             piece_crcs,
+            side_by_side,
             split_planes,
         )
 

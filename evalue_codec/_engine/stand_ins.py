@@ -39,6 +39,7 @@ def _general_way(general: Callable[..., Any], *hooks: object) -> Callable[..., A
     def call(*arguments: object, **options: object) -> Any:
         return general(*arguments, **options)
 
+    call.__qualname__ = call.__name__  # by which pickle finds it
     return call
 
 
@@ -78,13 +79,13 @@ def join_planes(planes: Array, elements: Array, width: int) -> None:
     elements.reshape(-1, width).T[:] = planes.reshape(width, -1)
 
 
-def Pages(part: Array) -> Array:
-    """Allocate separate memory, since Python cannot free a part of an allocation."""
-    return np.empty_like(part)
+def side_by_side(sizes: list[int]) -> list[Array]:
+    """Allocate each array on its own, since Python cannot free a part of an allocation."""
+    return [np.empty(size, np.uint8) for size in sizes]
 
 
 class Backlog:
-    """Never has room for a frame."""
+    """Frames that wait in `memory` to be written. Only a caller that holds the writer's lock adds one."""
 
     def __init__(self, memory: bytearray) -> None:
         self.memory = memory
@@ -94,7 +95,17 @@ class Backlog:
         self.binding = 0
 
     def offer(self, frame: bytes) -> bool:
-        return False
+        size = len(frame)
+        if size > self.room or self.used + size > len(self.memory):
+            return False
+        binding = crc32(frame[-4:], self.binding)
+        # These lines call nothing, so no signal handler runs between them.
+        self.memory[self.used : self.used + size] = frame
+        self.sizes += [size]
+        self.binding = binding
+        self.used += size
+        self.room -= size
+        return True
 
 
 class Run:

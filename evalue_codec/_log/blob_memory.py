@@ -5,14 +5,13 @@ aligned 2 MiB that lie wholly inside an allocation can be one, so separate tenso
 one allocation, they all do. Each still gives its memory back when it is freed.
 """
 
-import itertools
 import mmap
 import sys
 from collections.abc import Sequence
 
 import numpy as np
 
-from .._engine import Pages
+from .._engine import side_by_side
 from .._format.dtypes import Array
 
 _WORTH_SHARING = 32 << 20  # below this, malloc may have pages that need no fault at all
@@ -24,13 +23,5 @@ def empty_blobs(sizes: Sequence[int]) -> list[Array]:
     large = [size for size in sizes if size >= _SMALLEST_PART]
     if len(large) < 2 or sum(large) < _WORTH_SHARING or sys.platform != "linux":
         return [np.empty(size, np.uint8) for size in sizes]
-    parts = iter(_side_by_side(large))
+    parts = iter(side_by_side(large))
     return [next(parts) if size >= _SMALLEST_PART else np.empty(size, np.uint8) for size in sizes]
-
-
-def _side_by_side(sizes: list[int]) -> list[Array]:
-    spans = [size + -size % mmap.PAGESIZE for size in sizes]
-    whole = np.empty(sum(spans) + mmap.PAGESIZE, np.uint8)
-    edges = itertools.accumulate(spans, initial=-whole.ctypes.data % mmap.PAGESIZE)
-    parts = (Pages(whole[start:end]) for start, end in itertools.pairwise(edges))
-    return [np.frombuffer(part, np.uint8, size) for part, size in zip(parts, sizes, strict=True)]

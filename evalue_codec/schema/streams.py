@@ -9,6 +9,9 @@ from .._format import faults
 from .._format.engine import AddBlob, Decoding, GetBlob, Lower
 from .._format.sparse import Scans
 
+NO_ROOT: dict[str, Any] = {"_root": None}
+"""Without it, construct's outermost context refers to itself, and keeps tensors alive for the collector."""
+
 
 class Span(NamedTuple):
     """The bytes of one field, with its name in the grammar and what they parsed to."""
@@ -46,7 +49,7 @@ class Cursor:
         return self.data[self.at - count : self.at]
 
     def parse_all(self, grammar: Any) -> Any:
-        value = grammar.parse_stream(self)
+        value = grammar.parse_stream(self, **NO_ROOT)
         if self.remaining:
             raise faults.trailing_bytes(self.at, self.remaining)
         return value

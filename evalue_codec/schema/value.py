@@ -19,7 +19,7 @@ from .containers import (
     narrowest_dtype,
 )
 from .primitives import Binary64, Bool, Int64, Sized, Utf8, Uvar
-from .streams import ValueCursor, ValueSink
+from .streams import NO_ROOT, ValueCursor, ValueSink
 from .tensor import Tensor
 
 
@@ -54,7 +54,7 @@ Value.payloads = {
 
 def encode(value: Any, lower: Lower, add_blob: AddBlob | None = None, /) -> bytes:
     sink = ValueSink(lower, add_blob)
-    Value.build_stream(value, sink)
+    Value.build_stream(value, sink, **NO_ROOT)
     return sink.getvalue()
 
 

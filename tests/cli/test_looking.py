@@ -190,6 +190,7 @@ def test_only_a_terminal_gets_colour_and_head_is_quiet(path):
         assert process.stderr.read() == b""
 
 
+@pytest.mark.core(reason="the schema needs construct")
 def test_inspect_imports_nothing_slow(path):
     ev.save([np.ones(size, ml_dtypes.bfloat16) for size in (3, 5000)], path)
     code = "import sys; from evalue_codec import _cli; _cli._run(); print(*sys.modules)"

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import evalue_codec as ev
 from evalue_codec._codec.decoding import decoding_for
-from evalue_codec._core.frames.records import decode_record
+from evalue_codec._engine import decode_record
 from evalue_codec._frames import decoder, encoder, small_frames
 from evalue_codec._frames.frame import Frame
 from evalue_codec._frames.index import index_frame
@@ -103,6 +103,7 @@ def test_tied_tensors_share_a_blob_in_the_core_and_without_it():
     assert record(value) == b"".join(LargeFrame(data, tensors, None).pieces())
 
 
+@pytest.mark.core(reason="it tests the core's shortcut")
 @pytest.mark.parametrize("blobs", [[], [b"abc"], [b"a" * 60, b"defg"]])
 def test_the_core_takes_an_intact_frame_and_nothing_else(blobs):
     value = bytes([10, len(blobs)]) + b"".join(bytes([0, 2, 1, len(b), n]) for n, b in enumerate(blobs))

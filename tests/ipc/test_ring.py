@@ -19,6 +19,8 @@ from fuzz.targets import ring
 from tests.ipc import peers
 from tests.support.helpers import run_python
 
+pytestmark = pytest.mark.core(reason="only the core has a ring")
+
 SIZES = [0, 0, 0, 10, 1000, 7000, 9000, 40_000]
 
 

@@ -192,6 +192,7 @@ def test_a_request_is_freed_when_its_handler_raises(is_coroutine):
         gc.enable()
 
 
+@pytest.mark.core(reason="only the core shares memory")
 def test_arrays_that_came_by_shared_memory_are_private_after_a_fork():
     code = """
         import os, numpy as np, evalue_codec as ev

@@ -13,6 +13,8 @@ from tests.ipc.peers import is_shared
 from tests.support.frame_bytes import build_frame
 from tests.support.helpers import run_python
 
+pytestmark = pytest.mark.core(reason="only the core shares memory")
+
 
 @pytest.fixture
 def pipe():

@@ -14,7 +14,10 @@ from tests.support.helpers import run_python
 from tests.support.interrupts import KINDS, at_every_moment, attempt, is_injected, raising
 
 # An interrupt that lands in a finalizer, or in a generator that is being dropped, is only printed.
-pytestmark = pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning"),
+    pytest.mark.core(reason="to interrupt each step of the schema too would take minutes"),
+]
 
 SIZES = [1, 20_000, 1, 40_000, 20_000, 1]  # elements: for the ring, for a segment, and for several pieces
 CASES = [

@@ -1,6 +1,6 @@
 """A tensor on its way out: the bytes that the format stores for it, produced without a whole copy."""
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from types import SimpleNamespace
 from typing import Any
 
@@ -101,11 +101,33 @@ class StoredTensor:
         """The stored bytes, as uint8 arrays: views of `size` bytes if they lie so, or small copies."""
         if not self.nbytes:
             return
-        dtype = numpy_dtype(self.spec.code)
         mask = DTYPES[self.spec.code].mask
         if isinstance(self._source, Streamed):
             yield from (piece & mask if mask else piece for piece in self._source.pieces())
             return
+        require_in_place = self.watch()
+        for piece in self._pieces_in_memory(size, mask):
+            yield piece
+            require_in_place()
+
+    def watch(self) -> Callable[[], None]:
+        """Return a function that raises once the tensor's memory has moved, and a view of it is stale.
+
+        torch's `resize_` frees the old memory. numpy refuses to resize an array that has views.
+        """
+        source = self._source
+        if not (isinstance(source, Raw) and self.nbytes) or self.is_streamed:
+            return lambda: None
+        address = source.address()
+
+        def require_in_place() -> None:
+            if source.address() != address:
+                raise faults.changed_while_encoding()
+
+        return require_in_place
+
+    def _pieces_in_memory(self, size: int, mask: int) -> Iterator[Array]:
+        dtype = numpy_dtype(self.spec.code)
         array = self.array().transpose(self.spec.order) if self.spec.order else self.array()
         if array.flags.c_contiguous and array.dtype == dtype and not mask:
             data = array.reshape(-1).view(np.uint8)

@@ -23,11 +23,16 @@ class _Part(NamedTuple):
     start: int
     size: int
     end: int  # of its tail
+    require_in_place: Callable[[], None] = lambda: None  # call it before and after reading from a chunk
 
     def tail(self, crcs: bytes, tails: Tails) -> bytes:
         """What follows it, given its `piece_crcs`. The value and the blob table have one CRC for all."""
         fields = crc_of_all(crcs, self.size) if self.start == HEADER_SIZE else crcs
         return tails.following(fields, self.start + self.size, self.end)
+
+
+_Job = tuple[int, Array, _Part]
+"""An offset in the frame, the bytes that go there, and the part that they are of."""
 
 
 class LargeFrame:
@@ -65,7 +70,11 @@ class LargeFrame:
         for part in self._parts():
             crcs = PieceCrcs()
             for chunk in part.chunks:
-                yield from out.add(chunk, crcs)
+                for piece in out.add(chunk, crcs):
+                    part.require_in_place()
+                    yield piece
+                    if out.offset < part.start + part.size:
+                        part.require_in_place()
             tail = part.tail(crcs.fields(), tails)
             self.closing = tail[-CRC.size :]
             yield from out.add(tail)
@@ -82,13 +91,15 @@ class LargeFrame:
         parts = list(self._parts())
         crcs_at: dict[int, bytes] = {}
 
-        def new_worker() -> Callable[[tuple[int, Array]], None]:
+        def new_worker() -> Callable[[_Job], None]:
             scratch = np.empty(_THREAD_PIECE, np.uint8)
 
-            def write_piece(job: tuple[int, Array]) -> None:
-                offset = job[0]
-                copy = scratch[: len(job[1])]
-                copy[:] = job[1]
+            def write_piece(job: _Job) -> None:
+                offset, piece, part = job
+                copy = scratch[: len(piece)]
+                part.require_in_place()
+                copy[:] = piece
+                part.require_in_place()
                 crcs_at[offset] = piece_crcs(copy)
                 write(copy.data, offset)
 
@@ -122,15 +133,16 @@ class LargeFrame:
         yield _Part((self._value, table), HEADER_SIZE, len(self._value) + len(table), self._header.head_size)
         for blob, tensor, packed in zip(self._blobs, self._tensors, self._compressed, strict=True):
             chunks = packed.pieces if packed else tensor.pieces(tensor.nbytes)
-            yield _Part(chunks, blob.offset, blob.stored_size, blob.offset + blob.size)
+            part = _Part(chunks, blob.offset, blob.stored_size, blob.offset + blob.size)
+            yield part if packed else part._replace(require_in_place=tensor.watch())
 
 
-def _placed(parts: list[_Part]) -> Iterator[tuple[int, Array]]:
+def _placed(parts: list[_Part]) -> Iterator[_Job]:
     """The bytes of the parts, in pieces of one size, each with its offset."""
     for part in parts:
         chunks = (np.frombuffer(chunk, np.uint8) for chunk in part.chunks)
         for number, piece in enumerate(recut(chunks, even_sizes(part.size, _THREAD_PIECE))):
-            yield part.start + number * _THREAD_PIECE, piece
+            yield part.start + number * _THREAD_PIECE, piece, part
 
 
 class _Pieces:

@@ -19,31 +19,40 @@ _CODES = {dtype: code for code, dtype in _DTYPES.items()}
 _FROM_NUMPY = frozenset(code for code, dtype in DTYPES.items() if dtype.in_numpy)
 
 
+def _view_of(tensor: Any) -> tuple[Any, int, torch.Size, tuple[int, ...], torch.dtype]:
+    return tensor.untyped_storage(), tensor.storage_offset(), tensor.shape, tensor.stride(), tensor.dtype
+
+
 class TorchMemory(Raw):
     """A CPU tensor's elements. `.numpy()` is slower, lacks dtypes, and leaves the storage unresizable."""
 
-    __slots__ = ("_end", "_start", "_storage")
+    __slots__ = ("_end", "_start", "_storage", "_view")
 
     def __init__(self, tensor: Any, code: int) -> None:
-        size = tensor.element_size()
+        size = DTYPES[code].size
+        self._view = _view_of(tensor)
+        self._storage, offset, shape, strides, _ = self._view
         self.code = code
-        self.shape = tensor.shape
-        self.nbytes = tensor.numel() * size
-        self._storage = tensor.untyped_storage()
-        self._start = tensor.storage_offset() * size
+        self.shape = shape
+        self.nbytes = shape.numel() * size
+        self._start = offset * size
         if tensor.is_contiguous():
             self.strides = None
             self._end = self._start + self.nbytes
         else:
-            self.strides = tuple(stride * size for stride in tensor.stride())
-            last = sum((dim - 1) * stride for dim, stride in zip(self.shape, self.strides, strict=True))
+            self.strides = tuple(stride * size for stride in strides)
+            last = sum((dim - 1) * stride for dim, stride in zip(shape, self.strides, strict=False))
             self._end = self._start + last + size
+
+    def describes(self, tensor: Any) -> bool:
+        """Whether the tensor is still as it was. Another thread may have set it between two of the reads."""
+        return _view_of(tensor) == self._view and self._view[-1] is _DTYPES[self.code]
 
     def address(self) -> int:
         base: int = self._storage.data_ptr()
         if not base or self._storage.nbytes() < self._end:
             raise faults.changed_while_encoding()
-        return base + self._start  # type: ignore[no-any-return]
+        return base + self._start
 
 
 class HostCopy(TorchMemory):
@@ -70,7 +79,8 @@ def lower_tensor(tensor: Any) -> Raw:
     if tensor.is_conj() or tensor.is_neg():  # flags that change the values, but not the memory
         tensor = tensor.resolve_conj().resolve_neg()
     if tensor.is_cpu:
-        return TorchMemory(tensor, code)
+        memory = TorchMemory(tensor, code)
+        return memory if memory.describes(tensor) else lower_tensor(tensor)
     if tensor.is_meta:
         raise EncodeError("cannot encode a tensor on the meta device: it has no data")
     return HostCopy(tensor, code)

@@ -3,8 +3,10 @@
 import contextlib
 import gc
 import io
+import itertools
 import sys
 import threading
+import time
 import tracemalloc
 
 import numpy as np
@@ -144,6 +146,7 @@ def test_decoded_objects_have_one_owner():
         assert count == 2
 
 
+@pytest.mark.core(reason="it tests the core's allocations")
 def test_nothing_leaks_on_success_or_error():
     _, value = sample()
     data, sizes = ev.dumps(value), []
@@ -188,6 +191,7 @@ def test_no_python_code_ever_finds_the_collector_off():
     assert seen == {True}
 
 
+@pytest.mark.core(reason="it tests the core's allocator")
 @pytest.mark.parametrize("size", [0, 1, 63, 65, 4096, 5000])
 def test_a_small_decoded_array_owns_its_memory_like_any_other(size):
     for array in ev.loads(ev.dumps([np.ones(100, np.uint8)] * 20)):
@@ -195,3 +199,60 @@ def test_a_small_decoded_array_owns_its_memory_like_any_other(size):
         array.resize(size, refcheck=False)
         assert array.sum() == min(size, 100)
     assert ev.loads(ev.dumps([np.ones(size, np.uint8)] * 40))[-1].sum() == size
+
+
+def encodings_while(change, value, seconds=1.0):
+    """What `dumps` gives, over and over, while another thread keeps calling `change`."""
+    stop, found = threading.Event(), set()
+
+    def keep_changing():
+        while not stop.is_set():
+            change()
+
+    thread = threading.Thread(target=keep_changing)
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-6)
+    thread.start()
+    try:
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline:
+            found.add(ev.dumps(value))
+    finally:
+        stop.set()
+        thread.join()
+        sys.setswitchinterval(interval)
+    return found
+
+
+@pytest.mark.torch
+@pytest.mark.parametrize("size", [200, 5000])
+@pytest.mark.parametrize("how", ["set_", "data"])
+def test_a_tensor_that_another_thread_sets_has_its_old_or_its_new_values(size, how):
+    import torch
+
+    # Assigning to `data` is one step, so there the dtype and the shape can change too.
+    values = [torch.ones(size), torch.full((size,), 2.0) if how == "set_" else torch.arange(size // 2)]
+    tensor, upcoming = values[0].clone(), itertools.cycle(values)
+
+    def change():
+        new = next(upcoming).clone()
+        tensor.set_(new) if how == "set_" else setattr(tensor, "data", new)
+        torch.full((size,), -1.0)  # which takes the memory that was freed
+
+    assert encodings_while(change, tensor) == set(map(ev.dumps, values))
+
+
+@pytest.mark.torch
+def test_a_tensor_that_is_resized_between_two_writes_is_an_error():
+    import torch
+
+    class Resizing(io.BytesIO):
+        def write(self, data):
+            written = super().write(data)
+            if self.tell() > 1 << 20:
+                tensor.resize_(2 << 22)
+            return written
+
+    tensor = torch.ones(1 << 22)
+    with pytest.raises(ev.EncodeError, match="resized"):
+        ev.save(tensor, Resizing())

@@ -8,7 +8,7 @@ from cpython.object cimport PyTypeObject
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from cpython.ref cimport Py_INCREF, Py_XDECREF, PyObject
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t, uintptr_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memcmp, memcpy, memset
 
 from .decode_tensor cimport DirectWrap
 from .format cimport MAX_RANK
@@ -139,33 +139,55 @@ cdef class Exchange(DirectWrap):
         return tensor
 
     def small_copy(self, tensor, /):
+        """Another thread may be in `set_` or `resize_`, which run without the GIL.
+
+        Holding the storage keeps `set_` from freeing it. `resize_` frees the old memory only once the tensor
+        points elsewhere, so a copy is good if the tensor is unchanged after it.
+        """
         cdef Tensor seen
         cdef cnp.npy_intp dims[MAX_RANK]
-        try:
-            self.functions.look_at(<PyObject*>tensor, &seen)
-        except Exception:  # as for a sparse one; the call is C, so no signal handler runs in it
+        cdef size_t size = self.looks_small(tensor, &seen, dims)
+        if size == 0:
             return None
-        cdef size_t size = size_if_small(&seen, dims)
         if seen.bits == 8:
             code = self.codes.get(tensor.dtype)
         else:
             code = code_by_kind.get(seen.kind << 8 | seen.bits)
-        if size == 0 or code is None or self.is_neg(tensor):
+        if code is None or self.is_neg(tensor):
             return None
         dtype = dtypes[code]
         if dtype is None:
             dtype = dtypes[code] = numpy_dtype(code)
-        cdef uintptr_t start = <uintptr_t>seen.data + seen.byte_offset
-        if bits_by_code[<uint8_t>code] != seen.bits or not self.holds(tensor, start, size):
-            return None
-        return array_from(<void*>start, size, dtype, seen.rank, dims)
-
-    cdef bint holds(self, object tensor, uintptr_t start, size_t size) except -1:
-        """A storage can shrink under its tensor, as FSDP's do."""
         storage = self.storage_of(tensor)
+        cdef uintptr_t start = <uintptr_t>seen.data + seen.byte_offset
+        if bits_by_code[<uint8_t>code] != seen.bits or not self.holds(storage, start, size):
+            return None
+        array = array_from(<void*>start, size, dtype, seen.rank, dims)
+        cdef Tensor again
+        cdef cnp.npy_intp dims_again[MAX_RANK]
+        if self.looks_small(tensor, &again, dims_again) != size or not is_same_place(&seen, &again):
+            return None
+        return array if memcmp(dims, dims_again, seen.rank * sizeof(cnp.npy_intp)) == 0 else None
+
+    cdef size_t looks_small(self, object tensor, Tensor* seen, cnp.npy_intp* dims) except? 0:
+        """Describe a tensor in `seen` and `dims`, and return what `size_if_small` does."""
+        try:
+            self.functions.look_at(<PyObject*>tensor, seen)
+        except Exception:  # as for a sparse one; the call is C, so no signal handler runs in it
+            return 0
+        return size_if_small(seen, dims)
+
+    cdef bint holds(self, object storage, uintptr_t start, size_t size) except -1:
+        """A storage can shrink under its tensor, as FSDP's do."""
         cdef size_t room = self.size_of(storage)
         cdef uintptr_t base = self.address_of(storage)
         return base != 0 and base <= start and start + size <= base + room
+
+
+cdef inline bint is_same_place(Tensor* one, Tensor* other) noexcept:
+    if one.data != other.data or one.byte_offset != other.byte_offset:
+        return False
+    return one.rank == other.rank and one.kind == other.kind and one.bits == other.bits
 
 
 cdef object array_from(const void* data, size_t size, object dtype, int rank, cnp.npy_intp* dims):

@@ -9,7 +9,7 @@ from cpython.ref cimport PyObject
 from libc.stdint cimport uint8_t, uintptr_t
 from libc.string cimport memcpy, memset
 
-from .format cimport BYTES, BYTES_IN_BLOB, HAS_DIM_ORDER, IN_BLOB, MAX_RANK, copy_bytes
+from .format cimport BYTES, BYTES_IN_BLOB, HAS_DIM_ORDER, IN_BLOB, LARGE_COPY, MAX_RANK, copy_bytes
 from .sink cimport Sink, extend, put_bytes, put_count, put_uvar
 
 from evalue_codec._format import faults
@@ -75,8 +75,7 @@ cdef class BlobTable:
         if not cnp.PyArray_CheckExact(source):
             return copy_stored(target, source, self.sizes[number])
         require_unchanged(source, identity)
-        copy_bytes(target, cnp.PyArray_DATA(source), self.sizes[number])
-        return 0
+        return copy_array(target, source, self.sizes[number])
 
     cdef list stored_tensors(self):
         tensors = []
@@ -172,8 +171,17 @@ cdef bint write_dense_array(Sink* sink, cnp.ndarray array, object add_blob, size
     if size >= inline_limit:
         put_uvar(sink, (<BlobTable>add_blob).add(identity_of(array), array, size))
     else:
-        copy_bytes(extend(sink, size), cnp.PyArray_DATA(array), size)
+        copy_array(extend(sink, size), array, size)
     return True
+
+
+cdef inline int copy_array(uint8_t* target, cnp.ndarray array, size_t size) except -1:
+    """A large copy lets other threads run, and one of them may resize the array."""
+    cdef void* data = cnp.PyArray_DATA(array)
+    copy_bytes(target, data, size)
+    if size >= LARGE_COPY and (cnp.PyArray_DATA(array) != data or <size_t>cnp.PyArray_NBYTES(array) != size):
+        raise faults.changed_while_encoding()
+    return 0
 
 
 cdef bint write_dense_raw(Sink* sink, object raw, size_t inline_limit) except -1:
@@ -190,7 +198,10 @@ cdef bint write_dense_raw(Sink* sink, object raw, size_t inline_limit) except -1
     head.ordered = False
     write_head(sink, &head, False)
     cdef uint8_t* target = extend(sink, size)
-    copy_bytes(target, <void*><uintptr_t>raw.address(), size)
+    copied_from, address = None, raw.address()
+    while address != copied_from:  # another thread's `resize_` has freed what was copied
+        copy_bytes(target, <void*><uintptr_t>address, size)
+        copied_from, address = address, raw.address()
     return True
 
 

@@ -1,8 +1,11 @@
 """Classes whose instances are a set of fields: dataclasses, and those of attrs, pydantic and msgspec."""
 
+import contextlib
 import enum
+import inspect
 import sys
 import types
+import typing
 from collections.abc import Callable
 from typing import Any
 
@@ -38,6 +41,25 @@ def field_names(kind: Any) -> tuple[str, ...] | None:
     return tuple(field.name for field in kind.__attrs_attrs__) if hasattr(kind, "__attrs_attrs__") else None
 
 
+def field_annotations(kind: Any) -> dict[str, object]:
+    """Return the annotation of each field, by its attribute. One that cannot be resolved is `Any`."""
+    if is_pydantic_class(kind):
+        return {name: field.annotation for name, field in kind.__pydantic_fields__.items()}
+    names = getattr(kind, "_fields", None) or getattr(kind, "__struct_fields__", None) or field_names(kind)
+    fallbacks = {field.name: field.type for field in getattr(kind, "__attrs_attrs__", ())}
+    return {name: _annotation_of(kind, name) or fallbacks.get(name) or Any for name in names or ()}
+
+
+def _annotation_of(kind: type, name: str) -> object:
+    with contextlib.suppress(NameError, AttributeError, SyntaxError, TypeError, StopIteration):
+        owner = next(base for base in kind.__mro__ if name in inspect.get_annotations(base))
+        holder = types.SimpleNamespace(__annotations__={name: inspect.get_annotations(owner)[name]})
+        module = getattr(sys.modules.get(owner.__module__), "__dict__", {})
+        nested = {key: item for key, item in vars(owner).items() if isinstance(item, type)}
+        return typing.get_type_hints(holder, module, nested | {owner.__name__: owner})[name]
+    return None
+
+
 def has_descriptors(kind: type, names: tuple[str, ...]) -> bool:
     """Whether setting one of these attributes runs code of the class's. Slots do not count."""
     found = (type(vars(base).get(name)) for base in kind.__mro__ for name in names)
@@ -66,6 +88,11 @@ def is_pydantic_model(kind: type) -> bool:
     return is_subclass(kind, "pydantic.main", "BaseModel")
 
 
+def is_pydantic_class(kind: type) -> bool:
+    """Whether it is a model or a dataclass of pydantic's."""
+    return is_pydantic_model(kind) or "__is_pydantic_dataclass__" in vars(kind)
+
+
 def is_struct(kind: type) -> bool:
     return is_subclass(kind, "msgspec", "Struct")
 
@@ -83,12 +110,12 @@ def plain_form(kind: type) -> Callable[[Any], Any] | None:
         from .._integrations.transformers import lower_config
 
         return lower_config
-    if (names := field_names(kind)) is not None:
-        return lambda value: {name: getattr(value, name) for name in names}
-    if is_pydantic_model(kind):
+    if is_pydantic_class(kind):
         from .._integrations.pydantic import real_fields
 
         return real_fields
+    if (names := field_names(kind)) is not None:
+        return lambda value: {name: getattr(value, name) for name in names}
     if is_struct(kind):
         from .._integrations.msgspec import lower_struct
 

@@ -157,9 +157,9 @@ def _read_named(
 
 
 def _unmarked(mark: Named) -> Any:
-    """A mark with attributes of a newer version stays, since those may change what it means."""
-    content, attributes = mark.value
-    return content if attributes.keys() <= {"type", "dtype", "requires_grad"} else mark
+    from .everyday.marks import unmarked
+
+    return unmarked(mark)
 
 
 def _sparse_for_torch(parts: Parts, scans: Scans) -> Any:

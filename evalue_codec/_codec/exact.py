@@ -16,12 +16,15 @@ from .._format.errors import EncodeError, leave_item, leave_named
 from .._format.limits import MAX_DEPTH
 from .._format.named import Named
 from .._format.tags import Tag
+from . import names
 from .classes import is_jax_array, type_name, versions_of
 from .everyday import marks
+from .lost_classes import require_own_class
 from .lowering import lowerer
-from .registry import DEFAULT_REGISTRY, Registry
+from .registry import DEFAULT_REGISTRY, Entry, Registry
 from .restoring import restore_for
 from .spec_names import LITERAL_NAMES
+from .stored_forms import require_unmasked
 
 _SCALARS = frozenset({type(None), bool, int, float, complex, str, bytes})
 _COME_BACK = {
@@ -74,8 +77,8 @@ class Marker:
             return self._under_name(value, depth) if value.tag is Tag.NAMED else value
         if isinstance(value, Lowerable):
             return self(stands_for(value), depth)
-        if self._registry._entry_for(kind):
-            return self._registered(value, depth)
+        if entry := self._registry._entry_for(kind):
+            return self._registered(value, entry, depth)
         return self._container(value, depth) or self._other(value, depth)
 
     def _items(self, items: Any, depth: int) -> Any:
@@ -120,9 +123,11 @@ class Marker:
         is_numbers = code_of(dtype) is not None
         if is_numbers and dtype.isnative:
             return marks.tensor_mark(array, marks.NDARRAY)
-        if is_numbers or dtype.kind in "USO":
-            self._require_plain_items(array)
+        if is_numbers:
             return marks.tensor_mark(array, marks.NDARRAY, dtype=dtype.str)
+        if dtype.kind in "USO":
+            self._require_plain_items(array)
+            return marks.tensor_mark(names.lower_strings(array), marks.NDARRAY, dtype=dtype.str)
         if not dtype.isnative or hasattr(dtype, "na_object"):
             raise _refusal(array, f"convert its dtype, {dtype}")
         return array
@@ -132,10 +137,13 @@ class Marker:
             if type(item) not in (str, bytes):
                 raise _refusal(item, "an array of objects can hold only str or bytes")
 
-    def _registered(self, value: Any, depth: int) -> Any:
+    def _registered(self, value: Any, entry: Entry, depth: int) -> Any:
         lowered = self._lower(value)
         marked = self._under_name(lowered, depth)
         name, fields = lowered.payload
+        require_own_class(value, entry, fields)
+        if entry.encode is None:
+            require_unmasked(value, self._lower, "it would not come back as it is")
         if isinstance(fields, dict | tuple) and (restore := restore_for(self._registry, name)):
             _require_as_annotated(value, fields, restore)
         return marked
@@ -162,7 +170,10 @@ class Marker:
     def _other(self, value: Any, depth: int) -> Any:
         kind = type(value)
         if kind in (np.str_, np.bytes_):
-            return marks.tensor_mark(np.asarray(value), marks.SCALAR, dtype=np.asarray(value).dtype.str)
+            array = np.asarray(value)
+            if len(array.item()) != len(value):
+                raise _refusal(value, "it ends in a NUL, which numpy drops, so convert it to str or bytes")
+            return marks.tensor_mark(names.lower_strings(array), marks.SCALAR, dtype=array.dtype.str)
         lowered = self._lower(value)
         name = lowered.payload[0] if type(lowered) is Tagged else None
         class_name = marks.JAX_ARRAY if is_jax_array(value) else marks.class_name(kind)

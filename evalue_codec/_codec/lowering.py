@@ -2,6 +2,7 @@
 
 import collections
 import enum
+import functools
 import io
 import sys
 from collections.abc import Callable, Iterator, Mapping, MappingView, Sequence
@@ -16,6 +17,7 @@ from .._format.limits import NO_LIMITS
 from .._format.named import Named
 from .._format.reading import NameContext
 from .._format.sparse import Scans
+from .._integrations import omegaconf
 from . import names
 from .classes import (
     field_names,
@@ -26,15 +28,30 @@ from .classes import (
     type_name,
     versions_of,
 )
+from .lost_classes import ClassTrial, ambiguous_fields, require_classes_kept
 from .lowering_arrays import array_handler, lower_array, lower_array_like, refusal, small_copy_for
-from .other_state import StateCheck, has_content, is_closed, require_only_items
+from .other_state import StateCheck, base_value_check, has_content, is_closed, require_only_items
 from .registry import DEFAULT_REGISTRY, Entry, Registry, Restore
 from .spec_names import read_spec_name
-from .stored_forms import stored_form
+from .stored_forms import stored_form, withholds_fields
 
 Handler = Callable[[Any], Any]
 
 _KNOWN_TO_ENGINES = (type(None), bool, float, str, bytes, tuple, list, Tagged)
+_BUILT_IN_BASES = (
+    dict,
+    list,
+    tuple,
+    set,
+    frozenset,
+    collections.deque,
+    str,
+    bytes,
+    bytearray,
+    int,
+    float,
+    complex,
+)
 
 
 def lowerer(registry: Registry | None) -> "Lowerer":
@@ -90,11 +107,21 @@ class Lowerer:
             return self._registered_handler(kind, entry)
         if small_copy := small_copy_for(kind):
             self._registry._shortcuts.remember(kind, small_copy)
-        if handler := array_handler(kind) or self._mapping_handler(kind):
+        if handler := array_handler(kind):
             return handler
-        if field_names(kind) is not None and not issubclass(kind, enum.Enum):
-            return self._object_handler(kind, None)
-        return _container_handler(kind) or self._other_handler(kind)
+        if omegaconf.is_container(kind):
+            return lambda config: self(omegaconf.unresolved(config))
+        has_fields = field_names(kind) is not None and not issubclass(kind, enum.Enum)
+        if has_fields:
+            return self._mapping_handler(kind) or self._object_handler(kind, None)
+        handler = self._mapping_handler(kind) or _container_handler(kind) or self._other_handler(kind)
+        is_subclass_of_built_in = issubclass(kind, _BUILT_IN_BASES) and not issubclass(kind, enum.Enum)
+        check = base_value_check(kind) if is_subclass_of_built_in else None
+        return handler if check is None else functools.partial(self._lower_checked, check, handler)
+
+    def _lower_checked(self, check: Callable[[Any], None], handler: Any, value: Any) -> Any:
+        check(value)
+        return _lower_set(value, self) if handler is _lower_set else handler(value)
 
     def _registered_handler(self, kind: type, entry: Entry) -> Handler:
         form = entry.encode or self._object_handler(kind, entry.name)
@@ -107,7 +134,9 @@ class Lowerer:
         if issubclass(kind, enum.Enum) or is_config(kind):
             return form
         fields = field_names(kind)
-        if fields is not None and not has_content(kind) and not issubclass(kind, Mapping):
+        ambiguous = [] if name is None else ambiguous_fields(kind, self._registry)
+        is_just_fields = not (has_content(kind) or issubclass(kind, Mapping) or withholds_fields(kind))
+        if fields is not None and is_just_fields and not ambiguous:
             is_in_dict = keeps_fields_in_dict(kind, fields)
             if is_in_dict or is_closed(kind):
                 self._registry._shortcuts.remember(kind, Shortcut(name, fields, is_in_dict))
@@ -116,6 +145,9 @@ class Lowerer:
         def lower(value: Any) -> Any:
             plain = form(value)
             check.require_whole(value, plain)
+            if ambiguous:
+                trial = ClassTrial(self._registry, self, lambda: self.restore_for(kind))
+                require_classes_kept(trial, value, plain, ambiguous)
             return plain
 
         return lower

@@ -58,7 +58,7 @@ def lower_array(array: Any, *, scalar: bool = False) -> Any:
     if code_of(array.dtype) is not None:
         return names.lower_scalar(array) if scalar else array
     if array.dtype.kind in "USTO":
-        return names.lower_strings(array)
+        return names.lower_strings_with_dtype(array)
     if array.dtype.kind in "Mm" or array.dtype.names is not None:
         from .everyday import arrays
 

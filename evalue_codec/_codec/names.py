@@ -86,6 +86,16 @@ def lower_strings(array: Array) -> Tagged:
     return under(named.STRINGS, (list(array.shape), items))
 
 
+def lower_strings_with_dtype(array: Array) -> Tagged:
+    """Lower an array of strings, under a mark unless `read_strings` alone would give its dtype back."""
+    strings = lower_strings(array)
+    items = strings.payload[1][1]
+    if array.dtype.kind == "T" or (array.dtype.kind == "O" and items and type(items[0]) is bytes):
+        return strings
+    dtype = array.dtype.newbyteorder("=").str
+    return under(named.TENSOR, (strings, {"type": "numpy.ndarray", "dtype": dtype, "requires_grad": False}))
+
+
 def read_strings(value: Any) -> Array:
     expect(type(value) is tuple and len(value) == 2, "a Tuple of shape and items")
     shape, items = value

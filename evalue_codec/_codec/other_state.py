@@ -3,7 +3,8 @@
 import collections
 import contextlib
 import functools
-from collections.abc import Mapping
+import types
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,15 +13,15 @@ from .._format.engine import Lower
 from .._format.errors import EncodeError
 from .classes import (
     field_names,
+    is_pydantic_class,
     is_pydantic_model,
     is_struct,
     is_subclass,
-    is_torch_tensor,
     slots_of,
     type_name,
 )
 from .registry import Restore
-from .sameness import ATOMS, is_same
+from .sameness import copied, is_same
 
 _CONTENT = "its content"  # of an object that is also a list, a number or the like
 _HAVE_CONTENT = (
@@ -79,7 +80,7 @@ class StateCheck:
         if is_subclass(self._kind, "torch.nn", "Module"):
             raise self._refusal("its weights", "store its state_dict()")
         try:
-            rebuilt = self._restore(_copied(self._with_excluded_fields(value, plain)))
+            rebuilt = self._restore(copied(self._with_excluded_fields(value, plain)))
         except Exception as error:  # if it cannot be built, all is lost
             raise self._loss_of(list(state)) from error
         if lost := [
@@ -99,7 +100,7 @@ class StateCheck:
 
     def _with_excluded_fields(self, value: Any, plain: Any) -> Any:
         """A pydantic model may keep a field out on purpose, and the other state may be made of that."""
-        if not is_pydantic_model(self._kind) or type(plain) is not dict or "root" in self._names:
+        if not is_pydantic_class(self._kind) or type(plain) is not dict or "root" in self._names:
             return plain
         return {name: getattr(value, name) for name in self._names} | plain
 
@@ -129,6 +130,41 @@ def require_only_items(mapping: Mapping[Any, Any], lower: Lower) -> None:
             )
 
 
+def base_value_check(kind: type) -> Callable[[Any], None] | None:
+    """Return a check for a subclass of a built-in type, or None if its instances can have no attributes.
+
+    Such an object is stored as its base type. The check raises if it has a public attribute that its items do
+    not mirror. Private attributes are the class's own bookkeeping.
+    """
+    slots = [name for name in slots_of(kind) if not name.startswith("_")]
+    if getattr(kind, "n_fields", 0) > getattr(kind, "n_sequence_fields", 0):  # as in `time.struct_time`
+        members = (name for name, member in vars(kind).items() if type(member) is types.MemberDescriptorType)
+        slots += [name for name in members if name not in getattr(kind, "__match_args__", ())]
+    if not (kind.__dictoffset__ or slots):
+        return None
+
+    def require_no_attributes(value: Any) -> None:
+        attributes = {
+            **getattr(value, "__dict__", {}),
+            **{name: getattr(value, name, None) for name in slots},
+        }
+        if lost := [name for name, item in attributes.items() if _is_data(value, name, item)]:
+            raise EncodeError(
+                f"cannot encode {type_name(kind)}: it is stored as its base type, so {', '.join(lost[:5])} "
+                "would be lost; convert it, or register the type with encode="
+            )
+
+    return require_no_attributes
+
+
+def _is_data(owner: object, name: object, item: object) -> bool:
+    """Whether an attribute holds data that the owner's items lack."""
+    if not isinstance(name, str) or name.startswith("_") or item is None or callable(item):
+        return False
+    is_an_item = name in owner if isinstance(owner, dict) else name in getattr(owner, "_fields", ())
+    return not is_an_item and not _is_cached(getattr(type(owner), name, None))
+
+
 def _is_cached(class_attribute: Any) -> bool:
     return isinstance(class_attribute, functools.cached_property)
 
@@ -142,16 +178,3 @@ def _content(value: Any) -> Any:
     if base is np.ndarray:
         return np.asarray(value)
     return str.__str__(value) if base is str else base(value)
-
-
-def _copied(value: Any) -> Any:
-    """A copy that a `__post_init__` may change in place. `deepcopy` refuses a tensor that has a gradient."""
-    if type(value) in ATOMS:
-        return value
-    if type(value) is dict:
-        return {key: _copied(item) for key, item in value.items()}
-    if type(value) in (list, tuple):
-        return type(value)(map(_copied, value))
-    import copy  # which would add to every program's start
-
-    return value.detach().clone() if is_torch_tensor(value) else copy.copy(value)

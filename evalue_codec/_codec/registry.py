@@ -109,17 +109,24 @@ class Registry:
         self._shortcuts = Memory()
         self._checks = Memory()
         self._abc_token = abc.get_cache_token()
+        self._without_subclasses: set[type] = set()
 
     def _forget(self) -> None:
         """Drop all that was worked out, so that no result depends on earlier calls."""
         self._handlers.clear()
         self._shortcuts.clear()
         self._checks.clear()
+        self._without_subclasses = set()
         forget_options()
 
+    def _forget_once_subclassed(self, kind: type) -> None:
+        """Note that something has been worked out which holds only while `kind` has no subclass."""
+        self._without_subclasses = self._without_subclasses | {kind}  # another thread may be iterating
+
     def _notice_new_subclasses(self) -> None:
-        """`Mapping.register(cls)` changes how a class is stored."""
-        if self._abc_token != abc.get_cache_token():
+        """`Mapping.register(cls)` changes how a class is stored, and a subclass what an annotation allows."""
+        watched = self._without_subclasses
+        if self._abc_token != abc.get_cache_token() or (watched and any(map(type.__subclasses__, watched))):
             self._abc_token = abc.get_cache_token()
             self._forget()
 

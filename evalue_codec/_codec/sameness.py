@@ -7,7 +7,8 @@ from typing import Any
 from .._engine import encode
 from .._format.engine import Lower
 from .._format.errors import EncodeError
-from .classes import is_subclass
+from .._format.named import Named
+from .classes import is_subclass, is_torch_tensor
 
 ATOMS = frozenset({type(None), bool, int, float, str, bytes})
 
@@ -34,3 +35,18 @@ def _data_of(value: Any, lower: Lower) -> object:
     with contextlib.suppress(pickle.PicklingError, TypeError, AttributeError, RuntimeError, ValueError):
         return pickle.dumps(value)
     return type(value)
+
+
+def copied(value: Any) -> Any:
+    """Copy a value, for a trial that may change it in place. `deepcopy` refuses a tensor with a gradient."""
+    if type(value) in ATOMS:
+        return value
+    if type(value) is dict:
+        return {key: copied(item) for key, item in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(map(copied, value))
+    if type(value) is Named:
+        return Named(value.name, copied(value.value))
+    import copy  # which would add to every program's start
+
+    return value.detach().clone() if is_torch_tensor(value) else copy.copy(value)

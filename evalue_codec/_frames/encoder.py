@@ -9,6 +9,7 @@ from .._codec.registry import Registry
 from .._engine import encode
 from .._format.frames import METADATA, SMALL_FRAME
 from .._format.tensor_bytes import StoredTensor
+from .._integrations import omegaconf
 from .checksums import CRC
 from .compression import Compressor
 from .large_frame import LargeFrame
@@ -62,6 +63,8 @@ class RecordEncoder:
         """The frame for a user's `metadata`, if it has any entry."""
         if metadata is None:
             return None
+        if omegaconf.is_container(type(metadata)):
+            metadata = omegaconf.unresolved(metadata)
         if not isinstance(metadata, Mapping) or not all(isinstance(key, str) for key in metadata):
             raise TypeError("metadata must be a dict whose keys are text")
         entries = {str.__str__(key): value for key, value in metadata.items()}

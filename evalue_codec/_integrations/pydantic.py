@@ -1,6 +1,6 @@
 """pydantic models: their real fields, what their schemas do to those, and their validation."""
 
-import functools
+import dataclasses
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -9,49 +9,48 @@ import pydantic
 from .._format.errors import ValidationError, found_text
 from .._format.paths import printable
 
-_NOT_SCHEMAS = ("metadata", "default", "expected", "members")  # which hold the user's own values
-_SERIALIZE_FAITHFULLY = ("pydantic._internal", "pydantic.networks")  # for paths, URLs, deques and the like
+Schema = dict[str, Any]
+"""A part of a core schema."""
 
-
-def is_model(value: Any) -> bool:
-    return isinstance(value, pydantic.BaseModel)
+NOT_SCHEMAS = ("metadata", "default", "expected", "members")  # which hold the user's own values
 
 
 def real_fields(model: Any) -> Any:
-    """The values that the model holds, by name. Excluded fields stay out, since they may be secrets."""
+    """Return what a model or a dataclass holds, by name. Excluded fields stay out, as they may be secrets."""
     if isinstance(model, pydantic.RootModel):
         return model.root
-    values = vars(model)
-    fields = type(model).model_fields.items()
+    fields = type(model).__pydantic_fields__
     kept = {
-        name: values[name]
-        for name, field in fields
-        if name in values and not _is_excluded(field, values[name])
+        name: item for name, item in _all_fields(model).items() if not _is_excluded(fields.get(name), item)
     }
-    if clashes := kept.keys() & (model.model_extra or {}).keys():
+    extra = getattr(model, "__pydantic_extra__", None) or {}
+    if clashes := kept.keys() & extra.keys():
         raise ValueError(f"{min(clashes)} is the name of a field, and of an extra item too")
-    return kept | (model.model_extra or {})
+    return kept | extra
 
 
-def serialized(model: Any) -> Any:
-    return model.model_dump(round_trip=True, by_alias=False, warnings=False)
+def _all_fields(model: Any) -> dict[str, Any]:
+    if not isinstance(model, pydantic.BaseModel):
+        return {field.name: getattr(model, field.name) for field in dataclasses.fields(model)}
+    values = vars(model)
+    return {name: values[name] for name in type(model).__pydantic_fields__ if name in values}
+
+
+def excludes_fields(kind: Any) -> bool:
+    fields = kind.__pydantic_fields__.values()
+    return any(field.exclude or getattr(field, "exclude_if", None) for field in fields)
 
 
 def validated_like(model: Any, stored: Any) -> Any:
-    """What validating `stored` gives, once it has the model's excluded fields too."""
+    """Validate `stored` as the model's class, once it has the model's excluded fields too."""
+    kind = type(model)
     if type(stored) is dict and not isinstance(model, pydantic.RootModel):
-        stored = {name: vars(model)[name] for name in type(model).model_fields} | stored
-    return validated(type(model).model_validate, stored, strict=False, by_alias=False)
-
-
-@functools.lru_cache(512)
-def has_serializers(kind: Any) -> bool:
-    """Whether the model's own fields are dumped as something else than they hold."""
-
-    def is_other_model(schema: dict[str, Any]) -> bool:
-        return schema.get("type") == "model" and schema.get("cls") is not kind
-
-    return any(map(_changes_its_value, _parts(kind.__pydantic_core_schema__, is_other_model)))
+        fields = kind.__pydantic_fields__
+        excluded = {
+            name: item for name, item in _all_fields(model).items() if _is_excluded(fields.get(name), item)
+        }
+        stored = excluded | stored
+    return validated(kind.__pydantic_validator__.validate_python, stored, strict=False, by_alias=False)
 
 
 class Validator:
@@ -61,11 +60,11 @@ class Validator:
         adapter = pydantic.TypeAdapter(annotation)
         adapter.rebuild()
         self.validate = adapter.validate_python
-        parts = list(_parts(adapter.core_schema, lambda schema: False))
+        parts = list(_parts(adapter.core_schema))
         self.is_strict = any(part.get("strict") is True for part in parts if "lax_schema" not in part)
         self.has_clashes = False  # whether an alias is the name of another field of its class
         self.aliases: set[str] = set()  # the others
-        for fields in map(_fields_in, parts):
+        for fields in map(fields_in, parts):
             for name, field in fields.items():
                 aliases = _first_keys(field.get("validation_alias")) - {name}
                 self.has_clashes |= bool(aliases & fields.keys())
@@ -99,31 +98,24 @@ def takes_any_keys(kind: Any) -> bool:
 
 def _is_excluded(field: Any, value: Any) -> bool:
     exclude_if = getattr(field, "exclude_if", None)
-    return bool(field.exclude or (exclude_if and exclude_if(value)))
+    return bool(getattr(field, "exclude", False) or (exclude_if and exclude_if(value)))
 
 
-def _parts(schema: Any, skips: Callable[[dict[str, Any]], bool]) -> Iterator[dict[str, Any]]:
-    """Every dict in a core schema, without those that `skips` names or what is inside them."""
-    if type(schema) in (list, tuple):
+def _parts(schema: object) -> Iterator[Schema]:
+    """Yield every dict in a core schema."""
+    if isinstance(schema, list | tuple):
         for item in schema:
-            yield from _parts(item, skips)
-    elif type(schema) is dict and not skips(schema):
+            yield from _parts(item)
+    elif type(schema) is dict:
         yield schema
         is_schema = isinstance(schema.get("type"), str)  # as opposed to fields by their names
         for key, item in schema.items():
-            if not (is_schema and key in _NOT_SCHEMAS):
-                yield from _parts(item, skips)
+            if not (is_schema and key in NOT_SCHEMAS):
+                yield from _parts(item)
 
 
-def _changes_its_value(schema: dict[str, Any]) -> bool:
-    serializer = schema.get("serialization")
-    if not isinstance(serializer, dict) or str(serializer.get("when_used")).startswith("json"):
-        return schema.get("type") == "json"
-    module = getattr(serializer.get("function"), "__module__", None) or ""
-    return not module.startswith(_SERIALIZE_FAITHFULLY)
-
-
-def _fields_in(schema: dict[str, Any]) -> dict[str, Any]:
+def fields_in(schema: Schema) -> dict[str, Schema]:
+    """Return the fields that a schema lists, by name."""
     if schema.get("type") == "dataclass-args":
         return {field["name"]: field for field in schema["fields"]}
     return schema["fields"] if schema.get("type") in ("model-fields", "typed-dict") else {}

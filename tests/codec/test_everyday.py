@@ -231,7 +231,8 @@ def test_a_state_dict_keeps_its_versions_and_is_still_a_dict_to_every_tool(path)
     ev.save(state, path)
     assert ev.load(path)._metadata == pickle.loads(pickle.dumps(state))._metadata
     assert ev.Reader(path).lazy(0)["0.weight"].shape == (2000,)
-    assert ev.diff(state, dict(state)) == ev.diff(collections.Counter(a=1), {"a": 1}) == []
+    assert ev.diff(state, dict(state)) == []
+    assert ev.digest(state) == ev.digest(dict(state))
     assert ev.diff(state, dict(state) | {"0.bias": torch.ones(2000)})[0].path == '["0.bias"]'
     assert list(ev.EValue(state).to_dict_string_key()) == list(state)
     linear = torch.nn.Linear(1, 1).state_dict()

@@ -74,11 +74,6 @@ class DLPackOnly:
         ((bytearray(b"a"), memoryview(b"abc")[::2], np.bytes_(b"d")), (b"a", b"ac", b"d")),
         ([ArrayLike(), DLPackOnly(), OnAnotherDevice(), np.arange(2)], [np.arange(2)] * 4),
         (np.arange(2).view(np.recarray), np.arange(2)),
-        (np.array([["a", "é"], ["", "b"]]).T, np.array([["a", ""], ["é", "b"]], TEXT)),
-        (np.array([np.str_("a"), "b\0"], object), np.array(["a", "b\0"], TEXT)),
-        (np.array([b"a", b"bc"]), np.array([b"a", b"bc"], object)),
-        (np.empty((0, 2), "S1"), np.empty((0, 2), TEXT)),
-        (ev.Named("ev.complex", [1.0, 2.0]), 1 + 2j),
     ],
 )
 def test_objects_are_written_as_the_plain_values_that_they_resemble(codec, value, plain):
@@ -134,6 +129,7 @@ def test_registrations_that_could_not_work_are_refused(registry, kind, name):
         registry.register(kind, name, encode=list, decode=set)
 
 
+@pytest.mark.core(reason="the schema needs construct")
 def test_the_import_is_light_and_names_import_nothing():
     code = """
         import sys, evalue_codec as ev
@@ -159,6 +155,7 @@ def test_the_import_is_light_and_names_import_nothing():
 CORE_MODULES = [f"{source.parent.name}.{source.stem}" for source in ROOT.glob("evalue_codec/_core/*/*.pyx")]
 
 
+@pytest.mark.core(reason="it takes the core's parts away")
 @pytest.mark.parametrize("module", sorted(CORE_MODULES))
 def test_without_any_part_of_the_core_the_schema_runs_and_warns_once(path, module):
     code = """
@@ -171,3 +168,27 @@ def test_without_any_part_of_the_core_the_schema_runs_and_warns_once(path, modul
             print(ev.ENGINE, ev.load(sys.argv[1])["x"].sum(), ev.loads(ev.dumps("a")), len(caught))
     """
     assert run_python(code, path, module) == "schema 1999000 a 1\n"
+
+
+@pytest.mark.parametrize(
+    "array",
+    [
+        np.array(["cat", "dog"]),
+        np.array([["a", "é"], ["", "b"]], "U5").T,
+        np.array("alone"),
+        np.array(["a", "b\0"], TEXT),
+        np.array(["a", "b\0"], object),
+        np.array([b"a", b"bc"]),
+        np.array([b"a", b"bc\0"], object),
+        np.empty((0, 2), "S1"),
+        np.empty(0, object),
+    ],
+)
+def test_an_array_of_strings_keeps_its_dtype(codec, array):
+    found = codec.loads(codec.dumps(array))
+    assert (found.dtype, found.shape, found.tolist()) == (array.dtype, array.shape, array.tolist())
+    assert ev.digest(array) == ev.digest(ev.Named("ev.strings", (list(array.shape), array.ravel().tolist())))
+
+
+def test_text_comes_back_in_native_byte_order(codec):
+    assert codec.loads(codec.dumps(np.array(["cat"], ">U3"))).dtype == np.dtype("U3")

@@ -145,7 +145,7 @@ CASES = [
         {
             "a column too few": ({"x": TABLE["x"]}, ONE_POINT),
             "another shape": (TABLE, ONE_POINT | {"shape": [2]}),
-            "text too long": (TABLE | {"tag": np.array(["abc"])}, ONE_POINT),
+            "text too long": (TABLE | {"tag": np.array(["abc"], np.dtypes.StringDType())}, ONE_POINT),
         },
     ),
     ("E18", "ev.torch_dtype", ["bfloat16", "no_such_dtype"], {"a dot": "torch.float32"}),
@@ -210,6 +210,12 @@ CASES = [
             (np.float32([1]), MARK | {"type": "a.Newer"}),
         ],
         {"a list as its content": ([1], MARK), "no attributes": np.float32([1])},
+    ),
+    (
+        "E27 W8",
+        "ev.tensor",
+        [(np.array(["cat", "dog"], np.dtypes.StringDType()), MARK | {"dtype": "<U3"})],
+        {},
     ),
     (
         "E28",

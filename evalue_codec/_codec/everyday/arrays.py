@@ -9,9 +9,10 @@ import numpy as np
 from ..._format import named
 from ..._format.dtypes import CODES, DTYPES, Array, code_of, numpy_dtype
 from ..._format.engine import Tagged, under
-from ..._format.errors import EncodeError
+from ..._format.errors import EncodeError, leave_item
 from ..._format.layout import is_valid_shape
 from ..._format.reading import NameContext, expect, fields, is_list_of, with_attributes
+from ..names import lower_strings
 
 _UNIT = r"([1-9][0-9]{0,8})?(Y|M|W|D|h|m|s|ms|us|ns|ps|fs|as)"
 _TYPE_STRING = re.compile(rf"[<>|]([iufcSUV][0-9]{{1,9}}|O|[Mm]8(\[{_UNIT}\])?)")
@@ -43,13 +44,22 @@ def read_scalar_type(value: Any, context: NameContext) -> Any:
 def lower_array(array: Array, *, scalar: bool = False) -> Tagged:
     """Lower a datetime64, timedelta64 or structured array. The last is stored as a column for each field."""
     if array.dtype.names is not None:
-        columns = {name: array[name] for name in array.dtype.names}
+        columns = {name: _lower_column(name, array[name]) for name in array.dtype.names}
         attributes = {"dtype": _form_of(array.dtype.newbyteorder("=")), "shape": list(array.shape)}
         return under(named.STRUCTURED, (columns, attributes | {"scalar": scalar}))
     name = named.DATETIME64 if array.dtype.kind == "M" else named.TIMEDELTA64
     unit = array.dtype.str.partition("[")[2].rstrip("]")
     counts = array.view(np.dtype(np.int64).newbyteorder(array.dtype.byteorder))
     return under(name, (counts, {"unit": unit, "scalar": scalar}))
+
+
+def _lower_column(name: str, column: Array) -> Array | Tagged:
+    """A column of strings needs no mark, since the structure has its dtype."""
+    try:
+        return lower_strings(column) if column.dtype.kind in "USO" else column
+    except EncodeError as error:
+        leave_item(error, name)
+        raise
 
 
 def read_datetime64(value: Any, context: NameContext) -> Any:

@@ -60,6 +60,19 @@ def tensor_mark(content: Any, name: str, *, dtype: str | None = None, requires_g
     return under(named.TENSOR, (content, {"type": name, "dtype": dtype, "requires_grad": requires_grad}))
 
 
+def unmarked(mark: named.Named) -> Any:
+    """Return the value that a checked mark stands for, as it would have been stored without `exact=True`.
+
+    A mark with a type or attributes of a newer version stays, since those may change what it means.
+    """
+    content, attributes = mark.value
+    name = attributes["type"]
+    known = _CONTAINERS if mark.name == named.CONTAINER else (NDARRAY, SCALAR, *TENSOR_CLASSES)
+    if not (attributes.keys() <= {"type", "dtype", "requires_grad"} and name in known):
+        return mark
+    return content[()] if name == SCALAR and type(content) is np.ndarray else content
+
+
 def read_container(value: Any, context: NameContext) -> Any:
     content, (name,) = _opened(value, type=str)
     if name not in _CONTAINERS or (isinstance(content, named.Named) and content.name == named.DICT):
@@ -126,8 +139,9 @@ def _with_dtype(array: Any, dtype: Any, context: NameContext) -> Any:
     )
     context.allocate(array.size * dtype.itemsize)
     items = array.astype(object)
-    expect(items.astype(dtype).tolist() == items.tolist(), "strings that fit the dtype")
-    return items.astype(dtype)
+    converted = items.astype(dtype, copy=False)
+    expect(converted.tolist() == items.tolist(), "strings that fit the dtype")
+    return converted
 
 
 def _wrap_for(name: str, context: NameContext) -> Wrap | None:

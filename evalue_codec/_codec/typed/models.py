@@ -8,7 +8,7 @@ from typing import Any
 from ..._engine import encode
 from ..._format.engine import Lower
 from ..._format.errors import EncodeError, ValidationError
-from ..classes import is_pydantic_model, plain_form
+from ..classes import plain_form
 from ..stored_forms import stored_form
 from .annotations import Purpose
 from .compiler import Compiler
@@ -31,7 +31,7 @@ def config_node(kind: Any) -> Node:
 
 def pydantic_node(kind: Any, annotation: Any, compiler: Compiler) -> Node:
     """pydantic only asks `isinstance` of a tensor, and knows no `Named`, so its input is prepared first."""
-    from ..._integrations import pydantic
+    from ..._integrations import pydantic, pydantic_serializers
 
     fields = kind.__pydantic_fields__
     is_root = getattr(kind, "__pydantic_root_model__", False)
@@ -51,7 +51,7 @@ def pydantic_node(kind: Any, annotation: Any, compiler: Compiler) -> Node:
     if compiler.restoring and not is_root:
         written = frozenset(name for name, field in fields.items() if not field.exclude)
         rule = KeyRule(kind.__name__, _NO_KEYS if pydantic.takes_any_keys(kind) else known, written)
-        is_as_stored = not (is_pydantic_model(kind) and pydantic.has_serializers(kind))
+        is_as_stored = not pydantic_serializers.serialized_fields(kind)
         annotations = {name: field.annotation for name, field in fields.items() if is_as_stored}
         validate = _Restoring(kind, validate, rule, annotations, compiler, _set_model_field)
     fit = KeyRule(kind.__name__, frozenset(fields), _NO_KEYS)

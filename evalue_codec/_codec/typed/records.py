@@ -10,8 +10,12 @@ import typing
 from collections.abc import Callable, Iterator
 from typing import Any, get_args, get_origin
 
+from ..._engine import encode
+from ..._format.errors import EncodeError
+from ..anonymous import Anonymous
 from ..classes import field_names, has_descriptors, is_config, is_struct, plain_form
 from ..registry import Registry
+from ..sameness import ATOMS
 from . import models
 from .annotations import Purpose, own_annotations, parameters_of
 from .compiler import Compiler, Variables
@@ -78,7 +82,19 @@ def _class(record: Record, fields: "_Fields") -> None:
     build = record.build or functools.partial(_without_init, kind, record.after)
     record.rebuild = lambda instance, values: instance
     # The stored fields are put back, so that `__post_init__` and converters do not change one a second time.
-    record.build = lambda values: _set_all(build(values), values, fields.not_stored)
+    is_rebuilt = functools.partial(_is_object_for, fields.compiler)
+    record.build = lambda values: _set_all(build(values), values, fields.not_stored, is_rebuilt)
+
+
+def _is_object_for(compiler: Compiler, current: object, stored: object) -> bool:
+    """Whether the class's own code has made, of a stored value, the very objects that are stored so."""
+    if type(current) in ATOMS:
+        return False
+    anonymous = Anonymous(compiler.registry, compiler.lower)
+    with contextlib.suppress(EncodeError):
+        anonymous.plain(current)
+        return bool(anonymous.met) and encode(current, compiler.lower) == encode(stored, compiler.lower)
+    return False
 
 
 class _Fields:
@@ -234,9 +250,15 @@ def _without_init(kind: Any, after: Any, values: dict[str, Any]) -> Any:
     return instance
 
 
-def _set_all(instance: Any, values: dict[str, Any], but: set[str]) -> Any:
+def _set_all(
+    instance: Any,
+    values: dict[str, Any],
+    but: set[str],
+    keeps: Callable[[object, object], bool] | None = None,
+) -> Any:
     for name in values.keys() - but:
-        if getattr(instance, name, ABSENT) is not values[name]:
+        current = getattr(instance, name, ABSENT)
+        if current is not values[name] and not (keeps and keeps(current, values[name])):
             object.__setattr__(instance, name, values[name])
     return instance
 

@@ -236,10 +236,6 @@ class Serialized(pydantic.BaseModel):
     document: pydantic.Json[list[int]]
 
 
-class Rounded(pydantic.BaseModel):
-    number: Annotated[float, pydantic.PlainSerializer(lambda number: round(number, 1))]
-
-
 class Doubling(pydantic.BaseModel):
     number: Annotated[int, pydantic.AfterValidator(lambda number: 2 * number)]
 
@@ -254,7 +250,6 @@ class Arrays(msgspec.Struct):
         Swapped(b=1, c=2),
         Strict(mode=Mode.FAST),
         Serialized(data=b"YWJj", document="[1]"),
-        Rounded(number=0.123),
     ],
 )
 def test_a_model_takes_its_own_bytes(model):

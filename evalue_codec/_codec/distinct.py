@@ -1,0 +1,78 @@
+"""Refuses the values whose stored form does not tell them from others, so that no two share a digest."""
+
+import enum
+from collections.abc import Mapping
+from typing import Any
+
+from .._format.errors import EncodeError, leave_item
+from .._format.named import Named
+from .anonymous import Anonymous, is_anonymous, is_pytree_node
+from .classes import field_annotations, is_config, type_name
+from .lost_classes import ClassTrial, require_own_class
+from .lowering import lowerer
+from .registry import DEFAULT_REGISTRY, Entry, Registry
+from .sameness import ATOMS
+from .stored_forms import require_unmasked
+
+_SHARED = "two such objects could share a digest"
+
+
+class DistinctValues:
+    """Call it with each value that an engine does not know. It returns what to lower in its place."""
+
+    def __init__(self, registry: Registry | None) -> None:
+        self._registry = DEFAULT_REGISTRY if registry is None else registry
+        self._lower = lowerer(registry)
+        self._harmless: set[type] = set()
+
+    def __call__(self, value: Any) -> Any:
+        kind = type(value)
+        if kind in self._harmless:
+            return value
+        if entry := self._registry._entry_for(kind):
+            return self._registered(value, entry)
+        if is_anonymous(kind, self._registry) or is_pytree_node(value):
+            raise _refusal(value)
+        if not isinstance(value, Mapping):
+            self._harmless.add(kind)
+            return value
+        for key in value:
+            self._require_distinct_key(key)
+        return value
+
+    def _require_distinct_key(self, key: object) -> None:
+        """A key is made plain before an engine sees it, unless its class is registered without `encode`."""
+        if type(key) is tuple:
+            for part in key:
+                self._require_distinct_key(part)
+        elif isinstance(key, (enum.Enum, tuple, *ATOMS)) and type(key) not in ATOMS:
+            entry = self._registry._entry_for(type(key))
+            if is_anonymous(type(key), self._registry) or (entry and entry.encode):
+                raise _refusal(key)
+
+    def _registered(self, value: object, entry: Entry) -> object:
+        """Make plain the anonymous objects whose classes follow from the registered class."""
+        name, stored = self._lower(value).payload
+        if entry.encode:
+            require_own_class(value, entry, stored)
+            return Named(name, stored)
+        trial = ClassTrial(self._registry, self._lower, lambda: self._lower.restore_for(type(value)))
+        anonymous = Anonymous(self._registry, self._lower)
+        plain = anonymous.plain(stored)
+        for model in (value, *anonymous.met):
+            require_unmasked(model, self._lower, _SHARED)
+        fields = (
+            {} if isinstance(value, enum.Enum) or is_config(type(value)) else field_annotations(type(value))
+        )
+        for field, item, _ in trial.lost(value, stored, fields):
+            error = _refusal(item)
+            leave_item(error, field)
+            raise error
+        return Named(name, plain)
+
+
+def _refusal(value: object) -> EncodeError:
+    return EncodeError(
+        f"the class of a {type_name(type(value))} is not stored, so an object of another class could have "
+        "the same digest; register the class with ev.register"
+    )

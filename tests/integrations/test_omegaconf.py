@@ -1,0 +1,43 @@
+"""An interpolation is stored as its text, since resolving it may give a secret away."""
+
+import dataclasses
+import io
+
+import pytest
+from omegaconf import OmegaConf
+
+import evalue_codec as ev
+from tests.support.helpers import saved
+
+PLAIN = {
+    "token": "${oc.env:TOKEN}",
+    "inner": {"copy": "${token}", "items": ["${oc.env:TOKEN}", 1]},
+    "lr": "???",
+}
+
+
+@pytest.fixture
+def config(monkeypatch):
+    monkeypatch.setenv("TOKEN", "secret")
+    return OmegaConf.create(PLAIN)
+
+
+@dataclasses.dataclass
+class Run:
+    config: object
+
+
+def test_a_config_and_each_part_of_it(codec, config):
+    value = [config, config.inner, config.inner["items"], Run(config)]
+    expected = [PLAIN, PLAIN["inner"], PLAIN["inner"]["items"], {"config": PLAIN}]
+    assert codec.loads(codec.dumps(value)) == expected
+    assert OmegaConf.create(codec.loads(codec.dumps(config))).inner.get("copy") == "secret"
+
+
+def test_as_metadata(config):
+    for metadata, expected in ((config, PLAIN), ({"config": config}, {"config": PLAIN})):
+        assert ev.Reader(io.BytesIO(saved(1, metadata=metadata))).metadata == expected
+
+
+def test_the_digest_is_that_of_the_text(config):
+    assert ev.digest(config) == ev.digest(PLAIN)

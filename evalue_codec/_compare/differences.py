@@ -9,25 +9,30 @@ from typing import Any, Literal
 
 import numpy as np
 
+from .._codec.decoding import rebuilt
 from .._codec.sparse_tensor import SparseTensor, from_parts, parts_of
 from .._format import sparse_layouts
 from .._format.dtypes import FLOAT4_PAIR, Array, code_of, dtype_name
 from .._format.layout import layout_name, order_of, tensor_text
-from .._format.named import Named
+from .._format.named import DTYPE, STRUCTURED, Named
 from .._format.paths import Steps, format_path, printable
 from .._format.tags import is_int64
 from .._format.text import brief
+from .._frames.codec import dumps
 from .._helpers.public import public
 from .._lazy.references import TensorRef, spec_of
 from .._values.arrays import as_numbers, widened
 from .._values.plain import are_identical
-from .._values.tree import MISSING, attributes, is_flat, is_leaf, leaves, unnamed, walk
+from .._values.tree import MISSING, attributes, is_flat, is_leaf, leaves, unnamed
 from ..ops._coordinates import aligned
-from .numbers import Tolerance, distance
+from .digest import digest_of_loaded
+from .numbers import Tolerance, differing_bits, distance
+from .pairing import as_compared, paired_contents, paired_parts
 from .rules import Rules
 
 Kind = Literal["missing", "type", "dtype", "shape", "layout", "values"]
 _CONTEXT = 20  # characters
+_LONGEST_ATTRIBUTES = 300
 _DENSE = (np.ndarray, TensorRef)
 _TENSORS = (*_DENSE, SparseTensor)
 
@@ -86,21 +91,53 @@ def facts_of(found: Difference) -> list[str]:
 
 def differences(a: Any, b: Any, rules: Rules) -> Iterator[Difference]:
     """Find the differences between two values that are already plain, as decoded ones are."""
-    is_across = "containers" in rules.ignored
-    for steps, nodes in _across_containers(a, b, ()) if is_across else walk(a, b, enter=_may_differ_inside):
-        if not (type(nodes[0]) is np.ndarray and are_identical(*nodes)):
-            yield from _node_differences(nodes[0], nodes[1], rules, steps)
+    if "containers" not in rules.ignored:
+        return _differences(a, b, rules, ())
+    pairs = _across_containers(a, b, ())
+    return (found for steps, (x, y) in pairs for found in _node_differences(x, y, rules, steps))
 
 
-def _may_differ_inside(a: Any, b: Any) -> bool:
-    return type_name(a) == type_name(b) and not (are_identical(a, b) or _are_same_rows(a, b))
+def _differences(a: Any, b: Any, rules: Rules, steps: Steps) -> Iterator[Difference]:
+    a, b = as_compared(a), as_compared(b)
+    if is_leaf(a) or is_leaf(b) or type_name(a) != type_name(b):
+        yield from _node_differences(a, b, rules, steps)
+    elif isinstance(a, Named):
+        yield from _named_differences(a, b, rules, steps)
+    elif not (are_identical(a, b) or _are_same_rows(a, b)):
+        for step, first, second in paired_parts(a, b):
+            yield from _differences(first, second, rules, (*steps, step))
 
 
 def _are_same_rows(a: Any, b: Any) -> bool:
     """A quick way to find that two long lists of scalars are equal, as most are."""
-    if not (is_flat(a) and is_flat(b) and a == b):
-        return False
-    return all(type(x) is type(y) for x, y in zip(a, b, strict=True))  # since 1 == 1.0
+    return is_flat(a) and is_flat(b) and a == b and dumps(a) == dumps(b)  # since 1 == 1.0, and 0.0 == -0.0
+
+
+def _named_differences(a: Named, b: Named, rules: Rules, steps: Steps) -> Iterator[Difference]:
+    """Compare the contents. If those agree, also compare what `type_name` leaves out."""
+    has_differed = False
+    for found in _differences(*paired_contents(a, b), rules, steps):
+        has_differed = True
+        yield found
+    if has_differed or (a.name == STRUCTURED and "dtype" in rules.ignored):
+        return
+    first, second = attributes(a), attributes(b)
+    if a.name != b.name:
+        yield Difference(format_path(steps), "type", *_where_they_part(a.name, b.name))
+    elif (first or second) and not _have_one_digest(first, second):
+        kind: Kind = "dtype" if a.name == STRUCTURED else "type"
+        yield Difference(format_path(steps), kind, _attributes_text(a), _attributes_text(b))
+
+
+def _attributes_text(value: Named) -> str:
+    facts = attributes(value)
+    if value.name == STRUCTURED and facts.keys() == {"dtype", "shape", "scalar"}:
+        return f"{rebuilt(Named(DTYPE, facts['dtype']))} {facts['shape']}"[:_LONGEST_ATTRIBUTES]
+    return ascii(facts)[:_LONGEST_ATTRIBUTES]
+
+
+def _have_one_digest(a: object, b: object) -> bool:
+    return are_identical(a, b) or digest_of_loaded(a) == digest_of_loaded(b)
 
 
 def _across_containers(a: Any, b: Any, steps: Steps) -> Iterator[tuple[Steps, tuple[Any, ...]]]:
@@ -146,6 +183,8 @@ def _is_alike_in_parts(a: Any, b: Any) -> bool:
 
 
 def _node_differences(a: Any, b: Any, rules: Rules, steps: Steps) -> Iterator[Difference]:
+    if type(a) is np.ndarray and are_identical(a, b):
+        return
     if "dtype" in rules.ignored and type(a) is not type(b):
         a, b = (np.asarray(side) if _is_number(side) else side for side in (a, b))
     if a is MISSING or b is MISSING:
@@ -157,7 +196,7 @@ def _node_differences(a: Any, b: Any, rules: Rules, steps: Steps) -> Iterator[Di
         yield from _tensor_differences(np.asarray(a), np.asarray(b), rules, format_path(steps))
     elif type_name(a) != type_name(b):
         yield Difference(format_path(steps), "type", type_name(a), type_name(b))
-    elif is_leaf(a) and a != b:
+    elif is_leaf(a) and (a != b or (isinstance(a, float | complex) and not _have_one_digest(a, b))):
         yield from _scalar_differences(
             a, b, rules.tolerance("" if type(a) is int else "float64"), format_path(steps)
         )
@@ -176,6 +215,8 @@ def _scalar_differences(a: Any, b: Any, tolerance: Tolerance, path: str) -> Iter
     elif isinstance(a, float | complex):
         if (measured := distance(np.array(a), np.array(b), tolerance)).over:
             yield replace(found, max_error=measured.max_error)
+        elif tolerance.is_none:
+            yield from _bit_differences(np.array(a), np.array(b), path)
     else:
         yield found
 
@@ -205,21 +246,29 @@ def _tensor_differences(a: Any, b: Any, rules: Rules, path: str) -> Iterator[Dif
     if layout_names[0] != layout_names[1] and "layout" not in rules.ignored:
         yield Difference(path, "layout", *layout_names)
     tolerance = rules.tolerance(*dtypes)
-    if len(families) > 1 or not math.prod(a.shape):
+    is_exact = tolerance.is_none and dtypes[0] == dtypes[1]
+    if len(families) > 1:
         return
     if a.dtype.kind in "TO":
         yield from _string_differences(a, b, path)
     elif isinstance(a, _DENSE) and isinstance(b, _DENSE):
-        yield from _value_differences(a, b, tolerance, path)
-    else:
-        yield from _sparse_differences(a, b, tolerance, path)
+        yield from _value_differences(a, b, tolerance, path, is_exact=is_exact)
+    elif found := list(_sparse_differences(a, b, tolerance, path)):
+        yield from found
+    elif is_exact and layout_names[0] == layout_names[1] and "layout" not in rules.ignored:
+        yield from _entry_differences(a, b, path)
 
 
-def _value_differences(a: Any, b: Any, tolerance: Tolerance, path: str) -> Iterator[Difference]:
+def _value_differences(
+    a: Any, b: Any, tolerance: Tolerance, path: str, *, is_exact: bool = False
+) -> Iterator[Difference]:
+    """With `is_exact`, numbers that are equal must have the same bits too."""
+    if not math.prod(a.shape):
+        return
     if code_of(a.dtype) == FLOAT4_PAIR:
         a = widened(np.asarray(a))
         b = widened(np.asarray(b))
-    over, max_error, index, (first, second), cosine, snr = distance(a, b, tolerance)
+    over, max_error, index, (first, second), cosine, snr, may_differ_in_bits = distance(a, b, tolerance)
     if over:
         yield Difference(
             path,
@@ -232,10 +281,27 @@ def _value_differences(a: Any, b: Any, tolerance: Tolerance, path: str) -> Itera
             cosine,
             snr=snr,
         )
+    elif is_exact and may_differ_in_bits:
+        yield from _bit_differences(a, b, path)
+
+
+def _bit_differences(a: Any, b: Any, path: str) -> Iterator[Difference]:
+    """Report zeros of opposite signs and NaNs of other bits, which change a digest."""
+    if found := differing_bits(a, b):
+        share = found.elements / math.prod(a.shape)
+        yield Difference(path, "values", *found.texts, max_error=0.0, index=found.place, share=share)
+
+
+def _entry_differences(a: SparseTensor, b: SparseTensor, path: str) -> Iterator[Difference]:
+    """Report two sparse tensors of the same values that store them differently, which changes a digest."""
+    if not _have_one_digest(a, b):
+        first, second = (f"{side.nnz} entries with {side.indices[0].dtype} indices" for side in (a, b))
+        yield Difference(path, "layout", first, second if first != second else "others, or in another order")
 
 
 def _string_differences(a: Array, b: Array, path: str) -> Iterator[Difference]:
-    if len(places := np.argwhere(a != b)):
+    # numpy's own comparison of text stops at a NUL.
+    if len(places := np.argwhere(a.astype(object) != b.astype(object))):
         index = tuple(map(int, places[0]))
         yield Difference(
             path, "values", *_where_they_part(a[index], b[index]), index=index, share=len(places) / a.size
@@ -244,6 +310,8 @@ def _string_differences(a: Array, b: Array, path: str) -> Iterator[Difference]:
 
 def _sparse_differences(a: Any, b: Any, tolerance: Tolerance, path: str) -> Iterator[Difference]:
     """Compare at the positions that either side stores, and never expand the shape."""
+    if not math.prod(a.shape):
+        return
     first, second = aligned(*map(_summable, (a, b)))
     positions = np.concatenate([first.indices[0], second.indices[0]], axis=1)
     zeros = np.zeros_like(second.values, first.values.dtype), np.zeros_like(first.values, second.values.dtype)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from .._codec.distinct import DistinctValues
 from .._codec.names import lower_int
 from .._codec.registry import Registry
 from .._format import named
@@ -36,14 +37,15 @@ def digest(value: Any, *, registry: Registry | None = None) -> str:
         registry: As for `save`.
 
     Raises:
-        EncodeError: The value cannot be stored.
+        EncodeError: The value cannot be stored, or it has an object whose class would not be, such as an
+            unregistered dataclass or a member of an unregistered Enum.
 
     >>> ev.digest({"w": np.eye(2), "step": 7}) == ev.digest({"step": 7, "w": np.eye(2).T})
     True
     >>> ev.digest(1) == ev.digest(1.0)
     False
     """
-    return digest_of_loaded(as_loaded_lazily(value, registry)).hex()
+    return digest_of_loaded(as_loaded_lazily(value, registry, DistinctValues(registry))).hex()
 
 
 def digest_of_loaded(*values: Any) -> bytes:
@@ -63,6 +65,11 @@ def digest_of_records(digests: Iterable[bytes]) -> bytes:
         hasher.update(last)
         count += 1
     return last if count == 1 else hasher.digest()
+
+
+def is_state_dict(name: str, value: object) -> bool:
+    """Whether a name only adds the versions of torch's modules to a dict. They are no part of its content."""
+    return name == named.STATE_DICT and named.content_and_attributes(name, value)[1].keys() == {"metadata"}
 
 
 def _add(value: Any, add: Add) -> None:
@@ -104,6 +111,9 @@ def _add_unordered(tag: Tag, entries: Iterable[tuple[Any, ...]], add: Add) -> No
 
 
 def _add_named(name: str, value: Any, add: Add) -> None:
+    if is_state_dict(name, value):
+        _add(value[0], add)
+        return
     if name == named.DICT:
         _add_unordered(Tag.DICT_STRING_KEY, value, add)
         return

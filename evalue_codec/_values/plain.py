@@ -4,7 +4,7 @@ A plain value is made of None, bools, int64s, floats, text, bytes, lists, tuples
 and numpy's tensors of numbers in C order. Storing and loading it would give the same.
 
 - `is_plain(value)`.
-- `are_identical(first, second)` is true only of plain values with equal types and contents.
+- `are_identical(first, second)` is true only of plain values with equal types, contents and bits.
 - `outline(value)` is None unless it is plain. Two outlines are equal if the values differ only in their
   scalars, in their tensors' elements, and in how often a list repeats an item's outline. A float that is not
   finite has an outline of its own.

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from numpy.lib.recfunctions import repack_fields
 from PIL import Image
 
 import evalue_codec as ev
@@ -78,7 +79,7 @@ def test_a_state_dict_converts_as_a_dict_does_and_keeps_its_versions_in_pt(evalu
 def test_other_formats_get_what_they_can_hold(evalue):
     values = everyday.without_libraries() | everyday.with_libraries()
     for name, value in (
-        ("a.npy", values["E17"][0]),
+        ("a.npy", repack_fields(values["E17"][0], recurse=True)),  # the format does not say "aligned"
         ("a.npz", {"t": values["E16"][0]}),
         ("a.pt", [{1}, *values["E18"], *values["E19"]]),
     ):

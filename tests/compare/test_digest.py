@@ -1,3 +1,4 @@
+import collections
 import dataclasses
 import tracemalloc
 from pathlib import Path
@@ -76,7 +77,6 @@ def test_a_registered_class_counts_by_its_name():
 
     registry = ev.Registry()
     registry.register(Point, name="my.Point")
-    assert ev.digest(Point(1)) == ev.digest({"x": 1})
     assert ev.digest(Point(1), registry=registry) == ev.digest(ev.Named("my.Point", {"x": 1}))
     with pytest.raises(ev.EncodeError, match=r"a\[0\]: cannot encode object"):
         ev.digest({"a": [object()]})
@@ -105,3 +105,52 @@ def test_the_command_on_many_records(evalue):
     each = evalue("hash", "a.ev", "--each", "--where", "id > 2", "--fields", "x").text.splitlines()
     assert each == [f"{ev.digest({'x': records[at]['x']})}  a.ev  record {at}" for at in (3, 4)]
     assert evalue("hash", "a.ev", "-r", 1, "--json").json == {"digest": ev.digest(records[1]), "file": "a.ev"}
+
+
+@pytest.mark.torch
+def test_exact_types_and_the_versions_of_modules_do_not_count(evalue):
+    import torch
+
+    linear, norm = torch.nn.Linear(2, 2).state_dict(), torch.nn.BatchNorm1d(2).state_dict()
+    for value in (np.str_("a"), np.bytes_(b"a"), linear, norm):
+        ev.save(value, "exact.ev", exact=True)
+        assert evalue("hash", "exact.ev").text[:64] == ev.digest(value)
+    assert evalue("convert", "exact.ev", "norm.safetensors").status == 0
+    assert evalue("hash", "norm.safetensors").text[:64] == ev.digest(norm)
+
+
+OTHER_NAN = np.array(0x7FF8_0000_0000_0001).view("f8").item()
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "text"),
+    [
+        ([1.0, 0.0], [1.0, -0.0], "[1]: values: 0.0 vs -0.0"),
+        (np.float16([1, 0]), np.float16([1, -0.0]), ".: values: 0.0 vs -0.0 at [1]"),
+        (np.nan, OTHER_NAN, ".: values: nan (0x7ff8000000000000) vs nan (0x7ff8000000000001)"),
+        (
+            ev.SparseTensor("coo", (2,), [[[0]]], [1.0]),
+            ev.SparseTensor("coo", (2,), [[[0, 1]]], [1.0, 0.0]),
+            ".: layout: 1 entries with int64 indices vs 2 entries",
+        ),
+    ],
+)
+def test_with_no_tolerance_diff_finds_each_bit_that_changes_a_digest(first, second, text):
+    (found,) = ev.diff(first, second)
+    assert str(found).startswith(text)
+    assert ev.diff(first, second, atol=1e-300) == ev.diff(first, first) == []
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "kinds"),
+    [
+        ({1: "a"}, {1.0: "a"}, ["missing", "missing"]),
+        (collections.Counter(a=1), {"a": 1}, ["type"]),
+        (np.zeros(1, [("a", "U1")]), np.zeros(1, [("a", "U2")]), ["dtype"]),
+        (ev.Named("a" * 99, 1), ev.Named("a" * 98, 1), ["type"]),
+        ({range(1): 1, range(2): 2}, {range(2): 2, range(1): 1}, []),
+    ],
+)
+def test_diff_and_digest_agree_on_types(first, second, kinds):
+    assert [found.kind for found in ev.diff(first, second)] == kinds
+    assert (ev.digest(first) == ev.digest(second)) == (not kinds)

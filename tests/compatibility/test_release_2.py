@@ -78,7 +78,11 @@ def test_other_formats_give_their_records_and_metadata(evalue, name):
     assert ev.Reader("copy.ev").metadata == stored.METADATA
 
 
-@pytest.mark.parametrize(("name", "digest"), FACTS["digests"].items())
+# This file has a state_dict, whose versions no longer count. 2.0 gives this digest for its plain dict.
+WITHOUT_VERSIONS = {"everyday.ev": "1918c68d60e047e4d6923bc8b060aaec31cee0febc14890079362e0f510ff7e5"}
+
+
+@pytest.mark.parametrize(("name", "digest"), (FACTS["digests"] | WITHOUT_VERSIONS).items())
 def test_digests_stay_the_same(evalue, name, digest):
     assert evalue("hash", V2 / name).text.split()[0] == digest
 

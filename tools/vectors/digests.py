@@ -76,7 +76,24 @@ def values():
     yield vector("H4", "an unknown name", ev.Named("my.Type", 1), named("my.Type", integer(1)))
     yield vector("H4", "an ev.bigint", 2**64, named("ev.bigint", b"\x0e" + count(9) + bytes(8) + b"\1"))
     yield vector("H4", "an ev.scalar", np.uint8(7), named("ev.scalar", b"\x01\x00" + count(0) + b"\7"))
+    yield from marks()
+    versioned = ev.Named("ev.state_dict", ({"a": 1, "b": None}, {"metadata": {"": {"version": 2}}}))
+    yield vector("H7", "an ev.state_dict", versioned, entries)
     yield vector("H5", "a set", {1, "a"}, named("ev.set", unordered(b"\x0b", integer(1), text("a"))))
+
+
+def marks():
+    def exact(value):
+        return bytearray(ev.dumps(value, exact=True))
+
+    strings = b"\x06" + count(2) + b"\x0b" + count(1) + integer(1) + b"\x0b" + count(1) + text("cat")
+    yield vector("H4 W8", "text of a fixed width", np.array(["cat"]), named("ev.strings", strings))
+    yield vector("H4", "a marked Tensor", exact(np.uint8([7])), b"\x01\x00" + count(1) + count(1) + b"\7")
+    yield vector("H4", "a marked scalar of text", exact(np.str_("cat")), text("cat"))
+    yield vector("H4", "a marked container", exact(bytearray(b"a")), b"\x0e" + count(1) + b"a")
+    newer = b"\x06" + count(2) + b"\0" + unordered(b"\x0c", text("type") + text("a.Newer"))
+    mark = ev.Named("ev.container", (None, {"type": "a.Newer"}))
+    yield vector("H4", "a mark of an unlisted type", mark, named("ev.container", newer))
 
 
 def files():

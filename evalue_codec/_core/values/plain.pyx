@@ -78,9 +78,15 @@ cdef bint are_identical_at(object first, object second, int depth) except -1:
         return have_identical_entries(first, second, depth + 1)
     if type(first) is list or type(first) is tuple:
         return have_identical_items(first, second, depth + 1)
+    if type(first) is float:
+        return have_identical_bits(first, second)
     if scalar_tag(first) >= 0:
         return first == second
     return is_plain_array(first) and is_plain_array(second) and are_identical_arrays(first, second)
+
+
+cdef inline bint have_identical_bits(double first, double second) noexcept:
+    return memcmp(&first, &second, sizeof(double)) == 0
 
 
 cdef inline bint have_identical_entries(dict first, dict second, int depth) except -1:

@@ -21,6 +21,7 @@ class Format(NamedTuple):
     in_pieces: bool = False  # whether its `write` takes tensors that are still in their file
     holds_metadata: bool = False  # which its `write` then takes, and its records have as an attribute
     holds_marks: bool = False  # those of `exact=True`
+    takes_marks: bool = False  # whether its `write` wants them, though it can keep only some
     is_plain: bool = False  # whether its `read` gives values just as a .ev file would
     streams: bool = False  # whether records can go through a pipe as they come, by its module's `read_each`
     goes_by_outline: bool = False  # whether what it loses of a plain value depends on its outline alone
@@ -41,7 +42,7 @@ FORMATS = (
         is_flat=True,
     ),
     Format("safetensors", (".safetensors",), in_pieces=True, holds_metadata=True, is_flat=True),
-    Format("pt", (".pt", ".pth")),
+    Format("pt", (".pt", ".pth"), takes_marks=True),
     Format("onnx", (".pb",)),
     Format("json", (".json",), in_pieces=True, goes_by_outline=True),
     Format(

@@ -47,7 +47,9 @@ def read(name: str, source: Source, options: ForeignOptions) -> Sequence[Any]:
         if hasattr(module, "open_lazily") and (found := module.open_lazily(source, options)) is not None:
             return found  # type: ignore[no-any-return]
         records = module.read(as_file(source), options)
-    return records if CONVERTED[name].is_plain else [as_loaded(record) for record in records]
+    if CONVERTED[name].is_plain:
+        return records  # type: ignore[no-any-return]
+    return [as_loaded(record, keeps_marks=options.keeps_marks) for record in records]
 
 
 @contextlib.contextmanager

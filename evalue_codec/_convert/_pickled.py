@@ -10,20 +10,26 @@ from typing import Any
 
 import numpy as np
 
-from .._format.dtypes import Array
+from .._codec.exact import Marker
+from .._format.engine import Lowerable
+
+KINDS = "biufcUS"
+"""The kinds of dtype that a numpy array in a .pt file may have."""
 
 
 class _Dtype:
     def __init__(self, kind: str, *flags: Any) -> None:
         self.dtype = np.dtype(kind)
-        if self.dtype.kind not in "biufcUS":
+        if self.dtype.kind not in KINDS:
             raise ValueError(f"numpy's {self.dtype} is not allowed")
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         self.dtype = self.dtype.newbyteorder(state[1])
 
 
-class _Array:
+class _Array(Lowerable):
+    """A numpy array. It is stored with a mark, so that it does not become a torch tensor."""
+
     def __init__(self, *arguments: Any) -> None:
         pass
 
@@ -31,8 +37,8 @@ class _Array:
         _, shape, kind, is_fortran, data = state
         self._array = np.frombuffer(data, kind.dtype).reshape(shape, order="F" if is_fortran else "C")
 
-    def __array__(self, *options: Any, **named: Any) -> Array:
-        return self._array
+    def _stands_for(self) -> object:
+        return Marker(None)(self._array)
 
 
 def _scalar(kind: _Dtype, data: bytes) -> Any:

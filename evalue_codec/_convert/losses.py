@@ -15,6 +15,7 @@ from .._format.layout import TensorSpec, order_of
 from .._format.limits import NO_LIMITS
 from .._format.named import MADE_OF_TENSORS, Named
 from .._frames.codec import dumps
+from .._frames.round_trip import as_loaded
 from .._helpers.spelling import option
 from .._lazy.in_pieces import read_tensors
 from .._lazy.references import TensorRef, spec_of
@@ -80,13 +81,20 @@ def _write_after_trial(value: Any, write: Callable[..., None], file: IO[bytes], 
     write(sample, trial)
     trial.seek(0)
     found = read_tensors(read(losses.format, FileObjectSource(trial), ForeignOptions(NO_LIMITS))[0])
-    if dumps(found) != dumps(sample):
-        changes = (change for change in differences(sample, found, Rules()) if change.first)
-        losses.add(*(_as_loss(change, has_stand_ins=least is not None) for change in changes))
+    changes = _changes(as_loaded(sample) if CONVERTED[losses.format].takes_marks else sample, found)
+    losses.add(*(_as_loss(change, has_stand_ins=least is not None) for change in changes))
     if least is None and tried is value:
         file.write(trial.getvalue())
     else:
         write(value if CONVERTED[losses.format].in_pieces else read_tensors(value), file)
+
+
+def _changes(sample: Any, found: Any) -> list[Difference]:
+    """List what a trial has changed. A part that was renamed is listed once, under its old name."""
+    if dumps(found) == dumps(sample):
+        return []
+    changes = list(differences(sample, found, Rules()))
+    return [change for change in changes if change.first is not None] or changes
 
 
 def _one_of_each_kind(value: Any) -> Any:
@@ -124,6 +132,8 @@ def _shrunk(value: Any, least: int) -> Any:
 
 def _as_loss(difference: Difference, *, has_stand_ins: bool) -> str:
     place = "the value" if difference.path == "." else difference.path
+    if difference.first is None:
+        return f"the absence of {place}"
     if difference.second is None:
         return f"{place} (renamed or left out)"
     change = f"{difference.first} becomes {difference.second}"

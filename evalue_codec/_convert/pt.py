@@ -13,20 +13,22 @@ import numpy as np
 
 from .._codec.classes import is_torch_tensor
 from .._codec.decoding import rebuilt
+from .._codec.everyday.marks import NDARRAY, unmarked
 from .._codec.sparse_tensor import SparseTensor
 from .._format import named
-from .._format.dtypes import CODES, DTYPES, code_of
+from .._format.dtypes import CODES, DTYPES, Array, code_of
 from .._format.errors import DecodeError
 from .._format.layout import TensorSpec, dim_order
 from .._format.named import Named
+from .._frames.round_trip import loaded_from
 from .._helpers.extras import require
-from .._lazy.in_pieces import RangeRef, as_loaded_lazily
+from .._lazy.in_pieces import RangeRef, split_lazily
 from .._lazy.references import TensorRef
 from .._storage.sources import Source, as_file
 from .._values.arrays import widened
-from .._values.tree import rebuild, unnamed
+from .._values.tree import attributes, rebuild, unnamed
 from . import ForeignOptions, UserError
-from ._pickled import ALLOWED
+from ._pickled import ALLOWED, KINDS
 from .npz import check_archive
 
 _LOADED_SAFELY = {
@@ -60,7 +62,8 @@ def open_lazily(source: Source, options: ForeignOptions) -> list[Any] | None:
     try:
         with warnings.catch_warnings(action="ignore"), torch.serialization.safe_globals(ALLOWED):
             structure = torch.load(file, map_location="meta", weights_only=True)
-        return [as_loaded_lazily(structure, None, functools.partial(_reference, source, members, {}))]
+        parts = split_lazily(structure, None, functools.partial(_reference, source, members, {}))
+        return [loaded_from(parts, keeps_marks=options.keeps_marks)]
     except _FROM_TORCH_LOAD:  # reading it whole will say what is wrong, if anything is
         return None
 
@@ -134,29 +137,47 @@ def _cause(message: str, start: bytes) -> str:
 
 
 def write(value: Any, file: IO[bytes]) -> None:
+    """Write the nearest value that loads safely. A tensor becomes torch's, unless it is marked as numpy's."""
     torch = require("torch", "a .pt file")
+    with warnings.catch_warnings(action="ignore"):
+        torch.save(rebuild(_fitted, value), file)
+
+
+def _fitted(node: Any) -> Any:
+    if isinstance(node, Named) and node.name in named.MARKS:
+        if (array := _numpy_array(node)) is not None:
+            return array
+        node = unmarked(node)
+    if isinstance(node, Named) and node.name in _LOADED_SAFELY:
+        inner = node.value if node.name in named.MADE_OF_TENSORS else rebuild(_fitted, node.value)
+        with contextlib.suppress(DecodeError):  # its keys may have had to change
+            if not isinstance(found := rebuilt(Named(node.name, inner)), Named):
+                return found
+    return _fitted_leaf(unnamed(node))
+
+
+def _numpy_array(mark: Named) -> Array | None:
+    """Return the array that a mark asks for, if it is numpy's and can be read back. Empty bytes cannot."""
+    array = rebuilt(mark) if attributes(mark)["type"] == NDARRAY else None
+    if not (isinstance(array, np.ndarray) and array.nbytes and array.dtype.kind in KINDS):
+        return None
+    code = code_of(array.dtype)
+    return array if code is None or DTYPES[code].in_numpy else None
+
+
+def _fitted_leaf(leaf: Any) -> Any:
+    import torch
+
     from .._integrations.torch import to_torch
 
-    def fitted(node: Any) -> Any:
-        if isinstance(node, Named) and node.name in _LOADED_SAFELY:
-            inner = node.value if node.name in named.MADE_OF_TENSORS else rebuild(fitted, node.value)
-            with contextlib.suppress(DecodeError):  # its keys may have had to change
-                if not isinstance(found := rebuilt(Named(node.name, inner)), Named):
-                    return found
-        leaf = unnamed(node)
-        if isinstance(leaf, SparseTensor):
-            return leaf.to_torch()
-        if isinstance(leaf, np.generic):
-            return widened(np.asarray(leaf)).tolist()
-        if not isinstance(leaf, np.ndarray):
-            is_readable = not (isinstance(leaf, bytes) and not leaf) and not (
-                isinstance(leaf, int) and leaf.bit_length() > _LONGEST_INT
-            )
-            return leaf if is_readable else None
-        if (code := code_of(leaf.dtype)) is None:
-            return list(leaf.flat)
-        is_saveable = hasattr(torch, DTYPES[code].name) and not DTYPES[code].mask
-        return to_torch(leaf if is_saveable else widened(leaf))
-
-    with warnings.catch_warnings(action="ignore"):
-        torch.save(rebuild(fitted, value), file)
+    if isinstance(leaf, SparseTensor):
+        return leaf.to_torch()
+    if isinstance(leaf, np.generic):
+        return widened(np.asarray(leaf)).tolist()
+    if not isinstance(leaf, np.ndarray):
+        is_too_long = isinstance(leaf, int) and leaf.bit_length() > _LONGEST_INT
+        return None if is_too_long or (isinstance(leaf, bytes) and not leaf) else leaf
+    if (code := code_of(leaf.dtype)) is None:
+        return list(leaf.flat)
+    is_saveable = hasattr(torch, DTYPES[code].name) and not DTYPES[code].mask
+    return to_torch(leaf if is_saveable else widened(leaf))

@@ -63,11 +63,7 @@ class RecordEncoder:
         """The frame for a user's `metadata`, if it has any entry."""
         if metadata is None:
             return None
-        if omegaconf.is_container(type(metadata)):
-            metadata = omegaconf.unresolved(metadata)
-        if not isinstance(metadata, Mapping) or not all(isinstance(key, str) for key in metadata):
-            raise TypeError("metadata must be a dict whose keys are text")
-        entries = {str.__str__(key): value for key, value in metadata.items()}
+        entries = metadata_entries(metadata)
         return frame_around(METADATA, encode(self._mark(entries), self._lower)) if entries else None
 
     def split(self, value: Any) -> Split:
@@ -78,6 +74,15 @@ class RecordEncoder:
         """The second half of `encode`."""
         frame = LargeFrame(data, tensors, self._compressor)
         return frame if len(frame) > SMALL_FRAME else b"".join(frame.pieces())
+
+
+def metadata_entries(metadata: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a user's `metadata` as a dict, or raise TypeError unless its keys are text."""
+    if omegaconf.is_container(type(metadata)):
+        metadata = omegaconf.unresolved(metadata)
+    if not isinstance(metadata, Mapping) or not all(isinstance(key, str) for key in metadata):
+        raise TypeError("metadata must be a dict whose keys are text")
+    return {str.__str__(key): value for key, value in metadata.items()}
 
 
 def _as_it_is(value: Any) -> Any:

@@ -85,4 +85,5 @@ class InputOptions(NamedTuple):
 
     def _decoder_for(self, output: str | None) -> StoredDecoder:
         """A format that cannot hold the marks of `exact=True` loses nothing by leaving them out."""
-        return stored_decoder(self.limits, output in CONVERTED and CONVERTED[output].holds_marks)
+        format = CONVERTED.get(output or "")
+        return stored_decoder(self.limits, format is not None and (format.holds_marks or format.takes_marks))

@@ -6,7 +6,7 @@ from typing import Any
 
 from .._convert.losses import Losses
 from .._file_formats import CONVERTED
-from .._frames.encoder import Compress, RecordEncoder
+from .._frames.encoder import Compress, RecordEncoder, metadata_entries
 from .._frames.round_trip import loaded_from
 from .._helpers.spelling import option
 from .._storage.durability import Sync
@@ -43,7 +43,7 @@ def save_value(
     if encoder.metadata(metadata) and not format.holds_metadata:
         output.losses.add("the metadata")
     record = loaded_from(encoder.split(value), keeps_marks=exact)
-    entries = loaded_from(encoder.split(dict(metadata or {})), keeps_marks=exact)
+    entries = loaded_from(encoder.split(metadata_entries(metadata or {})), keeps_marks=exact)
     if format.name in ("bin", "bpte"):
         write_for_device([record], output, is_several=False, is_layout_known=False)
     else:

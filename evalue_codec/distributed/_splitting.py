@@ -18,6 +18,7 @@ from .._format.limits import MAX_DEPTH
 from .._format.named import Named
 from .._format.paths import Steps, format_path
 from .._format.tensor_bytes import StoredTensor
+from .._integrations import omegaconf
 from .._weights import modules, optimizers, shards, targets
 from .._weights.ties import place_of
 from ._ranks import Ranks
@@ -66,6 +67,8 @@ class Splitter:
     def _split(self, value: Any, steps: Steps) -> Any:
         if len(steps) > MAX_DEPTH:
             raise faults.too_deep_to_encode()
+        if omegaconf.is_container(type(value)):
+            return self._split(omegaconf.unresolved(value), steps)
         if is_torch_tensor(value) and targets.is_dense(value):
             return self._placeholder(value, steps)
         if modules.is_module(value):

@@ -3,6 +3,7 @@
 import dataclasses
 import io
 
+import numpy as np
 import pytest
 from omegaconf import OmegaConf
 
@@ -41,3 +42,13 @@ def test_as_metadata(config):
 
 def test_the_digest_is_that_of_the_text(config):
     assert ev.digest(config) == ev.digest(PLAIN)
+
+
+def test_as_metadata_of_another_format(config, tmp_path):
+    ev.save({"w": np.ones(1)}, tmp_path / "a.safetensors", metadata=config)
+    assert ev.Reader(tmp_path / "a.safetensors").metadata == PLAIN
+
+
+def test_in_a_checkpoint_of_torch_ranks(config, tmp_path):
+    ev.distributed.save({"config": config}, tmp_path / "checkpoint")
+    assert ev.load(tmp_path / "checkpoint") == {"config": PLAIN}

@@ -28,7 +28,7 @@ from .matching import Fitting
 from .mismatches import Mismatches
 from .origins import Origins
 from .stored import Stored, of_other_ranks
-from .targets import is_dense, is_meta
+from .targets import is_dense, is_meta, is_uninitialized
 
 if TYPE_CHECKING:
     from .hooked import HookedLoad
@@ -172,13 +172,22 @@ class Plan:
         return functools.partial(_tell_fsdp, module, state) if code.keeps_books else lambda: module
 
     def _needs_hooks(self, module: Any, state: dict[str, Any], code: modules.LoadCode, keys: Keys) -> bool:
+        """Whether a module's `load_state_dict` would do more than copy each stored tensor into place."""
         if code.is_custom or not modules.holds_own_tensors(module, state):
             return True
-        lacking = (key for key in state if key not in keys.pairs)
-        required = (key for key in lacking if not self._fitting.is_optional((*keys.steps, key)))
-        return any(key.startswith(code.upgraders) for key in required) or not all(
-            map(is_dense, state.values())
-        )
+        for key, tensor in state.items():
+            if not is_dense(tensor) or is_uninitialized(tensor):
+                return True
+            if key in keys.pairs:
+                if not tensor.ndim and self._is_stored_as_vector(keys.parts[keys.pairs[key]]):
+                    return True
+            elif key.startswith(code.upgraders) and not self._fitting.is_optional((*keys.steps, key)):
+                return True
+        return False
+
+    def _is_stored_as_vector(self, part: Part) -> bool:
+        """Whether a scalar is stored with the shape [1], which torch accepts."""
+        return getattr(self._stored.tensor_at(part), "shape", None) == (1,)
 
     def _require_in_state(self, module: Any, state: dict[str, Any], steps: Steps) -> None:
         """Report the meta tensors that no file can hold, since they are not in the module's state dict."""

@@ -168,6 +168,11 @@ def test_a_hook_on_one_layer_does_not_bring_the_others_into_memory(path, monkeyp
     assert peak < model[0].weight.nbytes / 8
 
 
+def test_a_scalar_that_is_stored_as_a_vector(path):
+    ev.save({"scale": torch.ones(1)}, path)
+    assert ev.load_into(nn.ParameterDict({"scale": torch.zeros(())}), path)["scale"].tolist() == 1
+
+
 def test_sparse_buffers_and_quantized_layers(path):
     def model():
         layers = nn.Sequential(torch.ao.nn.quantized.dynamic.Linear(2, 2))

@@ -54,7 +54,7 @@ def serve(store, rank, count):
 
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
-    sys.path.append(str(ROOT))
+    sys.path.insert(0, str(ROOT))
     dist.init_process_group("gloo", f"file://{store}", datetime.timedelta(seconds=120), count, rank)
     while sys.stdin.buffer.peek():
         module, name, arguments = pickle.load(sys.stdin.buffer)

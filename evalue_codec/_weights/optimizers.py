@@ -35,7 +35,7 @@ def is_optimizer_state(value: object) -> bool:
 
 
 def parameters_of(optimizer: Any) -> list[Any]:
-    return [parameter for group in optimizer.param_groups for parameter in group["params"]]
+    return [parameter for group in getattr(optimizer, "param_groups", ()) for parameter in group["params"]]
 
 
 def own_partition(optimizer: Any) -> dict[str, Any]:
@@ -77,8 +77,13 @@ class OptimizerState:
         self._parameters = parameters_of(optimizer)
         self._order = list(range(len(self._parameters)))
         self._positions: dict[int, int] = {}  # of the parameters, by their stored numbers
-        if is_optimizer_state(part.stored):
+        if self._parameters and is_optimizer_state(part.stored):
             self._pair()
+
+    @property
+    def is_usual(self) -> bool:
+        """Whether the stored state has only the keys that torch's own optimizers have."""
+        return set(branches(self._part.stored) or ()) - {PARAMETERS} == {"state", "param_groups"}
 
     @property
     def is_paired(self) -> bool:
@@ -100,7 +105,12 @@ class OptimizerState:
                 found[steps] = self._sharded_for(parameter, steps[2:], stored)
         return found
 
-    def rearranged(self, state: Any) -> Any:
+    def load(self, state: Any) -> None:
+        if is_partitioned(self._optimizer):  # which keeps the old state of a parameter that has no new one
+            self._optimizer.optim.state.clear()
+        self._optimizer.load_state_dict(self._rearranged(state))
+
+    def _rearranged(self, state: Any) -> Any:
         """The state that was read, with the parameters numbered in this optimizer's order."""
         if not isinstance(state, dict):
             return state
@@ -126,10 +136,17 @@ class OptimizerState:
         origins = list(map(self._context.origins.of, self._parameters))
         try:
             self._order = stored_order(own, groups, paths, origins)
+            self._require_movable()
         except OrderError as error:
             self._context.mismatches.add(self._part.steps, str(error))
         else:
             self._positions = {numbers[stored]: at for at, stored in enumerate(self._order)}
+
+    def _require_movable(self) -> None:
+        """Raise if the order has changed, and some of the state does not belong to a single parameter."""
+        is_flat = is_subclass(type(self._optimizer), "torch.optim", "LBFGS")
+        if self._order != sorted(self._order) and (is_flat or not self.is_usual):
+            raise OrderError("its parameters were saved in another order, on which its state depends")
 
     def _read(self, key: str) -> Any:
         return self._context.stored.read(self._context.stored.inside(self._part, (key,)))

@@ -39,7 +39,8 @@ def planned_load(target: Any, part: Part, context: Context, fillings: Fillings) 
     The tensors that the object keeps sharded go into `fillings`, so that a rank reads only its own parts.
     """
     optimizer = OptimizerState(target, part, context) if is_optimizer(target) else None
-    stand_ins = optimizer.stand_ins() if optimizer and optimizer.is_paired else _sharded_in(target, part)
+    is_known = optimizer and optimizer.is_paired and optimizer.is_usual
+    stand_ins = ({} if is_known else _sharded_in(target, part)) | (optimizer.stand_ins() if optimizer else {})
     for steps, tensor in stand_ins.items():
         if tensor is not None:
             inner = context.stored.inside(part, steps)
@@ -53,7 +54,10 @@ def planned_load(target: Any, part: Part, context: Context, fillings: Fillings) 
     def load() -> None:
         fillings.fill()
         with refusals_of(target, part.steps):
-            _load_state(target, optimizer.rearranged(state) if optimizer else state)
+            if optimizer:
+                optimizer.load(state)
+            else:
+                _load_state(target, state)
 
     return load
 

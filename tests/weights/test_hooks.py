@@ -168,6 +168,34 @@ def test_a_hook_on_one_layer_does_not_bring_the_others_into_memory(path, monkeyp
     assert peak < model[0].weight.nbytes / 8
 
 
+def lora(model):
+    import peft
+
+    return peft.get_peft_model(model, peft.LoraConfig(target_modules=["0"], init_lora_weights=False))
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.parametrize(
+    "convert",
+    [
+        torch.jit.script,
+        lambda model: torch.jit.trace(model, torch.ones(2, 2)),
+        torch.fx.symbolic_trace,
+        lambda model: torch.export.export(model, (torch.ones(2, 2),)).module(),
+        nn.DataParallel,
+        torch.optim.swa_utils.AveragedModel,
+        lora,
+    ],
+)
+@pytest.mark.parametrize("has_hook", [False, True])
+def test_other_kinds_of_module(path, convert, has_hook):
+    saved, target = (convert(nn.Sequential(nn.Linear(2, 2), nn.BatchNorm1d(2)).eval()) for _ in range(2))
+    if has_hook:
+        nn.Module.register_load_state_dict_post_hook(target, lambda *_: None)
+    ev.save(saved.state_dict(), path)
+    assert ev.diff(ev.load_into(target, path).state_dict(), saved.state_dict()) == []
+
+
 def test_a_scalar_that_is_stored_as_a_vector(path):
     ev.save({"scale": torch.ones(1)}, path)
     assert ev.load_into(nn.ParameterDict({"scale": torch.zeros(())}), path)["scale"].tolist() == 1

@@ -116,6 +116,12 @@ def test_a_moment_of_another_shape_is_refused(path, device):
     assert model["a"].weight.device.type == device
 
 
+def test_state_that_spans_the_parameters_cannot_follow_another_order(path):
+    ev.save(dicts(stepped(layers("ab"), make=torch.optim.LBFGS)), path)
+    with pytest.raises(ev.ValidationError, match="on which its state depends"):
+        ev.load_into(stepped(layers("ba"), make=torch.optim.LBFGS), path)
+
+
 OPTIMIZERS = [
     kind
     for kind in map(vars(torch.optim).get, torch.optim.__all__)

@@ -27,6 +27,7 @@ class Stream:
         self._owned = owned
         self.offset = 0
         self.before_waiting: Callable[[], object] = lambda: None
+        self._has_ended = False
         self._ahead = bytearray()
         self._ahead_offset = 0  # of the first byte in `_ahead`
 
@@ -74,13 +75,17 @@ class Stream:
         return memoryview(self._ahead)[self.offset - self._ahead_offset :]
 
     def _read(self, buffer: memoryview) -> int:
+        if self._has_ended:
+            return 0
         self.before_waiting()
-        return read_from(self.file, buffer)
+        count = read_from(self.file, buffer)
+        self._has_ended = not count
+        return count
 
     def _read_ahead(self, wanted: int) -> bytes | bytearray:
         """Read what has arrived. Only `wanted` bytes are asked of a file that would wait for all."""
         has_read1 = getattr(type(self.file), "read1", None) not in (None, io.BufferedIOBase.read1)
-        if has_read1 and not self.has_end:
+        if has_read1 and not (self.has_end or self._has_ended):
             self.before_waiting()
             if data := self.file.read1(_READ_AHEAD):  # nothing may also mean a file in non-blocking mode
                 return bytes(data)

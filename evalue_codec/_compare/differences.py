@@ -22,9 +22,9 @@ from .._frames.codec import dumps
 from .._helpers.public import public
 from .._lazy.references import TensorRef, spec_of
 from .._values.arrays import as_numbers, widened
+from .._values.coordinates import aligned
 from .._values.plain import are_identical
 from .._values.tree import MISSING, attributes, is_flat, is_leaf, leaves, unnamed
-from ..ops._coordinates import aligned
 from .digest import digest_of_loaded
 from .numbers import Tolerance, differing_bits, distance
 from .pairing import as_compared, paired_contents, paired_parts

@@ -11,8 +11,8 @@ from .._format.dtypes import Array
 from .._format.layout import Shape
 from .._helpers.public import public
 from .._values.arrays import dtype_code, is_complex, range_of
+from .._values.coordinates import aligned, broadcast, coordinates, finish, linear, matches
 from .._values.evalue import EValue
-from ._coordinates import aligned, broadcast, coordinates, finish, linear, matches
 from ._operands import operand
 
 

@@ -10,7 +10,7 @@ from .._format.dtypes import Array
 from .._format.layout import Shape
 from .._format.sparse import Parts
 from .._helpers.public import public
-from ._coordinates import coordinates, finish, linear, matches
+from .._values.coordinates import coordinates, finish, linear, matches
 from ._operands import operand
 
 Selector = slice | Array

@@ -80,6 +80,7 @@ def run(effort: Effort, folder: Path) -> Iterator[Comparison | Bound]:
         theirs = ["jq", "-c", "select(.latency_ms > 200)", "log.jsonl"]
         assert _ids(_command(ours), folder) == _ids(theirs, folder)
         yield compare(f"--where on a million {name}", folder, ours, {"jq": theirs}, 4)
+        yield _reader_against_command(name, folder, ours)
         ours = "get log.ev id --where 'user.id in (7, 9) or latency_ms > 400'"
         theirs = ["jq", "select(.user.id == 7 or .user.id == 9 or .latency_ms > 400) | .id", "log.jsonl"]
         yield compare(f"--where of two parts, on a million {name}", folder, ours, {"jq": theirs}, 4)
@@ -92,6 +93,15 @@ def run(effort: Effort, folder: Path) -> Iterator[Comparison | Bound]:
     )
     peak = max(peak_memory(job, folder) for job in jobs)
     yield Bound("queries on a million records: peak memory", peak, "MiB", 300)
+
+
+def _reader_against_command(name: str, folder: Path, arguments: str) -> Comparison:
+    program = "import evalue_codec as ev; records = list(ev.Reader('log.ev', where='latency_ms > 200'))"
+    timers = {
+        OURS: _timer([sys.executable, "-c", program], folder),
+        "--where": _timer(_command(arguments), folder),
+    }
+    return Comparison(f"Reader(where=) on a million {name}", interleave(timers, _ROUNDS), 1)
 
 
 def write_log(folder: Path, count: int, make: Callable[[int, np.random.Generator], dict[str, Any]]) -> None:

@@ -4,6 +4,7 @@ import collections
 import enum
 import functools
 import io
+import operator
 import sys
 from collections.abc import Callable, Iterator, Mapping, MappingView, Sequence
 from typing import Any
@@ -11,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from .._format import named
-from .._format.engine import Lower, Lowerable, Shortcut, SmallCopy, Tagged, stands_for, under
+from .._format.engine import Lower, Lowerable, Tagged, stands_for, under
 from .._format.errors import DecodeError, EncodeError
 from .._format.limits import NO_LIMITS
 from .._format.named import Named
@@ -21,19 +22,14 @@ from .._integrations import omegaconf
 from . import names
 from .classes import (
     field_names,
-    is_config,
     is_subclass,
-    keeps_fields_in_dict,
     plain_form,
     type_name,
     versions_of,
 )
-from .lost_classes import ClassTrial, ambiguous_fields, require_classes_kept
 from .lowering_arrays import array_handler, lower_array, lower_array_like, refusal, small_copy_for
-from .other_state import StateCheck, base_value_check, has_content, is_closed, require_only_items
 from .registry import DEFAULT_REGISTRY, Entry, Registry, Restore
 from .spec_names import read_spec_name
-from .stored_forms import stored_form, withholds_fields
 
 Handler = Callable[[Any], Any]
 
@@ -66,17 +62,14 @@ class Lowerer:
     def __init__(self, registry: Registry) -> None:
         self._registry = registry
 
-    @property
-    def shortcuts(self) -> dict[type, Shortcut | SmallCopy]:
-        """The classes that the core may write by itself. It asks once for each value."""
-        self._registry._notice_new_subclasses()
-        return self._registry._shortcuts
+    shortcuts = property(operator.attrgetter("_registry._current_shortcuts"))  # in one Python call, not two
+    """The classes that the core may write by itself. It asks once for each value."""
 
     def __call__(self, value: Any, inner: Lower | None = None) -> Any:
         """`inner` is what a set's items are to be lowered with."""
         kind = type(value)
         handlers = self._registry._handlers
-        self._registry._notice_new_subclasses()
+        self._registry._refreshed_shortcuts()  # which also forgets the handlers that are out of date
         try:
             handler = handlers.get(kind) or handlers.remember(kind, self._handler_for(kind))
             return _lower_set(value, inner or self) if handler is _lower_set else handler(value)
@@ -116,41 +109,20 @@ class Lowerer:
             return self._mapping_handler(kind) or self._object_handler(kind, None)
         handler = self._mapping_handler(kind) or _container_handler(kind) or self._other_handler(kind)
         is_subclass_of_built_in = issubclass(kind, _BUILT_IN_BASES) and not issubclass(kind, enum.Enum)
-        check = base_value_check(kind) if is_subclass_of_built_in else None
-        return handler if check is None else functools.partial(self._lower_checked, check, handler)
-
-    def _lower_checked(self, check: Callable[[Any], None], handler: Any, value: Any) -> Any:
-        check(value)
-        return _lower_set(value, self) if handler is _lower_set else handler(value)
+        check = _base_value_check(kind) if is_subclass_of_built_in else None
+        if check is None:
+            return handler
+        lower = functools.partial(_lower_set, lower=self) if handler is _lower_set else handler
+        return lambda value: lower(check(value))
 
     def _registered_handler(self, kind: type, entry: Entry) -> Handler:
         form = entry.encode or self._object_handler(kind, entry.name)
         return lambda value: under(entry.name, form(value))
 
     def _object_handler(self, kind: type, name: str | None) -> Handler:
-        """Lower a class with a plain form to that. `name` is what the caller will put it under."""
-        form = stored_form(kind, self)
-        assert form
-        if issubclass(kind, enum.Enum) or is_config(kind):
-            return form
-        fields = field_names(kind)
-        ambiguous = [] if name is None else ambiguous_fields(kind, self._registry)
-        is_just_fields = not (has_content(kind) or issubclass(kind, Mapping) or withholds_fields(kind))
-        if fields is not None and is_just_fields and not ambiguous:
-            is_in_dict = keeps_fields_in_dict(kind, fields)
-            if is_in_dict or is_closed(kind):
-                self._registry._shortcuts.remember(kind, Shortcut(name, fields, is_in_dict))
-        check = StateCheck(kind, lambda plain: self.restore_for(kind)(plain), self)
+        from .lowering_objects import object_handler
 
-        def lower(value: Any) -> Any:
-            plain = form(value)
-            check.require_whole(value, plain)
-            if ambiguous:
-                trial = ClassTrial(self._registry, self, lambda: self.restore_for(kind))
-                require_classes_kept(trial, value, plain, ambiguous)
-            return plain
-
-        return lower
+        return object_handler(kind, name, self._registry, self, lambda: self.restore_for(kind))
 
     def _mapping_handler(self, kind: type) -> Handler | None:
         if kind is collections.Counter:
@@ -160,6 +132,7 @@ class Lowerer:
         lower = self._lower_state_dict if issubclass(kind, collections.OrderedDict) else self._lower_mapping
         if field_names(kind) is None:
             return lower
+        from .other_state import require_only_items
 
         def lower_checked(mapping: Any) -> Any:
             require_only_items(mapping, self)
@@ -213,6 +186,12 @@ class Lowerer:
                 raise
             raise EncodeError(error.reason) from None
         return under(name, value.value) if isinstance(meant, Named) else self(meant)
+
+
+def _base_value_check(kind: type) -> Handler | None:
+    from .other_state import base_value_check
+
+    return base_value_check(kind)
 
 
 def _container_handler(kind: type) -> Any:

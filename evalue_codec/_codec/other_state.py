@@ -130,11 +130,11 @@ def require_only_items(mapping: Mapping[Any, Any], lower: Lower) -> None:
             )
 
 
-def base_value_check(kind: type) -> Callable[[Any], None] | None:
+def base_value_check(kind: type) -> Callable[[Any], Any] | None:
     """Return a check for a subclass of a built-in type, or None if its instances can have no attributes.
 
-    Such an object is stored as its base type. The check raises if it has a public attribute that its items do
-    not mirror. Private attributes are the class's own bookkeeping.
+    Such an object is stored as its base type. The check returns it, or raises if it has a public attribute
+    that its items do not mirror. Private attributes are the class's own bookkeeping.
     """
     slots = [name for name in slots_of(kind) if not name.startswith("_")]
     if getattr(kind, "n_fields", 0) > getattr(kind, "n_sequence_fields", 0):  # as in `time.struct_time`
@@ -143,23 +143,21 @@ def base_value_check(kind: type) -> Callable[[Any], None] | None:
     if not (kind.__dictoffset__ or slots):
         return None
 
-    def require_no_attributes(value: Any) -> None:
-        attributes = {
-            **getattr(value, "__dict__", {}),
-            **{name: getattr(value, name, None) for name in slots},
-        }
-        if lost := [name for name, item in attributes.items() if _is_data(value, name, item)]:
-            raise EncodeError(
-                f"cannot encode {type_name(kind)}: it is stored as its base type, so {', '.join(lost[:5])} "
-                "would be lost; convert it, or register the type with encode="
-            )
+    def require_no_attributes(value: Any) -> Any:
+        for name in (*slots, *getattr(value, "__dict__", ())):
+            if type(name) is str and not name.startswith("_") and _is_data(value, name):
+                raise EncodeError(
+                    f"cannot encode {type_name(kind)}: it is stored as its base type, so {name} would be "
+                    "lost; convert it, or register the type with encode="
+                )
+        return value
 
     return require_no_attributes
 
 
-def _is_data(owner: object, name: object, item: object) -> bool:
+def _is_data(owner: object, name: str) -> bool:
     """Whether an attribute holds data that the owner's items lack."""
-    if not isinstance(name, str) or name.startswith("_") or item is None or callable(item):
+    if (item := getattr(owner, name, None)) is None or callable(item):
         return False
     is_an_item = name in owner if isinstance(owner, dict) else name in getattr(owner, "_fields", ())
     return not is_an_item and not _is_cached(getattr(type(owner), name, None))

@@ -16,43 +16,40 @@ from .._format.tensor_bytes import Raw
 
 _DTYPES = {code: getattr(torch, dtype.name) for code, dtype in DTYPES.items() if hasattr(torch, dtype.name)}
 _CODES = {dtype: code for code, dtype in _DTYPES.items()}
+_SIZES = {code: dtype.size for code, dtype in DTYPES.items()}
 _FROM_NUMPY = frozenset(code for code, dtype in DTYPES.items() if dtype.in_numpy)
-
-
-def _view_of(tensor: Any) -> tuple[Any, int, torch.Size, tuple[int, ...], torch.dtype]:
-    return tensor.untyped_storage(), tensor.storage_offset(), tensor.shape, tensor.stride(), tensor.dtype
 
 
 class TorchMemory(Raw):
     """A CPU tensor's elements. `.numpy()` is slower, lacks dtypes, and leaves the storage unresizable."""
 
-    __slots__ = ("_end", "_start", "_storage", "_view")
+    __slots__ = ("_end", "_start", "_storage")
 
     def __init__(self, tensor: Any, code: int) -> None:
-        size = DTYPES[code].size
-        self._view = _view_of(tensor)
-        self._storage, offset, shape, strides, _ = self._view
+        size = _SIZES[code]
         self.code = code
-        self.shape = shape
+        self._storage = tensor.untyped_storage()
+        self.shape = shape = tensor.shape
         self.nbytes = shape.numel() * size
-        self._start = offset * size
+        self._start = tensor.storage_offset() * size
         if tensor.is_contiguous():
             self.strides = None
             self._end = self._start + self.nbytes
         else:
-            self.strides = tuple(stride * size for stride in strides)
+            self.strides = tuple(stride * size for stride in tensor.stride())
             last = sum((dim - 1) * stride for dim, stride in zip(shape, self.strides, strict=False))
             self._end = self._start + last + size
 
     def describes(self, tensor: Any) -> bool:
         """Whether the tensor is still as it was. Another thread may have set it between two of the reads."""
-        return _view_of(tensor) == self._view and self._view[-1] is _DTYPES[self.code]
+        is_same = tensor.untyped_storage() is self._storage and tensor.shape == self.shape
+        return is_same and tensor.dtype is _DTYPES[self.code]
 
     def address(self) -> int:
         base: int = self._storage.data_ptr()
         if not base or self._storage.nbytes() < self._end:
             raise faults.changed_while_encoding()
-        return base + self._start
+        return base + self._start  # type: ignore[no-any-return]
 
 
 class HostCopy(TorchMemory):
@@ -71,12 +68,13 @@ class HostCopy(TorchMemory):
 
 def lower_tensor(tensor: Any) -> Raw:
     """A strided tensor, as an engine takes it. Its `requires_grad` and device are not part of its value."""
-    code = _CODES.get(tensor.dtype)
+    dtype = tensor.dtype
+    code = _CODES.get(dtype)
     if code is None:
-        raise EncodeError(f"cannot encode a tensor of {tensor.dtype}")
+        raise EncodeError(f"cannot encode a tensor of {dtype}")
     if tensor.is_nested:
         raise EncodeError("cannot encode a strided nested tensor; use layout=torch.jagged, or unbind() it")
-    if tensor.is_conj() or tensor.is_neg():  # flags that change the values, but not the memory
+    if (dtype.is_complex and tensor.is_conj()) or tensor.is_neg():  # which change the values, not the memory
         tensor = tensor.resolve_conj().resolve_neg()
     if tensor.is_cpu:
         memory = TorchMemory(tensor, code)

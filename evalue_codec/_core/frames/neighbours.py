@@ -1,7 +1,6 @@
 """Allocates large arrays side by side, so that all of them can have huge pages."""
 
 import itertools
-import mmap
 
 import numpy as np
 
@@ -11,6 +10,8 @@ from .pages import Pages
 
 def side_by_side(sizes: list[int]) -> list[Array]:
     """Return a byte array of each size, from one allocation. Each gives its pages back when it is freed."""
+    import mmap  # which would add to every program's start
+
     spans = [size + -size % mmap.PAGESIZE for size in sizes]
     whole = np.empty(sum(spans) + mmap.PAGESIZE, np.uint8)
     edges = itertools.accumulate(spans, initial=-whole.ctypes.data % mmap.PAGESIZE)

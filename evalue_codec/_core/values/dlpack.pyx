@@ -13,6 +13,7 @@ from libc.string cimport memcmp, memcpy, memset
 from .decode_tensor cimport DirectWrap
 from .format cimport MAX_RANK
 from .small_arrays cimport give_block, new_handler, own_block, take_block
+from .threads cimport is_only_thread
 
 from evalue_codec._format.dtypes import CODES, DTYPES, numpy_dtype
 from evalue_codec._format.engine import BLOB_THRESHOLD
@@ -146,6 +147,7 @@ cdef class Exchange(DirectWrap):
         """
         cdef Tensor seen
         cdef cnp.npy_intp dims[MAX_RANK]
+        cdef bint is_alone = is_only_thread()
         cdef size_t size = self.looks_small(tensor, &seen, dims)
         if size == 0:
             return None
@@ -163,6 +165,8 @@ cdef class Exchange(DirectWrap):
         if bits_by_code[<uint8_t>code] != seen.bits or not self.holds(storage, start, size):
             return None
         array = array_from(<void*>start, size, dtype, seen.rank, dims)
+        if is_alone:
+            return array
         cdef Tensor again
         cdef cnp.npy_intp dims_again[MAX_RANK]
         if self.looks_small(tensor, &again, dims_again) != size or not is_same_place(&seen, &again):

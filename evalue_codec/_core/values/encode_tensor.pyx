@@ -11,6 +11,7 @@ from libc.string cimport memcpy, memset
 
 from .format cimport BYTES, BYTES_IN_BLOB, HAS_DIM_ORDER, IN_BLOB, LARGE_COPY, MAX_RANK, copy_bytes
 from .sink cimport Sink, extend, put_bytes, put_count, put_uvar
+from .threads cimport is_only_thread
 
 from evalue_codec._format import faults
 from evalue_codec._format.dtypes import DTYPES, code_of
@@ -198,10 +199,11 @@ cdef bint write_dense_raw(Sink* sink, object raw, size_t inline_limit) except -1
     head.ordered = False
     write_head(sink, &head, False)
     cdef uint8_t* target = extend(sink, size)
+    cdef bint is_alone = is_only_thread()
     copied_from, address = None, raw.address()
     while address != copied_from:  # another thread's `resize_` has freed what was copied
         copy_bytes(target, <void*><uintptr_t>address, size)
-        copied_from, address = address, raw.address()
+        copied_from, address = address, address if is_alone else raw.address()
     return True
 
 

@@ -320,5 +320,7 @@ def test_advice_that_works(value, advice):
 @pytest.mark.parametrize("name", ["ipc.pipe", "ipc.listen", "datasets.RecordDataset", "datasets.read_bag"])
 def test_an_unknown_keyword_names_the_users_call(name):
     module, function = name.split(".")
-    with pytest.raises(TypeError, match=rf"^{function}\(\) got an unexpected keyword argument 'colour'"):
+    with pytest.raises(
+        TypeError, match=rf"^{function}(.__init__)?\(\) got an unexpected keyword argument 'colour'"
+    ):
         getattr(getattr(ev, module), function)(*["a.ev"] * (module == "datasets"), colour=1)

@@ -41,7 +41,12 @@ if TYPE_CHECKING:
     from ._format.tags import Tag
     from ._frames.codec import dumps, loads
     from ._jobs.convert import convert
+    from ._jobs.damage import DamageError
     from ._jobs.diff import assert_close, diff
+    from ._jobs.finishing import InPlaceReport
+    from ._jobs.recover import recover
+    from ._jobs.salvaging import RecoveryReport
+    from ._jobs.verify import VerifyReport, verify
     from ._lazy.references import TensorRef
     from ._values.builder import TensorBuilder
     from ._values.evalue import EValue
@@ -53,12 +58,14 @@ __version__ = "2.0.0"
 __all__ = [
     "ENGINE",
     "ChecksumError",
+    "DamageError",
     "DecodeError",
     "Description",
     "Difference",
     "EValue",
     "EncodeError",
     "Error",
+    "InPlaceReport",
     "LayerError",
     "LayerReport",
     "LimitError",
@@ -66,6 +73,7 @@ __all__ = [
     "Named",
     "PathError",
     "Reader",
+    "RecoveryReport",
     "Registry",
     "SparseTensor",
     "Tag",
@@ -75,6 +83,7 @@ __all__ = [
     "UnfinishedWarning",
     "UnsupportedError",
     "ValidationError",
+    "VerifyReport",
     "Writer",
     "assert_close",
     "capture",
@@ -87,11 +96,13 @@ __all__ = [
     "load",
     "load_into",
     "loads",
+    "recover",
     "register",
     "replay",
     "save",
     "save_async",
     "tensor",
+    "verify",
 ]
 
 # Every name loads on first use. That keeps the import light, and lets the command take over Ctrl-C at once.
@@ -131,6 +142,12 @@ _HOMES = {
     "assert_close": "_jobs.diff",
     "diff": "_jobs.diff",
     "convert": "_jobs.convert",
+    "DamageError": "_jobs.damage",
+    "verify": "_jobs.verify",
+    "VerifyReport": "_jobs.verify",
+    "recover": "_jobs.recover",
+    "RecoveryReport": "_jobs.salvaging",
+    "InPlaceReport": "_jobs.finishing",
     "digest": "_compare.digest",
     "Difference": "_compare.differences",
     "describe": "_describing.description",

@@ -14,10 +14,7 @@ from .._format.limits import Limits
 from .._frames.encoder import Compress
 from .._jobs.inputs import InputOptions
 from .._outputs.targets import Destination, Target, output_format
-from .._sources.base import Unfinished, about
-from .._sources.one_file import shown_name
-from .._storage.opening import open_seekable
-from .._storage.sources import Source
+from .._sources.base import Unfinished
 from . import _signals
 from ._terminal import say
 
@@ -57,15 +54,6 @@ def report_losses(output: Destination) -> None:
 def warn_of_unfinished(file: Unfinished) -> None:
     why = ", so records may be missing from its end" if file.cut else ": its writer is still at work"
     say(f"warning: {file.name}: the file is unfinished{why}")
-
-
-def open_bytes(name: str) -> Source:
-    """Open a file for random access to its bytes. A stream is first copied to a temporary file."""
-    file = input_named(name)
-    with about(shown_name(file)):
-        source = open_seekable(file)
-    source.name = shown_name(file)
-    return source
 
 
 def limits() -> Limits:

@@ -7,8 +7,8 @@ from typing import IO, Any
 
 from .._debug.growth import Growth, Point
 from .._debug.layer_report import account_lines, margin, shown_name, table
-from .._describing.lines import Line
 from .._format.faults import plural
+from .._format.lines import Line
 from .._format.paths import printable
 from .._helpers.extras import require
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from .._debug.layer_report import shown_name
 from .._describing.findings import nonfinite_entries
-from .._describing.lines import Line
 from .._format.faults import plural
+from .._format.lines import Line
 from .._jobs.parts import having_path
 from .._paths.parse import parse_path
 from .._sources.base import Records, about

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from .._describing.lines import Line
+from .._format.lines import Line
 from .._format.paths import printable
 
 _ASCII_DRAWING = str.maketrans("├└─│…▁▂▃▄▅▆▇█", "|`-|~..::++##")

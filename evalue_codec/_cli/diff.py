@@ -11,9 +11,9 @@ from .._compare.differences import Difference, facts_of
 from .._compare.rules import Rules, make_rules
 from .._debug.layer_records import is_layered_capture
 from .._debug.layer_report import account_lines
-from .._describing.lines import Line
 from .._format.errors import UserError
 from .._format.faults import plural
+from .._format.lines import Line
 from .._jobs.comparison import calls_of, chosen_sides, metadata_differences, record_differences
 from .._jobs.inputs import InputOptions
 from .._jobs.overwriting import files_read, refuse_to_replace

@@ -35,7 +35,7 @@ from ..schema.frame import Frame
 from ..schema.streams import Cursor, Span, ValueCursor
 from ..schema.value import Value
 from . import _options
-from ._arguments import input_named, limits, open_bytes
+from ._arguments import input_named, limits
 from ._terminal import show, show_json
 
 Emit = Callable[[Span, memoryview], None]
@@ -71,7 +71,7 @@ def command(file: str, record: Choice, where: tuple[str, ...], as_json: bool, fo
         if name != file:
             _name_file(name, as_json)
         with about(shown_name(input_named(name))):
-            _dump(open_bytes(name), format, emit)
+            _dump(InputOptions().open_bytes(input_named(name)), format, emit)
 
 
 def _name_file(name: str, as_json: bool) -> None:

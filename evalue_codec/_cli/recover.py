@@ -1,23 +1,18 @@
 """`evalue recover`."""
 
-import itertools
-from collections.abc import Iterable, Iterator
-from typing import Any
+import sys
 
 import click
 
-from .._describing.lines import Line
 from .._format.errors import UserError
-from .._format.faults import plural
-from .._jobs.overwriting import is_same_file
-from .._log.recovery import Finding, Survey, copy_intact
-from .._outputs.targets import is_pattern, writing
-from .._sources.base import about
-from .._storage.finding import is_several
+from .._format.lines import plain_text
+from .._jobs.damage import Observer, Report
+from .._jobs.inputs import InputOptions
+from .._jobs.salvaging import salvage
+from .._sources.options import SourceOptions
 from . import _options
-from ._arguments import format_of_output, input_named, limits, open_bytes, target_named
-from ._terminal import progress, say, show, show_json
-from .verify import problem
+from ._arguments import format_of_output, input_named, limits, target_named
+from ._terminal import explain, progress, say, show, show_json
 
 SOMETHING_LOST = 3
 
@@ -38,65 +33,37 @@ def command(damaged: str, target: str | None, in_place: bool, as_json: bool) -> 
     """
     if in_place == (target is not None):
         raise UserError("give either OUT or --in-place")
+    how = InputOptions(SourceOptions(guesses_format=True), limits=limits())
+    observer = Observer(progress, explain)
     if target is None:
-        from ._finishing import finish_in_place
-
-        return SOMETHING_LOST if finish_in_place(damaged, as_json=as_json) else 0
-    _check_names(damaged, target, as_json)
-    source = open_bytes(damaged)
-    with (
-        progress("recovering", [source]),
-        about(source.name),
-        writing(target_named(target), streams=True) as file,
-    ):
-        survey = Survey(source, limits())
-        report = _report(copy_intact(survey, file))
-    report["finished"] = survey.finished
-    if as_json:
-        show_json(report)
-    elif target == "-":
-        for line in _lines(report):
-            say("".join(text for text, _ in line))
+        report = _finish(damaged, how, observer, as_json)
     else:
-        show(_lines(report))
-    return SOMETHING_LOST if report["lost"] else 0
+        report = _copy(damaged, target, how, observer, as_json)
+    if as_json:
+        show_json(report.data)
+    return 0 if report else SOMETHING_LOST
 
 
-def _check_names(damaged: str, target: str, as_json: bool) -> None:
-    if is_several(damaged):
-        raise UserError("IN must be one file; --in-place finishes the unfinished files of a folder")
-    if is_pattern(target):
-        raise UserError("recover writes one file, so OUT cannot have a *")
-    format_of_output(target, "ev")
-    if target == "-" and as_json:
-        raise UserError("--json and OUT cannot both go to standard output")
-    if target != "-" and is_same_file(target, input_named(damaged)):
-        raise UserError("OUT must be another file than IN; --in-place finishes a file where it is")
+def _finish(name: str, how: InputOptions, observer: Observer, as_json: bool) -> Report:
+    from .._jobs.finishing import finish_in_place  # which imports the write side
 
-
-def _report(findings: Iterable[Finding]) -> dict[str, Any]:
-    report: dict[str, Any] = {"recovered": 0, "lost": [], "uncertain": [], "notes": []}
-    for finding in findings:
-        extent = {"start": finding.offset, "size": finding.size}
-        report["lost" if finding.lost else "notes"] += (problem(error) | extent for error in finding.errors)
-        if finding.record and finding.uncertain:
-            report["uncertain"].append({"record": report["recovered"]} | extent)
-        report["recovered"] += finding.record_count
+    source = sys.stdin.buffer if name == "-" else name
+    if as_json:
+        return finish_in_place(source, how, observer)
+    report = finish_in_place(source, how, observer, lambda file: show([file.line()]))
+    say(report.summary)
     return report
 
 
-def _lines(report: dict[str, Any]) -> Iterator[Line]:
-    yield [(f"recovered {plural(report['recovered'], 'record')}", "bold")]
-    for item in report["lost"]:
-        yield [("lost", "red"), (f" {item['size']} bytes from byte {item['start']}: {item['message']}", "")]
-    yield from ([("note", "yellow"), (f": {item['message']}", "")] for item in report["notes"])
-    if not report["finished"]:
-        yield [("note", "yellow"), (": the file is unfinished, so its end may be missing", "")]
-    numbers = [item["record"] for item in report["uncertain"]]
-    for _, run in itertools.groupby(enumerate(numbers), key=lambda pair: pair[1] - pair[0]):
-        ends = [number for _, number in run]
-        which = f"record {ends[0]}" if len(ends) == 1 else f"records {ends[0]} to {ends[-1]}"
-        yield [
-            ("uncertain", "yellow"),
-            (f": {which} of the output, found by searching past a damaged header", ""),
-        ]
+def _copy(damaged: str, target: str, how: InputOptions, observer: Observer, as_json: bool) -> Report:
+    if target == "-":
+        format_of_output(target, "ev")
+        if as_json:
+            raise UserError("--json and OUT cannot both go to standard output")
+    report = salvage(input_named(damaged), target_named(target), how, observer)
+    if target == "-":
+        for line in report.lines():
+            say(plain_text([line]))
+    elif not as_json:
+        show(report.lines())
+    return report

@@ -6,11 +6,11 @@ from typing import Any
 
 from .._codec.registry import Registry
 from .._files.reader import Reader, record_number, stored_records
+from .._format.lines import CSS, Line
 from .._format.paths import printable
 from .._frames.round_trip import as_loaded
 from .._helpers.public import public
 from .drawing import Tree
-from .lines import CSS, Line
 from .nodes import Detail, node_at
 from .report import report_lines, report_on
 

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 from rich.cells import cell_len, set_cell_size
 
+from .._format.lines import Line
 from .._format.paths import printable
 from .._format.text import brief, human_size
-from .lines import Line
 from .nodes import Node
 
 _STYLES = ("bold", "cyan", "magenta", "green")  # label, type, layout, size

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from .._debug.layer_records import Call, Event
+from .._format.lines import Line
 from .._lazy.references import spec_of
-from .lines import Line
 
 
 def layer_tree(call: Call) -> dict[str, Any]:

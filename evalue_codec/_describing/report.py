@@ -9,6 +9,7 @@ import numpy as np
 from .._debug.layer_records import calls_in, has_layers
 from .._format.errors import PathError
 from .._format.faults import plural
+from .._format.lines import Line
 from .._format.text import human_size
 from .._sources.base import Indexed
 from .._sources.captures import CAPTURE
@@ -17,7 +18,6 @@ from .._sources.metadata import Span, differing_keys, values_of
 from .across import Batches, add_statistics
 from .drawing import Tree
 from .layers import layer_tree, tree_lines
-from .lines import Line
 from .nodes import Detail, Node, node_at, node_for, walk
 
 Report = dict[str, Any]

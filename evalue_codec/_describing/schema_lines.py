@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 from rich.cells import cell_len
 
+from .._format.lines import Line
 from .._format.paths import printable
 from .drawing import size_range
-from .lines import Line
 
 Entry = dict[str, Any]
 

@@ -7,11 +7,15 @@ from .._file_formats import CONVERTED
 from .._format.errors import UserError
 from .._format.limits import DEFAULT_LIMITS, Limits
 from .._helpers.spelling import option
-from .._sources.base import Indexed, Records, Unfinished
+from .._sources.base import Indexed, Records, Unfinished, about
 from .._sources.choice import Choice, is_forward
+from .._sources.one_file import shown_name
 from .._sources.opening import Input, open_records, with_query
 from .._sources.options import SourceOptions
 from .._sources.stored import StoredDecoder, stored_decoder
+from .._storage.locations import File
+from .._storage.opening import open_seekable
+from .._storage.sources import Source
 
 if TYPE_CHECKING:
     from .._query.query import Query
@@ -58,6 +62,13 @@ class InputOptions(NamedTuple):
         for file in records.unfinished_files():
             self.on_unfinished(file)
         return records
+
+    def open_bytes(self, file: File) -> Source:
+        """Open a file for random access to its bytes. A stream is first copied to a temporary file."""
+        with about(shown_name(file)):
+            source = open_seekable(file, self.source.storage_options)
+        source.name = shown_name(file)
+        return source
 
     def refuse_unused(
         self, inputs: Sequence[Records], output: str | None = None, *, uses_model: bool = False

@@ -53,7 +53,7 @@ class RecordTable(NamedTuple):
     is_joined: bool = False  # whether another file follows an unfinished one
 
 
-class Run(NamedTuple):
+class Listing(NamedTuple):
     """The frames that one index lists."""
 
     start: int
@@ -91,23 +91,23 @@ class Run(NamedTuple):
 
 
 def read_record_table(source: Source) -> RecordTable:
-    runs = list(runs_from_end(source))[::-1]
-    if not runs or runs[0].start:
+    listings = list(listings_from_end(source))[::-1]
+    if not listings or listings[0].start:
         return _follow_chain(source)
     offsets = []
     sizes = []
     metadata: list[Extent] = []
     bindings: list[Binding] = []
     count = 0
-    for run in runs:
-        others = run.others(count)
-        are_records = run.entries & MARKS == 0 if others else slice(None)
-        offsets.append(run.offsets()[:-1][are_records])
-        sizes.append(run.entries[are_records])
+    for listing in listings:
+        others = listing.others(count)
+        are_records = listing.entries & MARKS == 0 if others else slice(None)
+        offsets.append(listing.offsets()[:-1][are_records])
+        sizes.append(listing.entries[are_records])
         metadata += (extent for mark, extent in others if mark == METADATA_MARK)
-        bindings += run.bindings(count, others)
+        bindings += listing.bindings(count, others)
         count += len(sizes[-1])
-    all_offsets = np.concatenate(offsets) if len(runs) > 1 else offsets[0]
+    all_offsets = np.concatenate(offsets) if len(listings) > 1 else offsets[0]
     return RecordTable(
         all_offsets,
         np.concatenate(sizes),
@@ -118,21 +118,21 @@ def read_record_table(source: Source) -> RecordTable:
     )
 
 
-def runs_from_end(source: Source) -> Iterator[Run]:
+def listings_from_end(source: Source) -> Iterator[Listing]:
     """Step back from index to index, for as long as each can be trusted."""
     end = source.size
     earlier = _ReadBehind(source) if source.is_remote else source
-    while run := _run_ending_at(source if end == source.size else earlier, end):
-        yield _with_first_frame(run, earlier) if source.is_remote and run.start else run
-        end = run.start
+    while listing := _listing_ending_at(source if end == source.size else earlier, end):
+        yield _with_first_frame(listing, earlier) if source.is_remote and listing.start else listing
+        end = listing.start
 
 
-def _with_first_frame(run: Run, source: Source) -> Run:
+def _with_first_frame(listing: Listing, source: Source) -> Listing:
     """An append's metadata follows the index before it, so the request for that can bring both."""
-    entry = run.entries.item(0) if len(run.entries) else 0
+    entry = listing.entries.item(0) if len(listing.entries) else 0
     if entry & MARKS != METADATA_MARK or entry > _LARGEST_BLOCK:
-        return run
-    return run._replace(first_frame=source.read(run.start, entry & ~MARKS))
+        return listing
+    return listing._replace(first_frame=source.read(listing.start, entry & ~MARKS))
 
 
 def end_of_last_index(source: Source) -> int:
@@ -140,7 +140,7 @@ def end_of_last_index(source: Source) -> int:
 
     An index names the offset at which it was written, so one in a file that a record holds is passed over.
     """
-    if _run_ending_at(source, source.size):
+    if _listing_ending_at(source, source.size):
         return source.size
     end = source.size - source.size % ALIGNMENT
     size = _FIRST_BLOCK
@@ -151,7 +151,7 @@ def end_of_last_index(source: Source) -> int:
         for at in (np.flatnonzero(first_words & _MAGIC_AND_KIND == _INDEX_START) * ALIGNMENT)[::-1].tolist():
             with contextlib.suppress(DecodeError):
                 index_end = start + at + header_at(source, start + at, block[at : at + ALIGNMENT]).frame_size
-                if _run_ending_at(source, index_end):
+                if _listing_ending_at(source, index_end):
                     return int(index_end)
         end = start
         size = min(_GROWTH * size, _LARGEST_BLOCK)
@@ -184,7 +184,7 @@ class _ReadBehind(Source):
         return len(buffer)
 
 
-def _run_ending_at(source: Source, end: int) -> Run | None:
+def _listing_ending_at(source: Source, end: int) -> Listing | None:
     if not end or end % ALIGNMENT:
         return None
     offset = written_at(source.read(end - INDEX_ENDING, INDEX_ENDING))
@@ -196,10 +196,10 @@ def _run_ending_at(source: Source, end: int) -> Run | None:
             return None
     except DecodeError:
         return None
-    return _run_of(FileFrame(source, header, Place(offset), data))
+    return _listing_of(FileFrame(source, header, Place(offset), data))
 
 
-def _run_of(index: FileFrame) -> Run | None:
+def _listing_of(index: FileFrame) -> Listing | None:
     try:
         entries = listed_entries(index.head)
     except DecodeError:
@@ -208,7 +208,7 @@ def _run_of(index: FileFrame) -> Run | None:
     sizes = entries // ALIGNMENT
     may_wrap = int(sizes.max(initial=0)) * len(sizes) >> 63
     start = offset - ALIGNMENT * (sum(sizes.tolist()) if may_wrap else int(sizes.sum(dtype=np.int64)))
-    return Run(start, entries, offset, stated_binding(index.head)) if start >= 0 else None
+    return Listing(start, entries, offset, stated_binding(index.head)) if start >= 0 else None
 
 
 def _follow_chain(source: Source) -> RecordTable:
@@ -238,7 +238,7 @@ def _follow_chain(source: Source) -> RecordTable:
 
 
 def _bindings_of(index: FileFrame, records_before: int) -> list[Binding]:
-    if (run := _run_of(index)) is None:
+    if (listing := _listing_of(index)) is None:
         return []
-    first = records_before - int(np.count_nonzero(run.entries & MARKS == 0))
-    return run.bindings(first, run.others(first))
+    first = records_before - int(np.count_nonzero(listing.entries & MARKS == 0))
+    return listing.bindings(first, listing.others(first))

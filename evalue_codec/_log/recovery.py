@@ -2,13 +2,15 @@
 
 import bisect
 import contextlib
-from collections.abc import Iterable, Iterator
+import functools
+from collections.abc import Iterator
 from typing import IO, NamedTuple
 
 import numpy as np
 from zlib_ng.zlib_ng import crc32
 
 from .._format import frames
+from .._format.dtypes import Array
 from .._format.engine import Deferred
 from .._format.errors import ChecksumError, DecodeError, LimitError, TruncatedError, UnsupportedError
 from .._format.frames import HEADER_SIZE, INDEX, MAGIC, METADATA, RECORD, UNCOMPRESSED
@@ -24,7 +26,7 @@ from .._storage.sources import Source
 from .blob_stream import verify_blob
 from .chain import Chain
 from .file_frame import FileFrame, header_at
-from .record_table import read_record_table, runs_from_end
+from .record_table import listings_from_end, read_record_table
 from .scan import scan
 
 _SEARCH_BLOCK = 1 << 20
@@ -82,13 +84,14 @@ class Survey:
         self._source = source
         self._decoder = plain_decoder(limits)
         self._chain = Chain(source)
-        runs = list(runs_from_end(source))[::-1]
-        self._indexed = np.concatenate([run.offsets() for run in runs]) if runs else np.empty(0, np.int64)
+        listings = list(listings_from_end(source))[::-1]
+        offsets = [listing.offsets() for listing in listings]
+        self._indexed = np.concatenate(offsets) if offsets else np.empty(0, np.int64)
         self._uncertain = False
         self._search_from = 1  # where to look for a header, if the next one is damaged
         self._lost_count = False  # after a skip, the next index cannot be held to the records that were seen
         self._has_damage = False  # since the last index, which explains a binding that does not hold
-        self._not_records = {extent.offset for run in runs for _, extent in run.others(0)}
+        self._not_records = {extent.offset for listing in listings for _, extent in listing.others(0)}
 
     @property
     def finished(self) -> bool:
@@ -97,14 +100,17 @@ class Survey:
     def __iter__(self) -> Iterator[Finding]:
         return scan(self._chain, self._run_decoder, self._from_run, self._from_next)
 
-    def records(self, picks: Iterable[int | slice]) -> Iterator[Finding]:
-        """Check only some records, found by the index."""
-        offsets = read_record_table(self._source).offsets
-        for number in (number for pick in picks for number in _numbers(pick, len(offsets))):
-            place = Place(int(offsets[number]), number)
-            with place:
-                header = header_at(self._source, place.offset)
-            yield self._check_record(FileFrame(self._source, header, place))
+    @functools.cached_property
+    def record_offsets(self) -> Array:
+        """Where each record starts that the index lists, or else that lies before any damage."""
+        return read_record_table(self._source).offsets
+
+    def record(self, number: int) -> Finding:
+        """Check one of the records of `record_offsets`."""
+        place = Place(int(self.record_offsets[number]), number)
+        with place:
+            header = header_at(self._source, place.offset)
+        return self._check_record(FileFrame(self._source, header, place))
 
     def _from_run(self, run: Run, block: memoryview) -> Iterator[Finding]:
         """Go past the small records that the core finds sound. Any other is looked at alone."""
@@ -227,13 +233,6 @@ class Survey:
                     header_at(self._source, block_at + at, block[at : at + HEADER_SIZE])
                     return block_at + at
         return self._source.size
-
-
-def _numbers(pick: int | slice, count: int) -> range:
-    if numbers := range(count)[slice(pick, pick + 1 or None) if isinstance(pick, int) else pick]:
-        return numbers
-    which = pick if isinstance(pick, int) else "in that range"
-    raise DecodeError(f"there is no record {which} among the {count} that can be found")
 
 
 def _unread(*tensor: object) -> Deferred:

@@ -14,7 +14,7 @@ from .._format.tags import Tag
 from .._frames.codec import dumps
 from .._frames.layout import is_foreign
 from .._helpers.spelling import either, option
-from .._log.record_table import runs_from_end
+from .._log.record_table import listings_from_end
 from .._storage.sources import Source
 from .options import SourceOptions
 
@@ -102,7 +102,7 @@ def _allows_only_ours(name: str | None, options: SourceOptions) -> bool:
 
 def _ours(source: Source, start: bytes, read_as: ReadAs) -> str:
     """A file that must be ours is a bare value if that reading works. Reading it as .ev names any fault."""
-    if start and start[0] <= max(Tag) and not next(runs_from_end(source), None):
+    if start and start[0] <= max(Tag) and not next(listings_from_end(source), None):
         try:
             read_as("value")
         except UserError:
@@ -120,7 +120,7 @@ def _executorch_format(start: bytes) -> str | None:
 def _guess(source: Source, start: bytes, fallback: str | None, read_as: ReadAs, *, is_raw: bool) -> str:
     if by_magic := _by_magic(source, start, fallback):
         return by_magic
-    if fallback or next(runs_from_end(source), None):  # an index, after a first header that is damaged
+    if fallback or next(listings_from_end(source), None):  # an index, after a first header that is damaged
         return fallback or "ev"
     format, faults = format_without_magic(read_as) if start[0] <= max(Tag) else (None, [])
     if format is None:

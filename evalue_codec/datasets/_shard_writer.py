@@ -10,7 +10,7 @@ from .._codec.registry import Registry
 from .._files.writer import BaseWriter, Writer
 from .._frames.encoder import Compress, RecordEncoder
 from .._helpers.public import public
-from .._log.record_table import runs_from_end
+from .._log.record_table import listings_from_end
 from .._storage.durability import Sync, check_sync
 from .._storage.finding import Pattern
 from .._storage.locations import StorageOptions, local_path, refuse_other_formats, without_secrets
@@ -99,6 +99,6 @@ def _first_number(names: ShardNames, mode: str, sync: Sync) -> int:
 def _finish(path: str, sync: Sync) -> None:
     """Give a shard the index that its writer did not. If that is still at work, this is refused."""
     with contextlib.closing(open_seekable(path)) as source:
-        is_finished = next(runs_from_end(source), None) is not None
+        is_finished = next(listings_from_end(source), None) is not None
     if not is_finished:
         Writer(path, "a", sync=sync).close()

@@ -1,7 +1,8 @@
 """How a job opens its inputs."""
 
+import os
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import IO, TYPE_CHECKING, Literal, NamedTuple
 
 from .._file_formats import CONVERTED
 from .._format.errors import UserError
@@ -13,7 +14,7 @@ from .._sources.one_file import shown_name
 from .._sources.opening import Input, open_records, with_query
 from .._sources.options import SourceOptions
 from .._sources.stored import StoredDecoder, stored_decoder
-from .._storage.locations import File
+from .._storage.locations import File, file_object
 from .._storage.opening import open_seekable
 from .._storage.sources import Source
 
@@ -98,3 +99,8 @@ class InputOptions(NamedTuple):
         """A format that cannot hold the marks of `exact=True` loses nothing by leaving them out."""
         format = CONVERTED.get(output or "")
         return stored_decoder(self.limits, format is not None and (format.holds_marks or format.takes_marks))
+
+
+def name_or_object(file: File, method: Literal["read", "write"]) -> str | IO[bytes]:
+    """Give a path or a URL as text, or a file object that has the method."""
+    return os.fsdecode(file) if isinstance(file, str | os.PathLike) else file_object(file, method)

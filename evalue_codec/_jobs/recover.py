@@ -1,15 +1,14 @@
 """`ev.recover`."""
 
-import os
-from typing import IO, Literal, overload
+from typing import Literal, overload
 
 from .._format.limits import DEFAULT_LIMITS, Limits
 from .._helpers.public import public
 from .._sources.options import SourceOptions
-from .._storage.locations import File, StorageOptions, file_object
+from .._storage.locations import File, StorageOptions
 from .damage import Observer
 from .finishing import InPlaceReport, finish_in_place
-from .inputs import InputOptions
+from .inputs import InputOptions, name_or_object
 from .salvaging import RecoveryReport, salvage
 
 
@@ -65,14 +64,10 @@ def recover(
     if in_place == (target is not None):
         raise TypeError("give either a target or in_place=True")
     how = InputOptions(SourceOptions(storage_options=storage_options), limits=limits or DEFAULT_LIMITS)
-    damaged = _name_or_object(source, "read")
+    damaged = name_or_object(source, "read")
     report: RecoveryReport | InPlaceReport
     if target is None:
         report = finish_in_place(damaged, how, Observer())
     else:
-        report = salvage(damaged, _name_or_object(target, "write"), how, Observer())
+        report = salvage(damaged, name_or_object(target, "write"), how, Observer())
     return report.check() if check else report
-
-
-def _name_or_object(file: File, method: Literal["read", "write"]) -> str | IO[bytes]:
-    return os.fsdecode(file) if isinstance(file, str | os.PathLike) else file_object(file, method)

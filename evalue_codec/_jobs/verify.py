@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import itertools
-import os
 from collections.abc import Iterable, Iterator
 from typing import IO, Any
 
@@ -24,7 +23,7 @@ from .._storage.gaps import MissingShard
 from .._storage.locations import StorageOptions
 from .._storage.pending import wait_for_saves
 from .damage import Observer, Problem, Report
-from .inputs import InputOptions
+from .inputs import InputOptions, name_or_object
 
 
 @dataclasses.dataclass(frozen=True)
@@ -119,7 +118,7 @@ def verify(
         raise ValueError("the list of files is empty")
     if len(inputs) > 1 and record is not None:
         raise ValueError("record= is for one file, folder or glob, and not for a list")
-    files = (os.fsdecode(file) if isinstance(file, str | os.PathLike) else file for file in inputs)
+    files = (name_or_object(file, "read") for file in inputs)
     report = VerifyReport([found for file in files for found in verify_each(file, how, Observer())])
     return report.check() if check else report
 

@@ -205,8 +205,9 @@ class HookedLoad:
     def _tensors_with_keys(self) -> Iterator[tuple[Any, Any]]:
         """Each of the module's tensors, with the stored key that it was filled from, or None."""
         for name, tensor in registered_tensors(self.module).items():
-            source = self._sources.get(id(tensor))
-            yield tensor, self._keys.pairs.get(name, source and source[1])
+            _, key = self._sources.get(id(tensor), (None, None))
+            was_renamed = key is not None and self._state.get(self._names[key]) is not tensor
+            yield tensor, key if was_renamed else self._keys.pairs.get(name)
 
 
 class _WatchingCopies(torch.overrides.TorchFunctionMode):

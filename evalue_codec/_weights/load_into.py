@@ -7,13 +7,12 @@ from typing import Any
 from .._codec.classes import is_torch_tensor
 from .._codec.registry import Registry
 from .._convert.checkpoint import Rank
-from .._files.background import saves
 from .._format.limits import Limits
 from .._format.paths import ROOT
 from .._frames.decoder import RecordDecoder
 from .._helpers.public import public
 from .._paths.parse import parse_path
-from .._storage.locations import File, StorageOptions, place_of
+from .._storage.locations import File, StorageOptions
 from .._values.tree import leaves
 from .matching import Patterns, Rename, fitting_for
 from .plan import Plan, is_fillable
@@ -67,7 +66,6 @@ def load_into(
         raise TypeError(f"load_into takes a module or a tree of tensors, not {type(target).__name__}")
     framework: Any = "torch" if _uses_torch(target) else "numpy"
     decoder = RecordDecoder(framework=framework, limits=limits, registry=registry)
-    saves.wait_for(place_of(file))
     fitting = fitting_for(cast, rename, optional, ignore)
     with (
         opened(file, decoder, storage_options, Rank(0, 1)) as selection,

@@ -7,12 +7,10 @@ from collections.abc import Iterable, MutableMapping, Sequence
 from typing import Any, TypeVar
 
 from .._codec.registry import Registry
-from .._files.background import saves
 from .._format.limits import Limits
 from .._format.paths import Steps
 from .._frames.decoder import RecordDecoder
 from .._helpers.public import public
-from .._storage.locations import place_of
 from .._weights.advice import advice
 from .._weights.fillings import Choice
 from .._weights.matching import Patterns, Rename, fitting_for
@@ -62,7 +60,6 @@ def load(
     """
     if not isinstance(state, MutableMapping):
         raise TypeError(f"the state must be a dict, not {type(state).__name__}")
-    saves.wait_for(place_of(folder))
     ranks = Ranks(process_group)
     decoder = RecordDecoder(framework="torch", limits=limits, registry=registry)
     fitting = fitting_for(cast, rename, optional, ignore)

@@ -3,6 +3,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -63,6 +64,15 @@ def test_saving_in_the_background_while_training_goes_on(tmp_path):
         ev.distributed.load(ranks.training(1, lambda model: model), tmp_path / "ck"), tmp_path
     )
     assert not ev.distributed.load({"ballast": torch.ones(50_000_000)}, tmp_path / "last")["ballast"].any()
+
+
+@pytest.mark.parametrize("read", [ev.distributed.load, ev.load_into, lambda _, folder: ev.load(folder)])
+def test_a_read_waits_for_a_pending_save(tmp_path, monkeypatch, read):
+    ev.distributed.save({"step": 1}, tmp_path)
+    commit = writing.Draft.commit
+    monkeypatch.setattr(writing.Draft, "commit", lambda *a, **k: (time.sleep(0.1), commit(*a, **k)))
+    ev.distributed.save_async({"step": 2}, tmp_path)
+    assert read({"step": 0}, tmp_path) == {"step": 2}
 
 
 def test_the_old_checkpoint_outlives_a_killed_rank(tmp_path):

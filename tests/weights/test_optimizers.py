@@ -78,10 +78,13 @@ def test_moments_follow_a_parameter_that_a_hook_renames(path):
     assert moment(target, "a.parametrizations.weight.original1") == moment(saved, "a.weight_v")
 
 
-def test_an_unchanged_model_whose_tied_weight_is_stored_under_its_last_name(path):
+@pytest.mark.parametrize("has_hook", [False, True])
+def test_an_unchanged_model_whose_tied_weight_is_stored_under_its_last_name(path, has_hook):
     def tied():
         model = layers("abc", bias=False)
         model["c"].weight = model["a"].weight
+        if has_hook:
+            model.register_load_state_dict_post_hook(lambda *_: None)
         return stepped(model)
 
     saved = tied()

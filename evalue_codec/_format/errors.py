@@ -3,8 +3,8 @@
 from typing import Any, Self
 
 from .._helpers.public import public
-from .named import MAP, STRINGS, WITH_ATTRIBUTES, Named, is_map_key
-from .paths import Steps, format_path, printable
+from .named import DICT, FROZENSET, MAP, SET, STRINGS, WITH_ATTRIBUTES, Named, is_map_key
+from .paths import EACH, Steps, format_path, printable
 from .text import brief
 
 
@@ -138,10 +138,14 @@ def leave_item(error: Error, step: Any, first_item: Any = ...) -> None:
 def leave_named(error: Error, name: str) -> None:
     """Make the steps taken inside a Named follow the value that users see, not the way it is stored."""
     steps = error.steps
-    if name == MAP and len(steps) > 1 and isinstance(steps[1], _AfterKey):
+    if name in (MAP, DICT) and len(steps) > 1 and isinstance(steps[1], _AfterKey):
         error.steps = (steps[1].key, *steps[2:])
     elif name in (MAP, STRINGS):
         error.steps = ()
+    elif name == DICT:
+        error.steps = (EACH, *steps[2:]) if steps[1:2] == (1,) else ()
+    elif name in (SET, FROZENSET) and steps:
+        error.steps = (EACH, *steps[1:])
     elif name in WITH_ATTRIBUTES:
         error.steps = steps[1:] if steps[:1] == (0,) else ()
 

@@ -29,7 +29,7 @@ SETS = frozenset({named.SET, named.FROZENSET})
 NAMESPACES = frozenset({named.NAMESPACE, named.SIMPLE_NAMESPACE})
 _REBUILT_AS_STORED = frozenset(
     {named.DATE, named.TIME, named.DATETIME, named.TIMEDELTA, named.UUID, named.DECIMAL, named.PATH}
-    | {named.RANGE, named.DTYPE}
+    | {named.RANGE, named.DTYPE, named.SCALAR_TYPE}
 )
 
 
@@ -129,6 +129,8 @@ def _object_for(value: Named) -> Any:
         built = rebuilt(value)
         if isinstance(built, np.ndarray):
             return built[()]
+        if isinstance(built, type):  # such as np.float32, which equals its dtype
+            return np.dtype(built)
         return Unbuilt(value) if isinstance(built, Named) else built
     if type(inner) is str:  # such as a torch dtype or a device, which equals only its like
         return value

@@ -29,7 +29,7 @@ class ObjectResolver(Resolver):
             return step_into(value, steps)
         try:
             return node[step]
-        except (LookupError, TypeError, ValueError) as error:
+        except (LookupError, TypeError, ValueError, RuntimeError) as error:  # the last is torch's
             raise no_such_step(steps, f"it is {found_text(node)}") from error
 
 

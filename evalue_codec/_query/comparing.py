@@ -9,6 +9,7 @@ import datetime
 import decimal
 import math
 import operator
+import pathlib
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
@@ -49,6 +50,8 @@ def compare(operate: Operator, left: Any, right: Any) -> bool:
     if left is None or right is None:
         return operate is (operator.eq if left is right else operator.ne)
     first, second = aligned(left, right)
+    if operate in EQUALITIES:
+        first, second = _listed(first, second), _listed(second, first)
     if isinstance(first, Unbuilt) or isinstance(second, Unbuilt):
         (first if isinstance(first, Unbuilt) else second).refuse()
     try:
@@ -64,7 +67,7 @@ def compare(operate: Operator, left: Any, right: Any) -> bool:
 
 
 def aligned(left: Any, right: Any) -> tuple[Any, Any]:
-    """Read a literal as the other side's type, and a shape or a small tensor as a list beside a list."""
+    """Read a literal as the other side's type, and a list beside a shape as a tuple."""
     return _like(left, right), _like(right, left)
 
 
@@ -79,7 +82,7 @@ def kind_of(value: Any) -> str:
         return place[0]
     if isinstance(value, Named):
         return value.name
-    kinds = (kind for kind in (str, tuple, np.dtype) if isinstance(value, kind))
+    kinds = (kind for kind in (str, tuple, np.dtype, pathlib.PurePath) if isinstance(value, kind))
     return next(kinds, type(value)).__name__.replace("frozenset", "set")
 
 
@@ -169,16 +172,15 @@ def _is_in_range(item: Any, numbers: range) -> bool:
 
 
 def _like(value: Any, other: Any) -> Any:
-    if type(value) is list and type(other) is Dims:
-        return tuple(value)
-    is_small = (
-        isinstance(value, Unbuilt)
-        and is_tensor(value.stored)
-        and math.prod(value.stored.shape) <= _MOST_LISTED
-    )
-    if is_small and isinstance(other, list | tuple):
-        return _nested_like(widened(np.asarray(value.stored)).tolist(), other)
-    return read_like(value, other)
+    return tuple(value) if type(value) is list and type(other) is Dims else read_like(value, other)
+
+
+def _listed(value: Any, other: Any) -> Any:
+    """A small tensor equals a list or a tuple of the same numbers."""
+    if not (isinstance(value, Unbuilt) and is_tensor(value.stored) and isinstance(other, list | tuple)):
+        return value
+    is_small = math.prod(value.stored.shape) <= _MOST_LISTED
+    return _nested_like(widened(np.asarray(value.stored)).tolist(), other) if is_small else value
 
 
 def _nested_like(rows: Any, other: Any) -> Any:
@@ -200,7 +202,7 @@ def _compare_times(operate: Operator, first: Any, second: Any) -> bool:
 
 
 def _rough_key(value: Any) -> Hashable:
-    """Return a key that equal values share. Values that `compare` may refuse all get `Unbuilt`."""
+    """Return a key that equal values share. Values for which there is none all get `Unbuilt`."""
     if isinstance(value, list | tuple | collections.deque):
         keys = tuple(map(_rough_key, value))
         return Unbuilt if Unbuilt in keys else keys
@@ -209,5 +211,5 @@ def _rough_key(value: Any) -> Hashable:
         return Unbuilt if any(key is Unbuilt for _, key in entries) else entries
     if place := on_scale(value):
         return place if place[1] == place[1] else object()
-    key: Hashable = value if has_hash(value) else Unbuilt
+    key: Hashable = value if has_hash(value) and not isinstance(value, np.dtype) else Unbuilt
     return key

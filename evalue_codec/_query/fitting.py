@@ -100,7 +100,8 @@ def _stored(operand: Path | Call, records: Column) -> Iterator[Any]:
 
 
 def _are_comparable(first: Any, second: Any) -> bool:
-    if isinstance(first, Unbuilt) or isinstance(second, Unbuilt) or kind_of(first) == kind_of(second):
+    is_open = any(isinstance(side, Unbuilt | np.dtype) for side in (first, second))  # a dtype equals its name
+    if is_open or kind_of(first) == kind_of(second):
         return True
     scales = [place and place[0] for place in (on_scale(first), on_scale(second))]
     return np.datetime64 in (type(first), type(second)) and scales[0] == scales[1]  # as with a date

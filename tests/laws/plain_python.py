@@ -18,6 +18,7 @@ import warnings
 from collections.abc import Mapping
 
 import numpy as np
+import scipy.sparse
 import torch
 
 import evalue_codec as ev
@@ -50,6 +51,10 @@ class NoAnswer(Exception):
     """Python raises, or gives something that is not one truth value."""
 
 
+class Unjudged(Exception):
+    """The question is too large for this judge, or the library itself answers it wrongly."""
+
+
 class AnyOrder(list):
     """What `[*]` finds in a set."""
 
@@ -78,6 +83,8 @@ def entries(value):
 
 
 def fields(value):
+    if scipy.sparse.issparse(value):  # the manual: every sparse tensor has the fields of ours
+        value = ev.SparseTensor.from_scipy(value)
     if isinstance(value, np.ndarray | np.void) and value.dtype.names:
         return {name: value[name] for name in value.dtype.names}
     return {name: getattr(value, name) for name in _FIELDS.get(type(value), ())}
@@ -89,6 +96,8 @@ def index(value, step):
         if isinstance(step, slice) or not _has_key(found, step):
             raise Lacks
         return found[step]
+    if getattr(value, "is_quantized", False) and isinstance(step, tuple):  # torch keeps a stale axis
+        raise Unjudged
     if isinstance(value, np.dtype | type):  # whose subscripts are about types
         raise Lacks
     try:
@@ -131,7 +140,9 @@ def spread(value, step):
     if found is not None:
         return dict(found)
     if isinstance(value, COLLECTIONS | range) or (isinstance(value, TENSORS) and value.ndim):
-        return dict(enumerate(value)) if not isinstance(value, range) or not value[1000:] else None
+        if isinstance(value, range) and value[1000:]:
+            raise Unjudged
+        return dict(enumerate(value))
     raise Lacks
 
 
@@ -185,6 +196,8 @@ def _contents(value, step):
 
 
 def _rebuilt(value, kept):
+    if hasattr(value, "_fields"):  # the manual: a registered namedtuple becomes a dict by position
+        return dict(sorted(kept.items()))
     if isinstance(value, set | frozenset):
         return AnyOrder(kept.values())
     items = [kept[key] for key in sorted(kept)] if isinstance(value, COLLECTIONS) else None
@@ -224,11 +237,22 @@ def without(value, steps):
     return _rebuilt(value, contents)
 
 
+def trimmed(option, records, steps):
+    """The manual: some record must have the path."""
+    if not any(each_at(record, steps) for record in records):
+        raise Lacks
+    return [(only if option == "fields" else without)(record, steps) for record in records]
+
+
 # Conditions
 
 
 class Typed(str):
     """Text in a condition."""
+
+
+class Shape(tuple):
+    """The manual: a shape is compared with a list as with a tuple."""
 
 
 class TypedFloat(float):
@@ -239,6 +263,8 @@ def exact(value):
     """The manual: numbers compare exactly, and a registered class is what is stored for it."""
     if isinstance(value, torch.Tensor) and is_dense(value) and not value.ndim:
         return value.item()
+    if isinstance(value, type) and issubclass(value, np.generic):
+        return np.dtype(value)
     if isinstance(value, np.ndarray) and not value.ndim:
         value = value[()]
     if isinstance(value, np.generic) and value.dtype.kind not in "Mm" and not value.dtype.names:
@@ -270,9 +296,8 @@ def read_like(literal, other):
             return type(other)(text)
     except (ValueError, UserWarning, decimal.InvalidOperation):
         return text
-    if isinstance(other, torch.dtype | torch.device | type):
-        name = other.__name__ if isinstance(other, type) else str(other).removeprefix("torch.")
-        return other if text == name else text
+    if isinstance(other, torch.dtype | torch.device):
+        return other if text == str(other).removeprefix("torch.") else text
     return text
 
 
@@ -284,14 +309,17 @@ def _as_numpy_time(value):
 
 
 def compare(sign, left, right):
-    left, right = exact(left), exact(right)
+    left, right = (side if type(side) is Shape else exact(side) for side in (left, right))
     if sign in ("in", "not in"):
         return right is not None and contains(right, left) == (sign == "in")
     if left is None or right is None:  # the manual: ordering None is false
         return sign == ("==" if left is right else "!=")
     left, right = read_like(left, right), read_like(right, left)
-    if isinstance(right, list | tuple) and is_dense(left) and not getattr(left.dtype, "names", None):
-        left, right = left.tolist(), np.array(right, object).tolist()  # the manual: as its list
+    if sign in ("==", "!="):
+        left, right = _as_lists(left, right)
+        right, left = _as_lists(right, left)
+    if Shape in (type(left), type(right)):
+        left, right = (tuple(side) if isinstance(side, list | Shape) else side for side in (left, right))
     if isinstance(left, TENSORS | np.void) or isinstance(right, TENSORS | np.void):
         raise NoAnswer
     if any(isinstance(side, np.datetime64 | np.timedelta64) for side in (left, right)):
@@ -302,6 +330,17 @@ def compare(sign, left, right):
         return sign == "!="
     except (TypeError, ValueError, RuntimeError):
         raise NoAnswer from None
+
+
+def _as_lists(tensor, other):
+    """The manual: a tensor equals a list or a tuple of its numbers."""
+    if isinstance(other, list | tuple) and is_dense(tensor) and not getattr(tensor.dtype, "names", None):
+        return tensor.tolist(), _with_lists(other)
+    return tensor, other
+
+
+def _with_lists(value):
+    return list(map(_with_lists, value)) if isinstance(value, list | tuple) else value
 
 
 def _compare_numpy_times(sign, left, right):
@@ -326,7 +365,7 @@ def contains(container, item):
         except (TypeError, ValueError):
             raise NoAnswer from None
     if isinstance(container, range):
-        is_real = isinstance(item, int | float | decimal.Decimal) and compare("<", abs(item), math.inf)
+        is_real = isinstance(item, int | float | decimal.Decimal) and compare("<", _absolute(item), math.inf)
         return is_real and int(item) == item and int(item) in container
     if is_dense(container) and not getattr(container.dtype, "names", None):
         container = list(container.reshape(-1))
@@ -370,6 +409,12 @@ def _greatest(value):
     return best
 
 
+def _absolute(value):
+    if isinstance(value := exact(value), TENSORS) or scipy.sparse.issparse(value):
+        raise NoAnswer
+    return value.copy_abs() if isinstance(value, decimal.Decimal) else abs(value)
+
+
 def _length(value):
     if isinstance(value, ev.SparseTensor) or (hasattr(value, "nnz") and value.shape):
         return value.shape[0]
@@ -381,8 +426,8 @@ def _length(value):
 FUNCTIONS = {
     "len": _length,
     "max": _greatest,
-    "abs": lambda value: abs(exact(value)),
-    "shape": lambda value: tuple(value.shape),
+    "abs": _absolute,
+    "shape": lambda value: Shape(value.shape),
 }
 
 

@@ -4,12 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evalue_codec._format.paths import format_path
+from evalue_codec._format.paths import EACH, format_path
 from evalue_codec._paths.parse import parse_path
 from tests.support import strategies
 
 awkward = st.sampled_from(
-    ["class", "None", "root", "a.b", "0", "", "it's", '"', "\\", "\x1b[31m", "ﬁ", "\ud800"]
+    ["class", "None", "root", "_ev_root_", "µ", "a.b", "0", "", "it's", '"', "\\", "\x1b[31m", "ﬁ", "\ud800"]
 )
 
 
@@ -22,6 +22,13 @@ def test_every_path_can_be_pasted_into_a_shell_and_parsed_back(steps):
 
 def test_paths_read_like_python():
     assert format_path(["kwargs", "mask", 2, "a.b", (1, None)]) == 'kwargs.mask[2]["a.b"][(1, None)]'
+
+
+@pytest.mark.parametrize(
+    "name", ["from", "class", "in", "None", "µs", "ﬁ", "नाम", "_ev_each_", "_ev_key_61_"]
+)
+def test_any_name_can_follow_a_dot_as_it_is(name):
+    assert parse_path(f"{name}[*].{name}") == (name, EACH, name)
 
 
 @pytest.mark.parametrize(

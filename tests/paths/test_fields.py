@@ -1,12 +1,20 @@
+import enum
+import functools
 import io
 import pickle
 from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
+import pydantic
 import pytest
 
 import evalue_codec as ev
+from evalue_codec._files.reader import only_record
+from evalue_codec._frames.round_trip import as_loaded
+from evalue_codec._paths.fields import record_decoder
+from evalue_codec._query.query import Query
+from evalue_codec._storage.sources import FileObjectSource
 from tests.support.helpers import Pipe, assert_same, flipped, written
 
 RECORDS = [
@@ -85,3 +93,67 @@ def test_a_record_that_lacks_a_field_comes_without_it(path, kind, place):
     records = iter(getattr(ev if kind == "Reader" else ev.datasets, kind)(file, fields=["x"]))
     assert [next(records)["x"] for _ in range(9)] == list(range(9))
     assert list(records) == [{}]
+
+
+class Color(enum.Enum):
+    RED = "red"
+
+
+@dataclass
+class Sample:
+    color: Color
+    box: np.ndarray
+    secret: Fraction
+
+
+class Model(pydantic.BaseModel):
+    color: Color
+    email: str
+
+
+def decoded(data, *paths):
+    decoder = record_decoder(*paths)
+    frame = only_record(FileObjectSource(io.BytesIO(data)))
+    found = decoder.decode(frame)
+    if (quickly := decoder.decode_start(data, frame.header.frame_size)) is not None:
+        assert_same(quickly, found)
+    return found
+
+
+NESTED = {"user": {"id": 7, "email": "a"}, "turns": [{"n": 1, "t": "x"}, {"n": 2}], "w": np.eye(99), "s": {1}}
+
+
+@pytest.mark.parametrize(
+    ("fields", "drop"),
+    [
+        (["user.id", "s"], []),
+        (["turns[*].n,nothing?"], []),
+        (["w[3, 2:5]", "user"], ["user.email"]),
+        ([], ["w", "turns[0]", "s[*]"]),
+        ([], ["user"]),
+        (['["us*"]'], []),
+    ],
+)
+def test_paths_mean_what_they_do_in_the_command(fields, drop):
+    expected = ev.loads(ev.dumps(Query([], fields, drop).trimmed(as_loaded(NESTED))))
+    assert_same(decoded(written([NESTED]), fields or None, drop), expected)
+
+
+def test_a_part_of_a_registered_class_keeps_its_type_and_the_rest_is_not_built():
+    registry = ev.Registry()
+    registry.register(Sample)
+    registry.register(Model)
+    registry.register(Fraction, encode=str, decode=lambda text: 1 / 0)
+    sample = Sample(Color.RED, np.zeros(99_999), Fraction(1))
+    data = flipped(written([{"x": sample, "y": Model(color="red", email="a")}], registry=registry), 9000)
+    expected = {"x": {"color": Color.RED}, "y": {"color": Color.RED}}
+    decode = functools.partial(record_decoder, registry=registry)
+    for decoder in (decode("x.color,y.color"), decode(None, ["x.box", "x.secret", "y.email"])):
+        assert decoder.decode_start(data, len(data)) is None
+        assert decoder.decode(only_record(FileObjectSource(io.BytesIO(data)))) == expected
+
+
+def test_a_large_tensor_from_a_pipe_is_sliced():
+    tensor = np.arange(5 << 20, dtype="f4")
+    (record,) = ev.Reader(Pipe(written([{"w": tensor}]), 1 << 20), fields="w[5:7]")
+    assert_same(record, {"w": tensor[5:7]})

@@ -115,6 +115,8 @@ def step_into(value: Any, steps: Steps) -> Any:
     step = steps[-1]
     if type(value) is dict and type(step) is str and step in value:
         return value[step]
+    if type(value) is list and type(step) is int and -len(value) <= step < len(value):
+        return value[step]
     if type(step) is not str and (part := _indexed(value, steps)) is not MISSING:
         return part
     children = children_of(value)

@@ -20,7 +20,7 @@ from .._frames.frame import Frame
 from .._lazy.references import BlobRef, BytesRef, TensorRef, spec_of, structure_of
 from .._log.file_frame import FileFrame
 from .._values.tree import MISSING, as_stored, rebuild, replace_all
-from .children import Children, Fields, Items, Pairs, children_of
+from .children import Children, Fields, Items, Members, Pairs, children_of
 from .loaded import Position
 from .names import bare, is_users_name, name_of
 from .resolve import INDEXED_BY_TORCH, Resolver, follow, step_into
@@ -55,10 +55,10 @@ class Selection:
         """Return the part that lies one step inside another."""
         return _PartResolver(self._decoder).step(part, (step,))
 
-    def entries(self, part: Part) -> dict[Any, Part] | None:
-        """Return the parts in a stored mapping under their loaded keys, or None if it is not a mapping."""
+    def children(self, part: Part, *, is_mapping: bool) -> dict[Any, Part] | None:
+        """Return the parts in a mapping by their loaded keys, or in a sequence. None if it is not that."""
         children = children_of(part.stored)
-        if children is None or isinstance(children, Items):
+        if children is None or isinstance(children, Members) or isinstance(children, Items) == is_mapping:
             return None
         resolver = _PartResolver(self._decoder)
         parts = {key: resolver.child_part(part, children, key) for key in children.steps()}

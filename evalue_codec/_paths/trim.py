@@ -50,7 +50,7 @@ def without(node: Any, paths: Sequence[Steps], resolver: Resolver = STORED) -> A
     for key, result in changed.items():
         if result is MISSING:
             del kept[key]
-    return _named_again(stored, _holding(stored, children, kept), changed.keys())
+    return kept if type(stored) is dict else _named_again(stored, _holding(stored, children, kept), changed)
 
 
 def _only(node: Any, paths: Sequence[Steps], resolver: Resolver) -> Any:
@@ -70,6 +70,8 @@ def _only(node: Any, paths: Sequence[Steps], resolver: Resolver) -> Any:
     for key, rest in _inside(children, paths).items():
         if (part := _only(resolver.child(node, children, key), rest, resolver)) is not MISSING:
             kept[key] = part
+    if type(stored) is dict:
+        return kept
     return _holding(stored, children, kept) if kept or type(children) is not Fields else MISSING
 
 

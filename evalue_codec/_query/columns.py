@@ -10,6 +10,7 @@ import numpy as np
 from .._format.dtypes import Array
 from .._format.paths import EACH, Steps
 from .._paths.children import is_plain_key
+from .._paths.loaded import SCALARS
 from .._paths.resolve import places
 from .._paths.tensors import bytes_in
 
@@ -88,7 +89,7 @@ class Column(NamedTuple):
             for _, found in places(value, steps, by_row=True):
                 values.append(found)
                 owners.append(owner)
-                size += _BYTES_FOR_EACH + bytes_in(found)
+                size += _BYTES_FOR_EACH if type(found) in SCALARS else _BYTES_FOR_EACH + bytes_in(found)
                 if size > _LARGEST_PIECE:
                     yield Column(values, np.array(owners, np.int64))
                     values, owners, size = [], [], 0

@@ -18,7 +18,7 @@ import numpy as np
 from .._format.errors import found_text
 from .._format.named import Named
 from .._paths.children import Items, children_of
-from .._paths.loaded import Unbuilt, as_python, has_hash
+from .._paths.loaded import SCALARS, Unbuilt, as_python, has_hash
 from .._paths.tensors import is_tensor
 from .._values.arrays import widened
 from .elements import Dims, distinct_elements, has_elements
@@ -30,6 +30,7 @@ Operator = Callable[[Any, Any], Any]
 EQUALITIES = (operator.eq, operator.ne)
 ORDERINGS = (operator.lt, operator.le, operator.gt, operator.ge)
 NUMBER = int | float | complex | decimal.Decimal
+_SIMPLE = SCALARS | {Text, Real}
 _MOST_LISTED = 1024  # elements of a tensor that is compared with a list
 
 
@@ -77,7 +78,7 @@ def kind_of(value: Any) -> str:
         return "a number"
     if isinstance(value, datetime.datetime | datetime.time):
         noun = "time" if isinstance(value, datetime.datetime) else "time of day"
-        return f"a {noun} {'without' if value.tzinfo is None else 'with'} a zone"
+        return f"a {noun} {'without' if value.utcoffset() is None else 'with'} a zone"
     if isinstance(value, NumpyTime | datetime.timedelta) and (place := on_scale(value)):
         return place[0]
     if isinstance(value, Named):
@@ -142,6 +143,8 @@ def _contains(container: Any, item: Any) -> bool:
         return _is_substring(item, container)
     if isinstance(container, range):
         return _is_in_range(item, container)
+    if type(container) is list and type(item) in _SIMPLE and SCALARS.issuperset(map(type, container)):
+        return item in container
     if (items := items_in(container, item)) is None:
         raise TypeError(f"cannot look for anything in {shown(container)}")
     if isinstance(container, Unbuilt) and has_elements(container.stored) and isinstance(item, list | tuple):

@@ -11,13 +11,13 @@ from .._codec.registry import Registry
 from .._codec.restoring import restored
 from .._convert.checkpoint import PER_RANK
 from .._format.errors import EncodeError, ValidationError
-from .._format.named import DICT, MARKS, STATE_DICT, TENSOR, Named
+from .._format.named import MARKS, STATE_DICT, TENSOR, Named
 from .._format.paths import Steps
 from .._frames.codec import dumps
 from .._frames.round_trip import as_loaded
 from .._lazy.references import reference_to
 from .._paths.selecting import Part, Selection
-from .._values.tree import attributes, branches, is_flat, unnamed, walk
+from .._values.tree import attributes, is_flat, unnamed, walk
 
 
 class Stored:
@@ -37,14 +37,9 @@ class Stored:
 
     def parts_in(self, part: Part, *, is_mapping: bool) -> dict[Any, Part] | None:
         """The parts inside a stored mapping, or inside a sequence. Return None if it is not that."""
-        stored = unnamed(part.stored)
-        if is_named(part.stored, DICT):  # pairs, whose keys must be built
-            keys = self._selection.read([Part(part.steps, key) for key, _ in stored])
-            parts = (Part((*part.steps, key), item) for key, (_, item) in zip(keys, stored, strict=True))
-            return {inner.steps[-1]: inner for inner in parts} if is_mapping else None
-        if is_named(part.stored, PER_RANK) or not isinstance(stored, dict if is_mapping else list | tuple):
-            return None
-        return {key: self._selection.step(part, key) for key in branches(stored) or ()}
+        return (
+            None if is_named(part.stored, PER_RANK) else self._selection.children(part, is_mapping=is_mapping)
+        )
 
     def tensor_at(self, part: Part) -> object:
         """A reference to the dense tensor that is stored there, or else whatever is stored."""

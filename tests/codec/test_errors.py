@@ -45,7 +45,7 @@ def test_a_cycle_is_refused(codec):
         ({"kwargs": {"mask": [1, 2, iter([])]}}, "kwargs.mask[2]", "list_iterator; convert it to a list"),
         ([None, "\ud800"], "[1]", "surrogate"),
         ({"\ud800": 1}, r'["\ud800"]', "surrogate"),
-        ({"a": {object(): 1}}, "a[0][0]", "cannot encode object"),
+        ({"a": {object(): 1}}, "a", "cannot encode object"),
         ({"q": collections.deque([1, object()])}, "q[1]", "cannot encode object"),
         ({None: 1, (1, "x"): {"b": object()}}, '[(1, "x")].b', "cannot encode object"),
         ({"m": np.ma.array([1, 2], mask=[0, 1])}, "m", "the mask would be lost"),

@@ -116,9 +116,10 @@ def _are_same_rows(a: Any, b: Any) -> bool:
 def _named_differences(a: Named, b: Named, rules: Rules, steps: Steps) -> Iterator[Difference]:
     """Compare the contents. If those agree, also compare what `type_name` leaves out."""
     has_differed = False
-    for found in _differences(*paired_contents(a, b), rules, steps):
-        has_differed = True
-        yield found
+    for inner, x, y in paired_contents(a, b):
+        for found in _differences(x, y, rules, (*steps, *inner)):
+            has_differed = True
+            yield found
     if has_differed or (a.name == STRUCTURED and "dtype" in rules.ignored):
         return
     first, second = attributes(a), attributes(b)

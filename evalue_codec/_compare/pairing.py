@@ -2,13 +2,16 @@
 
 import collections
 import itertools
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Collection, Hashable, Iterable, Iterator
 from typing import Any
 
-from .._format import named
 from .._format.named import Named
+from .._format.paths import EACH, Steps
+from .._paths.loaded import SETS, built_keys, pairs_of
 from .._values.tree import MISSING, content
 from .digest import digest_of_loaded, is_state_dict
+
+Pairs = Collection[tuple[Any, Any]]
 
 
 def as_compared(value: Any) -> Any:
@@ -22,24 +25,25 @@ def paired_parts(a: Any, b: Any) -> Iterator[tuple[Any, Any, Any]]:
         pairs = itertools.zip_longest(a, b, fillvalue=MISSING)
         yield from ((at, *pair) for at, pair in enumerate(pairs))
         return
-    theirs = dict(zip(_identities(b), b.items(), strict=True))
-    for identity, (key, item) in zip(_identities(a), a.items(), strict=True):
+    yield from _paired_by_key(a.items(), b.items())
+
+
+def paired_contents(a: Named, b: Named) -> Iterator[tuple[Steps, Any, Any]]:
+    """Yield the parts of two values of one name, each with the steps of a path that leads to it."""
+    mine, theirs = pairs_of(a), pairs_of(b)
+    if mine is not None and theirs is not None:
+        yield from ((tuple(built_keys([key])), x, y) for key, x, y in _paired_by_key(mine, theirs))
+    elif a.name in SETS and type(a.value) is type(b.value) is list:
+        yield from (((EACH,), x, y) for _, x, y in paired_parts(a.value, b.value))
+    else:
+        yield (), content(a), content(b)
+
+
+def _paired_by_key(a: Pairs, b: Pairs) -> Iterator[tuple[Any, Any, Any]]:
+    theirs = dict(zip(_identities(key for key, _ in b), b, strict=True))
+    for identity, (key, item) in zip(_identities(key for key, _ in a), a, strict=True):
         yield key, item, theirs.pop(identity, (key, MISSING))[1]
     yield from ((key, MISSING, item) for key, item in theirs.values())
-
-
-def paired_contents(a: Named, b: Named) -> tuple[Any, Any]:
-    """Return the contents of two values of one name. A second `ev.dict` takes the order of the first."""
-    first, second = content(a), content(b)
-    if a.name != named.DICT or not (_is_pairs(first) and _is_pairs(second)):
-        return first, second
-    places = {identity: at for at, identity in enumerate(_identities(key for key, _ in first))}
-    ranks = [places.get(identity, len(places)) for identity in _identities(key for key, _ in second)]
-    return first, [second[at] for at in sorted(range(len(second)), key=ranks.__getitem__)]
-
-
-def _is_pairs(value: object) -> bool:
-    return type(value) is list and all(type(pair) is tuple and len(pair) == 2 for pair in value)
 
 
 def _identities(keys: Iterable[object]) -> Iterator[Hashable]:

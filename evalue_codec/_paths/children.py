@@ -13,7 +13,7 @@ from .._format.named import Named, is_map_key
 from .._format.paths import EACH, Steps, format_path, is_one_place
 from .._values.tree import MISSING, content, sparse_fields
 from .loaded import NAMESPACES, SETS, Position, built_keys, pairs_of
-from .names import bare, name_of
+from .names import bare
 from .tensors import columns_of, shape_of
 
 _KEYS_SHOWN = 8
@@ -156,21 +156,6 @@ def leaves_of(value: Any, steps: Steps = ()) -> Iterator[tuple[Steps, Any]]:
         return
     for key in children.steps():
         yield from leaves_of(children[key], (*steps, key))
-
-
-def steps_as_loaded(value: Any, positions: Steps) -> Steps:
-    """Turn the steps of `walk`, which numbers the pairs of a dict and the items of a set, into a path's."""
-    value = bare(value)
-    inner = content(value) if isinstance(value, Named) else value
-    if not positions or not isinstance(inner, dict | list | tuple):
-        return positions
-    first, rest = positions[0], positions[1:]
-    if (first not in inner) if isinstance(inner, dict) else not (type(first) is int and first < len(inner)):
-        return (Position(first), *rest) if name_of(value) in (named.DICT, *SETS) else positions
-    if name_of(value) == named.DICT:
-        key, item = inner[first]
-        return (*built_keys([key]), *(steps_as_loaded(item, rest[1:]) if rest[:1] == (1,) else ()))
-    return (Position(first) if name_of(value) in SETS else first, *steps_as_loaded(inner[first], rest))
 
 
 def is_pattern(step: Any) -> bool:

@@ -161,6 +161,7 @@ def paths_in(draw, record):
 OF_FILES = ["small", "large", "compressed", "exact", "large exact", "url", "evt", "jsonl"]
 FOR_THE_COMMAND = [*OF_FILES, "pipe", "folder", "glob"]
 FOR_PYTHON = [*FOR_THE_COMMAND, "file object", "list"]
+OF_ONE_RECORD = [*OF_FILES, "pipe", "file object"]
 
 
 class Source(NamedTuple):

@@ -13,7 +13,15 @@ from hypothesis import strategies as st
 
 import evalue_codec as ev
 from tests.laws import plain_python as python
-from tests.laws.path_inputs import FOR_PYTHON, FOR_THE_COMMAND, REGISTRY, conditions, paths_in, sources
+from tests.laws.path_inputs import (
+    FOR_PYTHON,
+    FOR_THE_COMMAND,
+    OF_ONE_RECORD,
+    REGISTRY,
+    conditions,
+    paths_in,
+    sources,
+)
 from tests.laws.path_verdicts import Refused, Tally, in_python, same
 from tests.laws.plain_python import NoAnswer, path_text
 
@@ -57,16 +65,13 @@ def output_of(evalue, source, command, *arguments):
 
 @law
 def test_select(data, evalue, tally):
-    source = data.draw(sources([kind for kind in FOR_PYTHON if kind in SELECTABLE], evalue, most=1))
+    source = data.draw(sources(OF_ONE_RECORD, evalue, most=1))
     steps = data.draw(paths_in(source.records[0]))
     note(path := path_text(steps))
     tally.judge(
         lambda: in_python(lambda: ev.load(source.opened(), select=path, registry=REGISTRY)),
         lambda: python.follow(source.records[0], steps),
     )
-
-
-SELECTABLE = ["small", "large", "compressed", "exact", "large exact", "url", "pipe", "file object"]
 
 
 @law
@@ -99,6 +104,40 @@ def test_fields_and_drop_in_the_command(data, evalue, tally):
     )
 
 
+def read_in_python(data, source, **options):
+    """The records of a `Reader` or a dataset, in one of the ways to get them."""
+    is_of_shards = source.kind not in ("pipe", "file object", "evt", "jsonl")
+    kinds = [ev.Reader] + [ev.datasets.RecordDataset, ev.datasets.StreamingDataset] * is_of_shards
+    kind = data.draw(st.sampled_from(kinds))
+    by_index = data.draw(st.booleans()) and source.kind != "pipe" and kind is not ev.datasets.StreamingDataset
+
+    def read():
+        records = kind(source.opened(), registry=REGISTRY, **options)
+        return [records[at] for at in range(len(records))] if by_index else list(iter(records))
+
+    return in_python(read)
+
+
+@law
+def test_fields_and_drop_in_python(data, evalue, tally):
+    source = data.draw(sources(FOR_PYTHON, evalue))
+    asked = data.draw(st.sampled_from([["fields"], ["drop"], ["drop", "fields"]]))
+    paths = {option: data.draw(paths_in(source.records[0])) for option in asked}
+    note(options := {option: path_text(steps) for option, steps in paths.items()})
+
+    def expect():
+        """Each path must be in a record as it is stored, and dropping comes first."""
+        results = [python.trimmed(option, source.records, steps) for option, steps in paths.items()]
+        if len(results) == 1:
+            return results[0]
+        if paths["drop"][0] == paths["fields"][0] and len(paths["fields"]) > 1:
+            raise python.Unjudged  # since this judge's dropping keeps no container's class
+        return [python.only(record, paths["fields"]) for record in results[0]]
+
+    agree = functools.partial(same, by_class=asked == ["fields"])
+    tally.judge(lambda: read_in_python(data, source, **options), expect, agree)
+
+
 # Conditions
 
 
@@ -122,5 +161,18 @@ def test_conditions_in_the_command(data, evalue, tally):
 
     def ask(text):
         return list(map(int, by_command(evalue, source, "get", "id", "--where", text).text.split()))
+
+    judge_condition(data, tally, source, ask)
+
+
+@law
+def test_conditions_in_python(data, evalue, tally):
+    source = data.draw(sources(FOR_PYTHON, evalue))
+    fields = data.draw(st.sampled_from([None, "id"]))
+
+    def ask(text):
+        records = read_in_python(data, source, where=text, fields=fields)
+        assert fields or all(same(record, source.records[record["id"]]) for record in records)
+        return [record["id"] for record in records]
 
     judge_condition(data, tally, source, ask)

@@ -11,8 +11,8 @@ import torch
 
 import evalue_codec as ev
 from evalue_codec._codec.decoding import AS_STORED, NO_NAMES
-from evalue_codec._files.reader import only_record
-from evalue_codec._paths.fields import record_decoder
+from evalue_codec._log.only_record import only_record
+from evalue_codec._paths.fields import FieldDecoder
 from evalue_codec._paths.parse import parse_path
 from evalue_codec._paths.resolve import follow
 from evalue_codec._query.columns import column_of
@@ -118,9 +118,7 @@ def test_every_type_is_trimmed_by_every_step(form, option):
         query.look_at(column_of([case.stored]))
         query.require_seen()
         trimmed = query.trimmed(case.stored)
-        decoded = record_decoder(**{option: path}).decode(
-            only_record(FileObjectSource(io.BytesIO(case.data)))
-        )
+        decoded = FieldDecoder(**{option: path}).decode(only_record(FileObjectSource(io.BytesIO(case.data))))
         assert same(decoded, loaded(trimmed)), path
         return decoded
 

@@ -10,9 +10,9 @@ import pydantic
 import pytest
 
 import evalue_codec as ev
-from evalue_codec._files.reader import only_record
 from evalue_codec._frames.round_trip import as_loaded
-from evalue_codec._paths.fields import record_decoder
+from evalue_codec._log.only_record import only_record
+from evalue_codec._paths.fields import FieldDecoder
 from evalue_codec._query.query import Query
 from evalue_codec._storage.sources import FileObjectSource
 from tests.support.helpers import Pipe, assert_same, flipped, written
@@ -112,7 +112,7 @@ class Model(pydantic.BaseModel):
 
 
 def decoded(data, *paths):
-    decoder = record_decoder(*paths)
+    decoder = FieldDecoder(*paths)
     frame = only_record(FileObjectSource(io.BytesIO(data)))
     found = decoder.decode(frame)
     if (quickly := decoder.decode_start(data, frame.header.frame_size)) is not None:
@@ -147,7 +147,7 @@ def test_a_part_of_a_registered_class_keeps_its_type_and_the_rest_is_not_built()
     sample = Sample(Color.RED, np.zeros(99_999), Fraction(1))
     data = flipped(written([{"x": sample, "y": Model(color="red", email="a")}], registry=registry), 9000)
     expected = {"x": {"color": Color.RED}, "y": {"color": Color.RED}}
-    decode = functools.partial(record_decoder, registry=registry)
+    decode = functools.partial(FieldDecoder, registry=registry)
     for decoder in (decode("x.color,y.color"), decode(None, ["x.box", "x.secret", "y.email"])):
         assert decoder.decode_start(data, len(data)) is None
         assert decoder.decode(only_record(FileObjectSource(io.BytesIO(data)))) == expected

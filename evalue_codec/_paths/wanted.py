@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from .._format.paths import Steps
 from .._helpers import spelling
+from .names import is_users_name
 from .parse import parse_path, split_paths
 from .resolve import STORED, Resolver
 from .trim import only, without
@@ -40,6 +41,19 @@ class Wanted:
         if self.dropped:
             record = without(record, self.dropped, resolver)
         return record if self.kept is None else only(record, self.kept, resolver)
+
+    def takes_apart_a_class(self, record: Any) -> bool:
+        """Whether trimming enters a registered class, whose annotations say what its fields are loaded as."""
+        self.of(record, watcher := _ClassWatcher())
+        return watcher.has_seen_class
+
+
+class _ClassWatcher(Resolver):
+    has_seen_class = False
+
+    def stored(self, node: Any, step: Any = None) -> Any:
+        self.has_seen_class |= is_users_name(node)
+        return node
 
 
 def _parsed(option: str, items: Paths | None) -> Iterator[NamedPath]:

@@ -58,6 +58,8 @@ def compare(operate: Operator, left: Any, right: Any) -> bool:
     try:
         if isinstance(first, NumpyTime) or isinstance(second, NumpyTime):
             return _compare_times(operate, first, second)
+        if operate in ORDERINGS and (isinstance(first, np.dtype) or isinstance(second, np.dtype)):
+            raise TypeError  # numpy orders dtypes by casting, and first casts the other side to a dtype
         return bool(operate(first, second))
     except decimal.InvalidOperation:  # one is NaN
         return operate is operator.ne

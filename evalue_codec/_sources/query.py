@@ -114,17 +114,26 @@ class _QueriedRecords(Records, Generic[R]):
             captures.refuse_copies(self._dropped_from_calls, trimmed.values)
         return trimmed
 
-    def _loaded(self, batches: Iterator[Column], *, are_fresh: bool) -> Iterator[Column]:
-        """Load trimmed records. Plain ones that `are_fresh`, and so shared with nobody, may need nothing."""
+    def _loaded(self, batch: Column, *, is_capture: bool, is_fresh: bool) -> Iterator[Column]:
+        """Trim and load records. Plain ones may need no loading, if the batch is shared with nobody."""
+        trimmed = self._trimmed(batch, is_capture=is_capture)
         if self.decoder.gives_stored_form:
-            yield from batches
+            yield trimmed
             return
-        for batch in batches:
-            if are_fresh and self.decoder.keeps_plain_values and is_plain(batch.values):
-                yield batch
-                continue
-            for number, record in zip(batch.owners.tolist(), batch.values, strict=True):
+        needs_nothing = is_fresh and self.decoder.keeps_plain_values and is_plain(trimmed.values)
+        if needs_nothing and not self._takes_apart_a_class(batch.values):
+            yield trimmed
+            return
+        for number, whole, record in zip(batch.owners.tolist(), batch.values, trimmed.values, strict=True):
+            if self._takes_apart_a_class([whole]):
+                selection = TreeSelection(whole, self.decoder)
+                yield Column([selection.checked(selection.trimmed(self.query.wanted), ())], _only(number))
+            else:
                 yield Column([load_stored(record, self.decoder, number)], _only(number))
+
+    def _takes_apart_a_class(self, records: list[Any]) -> bool:
+        may_have_one = self.query.trims and not is_plain(records)
+        return may_have_one and any(map(self.query.wanted.takes_apart_a_class, records))
 
 
 def _only(number: int) -> Array:
@@ -236,8 +245,8 @@ class Queried(_QueriedRecords[Indexed], Indexed):
         yield from itertools.chain.from_iterable(self._direct.take_each(groups))
 
     def _finished(self, batches: Iterator[Column]) -> Iterator[Column]:
-        trimmed = (self._trimmed(batch, is_capture=self._is_capture) for batch in batches)
-        return self._loaded(trimmed, are_fresh=self.has_frames)
+        for batch in batches:
+            yield from self._loaded(batch, is_capture=self._is_capture, is_fresh=self.has_frames)
 
     def _matching(self, choice: Choice) -> Iterator[Column]:
         with about(self.name):
@@ -303,9 +312,8 @@ class QueriedStream(_QueriedRecords[OnePass], OnePass):
 
     def batches(self, choice: Choice = None, *, in_part: bool = False) -> Iterator[Column]:
         with about(self.name):
-            chosen = map(self.query.chosen, super().batches(choice))
-            trimmed = (self._trimmed(batch, is_capture=self._is_capture()) for batch in chosen)
-            yield from self._loaded(self._held_back(trimmed), are_fresh=True)
+            for batch in self._held_back(map(self.query.chosen, super().batches(choice))):
+                yield from self._loaded(batch, is_capture=self._is_capture(), is_fresh=True)
 
     def _held_back(self, batches: Iterator[Column]) -> Iterator[Column]:
         """Pass the records on, but none before every dropped path has been seen."""

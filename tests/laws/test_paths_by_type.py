@@ -118,7 +118,7 @@ def test_every_type_is_trimmed_by_every_step(form, option):
         query.look_at(column_of([case.stored]))
         query.require_seen()
         trimmed = query.trimmed(case.stored)
-        decoded = FieldDecoder(**{option: path}).decode(only_record(FileObjectSource(io.BytesIO(case.data))))
+        decoded = FieldDecoder(query.wanted).decode(only_record(FileObjectSource(io.BytesIO(case.data))))
         assert same(decoded, loaded(trimmed)), path
         return decoded
 

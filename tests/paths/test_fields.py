@@ -1,5 +1,4 @@
 import enum
-import functools
 import io
 import pickle
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ import evalue_codec as ev
 from evalue_codec._frames.round_trip import as_loaded
 from evalue_codec._log.only_record import only_record
 from evalue_codec._paths.fields import FieldDecoder
+from evalue_codec._paths.wanted import Wanted
 from evalue_codec._query.query import Query
 from evalue_codec._storage.sources import FileObjectSource
 from tests.support.helpers import Pipe, assert_same, flipped, written
@@ -112,7 +112,7 @@ class Model(pydantic.BaseModel):
 
 
 def decoded(data, *paths):
-    decoder = FieldDecoder(*paths)
+    decoder = FieldDecoder(Wanted(*paths))
     frame = only_record(FileObjectSource(io.BytesIO(data)))
     found = decoder.decode(frame)
     if (quickly := decoder.decode_start(data, frame.header.frame_size)) is not None:
@@ -135,7 +135,7 @@ NESTED = {"user": {"id": 7, "email": "a"}, "turns": [{"n": 1, "t": "x"}, {"n": 2
     ],
 )
 def test_paths_mean_what_they_do_in_the_command(fields, drop):
-    expected = ev.loads(ev.dumps(Query([], fields, drop).trimmed(as_loaded(NESTED))))
+    expected = ev.loads(ev.dumps(Query([], fields or None, drop).trimmed(as_loaded(NESTED))))
     assert_same(decoded(written([NESTED]), fields or None, drop), expected)
 
 
@@ -147,10 +147,11 @@ def test_a_part_of_a_registered_class_keeps_its_type_and_the_rest_is_not_built()
     sample = Sample(Color.RED, np.zeros(99_999), Fraction(1))
     data = flipped(written([{"x": sample, "y": Model(color="red", email="a")}], registry=registry), 9000)
     expected = {"x": {"color": Color.RED}, "y": {"color": Color.RED}}
-    decode = functools.partial(FieldDecoder, registry=registry)
-    for decoder in (decode("x.color,y.color"), decode(None, ["x.box", "x.secret", "y.email"])):
-        assert decoder.decode_start(data, len(data)) is None
-        assert decoder.decode(only_record(FileObjectSource(io.BytesIO(data)))) == expected
+    for paths in ({"fields": "x.color,y.color"}, {"drop": ["x.box", "x.secret", "y.email"]}):
+        assert list(ev.Reader(io.BytesIO(data), registry=registry, **paths)) == [expected]
+        intact = flipped(data, 9000)
+        for file in (io.BytesIO(data), Pipe(intact, 9999)):
+            assert list(iter(ev.Reader(file, registry=registry, where="has(x)", **paths))) == [expected]
 
 
 def test_a_large_tensor_from_a_pipe_is_sliced():

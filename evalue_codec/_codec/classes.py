@@ -46,6 +46,7 @@ def field_annotations(kind: Any) -> dict[str, object]:
     if is_pydantic_class(kind):
         return {name: field.annotation for name, field in kind.__pydantic_fields__.items()}
     names = getattr(kind, "_fields", None) or getattr(kind, "__struct_fields__", None) or field_names(kind)
+    names = inspect.get_annotations(kind) if hasattr(kind, "__required_keys__") else names  # of a TypedDict
     fallbacks = {field.name: field.type for field in getattr(kind, "__attrs_attrs__", ())}
     return {name: _annotation_of(kind, name) or fallbacks.get(name) or Any for name in names or ()}
 
@@ -90,7 +91,9 @@ def is_pydantic_model(kind: type) -> bool:
 
 def is_pydantic_class(kind: type) -> bool:
     """Whether it is a model or a dataclass of pydantic's."""
-    return is_pydantic_model(kind) or "__is_pydantic_dataclass__" in vars(kind)
+    return is_pydantic_model(kind) or (
+        hasattr(kind, "__pydantic_fields__") and hasattr(kind, "__dataclass_fields__")
+    )
 
 
 def is_struct(kind: type) -> bool:

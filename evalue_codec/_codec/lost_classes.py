@@ -19,24 +19,34 @@ from .sameness import ATOMS, copied
 def ambiguous_fields(kind: type, registry: Registry) -> list[str]:
     """List the fields whose annotations name an anonymous class, but allow another class in its place."""
 
-    def is_ambiguous(annotation: Any, seen: set[Any], has_rivals: bool = False) -> bool:
+    def is_ambiguous(annotation: Any, seen: set[tuple[int, bool]], has_rivals: bool = False) -> bool:
         origin = typing.get_origin(annotation) or annotation
         arguments = typing.get_args(annotation)
         if origin in (typing.Union, types.UnionType):
             has_rivals = has_rivals or len(arguments) - (type(None) in arguments) > 1
         if any(is_ambiguous(argument, seen, has_rivals) for argument in arguments):
             return True
-        if not (isinstance(origin, type) and is_anonymous(origin, registry)):
-            return False
-        if has_rivals or type.__subclasses__(origin):
+        is_anonymous_class = isinstance(origin, type) and is_anonymous(origin, registry)
+        if is_anonymous_class and (has_rivals or type.__subclasses__(origin)):
             return True
-        if origin in seen or issubclass(origin, enum.Enum):
+        if (id(origin), has_rivals) in seen:
             return False
-        seen.add(origin)
-        registry._forget_once_subclassed(origin)
-        return any(is_ambiguous(inner, seen) for inner in field_annotations(origin).values())
+        seen.add((id(origin), has_rivals))
+        if is_anonymous_class and not issubclass(origin, enum.Enum):
+            registry._forget_once_subclassed(origin)
+            return any(is_ambiguous(inner, seen) for inner in field_annotations(origin).values())
+        return any(is_ambiguous(inner, seen, has_rivals) for inner in _stood_for(origin))
 
     return [name for name, annotation in field_annotations(kind).items() if is_ambiguous(annotation, set())]
+
+
+def _stood_for(annotation: Any) -> list[object]:
+    """List the annotations behind an alias, a `NewType` or a `TypedDict`."""
+    if isinstance(annotation, typing.NewType):
+        return [annotation.__supertype__]
+    if type(annotation).__name__ == "TypeAliasType":
+        return [annotation.__value__]
+    return list(field_annotations(annotation).values()) if hasattr(annotation, "__required_keys__") else []
 
 
 def require_own_class(value: object, entry: Entry, encoded: object) -> None:

@@ -115,6 +115,10 @@ def test_a_mask_inside_another_model_is_honoured():
     assert ev.loads(ev.dumps(value)) == {"card": [{"card": MASKED}]}
 
 
+def test_a_subclass_of_a_dataclass_keeps_the_mask():
+    assert ev.loads(ev.dumps(type("Sub", (OfPydantic,), {})(NUMBER))) == {"card": MASKED}
+
+
 def test_a_dataclass_keeps_its_excluded_field_out():
     @pydantic.dataclasses.dataclass
     class Login:

@@ -112,7 +112,7 @@ def _scalar_types(annotation: Any) -> list[Any]:
 
 def _numpy_dtypes(annotation: Any) -> Any:
     kinds = _scalar_types(annotation)
-    # Text and bytes come back as StringDType and as objects.
+    # Without a mark, text and bytes come back as StringDType and as objects.
     stored_as = {"T": (np.str_, np.character, str), "O": (np.bytes_, np.character, np.object_)}
 
     def accepts(dtype: Any) -> bool:

@@ -12,6 +12,7 @@ import msgspec
 import pydantic
 import pytest
 import scipy.stats
+from typing_extensions import TypeAliasType, TypedDict
 
 import evalue_codec as ev
 
@@ -118,7 +119,12 @@ HOLDERS = [
 @pytest.mark.parametrize("holder", HOLDERS)
 @pytest.mark.parametrize(
     ("annotation", "wrap"),
-    [(Adam | Sgd, lambda one: one), (dict[str, list[Adam | Sgd]], lambda one: {"a": [one]})],
+    [
+        (Adam | Sgd, lambda one: one),
+        (dict[str, list[Adam | Sgd]], lambda one: {"a": [one]}),
+        (TypeAliasType("Optimizer", Adam | Sgd), lambda one: one),
+        (TypedDict("Options", {"a": Adam | Sgd}), lambda one: {"a": one}),
+    ],
 )
 def test_a_field_that_would_come_back_as_a_rival_class_is_refused(codec, holder, annotation, wrap):
     kind = holder(annotation)

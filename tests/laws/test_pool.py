@@ -5,9 +5,10 @@ caller sees what the task writes to it. Ours leaves the caller's private tensors
 """
 
 import multiprocessing
+import pickle
 from concurrent.futures import ProcessPoolExecutor
+from multiprocessing.reduction import ForkingPickler
 
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -15,13 +16,7 @@ import evalue_codec as ev
 from tests.laws import heaps
 
 TASKS = st.sampled_from([heaps.echo, heaps.look, heaps.overwrite, heaps.fail])
-
-
-@pytest.fixture
-def pools():
-    fork = multiprocessing.get_context("fork")
-    with ev.ipc.Executor(1, fork) as ours, ProcessPoolExecutor(1, fork) as standard:
-        yield ours, standard
+FORK = multiprocessing.get_context("fork")
 
 
 def observe(pool, task, recipe):
@@ -42,20 +37,31 @@ def observe(pool, task, recipe):
     return *seen, heaps.describe(outcome), heaps.describe(others)
 
 
-def check(pools, recipes):
+def can_be_unpickled(recipe):
+    """Whether it survives pickling both ways. If not, the standard pool breaks, and ours fails one task."""
+    heap = heaps.build(recipe)
+    try:
+        for _ in range(2):
+            heap = pickle.loads(ForkingPickler.dumps(heap))
+    except Exception:
+        return False
+    return True
+
+
+def check(recipes):
     @given(TASKS, recipes)
     def law(task, recipe):
-        ours, standard = (observe(pool, task, recipe) for pool in pools)
-        assert ours == standard
+        assert observe(ours, task, recipe) == observe(standard, task, recipe)
 
-    law()
-
-
-def test_objects_and_arrays_behave_as_in_the_standard_pool(pools):
-    check(pools, heaps.recipes(torch=False))
+    with ev.ipc.Executor(1, FORK) as ours, ProcessPoolExecutor(1, FORK) as standard:
+        law()
 
 
-def test_torch_tensors_behave_as_in_the_standard_pool(pools):
+def test_objects_and_arrays_behave_as_in_the_standard_pool():
+    check(heaps.recipes(torch=False).filter(can_be_unpickled))
+
+
+def test_torch_tensors_behave_as_in_the_standard_pool():
     import torch  # noqa: F401 - before the workers are forked
 
-    check(pools, heaps.recipes(torch=True))
+    check(heaps.recipes(torch=True))

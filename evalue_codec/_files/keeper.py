@@ -13,8 +13,7 @@ from .._frames.encoder import EncodedFrame
 from .._frames.small_frames import Backlog
 from .._helpers.exits import AtExit, is_daemon_worker, is_failing
 from .._helpers.forks import ForkAware
-from .._helpers.interrupts import ignoring, is_interrupt
-from .._helpers.threads import start_thread
+from .._helpers.threads import NoThreadError, start_thread
 from .._helpers.timers import call_later
 from .._storage.outputs import Output
 
@@ -125,7 +124,7 @@ class Keeper(ForkAware):
         if self._delay == math.inf or not self._log.output.can_rewind:
             return True
         if self._delay:
-            with ignoring(RuntimeError):  # no thread can be started
+            with contextlib.suppress(NoThreadError):
                 call_later(self._delay, _while_alive(self._on_time))
                 self._has_timer = True
         return self._has_timer
@@ -150,7 +149,7 @@ class Keeper(ForkAware):
             self._lock.release()
 
     def _repeat_after(self, seconds: float) -> None:
-        with ignoring(RuntimeError):  # no thread can be started
+        with contextlib.suppress(NoThreadError):
             call_later(seconds, functools.partial(_start_if_possible, _while_alive(self._on_period)))
 
     def _on_period(self) -> None:
@@ -176,25 +175,36 @@ class Keeper(ForkAware):
         try:
             self._in_turn(self._close_log, finish, failure)
         except BaseException as error:  # an interrupt may have come before the closing began
-            self._in_turn(self._close_log, finish, error)
+            self._in_turn(self._close_log_after, error, finish)
             raise
 
     def _close_log(self, finish: bool, failure: BaseException | None) -> None:
-        """Whatever was accepted and is not where the user asked for it, some exception says so."""
+        """Close the log. If an accepted record is not where the user asked for it, an exception says so."""
         if self.is_closed:
             return
-        try:
-            self._log.close(finish=finish)
-        except Exception as error:
-            if is_interrupt(error) or not self._log.lost():
-                raise
-            self._forget()
-            raise self._loss(error) from error
+        self._log.close(finish=finish)
         self._forget()
         if self._log.lost() and failure is None:
             raise self._loss(None)
         if failure is not None and (note := self._whereabouts()):
             failure.add_note(note)
+
+    def _close_log_after(self, error: BaseException, finish: bool) -> None:
+        """Close the log after the first attempt has raised. If records are lost, `error` is the cause."""
+        if self.is_closed or not isinstance(error, Exception):
+            self._close_log(finish, error)
+            return
+        try:
+            self._log.close(finish=finish)
+        except Exception as second_error:
+            if not self._log.lost():
+                raise
+            error = second_error
+        self._forget()
+        if self._log.lost():
+            raise self._loss(error) from error
+        if note := self._whereabouts():
+            error.add_note(note)
 
     def _forget(self) -> None:
         self.is_closed = True
@@ -240,7 +250,7 @@ def _while_alive(method: Callable[[], None]) -> Callable[[], None]:
 
 
 def _start_if_possible(work: Callable[[], None]) -> None:
-    with ignoring(RuntimeError):
+    with contextlib.suppress(NoThreadError):
         start_thread(work, "evalue shards")
 
 

@@ -10,11 +10,17 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
+from .interrupts import try_and_keep
+
 T = TypeVar("T")
 
 _REQUESTS = 16
 _WORTH_A_THREAD = 16 << 20  # bytes
 _BYTES_AHEAD = 64 << 20
+
+
+class NoThreadError(RuntimeError):
+    """No thread can be started, as when the interpreter is exiting."""
 
 
 def spare_threads() -> int:
@@ -32,7 +38,7 @@ def start_thread(work: Callable[[], None], name: str, *, daemon: bool = True) ->
     the main thread, so a bare thread, which starts in one step, makes that call.
 
     Raises:
-        RuntimeError: No thread can be started, as when the interpreter is exiting.
+        NoThreadError: The system or the interpreter refuses another thread.
     """
     thread = threading.Thread(target=work, name=name, daemon=daemon)
     outcome: queue.SimpleQueue[Exception | None] = queue.SimpleQueue()
@@ -45,8 +51,10 @@ def start_thread(work: Callable[[], None], name: str, *, daemon: bool = True) ->
         else:
             outcome.put(None)
 
-    _thread.start_new_thread(start, ())
-    if failure := outcome.get():
+    failure = try_and_keep([], RuntimeError, _thread.start_new_thread, start, ()) or outcome.get()
+    if isinstance(failure, RuntimeError):
+        raise NoThreadError(*failure.args) from failure
+    if failure:
         raise failure
     return thread
 

@@ -31,7 +31,7 @@ class _Clock(ForkAware):
         """Have `action` called on another thread. It must be quick, and raise nothing.
 
         Raises:
-            RuntimeError: No thread can be started, as when the interpreter is exiting.
+            NoThreadError: No thread can be started, as when the interpreter is exiting.
         """
         self._new.put((time.monotonic() + seconds, next(self._numbers), action))
         if not self._is_running:

@@ -12,7 +12,6 @@ from .._frames.encoder import EncodedFrame, closing_of
 from .._frames.index import METADATA_MARK, index_frame, no_sizes
 from .._frames.small_frames import Backlog
 from .._helpers.forks import ForkAware
-from .._helpers.interrupts import is_system_error
 from .._storage.destinations import output_for
 from .._storage.durability import Sync, is_durable
 from .._storage.locations import File, StorageOptions
@@ -162,13 +161,14 @@ class FrameLog(ForkAware):
 
     def close(self, *, finish: bool) -> None:
         """Write what is waiting and, with `finish`, the index. Closing again does nothing."""
+        self.output.has_failed = False
         try:
             self._end(finish)
             self.output.close()
-        except BaseException as error:
+        except BaseException:
             try:
                 # Not after the system's own error: a second `fsync` would pass, though the data is gone.
-                if self.output.can_rewind and not is_system_error(error):
+                if self.output.can_rewind and not self.output.has_failed:
                     self._end(finish)
             finally:
                 self._stop()

@@ -50,11 +50,12 @@ class _Stage:
 
     def open(self) -> None:
         self._root.mkdir(0o700, parents=True, exist_ok=True)
-        try:
-            self._lock.open(str(self._root / "lock"), os.O_CREAT)
-        except BlockingIOError:
+        opened = self._lock.try_open(str(self._root / "lock"), os.O_CREAT)
+        if isinstance(opened, BlockingIOError):
             self._is_anothers = True
-            raise UserError(f"another command is writing to {self._folder}") from None
+            raise UserError(f"another command is writing to {self._folder}")
+        if isinstance(opened, OSError):
+            raise opened
         for part in (self.new, self._old):
             shutil.rmtree(part, ignore_errors=True)
             part.mkdir()

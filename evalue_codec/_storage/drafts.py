@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from zlib_ng.zlib_ng import crc32
 
-from .._helpers.interrupts import ignoring
+from .._helpers.interrupts import try_call
 from .locks import LockedFile
 
 _PLACES_CHECKED = 4  # even if they are empty, since a later one may not be
@@ -45,6 +45,6 @@ def remove_abandoned(target: str) -> None:
 
 def remove_if_unused(path: str, *, only_empty: bool = False) -> None:
     """Remove a file if its lock shows that nobody has it open. Where there are no locks, it stays."""
-    with ignoring(OSError), contextlib.closing(LockedFile()) as locked:
-        if locked.open_if_unused(path) and not (only_empty and os.path.getsize(path)):
-            os.unlink(path)
+    with contextlib.closing(LockedFile()) as locked:
+        if locked.open_if_unused(path) and not (only_empty and locked.size()):
+            try_call(os.unlink, path)

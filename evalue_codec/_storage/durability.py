@@ -4,10 +4,12 @@ import errno
 import os
 from typing import Literal, TypeAlias
 
-from .._helpers.interrupts import ignoring
+from .._helpers.interrupts import try_call
 from .locks import fcntl
 
 Sync: TypeAlias = bool | Literal["auto"]
+
+_NOT_ON_NETWORK_DRIVES = (errno.ENOTSUP, errno.EINVAL, errno.ENOTTY)
 
 
 def check_sync(sync: object) -> None:
@@ -19,20 +21,20 @@ def is_durable(sync: Sync, *, replaces: bool) -> bool:
     return replaces if sync == "auto" else bool(sync)
 
 
-def sync_file(descriptor: int) -> None:
-    os.fsync(descriptor)
-    if hasattr(fcntl, "F_FULLFSYNC"):  # on macOS, fsync leaves the data in the drive's own cache
-        try:
-            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
-        except OSError as error:
-            if error.errno not in (errno.ENOTSUP, errno.EINVAL, errno.ENOTTY):  # as network drives answer
-                raise
+def sync_file(descriptor: int) -> OSError | None:
+    """Wait until a file's data is on the disk, and return the system's error if it is not."""
+    error = try_call(os.fsync, descriptor)
+    if error is None and hasattr(fcntl, "F_FULLFSYNC"):  # on macOS, fsync leaves data in the drive's cache
+        answer = try_call(fcntl.fcntl, descriptor, fcntl.F_FULLFSYNC)
+        if isinstance(answer, OSError) and answer.errno not in _NOT_ON_NETWORK_DRIVES:
+            return answer
+    return error
 
 
 def sync_folder(folder: str) -> None:
     """Make a new name durable, where the system allows that."""
-    with ignoring(OSError):
-        descriptor = os.open(folder, os.O_RDONLY)
+    descriptor = try_call(os.open, folder, os.O_RDONLY)
+    if not isinstance(descriptor, OSError):
         try:
             sync_file(descriptor)
         finally:

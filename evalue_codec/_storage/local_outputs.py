@@ -1,17 +1,15 @@
 """Outputs at a path. Whatever was there stays as it was until `commit`."""
 
-import contextlib
 import errno
 import io
 import os
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from .._format.tensor_bytes import PIECE_SIZE
 from .._frames.large_frame import LargeFrame
-from .._helpers.interrupts import call_and_pass, ignoring, is_system_error
+from .._helpers.interrupts import try_call
 from . import drafts, durability, locks
 from .locks import LockedFile
 from .outputs import Output
@@ -63,6 +61,11 @@ class LocalFile(Output):
         if not self._open_in_place():
             self._open_draft()
 
+    def write(self, data: Any) -> None:
+        rest = memoryview(data)
+        while rest:  # the system may take only a part
+            rest = rest[self._check(try_call(self.file.write, rest)) :]
+
     def write_large(self, frame: LargeFrame) -> None:
         if not (frame.is_worth_two_cores and hasattr(os, "pwrite")):
             for piece in frame.pieces(PIECE_SIZE, np.empty(PIECE_SIZE, np.uint8)):
@@ -86,11 +89,9 @@ class LocalFile(Output):
     def reserve(self, size: int) -> None:
         # Only before the rename: after a crash, reserved zeros would read as a complete, damaged frame.
         if size >> 20 and not self._live and hasattr(os, "posix_fallocate"):
-            try:
-                os.posix_fallocate(self.file.fileno(), self.file.tell(), size)
-            except OSError as error:
-                if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) or not is_system_error(error):
-                    raise
+            error = try_call(os.posix_fallocate, self.file.fileno(), self.file.tell(), size)
+            if error and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                self._check(error)
 
     def commit(self, durable: bool = False, *, last: bool = False) -> None:
         if self._draft:
@@ -99,7 +100,7 @@ class LocalFile(Output):
             locks.taking_turns(os.path.dirname(self._target), self._rename)
             self._old.close()
             if self.file.closed and not last:
-                self.file = self._new.open(self._target)
+                self.file = self._check(self._new.try_open(self._target))
         if durable:
             durability.sync_folder(os.path.dirname(self._target))
         self._leave_draft()
@@ -113,8 +114,7 @@ class LocalFile(Output):
 
     def discard(self) -> None:
         if self._is_creating and self._new.is_at(self._target) and not os.path.getsize(self._target):
-            with ignoring(PermissionError):
-                os.unlink(self._target)
+            try_call(os.unlink, self._target)  # Windows removes only closed files; see below
         self.close()
         if self._is_creating:  # an interrupt may have come before the file was known to be open
             drafts.remove_if_unused(self._target, only_empty=True)
@@ -127,14 +127,14 @@ class LocalFile(Output):
             locked.close(unlock=False)
 
     def _open_in_place(self) -> bool:
-        if self._mode == "a":
-            self.file = self._new.open(self._path, os.O_CREAT)
-        elif self._mode == "x":
-            self.file = self._new.open(self._path, os.O_CREAT | os.O_EXCL)
-        elif self._live:
-            with ignoring(FileExistsError):
-                self.file = self._new.open(self._path, os.O_CREAT | os.O_EXCL)
-        return self.file is not None
+        """Open the path itself if no old file is to be replaced, and return whether that is so."""
+        if self._mode == "w" and not self._live:
+            return False
+        opened = self._new.try_open(self._path, os.O_CREAT if self._mode == "a" else os.O_CREAT | os.O_EXCL)
+        if self._mode == "w" and isinstance(opened, FileExistsError):
+            return False
+        self.file = self._check(opened)
+        return True
 
     def _open_draft(self) -> None:
         drafts.remove_abandoned(self._target)
@@ -143,36 +143,34 @@ class LocalFile(Output):
         mode = 0o600 if self.replaces else 0o666  # private until it has the old file's; or as the umask says
         for draft in names(self._target):
             self._draft = draft
-            with self._naming_the_target(), ignoring(FileExistsError, BlockingIOError):
-                # Its lock shows that it is not abandoned. A shared one lets the next save guard it at once.
-                self.file = self._new.open(draft, os.O_CREAT | os.O_EXCL, shared=not self._live, mode=mode)
+            # Its lock shows that it is not abandoned. A shared one lets the next save guard it at once.
+            opened = self._new.try_open(draft, os.O_CREAT | os.O_EXCL, shared=not self._live, mode=mode)
+            if not isinstance(opened, FileExistsError | BlockingIOError):
+                self.file = self._check_opened(opened)
                 break
         self._identity = os.fstat(self.file.fileno())
         if self.replaces and self._draft:
-            with ignoring(FileNotFoundError):
-                copy_access(self._target, self._draft)
+            copy_access(self._target, self._draft)
 
     def _guard_old_file(self, flags: int = 0) -> bool:
         """Refuse a file that is read-only or has a writer, and keep writers from it. Say if there is one."""
-        with self._naming_the_target(), ignoring(FileNotFoundError):
-            self._old.open(self._target, flags, shared=not self._live)
-            return True
-        return False
+        opened = self._old.try_open(self._target, flags, shared=not self._live)
+        if isinstance(opened, FileNotFoundError):
+            return False
+        self._check_opened(opened)
+        return True
 
-    @contextlib.contextmanager
-    def _naming_the_target(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            if is_system_error(error):
-                error.filename = self._path
-            raise
+    def _check_opened(self, opened: io.FileIO | OSError) -> io.FileIO:
+        """Do as `_check` does, but let an error name the user's path, and not a draft or a link's target."""
+        if isinstance(opened, OSError):
+            opened.filename = self._path
+        return self._check(opened)
 
     def _write_through(self, durable: bool) -> None:
         """Have a late write error come before the rename. A network drive reports it to any `close`."""
         if durable:
             self.sync()
-        call_and_pass(os.close, os.dup, self.file.fileno())
+        self._check(try_call(next, map(os.close, map(os.dup, [self.file.fileno()]))))  # both in one step
 
     def _rename(self) -> None:
         """Move the draft into place, but never over a file that a Writer has opened meanwhile."""
@@ -182,16 +180,16 @@ class LocalFile(Output):
         if not self._is_ours(self._draft):
             raise FileNotFoundError(errno.ENOENT, "another program has removed the new file", self._draft)
         if not self._old.is_at(self._target):
-            with ignoring(OSError, AttributeError):  # unlike a rename, it fails if a file is there
-                os.link(self._draft, self._target)
+            # Unlike a rename, a link fails if a file is there.
+            if hasattr(os, "link") and try_call(os.link, self._draft, self._target) is None:
                 return
             self._guard_old_file(os.O_CREAT)
-        with ignoring(PermissionError):
-            os.replace(self._draft, self._target)
-            return
-        self._old.close()  # Windows renames only closed files
-        self._new.close()
-        os.replace(self._draft, self._target)
+        error = try_call(os.replace, self._draft, self._target)
+        if isinstance(error, PermissionError):  # Windows renames only closed files
+            self._old.close()
+            self._new.close()
+            error = try_call(os.replace, self._draft, self._target)
+        self._check(error)
 
     def _is_ours(self, path: str) -> bool:
         return self._identity is not None and locks.names(path, self._identity)
@@ -212,9 +210,6 @@ class LocalFile(Output):
 
     def _remove_draft(self, draft: str) -> None:
         """Delete the draft while it is still locked, so that no other save can have taken its name."""
-        with ignoring(OSError):
-            os.unlink(draft)
-            return
-        self._new.close()  # Windows removes only closed files
-        with ignoring(OSError):
-            os.unlink(draft)
+        if try_call(os.unlink, draft):
+            self._new.close()  # Windows removes only closed files
+            try_call(os.unlink, draft)

@@ -6,13 +6,14 @@ import os
 import time
 from collections.abc import Callable
 
-from .._helpers.interrupts import ignoring, is_system_error
+from .._helpers.interrupts import try_and_keep, try_call
 
 try:
     import fcntl as fcntl
 except ImportError:
     fcntl = None  # type: ignore[assignment]
 
+_READ_AND_WRITE = os.O_RDWR | getattr(os, "O_BINARY", 0)
 _PATIENCE = 0.1  # seconds; longer than a reader holds the lock to see whether a writer has it
 
 
@@ -21,25 +22,35 @@ class LockedFile:
 
     file: io.FileIO | None = None
 
-    def open(self, path: str, flags: int = 0, *, shared: bool = False, mode: int = 0o666) -> io.FileIO:
-        """Open for reading and writing, with the lock on the file that `path` names once it is held."""
+    def try_open(
+        self, path: str, flags: int = 0, *, shared: bool = False, mode: int = 0o666
+    ) -> io.FileIO | OSError:
+        """Open for reading and writing, with the lock on the file that `path` names once it is held.
+
+        An error is returned, as by `try_call`. It is a `BlockingIOError` if another writer has the lock.
+        """
         while True:
             self.close()
-            self.file = io.FileIO(path, "r+", opener=lambda name, base: os.open(name, base | flags, mode))
-            if not _lock(self.file.fileno(), shared=shared):
-                raise BlockingIOError(errno.EAGAIN, "another writer has the file locked", path)
+            file = _open(path, flags, mode)
+            if isinstance(file, OSError):
+                return file
+            self.file = file
+            if not _lock(file.fileno(), shared=shared):
+                return BlockingIOError(errno.EAGAIN, "another writer has the file locked", path)
             if self.is_at(path):  # or else it was replaced meanwhile
-                return self.file
+                return file
 
     def open_if_unused(self, path: str) -> bool:
         """Open and lock a file without waiting, and say whether that proves that nobody else has it."""
-        if fcntl is None:
+        if fcntl is None or isinstance(file := _open(path, os.O_NOFOLLOW), OSError):
             return False
-        self.file = io.FileIO(path, "r+", opener=lambda name, base: os.open(name, base | os.O_NOFOLLOW))
-        with ignoring(OSError):
-            fcntl.flock(self.file.fileno(), fcntl.LOCK_EX | fcntl.LOCK_NB)
-            return self.is_at(path)
-        return False
+        self.file = file
+        error = try_call(fcntl.flock, file.fileno(), fcntl.LOCK_EX | fcntl.LOCK_NB)
+        return error is None and self.is_at(path)
+
+    def size(self) -> int:
+        assert self.file
+        return os.fstat(self.file.fileno()).st_size
 
     def is_at(self, path: str) -> bool:
         if self.file is None or self.file.closed:
@@ -61,10 +72,15 @@ class LockedFolder:
 
     def acquire(self, path: str) -> bool:
         """Say whether nobody else has it, as far as that can be known."""
-        with ignoring(FileNotFoundError):
-            self._descriptor = os.open(path, os.O_RDONLY) if fcntl else None
-            return self._descriptor is None or _lock(self._descriptor)
-        return False
+        if fcntl is None:
+            return True
+        descriptor = try_call(os.open, path, os.O_RDONLY)
+        if isinstance(descriptor, FileNotFoundError):
+            return False
+        if isinstance(descriptor, OSError):
+            raise descriptor
+        self._descriptor = descriptor
+        return _lock(descriptor)
 
     def close(self) -> None:
         descriptor = self._descriptor
@@ -76,9 +92,12 @@ class LockedFolder:
 
 def names(path: str, file: os.stat_result) -> bool:
     """Whether `path` leads to that file."""
-    with ignoring(FileNotFoundError):
-        return os.path.samestat(os.stat(path), file)
-    return False
+    found = try_call(os.stat, path)
+    if isinstance(found, FileNotFoundError):
+        return False
+    if isinstance(found, OSError):
+        raise found
+    return os.path.samestat(found, file)
 
 
 def taking_turns(folder: str, action: Callable[[], None], *, waits: bool = False) -> None:
@@ -86,15 +105,14 @@ def taking_turns(folder: str, action: Callable[[], None], *, waits: bool = False
 
     Unless it `waits`, it gives another only a moment.
     """
-    descriptor = None
+    descriptors: list[int] = []
     try:
-        with ignoring(OSError):
-            descriptor = os.open(folder, os.O_RDONLY)
-            while not _lock(descriptor) and waits:
+        if not try_and_keep(descriptors, OSError, os.open, folder, os.O_RDONLY):
+            while not _lock(descriptors[0]) and waits:
                 pass
         action()
     finally:
-        if descriptor is not None:
+        for descriptor in descriptors:
             try:
                 _unlock(descriptor)
             finally:
@@ -108,6 +126,12 @@ def has_writer(descriptor: int) -> bool:
     return False
 
 
+def _open(path: str, flags: int, mode: int = 0o666) -> io.FileIO | OSError:
+    """Open a file in one step, so that an interrupt cannot leave its descriptor without an owner."""
+    descriptors = map(os.open, [path], [_READ_AND_WRITE | flags], [mode])
+    return try_call(next, map(io.FileIO, descriptors, ["r+"]))
+
+
 def _lock(descriptor: int, *, shared: bool = False) -> bool:
     deadline = time.monotonic() + _PATIENCE
     while fcntl and not _try(descriptor, fcntl.LOCK_SH if shared else fcntl.LOCK_EX):
@@ -119,15 +143,9 @@ def _lock(descriptor: int, *, shared: bool = False) -> bool:
 
 def _unlock(descriptor: int) -> None:
     if fcntl:
-        with ignoring(OSError):
-            fcntl.flock(descriptor, fcntl.LOCK_UN)
+        try_call(fcntl.flock, descriptor, fcntl.LOCK_UN)
 
 
 def _try(descriptor: int, operation: int) -> bool:
-    try:
-        fcntl.flock(descriptor, operation | fcntl.LOCK_NB)
-    except OSError as error:
-        if not is_system_error(error):
-            raise
-        return not isinstance(error, BlockingIOError)  # any other error: this file system has no locks
-    return True
+    error = try_call(fcntl.flock, descriptor, operation | fcntl.LOCK_NB)
+    return not isinstance(error, BlockingIOError)  # any other error: this file system has no locks

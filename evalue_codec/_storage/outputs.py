@@ -1,14 +1,17 @@
 """Where bytes go: the interface, and a caller's file object."""
 
 import contextlib
+import copy
 import io
 import os
 import stat
-from typing import Any
+from typing import Any, TypeVar
 
 from .._frames.large_frame import LargeFrame
 from .._helpers.forks import ForkAware
 from . import durability
+
+T = TypeVar("T")
 
 
 class Output(ForkAware):
@@ -22,6 +25,7 @@ class Output(ForkAware):
     is_stored = True  # whether what has been written would be somewhere, if this were closed now
     kept_at: str | None = None  # where that is, if it is not where the user asked for it
     can_rewind = False  # whether `file` is ours to seek in and to truncate
+    has_failed = False  # whether the system has refused a write, a sync or a commit; the log resets it
 
     def __init__(self, file: Any = None) -> None:
         self.file = file
@@ -66,7 +70,7 @@ class Output(ForkAware):
         self.flush()
         with contextlib.suppress(AttributeError, io.UnsupportedOperation):
             if stat.S_ISREG(os.fstat(self.file.fileno()).st_mode):
-                durability.sync_file(self.file.fileno())
+                self._check(durability.sync_file(self.file.fileno()))
 
     def commit(self, durable: bool = False, *, last: bool = False) -> None:
         """Keep what is written, in place of what was there. With `last`, nothing more will be written."""
@@ -81,3 +85,10 @@ class Output(ForkAware):
     def discard(self) -> None:
         """Close, and remove the file if this made it and it is still empty."""
         self.close()
+
+    def _check(self, answer: T | OSError) -> T:
+        """Give a system call's result, or raise its error. `has_failed` then tells that from an interrupt."""
+        if isinstance(answer, OSError):
+            self.has_failed = True
+            raise copy.copy(answer)  # the original would form a cycle with the frames that hold it
+        return answer

@@ -1,27 +1,23 @@
 """Which errors of a remote file system may pass, how long to wait for that, and what to raise if not."""
 
+import contextlib
 import errno
 import os
 import time
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from .._helpers.interrupts import ignoring, is_interrupt
-
 MOST_WAITING = 60  # seconds in all, however long a server asks for
 SILENCE = 25  # seconds without a byte, after which a request has timed out
 _MOST_TIMEOUTS = 2
-_LASTING = (
-    FileNotFoundError,
-    FileExistsError,
-    IsADirectoryError,
-    PermissionError,
-    ImportError,
-    NotImplementedError,
-    TypeError,
-    ValueError,
-    MemoryError,
-)
+_ABOUT_A_FILE = (FileNotFoundError, FileExistsError, IsADirectoryError, NotADirectoryError, PermissionError)
+_OF_THE_NETWORK = {errno.ETIMEDOUT, errno.EHOSTUNREACH, errno.ENETUNREACH, errno.ENETDOWN, errno.ENETRESET}
+_CLIENTS = {
+    *("fsspec", "s3fs", "gcsfs", "adlfs", "huggingface_hub", "pyarrow"),
+    *("botocore", "aiobotocore", "google", "azure", "paramiko", "asyncssh", "smbprotocol"),
+    *("aiohttp", "requests", "urllib3", "httpx", "httpcore", "http", "urllib", "ftplib", "socket", "ssl"),
+}
+"""The packages whose exceptions mean that a request has failed."""
 _ERRNOS = {401: errno.EACCES, 403: errno.EACCES, 404: errno.ENOENT, 410: errno.ENOENT, 416: errno.ESTALE}
 
 
@@ -31,6 +27,36 @@ class Refusal(OSError):
 
 def changed(name: str) -> OSError:
     return Refusal(errno.ESTALE, "the file has changed since it was opened", name)
+
+
+def is_store_error(error: BaseException) -> bool:
+    """Whether this is how a remote file system reports a failed request.
+
+    Anything else is a bug, or comes from a signal handler, and is neither retried nor ignored.
+    """
+    return any(map(_is_from_a_client, _causes(error)))
+
+
+@contextlib.contextmanager
+def ignoring_store_errors() -> Iterator[None]:
+    """Make requests whose failure does not matter, as when tidying up."""
+    try:
+        yield
+    except Exception as error:
+        if not is_store_error(error):
+            raise
+
+
+def _is_from_a_client(error: BaseException) -> bool:
+    if isinstance(error, (Refusal, ConnectionError, EOFError, *_ABOUT_A_FILE)) or _status_of(error):
+        return True
+    if isinstance(error, OSError) and error.errno in _OF_THE_NETWORK:
+        return True
+    if type(error) is OSError and error.errno is None:  # as pyarrow and paramiko report a failure
+        return True
+    if type(error) is TimeoutError and error.args == ("timed out",):  # as a blocking socket does
+        return True
+    return any(kind.__module__.partition(".")[0] in _CLIENTS for kind in type(error).__mro__)
 
 
 class Retries:
@@ -44,7 +70,7 @@ class Retries:
 
     def wait_or_raise(self, error: Exception) -> None:
         """Return once it is time for another try."""
-        if is_interrupt(error):
+        if not is_store_error(error):
             raise error
         if lasting := self._lasting(error):
             raise lasting from (error.__cause__ if lasting is error else error)
@@ -71,7 +97,9 @@ class Retries:
                 return OSError(code, os.strerror(code), self._name)
         if type(error).__name__ in ("NoCredentialsError", "error_perm"):  # botocore's and ftplib's
             return PermissionError(errno.EACCES, str(error), self._name)
-        return error if isinstance(error, _LASTING) else None
+        return (
+            error if isinstance(error, (*_ABOUT_A_FILE, NotImplementedError, TypeError, ValueError)) else None
+        )
 
     def _for_status(self, status: int) -> OSError:
         code = _ERRNOS.get(status, errno.EIO)
@@ -126,6 +154,6 @@ def _asked_delay(error: BaseException) -> float:
         return float(text)
     import email.utils  # slow to import, and every command loads this module
 
-    with ignoring(ValueError, OverflowError):
-        return email.utils.parsedate_to_datetime(text).timestamp() - time.time()
-    return 0
+    date = email.utils.parsedate_tz(text)
+    is_valid = date is not None and 1 <= date[0] <= 9999
+    return email.utils.mktime_tz(date) - time.time() if date and is_valid else 0

@@ -1,5 +1,6 @@
 """A file on its way to a URL. It appears there whole, or not at all."""
 
+import contextlib
 import ctypes
 import errno
 import os
@@ -13,10 +14,11 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 from .._helpers.extras import require
-from .._helpers.interrupts import ignoring, is_interrupt
+from .._helpers.interrupts import try_call
 from .locations import StorageOptions, without_secrets
 from .outputs import Output
 from .remote import Remote
+from .retrying import ignoring_store_errors, is_store_error
 
 # Others accept a transaction too, but some, such as Azure's, write over the old file all the same.
 _HAVE_TRANSACTIONS = {"s3", "gcs", "memory"}
@@ -77,7 +79,7 @@ class Upload(Output):
         try:
             self._way.publish()
         except Exception as error:
-            if not is_interrupt(error):
+            if is_store_error(error):
                 self._require_free_name()  # each store words that refusal in its own way
             raise
         self.is_stored = True
@@ -165,7 +167,7 @@ class _Transaction(_Way):
     def abandon(self) -> None:
         if self.file is not None:
             _close_without_sending(self.file)
-            with ignoring(Exception):
+            with ignoring_store_errors():
                 self.file.discard()
 
 
@@ -175,7 +177,7 @@ class _Renaming(_Way):
     def open(self) -> Any:
         filesystem = self._remote.filesystem
         self._draft = f"{self._remote.path}.{uuid.uuid4().hex[:8]}.tmp"
-        with ignoring(Exception):  # it exists, or else opening will say what is wrong
+        with ignoring_store_errors():  # it exists, or else opening will say what is wrong
             filesystem.mkdir(posixpath.dirname(self._remote.path))
         self.file = filesystem.open(self._draft, "wb", block_size=8 << 20)
         return self.file
@@ -187,9 +189,9 @@ class _Renaming(_Way):
 
     def abandon(self) -> None:
         if self.file is not None:
-            with ignoring(Exception):
+            with ignoring_store_errors():
                 self.file.close()
-            with ignoring(Exception):
+            with ignoring_store_errors():
                 self._remote.filesystem.rm_file(self._draft)
 
     def _swap(self) -> None:
@@ -207,7 +209,7 @@ class _Renaming(_Way):
 
     def _move(self, source: str, target: str) -> bool:
         """Say whether it worked. WebHDFS does nothing if the target exists, and says nothing."""
-        with ignoring(FileExistsError):
+        with contextlib.suppress(FileExistsError):
             self._remote.filesystem.mv(source, target)
         return not self._remote.exists(source)
 
@@ -225,8 +227,7 @@ class _Copying(_Way):
 
     def abandon(self) -> None:
         if self.file is not None:
-            with ignoring(OSError):
-                self.file.close()
+            try_call(self.file.close)
 
     def _send(self, filesystem: Any) -> None:
         self.file.seek(0)
@@ -241,5 +242,5 @@ class _Copying(_Way):
 
 def _close_without_sending(file: Any) -> None:
     """fsspec's files send what they hold when they are closed or dropped, unless they count as closed."""
-    with ignoring(AttributeError):
+    with contextlib.suppress(AttributeError):
         file.closed = True

@@ -11,7 +11,14 @@ import pytest
 import evalue_codec as ev
 from tests.support.channels import no_segment_or_socket_is_left_open  # noqa: F401 - a fixture
 from tests.support.helpers import run_python
-from tests.support.interrupts import KINDS, at_every_moment, attempt, is_injected, raising
+from tests.support.interrupts import (
+    KINDS,
+    at_every_moment,
+    attempt,
+    is_caused_by_injected,
+    is_injected,
+    raising,
+)
 
 # An interrupt that lands in a finalizer, or in a generator that is being dropped, is only printed.
 pytestmark = [
@@ -129,7 +136,7 @@ def test_an_interrupt_in_recv_or_poll_passes_and_costs_at_most_one_message(share
             except EOFError:
                 return
             except BaseException as error:
-                assert is_injected(error), error
+                assert is_caused_by_injected(error), error
                 errors.append(error)
 
     ends, found, errors = [], [], []

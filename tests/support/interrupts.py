@@ -2,8 +2,11 @@
 
 import contextlib
 import errno
+import functools
 import itertools
+import operator
 import os
+import signal
 import sys
 import threading
 
@@ -33,6 +36,11 @@ def raising(kind):
         raise error
 
     return handler
+
+
+def is_caused_by_injected(error):
+    """Whether it is what a handler raised, or our own error with that as its cause."""
+    return is_injected(error) or is_injected(getattr(error, "__cause__", None))
 
 
 def is_injected(error):
@@ -88,3 +96,45 @@ def attempt(action, *arguments):
     except BaseException as error:
         return error
     return None
+
+
+def _forgetful(number, frame):
+    del number, frame
+    raise TimeoutError
+
+
+def _raise(error, *arguments):
+    del arguments
+    raise error()
+
+
+class _Callable:
+    def __call__(self, *arguments):
+        raise OSError(errno.EIO, "from a handler")
+
+
+def _blocking_error():
+    return BlockingIOError(errno.EAGAIN, "from a handler")
+
+
+HANDLERS = {
+    "deletes its arguments": (_forgetful, TimeoutError),
+    "partial": (functools.partial(_raise, TimeoutError), TimeoutError),
+    "partial with an errno": (functools.partial(_raise, _blocking_error), BlockingIOError),
+    "object": (_Callable(), OSError),
+    "written in C": (signal.default_int_handler, KeyboardInterrupt),
+    "written in C, with an Exception": (operator.getitem, TypeError),
+}
+"""Real signal handlers of every shape, each with the class that it raises."""
+
+
+@contextlib.contextmanager
+def alarm(handler, seconds):
+    """Have a real SIGALRM call `handler` after so long, unless the block has ended."""
+    before = signal.signal(signal.SIGALRM, handler)
+    try:
+        signal.setitimer(signal.ITIMER_REAL, seconds)
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, before)

@@ -16,7 +16,6 @@ from ..._format.errors import DecodeError, Error
 from ..._format.limits import Limits
 from ..._format.paths import printable
 from ..._helpers.forks import ForkWatch
-from ..._helpers.interrupts import is_interrupt
 from ..._helpers.public import public
 from ..._helpers.threads import start_thread
 from .._channels.async_channel import AsyncChannel
@@ -151,11 +150,7 @@ class Client:
         except queue.Empty:
             raise TimeoutError("the call timed out") from None
         except OSError as failure:
-            if (
-                session.channel.closed
-                and not is_interrupt(failure)
-                and not isinstance(failure, ConnectionError)
-            ):
+            if session.channel.closed and not isinstance(failure, ConnectionError):
                 raise ConnectionError("the connection to the server has ended") from failure
             raise
         finally:

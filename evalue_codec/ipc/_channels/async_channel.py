@@ -78,7 +78,8 @@ class AsyncChannel(ChannelBase):
             while True:
                 yield await self.recv()
         except EOFError:
-            return
+            if not self._link.receiver.is_at_end:
+                raise
 
     async def __aenter__(self) -> Self:
         return self

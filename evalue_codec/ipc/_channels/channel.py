@@ -1,5 +1,6 @@
 """A channel for threads."""
 
+import contextlib
 import functools
 import math
 import socket
@@ -12,12 +13,12 @@ from ..._engine import with_messages
 from ..._format.errors import DecodeError
 from ..._frames.decoder import RecordDecoder
 from ..._helpers.forks import ForkAware
-from ..._helpers.interrupts import call_and_keep, ignoring, is_interrupt
+from ..._helpers.interrupts import call_and_keep, try_call
 from ..._helpers.public import public
 from .._links.link import Link
 from .._links.messages import Message
 from .._links.settings import Settings
-from .._links.waiting import READ, Blocked, deadline_after, keep_trying, ready_now
+from .._links.waiting import READ, Blocked, DeadlineError, deadline_after, keep_trying, ready_now
 from .._links.wires import SocketWire, TlsWire, plain_wire
 
 T = TypeVar("T")
@@ -117,16 +118,14 @@ class Channel(ChannelBase):
 
     def poll(self, timeout: float | None = 0) -> bool:
         """Say whether `recv` would return or raise without waiting, within `timeout` seconds."""
-        try:
-            if self._inbox.has_message():
-                return True
-            deadline = deadline_after(timeout)
-            _holding(self._locks.receiving, deadline, keep_trying, self._link.receive_frame, deadline)
+        if try_call(self._inbox.has_message):  # or an error, which `recv` would raise too
             return True
-        except (DecodeError, EOFError, OSError) as error:
-            if self.closed or is_interrupt(error):
-                raise
-            return not isinstance(error, TimeoutError) or self._link.has_failed
+        deadline = deadline_after(timeout)
+        try:
+            _holding(self._locks.receiving, deadline, keep_trying, self._link.require_outcome, deadline)
+        except DeadlineError:
+            return self._link.has_failed
+        return True
 
     def close(self) -> None:
         """Close this process's end. Arrays that were received stay valid."""
@@ -138,7 +137,8 @@ class Channel(ChannelBase):
             while True:
                 yield self.recv()
         except EOFError:
-            return
+            if not self._link.receiver.is_at_end:
+                raise
 
     def __enter__(self) -> Self:
         return self
@@ -209,7 +209,7 @@ def wait(channels: Iterable[Channel], timeout: float | None = None) -> list[Chan
 
     if not channels and timeout is None:
         raise ValueError("with no channel and no timeout, this would wait for ever")
-    with ignoring(TimeoutError):
+    with contextlib.suppress(DeadlineError):
         return keep_trying(find_ready, deadline_after(timeout))
     return []
 
@@ -228,7 +228,7 @@ def _holding(lock: threading.Lock, deadline: float, action: Callable[..., T], *a
         seconds = min(max(deadline - time.monotonic(), 0), threading.TIMEOUT_MAX)
         call_and_keep(taken, lock.acquire, True, seconds)
         if not taken[0]:
-            raise TimeoutError("timed out")
+            raise DeadlineError
         return action(*arguments)
     finally:
         if taken and taken[0]:

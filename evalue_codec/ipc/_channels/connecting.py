@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 from ..._codec.decoding import Framework
 from ..._codec.registry import Registry
 from ..._format.limits import Limits
+from ..._helpers.interrupts import try_call
 from ..._helpers.public import public
 from .._links.link import Link
 from .._links.settings import Settings
@@ -125,10 +126,11 @@ def plain_address(address: Address) -> Address:
 
 def attempt_unix(connection: socket.socket, path: str | os.PathLike[str]) -> None:
     connection.setblocking(False)
-    try:
-        connection.connect(os.fspath(path))
-    except BlockingIOError:  # the listener's queue is full, and no event says when it has room
-        raise Blocked from None
+    error = try_call(connection.connect, os.fspath(path))
+    if isinstance(error, BlockingIOError):  # the listener's queue is full, and no event says when it has room
+        raise Blocked
+    if error:
+        raise error
 
 
 @public

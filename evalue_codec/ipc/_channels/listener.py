@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import functools
 import logging
 import os
 import socket
@@ -17,11 +18,12 @@ from typing import Any, Self
 from ..._codec.decoding import Framework
 from ..._codec.registry import Registry
 from ..._format.limits import Limits
+from ..._helpers.interrupts import try_call
 from ..._helpers.public import public
 from .._links.link import Link
 from .._links.settings import Settings
 from .._links.waiting import READ, Blocked, deadline_after, keep_trying, ready_now
-from .._links.wires import TlsWire
+from .._links.wires import TlsWire, is_wire_error
 from .channel import Channel, over_socket
 from .connecting import LOOPBACK, Address
 
@@ -30,6 +32,10 @@ _MOST_HANDSHAKES = 256
 _PATIENCE = 3  # seconds that a handshake may take while others wait for its place
 _LONGEST_PATH = 103  # bytes, for a socket on any system
 _log = logging.getLogger("evalue_codec.ipc")
+
+
+class _ListenerClosedError(OSError):
+    """Ends an iteration over the clients."""
 
 
 @public
@@ -112,12 +118,9 @@ class Listener:
 
     def __iter__(self) -> Iterator[Channel]:
         """Every client, until the listener is closed."""
-        try:
+        with contextlib.suppress(_ListenerClosedError):
             while True:
                 yield self.accept()
-        except OSError:
-            if not self.closed:
-                raise
 
     def __enter__(self) -> Self:
         return self
@@ -131,13 +134,16 @@ class Listener:
     def _try_accept(self) -> Channel:
         with self._lock:
             if self.closed:
-                raise OSError("the listener is closed")
-            with contextlib.suppress(BlockingIOError, ConnectionAbortedError):
-                while self._make_room():
-                    connection, _ = self._socket.accept()
-                    if self._context is None:
-                        return over_socket(connection, self._settings)
-                    self._start_handshake(connection, self._context)
+                raise _ListenerClosedError("the listener is closed")
+            while self._make_room():
+                accepted = try_call(self._socket.accept)
+                if isinstance(accepted, BlockingIOError | ConnectionAbortedError):
+                    break
+                if isinstance(accepted, OSError):
+                    raise accepted
+                if self._context is None:
+                    return over_socket(accepted[0], self._settings)
+                self._start_handshake(accepted[0], self._context)
             return self._advance_handshakes()
 
     def _make_room(self) -> bool:
@@ -151,10 +157,10 @@ class Listener:
         return len(self._handshakes) < _MOST_HANDSHAKES
 
     def _start_handshake(self, connection: socket.socket, context: SSLContext) -> None:
-        with contextlib.suppress(OSError), connection:  # it may have left already
-            self._handshakes[TlsWire(connection, context, server_side=True)] = deadline_after(
-                _HANDSHAKE_SECONDS
-            )
+        with connection:
+            wire = try_call(functools.partial(TlsWire, server_side=True), connection, context)
+        if not isinstance(wire, OSError):  # or else the client has left already
+            self._handshakes[wire] = deadline_after(_HANDSHAKE_SECONDS)
 
     def _advance_handshakes(self) -> Channel:
         """Take every TLS handshake a step further, so that a client that stalls keeps no other out."""
@@ -168,6 +174,8 @@ class Listener:
                 else:
                     self._refuse(wire, "the handshake timed out")
             except OSError as error:
+                if not is_wire_error(error):
+                    raise
                 self._refuse(wire, error)
             else:
                 del self._handshakes[wire]

@@ -7,14 +7,13 @@ from typing import Any, Literal
 from ..._engine import RING_SIZE
 from ..._format.errors import DecodeError
 from ..._frames.decoder import RecordDecoder
-from ..._helpers.interrupts import is_interrupt
 from .messages import Message
 from .receiving import Receiver
 from .segments import IS_AVAILABLE, Segment
 from .sending import CLOSED_TEXT, Sender
 from .settings import Settings
 from .states import CLOSED, CLOSING, IDLE
-from .wires import UnixWire, Wire
+from .wires import UnixWire, Wire, is_wire_error
 
 _ENDED = (CLOSING, CLOSED)
 
@@ -79,16 +78,26 @@ class Link:
         return self.receiver.take_value(decoder)
 
     def receive_frame(self) -> None:
+        """Read until a whole message is here, or raise `Blocked`. At the end, raise `EOFError`."""
+        if not self._try_receiving():
+            raise EOFError("the other end has closed the channel")
+
+    def require_outcome(self) -> None:
+        """Raise `Blocked` unless `receive_frame` would now return, or raise an error of the connection's."""
+        try:
+            self._try_receiving()
+        except (DecodeError, OSError) as error:
+            if self.closed or not (error is self.receiver.failure or is_wire_error(error)):
+                raise
+
+    def _try_receiving(self) -> bool:
         self.require_usable()
         try:
-            self.receiver.receive_frame()
+            return self.receiver.receive_frame()
         except (DecodeError, OSError, ValueError) as error:
-            if is_interrupt(error):
-                raise
             if self.closed:  # by another thread, meanwhile
-                self.require_usable()
-            # But not for what may pass, nor for a TimeoutError that is not the system's.
-            if (code := getattr(error, "errno", None)) != errno.EMFILE and (code or type(error) is OSError):
+                raise OSError(CLOSED_TEXT) from error
+            if is_wire_error(error) and error.errno != errno.EMFILE:  # which may pass
                 self.receiver.fail(error)
             raise
 

@@ -14,9 +14,10 @@ from ..._frames.frame import Frame, Place
 from ..._frames.layout import parse_header
 from ..._frames.position import Position
 from ..._frames.splitter import Splitter, check_message
+from ..._helpers.interrupts import try_call
 from . import segments, shared
 from .waiting import READ, Idle
-from .wires import DROPPED, SocketWire, UnixWire, Wire
+from .wires import DROPPED, SocketWire, UnixWire, Wire, is_wire_error
 
 
 class Receiver:
@@ -38,6 +39,7 @@ class Receiver:
         self._splitter = Splitter(limits, self._position)
         self._frame: Frame | None = None
         self.failure: Exception | None = None
+        self.is_at_end = False  # whether the peer has closed the channel, and every message has been taken
 
     @property
     def count(self) -> int:
@@ -59,13 +61,20 @@ class Receiver:
         """Whether any bytes have left the wire that a `recv` has yet to look at."""
         return bool(self._frame or self.inbox.frame or self.inbox.ahead)
 
-    def receive_frame(self) -> None:
-        """Read until a whole message is here. Neither `Blocked` nor an interrupt loses anything."""
+    def receive_frame(self) -> bool:
+        """Read until a whole message is here, or return False at the end of the stream.
+
+        Neither `Blocked` nor an interrupt loses anything.
+        """
         inbox = self.inbox
         inbox.is_paused = self._wire.total() != self._position.offset
         try:
-            if not inbox.fetch():
+            is_fetched = try_call(inbox.fetch)
+            if isinstance(is_fetched, OSError):
+                raise self._wire.failed_read(is_fetched)
+            if not is_fetched:
                 self._frame = self._frame or self._read_frame()
+            return bool(is_fetched or self._frame)
         except DecodeError as error:
             if error.record is None:
                 self._position.place().locate(error)
@@ -116,25 +125,26 @@ class Receiver:
         self._frame = self._maps = None
         self._splitter.free_memory()
 
-    def _read_frame(self) -> Frame:
+    def _read_frame(self) -> Frame | None:
         wire = self._wire
         splitter = self._splitter
         total = self._wire.total()
         if not self.inbox.is_paused:
             raise Idle((wire.fileno(), READ))
         if (code := self.inbox.error) and not isinstance(wire, UnixWire):
-            raise OSError(code, os.strerror(code))
+            raise wire.failed_read(OSError(code, os.strerror(code)))
         while not isinstance(step := splitter.next_step(total), Frame):
             before = total
             try:
                 total = wire.read_into(step, self.inbox.read_ahead if self.inbox.ahead else None)
-            except ConnectionResetError:
-                if total == self._position.offset:  # or else it is a cut message
+            except ConnectionResetError as error:
+                if not is_wire_error(error) or total == self._position.offset:  # else a cut message
                     raise
             if total == before:
                 del step  # or the error's traceback would keep the message's memory
                 splitter.end(total)
-                raise EOFError("the other end has closed the channel")
+                self.is_at_end = True
+                return None
         return step
 
     def _whole_frame(self, data: bytes, place: Place) -> Frame:

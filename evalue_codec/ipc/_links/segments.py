@@ -4,6 +4,7 @@ A segment's first byte says who has it, so that giving one back costs no message
 """
 
 import fcntl
+import functools
 import os
 import resource
 import threading
@@ -18,7 +19,7 @@ from ..._format.dtypes import Array
 from ..._format.errors import DecodeError
 from ..._format.frames import MAX_POOL_BYTES
 from ..._helpers.forks import ForkAware
-from ..._helpers.interrupts import ignoring
+from ..._helpers.interrupts import try_call
 
 FREE = 0
 BUSY = 1
@@ -35,10 +36,10 @@ _segments: weakref.WeakSet["Segment"] = weakref.WeakSet()
 class Segment:
     """A memfd, mapped."""
 
-    def __init__(self, owned: OwnedDescriptor) -> None:
+    def __init__(self, owned: OwnedDescriptor, memory: Mapping) -> None:
         self._owned = owned
         self.descriptor = owned.number
-        self.memory = Mapping(owned.number, os.fstat(owned.number).st_size)
+        self.memory = memory
         self.bytes = np.frombuffer(memoryview(self.memory), np.uint8)
         _segments.add(self)
 
@@ -51,20 +52,24 @@ class Segment:
         allowed = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
         if allowed != resource.RLIM_INFINITY and len(_segments) >= allowed // 4:
             return None
+        owned = try_call(OwnedDescriptor, os.memfd_create, "evalue", os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING)
+        if isinstance(owned, OSError):
+            return None
         seals = fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_GROW | fcntl.F_SEAL_SEAL
-        with ignoring(OSError):
-            owned = OwnedDescriptor(os.memfd_create, "evalue", os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING)
-            os.posix_fallocate(owned.number, 0, size)  # a shortage is an OSError now, not a SIGBUS later
-            fcntl.fcntl(owned.number, fcntl.F_ADD_SEALS, seals)
-            return cls(owned)
-        return None
+        if try_call(os.posix_fallocate, owned.number, 0, size):  # so that a shortage is no SIGBUS later
+            return None
+        if isinstance(try_call(fcntl.fcntl, owned.number, fcntl.F_ADD_SEALS, seals), OSError):
+            return None
+        memory = try_call(Mapping, owned.number, size)
+        return None if isinstance(memory, OSError) else cls(owned, memory)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _passed_segment, (reduction.DupFd(self.descriptor),)
 
 
 def _passed_segment(duplicate: Any) -> Segment:
-    return Segment(OwnedDescriptor(duplicate.detach))
+    owned = OwnedDescriptor(duplicate.detach)
+    return Segment(owned, Mapping(owned.number, os.fstat(owned.number).st_size))
 
 
 class SegmentStore(ForkAware):
@@ -119,10 +124,10 @@ class Maps:
             self._forget_some()
             if len(self._alive) >= 2 * MAX_SEGMENTS:  # the peer sets the pace
                 return None
-            with ignoring(OSError):
-                memory = Mapping(descriptor, status.st_size, turns_private=True)
-            if memory is None:
+            mapped = try_call(functools.partial(Mapping, turns_private=True), descriptor, status.st_size)
+            if isinstance(mapped, OSError):
                 return None
+            memory = mapped
             self.recent[status.st_ino] = memory
             self._alive.add(memory)
         memory.sign(status.st_ino)
@@ -140,9 +145,8 @@ def check_segment(descriptor: int, size: int) -> os.stat_result:
     Touching a map past the end of its file is one, so the peer must be unable to shrink it. So is touching a
     hole that the peer has punched in huge pages, when the system has none left.
     """
-    sealed = 0
-    with ignoring(OSError):
-        sealed = fcntl.fcntl(descriptor, _GET_SEALS) & _SEAL_SHRINK
+    seals = try_call(fcntl.fcntl, descriptor, _GET_SEALS)
+    sealed = not isinstance(seals, OSError) and seals & _SEAL_SHRINK
     status = os.fstat(descriptor)
     if not sealed or not size <= status.st_size <= min(512 * status.st_blocks, MAX_POOL_BYTES):
         raise DecodeError(
@@ -157,6 +161,5 @@ def copy_out(descriptor: int, size: int) -> Array:
     """A private copy of a segment's start. The sender has the segment back at once."""
     copy = np.empty(size, np.uint8)
     os.preadv(descriptor, [copy.data], 0)
-    with ignoring(OSError):
-        os.pwrite(descriptor, bytes([FREE]), 0)
+    try_call(os.pwrite, descriptor, bytes([FREE]), 0)
     return copy

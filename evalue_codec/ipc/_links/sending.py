@@ -1,5 +1,6 @@
 """The sending half of a link. A message that has been begun is finished, even if its sender gives up."""
 
+import contextlib
 import errno
 import fcntl
 import threading
@@ -16,8 +17,8 @@ from ..._engine.stand_ins import NoOutbox
 from ..._format.frames import WORTH_SHARING
 from ..._frames.encoder import RecordEncoder
 from ..._helpers.forks import ForkAware
-from ..._helpers.interrupts import ignoring, is_interrupt, is_system_error, to_the_end
-from ..._helpers.threads import start_thread
+from ..._helpers.interrupts import to_the_end, try_call
+from ..._helpers.threads import NoThreadError, start_thread
 from . import segments, shared
 from .messages import PIECE_SIZE, Message
 from .settings import Settings
@@ -39,8 +40,8 @@ from .states import (
     WRITING,
     Event,
 )
-from .waiting import WRITE, Blocked, deadline_after, keep_trying
-from .wires import Wire
+from .waiting import WRITE, Blocked, DeadlineError, deadline_after, keep_trying
+from .wires import Wire, is_wire_error
 
 LINGER = 10  # seconds for which a peer that takes no byte is waited for, once nobody else is waiting
 _LOCK_AT_ONCE = fcntl.LOCK_EX | fcntl.LOCK_NB
@@ -123,7 +124,7 @@ class Sender(ForkAware):
 
     def give_up(self, message: Message, cause: BaseException) -> None:
         """Drop or finish a message, after any exception from `attempt` or from the wait for the next one."""
-        to_the_end(partial(self._settle, message, can_finish=not is_system_error(cause)))
+        to_the_end(partial(self._settle, message, can_finish=not is_wire_error(cause)))
 
     def close(self) -> None:
         """The wire is closed at once, or when the message that nobody is waiting for has gone."""
@@ -179,13 +180,9 @@ class Sender(ForkAware):
     def _take_turn(self, message: Message) -> None:
         """Lock the wire. Unlike `flock`, a fork does not share this lock, and a process's death frees it."""
         self.outbox.is_paused = True
-        try:
-            fcntl.lockf(self._wire.writing_fileno(), _LOCK_AT_ONCE)
-        except OSError as error:
-            if not is_system_error(error):
-                raise
-            if error.errno in (errno.EAGAIN, errno.EACCES):  # any other: this system cannot lock a socket
-                raise Blocked from None
+        error = self._lock_wire(_LOCK_AT_ONCE)
+        if error and error.errno in (errno.EAGAIN, errno.EACCES):  # any other: this system cannot lock it
+            raise Blocked
         if self.ring:
             self.outbox.end_run()
             self._least_shared = WORTH_SHARING
@@ -194,17 +191,19 @@ class Sender(ForkAware):
             self.outbox.offer = message.segment.memory
         self._move(TAKE_TURN)
 
+    def _lock_wire(self, operation: int) -> OSError | None:
+        """Lock or unlock the wire, unless another thread has closed it, and return the system's error."""
+        descriptor = self._wire.writing_fileno()
+        error: OSError | None = None if descriptor < 0 else try_call(fcntl.lockf, descriptor, operation)
+        return error
+
     def _end(self, event: Event) -> None:
         """Release the wire after a message.
 
         The state moves only once all is ready for the next message, which another thread may begin.
         """
         if self.outbox.is_paused:
-            try:
-                fcntl.lockf(self._wire.writing_fileno(), fcntl.LOCK_UN)
-            except (OSError, ValueError) as error:  # the channel has been closed meanwhile
-                if is_interrupt(error):
-                    raise
+            self._lock_wire(fcntl.LOCK_UN)
             self.outbox.is_paused = event is BREAK
         if event is BREAK:  # the message stays, as the proof that the wire is broken if this is interrupted
             self._move(BREAK)
@@ -241,17 +240,18 @@ class Sender(ForkAware):
         self._move(HAND_OVER)
         try:
             start_thread(partial(self._finish, message), "evalue send", daemon=False)
-        except RuntimeError as error:  # no thread can be started, as when the interpreter is exiting
-            if is_interrupt(error):
-                raise
+        except NoThreadError:
             self._finish(message)
 
     def _finish(self, message: Message) -> None:
         with self._finishing:
             if self._tally[1] is not message:
                 return
-            with ignoring(OSError, ValueError):
+            try:
                 self._write_while_wanted(message)
+            except OSError as error:
+                if not is_wire_error(error):
+                    raise
             self._end(END if message.is_done else BREAK)
         if self.state is CLOSED:
             self._wire.close()
@@ -260,7 +260,7 @@ class Sender(ForkAware):
         progress = self.progress
         deadline = deadline_after(LINGER)
         while self.state is not CLOSED and not message.is_done and time.monotonic() < deadline:
-            with ignoring(TimeoutError):
+            with contextlib.suppress(DeadlineError):
                 keep_trying(partial(message.write_to, self._wire, self._scratch), deadline_after(0.1))
             is_wanted = self.state is FINISHING and threading.main_thread().is_alive()
             if is_wanted or self.progress != progress:

@@ -26,11 +26,19 @@ class Idle(Blocked):
     """Nothing of a message has come, and the core has watched for it already."""
 
 
+class DeadlineError(TimeoutError):
+    """One of our own deadlines has passed. A plain `TimeoutError` may come from a signal handler instead."""
+
+    def __init__(self, text: str = "timed out") -> None:
+        super().__init__(text)
+
+
 def deadline_after(timeout: float | None) -> float:
     return math.inf if timeout is None else time.monotonic() + timeout
 
 
 def keep_trying(attempt: Callable[[], T], deadline: float = math.inf) -> T:
+    """Call `attempt` until it is not `Blocked`, or raise `DeadlineError`."""
     is_lively = True  # until a sleep has brought nothing
     while True:
         try:
@@ -40,7 +48,7 @@ def keep_trying(attempt: Callable[[], T], deadline: float = math.inf) -> T:
             is_lively = is_lively and not isinstance(blocked, Idle)
         left = deadline - time.monotonic()
         if left <= 0:
-            raise TimeoutError("timed out")
+            raise DeadlineError
         poller = _poller(waits)
         if not (is_lively and waits and _is_ready_soon(poller)):
             is_lively = bool(poller.poll(1000 * min(left, _LONGEST_SLEEP if waits else _SHORT_SLEEP)))

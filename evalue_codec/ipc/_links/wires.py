@@ -1,7 +1,7 @@
 """Bytes in both directions, without blocking: a socket, TLS, or a pair of pipes."""
 
 import array
-import contextlib
+import copy
 import fcntl
 import io
 import os
@@ -11,13 +11,14 @@ import ssl
 import termios
 import threading
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeGuard
 
 from ..._helpers.forks import ForkAware
-from ..._helpers.interrupts import call_and_keep, call_and_pass, ignoring, is_interrupt, let_interrupt_pass
+from ..._helpers.interrupts import call_and_keep, call_and_pass, try_and_keep, try_call
 from .waiting import READ, WRITE, Blocked
 
 _KERNEL_BUFFER = 1 << 20  # asked for; the system may grant less
+_MARK = "_is_wire_error"
 DROPPED = -1  # in place of a descriptor for which this process had no room
 
 
@@ -25,7 +26,8 @@ class Wire:
     """What carries a link's bytes.
 
     An interrupt between a read or a write and the storing of its count would garble the stream, so each
-    is made by `call_and_keep`.
+    is made by `try_and_keep`. The system's own errors are marked, so that `is_wire_error` can tell them
+    from interrupts.
     """
 
     kind: str  # for a repr
@@ -60,10 +62,9 @@ class Wire:
 
     def unsent(self) -> int | None:
         """How many written bytes the peer has yet to take, if the system says."""
-        with ignoring(OSError, ValueError):
-            answer = fcntl.ioctl(self.writing_fileno(), termios.TIOCOUTQ, bytes(4))
-            return array.array("i", answer)[0]
-        return None
+        descriptor = self.writing_fileno()
+        answer = None if descriptor < 0 else try_call(fcntl.ioctl, descriptor, termios.TIOCOUTQ, bytes(4))
+        return array.array("i", answer)[0] if isinstance(answer, bytes) else None
 
     def has_peer_left(self) -> bool:
         """Whether it has closed its end, even if bytes of its are still unread."""
@@ -74,6 +75,7 @@ class Wire:
         return False
 
     def fileno(self) -> int:
+        """The descriptor to read from, or -1 once the wire is closed."""
         raise NotImplementedError
 
     def writing_fileno(self) -> int:
@@ -103,6 +105,18 @@ class Wire:
         poller.register(self.fileno(), events)
         return bool(poller.poll(0))
 
+    def failed_read(self, error: OSError) -> Exception:
+        """Give the exception to raise for the system's answer to a read."""
+        if isinstance(error, BlockingIOError):
+            return Blocked((self.fileno(), READ))
+        return _marked(error)
+
+    def _failed_write(self, error: OSError) -> Exception:
+        """Give the exception to raise for the system's answer to a write."""
+        if isinstance(error, BlockingIOError):
+            return Blocked((self.writing_fileno(), WRITE))
+        return _marked(error)
+
     def _read(self, buffer: memoryview, results: list[Any]) -> None:
         raise NotImplementedError
 
@@ -117,21 +131,20 @@ class SocketWire(Wire):
         super().__init__()
         self.socket = connection
         connection.setblocking(False)
-        with contextlib.suppress(OSError):  # only tuning, and the peer may be gone already
-            if connection.family == socket.AF_UNIX:
-                connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _KERNEL_BUFFER)
-            else:
-                connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        # This is only tuning, and it fails if the peer has gone already.
+        if connection.family == socket.AF_UNIX:
+            try_call(connection.setsockopt, socket.SOL_SOCKET, socket.SO_SNDBUF, _KERNEL_BUFFER)
+        else:
+            try_call(connection.setsockopt, socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
     def write(self, data: memoryview, descriptor: int | None, counts: list[int]) -> None:
-        try:
-            if descriptor is None:
-                call_and_keep(counts, self.socket.send, data)
-            else:
-                rights = socket.SOL_SOCKET, socket.SCM_RIGHTS, array.array("i", [descriptor])
-                call_and_keep(counts, self.socket.sendmsg, [data], [rights])
-        except BlockingIOError as error:
-            raise _blocked(error, self.fileno(), WRITE) from None
+        if descriptor is None:
+            error = try_and_keep(counts, OSError, self.socket.send, data)
+        else:
+            rights = socket.SOL_SOCKET, socket.SCM_RIGHTS, array.array("i", [descriptor])
+            error = try_and_keep(counts, OSError, self.socket.sendmsg, [data], [rights])
+        if error:
+            raise self._failed_write(error)
 
     def may_lose_bytes_on_close(self) -> bool:
         return self.socket.family != socket.AF_UNIX and bool(self.unsent()) and not self._has_event(0)
@@ -146,10 +159,8 @@ class SocketWire(Wire):
         self.socket.close()
 
     def _read(self, buffer: memoryview, results: list[Any]) -> None:
-        try:
-            call_and_keep(results, self.socket.recv_into, buffer)
-        except BlockingIOError as error:
-            raise _blocked(error, self.fileno(), READ) from None
+        if error := try_and_keep(results, OSError, self.socket.recv_into, buffer):
+            raise self.failed_read(error)
 
 
 class UnixWire(SocketWire):
@@ -161,12 +172,10 @@ class UnixWire(SocketWire):
     _CUT = int(socket.MSG_CTRUNC)
 
     def _read(self, buffer: memoryview, results: list[Any]) -> None:
-        try:
-            call_and_keep(results, self.socket.recvmsg_into, [buffer], self._ROOM, self._FLAGS)
-        except BlockingIOError as error:
-            raise _blocked(error, self.fileno(), READ) from None
-        except ConnectionResetError as error:
-            let_interrupt_pass(error)  # else the peer left messages unread, but all that it sent is here
+        error = try_and_keep(results, OSError, self.socket.recvmsg_into, [buffer], self._ROOM, self._FLAGS)
+        # A reset means that the peer has left messages unread. All that it sent has been read here.
+        if error and not isinstance(error, ConnectionResetError):
+            raise self.failed_read(error)
 
     def _count(self, offset: int, result: Any) -> int:
         if isinstance(result, int):
@@ -178,7 +187,7 @@ class UnixWire(SocketWire):
         if flags & self._CUT and not extras:
             self.descriptors[offset] = DROPPED
         if len(self.descriptors) > 2:  # one may be left from an interrupted `recv`
-            raise OSError("the peer has sent too many descriptors")
+            raise self.failed_read(OSError("the peer has sent too many descriptors"))
         return int(count)
 
 
@@ -192,13 +201,15 @@ class TlsWire(SocketWire, ForkAware):
         self._lock = threading.Lock()  # OpenSSL allows one call at a time, even in different directions
 
     def handshake(self) -> None:
-        self._attempt(READ | WRITE, self.socket.do_handshake)
+        if error := self._attempt(READ | WRITE, [], self._connection().do_handshake):
+            raise self.failed_read(error)
 
     def write(self, data: memoryview, descriptor: int | None, counts: list[int]) -> None:
         if not counts:
             # OpenSSL may take some bytes and still say that it is blocked. It then needs the same again.
             counts.append(0)
-        self._attempt(WRITE, call_and_keep, counts, self._connection().write, data[:_KERNEL_BUFFER])
+        if error := self._attempt(WRITE, counts, self._connection().write, data[:_KERNEL_BUFFER]):
+            raise self._failed_write(error)
 
     def after_fork(self) -> None:
         self._lock = threading.Lock()
@@ -209,8 +220,9 @@ class TlsWire(SocketWire, ForkAware):
 
     def _read(self, buffer: memoryview, results: list[Any]) -> None:
         size = min(len(buffer), _KERNEL_BUFFER)
-        with contextlib.suppress(ssl.SSLEOFError):  # our frames show a cut themselves
-            self._attempt(READ, call_and_keep, results, self._connection().read, size, buffer)
+        error = self._attempt(READ, results, self._connection().read, size, buffer)
+        if error and not isinstance(error, ssl.SSLEOFError):  # our frames show a cut themselves
+            raise self.failed_read(error)
 
     def _connection(self) -> Any:
         """Give the C object behind the TLS socket.
@@ -218,17 +230,18 @@ class TlsWire(SocketWire, ForkAware):
         `SSLSocket`'s own methods are Python code, in which an interrupt could lose bytes that were read.
         """
         if (connection := self.socket._sslobj) is None:
-            raise OSError("the channel is closed")
+            raise self.failed_read(OSError("the channel is closed"))
         return connection
 
-    def _attempt(self, own_events: int, operation: Any, *arguments: Any) -> None:
-        try:
-            with self._lock:
-                operation(*arguments)
-        except (ssl.SSLWantReadError, ssl.SSLWantWriteError) as error:
-            event = READ if isinstance(error, ssl.SSLWantReadError) else WRITE
-            # An event loop takes one waiter for each direction, and the other may have its own.
-            raise (Blocked((self.fileno(), event)) if event & own_events else Blocked()) from None
+    def _attempt(self, own_events: int, results: list[Any], *call: Any) -> OSError | None:
+        """Make one call to OpenSSL, and return its error. Raise `Blocked` if it must be made again."""
+        with self._lock:
+            error = try_and_keep(results, OSError, *call)
+        if not isinstance(error, ssl.SSLWantReadError | ssl.SSLWantWriteError):
+            return error
+        event = READ if isinstance(error, ssl.SSLWantReadError) else WRITE
+        # An event loop takes one waiter for each direction, and the other may have its own.
+        raise Blocked((self.fileno(), event)) if event & own_events else Blocked()
 
 
 class PipeWire(Wire):
@@ -240,35 +253,42 @@ class PipeWire(Wire):
         super().__init__()
         self._in = io.FileIO(os.dup(reading), "r")
         self._out = io.FileIO(os.dup(writing), "w")
-        for file in (self._in, self._out):
-            os.set_blocking(file.fileno(), False)
-        with contextlib.suppress(OSError, AttributeError):
-            fcntl.fcntl(self._out, fcntl.F_SETPIPE_SZ, _KERNEL_BUFFER)
+        self._numbers = self._in.fileno(), self._out.fileno()
+        for number in self._numbers:
+            os.set_blocking(number, False)
+        if hasattr(fcntl, "F_SETPIPE_SZ"):
+            try_call(fcntl.fcntl, self._out, fcntl.F_SETPIPE_SZ, _KERNEL_BUFFER)
 
     def write(self, data: memoryview, descriptor: int | None, counts: list[int]) -> None:
-        try:
-            call_and_keep(counts, os.write, self._out.fileno(), data)
-        except BlockingIOError as error:
-            raise _blocked(error, self._out.fileno(), WRITE) from None
+        if error := try_and_keep(counts, OSError, os.write, self.writing_fileno(), data):
+            raise self._failed_write(error)
 
     def fileno(self) -> int:
-        return self._in.fileno()
+        return self._numbers[0]
 
     def writing_fileno(self) -> int:
-        return self._out.fileno()
+        return self._numbers[1]
 
     def close(self) -> None:
+        self._numbers = -1, -1
         self._in.close()
         self._out.close()
 
     def _read(self, buffer: memoryview, results: list[Any]) -> None:
-        call_and_keep(results, self._in.readinto, buffer)
-        if results[0] is None:
-            raise Blocked((self.fileno(), READ))
+        if error := try_and_keep(results, OSError, os.readv, self.fileno(), [buffer]):
+            raise self.failed_read(error)
 
 
-def _blocked(error: BlockingIOError, descriptor: int, event: int) -> Exception:
-    return error if is_interrupt(error) else Blocked((descriptor, event))
+def is_wire_error(error: BaseException) -> TypeGuard[OSError]:
+    """Whether this is the system's answer to a read, a write or a handshake, and so no interrupt."""
+    return _MARK in vars(error)
+
+
+def _marked(error: OSError) -> OSError:
+    """Mark a copy of the error. Raising the original would tie it in a cycle with the frame that holds it."""
+    marked = copy.copy(error)
+    vars(marked)[_MARK] = True
+    return marked
 
 
 def plain_wire(connection: socket.socket) -> SocketWire:

@@ -16,7 +16,6 @@ import numpy as np
 
 from .._codec.registry import Registry
 from .._format.paths import Steps
-from .._helpers.interrupts import ignoring
 from .._values.arrays import as_array
 from .calls import Record, autocast_dtypes, call_again, inputs_of, outcome_of
 from .intercepting import (
@@ -215,10 +214,13 @@ class LayerPass:
                     self._cached_by.setdefault(id(tensor), (tensor, owner.name))
 
     def _cache_owner(self, results: Any, steps: Steps, otherwise: str) -> str:
-        with ignoring(LookupError, TypeError, AttributeError):
-            for step in steps:
-                results = (
-                    results[step] if isinstance(results, Mapping | list | tuple) else getattr(results, step)
-                )
+        for step in steps:
+            if isinstance(results, Mapping):
+                results = results.get(step)
+            elif isinstance(results, list | tuple):
+                results = results[step] if isinstance(step, int) and step < len(results) else None
+            else:
+                results = getattr(results, str(step), None)
+        if id(results) in self._cached_by:
             return self._cached_by[id(results)][1]
         return otherwise

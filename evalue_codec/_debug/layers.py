@@ -1,14 +1,12 @@
 """`compare_layers`: finding the layer at fault, in one forward pass for each call."""
 
 import functools
-import operator
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from .._codec.registry import Registry
 from .._format.errors import DecodeError
 from .._format.limits import Limits
-from .._helpers.interrupts import ignoring
 from .._helpers.public import public
 from .._sources.base import Indexed
 from .._storage.locations import File, StorageOptions
@@ -145,8 +143,8 @@ class _Comparison:
             if event.layer not in self._names:
                 self._unused_names -= set(_starts_of(event.layer))
                 self._names[event.layer] = event.layer and self._rename(event.layer)
-                with ignoring(AttributeError):
-                    self._modules[event.layer] = _submodule(self._model, self._names[event.layer])
+                if (module := _submodule(self._model, self._names[event.layer])) is not None:
+                    self._modules[event.layer] = module
 
     def _refuse_unused_options(self) -> None:
         if self._unused_names:
@@ -161,11 +159,11 @@ class _Comparison:
 
 
 def _submodule(model: Any, name: str) -> Any:
-    """Find a submodule by its dotted name. `get_submodule` would do, but TorchScript refuses it."""
-    module = operator.attrgetter(name)(model) if name else model
-    if not hasattr(module, "named_modules"):
-        raise AttributeError(name)
-    return module
+    """Find a submodule by its dotted name, or None. `get_submodule` would do, but TorchScript refuses it."""
+    module = model
+    for part in name.split(".") if name else ():
+        module = getattr(module, part, None)
+    return module if hasattr(module, "named_modules") else None
 
 
 def _starts_of(name: str) -> list[str]:

@@ -14,7 +14,6 @@ from .._format.errors import DecodeError
 from .._format.limits import Limits
 from .._format.paths import format_path
 from .._frames.decoder import plain_decoder
-from .._helpers.interrupts import let_interrupt_pass
 from .._helpers.public import public
 from .._lazy.references import TensorRef, spec_of
 from .._paths.fields import FieldDecoder
@@ -149,6 +148,5 @@ def _outcome(
         inputs = inputs_of(record, has_torch_tensors=is_torch)
         output = call_again(function, record, inputs, has_torch_tensors=is_torch)
     except Exception as error:
-        let_interrupt_pass(error)
         return {"output": None, "error": error_text(error)}
     return outcome_of(output, inputs, recorded, registry)

@@ -6,7 +6,6 @@ from typing import Any, Literal, Self
 from .._codec.registry import Registry
 from .._frames.encoder import Compress, RecordEncoder
 from .._helpers.exits import is_failure
-from .._helpers.interrupts import ignoring
 from .._helpers.public import public
 from .._log.frame_log import FrameLog, save_frames
 from .._storage.destinations import output_for
@@ -132,13 +131,14 @@ class BaseWriter(TakesValues):
 
 def close_unless_empty(writer: BaseWriter) -> bool:
     """Finish the file, and say so. With no record, leave all as if the writer had never been opened."""
-    if not writer._keeper.is_closed:
-        with ignoring(OSError, ValueError):  # which closing will meet again
+    try:
+        if not writer._keeper.is_closed and writer._log.output.can_rewind:
             write_out(writer)  # an interrupted record then counts, or is gone
-    if writer._log.accepted:
-        writer.close()
-    else:
-        writer._keeper.discard()
+    finally:
+        if writer._log.accepted:
+            writer.close()
+        else:
+            writer._keeper.discard()
     return writer._log.accepted > 0
 
 

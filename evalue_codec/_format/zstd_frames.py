@@ -5,7 +5,6 @@ import threading
 from typing import Any
 
 from .._helpers.extras import require
-from .._helpers.interrupts import let_interrupt_pass
 from . import frames
 from .errors import DecodeError, LimitError
 from .limits import MAX_EXPANSION, Limits
@@ -63,8 +62,7 @@ def expanded(stored: Any, offset: int) -> bytes:
     except zstandard.ZstdError as error:
         raise not_zstd(error, offset) from None
     except MemoryError as error:
-        let_interrupt_pass(error)
-        raise LimitError("no memory for what the compressed data claims", offset) from None
+        raise LimitError("no memory for what the compressed data claims", offset) from error
     return content
 
 

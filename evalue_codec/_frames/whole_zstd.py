@@ -10,7 +10,6 @@ import numpy as np
 from .._format.dtypes import Array
 from .._format.errors import LimitError
 from .._format.zstd_frames import MAX_WINDOW, library, not_zstd
-from .._helpers.interrupts import let_interrupt_pass
 
 
 def memory_for(raw_size: int, offset: int) -> Array:
@@ -63,8 +62,7 @@ def _zstd(offset: int) -> Iterator[Any]:
     try:
         yield zstandard
     except (zstandard.ZstdError, ValueError) as error:
-        let_interrupt_pass(error)
-        raise not_zstd(error, offset) from None
+        raise not_zstd(error, offset) from error
 
 
 class _FrameWalk:

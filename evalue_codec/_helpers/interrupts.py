@@ -12,13 +12,10 @@ import collections
 import itertools
 import operator
 from collections.abc import Callable
-from types import FrameType, TracebackType
 from typing import Any, TypeVar
 
 T = TypeVar("T")
 E = TypeVar("E", bound=Exception)
-
-_TAKES_STAR_ARGUMENTS = 4  # `inspect.CO_VARARGS`, without the time that importing it takes
 
 
 def call_and_keep(results: list[T], function: Callable[..., T], *arguments: Any) -> None:
@@ -34,7 +31,9 @@ def call_and_pass(consume: Callable[[T], object], function: Callable[[Any], T], 
     collections.deque(map(consume, map(function, [argument])), maxlen=0)
 
 
-def try_and_keep(results: list[T], catch: type[E], function: Callable[..., T], *arguments: Any) -> E | None:
+def try_and_keep(
+    results: list[T], catch: type[E] | tuple[type[E], ...], function: Callable[..., T], *arguments: Any
+) -> E | None:
     """Do as `call_and_keep` does, but return an error of the class `catch` if the function raises one.
 
     An exception from before the call or after it is an interrupt, and passes. So does an `OSError` with no
@@ -67,52 +66,3 @@ def to_the_end(action: Callable[[], None], tries: int = 3) -> None:
         if tries > 1:
             to_the_end(action, tries - 1)
         raise
-
-
-def is_interrupt(error: BaseException) -> bool:
-    """Whether a signal handler raised this, as opposed to the work that it interrupted."""
-    if not isinstance(error, Exception):
-        return True
-    trace = error.__traceback__
-    while trace is not None and not _is_handler(trace.tb_frame):
-        trace = trace.tb_next
-    return trace is not None
-
-
-def let_interrupt_pass(error: BaseException) -> None:
-    """Start an `except` block with this, if the block would swallow the error or give it another class."""
-    if is_interrupt(error):
-        raise error
-
-
-def is_system_error(error: BaseException) -> bool:
-    """Whether this is the system's answer to a call. An alarm's `TimeoutError` is an `OSError` too."""
-    return isinstance(error, OSError) and error.errno is not None and not is_interrupt(error)
-
-
-class ignoring:
-    """`contextlib.suppress`, but an interrupt passes even if it is of one of these kinds."""
-
-    def __init__(self, *kinds: type[Exception]) -> None:
-        self._kinds = kinds
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> bool:
-        if not isinstance(error, self._kinds):
-            return False
-        return not is_interrupt(error)
-
-
-def _is_handler(frame: FrameType) -> bool:
-    """A handler is known by its arguments: it is given the frame that it interrupts, which is its caller."""
-    if frame.f_globals.get("__name__", "").startswith("evalue_codec") or frame.f_back is None:
-        return False
-    code = frame.f_code
-    values = frame.f_locals
-    arguments = [values.get(name) for name in code.co_varnames[: code.co_argcount]]
-    if code.co_flags & _TAKES_STAR_ARGUMENTS:
-        rest = values.get(code.co_varnames[code.co_argcount + code.co_kwonlyargcount])
-        arguments += rest if type(rest) is tuple else ()
-    return any(argument is frame.f_back for argument in arguments)

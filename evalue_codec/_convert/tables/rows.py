@@ -1,5 +1,6 @@
 """The rows of an Arrow table as records. What a row becomes never depends on the other rows of its batch."""
 
+import contextlib
 import itertools
 import json
 from collections.abc import Iterable, Iterator
@@ -11,7 +12,6 @@ from ..._codec.decoding import NO_NAMES
 from ..._format.paths import quoted
 from ..._frames.codec import loads
 from ..._frames.round_trip import as_loaded
-from ..._helpers.interrupts import ignoring
 from ..._values.plain import is_plain
 from .. import ForeignOptions, UserError
 from ..fitting import laid_out
@@ -50,7 +50,7 @@ def foreign_columns(schema: Any) -> list[str]:
 
 
 def _plan_in(field: Any) -> Plan:
-    with ignoring(ValueError):
+    with contextlib.suppress(json.JSONDecodeError, UnicodeDecodeError):
         plan = json.loads((field.metadata or {}).get(KEY, b"{}"))
         return plan if isinstance(plan, dict) else {}
     return {}

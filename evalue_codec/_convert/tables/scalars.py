@@ -1,5 +1,6 @@
 """Dates, times, decimals and UUIDs, to and from Arrow's own types."""
 
+import contextlib
 import datetime
 import zoneinfo
 from typing import Any
@@ -11,7 +12,7 @@ from ..._format import named
 from ..._format.named import Named
 from ..._format.tags import is_int64
 from ..._frames.codec import dumps
-from ..._helpers.interrupts import ignoring
+from ..._helpers.interrupts import try_and_keep
 from ..._lazy.in_pieces import read_tensors
 from ..._values.tree import attributes
 from .. import UserError
@@ -85,18 +86,21 @@ def times_of(array: Any, *, as_numpy: bool) -> list[Any]:
     """
     if as_numpy or getattr(array.type, "unit", None) == "ns":
         return _numpy_times(array)
-    with ignoring(OverflowError, ValueError):
-        return _python_times(array)
+    if (times := _python_times(array)) is not None:
+        return times
     if len(array) == 1:
         return _numpy_times(array)
     return [found for at in range(len(array)) for found in times_of(array.slice(at, 1), as_numpy=False)]
 
 
-def _python_times(array: Any) -> list[Any]:
-    times: list[Any] = array.to_pylist()
+def _python_times(array: Any) -> list[Any] | None:
+    found: list[list[Any]] = []
+    if try_and_keep(found, (OverflowError, ValueError), array.to_pylist):
+        return None
+    times = found[0]
     may_be_cut = arrow().types.is_time(array.type) or arrow().types.is_date64(array.type)
     if may_be_cut and not arrow().array(times, array.type).equals(array):
-        raise ValueError("a time is outside its day, or a date has a time")
+        return None  # a time is outside its day, or a date has a time
     return times
 
 
@@ -131,7 +135,7 @@ def _datetime_plan(moment: datetime.datetime) -> dict[str, Any] | None:
     if moment.tzinfo is None:
         return None if moment.fold else {"kind": "datetime", "zone": None}
     offset = moment.utcoffset() or datetime.timedelta()
-    with ignoring(OverflowError):
+    with contextlib.suppress(OverflowError):
         again = moment.astimezone(datetime.UTC).astimezone(moment.tzinfo)
         if isinstance(moment.tzinfo, zoneinfo.ZoneInfo):
             is_same = dumps(again) == dumps(moment)

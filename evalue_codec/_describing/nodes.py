@@ -49,7 +49,11 @@ def node_at(record: Any, path: str, detail: Detail) -> Node:
         found = list(places(record, steps))
         shown = found if detail.everything else found[:_MOST_ITEMS]
         children = [node_for(item, at, detail) | _labelled(format_path(at), detail) for at, item in shown]
-        facts = {"type": type(part).__name__, "length": len(found), "children": children}
+        facts = {
+            "type": "list" if isinstance(part, list) else "dict",
+            "length": len(found),
+            "children": children,
+        }
         return {"path": format_path(steps), "label": format_path(steps)} | facts
     node = node_for(part, steps, detail)
     if steps and detail.previews and "children" not in node and _is_cut(unnamed(part)):

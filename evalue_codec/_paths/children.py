@@ -13,7 +13,7 @@ from .._format.named import Named, is_map_key
 from .._format.paths import EACH, Steps, format_path, is_one_place
 from .._values.tree import MISSING, content, sparse_fields
 from .loaded import NAMESPACES, SETS, Position, built_keys, pairs_of
-from .names import bare
+from .names import bare, is_users_name
 from .tensors import columns_of, shape_of
 
 _KEYS_SHOWN = 8
@@ -134,11 +134,29 @@ class Members(Items):
         return "it is a set, which has no indices; [*] gives its items"
 
 
+class Positional(Items):
+    """The fields of a registered namedtuple. Their names are not stored."""
+
+    def key_for(self, step: Any) -> Any:
+        if isinstance(step, str):  # which may well be one of its fields, so it must not count as absent
+            raise ValueError(
+                f"cannot look for {format_path([step])} in a namedtuple, since its fields are stored by "
+                "position; give an index such as [0]"
+            )
+        return super().key_for(step)
+
+    def holding(self, values: dict[Any, Any]) -> Any:
+        """The positions become keys, so that no field takes the place of another."""
+        return dict(sorted(values.items()))
+
+
 Children = Entries | Items
 
 
 def children_of(value: Any) -> Children | None:
     """Return what lies one step inside a value, or None if it has neither keys, items nor fields."""
+    if is_users_name(value) and type(value.value) is tuple:
+        return Positional(value.value)
     value = bare(value)
     if isinstance(value, dict):
         return Entries(value)

@@ -15,7 +15,6 @@ from .._helpers import spelling
 from .._values.tree import MISSING, attributes, content
 from .children import Children, Entries, Fields, Items, children_of
 from .loaded import NAMESPACES, SETS
-from .names import is_users_name
 from .resolve import STORED, Resolver, places
 
 # Containers that are still valid when they lose items, or when their items change
@@ -50,7 +49,7 @@ def without(node: Any, paths: Sequence[Steps], resolver: Resolver = STORED) -> A
     for key, result in changed.items():
         if result is MISSING:
             del kept[key]
-    return kept if type(stored) is dict else _named_again(stored, _holding(stored, children, kept), changed)
+    return kept if type(stored) is dict else _named_again(stored, children.holding(kept), changed)
 
 
 def _only(node: Any, paths: Sequence[Steps], resolver: Resolver) -> Any:
@@ -70,15 +69,7 @@ def _only(node: Any, paths: Sequence[Steps], resolver: Resolver) -> Any:
     for key, rest in _inside(children, paths).items():
         if (part := _only(resolver.child(node, children, key), rest, resolver)) is not MISSING:
             kept[key] = part
-    if type(stored) is dict:
-        return kept
-    return _holding(stored, children, kept) if kept or type(children) is not Fields else MISSING
-
-
-def _holding(stored: Any, children: Children, kept: dict[Any, Any]) -> Any:
-    """A registered namedtuple's fields are known only by their positions, so those become the keys."""
-    is_namedtuple = is_users_name(stored) and isinstance(children.values, tuple)
-    return dict(sorted(kept.items())) if is_namedtuple else children.holding(kept)
+    return children.holding(kept) if kept or type(children) is not Fields else MISSING
 
 
 def _inside(children: Children, paths: Sequence[Steps]) -> dict[Any, list[Steps]]:

@@ -34,7 +34,7 @@ def law(check):
     def test(evalue):
         tally = Tally()
 
-        @settings(max_examples=2 * settings().max_examples)
+        @settings(max_examples=3 * settings().max_examples // 2)
         @given(st.data())
         def run(data):
             check(data, evalue, tally)

@@ -137,7 +137,7 @@ TABLE = np.array([(1, 2.0)], [("id", "i4"), ("salary", "f8")])
     ("value", "path", "expected"),
     [
         (User("ann", "ann@example.org"), "x.email", {"name": "ann"}),
-        ([User("ann", "a"), Triple(1, 2, 3)], "x[*].email", [{"name": "ann"}, Triple(1, 2, 3)]),
+        ([User("ann", "a"), Triple(1, 2, 3)], "x[0].email", [{"name": "ann"}, Triple(1, 2, 3)]),
         (Triple(1, 2, 3), "x[1]", {0: 1, 2: 3}),
         ({Tag("a", "ann"), Tag("a", "bob")}, "x[*].owner", [{"name": "a"}] * 2),
         ({1, 2}, "x[*]", set()),
@@ -161,6 +161,15 @@ def test_what_is_left_after_a_drop_loads(value, path, expected):
     found = ev.loads(ev.dumps(left), registry=registry)["x"]
     assert type(found) is type(expected)
     assert ev.dumps(found, registry=registry) == ev.dumps(expected, registry=registry)
+
+
+def test_a_namedtuples_field_is_never_passed_over_by_its_name():
+    (registry := ev.Registry()).register(Triple)
+    data = written([{"x": {"b": 2}}, {"x": Triple(1, 2, 3)}], registry=registry)
+    for option in ({"drop": "x.b"}, {"fields": "x.b"}, {"where": "x.b == 2"}):
+        with pytest.raises(ValueError, match="cannot look for b in a namedtuple"):
+            list(ev.Reader(io.BytesIO(data), registry=registry, **option))
+    assert ev.load(io.BytesIO(saved(Triple(1, 2, 3), registry=registry)), select="b", registry=registry) == 2
 
 
 def test_a_state_dict_keeps_its_versions_after_a_drop():

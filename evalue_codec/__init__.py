@@ -13,7 +13,6 @@ if TYPE_CHECKING:
     from ._codec.registry import Registry, register
     from ._codec.sparse_tensor import SparseTensor
     from ._compare.differences import Difference
-    from ._compare.digest import digest
     from ._debug.capture import capture
     from ._debug.layer_report import LayerError, LayerReport
     from ._debug.layers import compare_layers
@@ -43,6 +42,7 @@ if TYPE_CHECKING:
     from ._jobs.convert import convert
     from ._jobs.damage import DamageError
     from ._jobs.diff import assert_close, diff
+    from ._jobs.digest import digest
     from ._jobs.finishing import InPlaceReport
     from ._jobs.recover import recover
     from ._jobs.salvaging import RecoveryReport
@@ -148,7 +148,7 @@ _HOMES = {
     "recover": "_jobs.recover",
     "RecoveryReport": "_jobs.salvaging",
     "InPlaceReport": "_jobs.finishing",
-    "digest": "_compare.digest",
+    "digest": "_jobs.digest",
     "Difference": "_compare.differences",
     "describe": "_describing.description",
     "Description": "_describing.description",

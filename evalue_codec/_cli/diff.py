@@ -14,7 +14,14 @@ from .._debug.layer_report import account_lines
 from .._format.errors import UserError
 from .._format.faults import plural
 from .._format.lines import Line
-from .._jobs.comparison import calls_of, chosen_sides, metadata_differences, record_differences
+from .._jobs.comparison import (
+    calls_of,
+    can_hold_metadata,
+    chosen_sides,
+    has_safetensors,
+    metadata_differences,
+    record_differences,
+)
 from .._jobs.inputs import InputOptions
 from .._jobs.overwriting import files_read, refuse_to_replace
 from .._outputs.targets import writing
@@ -79,10 +86,9 @@ def command(
     rules = make_rules(rtol, atol, ignored - {"layers"})
     sides = _open_both((a, b), how, output)
     are_layered = [how.takes_all_whole and is_layered_capture(side) for side in sides]
-    splits = no_metadata or any(side.format == "safetensors" for side in sides)
-    in_metadata = (
-        [] if no_metadata or how.record or how.has_condition else metadata_differences(sides, splits=splits)
-    )
+    splits = no_metadata or has_safetensors(sides)
+    compares_metadata = not (no_metadata or how.record or how.has_condition) and can_hold_metadata(sides)
+    in_metadata = metadata_differences(sides, splits=splits) if compares_metadata else []
     if all(are_layered) and "layers" not in ignored:
         return _compare_layers(sides, rules, _LayerOptions(output, precision, mask), in_metadata, as_json)
     if output or precision or mask:
@@ -143,33 +149,24 @@ class _LayerOptions(NamedTuple):
 def _compare_layers(
     sides: list[Indexed], rules: Rules, options: _LayerOptions, in_metadata: list[Difference], as_json: bool
 ) -> int:
-    from .._debug.growth import Growth
-    from .._debug.noise import stated_bits
-    from . import _growth
+    from .._describing.growth import draw_growth, growth_lines, growth_report
+    from .._jobs.captures import compare_captures
 
-    is_in_decibels = options.precision and options.precision[0].isdigit()
-    bits = stated_bits(float(str(options.precision)) if is_in_decibels else options.precision)
     with progress("comparing", sides):
-        found = list(record_differences(list(map(calls_of, sides)), rules))
-        growth = Growth(sides[0], sides[1], bits, options.mask)
-    if not all(side.is_finished for side in sides):
-        growth.left_out.setdefault("", "a capture is unfinished, so calls may be missing; finish it")
-    allows_rounding = bool(rules.rtol or rules.atol or "dtype" in rules.ignored or options.precision)
-    is_equal = (
-        not (found or in_metadata) and growth.verdict == "agrees" and (growth.is_exact or allows_rounding)
-    )
+        found, growth, agrees = compare_captures(sides, rules, options.precision, options.mask)
+    is_equal = agrees and not in_metadata
     if options.picture:
         with writing(target_named(options.picture)) as file:
-            _growth.draw_growth(growth, file)
+            draw_growth(growth, file)
     if as_json:
         report = {"equal": is_equal, "differences": list(map(dataclasses.asdict, in_metadata + found))}
-        show_json(report | _growth.growth_report(growth))
+        show_json(report | growth_report(growth))
     elif is_equal:
         show([(line, "")] for line in account_lines(growth.missing, {}))
         say("no differences; the verdict is: agrees")
     else:
         _report(in_metadata)
-        show(_growth.growth_lines(growth))
+        show(growth_lines(growth))
         say(f"the calls themselves have {plural(len(found), 'difference')}")
     return 0 if is_equal else 1
 

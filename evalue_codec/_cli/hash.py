@@ -20,7 +20,7 @@ from ._terminal import progress, show, show_json
 @_options.follow
 @_options.reading
 def command(files: tuple[str, ...], each: bool, as_json: bool, how: InputOptions) -> None:
-    """Print the SHA-256 of each FILE's content. Of a file of one record, that is what ev.digest gives.
+    """Print the SHA-256 of each FILE's content. ev.digest gives the same for a Reader.
 
     Types, dtypes, shapes, every bit of a number and the order of the records count. The file's format, its
     metadata, compression, layouts, ties and the order of a dict's keys do not. --json prints a line for each.

@@ -9,10 +9,11 @@ from .._describing.nodes import Detail
 from .._describing.report import report_lines, report_on
 from .._format.errors import UserError
 from .._jobs.inputs import InputOptions
-from .._sources.base import Indexed, about
+from .._sources.base import Records, about
+from .._sources.choice import Choice
 from . import _options
 from ._arguments import input_named
-from ._terminal import progress, show, show_json
+from ._terminal import progress, say, show, show_json
 
 
 @click.command("inspect")
@@ -56,33 +57,48 @@ def command(
     records = how.open(input_named(file))
     how.refuse_unused([records])
     if schema:
-        from ._schema import show_schema
-
-        show_schema(records, how.record, path, as_json=as_json, everything=everything)
+        _show_schema(records, how.record, path, as_json=as_json, everything=everything)
     else:
-        from ._nonfinite import show_nonfinite
+        _show_nonfinite(records, how.record, path, as_json=as_json, follows=bool(how.source.follow))
 
-        show_nonfinite(records, how.record, path, as_json=as_json, follows=bool(how.source.follow))
+
+def _show_schema(records: Records, choice: Choice, path: str, *, as_json: bool, everything: bool) -> None:
+    from .._describing.schema_report import schema_report, schema_report_lines
+
+    with progress("reading", [records]), about(records.name):
+        report = schema_report(records, choice, path)
+    if as_json:
+        show_json(report)
+    else:
+        show(schema_report_lines(report, everything=everything))
+
+
+def _show_nonfinite(records: Records, choice: Choice, path: str, *, as_json: bool, follows: bool) -> None:
+    """Print each tensor as it is found. JSON is one document, unless there is no end to wait for."""
+    from .._describing.findings import nonfinite_in, nonfinite_line, nonfinite_total
+
+    with progress("reading", [records], prints=not as_json), about(records.name):
+        found = nonfinite_in(records.batches(choice, in_part=True), path)
+        if as_json and not follows:
+            show_json({"nonfinite": list(found)})
+            return
+        count = 0
+        for entry in found:
+            if as_json:
+                show_json(entry, indent=None)
+            else:
+                show([nonfinite_line(entry)])
+            count += 1
+    say(nonfinite_total(count))
 
 
 def _show_tree(file: str, path: str, detail: Detail, as_json: bool, how: InputOptions) -> None:
-    records = _open_even_if_cut(file, how)
+    records = how.open_even_if_cut(input_named(file))
     how.refuse_unused([records])
     with progress("reading", [records]), about(records.name):
         report = report_on(records, how.record, path, detail)
     if as_json:
         show_json(report)
     else:
-        tree = Tree(shutil.get_terminal_size().columns, "--all", "--stats")
+        tree = Tree(shutil.get_terminal_size().columns)
         show(report_lines(report, tree, detail.everything))
-
-
-def _open_even_if_cut(file: str, how: InputOptions) -> Indexed:
-    """The tree says that a file is cut short, and so need not refuse it, unless there is nothing to show."""
-    lenient = how._replace(source=how.source._replace(unfinished=True), on_unfinished=lambda file: None)
-    records = lenient.open_indexed(input_named(file))
-    if not (how.source.unfinished or records.reachable() or len(records.paths) > 1):
-        records.require_finished()
-    for unfinished in records.unfinished_files():
-        how.on_unfinished(unfinished)
-    return records

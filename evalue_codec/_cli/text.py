@@ -1,13 +1,10 @@
 """`evalue text`."""
 
-import math
 import sys
-from typing import Any
 
 import click
 
-from .._compare.digest import digest_of_loaded
-from .._describing.statistics import statistics
+from .._describing.abridging import facts_of_large
 from .._jobs.carrying import sections_for_a_log
 from .._jobs.inputs import InputOptions
 from .._outputs.records import one_section, write_text
@@ -15,8 +12,6 @@ from .._sources.base import about
 from . import _options
 from ._arguments import destination, input_named, report_losses
 from ._terminal import progress
-
-_MOST_ELEMENTS = 1024  # that an abridged text still shows, of one tensor or of bytes
 
 
 @click.command("text")
@@ -43,17 +38,5 @@ def command(file: str, abridge: bool, no_metadata: bool, how: InputOptions) -> N
             sections = one_section(records.each(how.record))
         else:
             sections = sections_for_a_log(records, how.record, output.losses)
-        write_text(sections, sys.stdout.buffer, _facts_of_large if abridge else None)
+        write_text(sections, sys.stdout.buffer, facts_of_large if abridge else None)
     report_losses(output)
-
-
-def _facts_of_large(value: Any) -> dict[str, Any] | None:
-    """The digest is that of the tensor or the bytes alone, so any change shows."""
-    is_bytes = isinstance(value, bytes)
-    if (len(value) if is_bytes else math.prod(value.shape)) <= _MOST_ELEMENTS:
-        return None
-    facts: dict[str, Any] = {"length": len(value)} if is_bytes else statistics(value)
-    facts.pop("histogram", None)
-    if facts.get("mean") is not None:  # whose last digits depend on the order of the sum
-        facts["mean"] = float(f"{facts['mean']:.6g}")
-    return facts | {"digest": digest_of_loaded(value).hex()}

@@ -1,4 +1,4 @@
-"""`ev.digest`. spec/digest.md defines what is hashed."""
+"""Hashes values in stored form. spec/digest.md defines what is hashed."""
 
 import hashlib
 import struct
@@ -7,15 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from .._codec.distinct import DistinctValues
 from .._codec.names import lower_int
-from .._codec.registry import Registry
 from .._format import named
 from .._format.dtypes import DTYPES
 from .._format.named import Named
 from .._format.tags import Tag, is_int64
-from .._helpers.public import public
-from .._lazy.in_pieces import as_loaded_lazily, c_order_pieces, dense_spec
+from .._lazy.in_pieces import c_order_pieces, dense_spec
 from .._values.tree import as_stored
 
 Add = Callable[[Any], None]
@@ -23,29 +20,6 @@ Add = Callable[[Any], None]
 
 _COUNTED = struct.Struct("<BQ")  # a tag, and a count
 _RECORDS = b"\xff"
-
-
-@public
-def digest(value: Any, *, registry: Registry | None = None) -> str:
-    """Compute the SHA-256 of a value's content, as 64 hex digits. `evalue hash` gives the same for its file.
-
-    Types, dtypes, shapes and every bit of a number count. Layout, ties, the framework, compression and the
-    order of a dict's keys do not. Tensors are read a piece at a time, also those of `Reader.lazy`.
-
-    Args:
-        value: Anything that can be stored.
-        registry: As for `save`.
-
-    Raises:
-        EncodeError: The value cannot be stored, or it has an object whose class would not be, such as an
-            unregistered dataclass or a member of an unregistered Enum.
-
-    >>> ev.digest({"w": np.eye(2), "step": 7}) == ev.digest({"step": 7, "w": np.eye(2).T})
-    True
-    >>> ev.digest(1) == ev.digest(1.0)
-    False
-    """
-    return digest_of_loaded(as_loaded_lazily(value, registry, DistinctValues(registry))).hex()
 
 
 def digest_of_loaded(*values: Any) -> bytes:

@@ -9,6 +9,7 @@ from rich.cells import cell_len, set_cell_size
 from .._format.lines import Line
 from .._format.paths import printable
 from .._format.text import brief, human_size
+from .._helpers.spelling import either
 from .nodes import Node
 
 _STYLES = ("bold", "cyan", "magenta", "green")  # label, type, layout, size
@@ -18,8 +19,6 @@ _WIDEST_COLUMN = 44
 
 class Tree(NamedTuple):
     width: int  # in columns
-    option: str  # what shows every item
-    stats_option: str  # what reads every tensor
 
     def lines(self, root: Node) -> Iterator[Line]:
         """Draw a node and all below it. Previews are cut to fit, but labels never are."""
@@ -34,7 +33,8 @@ class Tree(NamedTuple):
             branch, below = ("└─ ", "   ") if child is children[-1] and not hidden else ("├─ ", "│  ")
             yield from self._draw(child, indent + branch, indent + below, columns)
         if hidden:
-            yield [(f"{indent}└─ … {hidden} more; {self.option} shows them", "dim")]
+            option = either(python="everything=True", command="--all")
+            yield [(f"{indent}└─ … {hidden} more; {option} shows them", "dim")]
 
 
 def _column_widths(nodes: list[Node], room: int) -> list[int]:

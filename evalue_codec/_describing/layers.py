@@ -5,6 +5,7 @@ from typing import Any
 
 from .._debug.layer_records import Call, Event
 from .._format.lines import Line
+from .._helpers.spelling import either
 from .._lazy.references import spec_of
 
 
@@ -42,7 +43,7 @@ def tree_lines(
         (f"{name}  " if name else "", "bold"),
         (node["type"], "cyan"),
         (f"  {outputs}", ""),
-        (f"  -r {node['records'][-1]}", "dim"),
+        (f"  {either(python='record=', command='-r ')}{node['records'][-1]}", "dim"),
     ]
     children = node["children"]
     for before, child in zip([None, *children], children, strict=False):

@@ -11,6 +11,7 @@ from .._format.errors import PathError
 from .._format.faults import plural
 from .._format.lines import Line
 from .._format.text import human_size
+from .._helpers.spelling import either, option
 from .._sources.base import Indexed
 from .._sources.captures import CAPTURE
 from .._sources.choice import Choice
@@ -147,12 +148,12 @@ def report_lines(report: Report, tree: Tree, everything: bool) -> Iterator[Line]
     if "value" in report:
         yield from tree.lines(report["value"])
         if any("no_preview" in node for node in walk(report["value"])):
-            yield [(_NO_PREVIEW.format(stats=tree.stats_option), "dim")]
+            yield [(_NO_PREVIEW.format(stats=option("stats", True)), "dim")]
     others = list(summary["other_paths"].items()) if summary else []
     if others:
         yield [("Other records have more, or other types, at:", "dim")]
         yield from (
-            [(f"  {path}", "bold"), (f"  in --record {number}", "dim")] for path, number in others[:5]
+            [(f"  {path}", "bold"), (f"  in {_record_option(number)}", "dim")] for path, number in others[:5]
         )
     if others[5:]:
         yield [(f"  … and {len(others) - 5} more", "dim")]
@@ -184,8 +185,16 @@ def _remarks(count: int, summary: Report) -> Iterator[Line]:
         found = summary["nonfinite_records"]
         yield [(f"The statistics are of all {count} records.", "dim")]
         if found:
-            yield [(f"NaNs or infinities are in {found} of them; `inspect --nonfinite` lists those.", "red")]
+            advice = f"{_report_option('nonfinite')} lists those"
+            yield [(f"NaNs or infinities are in {found} of them; {advice}.", "red")]
     if summary["sampled"] < count:
-        yield [
-            (f"Only {summary['sampled']} of {count} were sampled; `inspect --schema` reads them all.", "dim")
-        ]
+        advice = f"{_report_option('schema')} reads them all"
+        yield [(f"Only {summary['sampled']} of {count} were sampled; {advice}.", "dim")]
+
+
+def _record_option(number: int) -> str:
+    return either(python=f"record={number}", command=f"--record {number}")
+
+
+def _report_option(name: str) -> str:
+    return either(python=option(name, True), command=f"`inspect {option(name)}`")

@@ -137,6 +137,8 @@ class Reader(Generic[T]):
         self._has_condition = query is not None and query.chooses
         self._lock = threading.Lock()
         self._is_closed = False
+        self._follows = follow
+        self._is_started = False  # whether a stream has been read from
         self._opened = self._records = open_records(
             file, RecordDecoder(maps_blobs=mmap, **decoding), source, query
         )
@@ -237,6 +239,7 @@ class Reader(Generic[T]):
 
     def _streamed(self) -> Iterator[Any]:
         """The source is chosen at the first record, since `list` asks for the length after the iterator."""
+        self._is_started = True
         yield from self._records.values()
 
     def _best(self) -> Records:
@@ -263,14 +266,28 @@ def records_of(reader: Reader[Any]) -> Records:
 
 
 def stored_records(reader: Reader[Any], *, needs_index: bool = False) -> Records:
-    """Give a Reader's records in stored form, whatever its `type`, `framework` and `registry` are."""
+    """Give all of a Reader's records in stored form, whatever its `type`, `framework` and `registry` are.
+
+    A pipe that has been read from is refused, since an answer about its rest would pass for one about all.
+    """
     records = reader._random_access() if needs_index else reader._records
+    if not records.can_be_indexed:
+        if reader._follows:
+            raise ValueError("a Reader with follow=True has no last record; open one without it")
+        if reader._is_started:
+            raise ValueError(f"{records.name} is a stream, and can be read only once")
+        reader._is_started = True
     return records.with_decoder(stored_decoder(records.decoder.limits))
 
 
 def record_number(reader: Reader[Any], index: SupportsIndex) -> int:
     """Turn an index among a Reader's records into a number in its source."""
     return reader._number(index) if reader._has_condition else reader._random_access().number(index)
+
+
+def registry_of(reader: Reader[Any]) -> Registry | None:
+    registry: Registry | None = reader._options["registry"]
+    return registry
 
 
 def has_type(reader: Reader[Any]) -> bool:

@@ -1,1 +1,1 @@
-"""Jobs on whole files, which Python and the command share: converting, extracting and comparing."""
+"""Jobs on whole files, which Python and the command share: convert, compare, verify and others."""

@@ -48,17 +48,14 @@ def calls_of(records: Indexed) -> Side:
 def record_differences(
     sides: Sequence[Side], rules: Rules, *, is_single: bool = False, splits: bool = False
 ) -> Iterator[Difference]:
-    """With `splits`, safetensors' metadata does not count where release 1.1 has put it among the weights."""
+    """Compare the records in pairs. Those that only one side has are one difference, at the end."""
     first, second = (side.records for side in sides)
     is_several = max(len(first), len(second)) > 1 and not is_single
     passes = [side.records.at(side.numbers) for side in sides]
     for number, a, b in zip(sides[0].numbers, *passes, strict=False):
         if are_identical(a, b):
             continue
-        if splits:
-            a = split_metadata(a)[0]
-            b = split_metadata(b)[0]
-        found = differences(_comparable(first, a, b), _comparable(second, b, a), rules)
+        found = pair_differences((first, second), a, b, rules, splits=splits)
         yield from (dataclasses.replace(item, record=number if is_several else None) for item in found)
     counts = [len(side.numbers) for side in sides]
     shorter = min(counts)
@@ -70,17 +67,37 @@ def record_differences(
         yield Difference(".", "missing", extra[0], extra[1], record=shorter)
 
 
-def metadata_differences(inputs: Sequence[Records], *, splits: bool = False) -> list[Difference]:
-    """Compare exactly, if both formats can hold metadata. What a capture says of itself does not count."""
+def pair_differences(
+    inputs: Sequence[Records], a: Any, b: Any, rules: Rules, *, splits: bool
+) -> Iterator[Difference]:
+    """Compare one record of each input, in stored form.
+
+    With `splits`, safetensors' metadata does not count where release 1.1 has put it among the weights.
+    """
+    if splits:
+        a = split_metadata(a)[0]
+        b = split_metadata(b)[0]
+    return differences(_comparable(inputs[0], a, b), _comparable(inputs[1], b, a), rules)
+
+
+def has_safetensors(inputs: Sequence[Records]) -> bool:
+    return any(records.format == "safetensors" for records in inputs)
+
+
+def can_hold_metadata(inputs: Sequence[Records]) -> bool:
     formats = [format for records in inputs for format in records.format.split(", ")]
-    if not all(CONVERTED[format].holds_metadata for format in formats):
-        return []
+    return all(CONVERTED[format].holds_metadata for format in formats)
+
+
+def metadata_differences(inputs: Sequence[Records], *, splits: bool = False) -> list[Difference]:
+    """Compare the inputs' metadata exactly. What a capture says of itself does not count."""
     varies = any(len(records.paths) > 1 and differing_keys(records.spans()) for records in inputs)
     both = [_every_value(records) if varies else records.metadata for records in inputs]
     for records, metadata in zip(inputs, both, strict=True):
         metadata.pop(CAPTURE, None)
-        for key, text in among_the_weights(records.indexed()).items() if splits else ():
-            metadata.setdefault(key, text)
+        if splits and isinstance(records, Indexed):
+            for key, text in among_the_weights(records).items():
+                metadata.setdefault(key, text)
     found = differences(both[0], both[1], Rules())
     return [dataclasses.replace(one, path=f"(metadata) {one.path}") for one in found]
 
@@ -93,9 +110,14 @@ def _every_value(records: Records) -> Metadata:
     return {key: values if len(values) > 1 else values[0] for key, values in found.items()}
 
 
-def _comparable(records: Indexed, value: Any, other: Any) -> Any:
-    """Against a bare tensor, the name of an ONNX tensor does not count."""
-    if is_call(value) and "call" in value and has_layers(records):  # which only ties the call to its layers
+def _comparable(records: Records, value: Any, other: Any) -> Any:
+    """Leave out the key that ties a captured call to its layers, and the name of a lone ONNX tensor."""
+    if is_call(value) and "call" in value and _has_layers(records):
         return {key: item for key, item in value.items() if key != "call"}
     is_named = records.format == "onnx" and isinstance(value, dict) and not isinstance(other, dict)
     return next(iter(value.values())) if is_named else value
+
+
+def _has_layers(records: Records) -> bool:
+    """A pipe cannot go back to its first record, so its metadata must tell."""
+    return has_layers(records) if isinstance(records, Indexed) else CAPTURE in records.spans()[0].metadata

@@ -1,19 +1,24 @@
 """Comparing two values, or two files, from Python."""
 
+import functools
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
 from .._codec.registry import Registry
 from .._compare.differences import Difference, differences, facts_of
 from .._compare.rules import Rules, make_rules
-from .._files.reader import Reader, has_type, stored_records
+from .._files.reader import Reader, has_type, records_of, registry_of, stored_records
 from .._format.faults import plural
 from .._frames.round_trip import as_loaded
 from .._helpers.public import public
 from .._values.plain import are_identical
 from .._values.tree import MISSING
+from .comparison import has_safetensors, metadata_differences, pair_differences
+
+Numbered = tuple[int, Any]
+"""A record, after its number."""
 
 _ROWS = 20
 
@@ -26,15 +31,19 @@ def diff(
     rtol: float = 0,
     atol: float = 0,
     ignore: str | Iterable[str] = (),
+    metadata: bool = False,
     registry: Registry | None = None,
 ) -> list[Difference]:
     """Compare two values as they would be stored, and return their differences: none if they agree.
 
     Args:
-        a, b: Any values. A `Reader` is compared record by record, with another or with a list.
+        a, b: Any values. A `Reader` is compared record by record, with another or with a list. Two
+            Readers are compared as they are stored, unless one has a `type`. A difference has the number
+            that the record has in its file, as in `Reader.numbers`.
         rtol, atol: Numbers agree if `|a - b| <= atol + rtol * |b|`. NaN equals NaN.
         ignore: Any of "dtype", "layout" and "containers". With the last, a flat list can be compared with a
             dict: by the order of their leaves. The order of a dict's keys never counts against another dict.
+        metadata: Compare the metadata of two Readers too, with no tolerance, as `evalue diff` does.
         registry: As for `save`.
 
     Raises:
@@ -44,7 +53,7 @@ def diff(
     >>> found.path, found.index, found.max_error
     ('x', (1,), 0.5)
     """
-    return list(_compare(a, b, make_rules(rtol, atol, ignore), registry))
+    return list(_compare(a, b, make_rules(rtol, atol, ignore), registry, metadata))
 
 
 @public
@@ -55,6 +64,7 @@ def assert_close(
     rtol: float | None = None,
     atol: float | None = None,
     ignore: str | Iterable[str] = (),
+    metadata: bool = False,
     registry: Registry | None = None,
 ) -> None:
     """Fail with a table of the differences, unless two values agree.
@@ -68,7 +78,7 @@ def assert_close(
     >>> ev.assert_close({"x": np.float32([0.1 + 0.2])}, {"x": np.float32([0.3000001])})
     """
     __tracebackhide__ = True  # for pytest
-    if found := list(_compare(a, b, make_rules(rtol, atol, ignore), registry)):
+    if found := list(_compare(a, b, make_rules(rtol, atol, ignore), registry, metadata)):
         places = [
             ("" if one.record is None else f"record {one.record}: ") + one.path for one in found[:_ROWS]
         ]
@@ -81,17 +91,42 @@ def assert_close(
         raise AssertionError("\n  ".join([plural(len(found), "difference") + ":", *rows, *more]))
 
 
-def _compare(a: Any, b: Any, rules: Rules, registry: Registry | None) -> Iterator[Difference]:
-    if not any(isinstance(side, Reader) for side in (a, b)):
-        yield from differences(as_loaded(a, registry), as_loaded(b, registry), rules)
-        return
-    # Two files are compared as they are stored, so that no large tensor is in memory whole.
-    are_files = all(isinstance(side, Reader) and not has_type(side) for side in (a, b))
-    sides = (stored_records(side).values() if are_files else _as_records(side, registry) for side in (a, b))
-    for number, (first, second) in enumerate(itertools.zip_longest(*sides, fillvalue=MISSING)):
-        if not are_identical(first, second):
-            yield from (replace(found, record=number) for found in differences(first, second, rules))
+def _compare(a: Any, b: Any, rules: Rules, registry: Registry | None, metadata: bool) -> Iterable[Difference]:
+    readers = [side for side in (a, b) if isinstance(side, Reader)]
+    if metadata and len(readers) < 2:
+        raise TypeError("metadata=True is for two Readers")
+    if not readers:
+        return differences(as_loaded(a, registry), as_loaded(b, registry), rules)
+    inputs = list(map(stored_records, readers))
+    splits = has_safetensors(inputs)
+    if len(readers) == 2 and not any(map(has_type, readers)):
+        # The stored form keeps large tensors in the file.
+        sides = [records.numbered(None) for records in inputs]
+        compare = functools.partial(pair_differences, inputs, rules=rules, splits=splits)
+    else:
+        sides = [_loaded_records(side, registry, readers[0]) for side in (a, b)]
+        compare = functools.partial(differences, rules=rules)
+    found = list(_in_pairs(sides, compare, rules))
+    # A pipe's metadata is complete only after its records.
+    return metadata_differences(inputs, splits=splits) + found if metadata else found
 
 
-def _as_records(side: Any, registry: Registry | None) -> Iterator[Any]:
-    return (as_loaded(record, registry) for record in (side if isinstance(side, Reader | list) else [side]))
+def _in_pairs(
+    sides: list[Iterator[Numbered]], compare: Callable[[Any, Any], Iterator[Difference]], rules: Rules
+) -> Iterator[Difference]:
+    """Compare records in their order. Each that only one side has is a difference of its own."""
+    for (number, a), (other, b) in itertools.zip_longest(sides[0], sides[1], fillvalue=(0, MISSING)):
+        if not are_identical(a, b):
+            found = differences(a, b, rules) if a is MISSING or b is MISSING else compare(a, b)
+            yield from (replace(one, record=other if a is MISSING else number) for one in found)
+
+
+def _loaded_records(side: Any, registry: Registry | None, reader: Reader[Any]) -> Iterator[Numbered]:
+    """Give a side's records as they would be stored. A Reader's registry names the objects it built."""
+    if isinstance(side, Reader):
+        registry = registry_of(side) or registry
+        records = records_of(side).numbered(None)
+    else:
+        registry = registry or registry_of(reader)
+        records = enumerate(side if isinstance(side, list) else [side])
+    return ((number, as_loaded(record, registry)) for number, record in records)

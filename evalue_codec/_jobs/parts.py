@@ -1,10 +1,11 @@
 """The part at one path, of each record."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from .._format.errors import PathError, UserError
 from .._format.paths import Steps
+from .._helpers.spelling import either
 from .._paths.parse import parse_path
 from .._paths.resolve import follow
 from .._query.columns import Column
@@ -25,12 +26,15 @@ def parts_at(records: Records, choice: Choice, path: str, *, is_several: bool) -
             except PathError as error:
                 if not is_several:
                     raise
-                advice = f"Pick records with --record N, or with --where 'has({path})'"
+                advice = either(
+                    python=f"Pick records with record=N, or with where={f'has({path})'!r}",
+                    command=f"Pick records with --record N, or with --where 'has({path})'",
+                )
                 raise UserError(f"record {number}: {error}. {advice}") from None
             yield part
 
 
-def having_path(batches: Iterator[Column], steps: Steps) -> Iterator[Column]:
+def having_path(batches: Iterable[Column], steps: Steps) -> Iterator[Column]:
     """Pass the records on, and raise at the end if none of them had the path."""
     failure = None
     is_found = False

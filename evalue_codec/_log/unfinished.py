@@ -1,7 +1,7 @@
 """A file with no index at its end. Its last records may be missing, so it is read only if that is known."""
 
 from .._format.errors import DecodeError, TruncatedError
-from .._helpers.spelling import option
+from .._helpers.spelling import either, option
 from .._storage.sources import Source
 from .record_table import RecordTable, read_record_table
 
@@ -15,9 +15,10 @@ def cut_short(size: int, torn: DecodeError | None = None) -> TruncatedError:
     if not size:
         return TruncatedError("the file is empty", 0)
     cause = torn.reason if torn else "there is no index after some of its records"
+    recover = either(python="ev.recover", command="evalue recover")
     error = TruncatedError(
         f"{cause}, so the file is unfinished: it was cut short, or its writer was stopped. "
-        f"Give {option('unfinished', True)} to read what it has, or finish it with `evalue recover`",
+        f"Give {option('unfinished', True)} to read what it has, or finish it with `{recover}`",
         torn.offset if torn else size,
     )
     error.record = torn.record if torn else None

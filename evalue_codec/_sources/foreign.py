@@ -8,19 +8,22 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self, SupportsIndex
 
 from .. import _convert
+from .._codec.decoding import AS_STORED
 from .._convert import ForeignOptions
 from .._convert.scanning import Scanned
+from .._file_formats import CONVERTED
 from .._format.errors import DecodeError, FormatError, UserError
 from .._format.limits import NO_LIMITS
 from .._frames.decoder import RecordDecoder
 from .._frames.encoder import RecordEncoder
-from .._lazy.in_pieces import for_encoding
+from .._lazy.in_pieces import as_loaded_lazily, for_encoding
 from .._log.frame_log import save_frames
 from .._log.only_record import require_count_of_one
 from .._paths.selecting import Selection, TreeSelection
 from .._query.columns import Column, column_of
 from .._storage.sources import Source, kept_open
 from .._storage.streams import Stream
+from .._values.plain import is_plain
 from .base import Indexed, about
 from .file import EvFile
 from .metadata import Metadata, Span, extend
@@ -58,6 +61,7 @@ class Foreign(Indexed):
         self._records = records
         self._sources = sources
         self._access = _RandomAccess(records)
+        self._has_marks = decoder.keeps_marks and format in CONVERTED and CONVERTED[format].holds_marks
 
     @property
     def size(self) -> int:
@@ -73,7 +77,7 @@ class Foreign(Indexed):
 
     @property
     def metadata(self) -> Metadata:
-        return dict(load_stored(self.stored_metadata, self.decoder.untyped()))
+        return dict(load_stored(self._unmarked(self.stored_metadata), self.decoder.untyped()))
 
     def spans(self) -> Sequence[Span]:
         return [Span(0, self.metadata, self.name)]
@@ -98,7 +102,7 @@ class Foreign(Indexed):
         return self._loaded(self._stored(number), number)
 
     def lazy(self, index: SupportsIndex, *, read_sparse: bool = False) -> Any:
-        return self._stored(self.number(index))
+        return self._unmarked(self._stored(self.number(index)))
 
     def selection(self) -> Selection:
         require_count_of_one(len(self))
@@ -107,7 +111,7 @@ class Foreign(Indexed):
     def scan(self, *, in_part: bool = False) -> Iterator[list[Any]]:
         """Records that are in memory anyway come in batches. Any others may be large, and come alone."""
         with reading(self.name):
-            if isinstance(self._records, list) and self.decoder.gives_stored_form:
+            if isinstance(self._records, list) and self.decoder.gives_stored_form and not self._drops_marks:
                 yield from (self._records[at : at + BATCH] for at in range(0, len(self._records), BATCH))
             else:
                 yield from ([self._loaded(record, number)] for number, record in enumerate(self._records))
@@ -121,7 +125,15 @@ class Foreign(Indexed):
             return self._access.read(number)
 
     def _loaded(self, record: Any, number: int) -> Any:
-        return load_stored(record, self.decoder, number)
+        return load_stored(self._unmarked(record), self.decoder, number)
+
+    @property
+    def _drops_marks(self) -> bool:
+        """Whether the file was parsed with the marks of `exact=True`, and this decoder wants none."""
+        return self._has_marks and self.decoder.gives_stored_form and not self.decoder.keeps_marks
+
+    def _unmarked(self, record: Any) -> Any:
+        return as_loaded_lazily(record, AS_STORED) if self._drops_marks and not is_plain(record) else record
 
 
 class _RandomAccess:
@@ -191,6 +203,7 @@ class ForeignStream(OnePass):
     def with_decoder(self, decoder: RecordDecoder) -> Self:
         other = copy.copy(self)
         other.decoder = decoder
+        other._options = self._options._replace(keeps_marks=decoder.keeps_marks)
         return other
 
     def arrivals(self, *, in_part: bool) -> Iterator[Column]:

@@ -8,7 +8,7 @@ from .._describing.drawing import Tree
 from .._describing.nodes import Detail
 from .._describing.report import report_lines, report_on
 from .._format.errors import UserError
-from .._jobs.inputs import InputOptions
+from .._jobs.inputs import InputOptions, open_even_if_cut
 from .._sources.base import Records, about
 from .._sources.choice import Choice
 from . import _options
@@ -93,7 +93,7 @@ def _show_nonfinite(records: Records, choice: Choice, path: str, *, as_json: boo
 
 
 def _show_tree(file: str, path: str, detail: Detail, as_json: bool, how: InputOptions) -> None:
-    records = how.open_even_if_cut(input_named(file))
+    records = open_even_if_cut(input_named(file), how)
     how.refuse_unused([records])
     with progress("reading", [records]), about(records.name):
         report = report_on(records, how.record, path, detail)

@@ -52,16 +52,6 @@ class InputOptions(NamedTuple):
     def open_indexed(self, files: Input | Records, output: str | None = None) -> Indexed:
         return self.open(files, output, needs_index=True).indexed()
 
-    def open_even_if_cut(self, files: Input) -> Indexed:
-        """Open an input for a report that says whether it is cut short. It must have a record."""
-        lenient = self._replace(source=self.source._replace(unfinished=True), on_unfinished=lambda file: None)
-        records = lenient.open_indexed(files)
-        if not (self.source.unfinished or records.reachable() or len(records.paths) > 1):
-            records.require_finished()
-        for unfinished in records.unfinished_files():
-            self.on_unfinished(unfinished)
-        return records
-
     def open_whole(self, files: Input | Records, output: str | None = None, *, needs_index: bool) -> Records:
         """`open`, with no query."""
         needs_index = needs_index or not is_forward(self.record)
@@ -114,3 +104,14 @@ class InputOptions(NamedTuple):
 def name_or_object(file: File, method: Literal["read", "write"]) -> str | IO[bytes]:
     """Give a path or a URL as text, or a file object that has the method."""
     return os.fsdecode(file) if isinstance(file, str | os.PathLike) else file_object(file, method)
+
+
+def open_even_if_cut(files: Input, how: InputOptions) -> Indexed:
+    """Open an input for a report that says whether it is cut short. It must have a record."""
+    lenient = how._replace(source=how.source._replace(unfinished=True), on_unfinished=lambda file: None)
+    records = lenient.open_indexed(files)
+    if not (how.source.unfinished or records.reachable() or len(records.paths) > 1):
+        records.require_finished()
+    for unfinished in records.unfinished_files():
+        how.on_unfinished(unfinished)
+    return records

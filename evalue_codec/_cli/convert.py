@@ -6,7 +6,8 @@ from .._file_formats import CONVERTED
 from .._jobs.conversion import Conversion
 from .._jobs.inputs import InputOptions
 from . import _options
-from ._arguments import destination, format_of_output, input_named, report_losses
+from ._arguments import input_named
+from ._output import destination, format_of_output, report_losses
 from ._terminal import progress
 
 

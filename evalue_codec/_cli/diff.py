@@ -29,7 +29,8 @@ from .._sources.base import Indexed
 from .._sources.choice import is_one
 from .._sources.opening import with_query
 from . import _options
-from ._arguments import input_named, target_named
+from ._arguments import input_named
+from ._output import target_named
 from ._terminal import progress, say, show, show_json
 
 

@@ -8,22 +8,18 @@ import click
 
 from .._convert import bin, json
 from .._convert.fitting import with_layout
-from .._describing.sampling import edges_as_text
 from .._file_formats import CONVERTED, SUFFIXES
 from .._format.errors import UserError, found_text
 from .._format.paths import printable
-from .._jobs.conversion import require_streaming_for_follow
-from .._jobs.extraction import write_parts
 from .._jobs.inputs import InputOptions
 from .._jobs.overwriting import files_read, refuse_to_follow_output, refuse_to_replace
 from .._jobs.parts import parts_at
-from .._outputs.records import flushing
-from .._outputs.targets import holds_many
+from .._outputs.targets import holds_many, require_streaming_for_follow
 from .._sources.base import Indexed, Records
-from .._sources.models import says_layout
 from .._values.tree import unnamed
 from . import _options
-from ._arguments import destination, format_of_output, input_named, report_losses
+from ._arguments import input_named
+from ._output import destination, format_of_output, report_losses
 from ._terminal import progress, show
 
 
@@ -80,11 +76,16 @@ def command(
 
     with progress("reading", [records], prints=name == "-"):
         if raw:
+            from .._outputs.records import flushing
+
             with out.opened() as target:
                 _write_raw(
                     flushing(parts(), target, out), target, is_printed=name == "-", is_several=is_several
                 )
         elif format:
+            from .._jobs.extraction import write_parts  # which imports every kind of output
+            from .._sources.models import says_layout
+
             is_layout_known = says_layout(how.source.like, how.source.layout)
             write_parts(parts, out, is_several=is_several, is_layout_known=is_layout_known)
         else:
@@ -124,6 +125,8 @@ def _write_raw(parts: Iterator[Any], file: IO[bytes], *, is_printed: bool, is_se
 
 def _print(parts: Iterator[Any], *, is_for_people: bool, as_json: bool) -> None:
     file = sys.stdout.buffer  # UTF-8, whatever the locale
+    from .._describing.sampling import edges_as_text
+
     for part in parts:
         if is_for_people and not as_json and bin.is_raw(part):
             show([(line, "")] for line in edges_as_text(part).splitlines())

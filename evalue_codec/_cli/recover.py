@@ -11,7 +11,8 @@ from .._jobs.inputs import InputOptions
 from .._jobs.salvaging import salvage
 from .._sources.options import SourceOptions
 from . import _options
-from ._arguments import format_of_output, input_named, limits, target_named
+from ._arguments import input_named, limits
+from ._output import format_of_output, target_named
 from ._terminal import explain, progress, say, show, show_json
 
 SOMETHING_LOST = 3

@@ -10,7 +10,8 @@ from .._jobs.inputs import InputOptions
 from .._outputs.records import one_section, write_text
 from .._sources.base import about
 from . import _options
-from ._arguments import destination, input_named, report_losses
+from ._arguments import input_named
+from ._output import destination, report_losses
 from ._terminal import progress
 
 

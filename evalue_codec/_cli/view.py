@@ -13,7 +13,8 @@ from .._jobs.overwriting import files_read, refuse_to_replace
 from .._outputs.targets import writing
 from .._sources.base import about
 from . import _options
-from ._arguments import input_named, target_named
+from ._arguments import input_named
+from ._output import target_named
 from ._terminal import progress, say
 
 

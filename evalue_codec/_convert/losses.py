@@ -4,10 +4,8 @@ import functools
 import io
 import re
 from collections.abc import Callable, Iterable, Mapping
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
-from .._compare.differences import Difference, differences
-from .._compare.rules import Rules
 from .._file_formats import CONVERTED
 from .._format.dtypes import code_of
 from .._format.errors import LossError
@@ -25,6 +23,9 @@ from .._values.tree import is_flat, leaves, rebuild, walk
 from . import ForeignOptions, module_for, read
 from .bin import is_raw
 from .fitting import is_dict_of_arrays
+
+if TYPE_CHECKING:
+    from .._compare.differences import Difference
 
 _SHOWN = 4
 _MANY = 100  # tensors, from which only some go through the trial
@@ -89,10 +90,13 @@ def _write_after_trial(value: Any, write: Callable[..., None], file: IO[bytes], 
         write(value if CONVERTED[losses.format].in_pieces else read_tensors(value), file)
 
 
-def _changes(sample: Any, found: Any) -> list[Difference]:
+def _changes(sample: Any, found: Any) -> "list[Difference]":
     """List what a trial has changed. A part that was renamed is listed once, under its old name."""
     if dumps(found) == dumps(sample):
         return []
+    from .._compare.differences import differences
+    from .._compare.rules import Rules
+
     changes = list(differences(sample, found, Rules()))
     return [change for change in changes if change.first is not None] or changes
 
@@ -130,7 +134,7 @@ def _shrunk(value: Any, least: int) -> Any:
     return read_tensors(rebuild(shrink, value, enters_flat=False))
 
 
-def _as_loss(difference: Difference, *, has_stand_ins: bool) -> str:
+def _as_loss(difference: "Difference", *, has_stand_ins: bool) -> str:
     place = "the value" if difference.path == "." else difference.path
     if difference.first is None:
         return f"the absence of {place}"

@@ -21,7 +21,6 @@ from .._paths.tensors import TIMES, element_dtype, is_tensor, shape_of
 from .._text.writing import as_text
 from .._values.arrays import widened
 from .._values.tree import attributes, content, sparse_fields, unnamed
-from .statistics import statistics
 
 Node = dict[str, Any]
 
@@ -162,6 +161,8 @@ def _tensor(tensor: Array | TensorRef, detail: Detail) -> Node:
     elif detail.previews:
         node["preview"] = _first_elements(tensor, code) if math.prod(tensor.shape) else []
     if detail.stats and code is not None:
+        from .statistics import statistics
+
         node["stats"] = statistics(tensor)
     return node
 

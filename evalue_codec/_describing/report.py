@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,10 +16,11 @@ from .._sources.base import Indexed
 from .._sources.captures import CAPTURE
 from .._sources.choice import Choice
 from .._sources.metadata import Span, differing_keys, values_of
-from .across import Batches, add_statistics
 from .drawing import Tree
-from .layers import layer_tree, tree_lines
 from .nodes import Detail, Node, node_at, node_for, walk
+
+if TYPE_CHECKING:
+    from .across import Batches
 
 Report = dict[str, Any]
 
@@ -38,6 +39,8 @@ def report_on(records: Indexed, choice: Choice, path: str, detail: Detail) -> Re
     metadata = records.metadata if is_all else {}
     if is_all and not detail.stats and has_layers(records):
         metadata.pop(CAPTURE, None)  # which says no more than the layers do
+        from .layers import layer_tree
+
         content = {"layers": layer_tree(next(calls_in(records)))}
     else:
         numbers = records.chosen(choice)
@@ -63,7 +66,7 @@ def _metadata_by_file(spans: Sequence[Span], detail: Detail) -> list[Report]:
 
 
 def _on_records(
-    records: Indexed, numbers: Sequence[int], path: str, detail: Detail, batches: Batches
+    records: Indexed, numbers: Sequence[int], path: str, detail: Detail, batches: "Batches"
 ) -> Report:
     if not numbers:
         return {"chosen": 0}
@@ -72,6 +75,8 @@ def _on_records(
     if len(numbers) > 1:
         report["summary"] = _summarise(records, numbers, path, value)
         if detail.stats:
+            from .across import add_statistics
+
             report["summary"]["nonfinite_records"] = add_statistics(value, batches)
     return report
 
@@ -137,6 +142,8 @@ def report_lines(report: Report, tree: Tree, everything: bool) -> Iterator[Line]
         yield from _by_file_lines(report["metadata_by_file"], tree, everything)
     if "layers" in report:
         yield [("The layers of its first call, each with the record of its outputs:", "dim")]
+        from .layers import tree_lines
+
         yield from tree_lines(report["layers"], everything)
         return
     if summary := report.get("summary"):

@@ -8,7 +8,6 @@ from .._codec.registry import Registry
 from .._format.limits import Limits
 from .._frames.decoder import RecordDecoder
 from .._helpers.public import public
-from .._paths.parse import parse_path
 from .._sources.opening import open_unchecked
 from .._sources.options import SourceOptions
 from .._storage.locations import File, StorageOptions
@@ -84,5 +83,7 @@ def load(
         if select is None:
             return records.only_value()
         selection = records.indexed().selection()
+        from .._paths.parse import parse_path
+
         steps = parse_path(select)
         return selection.checked(selection.value_at(steps), steps)

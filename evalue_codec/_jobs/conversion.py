@@ -11,7 +11,7 @@ from .._format.paths import quoted
 from .._helpers.spelling import option
 from .._outputs.raw import write_for_device
 from .._outputs.records import one_section
-from .._outputs.targets import Destination, holds_many, is_pattern
+from .._outputs.targets import Destination, holds_many, is_pattern, require_streaming_for_follow
 from .._sources.base import Indexed, Records
 from .._sources.captures import CAPTURE, is_layer
 from .._sources.metadata import Section
@@ -107,13 +107,6 @@ class Conversion:
         if self._no_metadata or not records.is_as_stored or len(records.paths) > 1 or not records.is_finished:
             return False
         return choice is None or len(set(records.chosen(choice))) == len(records)
-
-
-def require_streaming_for_follow(output: Destination) -> None:
-    if output.is_live and not (output.format in CONVERTED and CONVERTED[output.format].streams):
-        raise UserError(
-            f"{option('follow')} can write .ev, .evt and .jsonl, since the other formats need an end"
-        )
 
 
 def among_the_weights(records: Indexed) -> dict[str, str]:

@@ -139,3 +139,11 @@ def is_pattern(target: Target) -> bool:
 
 def is_folder(target: Target) -> bool:
     return isinstance(target, str) and (target.endswith(("/", os.sep)) or os.path.isdir(target))
+
+
+def require_streaming_for_follow(output: Destination) -> None:
+    """Raise if a live log is to go into a format that cannot be read while it grows."""
+    if output.is_live and not (output.format in CONVERTED and CONVERTED[output.format].streams):
+        raise UserError(
+            f"{option('follow')} can write .ev, .evt and .jsonl, since the other formats need an end"
+        )

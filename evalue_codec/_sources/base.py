@@ -20,12 +20,12 @@ from .._format.faults import plural
 from .._frames.decoder import RecordDecoder
 from .._helpers.spelling import either
 from .._log.only_record import require_count_of_one
-from .._paths.selecting import Selection
-from .._query.columns import Column, column_of
 from .choice import Choice, Pick, as_slice, no_such_record, one_after_another, runs_of
 from .metadata import Metadata, Section, Span
 
 if TYPE_CHECKING:
+    from .._paths.selecting import Selection
+    from .._query.columns import Column
     from .._query.query import Query
 
 
@@ -73,7 +73,7 @@ class Records(abc.ABC):
         """Give the same records through another decoder."""
 
     @abc.abstractmethod
-    def batches(self, choice: Choice = None, *, in_part: bool = False) -> Iterator[Column]:
+    def batches(self, choice: Choice = None, *, in_part: bool = False) -> "Iterator[Column]":
         """Give the chosen records with their numbers, many small ones at a time.
 
         With `in_part`, for a caller that needs few of their tensors, more of those stay in the file.
@@ -147,7 +147,7 @@ class Indexed(Records):
         """Read one record's structure, and leave its tensors in the file."""
 
     @abc.abstractmethod
-    def selection(self) -> Selection:
+    def selection(self) -> "Selection":
         """Give access to the parts of the only record, as `only_value` would load them."""
 
     @property
@@ -182,7 +182,7 @@ class Indexed(Records):
         """`take` one group of numbers after another. A source may read ahead."""
         return (self.take(group.tolist()) for group in groups)
 
-    def matching(self, choice: Choice, query: "Query") -> Iterator[Column]:
+    def matching(self, choice: Choice, query: "Query") -> "Iterator[Column]":
         """Give those of the chosen records that meet the query's condition, read in part."""
         return map(query.chosen, self.batches(choice, in_part=True))
 
@@ -212,7 +212,7 @@ class Indexed(Records):
         """A record can be chosen in a damaged file too, whose count is unknown."""
         return len(self) if choice is None else self.reachable()
 
-    def batches(self, choice: Choice = None, *, in_part: bool = False) -> Iterator[Column]:
+    def batches(self, choice: Choice = None, *, in_part: bool = False) -> "Iterator[Column]":
         if choice is None:
             yield from _numbered(self.scan(in_part=in_part), 0, 1)
         for pick in choice or ():
@@ -269,13 +269,15 @@ def about(name: str) -> Iterator[None]:
         raise
 
 
-def _numbered(batches: Iterator[list[Any]], first: int, step: int) -> Iterator[Column]:
+def _numbered(batches: Iterator[list[Any]], first: int, step: int) -> "Iterator[Column]":
+    from .._query.columns import column_of
+
     for batch in batches:
         yield column_of(batch, first, step)
         first += step * len(batch)
 
 
-def _by_span(batch: Column, spans: Sequence[Span]) -> Iterator[tuple[Span, list[Any]]]:
+def _by_span(batch: "Column", spans: Sequence[Span]) -> Iterator[tuple[Span, list[Any]]]:
     """Cut a batch, whose numbers ascend, where one span ends and the next starts."""
     done = 0
     while done < len(batch.values):

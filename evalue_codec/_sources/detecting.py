@@ -11,7 +11,6 @@ from .. import _file_formats as formats
 from .._format import frames
 from .._format.errors import FormatError, UserError
 from .._format.tags import Tag
-from .._frames.codec import dumps
 from .._frames.layout import is_foreign
 from .._helpers.spelling import either, option
 from .._log.record_table import listings_from_end
@@ -80,6 +79,8 @@ def format_without_magic(read_as: ReadAs) -> tuple[str | None, list[str]]:
     """Tell a bare value from Android's bytes, if one reading works or both agree. Also say what failed."""
     readings = {}
     faults = []
+    from .._frames.codec import dumps
+
     for format in ("value", "executorch"):
         try:
             readings[format] = dumps(read_as(format))

@@ -9,28 +9,23 @@ from .._format.dtypes import Array
 from .._format.frames import HEADER_SIZE
 from .._frames.decoder import RecordDecoder
 from .._frames.metadata import metadata_entries
-from .._lazy.references import structure_of
 from .._log.blob_reading import maps_for
 from .._log.chain import Chain
-from .._log.listed import metadata_frames
 from .._log.only_record import only_record
 from .._log.record_table import RecordTable
-from .._log.scan import scan_values
 from .._log.unfinished import cut_short, latest_table
-from .._paths.fields import FieldDecoder
-from .._paths.selecting import Selection
-from .._query.columns import Column
 from .._storage.sources import Source
 from .base import Indexed, Unfinished, about
-from .captures import implied_metadata, predates_metadata
 from .choice import Choice
 from .metadata import History, Metadata, Span
-from .scanning import scan_batches, scan_candidates
-from .seeking_reader import SeekingReader
-from .stored import WORTH_SKIPPING
 
 if TYPE_CHECKING:
+    from .._paths.selecting import Selection
+    from .._query.columns import Column
     from .._query.query import Query
+    from .seeking_reader import SeekingReader
+
+# What `only_value` does not need is imported where it is used, to keep the first `load` short.
 
 
 class EvFile(Indexed):
@@ -50,15 +45,15 @@ class EvFile(Indexed):
         self.source = source
         self.decoder = decoder
         self._maps = maps_for(source, decoder)
-        self._reader = SeekingReader(source, decoder, table) if table else None
+        self._reader = self._reader_with(table) if table else None
         self._is_cut = False
 
     @property
-    def reader(self) -> SeekingReader:
+    def reader(self) -> "SeekingReader":
         if self._reader is None:
             with about(self.name):
                 table, self._is_cut = latest_table(self.source)
-            self._reader = SeekingReader(self.source, self.decoder, table)
+            self._reader = self._reader_with(table)
         return self._reader
 
     @property
@@ -126,16 +121,22 @@ class EvFile(Indexed):
             return self.reader.lazy(index, read_sparse=read_sparse)
 
     def outline(self, number: int) -> Any:
+        from .._lazy.references import structure_of
+
         with about(self.name):
             return structure_of(self.reader.frame(number), self.decoder)
 
     def only_value(self) -> Any:
         return self.decoder.decode(only_record(self.source, self._maps, whole=True))
 
-    def selection(self) -> Selection:
+    def selection(self) -> "Selection":
+        from .._paths.selecting import Selection
+
         return Selection(only_record(self.source, self._maps), self.decoder)
 
     def values(self) -> Iterator[Any]:
+        from .._log.scan import scan_values
+
         if self._goes_by_index(in_part=False):
             return itertools.chain.from_iterable(self.reader.between(0, len(self)))
         # These maps are the pass's own. An appender may cut a torn tail, so such a file's runs are read.
@@ -144,6 +145,8 @@ class EvFile(Indexed):
         return itertools.chain(scan_values(chain, self.decoder), self._refuse_new_tear(chain))
 
     def scan(self, *, in_part: bool = False) -> Iterator[list[Any]]:
+        from .scanning import scan_batches
+
         if self._goes_by_index(in_part=in_part):
             yield from self.run(range(len(self)), in_part=in_part)
             return
@@ -161,8 +164,11 @@ class EvFile(Indexed):
             else:
                 yield from ([reader.read(number)] for number in numbers)
 
-    def matching(self, choice: Choice, query: "Query") -> Iterator[Column]:
+    def matching(self, choice: Choice, query: "Query") -> "Iterator[Column]":
         """Where it can, this decodes only the records that a look at their bytes does not rule out."""
+        from .._query.columns import Column
+        from .scanning import scan_candidates
+
         if choice or not query.sieve or self._goes_by_index(in_part=True):
             yield from super().matching(choice, query)
             return
@@ -180,7 +186,14 @@ class EvFile(Indexed):
         if self._reader is not None:
             self._reader.close()
 
-    def _candidates(self, numbers: Array) -> Iterator[Column]:
+    def _reader_with(self, table: RecordTable) -> "SeekingReader":
+        from .seeking_reader import SeekingReader
+
+        return SeekingReader(self.source, self.decoder, table)
+
+    def _candidates(self, numbers: Array) -> "Iterator[Column]":
+        from .._query.columns import Column
+
         numbers = numbers[numbers < self.reachable()]  # if the index lists fewer, the scan will say so
         done = 0
         for records in self.reader.take_in_lists(numbers):
@@ -189,6 +202,9 @@ class EvFile(Indexed):
 
     def _goes_by_index(self, *, in_part: bool) -> bool:
         """Say whether it pays to plan the reads. Intact indexes prove as much as the chain does."""
+        from .._paths.fields import FieldDecoder
+        from .stored import WORTH_SKIPPING
+
         skips_tensors = isinstance(self.decoder, FieldDecoder) or (
             in_part and self.table.sizes.max(initial=0) >= WORTH_SKIPPING
         )
@@ -201,6 +217,9 @@ class EvFile(Indexed):
         yield from ()
 
     def _history(self) -> History:
+        from .._log.listed import metadata_frames
+        from .captures import implied_metadata
+
         history = History()
         with about(self.name):
             if self.table.damage:  # which may hide later keys
@@ -212,5 +231,7 @@ class EvFile(Indexed):
         return history
 
     def _may_hide_a_capture(self) -> bool:
+        from .captures import predates_metadata
+
         has_none_in_front = all(extent.offset for extent in self.table.metadata)
         return has_none_in_front and len(self) > 0 and predates_metadata(self.source.read(0, HEADER_SIZE))

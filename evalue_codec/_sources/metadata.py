@@ -10,8 +10,6 @@ import operator
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from .._frames.codec import dumps
-
 Metadata = dict[str, Any]
 
 
@@ -90,6 +88,8 @@ def shared_metadata(spans: Sequence[Span]) -> Metadata:
 def values_of(key: str, spans: Iterable[Span]) -> list[tuple[Any, list[str]]]:
     """Each distinct value of a key, with the files that have it. The metadata must be in stored form."""
     found: dict[bytes, tuple[Any, list[str]]] = {}
+    from .._frames.codec import dumps
+
     for span in spans:
         if key in span.metadata:
             value = span.metadata[key]

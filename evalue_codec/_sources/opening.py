@@ -15,7 +15,6 @@ from .base import Indexed, Records, Unfinished, about
 from .choice import Choice
 from .one_file import open_file, open_value_folder
 from .options import SourceOptions
-from .stored import stored_decoder
 
 if TYPE_CHECKING:
     from .._query.query import Query
@@ -121,6 +120,8 @@ def files_of(name: str, options: SourceOptions) -> list[str]:
     """List the .ev files that a name stands for, as the user would name them."""
     if not is_several(name, options.storage_options):
         return [name]
+    from .stored import stored_decoder
+
     folder = open_value_folder(name, stored_decoder(), options) if os.path.isdir(name) else None
     if folder is None:
         return [given for _, given in _expanded(name, options)]
@@ -198,6 +199,8 @@ def _open_followed(files: Input, decoder: RecordDecoder, options: SourceOptions)
     if "*" not in path:
         os.stat(path)  # a name that is misspelt would be waited for in vain
 
+    from .stored import stored_decoder
+
     def count_before() -> int:
         return len(open_indexed(files, stored_decoder(decoder.limits), SourceOptions(unfinished=True)))
 
@@ -218,6 +221,8 @@ def _template(like: str, decoder: RecordDecoder, options: SourceOptions) -> Any:
             raise UserError(f"the model says how its tensors lie, so leave out {option('layout')}")
         return model.output
     plain = SourceOptions(guesses_format=options.guesses_format, unfinished=options.unfinished)
+    from .stored import stored_decoder
+
     example = open_indexed(like, stored_decoder(decoder.limits), plain)
     choice = options.like_choice
     with about(example.name):

@@ -6,13 +6,14 @@ import os
 import re
 import urllib.parse
 from collections.abc import Iterable
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from .._file_formats import SUFFIXES
 from .._helpers.extras import require
-from .gaps import refuse_gaps
 from .locations import StorageOptions, is_url, local_path, without_secrets
-from .remote import Remote
+
+if TYPE_CHECKING:
+    from .remote import Remote
 
 Pattern: TypeAlias = str | os.PathLike[str]
 Files: TypeAlias = Pattern | Iterable[Pattern]
@@ -57,6 +58,8 @@ def folder_entries(folder: str, storage_options: StorageOptions = None) -> list[
     """The names of a folder's files. Those of a local one's subfolders are among them."""
     if (path := local_path(folder)) is not None:
         return os.listdir(path)
+    from .remote import Remote
+
     return _remote_names(Remote(in_folder(folder, ""), storage_options, past_cache=True), "*", True)
 
 
@@ -69,6 +72,8 @@ def matching(pattern: str, storage_options: StorageOptions, *, only_stars: bool 
         return sorted(map(os.path.abspath, glob.glob(_escaped(path) if only_stars else path, recursive=True)))
     before, middle, after = _around_path(pattern)
     cut = middle.rfind("/", 0, re.search(r"\*" if only_stars else r"[*[]", middle).start()) + 1  # type: ignore[union-attr]
+    from .remote import Remote
+
     folder = Remote(before + middle[:cut] + after, storage_options, past_cache=True)
     names = _remote_names(folder, middle[cut:], only_stars)
     return sorted(before + middle[:cut] + name + after for name in names)
@@ -89,6 +94,8 @@ def _expand(pattern: str, storage_options: StorageOptions) -> list[str]:
         file_pattern = _escaped(file_pattern)
     else:
         names = matching(pattern, storage_options, only_stars=False)
+    from .gaps import refuse_gaps
+
     refuse_gaps([_around_path(name)[1] if is_url(name) else name for name in names], file_pattern)
     return names
 
@@ -108,6 +115,8 @@ def _around_path(url: str) -> tuple[str, str, str]:
 def _is_remote_folder(url: str, path: str, storage_options: StorageOptions) -> bool:
     if path.endswith(("/", ".ev")):
         return path.endswith("/")
+    from .remote import Remote
+
     if (remote := Remote(url, storage_options, past_cache=True)).is_http:
         return bool(
             remote.attempt(lambda filesystem: filesystem.info(remote.path)).get("mimetype") == "text/html"
@@ -119,7 +128,7 @@ def _is_remote_folder(url: str, path: str, storage_options: StorageOptions) -> b
     return False
 
 
-def _remote_names(folder: Remote, pattern: str, only_stars: bool) -> list[str]:
+def _remote_names(folder: "Remote", pattern: str, only_stars: bool) -> list[str]:
     """List the names below a folder that match. A web server's are links, and so are escaped."""
 
     def listing(filesystem: Any) -> Any:

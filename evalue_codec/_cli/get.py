@@ -125,10 +125,10 @@ def _write_raw(parts: Iterator[Any], file: IO[bytes], *, is_printed: bool, is_se
 
 def _print(parts: Iterator[Any], *, is_for_people: bool, as_json: bool) -> None:
     file = sys.stdout.buffer  # UTF-8, whatever the locale
-    from .._describing.sampling import edges_as_text
-
     for part in parts:
         if is_for_people and not as_json and bin.is_raw(part):
+            from .._describing.sampling import edges_as_text
+
             show([(line, "")] for line in edges_as_text(part).splitlines())
         else:
             json.write(part, file, 2 if is_for_people and isinstance(part, dict) else None)

@@ -18,7 +18,6 @@ from .._lazy.references import BlobRef, TensorRef, read_carrier, spec_of
 from .._paths.children import Children, children_of
 from .._paths.resolve import places, select
 from .._paths.tensors import TIMES, element_dtype, is_tensor, shape_of
-from .._text.writing import as_text
 from .._values.arrays import widened
 from .._values.tree import attributes, content, sparse_fields, unnamed
 
@@ -56,6 +55,8 @@ def node_at(record: Any, path: str, detail: Detail) -> Node:
         return {"path": format_path(steps), "label": format_path(steps)} | facts
     node = node_for(part, steps, detail)
     if steps and detail.previews and "children" not in node and _is_cut(unnamed(part)):
+        from .._text.writing import as_text
+
         node["text"] = as_text(part)
     return node
 

@@ -32,7 +32,8 @@ class Stretch(NamedTuple):
         return self.problem.as_dict() | {"start": self.start, "size": self.size}
 
 
-class UncertainRecord(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class UncertainRecord:
     """A record that was found by searching past a damaged header."""
 
     record: int  # its number in the output
@@ -74,7 +75,7 @@ class RecoveryReport(Report):
         return {
             "recovered": self.recovered,
             "lost": [stretch.as_dict() for stretch in self.lost],
-            "uncertain": [found._asdict() for found in self.uncertain],
+            "uncertain": [dataclasses.asdict(found) for found in self.uncertain],
             "notes": [stretch.as_dict() for stretch in self.notes],
             "finished": self.finished,
         }

@@ -229,12 +229,13 @@ def without(value, steps):
     if (contents := _contents(value, steps[0])) is None:
         raise NoAnswer
     keys, rest = picked(value, steps)
-    for key in keys:
-        if rest:
-            contents[key] = without(contents[key], rest)
-        else:
-            del contents[key]
-    return _rebuilt(value, contents)
+    if rest:
+        changed = {key: without(contents[key], rest) for key in keys}
+        is_same = all(changed[key] is contents[key] for key in keys)
+        return value if is_same else _rebuilt(value, contents | changed)
+    return (
+        _rebuilt(value, {key: item for key, item in contents.items() if key not in keys}) if keys else value
+    )
 
 
 def trimmed(option, records, steps):

@@ -97,7 +97,7 @@ _READING = (
     click.option(
         "--unfinished",
         is_flag=True,
-        help="Read the complete records of a .ev file that was cut short, or whose writer was stopped.",
+        help="Read the complete records of a file that was cut short, or whose writer was stopped.",
     ),
     click.option(
         "--tensor-lists",

@@ -4,14 +4,12 @@ import sys
 from collections.abc import Mapping
 
 from .._convert.losses import Losses
-from .._file_formats import SUFFIXES
+from .._file_formats import CONVERTED, SUFFIXES
 from .._format.errors import UserError
 from .._frames.encoder import Compress
 from .._jobs.inputs import InputOptions
 from .._outputs.targets import Destination, Target, output_format
 from ._terminal import say
-
-_TEXT_FORMATS = ("json", "jsonl", "evt")
 
 
 def target_named(name: str) -> Target:
@@ -20,7 +18,7 @@ def target_named(name: str) -> Target:
 
 def format_of_output(name: str, given: str | None, suffixes: Mapping[str, str] = SUFFIXES) -> str:
     format = output_format(target_named(name), given, suffixes)
-    if name == "-" and sys.stdout.isatty() and format not in _TEXT_FORMATS:
+    if name == "-" and sys.stdout.isatty() and not (format in CONVERTED and CONVERTED[format].is_text):
         raise UserError("standard output is a terminal; give a file, or redirect it")
     return format
 

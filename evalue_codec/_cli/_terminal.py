@@ -10,10 +10,6 @@ from .._format.lines import Line
 from .._format.paths import printable
 
 _ASCII_DRAWING = str.maketrans("├└─│…▁▂▃▄▅▆▇█", "|`-|~..::++##")
-_SPELLINGS = {
-    "Limits.max_record_bytes": "--max-record-bytes",
-    "Limits.max_keys": "--max-keys",
-}
 _PROGRESS_DELAY = 0.5  # seconds; shorter work shows no bar, and does not pay for importing one
 
 
@@ -53,8 +49,6 @@ def explain(error: BaseException) -> str:
         cause = f"out of memory: {cause}"
     elif isinstance(error, FileNotFoundError) and not error.strerror:  # from fsspec, whose text is the URL
         return f"{cause}: not found, or out of reach"
-    for in_python, here in _SPELLINGS.items():
-        cause = cause.replace(in_python, here)
     name = getattr(error, "file_name", None)
     return f"{name}: {cause}" if name else cause
 

@@ -1,5 +1,6 @@
 """`evalue get`."""
 
+import itertools
 import sys
 from collections.abc import Iterator
 from typing import IO, Any
@@ -16,6 +17,7 @@ from .._jobs.overwriting import files_read, refuse_to_follow_output, refuse_to_r
 from .._jobs.parts import parts_at
 from .._outputs.targets import holds_many, require_streaming_for_follow
 from .._sources.base import Indexed, Records
+from .._storage.locations import format_to_write, promise_of
 from .._values.tree import unnamed
 from . import _options
 from ._arguments import input_named
@@ -78,9 +80,14 @@ def command(
         if raw:
             from .._outputs.records import flushing
 
-            with out.opened() as target:
+            first, found = itertools.tee(parts())
+            is_text = isinstance(unnamed(next(first, "")), str)  # which is compressed if the name says so
+            del first
+            if is_text and promise_of(out.target).wrapper:
+                format_to_write(out.target, "jsonl")
+            with out.opened() if is_text else out.opened_as_is() as target:
                 _write_raw(
-                    flushing(parts(), target, out), target, is_printed=name == "-", is_several=is_several
+                    flushing(found, target, out), target, is_printed=name == "-", is_several=is_several
                 )
         elif format:
             from .._jobs.extraction import write_parts  # which imports every kind of output

@@ -12,6 +12,7 @@ from .._jobs.inputs import InputOptions
 from .._jobs.overwriting import files_read, refuse_to_replace
 from .._outputs.targets import writing
 from .._sources.base import about
+from .._storage.locations import format_to_write
 from . import _options
 from ._arguments import input_named
 from ._output import target_named
@@ -32,6 +33,7 @@ def command(file: str, path: str, output: str | None, how: InputOptions) -> None
     source = input_named(file)
     records = how.open_indexed(source)
     how.refuse_unused([records])
+    format_to_write(output or "", "html")
     refuse_to_replace(output and target_named(output), [how.source.like, *files_read(source, records)])
     with progress("drawing", [records]), about(records.name):
         markup = page(page_content(records, path, how))

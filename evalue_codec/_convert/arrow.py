@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import IO, Any
 
 from .._storage.sources import Source, as_file
-from . import ForeignOptions, parsing
+from .faults import parsing
 from .metadata import from_arrow
+from .options import ForeignOptions
 from .scanning import Scanned
 from .tables import arrow
 from .tables.columns import TableOptions, batches

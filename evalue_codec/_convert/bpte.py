@@ -11,10 +11,11 @@ import numpy as np
 
 from .._file_formats import BPTE_IDENTIFIER
 from .._format.dtypes import code_of
+from .._format.errors import UserError
 from .._format.layout import order_of
 from .._values.tree import is_leaf, leaves, rebuild
-from . import ForeignOptions, UserError
 from ._flatbuffers import Aligned, Number, Table, build
+from .options import ForeignOptions
 from .pte import NUMBERS, Lose, Method, read_method, spec_in
 
 _VERSION = 2

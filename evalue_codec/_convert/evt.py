@@ -1,37 +1,59 @@
 """The text form. It holds all that a .ev file does, so nothing is checked for losses."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import IO, Any
+from collections.abc import Iterator
+from typing import IO
 
-from .._lazy.in_pieces import LARGE
-from .._storage.sources import Source, as_file
+from .._format.errors import CutShort
 from .._text.parsing import read_records
-from . import ForeignOptions, parsing
-from .metadata import WithMetadata
-from .scanning import Scanned
+from .._text.tokens import TextError
+from .options import ForeignOptions
+from .text_files import PIECE, Entry, OnMetadata, TextFormat, too_large
 
 
-def open_lazily(source: Source, options: ForeignOptions) -> Sequence[Any]:
-    """A first pass finds any mistake, and the metadata. The records of a large file are then read again."""
-    metadata: dict[str, Any] = {}
-    kept = []
-    count = 0
-    for record in read_each(as_file(source), options, metadata.update):
-        count += 1
-        if source.size < LARGE or count == 1:
-            kept.append(record)
-    records: WithMetadata | Scanned = WithMetadata(kept)
-    if len(kept) < count:
-        records = Scanned(
-            lambda: read_each(as_file(source), options, metadata.update), lambda one: one, count
-        )
-    records.metadata = metadata
-    return records
+def _split(file: IO[bytes], most: int, options: ForeignOptions, on_metadata: OnMetadata) -> Iterator[Entry]:
+    """Only parsing shows where a record ends, so an entry has the finished record."""
+    lines = _Lines(file, most)
+
+    def add_metadata(entries: dict[str, object]) -> None:
+        lines.size = 0
+        on_metadata(entries)
+
+    try:
+        for line, record in read_records(
+            lines, options.limits, add_metadata, keeps_marks=options.keeps_marks
+        ):
+            yield line, lines.size, record
+            lines.size = 0
+    except TextError as error:
+        if lines.has_ended:
+            raise CutShort(f"not a valid evt file: {error}. The text ends there") from error
+        raise
 
 
-def read_each(
-    file: IO[bytes], options: ForeignOptions, on_metadata: Callable[[dict[str, Any]], None]
-) -> Iterator[Any]:
-    """Give each record as soon as it has been read, as a pipe needs."""
-    with parsing("evt"):
-        yield from read_records(file, options.limits, on_metadata, keeps_marks=options.keeps_marks)
+class _Lines(Iterator[bytes]):
+    """The lines of a file. `size` counts their bytes, and is to be reset after each record."""
+
+    def __init__(self, file: IO[bytes], most: int) -> None:
+        self.size = 0
+        self.count = 0
+        self.has_ended = False  # whether the parser has asked for more lines than there are
+        self._file = file
+        self._most = most
+
+    def __next__(self) -> bytes:
+        pieces = []
+        self.count += 1
+        while piece := self._file.readline(PIECE):
+            pieces.append(piece)
+            self.size += len(piece)
+            if self.size > self._most:
+                raise too_large(self._most, self.count)
+            if piece.endswith(b"\n"):
+                break
+        if not pieces:
+            self.has_ended = True
+            raise StopIteration
+        return b"".join(pieces)
+
+
+TEXT = TextFormat("evt", _split, lambda entry, options: entry[2])

@@ -4,8 +4,8 @@ from typing import IO, Any
 
 from .. import executorch
 from .._values.tree import branches
-from . import ForeignOptions
 from .fitting import only_tensor
+from .options import ForeignOptions
 
 
 def read(file: IO[bytes], options: ForeignOptions) -> list[Any]:

@@ -9,16 +9,17 @@ import numpy as np
 from .._codec.decoding import rebuilt
 from .._codec.sparse_tensor import SparseTensor
 from .._format.dtypes import FLOAT4_PAIR, code_of
+from .._format.errors import UserError
 from .._format.layout import Shape
 from .._format.named import DATETIME64, STRUCTURED, TIMEDELTA64, Named
 from .._format.paths import Steps
 from .._format.tensor_bytes import PIECE_SIZE, StoredTensor
+from .._helpers.spelling import either
 from .._lazy.in_pieces import converted
 from .._lazy.references import TensorRef, pieces_of, spec_of
 from .._values.arrays import as_numbers, widened
 from .._values.plain import is_plain
 from .._values.tree import leaves, rebuild, replace_all, sparse_fields, unnamed
-from . import UserError
 
 
 def tensors_in(value: Any) -> list[tuple[Steps, Any]]:
@@ -32,9 +33,8 @@ def only_tensor(value: Any, holder: str) -> tuple[Steps, Any]:
     if not found and (numbers := as_numbers(value)) is not None:
         return (), numbers
     if len(found) != 1:
-        raise UserError(
-            f"{holder} holds one dense tensor, and there are {len(found)}; pick one with `evalue get`"
-        )
+        advice = either(python="save one of them alone", command="pick one with `evalue get`")
+        raise UserError(f"{holder} holds one dense tensor, and there are {len(found)}; {advice}")
     return found[0]
 
 

@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
+from .._format.errors import UserError
 from .._format.named import STATE_DICT, Named
 from .._format.paths import quoted
 from .._storage.finding import folder_entries, in_folder
@@ -12,8 +13,11 @@ from .._storage.locations import StorageOptions, without_secrets
 from .._storage.opening import open_seekable
 from .._storage.sources import Source
 from .._values.tree import attributes, unnamed
-from . import ForeignOptions, UserError, checkpoint, parsing, read
-from .json import parse
+from . import checkpoint
+from .faults import parsing
+from .formats import read
+from .json_parsing import parse
+from .options import ForeignOptions
 
 Open = Callable[[str], Source]
 """Opens a file of the folder, by its name there."""

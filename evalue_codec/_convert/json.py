@@ -12,9 +12,9 @@ import numpy as np
 
 from .._codec.sparse_tensor import SparseTensor
 from .._format.dtypes import FLOAT4_PAIR, Array
-from .._format.limits import MAX_DECIMAL_BITS, MAX_DEPTH, MAX_DIGITS
+from .._format.limits import MAX_DECIMAL_BITS
 from .._format.named import Named, is_map_key
-from .._format.paths import format_path, quoted
+from .._format.paths import format_path
 from .._lazy.chunks import chunks
 from .._lazy.in_pieces import read_tensors
 from .._lazy.references import TensorRef, spec_of
@@ -24,13 +24,15 @@ from .._paths.tensors import TIMES, element_dtype, is_tensor
 from .._values.arrays import widened
 from .._values.plain import is_plain
 from .._values.tree import content, rebuild, sparse_fields, unnamed
-from . import ForeignOptions, UserError
+from .options import ForeignOptions
 
 _WORTH_STREAMING = 1 << 16
 
 
 def read(file: IO[bytes], options: ForeignOptions) -> list[Any]:
-    return [parse(file.read(), options)]
+    from .json_parsing import read_value  # here, since every command that prints JSON imports this module
+
+    return [read_value(file, options)]
 
 
 def write(value: Any, file: IO[bytes], indent: int | None = None) -> None:
@@ -62,20 +64,6 @@ def write(value: Any, file: IO[bytes], indent: int | None = None) -> None:
         if tensor is not None:
             file.writelines(part.encode() for part in _nested_text(tensor))
     file.write(b"\n")
-
-
-def parse(text: str | bytes, options: ForeignOptions) -> Any:
-    hook = dict if options.lossy else _without_repeats
-    parse_int = int if len(text) <= MAX_DIGITS else _within_digits
-    try:
-        return json.loads(text, object_pairs_hook=hook, parse_float=_in_range, parse_int=parse_int)
-    except RecursionError:
-        raise UserError(f"its values nest deeper than {MAX_DEPTH}, which is the format's limit") from None
-    except json.JSONDecodeError as error:
-        found = error.doc[error.pos : error.pos + 20].partition("\n")[0]
-        raise json.JSONDecodeError(
-            f"{error.msg}, found {quoted(found) if found else 'no more'}", error.doc, error.pos
-        ) from None
 
 
 def _nested_text(node: TensorRef | Named) -> Iterator[str]:
@@ -188,27 +176,3 @@ def _key_text(key: Any) -> str:
         return format_path([key])[1:-1]
     key = read_tensors(key)
     return text if isinstance(text := _jsonable(key), str) else to_json(key)
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    entries = dict(pairs)
-    for key, value in pairs if len(entries) < len(pairs) else ():
-        if json.dumps(value, sort_keys=True) != json.dumps(entries[key], sort_keys=True):
-            raise UserError(
-                f"the key {quoted(key)} is repeated with another value; give --lossy to keep the last"
-            )
-    return entries
-
-
-def _within_digits(text: str) -> int:
-    if (digits := len(text.removeprefix("-"))) > MAX_DIGITS:
-        raise UserError(f"an integer has {digits} digits, and the limit is {MAX_DIGITS}")
-    return int(text)
-
-
-def _in_range(text: str) -> float:
-    if math.isinf(number := float(text)):
-        raise ValueError(f"{text[:40]} is too large for a float")
-    if not number and text.lower().partition("e")[0].strip("-0."):
-        raise ValueError(f"{text[:40]} is too small for a float")
-    return number

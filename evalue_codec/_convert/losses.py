@@ -20,9 +20,10 @@ from .._lazy.references import TensorRef, spec_of
 from .._storage.sources import FileObjectSource
 from .._values.plain import Outlines, is_plain
 from .._values.tree import is_flat, leaves, rebuild, walk
-from . import ForeignOptions, module_for, read
 from .bin import is_raw
 from .fitting import is_dict_of_arrays
+from .formats import module_for, read
+from .options import ForeignOptions
 
 if TYPE_CHECKING:
     from .._compare.differences import Difference
@@ -81,7 +82,13 @@ def _write_after_trial(value: Any, write: Callable[..., None], file: IO[bytes], 
     trial = io.BytesIO()
     write(sample, trial)
     trial.seek(0)
-    found = read_tensors(read(losses.format, FileObjectSource(trial), ForeignOptions(NO_LIMITS))[0])
+    found = read_tensors(
+        read(
+            CONVERTED[losses.format].of_each_record or losses.format,
+            FileObjectSource(trial),
+            ForeignOptions(NO_LIMITS),
+        )[0]
+    )
     changes = _changes(as_loaded(sample) if CONVERTED[losses.format].takes_marks else sample, found)
     losses.add(*(_as_loss(change, has_stand_ins=least is not None) for change in changes))
     if least is None and tried is value:

@@ -10,8 +10,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from .._codec.decoding import NO_NAMES
+from .._format.errors import UserError
 from .._frames.codec import dumps, loads
-from . import ForeignOptions, UserError
+from .faults import give_lossy
+from .options import ForeignOptions
 
 EXACT = "ev.values"
 
@@ -46,7 +48,7 @@ def from_arrow(pairs: Mapping[bytes, bytes] | None, options: ForeignOptions) -> 
     for key, value in (pairs or {}).items():
         name = _text_or_bytes(key)
         if isinstance(name, bytes) and not options.lossy:
-            raise UserError(f"the metadata's key {name[:60]!r} is not UTF-8. Give --lossy to leave it out")
+            raise UserError(f"the metadata's key {name[:60]!r} is not UTF-8; {give_lossy()} to leave it out")
         if isinstance(name, str):
             texts[name] = _text_or_bytes(value)
     return from_texts(texts, options)

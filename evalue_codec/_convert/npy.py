@@ -10,13 +10,15 @@ from typing import IO, Any
 import numpy as np
 
 from .._format.dtypes import FLOAT4_PAIR, code_of, dtype_name
+from .._format.errors import UserError
 from .._format.layout import TensorSpec, tensor_text
 from .._lazy.in_pieces import LARGE, RangeRef, converted
 from .._lazy.references import TensorRef, spec_of
 from .._storage.sources import Source, as_file
 from .._values.arrays import widened
-from . import ForeignOptions, UserError
+from .faults import give_lossy
 from .fitting import laid_out, only_tensor, widened_lazily, with_numpy_arrays, write_elements
+from .options import ForeignOptions
 
 _FORMAT = np.lib.format
 
@@ -44,7 +46,7 @@ def _refuse_more(count: int, options: ForeignOptions) -> None:
     """Calling `np.save` again on an open file adds another array."""
     if count and not options.lossy:
         raise UserError(
-            f"{count} bytes follow its array, and may be others; give --lossy to read only the first"
+            f"{count} bytes follow its array, and may be others; {give_lossy()} to read only the first"
         )
 
 

@@ -7,10 +7,13 @@ from typing import IO, Any
 
 import numpy as np
 
+from .._format.errors import TooLarge, UserError
 from .._format.paths import quoted
-from . import ForeignOptions, UserError
+from .._helpers.spelling import limit
+from .faults import give_lossy
 from .fitting import flat_arrays, safe_file_name, with_numpy_arrays
 from .npy import read_header, write_array
+from .options import ForeignOptions
 
 
 def read(file: IO[bytes], options: ForeignOptions) -> list[Any]:
@@ -21,7 +24,7 @@ def read(file: IO[bytes], options: ForeignOptions) -> list[Any]:
         keys = [name.removesuffix(".npy") for name in members.namelist()]
     if len(set(keys)) < len(keys) and not options.lossy:
         repeated = collections.Counter(keys).most_common(1)[0][0]
-        raise UserError(f"the array {quoted(repeated)} is repeated; give --lossy to keep only one")
+        raise UserError(f"the array {quoted(repeated)} is repeated; {give_lossy()} to keep only one")
     file.seek(0)
     with np.load(file, allow_pickle=False) as archive:
         return [dict(archive)]
@@ -40,7 +43,9 @@ def check_archive(file: IO[bytes], options: ForeignOptions) -> None:
         claimed = sum(member.file_size for member in archive.infolist() if member.compress_type)
     file.seek(0)
     if claimed > options.limits.max_record_bytes:
-        raise UserError(f"its compressed members claim {claimed} bytes, which is over --max-record-bytes")
+        raise TooLarge(
+            f"its compressed members claim {claimed} bytes, which is over {limit('max_record_bytes')}"
+        )
 
 
 def _member_name(name: str) -> str:

@@ -4,19 +4,21 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 from .._format.dtypes import dtype_name
+from .._format.errors import UserError
 from .._helpers.extras import require
 from .._values.arrays import widened
-from . import ForeignOptions, UserError
+from .faults import give_lossy
 from .fitting import only_tensor
+from .options import ForeignOptions
 
 
 def read(file: IO[bytes], options: ForeignOptions) -> list[Any]:
     """A file does not say which it is. An optional with a value even has the bytes of a sequence of one."""
     onnx = require("onnx", "an ONNX .pb file")
     data = file.read()
-    proto = _as_sequence(onnx, data) or onnx.TensorProto.FromString(data)
+    proto = _as_sequence(onnx, data) or _as_tensor(onnx, data)
     if not options.lossy and (remark := next(_remarks(proto, is_top=True), None)):
-        raise UserError(f"{remark} would be lost; give --lossy to read only the values")
+        raise UserError(f"{remark} would be lost; {give_lossy()} to read only the values")
     value = _value(onnx, proto)
     return [{proto.name: value} if proto.name else value]
 
@@ -34,11 +36,31 @@ def _remarks(proto: Any, *, is_top: bool = False) -> Iterator[str]:
                 yield from _remarks(inner)
 
 
+def _as_tensor(onnx: Any, data: bytes) -> Any:
+    """Parse a tensor, or say what else the file is. Many kinds of protocol buffer are named .pb."""
+    tensor = _parsed(onnx.TensorProto, data)
+    if tensor is not None and tensor.data_type:
+        return tensor
+    model = _parsed(onnx.ModelProto, data)
+    if model is not None and model.ir_version and model.HasField("graph"):
+        raise UserError("it is an ONNX model, which is not supported; a .pb file must hold one ONNX tensor")
+    cause = "it cannot be parsed as one" if tensor is None else "it has no data type"
+    raise UserError(
+        f"not a valid ONNX tensor: {cause}. Other .pb files, such as TensorFlow's graphs, are not supported"
+    )
+
+
+def _parsed(message: Any, data: bytes) -> Any:
+    """Parse the bytes as that kind of message, or give None."""
+    try:
+        return message.FromString(data)
+    except require("google.protobuf.message", "an ONNX .pb file").DecodeError:
+        return None
+
+
 def _as_sequence(onnx: Any, data: bytes) -> Any:
     """The sequence, if the bytes have only its fields. A tensor has its data in another."""
-    try:
-        proto = onnx.SequenceProto.FromString(data)
-    except Exception:
+    if (proto := _parsed(onnx.SequenceProto, data)) is None:
         return None
     proto.DiscardUnknownFields()
     has_items = any(field.name.endswith("_values") for field, _ in proto.ListFields())

@@ -6,10 +6,12 @@ from typing import IO, Any
 
 import numpy as np
 
+from .._format.errors import UserError
 from .._helpers.extras import require
 from .._storage.sources import Source, as_file
-from . import ForeignOptions, UserError, parsing
+from .faults import parsing
 from .metadata import from_arrow
+from .options import ForeignOptions
 from .scanning import Scanned
 from .tables import BATCH_BYTES
 from .tables.columns import TableOptions, batches

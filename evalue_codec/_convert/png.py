@@ -6,11 +6,11 @@ import numpy as np
 
 from .._codec.decoding import rebuilt
 from .._format.dtypes import Array
+from .._format.errors import UserError
 from .._format.layout import tensor_text
 from .._format.named import IMAGE, Named
 from .._helpers.extras import require
 from .._values.arrays import widened
-from . import UserError
 from .fitting import only_tensor
 
 _RAMP = np.array([(10, 10, 60), (120, 30, 110), (230, 90, 50), (255, 240, 150)])  # dark to light

@@ -17,7 +17,7 @@ from .._codec.everyday.marks import NDARRAY, unmarked
 from .._codec.sparse_tensor import SparseTensor
 from .._format import named
 from .._format.dtypes import CODES, DTYPES, Array, code_of
-from .._format.errors import DecodeError
+from .._format.errors import DecodeError, UserError
 from .._format.layout import TensorSpec, dim_order
 from .._format.named import Named
 from .._frames.round_trip import loaded_from
@@ -27,9 +27,9 @@ from .._lazy.references import TensorRef
 from .._storage.sources import Source, as_file
 from .._values.arrays import widened
 from .._values.tree import attributes, rebuild, unnamed
-from . import ForeignOptions, UserError
 from ._pickled import ALLOWED, KINDS
 from .npz import check_archive
+from .options import ForeignOptions
 
 _LOADED_SAFELY = {
     named.STATE_DICT,

@@ -11,13 +11,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._format.dtypes import DTYPES, Array, code_of, dtype_name, same_elements
+from .._format.errors import UserError
 from .._format.layout import TensorSpec, is_valid_shape, tensor_text
 from .._format.paths import Steps, format_path
 from .._format.text import brief
 from .._lazy.references import TensorRef, spec_of
 from .._values.arrays import widened
 from .._values.tree import branches, leaves
-from . import UserError
 from ._flatbuffers import Table
 from .fitting import laid_out
 

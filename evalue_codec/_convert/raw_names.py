@@ -4,8 +4,8 @@ import collections
 import re
 from collections.abc import Sequence
 
+from .._format.errors import UserError
 from .._format.paths import Steps, format_path
-from . import UserError
 from .fitting import safe_file_name
 
 _OUR_NUMBERS = re.compile(r"([0-9]+)(?:-([0-9]{3})(?=-))?")  # any record's, and then the tensor's

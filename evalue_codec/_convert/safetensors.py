@@ -10,15 +10,16 @@ from typing import IO, Any
 import numpy as np
 
 from .._format.dtypes import CODES, DTYPES, dtype_name
+from .._format.errors import UserError
 from .._format.layout import TensorSpec, is_valid_shape
 from .._format.paths import quoted
 from .._lazy.in_pieces import RangeRef, converted
 from .._lazy.references import TensorRef
 from .._storage.sources import Source
-from . import ForeignOptions, UserError
 from .fitting import flat_arrays, laid_out, widened_lazily, write_elements
-from .json import parse
+from .json_parsing import parse
 from .metadata import WithMetadata, as_texts, from_texts
+from .options import ForeignOptions
 
 METADATA = "__metadata__"
 _LARGEST_HEADER = 100_000_000  # as the library has it

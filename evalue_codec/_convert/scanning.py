@@ -4,6 +4,8 @@ import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
+from .._format.errors import CutShort
+
 
 class Scanned(Sequence[Any]):
     """`scan` starts a pass, and `finish` makes a record of each thing that it gives.
@@ -13,6 +15,8 @@ class Scanned(Sequence[Any]):
 
     columns: Sequence[str] = ()  # of a table
     metadata: Mapping[str, Any] = {}
+    cut: CutShort | None = None  # why a text file may lack its last records
+    line_of: Callable[[int], int] | None = None  # finds the line on which a record of a text file starts
 
     def __init__(
         self, scan: Callable[[], Iterator[Any]], finish: Callable[[Any], Any], count: int | None = None

@@ -4,7 +4,7 @@ from typing import IO, Any
 
 from .._codec.decoding import AS_STORED, NO_NAMES
 from .._frames.codec import dumps, loads
-from . import ForeignOptions
+from .options import ForeignOptions
 
 
 def read(file: IO[bytes], options: ForeignOptions) -> list[Any]:

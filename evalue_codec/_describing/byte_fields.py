@@ -7,11 +7,11 @@ from typing import Any
 
 from zlib_ng.zlib_ng import crc32
 
-from .. import _convert
 from .._codec.decoding import NO_NAMES, decoding_for, structure_only
-from .._convert import ForeignOptions, UserError
+from .._convert.formats import read
+from .._convert.options import ForeignOptions
 from .._format.dtypes import DTYPES
-from .._format.errors import DecodeError, TruncatedError
+from .._format.errors import DecodeError, TruncatedError, UserError
 from .._format.faults import plural
 from .._format.frames import FIRST_SKIPPABLE, HEADER_SIZE
 from .._format.limits import Limits
@@ -72,7 +72,7 @@ def _format_of(source: Source, limits: Limits) -> str:
     if not is_foreign(start) or start[0] > max(Tag):
         return "ev"
     options = ForeignOptions(limits)
-    return format_without_magic(lambda format: _convert.read(format, source, options)[0])[0] or "value"
+    return format_without_magic(lambda format: read(format, source, options)[0])[0] or "value"
 
 
 def _label_frames(source: Source, data: memoryview, limits: Limits, emit: Emit) -> None:

@@ -14,7 +14,7 @@ from .._storage.locations import (
     File,
     StorageOptions,
     TakesValues,
-    format_promised_by,
+    format_to_write,
     refuse_other_formats,
     shown_file,
 )
@@ -41,7 +41,8 @@ def save(
     Args:
         value: Tensors, scalars, text and containers of those, nested in any way.
         file: A path, a URL or a binary file object. A name such as `x.safetensors` or `x.json` chooses that
-            format. Any other name, and a file object, gets .ev.
+            format, and `.gz` or `.zst` after that of a text format compresses it. A name with no known
+            suffix, and a file object, gets .ev.
         format: The format, if the name does not say.
         lossy: Write another format even if a key, a type, a dtype, a layout or a value would change.
         metadata: Facts about the file, such as what wrote it: any values, under text keys. It is no part of
@@ -56,7 +57,8 @@ def save(
     Raises:
         EncodeError: Some part of the value has no form in the format, or would be lost in it.
         BlockingIOError: A `Writer` has the file open.
-        ValueError: The name is that of a format that cannot be written, such as `x.h5`.
+        ValueError: The name is that of a format that cannot be written, such as `x.h5` or `x.ev.gz`,
+            or that of another format than `format`.
 
     >>> ev.save({"image": np.zeros((3, 224, 224), "float32"), "label": "cat"}, "sample.ev")
     >>> ev.load("sample.ev")["label"]
@@ -64,7 +66,7 @@ def save(
     """
     check_sync(sync)
     encoder = RecordEncoder(compress=compress, registry=registry, exact=exact)
-    format = format or format_promised_by(file)
+    format = format_to_write(file, format)
     if format != "ev":
         from .._outputs.value import destination_for, save_value
 

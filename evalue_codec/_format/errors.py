@@ -1,6 +1,6 @@
 """Errors that say what went wrong, and where in the value and in the bytes."""
 
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from .._helpers.public import public
 from .named import DICT, FROZENSET, MAP, SET, STRINGS, WITH_ATTRIBUTES, Named, is_map_key
@@ -33,7 +33,12 @@ class EncodeError(Error):
 
 @public
 class DecodeError(Error):
-    """Bytes are not a valid value, frame or file. `record` and `offset` say where, or are None."""
+    """Bytes are not a valid value, frame or file.
+
+    `record` and `offset` say where, or are None. In a text file, such as JSON Lines, so does `line`.
+    """
+
+    line: int | None = None
 
     def __init__(self, reason: str, offset: int | None = None) -> None:
         super().__init__(reason)
@@ -41,8 +46,7 @@ class DecodeError(Error):
         self.record: int | None = None
 
     def __str__(self) -> str:
-        places = (("record", self.record), ("byte", self.offset))
-        return "".join(f"{what} {at}: " for what, at in places if at is not None) + super().__str__()
+        return _places(record=self.record, line=self.line, byte=self.offset) + super().__str__()
 
 
 @public
@@ -83,7 +87,28 @@ class FormatError(UserError, DecodeError):
     """A file of another format is not valid, or its format cannot be told."""
 
 
-class LossError(UserError, EncodeError):
+class CutShort(FormatError, TruncatedError):
+    """A file of another format ends too soon."""
+
+
+class TooLarge(FormatError, LimitError):
+    """A file of another format expands further than `Limits` allows."""
+
+
+class RecordError(UserError):
+    """What was asked for cannot be done with one record. `line` is its line, if it is in a text file."""
+
+    line: int | None = None
+
+    def __init__(self, reason: str, record: int | None = None) -> None:
+        super().__init__(reason)
+        self.record = record
+
+    def __str__(self) -> str:
+        return _places(record=self.record, line=self.line) + super().__str__()
+
+
+class LossError(RecordError, EncodeError):
     """The format of an output cannot hold a value as it is."""
 
 
@@ -94,6 +119,19 @@ class UnknownPath(PathError):
 @public
 class UnfinishedWarning(UserWarning):
     """A file does not end with an index: its writer is still at work, or was stopped."""
+
+
+E = TypeVar("E", bound=DecodeError)
+
+
+def at_line(error: E, line: int | None) -> E:
+    """Give the same error, with the line of a text file that it concerns."""
+    error.line = line
+    return error
+
+
+def _places(**places: int | None) -> str:
+    return "".join(f"{what} {at}: " for what, at in places.items() if at is not None)
 
 
 def cause_text(error: BaseException, longest: int = 200) -> str:

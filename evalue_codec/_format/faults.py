@@ -2,6 +2,7 @@
 
 from typing import NoReturn
 
+from .._helpers.spelling import limit
 from .errors import DecodeError, EncodeError, LimitError, TruncatedError, UnsupportedError
 from .layout import BlobSpec
 from .limits import MAX_DEPTH, MAX_RANK
@@ -108,7 +109,7 @@ def too_deep(offset: int, max_depth: int) -> DecodeError:
 
 
 def too_many_keys(offset: int | None, count: int, max_keys: int) -> DecodeError:
-    return LimitError(f"a dict has {count} keys that are not text; Limits.max_keys is {max_keys}", offset)
+    return LimitError(f"a dict has {count} keys that are not text; {limit('max_keys')} is {max_keys}", offset)
 
 
 def too_deep_to_encode() -> EncodeError:

@@ -1,5 +1,6 @@
 """A frame's constants, and the wording of its faults, shared by the frame schema and the run-time reader."""
 
+from .._helpers.spelling import limit
 from .errors import ChecksumError, DecodeError, LimitError, UnsupportedError
 from .limits import Limits
 
@@ -58,7 +59,7 @@ def not_ev_file(start: bytes) -> DecodeError:
     from .._file_formats import by_magic
 
     format = by_magic(start)
-    known = format and format.text
+    known = format and format.description
     if known is None and start[0] < 16:
         known = "a bare value, which is read with loads"
     return DecodeError(f"not a .ev file: it looks like {known}" if known else "not a .ev file", 0)
@@ -89,5 +90,5 @@ def bad_frame_size(offset: int, size: int) -> DecodeError:
 
 def too_large(offset: int, who_claims: str, size: int, limits: Limits) -> LimitError:
     return LimitError(
-        f"{who_claims} {size} bytes; Limits.max_record_bytes is {limits.max_record_bytes}", offset
+        f"{who_claims} {size} bytes; {limit('max_record_bytes')} is {limits.max_record_bytes}", offset
     )

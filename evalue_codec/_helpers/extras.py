@@ -3,7 +3,8 @@
 import importlib
 from typing import Any
 
-_EXTRAS = {"PIL": "pillow", "flatbuffers": "executorch", "aiohttp": "fsspec"}  # others have their own name
+# The extra that brings a package, if it has another name
+_EXTRAS = {"PIL": "pillow", "flatbuffers": "executorch", "aiohttp": "fsspec", "backports": "zstandard"}
 
 
 def require(module: str, purpose: str) -> Any:
@@ -12,6 +13,7 @@ def require(module: str, purpose: str) -> Any:
     except ModuleNotFoundError as error:
         package = module.partition(".")[0]
         extra = _EXTRAS.get(package, package)
+        alone = module if package == "backports" else extra
         raise ModuleNotFoundError(
-            f"{purpose} needs the '{extra}' extra of evalue-codec (or: pip install {extra})", name=error.name
+            f"{purpose} needs the '{extra}' extra of evalue-codec (or: pip install {alone})", name=error.name
         ) from error

@@ -6,7 +6,7 @@ from typing import Any
 from .._convert.fitting import with_layout
 from .._convert.safetensors import METADATA, split_metadata
 from .._file_formats import CONVERTED
-from .._format.errors import UserError
+from .._format.errors import LossError, UserError
 from .._format.paths import quoted
 from .._helpers.spelling import option
 from .._outputs.raw import write_for_device
@@ -34,11 +34,23 @@ class Conversion:
         self._no_metadata = no_metadata
         format = CONVERTED[output.format]
         if output.compress and format.name != "ev":
-            raise UserError(f"{option('compress')} is for .ev output")
+            raise UserError(
+                f"{option('compress')} is for .ev output; to compress text, end its name in .gz or .zst"
+            )
         require_streaming_for_follow(output)
-        self.records = _with_whole_captures(
-            inputs.open(source, format.name, needs_index=not format.streams), inputs
-        )
+        self._being_written: int | None = None  # the number of that record, if errors are to name it
+        self.records = inputs.open(source, format.name, needs_index=not format.streams)
+        try:
+            self._prepare(source)
+        except BaseException:
+            if not isinstance(source, Records):
+                self.records.close()
+            raise
+
+    def _prepare(self, source: Input | Records) -> None:
+        inputs, output = self._inputs, self._output
+        format = CONVERTED[output.format]
+        self.records = _with_whole_captures(self.records, inputs)
         is_for_device = format.name in ("bin", "bpte") and self.records.format != "bin"
         self._model = open_model(inputs.source.like) if is_for_device else None
         inputs.refuse_unused([self.records], format.name, uses_model=self._model is not None)
@@ -50,6 +62,15 @@ class Conversion:
             self._check_count(self.records)
 
     def run(self) -> None:
+        try:
+            self._write()
+        except LossError as error:
+            if self._being_written is not None:
+                error.record = self._being_written
+                self.records.add_line(error, error.record)
+            raise
+
+    def _write(self) -> None:
         if self._output.format not in ("bin", "bpte"):
             write_file_or_shards(self._sections, self._output)
             return
@@ -68,6 +89,9 @@ class Conversion:
     def _as_stored(self) -> Iterator[Section]:
         records, choice, output = self.records, self._inputs.record, self._output
         format = CONVERTED[output.format]
+        is_from_text = records.format in CONVERTED and CONVERTED[records.format].is_text
+        if is_from_text and not (format.holds_metadata or format.is_table):
+            return one_section(self._counted())
         if self._no_metadata or not format.holds_metadata:
             return one_section(records.each(choice))
         if is_pattern(output.target):
@@ -77,6 +101,12 @@ class Conversion:
         older = among_the_weights(records.indexed()) if format.name == "safetensors" else {}
         metadata = carrying.metadata_for_a_file(records.indexed(), choice, output.losses)
         return one_section(records.each(choice), older | metadata)
+
+    def _counted(self) -> Iterator[Any]:
+        """Give the chosen records to an output that writes each before it takes the next."""
+        for number, record in self.records.numbered(self._inputs.record):
+            self._being_written = number
+            yield record
 
     def _fitted(self, records: Iterable[Any]) -> Iterator[Any]:
         """Give the records as the output is to have them."""

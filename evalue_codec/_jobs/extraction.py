@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from .. import _convert
 from .._convert import bin, json, npy
 from .._convert.fitting import only_tensor
+from .._convert.formats import module_for
 from .._convert.losses import Losses, write_checked
 from .._format.paths import format_path
 from .._lazy.in_pieces import read_tensors
@@ -35,11 +35,11 @@ def write_parts(
     elif format == "npy" and is_several:
         with output.opened() as file:
             npy.write_stacked((_alone(part, losses) for part in parts()), file, losses.add)
-    elif format in ("json", "jsonl"):
+    elif format in ("json", "jsonl", "json-array"):
         _write_as_printed(parts(), output)
     elif format == "png":  # a picture of the part, and no copy
         with output.opened() as file:
-            _convert.module_for(format).write(read_tensors(next(parts())), file)
+            module_for(format).write(read_tensors(next(parts())), file)
     else:
         write_file_or_shards(
             lambda: one_section(_shaped_for(format, part, losses) for part in parts()), output

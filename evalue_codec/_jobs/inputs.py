@@ -47,7 +47,12 @@ class InputOptions(NamedTuple):
         Without `needs_index`, the records of a pipe or a live log are given as they come.
         """
         records = self.open_whole(files, output, needs_index=needs_index)
-        return with_query([records], self.query, self.record)[0] if self.query else records
+        try:
+            return with_query([records], self.query, self.record)[0] if self.query else records
+        except BaseException:
+            if not isinstance(files, Records):
+                records.close()
+            raise
 
     def open_indexed(self, files: Input | Records, output: str | None = None) -> Indexed:
         return self.open(files, output, needs_index=True).indexed()
@@ -87,7 +92,7 @@ class InputOptions(NamedTuple):
                 f"{option('like')} is for raw input, or is a model that `convert` writes for; "
                 f"this input is {found}"
             )
-        if source.layout and "bin" not in formats and output in (None, "json", "jsonl", "png"):
+        if source.layout and "bin" not in formats and output in (None, "json", "jsonl", "json-array", "png"):
             raise UserError(
                 f"{option('layout')} is for raw input, or for an output that stores how tensors lie"
             )

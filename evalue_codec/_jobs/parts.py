@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from .._format.errors import PathError, UserError
+from .._format.errors import PathError, RecordError
 from .._format.paths import Steps
 from .._helpers.spelling import either
 from .._paths.parse import parse_path
@@ -30,7 +30,9 @@ def parts_at(records: Records, choice: Choice, path: str, *, is_several: bool) -
                     python=f"Pick records with record=N, or with where={f'has({path})'!r}",
                     command=f"Pick records with --record N, or with --where 'has({path})'",
                 )
-                raise UserError(f"record {number}: {error}. {advice}") from None
+                failure = RecordError(f"{error}. {advice}", number)
+                records.add_line(failure, number)
+                raise failure from None
             yield part
 
 

@@ -47,7 +47,7 @@ def write_for_device(
         with output.opened() as file:
             bpte.write_cases(map(read_tensors, values), model, file, output.losses.add)
     else:
-        raise UserError(f"a .bpte holds a model too; give {option('like', 'model.pte')}")
+        raise UserError(f"a .bpte holds a model too; give {option('like', 'model.pte', of='convert')}")
 
 
 def _write_raw(calls: Iterable[dict[Steps, Any]], output: Destination, *, is_several: bool) -> None:

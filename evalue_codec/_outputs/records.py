@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator
 from typing import IO, TYPE_CHECKING, Any
 
-from .. import _convert
+from .._convert.formats import module_for
 from .._convert.losses import write_checked
 from .._file_formats import CONVERTED
 from .._frames.encoder import EncodedFrame, RecordEncoder
@@ -99,4 +99,4 @@ def _write_other(sections: Passes, file: IO[bytes], output: Destination) -> None
 
     on_loss = output.losses.add if output.losses.are_allowed else None
     options = TableOptions(on_loss, output.tensor_lists, metadata)
-    _convert.module_for(output.format).write_all(records, file, options)
+    module_for(output.format).write_all(records, file, options)

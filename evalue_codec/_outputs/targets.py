@@ -11,13 +11,13 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import IO, NamedTuple, TypeAlias
 
 from .._convert.losses import Losses
-from .._file_formats import CONVERTED, SUFFIXES
+from .._file_formats import COMPRESSIONS, CONVERTED, SUFFIXES
 from .._format.errors import UnknownPath, UserError
 from .._frames.encoder import Compress
 from .._helpers.spelling import option
 from .._storage.destinations import output_for, replacing
 from .._storage.durability import Sync
-from .._storage.locations import StorageOptions, local_path, without_secrets
+from .._storage.locations import StorageOptions, format_to_write, local_path, promise_of, without_secrets
 from .._storage.pending import wait_for_saves
 
 Target: TypeAlias = str | IO[bytes]
@@ -42,12 +42,26 @@ class Destination(NamedTuple):
     def format(self) -> str:
         return self.losses.format
 
-    def opened(self, *, streams: bool | None = None) -> contextlib.AbstractContextManager[IO[bytes]]:
-        """Open it for writing. By default its format says whether it `streams`."""
+    @contextlib.contextmanager
+    def opened(self) -> Iterator[IO[bytes]]:
+        """Open it for what its format's `write` gives. Text is compressed if the name says so."""
+        with contextlib.ExitStack() as stack:
+            file = stack.enter_context(self.opened_as_is())
+            if (wrapper := promise_of(self.target).wrapper) and wrapper.name in COMPRESSIONS:
+                from .._storage.compression import compressing
+
+                file = stack.enter_context(compressing(file, wrapper.name))
+            if self.format == "json-array":
+                from .._convert.json_array import as_array
+
+                file = stack.enter_context(as_array(file))
+            yield file
+
+    def opened_as_is(self) -> contextlib.AbstractContextManager[IO[bytes]]:
+        """Open it for bytes that are to be stored unchanged."""
         if self.is_live and local_path(self.target) is not None:
             return _growing(str(self.target))
-        if streams is None:
-            streams = self.format in CONVERTED and CONVERTED[self.format].streams
+        streams = self.format in CONVERTED and CONVERTED[self.format].streams
         return writing(self.target, streams=streams, sync=self.sync, storage_options=self.storage_options)
 
 
@@ -108,16 +122,20 @@ def shown_target(target: Target) -> str:
 def output_format(target: Target, given: str | None, suffixes: Mapping[str, str] = SUFFIXES) -> str:
     """Give the format that an output's name implies, unless one is given."""
     name = without_secrets(target) if isinstance(target, str) else ""
-    format = (
-        given or suffixes.get(os.path.splitext(name)[1].lower()) or ("bin" if is_folder(target) else None)
-    )
+    named = promise_of(target).format
+    by_suffix = suffixes.get(os.path.splitext(name)[1].lower()) if named is None else None  # such as .png
+    if by_suffix and given not in (None, by_suffix):
+        raise UserError(f"{name} would be read as .{by_suffix}, so it cannot be written as {given}")
+    format = given or by_suffix or (named.name if named and named.is_converted else None)
+    format = format or ("bin" if is_folder(target) else None)
     if format is None:
+        if named is not None:
+            format_to_write(target)  # which says that this format cannot be written
         advice = f"end it in {', '.join(suffixes)}, or give" if name else "give"
         raise UserError(f"cannot tell the format of {shown_target(target)}: {advice} {option('to')}")
     if format not in CONVERTED and format not in suffixes.values():
         raise ValueError(f"the format must be one of {', '.join(CONVERTED)}, not {format!r}")
-    if format not in ("ev", "value") and name.lower().endswith(".ev"):
-        raise UserError(f"{name} would be read as .ev, so it cannot be written as {format}")
+    format_to_write(target, format)
     if is_pattern(target) and format != "ev":
         raise UserError(
             f"a * stands for the number of a shard, and only .ev files are written as shards: {name}"

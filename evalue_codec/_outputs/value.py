@@ -35,7 +35,9 @@ def save_value(
     """Write a value as `convert` would write its .ev file. What the user asked for is never left out."""
     format = CONVERTED[output.format]
     if output.compress:
-        raise ValueError(f"{option('compress')} is for .ev files")
+        raise ValueError(
+            f"{option('compress')} is for .ev files; to compress text, end its name in .gz or .zst"
+        )
     if exact and not format.holds_marks:
         raise ValueError(
             f"a {format.name} file does not say which types it holds, so exact=True cannot be kept"

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from .._format.dtypes import Array
-from .._format.errors import Error
+from .._format.errors import Error, RecordError
 from .._format.paths import EACH, Steps
 from .._helpers import spelling
 from .._paths.children import is_pattern
@@ -246,7 +246,7 @@ def _each(function: Callable[..., Any], numbers: Array, *arguments: Any) -> list
         raise
     except (TypeError, ValueError, OverflowError) as error:
         option = spelling.option("where").removesuffix("=")
-        raise ValueError(f"record {numbers[len(results)]}: {option}: {error}") from error
+        raise RecordError(f"{option}: {error}", int(numbers[len(results)])) from error
     return results
 
 

@@ -10,15 +10,15 @@ import contextlib
 import itertools
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, Self, SupportsIndex
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, SupportsIndex, TypeVar
 
 import numpy as np
 
 from .._format.dtypes import Array
-from .._format.errors import TruncatedError, UserError
+from .._format.errors import DecodeError, RecordError, TruncatedError, UserError
 from .._format.faults import plural
 from .._frames.decoder import RecordDecoder
-from .._helpers.spelling import either
+from .._helpers.spelling import either, option
 from .._log.only_record import require_count_of_one
 from .choice import Choice, Pick, as_slice, no_such_record, one_after_another, runs_of
 from .metadata import Metadata, Section, Span
@@ -28,9 +28,11 @@ if TYPE_CHECKING:
     from .._query.columns import Column
     from .._query.query import Query
 
+T = TypeVar("T")
+
 
 class Unfinished(NamedTuple):
-    """A file that has no index at its end."""
+    """A .ev file that has no index at its end, or a text file that ends in the middle of a record."""
 
     name: str
     cut: TruncatedError | None  # why records may be missing, or None if its writer is still at work
@@ -97,6 +99,18 @@ class Records(abc.ABC):
 
     def unfinished_files(self) -> Sequence[Unfinished]:
         return ()
+
+    def add_line(self, error: DecodeError | RecordError, number: int) -> None:  # noqa: B027
+        """Note on an error the line of the record with this number, if that is in a text file."""
+
+    def naming_line(self, action: Callable[..., T], *arguments: Any) -> T:
+        """Call a function on records that have been read, and add the line to an error about one of them."""
+        try:
+            return action(*arguments)
+        except (DecodeError, RecordError) as error:
+            if error.record is not None and error.line is None and self.format != "ev":
+                self.add_line(error, error.record)
+            raise
 
     def values(self) -> Iterator[Any]:
         """Give all records one at a time, in the quickest way."""
@@ -184,7 +198,7 @@ class Indexed(Records):
 
     def matching(self, choice: Choice, query: "Query") -> "Iterator[Column]":
         """Give those of the chosen records that meet the query's condition, read in part."""
-        return map(query.chosen, self.batches(choice, in_part=True))
+        return (self.naming_line(query.chosen, batch) for batch in self.batches(choice, in_part=True))
 
     def parts(self, numbers: range) -> Iterator[tuple["Indexed", range]]:
         """Give each file that has some of these records, with their numbers in it."""
@@ -246,7 +260,7 @@ class Indexed(Records):
         holds = f"{self.name} holds {plural(len(self), 'record')}"
         if len(numbers) != len(self):
             holds += f", of which {len(numbers)} are chosen"
-        advice = either(python="record=N", command="--record N")
+        advice = either(python=option("record", of="convert"), command="--record N")
         raise UserError(f"{holds}; pick one with {advice}" if numbers else holds)
 
     def _picked(self, pick: Pick) -> range:

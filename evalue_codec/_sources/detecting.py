@@ -4,7 +4,6 @@ Our own magic wins over any name. Otherwise the name decides. Only the command a
 from a file's first bytes, so a program that loads strangers' .ev files never runs another format's parser.
 """
 
-import os
 from collections.abc import Callable
 
 from .. import _file_formats as formats
@@ -14,6 +13,7 @@ from .._format.tags import Tag
 from .._frames.layout import is_foreign
 from .._helpers.spelling import either, option
 from .._log.record_table import listings_from_end
+from .._storage.locations import promise_of
 from .._storage.sources import Source
 from .options import SourceOptions
 
@@ -35,7 +35,9 @@ def is_plainly_ev(name: str | None, options: SourceOptions) -> bool:
         return False
     if options.guesses_format or options.like:
         return options.format == "ev" and not options.format_is_fallback
-    return options.format == "ev" or (options.format is None and _by_name(name) in (None, "ev", "bin"))
+    named, wrapper = promise_of(name)
+    promises_no_other = wrapper is None and (named is None or named.name in ("ev", "bin"))
+    return options.format == "ev" or (options.format is None and promises_no_other)
 
 
 def detect(name: str | None, source: Source, options: SourceOptions, read_as: ReadAs) -> str:
@@ -52,13 +54,15 @@ def detect(name: str | None, source: Source, options: SourceOptions, read_as: Re
         return found
     if by_name in ("bin", None) and options.like is not None:
         return "bin"
-    if not start:
+    if by_name == "json" and options.format in ("jsonl", "json-array"):  # such files are often named .json
+        by_name = options.format
+    if not start and (by_name != "jsonl" or promise_of(name).wrapper):  # JSON Lines may have no record
         raise FormatError("the file is empty")
     if by_name not in (None, "bin") and not start.startswith(formats.LFS_POINTER):
         return str(by_name)
     if not options.guesses_format:
-        raise frames.not_ev_file(start)
-    return _guess(source, start, options.format, read_as, is_raw=by_name == "bin")
+        raise _unsupported(name, start) or frames.not_ev_file(start)
+    return _guess(source, start, name, options.format, read_as)
 
 
 def streaming_format(name: str | None, start: bytes, options: SourceOptions) -> str | None:
@@ -75,6 +79,27 @@ def streaming_format(name: str | None, start: bytes, options: SourceOptions) -> 
     return format if is_streamed else None
 
 
+def compression_of(name: str | None, start: bytes, format: str) -> str | None:
+    """Give the compression of a text file, which its name says. Raise if its bytes are plainly no text.
+
+    Earlier releases wrote plain text under names such as `x.jsonl.gz`, so the magic must be there too.
+    """
+    found = formats.by_magic(start) if formats.CONVERTED[format].is_text else None
+    if found is None or found.is_text:
+        return None
+    if found.name in formats.COMPRESSIONS and found is promise_of(name).wrapper:
+        return found.name
+    raise FormatError(f"not a valid {format} file: it looks like {found.description}")
+
+
+def other_look(start: bytes, format: str) -> str:
+    """Say what a file looks like that could not be read in `format`, if that is another format."""
+    found = formats.by_magic(start)
+    if found is None or found.name == format or (format == "pt" and found.name in ("npz", "pickle")):
+        return ""
+    return f"; it looks like {found.description}"
+
+
 def format_without_magic(read_as: ReadAs) -> tuple[str | None, list[str]]:
     """Tell a bare value from Android's bytes, if one reading works or both agree. Also say what failed."""
     readings = {}
@@ -87,13 +112,28 @@ def format_without_magic(read_as: ReadAs) -> tuple[str | None, list[str]]:
         except UserError as error:
             faults.append(f"as {format}, {error.__cause__}")
     if len(set(readings.values())) > 1:
-        advice = f"{option('format', 'value')} or {either(python=repr('executorch'), command='executorch')}"
+        advice = either(
+            python='format="value" or "executorch" to load or Reader', command="--format value or executorch"
+        )
         raise FormatError(f"a bare value and Android's bytes read differently; give {advice}")
     return next(iter(readings), None), faults
 
 
 def _by_name(name: str | None) -> str | None:
-    return formats.SUFFIXES.get(os.path.splitext(name or "")[1].lower())
+    """Give the format that a name stands for, if it can be read. Only text is read through a wrapper."""
+    named, wrapper = promise_of(name)
+    if named is None or not named.is_converted:
+        return None
+    return named.name if wrapper is None or named.is_text else None
+
+
+def _unsupported(name: str | None, start: bytes) -> FormatError | None:
+    """Make the error for a file whose first bytes, or else its name, show a format that is not read."""
+    named, wrapper = promise_of(name)
+    found = formats.by_magic(start) or wrapper or named
+    if found is None or found.is_converted:
+        return None
+    return FormatError(f"not a .ev file: it looks like {found.description}")
 
 
 def _allows_only_ours(name: str | None, options: SourceOptions) -> bool:
@@ -114,21 +154,25 @@ def _ours(source: Source, start: bytes, read_as: ReadAs) -> str:
 
 def _executorch_format(start: bytes) -> str | None:
     if start[_EXECUTORCH_IDENTIFIER] == formats.PTE_IDENTIFIER:
-        raise FormatError(f"an ExecuTorch model holds no values; give it as {option('like')}")
+        raise FormatError(
+            f"an ExecuTorch model holds no values; give it as {option('like', of='Reader and convert')}"
+        )
     return "bpte" if start[_EXECUTORCH_IDENTIFIER] == formats.BPTE_IDENTIFIER else None
 
 
-def _guess(source: Source, start: bytes, fallback: str | None, read_as: ReadAs, *, is_raw: bool) -> str:
+def _guess(source: Source, start: bytes, name: str | None, fallback: str | None, read_as: ReadAs) -> str:
     if by_magic := _by_magic(source, start, fallback):
         return by_magic
     if fallback or next(listings_from_end(source), None):  # an index, after a first header that is damaged
         return fallback or "ev"
     format, faults = format_without_magic(read_as) if start[0] <= max(Tag) else (None, [])
-    if format is None:
-        cause = f"no known magic ({'; '.join(faults)})" if faults else frames.not_ev_file(start).reason
-        advice = f", or {option('like')} for raw bytes" if is_raw else ""
-        raise FormatError(f"{cause}; give {option('format')}{advice}")
-    return format
+    if format is not None:
+        return format
+    if error := _unsupported(name, start):
+        raise error
+    cause = f"no known magic ({'; '.join(faults)})" if faults else frames.not_ev_file(start).reason
+    advice = f", or {option('like', of='Reader')} for raw bytes" if _by_name(name) == "bin" else ""
+    raise FormatError(f"{cause}; give {option('format', of='load and Reader')}{advice}")
 
 
 def _by_magic(source: Source, start: bytes, fallback: str | None) -> str | None:
@@ -139,8 +183,9 @@ def _by_magic(source: Source, start: bytes, fallback: str | None) -> str | None:
         return "safetensors" if is_safetensors else None
     if format.name == "pickle" and not fallback:
         raise FormatError(
-            "it is a pickle, which could run code; if you trust it, load it in Python and call ev.save. "
-            f"For a file of torch.save, give {option('format', 'pt')}"
+            "it is a pickle, which is not supported since it could run code; "
+            "if you trust it, load it in Python and call ev.save. "
+            f"For a file of torch.save, give {option('format', 'pt', of='load and Reader')}"
         )
     if start.startswith(formats.ZIP_MAGIC) and b"data.pkl" in source.read(0, 512):
         return "pt"

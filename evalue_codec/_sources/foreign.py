@@ -1,5 +1,6 @@
 """The records of a file of another format, or of a folder that holds one value."""
 
+import collections
 import contextlib
 import copy
 import tempfile
@@ -7,12 +8,13 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self, SupportsIndex
 
-from .. import _convert
 from .._codec.decoding import AS_STORED
-from .._convert import ForeignOptions
+from .._convert.formats import module_for
+from .._convert.options import ForeignOptions
 from .._convert.scanning import Scanned
+from .._convert.text_files import read_each
 from .._file_formats import CONVERTED
-from .._format.errors import DecodeError, FormatError, UserError
+from .._format.errors import CutShort, DecodeError, FormatError, RecordError, UserError
 from .._format.limits import NO_LIMITS
 from .._frames.decoder import RecordDecoder
 from .._frames.encoder import RecordEncoder
@@ -24,13 +26,14 @@ from .._query.columns import Column, column_of
 from .._storage.sources import Source, kept_open
 from .._storage.streams import Stream
 from .._values.plain import is_plain
-from .base import Indexed, about
+from .base import Indexed, Unfinished, about
 from .file import EvFile
 from .metadata import Metadata, Span, extend
 from .one_pass import OnePass
 from .stored import BATCH, load_stored, stored_decoder
 
 _MOST_PASSES = 4  # over a format with no index, for random access, before it is copied to one that has
+_LINES_KEPT = 16_384  # of a pipe's latest records. A query holds fewer than that back.
 
 
 @contextlib.contextmanager
@@ -59,6 +62,10 @@ class Foreign(Indexed):
         self.stored_metadata: Metadata = getattr(records, "metadata", {})
         self.known_size = sum(source.size for source in sources)
         self._records = records
+        self._cut: CutShort | None = getattr(records, "cut", None)
+        self._line_of: Callable[[int], int] | None = getattr(records, "line_of", None)
+        if self._cut:
+            vars(self._cut)["file_name"] = name
         self._sources = sources
         self._access = _RandomAccess(records)
         self._has_marks = decoder.keeps_marks and format in CONVERTED and CONVERTED[format].holds_marks
@@ -69,7 +76,7 @@ class Foreign(Indexed):
 
     @property
     def is_finished(self) -> bool:
-        return True
+        return self._cut is None
 
     @property
     def bytes_read(self) -> int:
@@ -86,6 +93,12 @@ class Foreign(Indexed):
         other = copy.copy(self)
         other.decoder = decoder
         return other
+
+    def unfinished_files(self) -> Sequence[Unfinished]:
+        return [Unfinished(self.name, self._cut)] if self._cut else ()
+
+    def add_line(self, error: DecodeError | RecordError, number: int) -> None:
+        error.line = self._line_of(number) if self._line_of else None
 
     def change_rows(self, change: Callable[[Any], Any]) -> None:
         """Pass each row of a table through a function."""
@@ -105,6 +118,7 @@ class Foreign(Indexed):
         return self._unmarked(self._stored(self.number(index)))
 
     def selection(self) -> Selection:
+        self.require_finished()
         require_count_of_one(len(self))
         return TreeSelection(self._stored(0), self.decoder)
 
@@ -125,7 +139,7 @@ class Foreign(Indexed):
             return self._access.read(number)
 
     def _loaded(self, record: Any, number: int) -> Any:
-        return load_stored(self._unmarked(record), self.decoder, number)
+        return self.naming_line(load_stored, self._unmarked(record), self.decoder, number)
 
     @property
     def _drops_marks(self) -> bool:
@@ -169,10 +183,17 @@ def _copied(records: Sequence[Any]) -> EvFile:
 
 
 class ForeignStream(OnePass):
-    """A pipe of JSON Lines, or of the text form."""
+    """A pipe of a text format. Unless it may be `unfinished`, one that is cut raises at its end."""
 
     def __init__(
-        self, name: str, format: str, stream: Stream, decoder: RecordDecoder, options: ForeignOptions
+        self,
+        name: str,
+        format: str,
+        stream: Stream,
+        decoder: RecordDecoder,
+        options: ForeignOptions,
+        *,
+        unfinished: bool,
     ) -> None:
         self.name = name
         self.paths = [name]
@@ -181,6 +202,10 @@ class ForeignStream(OnePass):
         self._stream = stream
         self._spans = [Span(0, {}, name)]
         self._options = options
+        self._may_be_unfinished = unfinished
+        # Every decoder's view shares these.
+        self._lines: collections.deque[tuple[int, int]] = collections.deque(maxlen=_LINES_KEPT)
+        self._unfinished: list[Unfinished] = []
 
     @property
     def size(self) -> int:
@@ -188,7 +213,7 @@ class ForeignStream(OnePass):
 
     @property
     def is_finished(self) -> bool:
-        return True
+        return not self._unfinished
 
     @property
     def metadata(self) -> Metadata:
@@ -196,6 +221,12 @@ class ForeignStream(OnePass):
 
     def spans(self) -> Sequence[Span]:
         return self._spans
+
+    def unfinished_files(self) -> Sequence[Unfinished]:
+        return self._unfinished
+
+    def add_line(self, error: DecodeError | RecordError, number: int) -> None:
+        error.line = dict(self._lines).get(number)
 
     def final_span(self, span: Span | None) -> Span:
         return self._spans[-1]
@@ -212,11 +243,17 @@ class ForeignStream(OnePass):
         def add_metadata(entries: Metadata) -> None:
             extend(self._spans, Span(count, self._spans[-1].metadata | entries, self.name))
 
-        read_each = _convert.module_for(self.format).read_each
+        format = module_for(self.format).TEXT
         with reading(self.name):
-            for record in read_each(self._stream.as_file(), self._options, add_metadata):
-                yield column_of([load_stored(record, self.decoder, count)], count)
-                count += 1
+            try:
+                for line, record in read_each(format, self._stream.as_file(), self._options, add_metadata):
+                    self._lines.append((count, line))
+                    yield column_of([self.naming_line(load_stored, record, self.decoder, count)], count)
+                    count += 1
+            except CutShort as error:
+                self._unfinished.append(Unfinished(self.name, error))
+                if not self._may_be_unfinished:
+                    raise
 
     def close(self) -> None:
         self._stream.close()

@@ -18,7 +18,8 @@ def open_model(name: str | None) -> "Method | None":
     """Read the main method of an ExecuTorch model. Give None for any other file."""
     if name is None or not (os.path.isfile(name) or (is_url(name) and not is_several(name))):
         return None
-    from .._convert import parsing, pte
+    from .._convert import pte
+    from .._convert.faults import parsing
 
     with about(without_secrets(name)):
         source = open_seekable(name)

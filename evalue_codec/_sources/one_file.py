@@ -6,20 +6,24 @@ import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from .._format.errors import FormatError
+from .._format.frames import HEADER_SIZE
 from .._format.limits import NO_LIMITS
 from .._frames.decoder import RecordDecoder
 from .._storage.finding import folder_entries
-from .._storage.locations import File, local_path, without_secrets
+from .._storage.locations import File, local_path, promise_of, without_secrets
 from .._storage.opening import open_input
 from .._storage.sources import Source
 from .._storage.streams import Stream
 from .base import Indexed, Records, about
-from .detecting import detect, is_plainly_ev, streaming_format
+from .detecting import compression_of, detect, is_plainly_ev, other_look, streaming_format
 from .file import EvFile
 from .options import SourceOptions
 
 if TYPE_CHECKING:
-    from .._convert import ForeignOptions
+    from .._convert.options import ForeignOptions
+
+_LONGEST_COMPRESSION_MAGIC = 4
 
 # The modules for streams and for other formats are imported when they are needed, to keep start-up short.
 
@@ -64,8 +68,15 @@ def records_in(
         return EvFile(shown, source, decoder)
     from .foreign import Foreign, reading
 
-    with reading(shown):
-        return Foreign(shown, format, _read_as(format, source, decoder, options), decoder, [source])
+    start = source.read(0, HEADER_SIZE)
+    compression = compression_of(name, start, format)
+    try:
+        with reading(shown):
+            records = _read_as(format, source, decoder, options, compression)
+    except FormatError as error:
+        error.reason += "" if compression else other_look(start, format)
+        raise
+    return Foreign(shown, format, records, decoder, [source])
 
 
 def open_value_folder(folder: str, decoder: RecordDecoder, options: SourceOptions) -> Indexed | None:
@@ -116,7 +127,7 @@ def _from_stream(
     stream.before_waiting = options.before_waiting or stream.before_waiting
     format = None
     if not (options.needs_index or options.like):
-        format = "ev" if is_ev else streaming_format(name, bytes(stream.peek(1)[:32]), options)
+        format = "ev" if is_ev else streaming_format(name, _start_of(stream, name), options)
     if format is None:
         with contextlib.closing(stream):
             return records_in(stream.copied(), name, shown, decoder, options)
@@ -128,17 +139,30 @@ def _from_stream(
         return EvStream(shown, stream, decoder, limits, unfinished=options.unfinished)
     from .foreign import ForeignStream
 
-    return ForeignStream(shown, format, stream, decoder, _foreign_options(decoder, options))
+    compression = compression_of(name, _start_of(stream, name), format)
+    foreign_options = _foreign_options(decoder, options)._replace(compression=compression)
+    return ForeignStream(shown, format, stream, decoder, foreign_options, unfinished=options.unfinished)
 
 
-def _read_as(format: str, source: Source, decoder: RecordDecoder, options: SourceOptions) -> Sequence[Any]:
-    from .. import _convert
+def _start_of(stream: Stream, name: str | None) -> bytes:
+    """Give the first bytes that have arrived. A record of text may be short, so this waits for few."""
+    return bytes(stream.peek(_LONGEST_COMPRESSION_MAGIC if promise_of(name).wrapper else 1)[:HEADER_SIZE])
 
-    return _convert.read(format, source, _foreign_options(decoder, options))
+
+def _read_as(
+    format: str,
+    source: Source,
+    decoder: RecordDecoder,
+    options: SourceOptions,
+    compression: str | None = None,
+) -> Sequence[Any]:
+    from .._convert.formats import read
+
+    return read(format, source, _foreign_options(decoder, options)._replace(compression=compression))
 
 
 def _foreign_options(decoder: RecordDecoder, options: SourceOptions) -> "ForeignOptions":
-    from .._convert import ForeignOptions
+    from .._convert.options import ForeignOptions
     from .models import says_layout
 
     if decoder.maps_blobs:

@@ -158,7 +158,8 @@ def _expanded(pattern: str, options: SourceOptions) -> list[tuple[str, str]]:
     """Give each file of a folder or a glob, under a name that any process can open and as the user would."""
     if os.path.isdir(pattern) and not any(entry.endswith(".ev") for entry in os.listdir(pattern)):
         raise NoShards(
-            f"the folder {pattern} has no .ev file; give a glob for others, or {option('like')} for raw files"
+            f"the folder {pattern} has no .ev file; give a glob for others, "
+            f"or {option('like', of='Reader')} for raw files"
         )
     is_relative = not (os.path.isabs(pattern) or is_url(pattern))
     paths = find_files(pattern, options.storage_options)

@@ -1,5 +1,6 @@
 """The columns that Hive's layout keeps in the names of folders, as in `data/split=train/0.parquet`."""
 
+import os
 import re
 import urllib.parse
 from collections.abc import Sequence
@@ -19,6 +20,7 @@ def partitions_of(pattern: str, paths: Sequence[str]) -> dict[str, dict[str, Any
     wildcard = re.search(r"[*[]", pattern)
     if wildcard is None:
         return {}
+    pattern = pattern.replace(os.sep, "/")
     depth = None if "**" in pattern else pattern[wildcard.start() :].count("/")
     found = {path: _columns_in(path, depth) for path in paths}
     for name in {name for columns in found.values() for name in columns}:
@@ -38,7 +40,7 @@ def with_partition(row: Any, columns: dict[str, Any]) -> Any:
 
 
 def _columns_in(path: str, depth: int | None) -> dict[str, Any]:
-    folders = path.split("/")[:-1]
+    folders = path.replace(os.sep, "/").split("/")[:-1]
     pairs = (folder.partition("=") for folder in folders[0 if depth is None else len(folders) - depth :])
     unquote = urllib.parse.unquote
     return {

@@ -14,7 +14,7 @@ from typing import Any, Generic, Self, SupportsIndex, TypeVar
 import numpy as np
 
 from .._format.dtypes import Array
-from .._format.errors import DecodeError, UnknownPath
+from .._format.errors import DecodeError, RecordError, UnknownPath
 from .._format.faults import plural
 from .._frames.decoder import RecordDecoder
 from .._log.only_record import require_count_of_one
@@ -101,6 +101,9 @@ class _QueriedRecords(Records, Generic[R]):
     def unfinished_files(self) -> Sequence[Unfinished]:
         return self.stored.unfinished_files()
 
+    def add_line(self, error: DecodeError | RecordError, number: int) -> None:
+        self.stored.add_line(error, number)
+
     def with_decoder(self, decoder: RecordDecoder) -> Self:
         return type(self)(self.source.with_decoder(decoder), self.query)
 
@@ -129,7 +132,7 @@ class _QueriedRecords(Records, Generic[R]):
                 selection = TreeSelection(whole, self.decoder)
                 yield Column([selection.checked(selection.trimmed(self.query.wanted), ())], _only(number))
             else:
-                yield Column([load_stored(record, self.decoder, number)], _only(number))
+                yield Column([self.naming_line(load_stored, record, self.decoder, number)], _only(number))
 
     def _takes_apart_a_class(self, records: list[Any]) -> bool:
         may_have_one = self.query.trims and not is_plain(records)
@@ -311,8 +314,9 @@ class QueriedStream(_QueriedRecords[OnePass], OnePass):
             yield batch
 
     def batches(self, choice: Choice = None, *, in_part: bool = False) -> Iterator[Column]:
+        batches = super().batches(choice)
         with about(self.name):
-            for batch in self._held_back(map(self.query.chosen, super().batches(choice))):
+            for batch in self._held_back(self.naming_line(self.query.chosen, batch) for batch in batches):
                 yield from self._loaded(batch, is_capture=self._is_capture(), is_fresh=True)
 
     def _held_back(self, batches: Iterator[Column]) -> Iterator[Column]:

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, Self, SupportsIndex, cast
 import numpy as np
 
 from .._format.dtypes import Array
-from .._format.errors import Error
+from .._format.errors import DecodeError, Error, RecordError
 from .._frames.decoder import RecordDecoder
 from .._helpers.forks import ForkAware
 from .._helpers.threads import in_order
@@ -98,6 +98,11 @@ class Shards(Indexed):
 
     def unfinished_files(self) -> Sequence[Unfinished]:
         return [file for seal in self.seals for file in seal.unfinished]
+
+    def add_line(self, error: DecodeError | RecordError, number: int) -> None:
+        shard, inside = self._locate(number)
+        self._open(shard).add_line(error, inside)
+        shard.name_in(error)
 
     def facts(self, choice: Choice) -> dict[str, Any]:
         return super().facts(choice) | {"files": len(self.all)}

@@ -8,9 +8,8 @@ import urllib.parse
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from .._file_formats import SUFFIXES
 from .._helpers.extras import require
-from .locations import StorageOptions, is_url, local_path, without_secrets
+from .locations import StorageOptions, around_path, is_url, local_path, promise_of, without_secrets
 
 if TYPE_CHECKING:
     from .remote import Remote
@@ -33,7 +32,7 @@ def is_several(name: str, storage_options: StorageOptions = None) -> bool:
     """Say whether it is a folder or a glob. On a web server, a folder's name must end with a slash."""
     if (path := local_path(name)) is not None:
         return os.path.isdir(path) or ("*" in path and not os.path.exists(path))
-    path = _around_path(name)[1]
+    path = around_path(name)[1]
     if "*" in path or path.endswith("/"):
         return True
     return not path.startswith("http") and is_folder(name, storage_options)
@@ -42,15 +41,16 @@ def is_several(name: str, storage_options: StorageOptions = None) -> bool:
 def is_folder(name: str, storage_options: StorageOptions = None) -> bool:
     if (path := local_path(name)) is not None:
         return os.path.isdir(path)
-    path = _around_path(name)[1]
-    has_suffix = os.path.splitext(path)[1].lower() in SUFFIXES
+    path = around_path(name)[1]
+    format = promise_of(name).format
+    has_suffix = format is not None and format.is_converted
     return "*" not in path and not has_suffix and _is_remote_folder(name, path, storage_options)
 
 
 def in_folder(folder: str, name: str) -> str:
     if (path := local_path(folder)) is not None:
         return os.path.join(path, name)
-    before, middle, after = _around_path(folder)
+    before, middle, after = around_path(folder)
     return f"{before}{middle.removesuffix('/')}/{name}{after}"
 
 
@@ -70,7 +70,7 @@ def matching(pattern: str, storage_options: StorageOptions, *, only_stars: bool 
     """
     if (path := local_path(pattern)) is not None:
         return sorted(map(os.path.abspath, glob.glob(_escaped(path) if only_stars else path, recursive=True)))
-    before, middle, after = _around_path(pattern)
+    before, middle, after = around_path(pattern)
     cut = middle.rfind("/", 0, re.search(r"\*" if only_stars else r"[*[]", middle).start()) + 1  # type: ignore[union-attr]
     from .remote import Remote
 
@@ -85,31 +85,19 @@ def _expand(pattern: str, storage_options: StorageOptions) -> list[str]:
             return [os.path.abspath(path)]
         pattern = os.path.join(path, "*.ev") if os.path.isdir(path) else path
     else:
-        before, middle, after = _around_path(pattern)
+        before, middle, after = around_path(pattern)
         if "*" not in middle and not _is_remote_folder(pattern, middle, storage_options):
             return [pattern]
         pattern = pattern if "*" in middle else f"{before}{middle.removesuffix('/')}/*.ev{after}"
-    file_pattern = os.path.basename(_around_path(pattern)[1] if is_url(pattern) else pattern)
+    file_pattern = os.path.basename(around_path(pattern)[1] if is_url(pattern) else pattern)
     if names := matching(pattern, storage_options):
         file_pattern = _escaped(file_pattern)
     else:
         names = matching(pattern, storage_options, only_stars=False)
     from .gaps import refuse_gaps
 
-    refuse_gaps([_around_path(name)[1] if is_url(name) else name for name in names], file_pattern)
+    refuse_gaps([around_path(name)[1] if is_url(name) else name for name in names], file_pattern)
     return names
-
-
-def _around_path(url: str) -> tuple[str, str, str]:
-    """A URL in three parts, of which the second ends with the file's path.
-
-    The others hold any chain or query.
-    """
-    before, middle, after = re.fullmatch(
-        r"((?:\w+::)*)(.*?)((?:::\w+(?:://|::).*)?)", url, re.DOTALL
-    ).groups()  # type: ignore[union-attr]
-    path, mark, query = middle.partition("?") if middle.startswith("http") else (middle, "", "")
-    return before, path, mark + query + after
 
 
 def _is_remote_folder(url: str, path: str, storage_options: StorageOptions) -> bool:

@@ -6,10 +6,15 @@ import re
 from collections.abc import Mapping
 from typing import IO, Any, TypeAlias, cast
 
-from .._file_formats import by_suffix
+from .._file_formats import COMPRESSIONS, CONVERTED, Format, Promise, by_name
+from .._format.errors import UserError
+from .._helpers.spelling import either, option
 
 File: TypeAlias = str | os.PathLike[str] | IO[bytes] | io.IOBase
 StorageOptions: TypeAlias = Mapping[str, Any] | None
+
+# Pairs of the format of some bytes, and that of a name which is true of them too
+_ALSO_TRUE = {("value", "ev"), ("json-array", "json"), ("json", "jsonl"), ("npz", "zip"), ("pt", "zip")}
 
 
 class TakesValues:
@@ -39,27 +44,72 @@ def _without_host(path: str) -> str:
     return path[1:] if os.path.splitdrive(path[1:])[0].endswith(":") and path[0] == "/" else path
 
 
-def format_promised_by(file: File) -> str:
-    """Give the format that a file's name promises its readers. Raise if that cannot be written."""
-    name = without_secrets(os.fsdecode(file)) if isinstance(file, str | os.PathLike) else ""
-    suffix = os.path.splitext(name)[1].lower()
-    format = by_suffix(suffix)
-    if format is None or format.name == "bin":  # which promises nothing
-        return "ev"
-    if not format.is_converted:
-        raise ValueError(f"{suffix} files cannot be written. Name it {name[: -len(suffix)] + '.ev'!r}")
-    return format.name
+def around_path(url: str) -> tuple[str, str, str]:
+    """Split a URL in three parts, of which the second ends with the file's path.
+
+    The first holds any cache, and the last a query or the rest of a chain, as in `zip://a.ev::all.zip`.
+    """
+    parts = re.fullmatch(r"((?:\w+::)*)(.*?)((?:::(?![0-9a-fA-F:]*\]).*)?)", url, re.DOTALL)  # but not [::1]
+    assert parts
+    before, middle, after = parts.groups()
+    path, mark, query = middle.partition("?") if middle.startswith("http") else (middle, "", "")
+    return before, path, mark + query + after
+
+
+def promise_of(file: object) -> Promise:
+    """Give the formats that a file's name stands for. A file object promises nothing."""
+    name = os.fsdecode(file) if isinstance(file, str | os.PathLike) else ""
+    is_chain = is_url(name) and not name.startswith("file://")
+    return by_name(without_secrets(around_path(name)[1] if is_chain else name))
+
+
+def format_to_write(file: File, given: str | None = None) -> str:
+    """Give the format that is given, or else the one that the name promises, or else .ev.
+
+    Raises:
+        ValueError: The name would not be true of the bytes.
+    """
+    named, wrapper = promise_of(file)
+    if named is not None and named.name == "bin":  # which promises nothing
+        named = None
+    format = given or (named.name if named and named.is_converted else "ev")
+    if wrapper is not None and (format, wrapper.name) not in _ALSO_TRUE:
+        _require_compressible(file, format, wrapper)
+    if named is None or named.name == format or (format, named.name) in _ALSO_TRUE:
+        return format
+    name = _shown_name(file)
+    if not named.is_converted:
+        raise UserError(f"{name} would be taken for {named.text}, which cannot be written; give another name")
+    raise UserError(f"{name} would be read as {named.suffixes[0]}, so it cannot be written as {format}")
+
+
+def _require_compressible(file: File, format: str, wrapper: Format) -> None:
+    is_text = format in CONVERTED and CONVERTED[format].is_text
+    if is_text and wrapper.name in COMPRESSIONS:
+        return
+    cause = f"{_shown_name(file)} would be taken for {wrapper.text}, which cannot be written"
+    if is_text:
+        raise UserError(f"{cause}; end the name in .gz or .zst")
+    compress = either(python=option("compress", "zstd"), command=option("compress"))
+    advice = f"end the name in .ev, and give {compress}" if format == "ev" else "compress the file afterwards"
+    raise UserError(f"{cause} as {format}; {advice}")
 
 
 def refuse_other_formats(file: File) -> None:
     """Raise if the name promises another format, for a writer that can write only .ev bytes."""
-    if format_promised_by(file) != "ev":
-        name = without_secrets(os.fsdecode(cast(str, file)))
-        stem, suffix = os.path.splitext(name)
-        raise ValueError(
-            f"this writes .ev bytes, which no reader of {suffix} opens. Name it {stem + '.ev'!r}; "
-            f"then `evalue convert {stem}.ev {name}` gives a real one"
+    if (format := format_to_write(file)) != "ev":
+        name = _shown_name(file)
+        stem, suffix = os.path.splitext(os.path.splitext(name)[0] if promise_of(file).wrapper else name)
+        own = f"{stem}.ev"
+        convert = either(python=f"ev.convert({own!r}, {name!r})", command=f"`evalue convert {own} {name}`")
+        raise UserError(
+            f"this writes .ev bytes, which no reader of {suffix} opens. Name it {own!r}; "
+            f"then {convert} gives a real {format} file"
         )
+
+
+def _shown_name(file: File) -> str:
+    return without_secrets(os.fsdecode(cast(str, file)))
 
 
 def file_object(file: Any, method: str) -> Any:

@@ -13,6 +13,7 @@ from .._format.limits import MAX_DIGITS, Limits
 from .._format.named import SCALAR, Named, is_map_key
 from .._format.paths import format_path
 from .._frames.round_trip import as_loaded
+from .._helpers.spelling import limit
 from .numbers import BITS, FLOAT64, INTEGER, bytes_of, double
 from .quoting import is_quoted, unquote
 from .tensors import read_scalar, read_tensor, refuse_abridged
@@ -32,8 +33,12 @@ def read_records(
     on_metadata: Callable[[dict[str, Any]], None],
     *,
     keeps_marks: bool = True,
-) -> Iterator[Any]:
-    """Give each record once its last line has been read. Raise a `TextError` at the first mistake."""
+) -> Iterator[tuple[int, Any]]:
+    """Give the number of each record's first line, and the record, once its last line has been read.
+
+    Raises:
+        TextError: At the first mistake.
+    """
     tokens = Tokens(lines)
     while tokens.peek():
         if tokens.take_if("evt"):
@@ -43,7 +48,7 @@ def read_records(
         line = tokens.line
         value = _Parser(tokens, limits).whole_value(keeps_marks=keeps_marks)
         if not is_metadata:
-            yield value
+            yield line, value
         elif type(value) is dict and all(type(key) is str for key in value):
             on_metadata(value)
         else:
@@ -119,7 +124,7 @@ class _Parser:
             other_keys += type(key) is not str
             if other_keys and len(entries) >= self._limits.max_keys:
                 raise TextError(
-                    f"this dict has more than Limits.max_keys ({self._limits.max_keys}) keys", line
+                    f"this dict has more than {limit('max_keys')} ({self._limits.max_keys}) keys", line
                 )
             self._tokens.expect(":", "after a key")
             entries[key] = self._value(depth)

@@ -44,7 +44,7 @@ def read_scalar(tokens: Tokens, code: int) -> Array:
 def refuse_abridged(tokens: Tokens) -> None:
     if tokens.peek() == ABRIDGED:
         raise tokens.error(
-            "this text is abridged, so the data is not in it; write it again without --abridge"
+            "this text is abridged, so the data is not in it; run `evalue text` again without --abridge"
         )
 
 

@@ -161,6 +161,6 @@ def test_a_writer_refuses_another_formats_name(tmp_path, name):
         lambda: ev.Writer(real, "w"),
         lambda: ev.Writer(f"memory://{name}"),
     ):
-        with pytest.raises(ValueError, match=r"a\.ev.*evalue convert"):
+        with pytest.raises(ValueError, match=r"a\.ev.*ev\.convert"):
             writing()
     assert real.read_bytes() == b"real"

@@ -12,7 +12,8 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import evalue_codec as ev
-from evalue_codec import _convert
+from evalue_codec._convert.formats import read
+from evalue_codec._convert.options import ForeignOptions
 from evalue_codec._storage.sources import FileObjectSource
 from tests.support.helpers import fingerprint
 
@@ -182,7 +183,7 @@ def stored(table, format, rows):
 
 
 def converted(data, format):
-    records = _convert.read(format, FileObjectSource(io.BytesIO(data)), _convert.ForeignOptions(ev.Limits()))
+    records = read(format, FileObjectSource(io.BytesIO(data)), ForeignOptions(ev.Limits()))
     found = [ev.loads(ev.dumps(record)) for record in records]
     assert len(found) == len(records)
     return found

@@ -82,7 +82,8 @@ def written(values, **options):
 
 def from_text(data, metadata=None):
     """The records of a file in the text form. Its metadata goes into the dict."""
-    return list(read_records(io.BytesIO(data), ev.Limits(), ({} if metadata is None else metadata).update))
+    found = read_records(io.BytesIO(data), ev.Limits(), ({} if metadata is None else metadata).update)
+    return [record for _, record in found]
 
 
 def complete_records(data, limits=None):

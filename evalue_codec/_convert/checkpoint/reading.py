@@ -19,7 +19,7 @@ from ..._log.only_record import only_record
 from ..._storage.locations import without_secrets
 from ..._storage.sources import Source
 from ..._values.tree import MISSING, replace_all
-from .. import ForeignOptions
+from ..options import ForeignOptions
 from .form import KEY, MANIFEST, PARTS, PER_RANK, SHARDED, VERSION, Rank, part_name
 
 

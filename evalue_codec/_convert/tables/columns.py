@@ -13,6 +13,7 @@ import numpy as np
 from ..._format.dtypes import numpy_dtype
 from ..._format.paths import quoted
 from ..._frames.codec import dumps
+from ..._helpers.spelling import option
 from ..._lazy.in_pieces import read_tensors
 from ..._values.plain import Outlines
 from ..metadata import for_arrow
@@ -43,7 +44,7 @@ def batches(records: Callable[[], Iterator[Any]], options: TableOptions) -> Iter
     is_bare = plan["kind"] != "dict" or plan.get("nullable")
     columns = {"value": plan | {"bare": True}} if is_bare else plan["fields"]
     for name in filter(lambda name: has_encoded(columns[name]), columns):
-        advice = "" if options.lose else "; --lossy makes floats of mixed numbers"
+        advice = "" if options.lose else f"; {option('lossy', True)} makes floats of mixed numbers"
         text = f"column {quoted(name)} has values of several kinds, or that Arrow lacks"
         warnings.warn(f"{text}; they are stored as .ev bytes{advice}", stacklevel=1)
     metadata = for_arrow(options.metadata) or None

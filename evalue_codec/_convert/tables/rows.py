@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 
 from ..._codec.decoding import NO_NAMES
+from ..._format.errors import UserError
 from ..._format.paths import quoted
 from ..._frames.codec import loads
 from ..._frames.round_trip import as_loaded
 from ..._values.plain import is_plain
-from .. import ForeignOptions, UserError
+from ..faults import give_lossy
 from ..fitting import laid_out
+from ..options import ForeignOptions
 from . import arrow, scalars, tensors
 from .arrays import cut, flattened, is_list, is_number, picked, validity
 from .plans import KEY, PLAIN, Plan
@@ -79,7 +81,7 @@ class _ColumnReader:
             while free in found or (free != name and free in names):
                 free += "_"
             if free != name and not self._options.lossy:
-                advice = f"give --lossy to read the later one as {quoted(free)}"
+                advice = f"{give_lossy()} to read the later one as {quoted(free)}"
                 raise UserError(f"the column {quoted(name)} is repeated; {advice}")
             found.append(free)
         return found

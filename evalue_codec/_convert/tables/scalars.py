@@ -9,13 +9,13 @@ import numpy as np
 
 from ..._codec.decoding import rebuilt
 from ..._format import named
+from ..._format.errors import UserError
 from ..._format.named import Named
 from ..._format.tags import is_int64
 from ..._frames.codec import dumps
 from ..._helpers.interrupts import try_and_keep
 from ..._lazy.in_pieces import read_tensors
 from ..._values.tree import attributes
-from .. import UserError
 from . import arrow
 
 KINDS = ("date", "time", "datetime", "timedelta", "datetime64", "timedelta64", "decimal", "uuid")

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._format.dtypes import DTYPES, Array, numpy_dtype
-from .. import UserError
+from ..._format.errors import UserError
 from . import arrow
 from .arrays import cut, flattened, is_list
 from .plans import Plan, is_native

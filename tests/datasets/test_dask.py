@@ -1,3 +1,4 @@
+import collections
 import os
 import signal
 import subprocess
@@ -86,3 +87,14 @@ def test_a_worker_that_is_killed_while_writing_leaves_no_trace(shards, tmp_path)
     assert ".tmp" in (tmp_path / "killed").read_text()
     assert sorted(map(str, out.iterdir())) == paths
     assert list(ev.datasets.RecordDataset(out)) == [{"n": number} for number in range(101)]
+
+
+def test_every_shard_of_a_bag_gets_the_metadata_and_exact_types(tmp_path):
+    records = [collections.OrderedDict(n=number) for number in range(4)]
+    bag = dask.bag.from_sequence(records, npartitions=2)
+    with dask.config.set(scheduler="sync"):
+        paths = ev.datasets.write_bag(bag, tmp_path / "part-*.ev", metadata={"by": "me"}, exact=True)
+        with pytest.raises(ev.EncodeError):
+            ev.datasets.write_bag(bag.map(type("Own", (dict,), {})), tmp_path / "own-*.ev", exact=True)
+    assert [ev.Reader(path).metadata for path in paths] == [{"by": "me"}] * 2
+    assert [(type(one), one) for one in ev.Reader(paths)] == [(type(one), one) for one in records]

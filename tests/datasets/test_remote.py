@@ -80,8 +80,7 @@ def test_a_process_sees_its_own_writes(prefix):
         assert len(RecordDataset(name)) == 150
     with pytest.raises(FileExistsError):
         ShardWriter(f"{prefix}/t-*.ev")
-    with pytest.raises(IsADirectoryError):
-        ev.Reader(prefix)
+    assert len(ev.Reader(prefix)) == 150
     with pytest.raises(FileNotFoundError):
         RecordDataset(f"{prefix}/none/")
 

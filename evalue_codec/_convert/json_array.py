@@ -49,7 +49,8 @@ class _Items(io.BufferedIOBase):
 def _split(file: IO[bytes], most: int, options: ForeignOptions, on_metadata: object) -> Iterator[Entry]:
     text = _Text(file, most)
     if not text.take_if("["):
-        raise text.unexpected("the [ of an array", f"; for one value, give {option('format', 'json')}")
+        advice = f"; for one value, give {option('format', 'json')}" if text.peek() == "{" else ""
+        raise text.unexpected("the [ of an array", advice)
     if not text.take_if("]"):
         yield text.take_value()
         while text.take_if(","):

@@ -82,13 +82,9 @@ def _write_after_trial(value: Any, write: Callable[..., None], file: IO[bytes], 
     trial = io.BytesIO()
     write(sample, trial)
     trial.seek(0)
-    found = read_tensors(
-        read(
-            CONVERTED[losses.format].of_each_record or losses.format,
-            FileObjectSource(trial),
-            ForeignOptions(NO_LIMITS),
-        )[0]
-    )
+    format = CONVERTED[losses.format]
+    options = ForeignOptions(NO_LIMITS, keeps_marks=format.holds_marks)
+    found = read_tensors(read(format.of_each_record or format.name, FileObjectSource(trial), options)[0])
     changes = _changes(as_loaded(sample) if CONVERTED[losses.format].takes_marks else sample, found)
     losses.add(*(_as_loss(change, has_stand_ins=least is not None) for change in changes))
     if least is None and tried is value:

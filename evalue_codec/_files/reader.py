@@ -175,7 +175,7 @@ class Reader(Generic[T]):
         return self._random_access().chosen(None)
 
     def __len__(self) -> int:
-        return len(self.numbers)
+        return len(self.numbers if self._has_condition else self._random_access())
 
     def __bool__(self) -> bool:
         return True  # or `if reader:` would ask a stream for its length

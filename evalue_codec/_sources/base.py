@@ -6,7 +6,6 @@ form, which is what queries and tools work on. `with_decoder` gives the same rec
 
 import abc
 import bisect
-import contextlib
 import itertools
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -273,14 +272,18 @@ class Indexed(Records):
         raise no_such_record(self.name, pick, len(self))
 
 
-@contextlib.contextmanager
-def about(name: str) -> Iterator[None]:
-    """Note on any error in the block which file it concerns, for the command to print."""
-    try:
-        yield
-    except Exception as error:
-        vars(error).setdefault("file_name", name)
-        raise
+class about:
+    """Notes on any error in the block which file it concerns, for the command to print."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, Exception):
+            vars(error).setdefault("file_name", self._name)
 
 
 def _numbered(batches: Iterator[list[Any]], first: int, step: int) -> "Iterator[Column]":

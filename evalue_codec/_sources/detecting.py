@@ -26,6 +26,8 @@ _EXECUTORCH_IDENTIFIER = slice(4, 8)
 
 def is_plainly_ev(name: str | None, options: SourceOptions) -> bool:
     """Say whether a file is read as .ev whatever its bytes are. A file object has no name."""
+    if options.format is None and not options.guesses_format and (name is None or name.endswith(".ev")):
+        return True  # the usual case, in which even the table of formats would cost too much
     if options.format not in (None, *formats.CONVERTED):
         raise ValueError(f"format must be one of {', '.join(formats.CONVERTED)}, not {options.format!r}")
     if options.format not in (None, *_OURS) and not options.format_is_fallback:

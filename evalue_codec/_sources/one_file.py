@@ -39,18 +39,17 @@ def shown_name(file: File) -> str:
     return name_of(file) or "the file"
 
 
-def open_file(
-    file: File, decoder: RecordDecoder, options: SourceOptions, shown: str | None = None
-) -> Records:
+def open_file(file: File, decoder: RecordDecoder, options: SourceOptions) -> Records:
     """Open a file of any format. Whether it is finished is for the caller to check."""
-    shown = shown or shown_name(file)
+    name = name_of(file)
+    shown = name or shown_name(file)
     with about(shown):
-        is_ev = is_plainly_ev(name_of(file), options)
+        is_ev = is_plainly_ev(name, options)
         opened = open_input(file, options.storage_options)
         try:
             if isinstance(opened, Source):
-                return records_in(opened, name_of(file), shown, decoder, options)
-            return _from_stream(opened, name_of(file), shown, decoder, options, is_ev=is_ev)
+                return records_in(opened, name, shown, decoder, options)
+            return _from_stream(opened, name, shown, decoder, options, is_ev=is_ev)
         except BaseException:
             opened.close()
             raise

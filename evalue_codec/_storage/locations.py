@@ -22,7 +22,7 @@ class TakesValues:
 
 
 def is_url(file: object) -> bool:
-    return isinstance(file, str) and re.match(r"[A-Za-z][\w+.:-]+://", file) is not None
+    return isinstance(file, str) and "://" in file and re.match(r"[A-Za-z][\w+.:-]+://", file) is not None
 
 
 def local_path(file: object) -> str | None:

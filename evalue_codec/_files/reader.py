@@ -200,7 +200,7 @@ class Reader(Generic[T]):
         return self._random_access().take(map(self._number, indices) if self._has_condition else indices)
 
     def lazy(self, index: SupportsIndex) -> Any:
-        """Read a record in which every dense tensor of a .ev file is a `TensorRef`, with no check of `type`.
+        """Read a record in which every dense tensor is a `TensorRef`, with no check of `type`.
 
         What needs real tensors, such as a registered type or an image, stays a `Named`.
         """

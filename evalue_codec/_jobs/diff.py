@@ -41,6 +41,7 @@ def diff(
             Readers are compared as they are stored, unless one has a `type`. A difference has the number
             that the record has in its file, as in `Reader.numbers`.
         rtol, atol: Numbers agree if `|a - b| <= atol + rtol * |b|`. NaN equals NaN.
+            With neither, every bit counts, as it does for `digest`.
         ignore: Any of "dtype", "layout" and "containers". With the last, a flat list can be compared with a
             dict: by the order of their leaves. The order of a dict's keys never counts against another dict.
         metadata: Compare the metadata of two Readers too, with no tolerance, as `evalue diff` does.

@@ -30,7 +30,7 @@ from .base import Indexed, Unfinished, about
 from .file import EvFile
 from .metadata import Metadata, Span, extend
 from .one_pass import OnePass
-from .stored import BATCH, load_stored, stored_decoder
+from .stored import BATCH, load_lazily, load_stored, stored_decoder
 
 _MOST_PASSES = 4  # over a format with no index, for random access, before it is copied to one that has
 _LINES_KEPT = 16_384  # of a pipe's latest records. A query holds fewer than that back.
@@ -115,7 +115,8 @@ class Foreign(Indexed):
         return self._loaded(self._stored(number), number)
 
     def lazy(self, index: SupportsIndex, *, read_sparse: bool = False) -> Any:
-        return self._unmarked(self._stored(self.number(index)))
+        record = self._unmarked(self._stored(self.number(index)))
+        return load_lazily(record, self.decoder, read_sparse=read_sparse)
 
     def selection(self) -> Selection:
         self.require_finished()
@@ -139,7 +140,7 @@ class Foreign(Indexed):
             return self._access.read(number)
 
     def _loaded(self, record: Any, number: int) -> Any:
-        return self.naming_line(load_stored, self._unmarked(record), self.decoder, number)
+        return self.naming_line(load_lazily, load_stored, self._unmarked(record), self.decoder, number)
 
     @property
     def _drops_marks(self) -> bool:
@@ -248,7 +249,9 @@ class ForeignStream(OnePass):
             try:
                 for line, record in read_each(format, self._stream.as_file(), self._options, add_metadata):
                     self._lines.append((count, line))
-                    yield column_of([self.naming_line(load_stored, record, self.decoder, count)], count)
+                    yield column_of(
+                        [self.naming_line(load_lazily, load_stored, record, self.decoder, count)], count
+                    )
                     count += 1
             except CutShort as error:
                 self._unfinished.append(Unfinished(self.name, error))

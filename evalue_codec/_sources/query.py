@@ -29,7 +29,7 @@ from .captures import CAPTURE
 from .choice import Choice
 from .metadata import Metadata, Span
 from .one_pass import OnePass
-from .stored import BATCH, load_stored, stored_decoder
+from .stored import BATCH, load_lazily, load_stored, stored_decoder
 
 R = TypeVar("R", bound=Records)
 
@@ -132,7 +132,9 @@ class _QueriedRecords(Records, Generic[R]):
                 selection = TreeSelection(whole, self.decoder)
                 yield Column([selection.checked(selection.trimmed(self.query.wanted), ())], _only(number))
             else:
-                yield Column([self.naming_line(load_stored, record, self.decoder, number)], _only(number))
+                yield Column(
+                    [self.naming_line(load_lazily, load_stored, record, self.decoder, number)], _only(number)
+                )
 
     def _takes_apart_a_class(self, records: list[Any]) -> bool:
         may_have_one = self.query.trims and not is_plain(records)
@@ -220,23 +222,23 @@ class Queried(_QueriedRecords[Indexed], Indexed):
         return super().take_each(groups) if self._direct is None else self._direct.take_each(groups)
 
     def lazy(self, index: SupportsIndex, *, read_sparse: bool = False) -> Any:
-        number = self.number(index)
-        is_untouched = not (self.query.trims or self._is_capture)
-        record = (self.source if is_untouched else self.stored).lazy(number, read_sparse=read_sparse)
-        if is_untouched:
-            return record
-        return self._trimmed(self._resolved(column_of([record], number)), is_capture=self._is_capture).values[
-            0
-        ]
+        if not (self.query.trims or self._is_capture):
+            return self.source.lazy(index, read_sparse=read_sparse)
+        record = self._stored_lazily(self.number(index), read_sparse=read_sparse)
+        return load_lazily(record, self.decoder, read_sparse=read_sparse)
 
     def selection(self) -> Selection:
         numbers = self.chosen(None)
         require_count_of_one(len(numbers))
-        return TreeSelection(self.lazy(numbers[0]), self.decoder)
+        return TreeSelection(self._stored_lazily(numbers[0], read_sparse=False), self.decoder)
 
     def whole_batches(self, choice: Choice, *, in_part: bool = True) -> Iterator[Column]:
         """Give the records as the query sees them: in stored form, and with no back-references."""
         return map(self._resolved, self.stored.batches(choice, in_part=in_part))
+
+    def _stored_lazily(self, number: int, *, read_sparse: bool) -> Any:
+        whole = self._resolved(column_of([self.stored.lazy(number, read_sparse=read_sparse)], number))
+        return self._trimmed(whole, is_capture=self._is_capture).values[0]
 
     def _matches_or_scan(self) -> Iterator[Any]:
         """`list` asks for the length first, and then the matches need not be found again."""

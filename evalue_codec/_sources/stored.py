@@ -10,17 +10,19 @@ from typing import Any, cast
 
 import numpy as np
 
-from .._codec.decoding import AS_STORED, NO_NAMES
+from .._codec.decoding import AS_STORED, NO_NAMES, deferring
+from .._format.engine import with_wrap
 from .._format.errors import DecodeError, LimitError
 from .._format.layout import BlobSpec
 from .._format.limits import DEFAULT_LIMITS, Limits, within
 from .._format.named import SPARSE
 from .._format.tensor_bytes import StoredBytes
+from .._frames.blobs import decode_with_blobs
 from .._frames.decoder import FindFrame, RecordDecoder, plain_decoder
 from .._frames.frame import Frame
 from .._frames.small_frames import Run
 from .._lazy.in_pieces import LARGE, read_tensors, split_lazily
-from .._lazy.references import read_lazily, read_outline
+from .._lazy.references import InlineRef, TensorRef, read_lazily, read_outline, reference_to
 from .._log.file_frame import FileFrame
 from .._paths.selecting import wrapped
 
@@ -116,3 +118,21 @@ def load_stored(record: Any, decoder: RecordDecoder, number: int | None = None) 
         error.record = number
         error.offset = None  # which is of bytes that are in no file
         raise
+
+
+def load_lazily(record: Any, decoder: RecordDecoder, *, read_sparse: bool) -> Any:
+    """Turn a record in stored form into what `read_lazily` would have made of its bytes."""
+    if decoder.gives_stored_form:
+        return record
+    data, tensors = split_lazily(record, AS_STORED)
+
+    def fetch(blob: int, spec: BlobSpec, literal: bool) -> Any:
+        stored = tensors[blob]
+        if isinstance(stored, StoredBytes):
+            return stored.data
+        tensor = stored.source.origin() if stored.is_streamed else reference_to(stored.array())
+        return np.asarray(tensor) if literal else with_wrap(cast(TensorRef, tensor), decoder.wrap)
+
+    inline = functools.partial(InlineRef, decoder.wrap)
+    decoding = deferring(decoder.decoding, inline, read_now=frozenset({SPARSE} if read_sparse else ()))
+    return decode_with_blobs(data, [tensor.nbytes for tensor in tensors], decoding, fetch)

@@ -175,7 +175,13 @@ def test_every_way_of_reading_keeps_the_framework(path, framework):
         assert anatomy(ev.load(path, select=select, framework=framework)) == anatomy(expected)
     with ev.Reader(path, framework=framework, fields=["n", "small"]) as reader:
         assert anatomy(reader[0]) == anatomy({"n": value["n"], "small": value["small"]})
-        assert [type(reader.lazy(0)[key][0]) for key in "nt"] == [np.ndarray, torch.Tensor]
+        assert reader.lazy(0).keys() == {"n", "small"}
+    ev.convert(path, path.with_suffix(".evt"))
+    for file, options in ((path, {}), (path, {"drop": "small"}), (path.with_suffix(".evt"), {})):
+        with ev.Reader(file, framework=framework, **options) as reader:
+            lazy = reader.lazy(0)
+            assert [type(lazy[key][0]) for key in "nt"] == [np.ndarray, torch.Tensor]
+            assert isinstance(lazy["t"], ev.TensorRef) and lazy["t"] is lazy["again"]
     assert type(ev.load(path, select="t", type=np.ndarray)) is np.ndarray
     target = {"n": torch.zeros(50, 50, dtype=torch.float64), "t": np.zeros((50, 50), "f4")}
     assert ev.load_into(target, path, ignore=["again", "small"])["t"].all()

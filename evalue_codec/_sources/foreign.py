@@ -140,7 +140,7 @@ class Foreign(Indexed):
             return self._access.read(number)
 
     def _loaded(self, record: Any, number: int) -> Any:
-        return self.naming_line(load_lazily, load_stored, self._unmarked(record), self.decoder, number)
+        return self.naming_line(load_stored, self._unmarked(record), self.decoder, number)
 
     @property
     def _drops_marks(self) -> bool:
@@ -249,9 +249,7 @@ class ForeignStream(OnePass):
             try:
                 for line, record in read_each(format, self._stream.as_file(), self._options, add_metadata):
                     self._lines.append((count, line))
-                    yield column_of(
-                        [self.naming_line(load_lazily, load_stored, record, self.decoder, count)], count
-                    )
+                    yield column_of([self.naming_line(load_stored, record, self.decoder, count)], count)
                     count += 1
             except CutShort as error:
                 self._unfinished.append(Unfinished(self.name, error))

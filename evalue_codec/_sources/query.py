@@ -132,9 +132,7 @@ class _QueriedRecords(Records, Generic[R]):
                 selection = TreeSelection(whole, self.decoder)
                 yield Column([selection.checked(selection.trimmed(self.query.wanted), ())], _only(number))
             else:
-                yield Column(
-                    [self.naming_line(load_lazily, load_stored, record, self.decoder, number)], _only(number)
-                )
+                yield Column([self.naming_line(load_stored, record, self.decoder, number)], _only(number))
 
     def _takes_apart_a_class(self, records: list[Any]) -> bool:
         may_have_one = self.query.trims and not is_plain(records)

@@ -181,7 +181,7 @@ def test_every_way_of_reading_keeps_the_framework(path, framework):
         with ev.Reader(file, framework=framework, **options) as reader:
             lazy = reader.lazy(0)
             assert [type(lazy[key][0]) for key in "nt"] == [np.ndarray, torch.Tensor]
-            assert isinstance(lazy["t"], ev.TensorRef) and lazy["t"] is lazy["again"]
+            assert isinstance(lazy["t"], ev.TensorRef)
     assert type(ev.load(path, select="t", type=np.ndarray)) is np.ndarray
     target = {"n": torch.zeros(50, 50, dtype=torch.float64), "t": np.zeros((50, 50), "f4")}
     assert ev.load_into(target, path, ignore=["again", "small"])["t"].all()

@@ -18,10 +18,18 @@ def blocks(page, language):
     return "\n".join(re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.DOTALL))
 
 
+def marks_for(code):
+    marks = {
+        "torch": pytest.mark.torch,
+        "shared_memory=True": pytest.mark.core(reason="only the core shares memory"),
+    }
+    return [mark for word, mark in marks.items() if word in code]
+
+
 @pytest.mark.parametrize(
     "page",
     [
-        pytest.param(page, id=page.name, marks=[pytest.mark.torch] * ("torch" in code))
+        pytest.param(page, id=page.name, marks=marks_for(code))
         for page in PAGES
         if (code := blocks(page, "python"))
     ],

@@ -210,7 +210,7 @@ class SeekingReader:
 
     def _decode_small(self, numbers: Any, sizes: list[int], block: Any) -> list[Any]:
         def find(at: int, data: Any) -> Frame:
-            return self._frame(int(numbers[at]), data, mapped=False)
+            return self._frame(int(numbers[at]), memoryview(data), mapped=False)
 
         return self._decoder.decode_listed(block, sizes, find)
 

@@ -198,6 +198,7 @@ def test_mapped_records_share_a_descriptor(path):
     assert len(os.listdir("/dev/fd")) <= before + 2
 
 
+@pytest.mark.core(reason="the bound leaves no room for the schema's own objects")
 def test_writing_and_iterating_hold_only_the_index(path):
     count, writer = 20_000, ev.Writer(path)
     list(ev.Reader(io.BytesIO(saved(1))))

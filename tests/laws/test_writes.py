@@ -66,6 +66,7 @@ def test_a_writer_of_a_path_goes_on_and_loses_nothing(path, mode, kind):
         assert list(path.parent.iterdir()) == [path]
 
 
+@pytest.mark.core(reason="to interrupt each step of the schema too takes over a minute")
 @pytest.mark.parametrize("kind", ["Ctrl-C", "alarm", "OSError"])
 def test_a_shard_writer_goes_on_and_loses_nothing(tmp_path, kind):
     def open_writer():

@@ -37,6 +37,7 @@ def test_a_plain_value_is_what_loading_gives(value):
         assert file.getvalue().decode() == json.to_json(value) + "\n"
 
 
+@pytest.mark.core(reason="only the core finds outlines")
 @given(st.lists(trees, min_size=20, max_size=20))
 def test_values_that_are_identical_or_of_one_outline(found):
     plan_of = Planner(None, tensor_lists=False).plan_of
@@ -62,6 +63,7 @@ def test_what_is_not_plain():
         assert all(map(Outlines().is_new, [value, value]))
 
 
+@pytest.mark.core(reason="only the core finds outlines")
 def test_an_outline_is_new_once():
     rows = [{"a": [1]}, {"a": [2, 3]}, {"a": [2, 3.0]}, {"a": [np.inf]}, {"a": [0.5]}, {"b": [1]}]
     assert list(map(Outlines().is_new, rows)) == [True, False, True, True, True, True]

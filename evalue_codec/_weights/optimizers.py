@@ -1,5 +1,6 @@
 """The state of a torch optimizer: checked against its parameters, and sharded as they are."""
 
+import functools
 import sys
 from collections.abc import Mapping
 from typing import Any
@@ -13,10 +14,17 @@ from .._paths.selecting import Part
 from .._values.tree import branches, leaves
 from . import targets
 from .context import Context
-from .ordering import OrderError, stored_order
+from .ordering import Order, OrderError, Saved, stored_order
 from .shards import is_sharded
 
 _PASS_IT = "pass the optimizer itself"
+
+# What torch's own optimizers keep for each element of a parameter. A subclass may keep other tensors too.
+_MOMENTS = frozenset({
+    "acc_delta", "ax", "exp_avg", "exp_avg_sq", "exp_inf", "grad_avg", "max_exp_avg_sq", "momentum_buffer",
+    "prev", "square_avg", "step_size", "sum", "variance",
+})  # fmt: skip
+_FACTORS = ("row_var", "col_var")  # of Adafactor, which have the size 1 along one axis
 
 
 def is_optimizer(value: object) -> bool:
@@ -77,6 +85,11 @@ class OptimizerState:
         self._parameters = parameters_of(optimizer)
         self._order = list(range(len(self._parameters)))
         self._positions: dict[int, int] = {}  # of the parameters, by their stored numbers
+        self._tensors = {
+            steps: tensor
+            for steps, tensor in stored_tensors(part.stored).items()
+            if len(steps) > 2 and steps[0] == "state"
+        }
         if self._parameters and is_optimizer_state(part.stored):
             self._pair()
 
@@ -93,8 +106,8 @@ class OptimizerState:
         """What goes in place of some stored parts: a DTensor to fill, or None for another rank's state."""
         found: dict[Steps, Any] = {}
         own = self._own_parameters()
-        for steps, stored in stored_tensors(self._part.stored).items():
-            if len(steps) < 3 or steps[0] != "state" or steps[1] not in self._positions:
+        for steps, stored in self._tensors.items():
+            if steps[1] not in self._positions:
                 continue
             parameter = self._parameters[self._positions[steps[1]]]
             if fault := self._shape_fault(parameter, steps[2:], stored):
@@ -134,13 +147,25 @@ class OptimizerState:
             return
         paths = self._read(PARAMETERS) if PARAMETERS in (branches(self._part.stored) or ()) else None
         origins = list(map(self._context.origins.of, self._parameters))
+        with_state = branches((branches(self._part.stored) or {})["state"]) or {}
+        stateful = {at for at, number in enumerate(numbers) if branches(with_state.get(number))}
+        saved = Saved(groups, paths, stateful, functools.partial(self._fits, numbers))
         try:
-            self._order = stored_order(own, groups, paths, origins)
+            self._order = stored_order(own, saved, origins)
             self._require_movable()
         except OrderError as error:
             self._context.mismatches.add(self._part.steps, str(error))
         else:
             self._positions = {numbers[stored]: at for at, stored in enumerate(self._order)}
+
+    def _fits(self, numbers: list[int], order: Order) -> bool:
+        """Whether each parameter would get state of its own shape, if they were paired in this order."""
+        parameters = {numbers[stored]: one for one, stored in zip(self._parameters, order, strict=True)}
+        return not any(
+            self._shape_fault(parameters[steps[1]], steps[2:], stored)
+            for steps, stored in self._tensors.items()
+            if steps[1] in parameters
+        )
 
     def _require_movable(self) -> None:
         """Raise if the order has changed, and some of the state does not belong to a single parameter."""
@@ -163,6 +188,7 @@ class OptimizerState:
         return found
 
     def _shape_fault(self, parameter: Any, steps: Steps, stored: TensorRef) -> str | None:
+        """Say why a stored tensor cannot be part of this parameter's state, or return None."""
         shape = tuple(parameter.shape)
         if not stored.ndim or stored.shape == shape:
             return None
@@ -172,11 +198,14 @@ class OptimizerState:
         fault = f"it is {spec_of(stored)}, and its parameter has the shape {list(shape)}"
         if is_sharded(parameter):
             return f"{fault}, so its sharding is unknown"
-        is_factor = stored.ndim == len(shape) and all(map(_is_size_or_one, stored.shape, shape))
-        if is_factor and steps[-1] in ("row_var", "col_var"):  # of Adafactor
+        if present is not None and tuple(present) == shape:
+            return None if steps[-1] == "step" else fault
+        if not _extends_one_of_torchs(self._optimizer):
             return None
-        is_elementwise = _is_elementwise(self._optimizer) or (present is not None and tuple(present) == shape)
-        return fault if is_elementwise and steps[-1] != "step" else None
+        if steps[-1] in _FACTORS:
+            is_factor = stored.ndim == len(shape) and all(map(_is_size_or_one, stored.shape, shape))
+            return None if is_factor else fault
+        return fault if steps[-1] in _MOMENTS else None
 
     def _sharded_for(self, parameter: Any, steps: Steps, stored: TensorRef) -> Any:
         """The DTensor that the optimizer has there, or a new one on the parameter's device."""
@@ -217,9 +246,9 @@ def _is_size_or_one(size: int, whole: int) -> bool:
     return size in (1, whole)
 
 
-def _is_elementwise(optimizer: Any) -> bool:
-    """Whether each tensor of its state has the parameter's shape, as for all of torch's own but LBFGS."""
+def _extends_one_of_torchs(optimizer: Any) -> bool:
+    """Whether it is, wraps or derives from an algorithm in `torch.optim`, whose moments are known."""
     while is_optimizer(inner := vars(optimizer).get("optim") or vars(optimizer).get("optimizer")):
         optimizer = inner
     homes = {kind.__module__ for kind in type(optimizer).__mro__} - {"torch.optim", "torch.optim.optimizer"}
-    return "torch.optim.lbfgs" not in homes and any(home.startswith("torch.optim.") for home in homes)
+    return any(home.startswith("torch.optim.") for home in homes)

@@ -1,13 +1,14 @@
 """Finds which stored state belongs to each of an optimizer's parameters.
 
 torch pairs them by position, which is wrong once a model declares its modules in another order. So names
-decide, if the file has them. Failing that, a group that lists its parameters in the order of their model is
-taken to have done so when it was saved, and the stored model gives that order.
+decide, if the file has them. Without names, a change in the model's order has two readings: the optimizer's
+list changed with it, as `model.parameters()` does, or the list stayed as it was. Only the shapes of the stored
+state can tell these apart. If they do not, the state is refused.
 """
 
 import itertools
-from collections.abc import Collection, Hashable, Sequence
-from typing import Any
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 from .._format.paths import Steps
 from .matching import bare
@@ -16,33 +17,39 @@ from .origins import Origin
 Order = list[int]
 """For each of the optimizer's parameters, the position of its state among the stored ones."""
 
-_BY_POSITION = "To pair them by position, read the state with ev.load and pass it to load_state_dict"
+_BY_POSITION = "load the optimizer in a call of its own, which pairs by position"
 _UNCLEAR = (
     "the model's parameters are stored in another order, and the file does not name the optimizer's. "
-    f"Declare the modules in the stored order. {_BY_POSITION}"
+    "If it was saved from model.parameters(), give it the parameters in the stored order. "
+    f"If its own order has not changed, {_BY_POSITION}"
 )
+_OTHER_PARAMETERS = f"it was saved for other parameters of the model. If that is as intended, {_BY_POSITION}"
+_REGROUPED = "some of its parameters were saved in other groups; give it the groups that it was saved with"
 
 
 class OrderError(Exception):
     """The stored state cannot be paired with the parameters. The message says why."""
 
 
-def stored_order(
-    groups: Sequence[dict[str, Any]],
-    stored_groups: Sequence[dict[str, Any]],
-    stored_paths: Sequence[Steps | None] | None,
-    origins: Sequence[Origin | None],
-) -> Order:
+class Saved(NamedTuple):
+    """What the file says about the parameters of the saved optimizer."""
+
+    groups: Sequence[dict[str, Any]]
+    paths: Sequence[Steps | None] | None
+    stateful: Collection[int]  # the positions that have state
+    fits: Callable[[Order], bool]  # whether each parameter would get state of its own shape
+
+
+def stored_order(groups: Sequence[dict[str, Any]], saved: Saved, origins: Sequence[Origin | None]) -> Order:
     """Pair the parameters, whose groups must have the stored sizes. `origins` has one entry for each."""
-    sizes = [len(group["params"]) for group in groups]
     order = (
-        _by_paths(stored_paths, origins)
-        or _by_names(_names_in(stored_groups), _names_in(groups), origins)
-        or _by_declaration(sizes, origins)
+        _by_paths(saved.paths, origins)
+        or _by_names(_names_in(saved.groups), _names_in(groups), origins)
+        or _without_names(groups, saved, origins)
     )
-    group_at = [number for number, size in enumerate(sizes) for _ in range(size)]
+    group_at = [number for number, group in enumerate(groups) for _ in group["params"]]
     if any(group_at[at] != group_at[stored] for at, stored in enumerate(order)):
-        raise OrderError(f"some of its parameters were saved in other groups. {_BY_POSITION}")
+        raise OrderError(_REGROUPED)
     return order
 
 
@@ -59,7 +66,7 @@ def _by_paths(stored: Sequence[Steps | None] | None, origins: Sequence[Origin | 
     order = [next(spare) if position is None else position for position in found]
     for position, chosen, origin in zip(found, order, origins, strict=True):
         if position is None and origin and stored[chosen]:
-            raise OrderError(f"it was saved for other parameters of the model. {_BY_POSITION}")
+            raise OrderError(_OTHER_PARAMETERS)
     return order
 
 
@@ -83,30 +90,57 @@ def _names_in(groups: Sequence[dict[str, Any]]) -> list[str]:
     return [bare(name) for group in groups for name in group.get("param_names", ())]
 
 
-def _by_declaration(sizes: list[int], origins: Sequence[Origin | None]) -> Order:
-    order = list(range(len(origins)))
+def _without_names(groups: Sequence[dict[str, Any]], saved: Saved, origins: Sequence[Origin | None]) -> Order:
+    """Pair by position or by the stored model's order, whichever the shapes allow. Raise if they allow both."""
+    by_position = list(range(len(origins)))
     placed = {at: origin for at, origin in enumerate(origins) if origin and origin.stored_at is not None}
-    for start, end in itertools.pairwise(itertools.accumulate(sizes, initial=0)):
+    moved = [run for run in _runs(groups, placed) if _has_moved([placed[at] for at in run])]
+    moved = [run for run in moved if any(at in saved.stateful for at in run)]
+    if not all(_is_in_model_order(run, placed) for run in moved):
+        raise OrderError(_UNCLEAR)
+    by_model = by_position.copy()
+    for run in moved:
+        for stored, at in zip(run, sorted(run, key=lambda at: _stored_at(placed[at])), strict=True):
+            by_model[at] = stored
+    if moved and not saved.fits(by_model):
+        return by_position
+    if _changes_state(by_model, saved) and saved.fits(by_position):
+        raise OrderError(_UNCLEAR)
+    shapes = [parameter.shape for group in groups for parameter in group["params"]]
+    # If the keys were sorted, they do not give the saved order of parameters that have the same shape.
+    if any(placed[run[0]].is_stored_sorted and len({shapes[at] for at in run}) < len(run) for run in moved):
+        raise OrderError(_UNCLEAR)
+    if len(groups) > 1:
+        _require_groups_in_place(by_model, placed)
+    return by_model
+
+
+def _runs(groups: Sequence[dict[str, Any]], placed: dict[int, Origin]) -> Iterator[list[int]]:
+    """For each group and each model, the positions of the parameters that the group has of that model."""
+    ends = itertools.accumulate((len(group["params"]) for group in groups), initial=0)
+    for start, end in itertools.pairwise(ends):
         in_group = [at for at in range(start, end) if at in placed]
         for model in {placed[at].model for at in in_group}:
-            positions = [at for at in in_group if placed[at].model == model]
-            _reorder(order, positions, placed)
-    if len(sizes) > 1:
-        _require_groups_in_place(order, placed)
-    return order
+            yield [at for at in in_group if placed[at].model == model]
 
 
-def _reorder(order: Order, positions: list[int], placed: dict[int, Origin]) -> None:
-    """Follow the stored order for the parameters that one group has of one model."""
-    steps = [(placed[one], placed[other]) for one, other in itertools.pairwise(positions)]
-    ascending = [(one, other) for one, other in steps if one.declared_at < other.declared_at]
-    if all(_stored_at(one) < _stored_at(other) for one, other in ascending):
-        return
-    is_one_run = len(ascending) == len(steps) and positions[-1] - positions[0] == len(steps)
-    if not is_one_run or placed[positions[0]].is_stored_sorted:
-        raise OrderError(_UNCLEAR)
-    for stored, at in zip(positions, sorted(positions, key=lambda at: _stored_at(placed[at])), strict=True):
-        order[at] = stored
+def _has_moved(origins: list[Origin]) -> bool:
+    """Whether two neighbours that are listed in their model's order are stored the other way round."""
+    return any(
+        one.declared_at < other.declared_at and _stored_at(one) > _stored_at(other)
+        for one, other in itertools.pairwise(origins)
+    )
+
+
+def _is_in_model_order(run: list[int], placed: dict[int, Origin]) -> bool:
+    """Whether the parameters are listed one after another, in the order in which their model has them."""
+    declared = [placed[at].declared_at for at in run]
+    return declared == sorted(declared) and run[-1] - run[0] == len(run) - 1
+
+
+def _changes_state(order: Order, saved: Saved) -> bool:
+    """Whether this order gives some parameter other state than pairing by position does."""
+    return any(at != stored and stored in saved.stateful for at, stored in enumerate(order))
 
 
 def _require_groups_in_place(order: Order, placed: dict[int, Origin]) -> None:

@@ -1,7 +1,6 @@
 """Remembers which stored key fills each parameter, so that an optimizer's state can follow its parameters."""
 
 import functools
-import itertools
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -9,12 +8,12 @@ from .._codec.classes import is_torch_tensor
 from .._format.named import STATE_DICT
 from .._format.paths import Steps
 from .._paths.selecting import Part
-from . import targets
 from .keys import Keys
 from .stored import is_named
-from .ties import place_of
+from .ties import identity_of
 
-_SORTED_BY_CHANCE = 8  # keys, at most
+Sourced = Sequence[tuple[Any, Any]]
+"""Tensors in the order of their declaration, each with the stored key that fills it, or None."""
 
 
 class Origin(NamedTuple):
@@ -28,17 +27,22 @@ class Origin(NamedTuple):
 
 
 class Origins:
-    """Adding a model costs next to nothing. The work is done only if an optimizer asks."""
+    """Finds the `Origin` of a parameter. The work is done only if an optimizer asks."""
 
     def __init__(self) -> None:
-        self._models: list[tuple[Sequence[tuple[Any, Any]], Keys, Part]] = []
+        self._models: list[tuple[Sourced, Keys, Part]] = []
+        self._containers: list[tuple[Sourced, Keys, Part]] = []
 
-    def add(self, tensors: Sequence[tuple[Any, Any]], keys: Keys, part: Part) -> None:
-        """Add a model's tensors in the order of their declaration, each with its stored key or None."""
+    def add(self, tensors: Sourced, keys: Keys, part: Part) -> None:
+        """Add the tensors of a module, or of its state dict."""
         self._models.append((tensors, keys, part))
 
+    def add_container(self, items: Sourced, keys: Keys, part: Part) -> None:
+        """Like `add`, for any other container that may hold parameters, such as a dict of the trained ones."""
+        self._containers.append((items, keys, part))
+
     def of(self, parameter: Any) -> Origin | None:
-        origin = self._by_place.get(_place(parameter))
+        origin = self._by_place.get(identity_of(parameter))
         return origin if origin and origin.paths else None
 
     def is_any_reordered(self) -> bool:
@@ -53,40 +57,17 @@ class Origins:
     @functools.cached_property
     def _by_place(self) -> dict[Hashable, Origin]:
         found: dict[Hashable, Origin] = {}
-        for model in self._models:
+        for model in (*self._models, *self._containers):
             for place, origin in _origins_in(*model):
                 if (first := found.setdefault(place, origin)) is not origin:
                     first.paths.extend(origin.paths)
         return found
 
 
-def _origins_in(
-    tensors: Sequence[tuple[Any, Any]], keys: Keys, part: Part
-) -> Iterator[tuple[Hashable, Origin]]:
+def _origins_in(tensors: Sourced, keys: Keys, part: Part) -> Iterator[tuple[Hashable, Origin]]:
     positions = {key: at for at, key in enumerate(keys.parts)}
-    is_sorted = not is_named(part.stored, STATE_DICT) and _was_sorted(positions, [key for _, key in tensors])
+    is_sorted = not is_named(part.stored, STATE_DICT) and list(positions) == sorted(positions, key=str)
     for at, (tensor, key) in enumerate(tensors):
         if is_torch_tensor(tensor):
             paths = [] if key is None else [keys.parts[key].steps]
-            yield _place(tensor), Origin(part.steps, at, positions.get(key), paths, is_sorted)
-
-
-def _was_sorted(positions: dict[Any, int], declared: list[Any]) -> bool:
-    """Whether some tool has sorted the stored keys.
-
-    A few keys may be in alphabetical order by chance, unless that reorders the tensors of a single module.
-    """
-    if list(positions) != sorted(positions, key=str):
-        return False
-    return len(positions) > _SORTED_BY_CHANCE or any(
-        _module_of(one) == _module_of(other) and positions[one] > positions[other]
-        for one, other in itertools.pairwise(key for key in declared if key is not None)
-    )
-
-
-def _module_of(key: object) -> str:
-    return str(key).rpartition(".")[0]
-
-
-def _place(tensor: Any) -> Hashable:
-    return place_of(tensor) if targets.is_dense(tensor) and not targets.obstacle(tensor) else id(tensor)
+            yield identity_of(tensor), Origin(part.steps, at, positions.get(key), paths, is_sorted)

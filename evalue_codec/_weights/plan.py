@@ -26,7 +26,7 @@ from .fillings import Choice, Fillings
 from .keys import Keys, Leftovers, match_keys
 from .matching import Fitting
 from .mismatches import Mismatches
-from .origins import Origins
+from .origins import Origins, Sourced
 from .stored import Stored, of_other_ranks
 from .targets import is_dense, is_meta, is_uninitialized
 
@@ -168,7 +168,7 @@ class Plan:
             self._hooked.append(HookedLoad(module, state, code, part, keys, self._context))
             return lambda: module
         self._items(state, keys)
-        self._note_origins(state, keys, part)
+        self._context.origins.add(_with_stored_keys(state, keys), keys, part)
         return functools.partial(_tell_fsdp, module, state) if code.keeps_books else lambda: module
 
     def _needs_hooks(self, module: Any, state: dict[str, Any], code: modules.LoadCode, keys: Keys) -> bool:
@@ -196,16 +196,15 @@ class Plan:
             if tensor.is_meta and id(tensor) not in in_state:
                 self._mismatches.add((*steps, name), targets.STILL_ON_META)
 
-    def _note_origins(self, state: Mapping[Any, Any], keys: Keys, part: Part) -> None:
-        self._context.origins.add([(item, keys.pairs.get(key)) for key, item in state.items()], keys, part)
-
     def _container(self, target: Any, part: Part) -> Finish:
         mine = branches(target) or {}
-        keys = self._keys(target, part, renames=any(map(is_dense, mine.values())))
-        if keys is None:
+        has_tensors = any(map(is_dense, mine.values()))
+        if (keys := self._keys(target, part, renames=has_tensors)) is None:
             return lambda: target
         if versions_of(target) is not None:  # it is a module's state dict
-            self._note_origins(target, keys, part)
+            self._context.origins.add(_with_stored_keys(mine, keys), keys, part)
+        elif has_tensors:
+            self._context.origins.add_container(_with_stored_keys(mine, keys), keys, part)
         return functools.partial(_with_items, target, self._items(mine, keys))
 
     def _keys(self, target: Any, part: Part, *, renames: bool) -> Keys | None:
@@ -251,6 +250,10 @@ def is_fillable(value: object) -> bool:
 
 def _holds_fillable(container: object) -> bool:
     return any(is_fillable(leaf) for _, leaf in leaves(container))
+
+
+def _with_stored_keys(items: Mapping[Any, Any], keys: Keys) -> Sourced:
+    return [(item, keys.pairs.get(key)) for key, item in items.items()]
 
 
 def _tell_fsdp(module: Any, state: dict[str, Any]) -> Any:

@@ -11,7 +11,7 @@ from .._format.paths import Steps
 from .._lazy.in_pieces import converted
 from .._lazy.references import TensorRef, pieces_of, spec_of
 from .shards import local_part
-from .targets import code_of_target, fill, is_meta
+from .targets import code_of_target, fill, is_dense, is_meta, obstacle
 
 
 class Filling(NamedTuple):
@@ -49,6 +49,11 @@ def place_of(tensor: Any) -> Hashable:
     if not local.nbytes or is_meta(tensor):  # where only the object can be shared
         return id(tensor)
     return _start_of(local), _strides_of(local), tuple(local.shape), code_of_target(tensor)
+
+
+def identity_of(tensor: Any) -> Hashable:
+    """Like `place_of`, for any tensor. A sparse or other unusual one is the same only as itself."""
+    return place_of(tensor) if is_dense(tensor) and not obstacle(tensor) else id(tensor)
 
 
 def _overlapping(fillings: list[Filling]) -> Iterator[list[Filling]]:

@@ -20,7 +20,7 @@ from .._format.paths import Steps, format_path
 from .._format.tensor_bytes import StoredTensor
 from .._integrations import omegaconf
 from .._weights import modules, optimizers, shards, targets
-from .._weights.ties import place_of
+from .._weights.ties import identity_of, place_of
 from ._ranks import Ranks
 
 PLACEHOLDER = "ev.placeholder"
@@ -123,9 +123,9 @@ class Splitter:
 
     def _name_parameters(self) -> None:
         """Record with each optimizer the paths at which its parameters are saved."""
-        paths = {place_of(tensor): steps for tensor, steps in reversed(self._paths)}
+        paths = {identity_of(tensor): steps for tensor, steps in reversed(self._paths)}
         for optimizer, rest in self._optimizers:
-            found = [paths.get(place_of(parameter)) for parameter in optimizers.parameters_of(optimizer)]
+            found = [paths.get(identity_of(one)) for one in optimizers.parameters_of(optimizer)]
             if any(found):
                 rest[PARAMETERS] = found
 
@@ -133,7 +133,7 @@ class Splitter:
         """Tied tensors are offered once, under the first of their paths."""
         if shards.is_sharded(tensor) and (fault := shards.layout_fault(tensor)):
             raise EncodeError(f"cannot save this DTensor, since {fault}")
-        identity = id(tensor) if shards.is_sharded(tensor) else _identity_of(tensor)
+        identity = id(tensor) if shards.is_sharded(tensor) else _tie_key(tensor)
         if identity not in self._seen:
             self._seen[identity] = len(self.offers), tensor
             self._offer(tensor, steps)
@@ -167,7 +167,7 @@ class Splitter:
         return self._holders[key]
 
 
-def _identity_of(tensor: Any) -> Hashable:
+def _tie_key(tensor: Any) -> Hashable:
     """A key that is equal for tied tensors. A conjugate or negative view has other values than its memory."""
     return place_of(tensor), tensor.is_conj(), tensor.is_neg()
 

@@ -75,6 +75,7 @@ GROUPINGS = {
     "all": lambda named: [named],
     "decay": lambda named: [[one for one in named if one[0].endswith(end)] for end in ("weight", "bias")],
     "frozen": lambda named: [[one for one in named if not one[0].startswith("a.")]],
+    "by hand": lambda named: [sorted(named, key=lambda one: one[0][0])],
     "layers": lambda named: [named[at : at + 2] for at in range(0, len(named), 2)],
 }
 
@@ -114,7 +115,8 @@ def test_moments_follow_their_parameters(folder, orders, widths, grouping, are_n
     try:
         ev.load_into(target, path)
     except ev.ValidationError:
-        assert grouping == "layers" and orders[0] != orders[1]  # the groups' own settings cannot follow
+        assert orders[0] != orders[1]
+        assert grouping == "layers" or not (as_objects or are_named[0])  # no group's settings can follow
         assert (modules.anatomy(target["model"]), target["optimizer"].state) == (before, {})
     else:
         assert ev.diff(moments(target), moments(saved)) == []

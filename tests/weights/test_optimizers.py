@@ -35,20 +35,73 @@ def moment(state, name):
     return state["optimizer"].state[state["model"].get_parameter(name)]["exp_avg"].tolist()
 
 
+def listed(model, order):
+    return stepped(model, [parameter for name in order for parameter in model[name].parameters()])
+
+
+def uneven(order, **options):
+    return nn.ModuleDict({name: nn.Linear(2, "ab".index(name) + 2, **options) for name in order})
+
+
 @pytest.mark.parametrize("bias", [True, False])
-def test_moments_follow_modules_that_are_declared_in_another_order(path, bias):
-    saved = stepped(layers("ab", bias=bias))
+@pytest.mark.parametrize("saved_list", ["ab", "ba"])
+def test_shapes_tell_whether_a_list_has_changed_with_its_model(path, bias, saved_list):
+    saved = listed(uneven("ab", bias=bias), saved_list)
     ev.save(dicts(saved), path)
-    assert moment(ev.load_into(stepped(layers("ba", bias=bias)), path), "a.weight") == moment(
-        saved, "a.weight"
-    )
+    target = ev.load_into(stepped(uneven("ba", bias=bias)), path)
+    assert moment(target, "a.weight") == moment(saved, "a.weight")
+
+
+@pytest.mark.parametrize("saved_list", ["ab", "ba"])
+def test_equal_shapes_in_another_order_are_refused_with_advice_that_works(path, saved_list):
+    saved, target = listed(layers("ab"), saved_list), stepped(layers("ba"))
+    ev.save(dicts(saved), path)
+    with pytest.raises(ev.ValidationError, match=r"in the stored order.*in a call of its own"):
+        ev.load_into(target, path)
+    if saved_list == "ab":
+        target = ev.load_into(listed(target["model"], "ab"), path)
+    else:
+        for key, item in target.items():
+            ev.load_into(item, path, select=key)
+    assert moment(target, "a.weight") == moment(saved, "a.weight")
+
+
+def test_an_optimizer_without_state_loads_in_any_order(path):
+    saved = stepped(layers("ab"), make=functools.partial(torch.optim.SGD, lr=0.5))
+    ev.save(dicts(saved), path)
+    target = ev.load_into(stepped(layers("ba"), make=torch.optim.SGD), path)
+    assert target["optimizer"].param_groups[0]["lr"] == 0.5
+
+
+def test_moments_follow_parameters_in_a_plain_dict(tmp_path):
+    def trained(state):
+        return state | {"model": dict(state["model"].named_parameters())}
+
+    saved, target = stepped(layers("ab")), stepped(layers("ba"))
+    ev.distributed.save(trained(saved), tmp_path)
+    ev.distributed.load(trained(target), tmp_path)
+    assert moment(target, "a.weight") == moment(saved, "a.weight")
+
+
+def test_a_sparse_parameter_is_saved_with_its_optimizer(tmp_path):
+    parameter = nn.Parameter(torch.eye(2).to_sparse())
+    ev.distributed.save({"table": parameter, "optimizer": torch.optim.SGD([parameter], lr=0.5)}, tmp_path)
+    assert ev.load_into({"table": None, "optimizer": None}, tmp_path)["table"].to_dense().sum() == 2
+
+
+def test_a_subclass_may_keep_state_of_any_shape_beside_its_moments(path):
+    class Clipping(torch.optim.Adam):
+        pass
+
+    saved, model = stepped(layers("a"), make=Clipping), layers("a")
+    saved["optimizer"].state[saved["model"]["a"].weight]["recent_norms"] = torch.rand(5)
+    ev.save(dicts(saved), path)
+    target = ev.load_into({"model": model, "optimizer": Clipping(model.parameters())}, path)
+    assert ev.diff(dicts(target), dicts(saved)) == []
 
 
 def test_a_list_that_was_written_out_keeps_its_order(path):
-    saved, target = (
-        stepped(model, [*model["a"].parameters(), *model["b"].parameters()])
-        for model in map(layers, ["ab", "ba"])
-    )
+    saved, target = listed(layers("ab"), "ab"), listed(layers("ba"), "ab")
     ev.save(dicts(saved), path)
     assert moment(ev.load_into(target, path), "a.weight") == moment(saved, "a.weight")
 
@@ -69,7 +122,7 @@ def test_state_for_other_parameters_is_refused(tmp_path):
 
 def test_moments_follow_a_parameter_that_a_hook_renames(path):
     def model(order, normalize):
-        return nn.ModuleDict({name: normalize(nn.Linear(2, 2)) for name in order})
+        return nn.ModuleDict({name: normalize(layer) for name, layer in uneven(order).items()})
 
     with pytest.warns(FutureWarning):
         saved = stepped(model("ab", nn.utils.weight_norm))
@@ -94,11 +147,25 @@ def test_an_unchanged_model_whose_tied_weight_is_stored_under_its_last_name(path
     assert moment(ev.load_into(tied(), path), "a.weight") == moment(saved, "a.weight")
 
 
-def test_an_order_that_cannot_be_known_is_refused(path):
-    state = dicts(stepped(layers("ba")))
-    ev.save(state | {"model": dict(sorted(state["model"].items()))}, path)
+def save_sorted(state, path):
+    ev.save(dicts(state) | {"model": dict(sorted(state["model"].state_dict().items()))}, path)
+
+
+def test_sorted_keys_do_not_reorder_the_moments_of_an_unchanged_model(path):
+    save_sorted(saved := stepped(layers("ba")), path)
+    assert moment(ev.load_into(stepped(layers("ba")), path), "a.weight") == moment(saved, "a.weight")
+    save_sorted(stepped(layers("ba", bias=False)), path)
     with pytest.raises(ev.ValidationError, match="stored in another order"):
-        ev.load_into(stepped(layers("ba")), path)
+        ev.load_into(stepped(layers("ba", bias=False)), path)
+
+
+def test_sorted_keys_do_not_give_the_order_of_equal_shapes(path):
+    def model(order):
+        return stepped(nn.ModuleDict({name: nn.Linear(2, 2 + (name == "a"), bias=False) for name in order}))
+
+    save_sorted(model("acb"), path)
+    with pytest.raises(ev.ValidationError, match="stored in another order"):
+        ev.load_into(model("cba"), path)
 
 
 def test_a_state_dict_as_the_target_is_refused_if_the_order_has_changed(path):
@@ -119,10 +186,10 @@ def test_a_moment_of_another_shape_is_refused(path, device):
     assert model["a"].weight.device.type == device
 
 
-def test_state_that_spans_the_parameters_cannot_follow_another_order(path):
-    ev.save(dicts(stepped(layers("ab"), make=torch.optim.LBFGS)), path)
+def test_state_that_spans_the_parameters_cannot_follow_another_order(tmp_path):
+    ev.distributed.save(stepped(layers("ab"), make=torch.optim.LBFGS), tmp_path)
     with pytest.raises(ev.ValidationError, match="on which its state depends"):
-        ev.load_into(stepped(layers("ba"), make=torch.optim.LBFGS), path)
+        ev.load_into(stepped(layers("ba"), make=torch.optim.LBFGS), tmp_path)
 
 
 OPTIMIZERS = [

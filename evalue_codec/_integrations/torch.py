@@ -63,7 +63,23 @@ class HostCopy(TorchMemory):
         self._original = tensor
 
     def origin(self) -> Hashable:
-        return self._original.device, self._original.data_ptr() or id(self._original), self._original.stride()
+        """Go by the storage, since an address on a device may be only a handle."""
+        tensor = self._original
+        if not has_real_storage(tensor):
+            return tensor.device, id(tensor)
+        return tensor.untyped_storage(), tensor.storage_offset(), tensor.stride()
+
+
+def has_real_storage(tensor: Any) -> bool:
+    """Whether a tensor's offset and strides say which elements of its storage it has.
+
+    On the `lazy` device they do not: a matrix and its transpose report the same ones.
+    """
+    try:
+        tensor.untyped_storage().data_ptr()
+    except RuntimeError:
+        return False
+    return True
 
 
 def lower_tensor(tensor: Any) -> Raw:

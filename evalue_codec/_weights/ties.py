@@ -11,7 +11,7 @@ from .._format.paths import Steps
 from .._lazy.in_pieces import converted
 from .._lazy.references import TensorRef, pieces_of, spec_of
 from .shards import local_part
-from .targets import code_of_target, fill, is_dense, is_meta, obstacle
+from .targets import code_of_target, fill, is_dense, obstacle
 
 
 class Filling(NamedTuple):
@@ -46,7 +46,7 @@ def clashes(fillings: Sequence[Filling]) -> Iterator[tuple[Steps, Steps]]:
 def place_of(tensor: Any) -> Hashable:
     """Return a key that is equal for tensors that are the same elements of the same memory."""
     local = local_part(tensor)
-    if not local.nbytes or is_meta(tensor):  # where only the object can be shared
+    if not local.nbytes or _has_no_memory(local):
         return id(tensor)
     return _start_of(local), _strides_of(local), tuple(local.shape), code_of_target(tensor)
 
@@ -72,11 +72,20 @@ def _overlapping(fillings: list[Filling]) -> Iterator[list[Filling]]:
         yield from (group for group in groups if len(group) > 1)
 
 
+def _has_no_memory(tensor: Any) -> bool:
+    """Whether it is on a device such as `meta` or `lazy`, where only the same object is known to be tied."""
+    if isinstance(tensor, np.ndarray) or tensor.is_cpu:
+        return False
+    from .._integrations.torch import has_real_storage
+
+    return tensor.is_meta or not has_real_storage(tensor)
+
+
 def _start_of(tensor: Any) -> tuple[Hashable, int]:
     """The memory that a tensor lies in, and the offset of its first element there.
 
     The CPU has one address space, in which separate storages and numpy's arrays can overlap. On other devices
-    an address may be zero or a handle, so each storage counts as a memory of its own.
+    an address may be a handle, so each storage counts as a memory of its own.
     """
     if isinstance(tensor, np.ndarray):
         return "cpu", tensor.__array_interface__["data"][0]
@@ -95,7 +104,7 @@ def _strides_of(tensor: Any) -> tuple[int, ...]:
 
 def _extent(target: Any) -> _Extent:
     tensor = local_part(target)
-    memory, first = (id(target), 0) if is_meta(target) else _start_of(tensor)
+    memory, first = (id(target), 0) if _has_no_memory(tensor) else _start_of(tensor)
     strides = _strides_of(tensor)
     reaches = [(size - 1) * stride for size, stride in zip(tensor.shape, strides, strict=True)]
     start = first + sum(reach for reach in reaches if reach < 0)

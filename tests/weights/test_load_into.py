@@ -125,6 +125,27 @@ def test_tensors_on_a_device_without_addresses_are_not_taken_for_tied(path, lazy
     assert ev.load_into(dict.fromkeys("ab"), path.parent / "ck")["b"].tolist() == [3, 3]
 
 
+@pytest.mark.parametrize("save", [ev.save, ev.distributed.save])
+def test_views_on_a_device_without_addresses_are_saved_apart(path, lazy_device, save):
+    def views(a, b):
+        return {"a": a, "transposed": a.t(), "top": a[:64], "bottom": a[64:], "other": b[64:], "tied": a}
+
+    tensors = torch.rand(2, 128, 128)
+    save(views(*(tensor.to(lazy_device) for tensor in tensors)), path)
+    loaded = ev.load_into(dict.fromkeys(views(*tensors)), path)
+    assert [key for key, view in views(*tensors).items() if not np.array_equal(loaded[key], view)] == []
+
+
+def test_views_on_a_device_without_addresses_are_filled_apart(path, lazy_device):
+    whole = torch.zeros(2, 2, device=lazy_device)
+    ev.save({"top": torch.ones(2)}, path)
+    with pytest.raises(ev.ValidationError, match="bottom: the file lacks it"):
+        ev.load_into({"top": whole[0], "bottom": whole[1]}, path)
+    ev.save({"top": torch.ones(2), "bottom": torch.full((2,), 2.0)}, path)
+    ev.load_into({"top": whole[0], "bottom": whole[1]}, path)
+    assert whole.tolist() == [[1, 1], [2, 2]]
+
+
 def test_an_array_and_a_tensor_over_one_memory_are_tied(path):
     array = np.zeros(2, "f4")
     ev.save({"a": np.ones(2, "f4")}, path)

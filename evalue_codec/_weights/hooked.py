@@ -203,11 +203,18 @@ class HookedLoad:
         self._context.mismatches.raise_any()
 
     def _tensors_with_keys(self) -> Iterator[tuple[Any, Any]]:
-        """Each of the module's tensors, with the stored key that it was filled from, or None."""
-        for name, tensor in registered_tensors(self.module).items():
+        """Each of the module's tensors, with the stored key that it was filled from, or None.
+
+        They come in the order of the module's state dict, which its hooks may have renamed and rearranged.
+        """
+        by_name = {name: at for at, name in enumerate(self._state)}
+        by_id = {id(item): by_name[name] for name, item in reversed(self._state.items())}
+        tensors = registered_tensors(self.module)
+        for name in sorted(tensors, key=lambda name: by_name.get(name, by_id.get(id(tensors[name]), -1))):
+            tensor = tensors[name]
             _, key = self._sources.get(id(tensor), (None, None))
             was_renamed = key is not None and self._state.get(self._names[key]) is not tensor
-            yield tensor, key if was_renamed else self._keys.pairs.get(name)
+            yield tensor, key if was_renamed or name not in by_name else self._keys.pairs.get(name)
 
 
 class _WatchingCopies(torch.overrides.TorchFunctionMode):

@@ -14,7 +14,7 @@ from .._paths.selecting import Part
 from .._values.tree import branches, leaves
 from . import targets
 from .context import Context
-from .ordering import Order, OrderError, Saved, stored_order
+from .ordering import OrderError, Saved, stored_order
 from .shards import is_sharded
 
 _PASS_IT = "pass the optimizer itself"
@@ -85,11 +85,7 @@ class OptimizerState:
         self._parameters = parameters_of(optimizer)
         self._order = list(range(len(self._parameters)))
         self._positions: dict[int, int] = {}  # of the parameters, by their stored numbers
-        self._tensors = {
-            steps: tensor
-            for steps, tensor in stored_tensors(part.stored).items()
-            if len(steps) > 2 and steps[0] == "state"
-        }
+        self._tensors = _tensors_by_number(part.stored)
         if self._parameters and is_optimizer_state(part.stored):
             self._pair()
 
@@ -106,16 +102,15 @@ class OptimizerState:
         """What goes in place of some stored parts: a DTensor to fill, or None for another rank's state."""
         found: dict[Steps, Any] = {}
         own = self._own_parameters()
-        for steps, stored in self._tensors.items():
-            if steps[1] not in self._positions:
-                continue
-            parameter = self._parameters[self._positions[steps[1]]]
-            if fault := self._shape_fault(parameter, steps[2:], stored):
-                self._context.mismatches.add((*self._part.steps, *steps), fault)
-            elif id(parameter) not in own:
-                found[steps[:2]] = None
-            elif is_sharded(parameter) and stored.ndim:
-                found[steps] = self._sharded_for(parameter, steps[2:], stored)
+        for number, at in self._positions.items():
+            parameter = self._parameters[at]
+            for steps, stored in self._tensors.get(number, {}).items():
+                if fault := self._shape_fault(parameter, steps, stored):
+                    self._context.mismatches.add((*self._part.steps, "state", number, *steps), fault)
+                elif id(parameter) not in own:
+                    found["state", number] = None
+                elif is_sharded(parameter) and stored.ndim:
+                    found["state", number, *steps] = self._sharded_for(parameter, steps, stored)
         return found
 
     def load(self, state: Any) -> None:
@@ -158,14 +153,10 @@ class OptimizerState:
         else:
             self._positions = {numbers[stored]: at for at, stored in enumerate(self._order)}
 
-    def _fits(self, numbers: list[int], order: Order) -> bool:
-        """Whether each parameter would get state of its own shape, if they were paired in this order."""
-        parameters = {numbers[stored]: one for one, stored in zip(self._parameters, order, strict=True)}
-        return not any(
-            self._shape_fault(parameters[steps[1]], steps[2:], stored)
-            for steps, stored in self._tensors.items()
-            if steps[1] in parameters
-        )
+    def _fits(self, numbers: list[int], at: int, stored_at: int) -> bool:
+        """Whether the parameter at one position has the shape for the stored state at another."""
+        tensors = self._tensors.get(numbers[stored_at], {})
+        return not any(self._shape_fault(self._parameters[at], *pair) for pair in tensors.items())
 
     def _require_movable(self) -> None:
         """Raise if the order has changed, and some of the state does not belong to a single parameter."""
@@ -236,6 +227,15 @@ def _is_sharding(stored: list[TensorRef], loading: list[Any]) -> bool:
     was_sharded = any(isinstance(tensor, ShardedRef) and len(tensor.chunks) > 1 for tensor in stored)
     distributed = sys.modules.get("torch.distributed")
     return was_sharded and distributed is not None and distributed.is_initialized()
+
+
+def _tensors_by_number(stored: object) -> dict[Any, dict[Steps, TensorRef]]:
+    """The tensors in each parameter's stored state, by their paths within that state."""
+    found: dict[Any, dict[Steps, TensorRef]] = {}
+    for steps, tensor in stored_tensors(stored).items():
+        if len(steps) > 2 and steps[0] == "state":
+            found.setdefault(steps[1], {})[steps[2:]] = tensor
+    return found
 
 
 def _sizes(groups: list[Any]) -> list[int]:

@@ -2,8 +2,8 @@
 
 torch pairs them by position, which is wrong once a model declares its modules in another order. So names
 decide, if the file has them. Without names, a change in the model's order has two readings: the optimizer's
-list changed with it, as `model.parameters()` does, or the list stayed as it was. Only the shapes of the stored
-state can tell these apart. If they do not, the state is refused.
+list changed with it, as `model.parameters()` does, or the list stayed as it was. Only the shapes of the
+stored state can tell these apart. If they do not, the state is refused.
 """
 
 import itertools
@@ -37,7 +37,7 @@ class Saved(NamedTuple):
     groups: Sequence[dict[str, Any]]
     paths: Sequence[Steps | None] | None
     stateful: Collection[int]  # the positions that have state
-    fits: Callable[[Order], bool]  # whether each parameter would get state of its own shape
+    fits: Callable[[int, int], bool]  # whether a parameter has the shape for the state at a stored position
 
 
 def stored_order(groups: Sequence[dict[str, Any]], saved: Saved, origins: Sequence[Origin | None]) -> Order:
@@ -91,27 +91,32 @@ def _names_in(groups: Sequence[dict[str, Any]]) -> list[str]:
 
 
 def _without_names(groups: Sequence[dict[str, Any]], saved: Saved, origins: Sequence[Origin | None]) -> Order:
-    """Pair by position or by the stored model's order, whichever the shapes allow. Raise if they allow both."""
-    by_position = list(range(len(origins)))
+    """Pair by position, except where the model's order has changed."""
+    order = list(range(len(origins)))
     placed = {at: origin for at, origin in enumerate(origins) if origin and origin.stored_at is not None}
-    moved = [run for run in _runs(groups, placed) if _has_moved([placed[at] for at in run])]
-    moved = [run for run in moved if any(at in saved.stateful for at in run)]
-    if not all(_is_in_model_order(run, placed) for run in moved):
-        raise OrderError(_UNCLEAR)
-    by_model = by_position.copy()
-    for run in moved:
-        for stored, at in zip(run, sorted(run, key=lambda at: _stored_at(placed[at])), strict=True):
-            by_model[at] = stored
-    if moved and not saved.fits(by_model):
-        return by_position
-    if _changes_state(by_model, saved) and saved.fits(by_position):
-        raise OrderError(_UNCLEAR)
-    shapes = [parameter.shape for group in groups for parameter in group["params"]]
-    # If the keys were sorted, they do not give the saved order of parameters that have the same shape.
-    if any(placed[run[0]].is_stored_sorted and len({shapes[at] for at in run}) < len(run) for run in moved):
-        raise OrderError(_UNCLEAR)
+    for run in _runs(groups, placed):
+        if _has_moved([placed[at] for at in run]) and any(at in saved.stateful for at in run):
+            for at, stored in _pairs_after_move(run, placed, saved):
+                order[at] = stored
     if len(groups) > 1:
-        _require_groups_in_place(by_model, placed)
+        _require_groups_in_place(order, placed)
+    return order
+
+
+def _pairs_after_move(run: list[int], placed: dict[int, Origin], saved: Saved) -> list[tuple[int, int]]:
+    """Pair by position or by the stored model's order, whichever the shapes allow. Raise if that is both."""
+    if not _is_in_model_order(run, placed):
+        raise OrderError(_UNCLEAR)
+    by_position = [(at, at) for at in run]
+    by_model = list(zip(sorted(run, key=lambda at: _stored_at(placed[at])), run, strict=True))
+    if not all(itertools.starmap(saved.fits, by_model)):
+        return by_position
+    differ = any(at != stored and stored in saved.stateful for at, stored in by_model)
+    if differ and all(itertools.starmap(saved.fits, by_position)):
+        raise OrderError(_UNCLEAR)
+    # Sorted keys do not give the saved order of parameters that have the same shape.
+    if differ and placed[run[0]].is_stored_sorted and len({placed[at].shape for at in run}) < len(run):
+        raise OrderError(_UNCLEAR)
     return by_model
 
 
@@ -136,11 +141,6 @@ def _is_in_model_order(run: list[int], placed: dict[int, Origin]) -> bool:
     """Whether the parameters are listed one after another, in the order in which their model has them."""
     declared = [placed[at].declared_at for at in run]
     return declared == sorted(declared) and run[-1] - run[0] == len(run) - 1
-
-
-def _changes_state(order: Order, saved: Saved) -> bool:
-    """Whether this order gives some parameter other state than pairing by position does."""
-    return any(at != stored and stored in saved.stateful for at, stored in enumerate(order))
 
 
 def _require_groups_in_place(order: Order, placed: dict[int, Origin]) -> None:

@@ -20,6 +20,7 @@ class Origin(NamedTuple):
     """Where one parameter comes in its model, and in the stored state dict."""
 
     model: Steps  # the path of that state dict
+    shape: tuple[int, ...]
     declared_at: int
     stored_at: int | None  # None if the file lacks the first of a tied parameter's names
     paths: list[Steps]  # under each of its names that the file has
@@ -38,7 +39,7 @@ class Origins:
         self._models.append((tensors, keys, part))
 
     def add_container(self, items: Sourced, keys: Keys, part: Part) -> None:
-        """Like `add`, for any other container that may hold parameters, such as a dict of the trained ones."""
+        """Like `add`, for any other container of tensors, such as a dict of the trained parameters."""
         self._containers.append((items, keys, part))
 
     def of(self, parameter: Any) -> Origin | None:
@@ -70,4 +71,7 @@ def _origins_in(tensors: Sourced, keys: Keys, part: Part) -> Iterator[tuple[Hash
     for at, (tensor, key) in enumerate(tensors):
         if is_torch_tensor(tensor):
             paths = [] if key is None else [keys.parts[key].steps]
-            yield identity_of(tensor), Origin(part.steps, at, positions.get(key), paths, is_sorted)
+            yield (
+                identity_of(tensor),
+                Origin(part.steps, tensor.shape, at, positions.get(key), paths, is_sorted),
+            )

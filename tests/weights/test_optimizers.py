@@ -147,6 +147,23 @@ def test_an_unchanged_model_whose_tied_weight_is_stored_under_its_last_name(path
     assert moment(ev.load_into(tied(), path), "a.weight") == moment(saved, "a.weight")
 
 
+@pytest.mark.parametrize("name", ["a.weight", "old"])
+def test_hooks_that_rearrange_the_keys_do_not_move_the_moments(path, tmp_path, name):
+    def training(order):
+        model = layers(order, bias=False)
+        model.register_state_dict_post_hook(lambda _, state, *__: state.update({name: state.pop("a.weight")}))
+        model.register_load_state_dict_pre_hook(
+            lambda _, state, *__: state.update({"a.weight": state.pop(name)})
+        )
+        return stepped(model)
+
+    saved = training("ab")
+    ev.save(dicts(saved), path)
+    ev.distributed.save(saved, tmp_path / "named")
+    for target in ev.load_into(training("ab"), path), ev.load_into(training("ba"), tmp_path / "named"):
+        assert moment(target, "a.weight") == moment(saved, "a.weight")
+
+
 def save_sorted(state, path):
     ev.save(dicts(state) | {"model": dict(sorted(state["model"].state_dict().items()))}, path)
 

@@ -6,9 +6,12 @@ from typing import Any, NamedTuple
 from .._convert.checkpoint import PARAMETERS
 from .._format.paths import Steps
 from .._paths.selecting import Part
-from .advice import advice
-from .matching import Fitting, paired
+from .advice import Advice, advice
+from .matching import Fitting, bare, paired
 from .mismatches import Mismatches
+from .stages import AllRanks
+
+_OF_OTHER_RANKS = "Other ranks saved some of the missing keys. Load each part on the ranks that saved it"
 
 
 class Keys(NamedTuple):
@@ -37,12 +40,13 @@ def match_keys(
 class Leftovers:
     """Reports the stored keys that the target has no place for.
 
-    With `shares_file`, other ranks load too and may want those keys, so they are listed in `unclaimed`.
+    With `all_ranks`, other ranks load too and may want those keys, so they are listed in `unclaimed`.
     """
 
-    def __init__(self, mismatches: Mismatches, *, shares_file: bool) -> None:
+    def __init__(self, mismatches: Mismatches, all_ranks: AllRanks | None) -> None:
         self._mismatches = mismatches
-        self.shares_file = shares_file
+        self._all_ranks = all_ranks
+        self.shares_file = all_ranks is not None
         self.unclaimed: list[Steps] = []
 
     def add(self, keys: Keys, unused: list[Any], lacking: list[Any]) -> None:
@@ -52,4 +56,12 @@ class Leftovers:
         elif unused or lacking:
             for key in unused:
                 self._mismatches.add((*keys.steps, key), "the target lacks it")
-            self._mismatches.suggest(advice(lacking, unused, keys.parts.keys() - unused, keys.ignored))
+            self._mismatches.suggest(self._advice(keys, unused, lacking))
+
+    def _advice(self, keys: Keys, unused: list[Any], lacking: list[Any]) -> Advice:
+        """Suggest no option for keys that other ranks saved, since it would leave them unloaded."""
+        if self._all_ranks:
+            of_others = set(self._all_ranks.keys_at(keys.steps)).difference(keys.parts, keys.ignored)
+            if not set(map(bare, of_others)).isdisjoint(map(bare, lacking)):
+                return Advice([], _OF_OTHER_RANKS)
+        return advice(lacking, unused, keys.parts.keys() - unused, keys.ignored)

@@ -27,6 +27,7 @@ from .keys import Keys, Leftovers, match_keys
 from .matching import Fitting
 from .mismatches import Mismatches
 from .origins import Origins, Sourced
+from .stages import AllRanks
 from .stored import Stored, of_other_ranks
 from .targets import is_dense, is_meta, is_uninitialized
 
@@ -45,18 +46,24 @@ _OFFLOADED = (
 class Plan:
     """Use it in a `with` block, which undoes `prepare` if the block raises.
 
-    With `shares_file`, other ranks load too. A stored key that this target lacks is then no mismatch.
+    With `all_ranks`, other ranks load too. A stored key that this target lacks is then no mismatch.
     """
 
     def __init__(
-        self, selection: Selection, registry: Registry | None, fitting: Fitting, *, shares_file: bool = False
+        self,
+        selection: Selection,
+        registry: Registry | None,
+        fitting: Fitting,
+        *,
+        all_ranks: AllRanks | None = None,
     ) -> None:
         self.choices: list[Choice] = []
         self._stored = Stored(selection, registry)
         self._fitting = fitting
+        self._all_ranks = all_ranks
         self._mismatches = Mismatches()
         self._fillings = self._new_fillings()
-        self._leftovers = Leftovers(self._mismatches, shares_file=shares_file)
+        self._leftovers = Leftovers(self._mismatches, all_ranks)
         self._context = Context(
             self._stored, fitting, self._mismatches, self._fillings, self._leftovers, Origins()
         )
@@ -159,6 +166,7 @@ class Plan:
         state = module.state_dict(keep_vars=True)
         if (keys := self._keys(state, part, renames=True)) is None:
             return lambda: module
+        keys = self._with_other_stages(state, keys)
         self._modules.append(module)
         self._require_in_state(module, state, part.steps)
         code = modules.load_code_of(module)
@@ -170,6 +178,14 @@ class Plan:
         self._items(state, keys)
         self._context.origins.add(_with_stored_keys(state, keys), keys, part)
         return functools.partial(_tell_fsdp, module, state) if code.keeps_books else lambda: module
+
+    def _with_other_stages(self, state: dict[str, Any], keys: Keys) -> Keys:
+        """Add the weights that other ranks saved for a module, if they supply some that this rank's lack."""
+        if self._all_ranks is None or len(keys.pairs) == len(state):
+            return keys
+        parts = self._all_ranks.agreed_at(keys.steps) | keys.parts
+        joined = match_keys(state, parts, keys.steps, self._fitting, renames=True)
+        return joined if len(joined.pairs) > len(keys.pairs) else keys
 
     def _needs_hooks(self, module: Any, state: dict[str, Any], code: modules.LoadCode, keys: Keys) -> bool:
         """Whether a module's `load_state_dict` would do more than copy each stored tensor into place."""

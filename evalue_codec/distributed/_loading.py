@@ -7,20 +7,24 @@ from collections.abc import Iterable, MutableMapping, Sequence
 from typing import Any, TypeVar
 
 from .._codec.registry import Registry
+from .._convert.checkpoint import Rank
 from .._format.limits import Limits
 from .._format.paths import Steps
 from .._frames.decoder import RecordDecoder
 from .._helpers.public import public
+from .._paths.selecting import Selection
 from .._weights.advice import advice
 from .._weights.fillings import Choice
 from .._weights.matching import Patterns, Rename, fitting_for
 from .._weights.mismatches import Mismatches
 from .._weights.plan import Finish, Plan
 from .._weights.sources import opened
+from .._weights.stages import AllRanks
 from ._ranks import Ranks
 
 State = TypeVar("State", bound=MutableMapping[Any, Any])
 
+_OUTSIDER = Rank(0, 0)  # which has saved nothing of its own, and so sees the keys of all ranks
 _MIXED = "the ranks that now share it saved different tensors there; load it on the meshes that saved it"
 
 
@@ -66,9 +70,13 @@ def load(
     with contextlib.ExitStack() as stack:
         planned: list[tuple[Plan, Finish]] = []
 
+        def open_as(rank: Rank) -> Selection:
+            return stack.enter_context(opened(folder, decoder, None, rank))
+
         def check() -> None:
-            selection = stack.enter_context(opened(folder, decoder, None, ranks.rank))
-            plan = stack.enter_context(Plan(selection, registry, fitting, shares_file=True))
+            selection = open_as(ranks.rank)
+            all_ranks = AllRanks(lambda: open_as(_OUTSIDER) if ranks.rank.among > 1 else selection)
+            plan = stack.enter_context(Plan(selection, registry, fitting, all_ranks=all_ranks))
             planned.append((plan, plan.add(state, selection.root, is_root=True)))
             plan.check()
 

@@ -91,6 +91,19 @@ def stages_on_other_ranks(rank):
         ev.distributed.load(stage(grid()["outer"], 5), "stages")
 
 
+def stages_joined_on_the_same_ranks(rank):
+    number = rank // 2
+    stage = layers(0)[number : number + 1]
+    from_zero = nn.Sequential(*layers(number)[: number + 1])
+    ev.distributed.save({"model": stage, "ab"[number]: stage[0], "from_zero": from_zero}, "joined")
+    loaded = ev.distributed.load({"model": layers(5)}, "joined")
+    assert ev.diff(loaded["model"].state_dict(), layers(0).state_dict()) == []
+    for target in dict(layers(5).named_children()), {"from_zero": nn.Sequential(*layers(5))}:
+        with pytest.raises(ev.ValidationError, match="Other ranks saved") as caught:
+            ev.distributed.load(target, "joined")
+        assert "optional=" not in str(caught.value)
+
+
 def strided_rows(rank):
     def rows(numbers):
         return distribute_tensor(numbers, grid()["inner"], [_StridedShard(0, sf=2)], src_data_rank=None)

@@ -44,6 +44,7 @@ def test_offloaded_parameters_and_their_moments_stay_on_the_cpu(ranks):
     "job",
     [
         jobs.stages_on_other_ranks,
+        jobs.stages_joined_on_the_same_ranks,
         jobs.tensor_parallel_under_fsdp,
         jobs.uneven_by_hand,
         jobs.background_on_a_subgroup,

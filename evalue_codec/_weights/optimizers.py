@@ -140,18 +140,25 @@ class OptimizerState:
         own = self._optimizer.param_groups
         if (numbers := numbers_in(groups)) is None or _sizes(groups) != _sizes(own):
             return
-        paths = self._read(PARAMETERS) if PARAMETERS in (branches(self._part.stored) or ()) else None
         origins = list(map(self._context.origins.of, self._parameters))
-        with_state = branches((branches(self._part.stored) or {})["state"]) or {}
-        stateful = {at for at, number in enumerate(numbers) if branches(with_state.get(number))}
-        saved = Saved(groups, paths, stateful, functools.partial(self._fits, numbers))
         try:
-            self._order = stored_order(own, saved, origins)
+            self._order = stored_order(own, self._saved(groups, numbers), origins)
             self._require_movable()
         except OrderError as error:
             self._context.mismatches.add(self._part.steps, str(error))
         else:
             self._positions = {numbers[stored]: at for at, stored in enumerate(self._order)}
+
+    def _saved(self, groups: list[Any], numbers: list[int]) -> Saved:
+        entries = branches(self._part.stored) or {}
+        paths = self._read(PARAMETERS) if PARAMETERS in entries else []
+        states = branches(entries["state"]) or {}
+        return Saved(
+            groups,
+            self._context.origins.as_loaded(paths, self._context.stored.root),
+            {at for at, number in enumerate(numbers) if branches(states.get(number))},
+            functools.partial(self._fits, numbers),
+        )
 
     def _fits(self, numbers: list[int], at: int, stored_at: int) -> bool:
         """Whether the parameter at one position has the shape for the stored state at another."""

@@ -35,7 +35,7 @@ class Saved(NamedTuple):
     """What the file says about the parameters of the saved optimizer."""
 
     groups: Sequence[dict[str, Any]]
-    paths: Sequence[Steps | None] | None
+    paths: Sequence[Steps | None]
     stateful: Collection[int]  # the positions that have state
     fits: Callable[[int, int], bool]  # whether a parameter has the shape for the state at a stored position
 
@@ -44,7 +44,7 @@ def stored_order(groups: Sequence[dict[str, Any]], saved: Saved, origins: Sequen
     """Pair the parameters, whose groups must have the stored sizes. `origins` has one entry for each."""
     order = (
         _by_paths(saved.paths, origins)
-        or _by_names(_names_in(saved.groups), _names_in(groups), origins)
+        or _by_names(_names_in(saved.groups) or _names_at(saved.paths), _names_in(groups), origins)
         or _without_names(groups, saved, origins)
     )
     group_at = [number for number, group in enumerate(groups) for _ in group["params"]]
@@ -53,9 +53,9 @@ def stored_order(groups: Sequence[dict[str, Any]], saved: Saved, origins: Sequen
     return order
 
 
-def _by_paths(stored: Sequence[Steps | None] | None, origins: Sequence[Origin | None]) -> Order | None:
+def _by_paths(stored: Sequence[Steps | None], origins: Sequence[Origin | None]) -> Order | None:
     """Use the paths that `ev.distributed.save` records. The checkpoint may since have been nested in more."""
-    if not stored or len(stored) != len(origins) or not any(stored) or not any(origins):
+    if len(stored) != len(origins) or not any(stored) or not any(origins):
         return None
     own = [
         [path[start:] for path in origin.paths for start in range(len(path))] if origin else []
@@ -88,6 +88,11 @@ def _positions(stored: Sequence[Hashable], own: Sequence[Collection[Hashable]]) 
 
 def _names_in(groups: Sequence[dict[str, Any]]) -> list[str]:
     return [bare(name) for group in groups for name in group.get("param_names", ())]
+
+
+def _names_at(paths: Sequence[Steps | None]) -> list[str]:
+    """The names that the saved parameters had in their models."""
+    return [bare(path[-1]) for path in paths if path]
 
 
 def _without_names(groups: Sequence[dict[str, Any]], saved: Saved, origins: Sequence[Origin | None]) -> Order:

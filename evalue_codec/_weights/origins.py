@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 from .._codec.classes import is_torch_tensor
 from .._format.named import STATE_DICT
 from .._format.paths import Steps
+from .._lazy.references import TensorRef
 from .._paths.selecting import Part
+from .._values.tree import leaves
 from .keys import Keys
 from .stored import is_named
 from .ties import identity_of
@@ -45,6 +47,15 @@ class Origins:
     def of(self, parameter: Any) -> Origin | None:
         origin = self._by_place.get(identity_of(parameter))
         return origin if origin and origin.paths else None
+
+    def as_loaded(self, paths: Sequence[Steps | None], root: Part) -> Sequence[Steps | None]:
+        """Replace each path of a tensor that is stored under several by one from which it is being loaded."""
+        loaded = {path for origin in self._by_place.values() for path in origin.paths}
+        if not loaded or loaded.issuperset(filter(None, paths)):
+            return paths
+        tensors = {steps: leaf for steps, leaf in leaves(root.stored) if isinstance(leaf, TensorRef)}
+        used = {id(tensor): steps for steps, tensor in tensors.items() if steps in loaded}
+        return [path and used.get(id(tensors.get(path)), path) for path in paths]
 
     def is_any_reordered(self) -> bool:
         """Whether some model declares its tensors in another order than the file has them."""

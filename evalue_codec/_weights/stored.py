@@ -24,6 +24,7 @@ class Stored:
     """The value in the file. Nothing is read from it until a method says so."""
 
     def __init__(self, selection: Selection, registry: Registry | None) -> None:
+        self.root = selection.root
         self._selection = selection
         self._registry = registry
 
@@ -98,7 +99,7 @@ def is_named(stored: object, name: str) -> bool:
 
 
 def of_other_ranks(part: Part) -> tuple[Steps, str] | None:
-    """Find a value that differed between the ranks that saved it, and return its path and the complaint."""
+    """Find a value that differed between the ranks that saved it, and return its path and a message."""
     for steps, node in _nodes_in(part.stored):
         if is_named(node, PER_RANK):
             cause = f"each of the {len(node.value)} ranks that saved it had its own"

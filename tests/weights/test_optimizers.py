@@ -113,6 +113,22 @@ def test_recorded_paths_decide_whatever_the_order_of_the_lists(tmp_path):
     assert moment(target, "a.weight") == moment(saved, "a.weight")
 
 
+@pytest.mark.parametrize("order", ["ab", "ba"])
+def test_a_parameter_may_be_loaded_from_any_path_at_which_it_was_saved(tmp_path, order):
+    saved = stepped(layers("ab"))
+    ev.distributed.save({"head": saved["model"]["b"]} | saved, tmp_path)
+    target = ev.distributed.load(stepped(layers(order)), tmp_path)
+    assert moment(target, "b.weight") == moment(saved, "b.weight")
+
+
+def test_an_optimizer_with_names_follows_them_without_its_model(tmp_path):
+    saved, model = stepped(layers("ab")), layers("ba")
+    ev.distributed.save(saved, tmp_path)
+    target = stepped(model, model.named_parameters())
+    ev.distributed.load({"optimizer": target["optimizer"]}, tmp_path)
+    assert moment(target, "a.weight") == moment(saved, "a.weight")
+
+
 def test_state_for_other_parameters_is_refused(tmp_path):
     saved, target = layers("ab"), layers("ab")
     ev.distributed.save(stepped(saved, saved["a"].parameters()), tmp_path)

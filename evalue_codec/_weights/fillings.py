@@ -1,9 +1,10 @@
 """The tensors that are to be filled. They are checked all together, and only then filled."""
 
 import functools
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
+from .._codec.classes import is_torch_tensor
 from .._convert.checkpoint import CheckpointTensor
 from .._format.errors import found_text
 from .._format.paths import Steps, format_path
@@ -15,7 +16,7 @@ from .advice import Advice
 from .casting import can_cast, misfit
 from .mismatches import Mismatches
 from .shards import holders_of, is_on_this_rank, local_part, local_window
-from .ties import Filling, clashes, place_of
+from .ties import Filling, clashes, identity_of, place_of
 
 
 class Choice(NamedTuple):
@@ -38,6 +39,7 @@ class Fillings:
         self._elsewhere: list[Filling] = []
         self._places_elsewhere: set[Hashable] = set()
         self._absent: list[tuple[Steps, Any, str]] = []
+        self._filled_early: set[Hashable] = set()
 
     @property
     def tensors(self) -> list[Any]:
@@ -82,7 +84,7 @@ class Fillings:
         return local_window(stored, target)
 
     def is_filled(self, target: object) -> bool:
-        """Whether it is a tensor that is tied to one that will be filled."""
+        """Whether a target will be filled, by `fill` or by a module, perhaps through a tie."""
         if not targets.is_dense(target) or targets.obstacle(target):
             return False
         return self.will_fill(target) or place_of(target) in self._places_elsewhere
@@ -113,5 +115,18 @@ class Fillings:
         if cause := misfit(filling.stored, code):
             self._mismatches.add(filling.steps, cause)
 
+    def fill_early(self, tensor: Any, back_up: Callable[[Any], None]) -> None:
+        """If a torch tensor is still to be filled, back it up and fill it now."""
+        if len(self._filled_early) == len(self._by_place):
+            return
+        place = id(tensor) if id(tensor) in self._by_place else identity_of(tensor)
+        if place in self._by_place and place not in self._filled_early:
+            _, target, stored = self._by_place[place]
+            memory = local_part(target)
+            back_up(memory.detach() if is_torch_tensor(memory) else memory)  # the target may return to "meta"
+            targets.fill_all([(memory, stored)])
+            self._filled_early.add(place)
+
     def fill(self) -> None:
-        targets.fill_all([(local_part(one.target), one.stored) for one in self._by_place.values()])
+        waiting = (one for place, one in self._by_place.items() if place not in self._filled_early)
+        targets.fill_all([(local_part(one.target), one.stored) for one in waiting])

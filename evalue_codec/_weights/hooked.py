@@ -66,12 +66,16 @@ class HookedLoad:
             if self._is_read_by_hook(self._names[key]) and (found := of_other_ranks(keys.parts[key])):
                 context.mismatches.add(*found)
 
-    def run(self) -> None:
-        """Load the module, or raise and leave it to be restored."""
+    def run(self, before_use: Callable[[Any], None]) -> None:
+        """Load the module, or raise and leave it to be restored.
+
+        `before_use` is called with each tensor that the loading is about to use. A hook may read a tensor in
+        another part of the target, which must then have its stored values.
+        """
         state = self._stored_state()
         hook = torch.nn.Module.register_load_state_dict_post_hook(self.module, self._excuse_keys)
         try:
-            with refusals_of(self.module, self._part.steps), _WatchingCopies(self._copy):
+            with refusals_of(self.module, self._part.steps), _WatchingTensors(self._copy, before_use):
                 self.module.load_state_dict(state)
         except ValidationError:
             self._report_keys()
@@ -217,14 +221,19 @@ class HookedLoad:
             yield tensor, key if was_renamed or name not in by_name else self._keys.pairs.get(name)
 
 
-class _WatchingCopies(torch.overrides.TorchFunctionMode):
-    """Hands each `target.copy_(source)` on this thread to a function."""
+class _WatchingTensors(torch.overrides.TorchFunctionMode):
+    """Reports each tensor that this thread passes to torch, and lets `copy` do each `Tensor.copy_`."""
 
-    def __init__(self, copy: Callable[[Any, Any], None]) -> None:
+    def __init__(self, copy: Callable[[Any, Any], None], before_use: Callable[[Any], None]) -> None:
         super().__init__()
         self._copy = copy
+        self._before_use = before_use
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        for argument in (*args, *(kwargs or {}).values()):
+            for item in argument if isinstance(argument, list | tuple) else (argument,):
+                if isinstance(item, torch.Tensor):
+                    self._before_use(item)
         is_copy = func is torch.Tensor.copy_ or func is torch.Tensor.module_load
         if not (is_copy and len(args) > 1 and is_torch_tensor(args[1])):
             return func(*args, **(kwargs or {}))

@@ -2,6 +2,7 @@
 
 1. `add` and `check` compare the target with the file, and change nothing.
 2. `prepare` makes the changes that can be undone: meta tensors get memory, and modules run their load hooks.
+   Any other tensor that a hook uses is backed up and filled then.
    The state of optimizers is checked last, since hooks may create or resize their parameters.
 3. `load_objects` hands other objects their state, which they may still refuse.
 4. `fill` reads the remaining tensors into place. Only a failing disk can stop it.
@@ -124,7 +125,7 @@ class Plan:
             self._undo.callback(backup.restore)
         self._give_memory()
         for load in self._hooked:
-            load.run()
+            load.run(functools.partial(self._fillings.fill_early, back_up=backup.keep))
         self._plan_objects()
 
     def load_objects(self) -> None:

@@ -126,7 +126,7 @@ def _are_equal(first: TensorRef, second: TensorRef) -> bool:
 
 
 def _overwritten(group: list[Filling]) -> Iterator[tuple[Steps, Steps]]:
-    """Views that overlap in part are rare, so they are simply tried, on a scratch copy of their memory."""
+    """Find the clashes among views that overlap in part, by filling a scratch copy of their memory."""
     extents = [_extent(filling.target) for filling in group]
     start = min(extent.start for extent in extents)
     scratch = np.empty(max(extent.end for extent in extents) - start, np.uint8)

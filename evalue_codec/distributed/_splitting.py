@@ -44,7 +44,7 @@ class Offer(NamedTuple):
 
 
 class Splitter:
-    """Where other ranks may hold another copy of a tensor, each box is hashed, so that equal copies show."""
+    """Collects an `Offer` for each tensor. If other ranks may hold a copy, its boxes are hashed to compare."""
 
     def __init__(self, registry: Registry | None, ranks: Ranks) -> None:
         self.offers: list[Offer] = []
@@ -115,9 +115,8 @@ class Splitter:
             if not set(members).issubset(self._ranks.members):
                 raise EncodeError("all the ranks that share this optimizer's state must save it together")
             rest["state"] = Named(PARTITION, (f"{members} {format_path(steps)}", rest["state"]))
-        if len(optimizers.numbers_in(state["param_groups"]) or ()) == len(
-            optimizers.parameters_of(optimizer)
-        ):
+        numbers = optimizers.numbers_in(state["param_groups"]) or []
+        if len(numbers) == len(optimizers.parameters_of(optimizer)):
             self._optimizers.append((optimizer, rest))
         return rest
 

@@ -1,5 +1,6 @@
 """Modules whose `load_state_dict` does more than copy tensors. tests/laws has the general law."""
 
+import contextlib
 import dataclasses
 import tracemalloc
 
@@ -107,6 +108,25 @@ def hooked(hook=lambda *_: None):
     model = nn.Sequential(nn.Linear(100, 100), nn.Linear(100, 100))
     model[1].register_load_state_dict_post_hook(hook)
     return model
+
+
+@pytest.mark.parametrize("device", ["cpu", "meta"])
+@pytest.mark.parametrize("fails", [False, True])
+def test_a_hook_sees_the_stored_values_of_another_module(path, device, fails):
+    def looks(*_):
+        seen.append(torch.cat([target["model"].weight.data, target["model"].bias[None]]).tolist())
+        assert not fails
+
+    seen = []
+    saved = {"model": nn.Linear(2, 2), "average": nn.Linear(2, 2)}
+    target = {"model": nn.Linear(2, 2, device=device), "average": nn.Linear(2, 2)}
+    target["average"].register_load_state_dict_post_hook(looks)
+    before = repr(target["model"].state_dict())
+    ev.save({key: module.state_dict() for key, module in saved.items()}, path)
+    with pytest.raises(ev.ValidationError) if fails else contextlib.nullcontext():
+        ev.load_into(target, path)
+    assert seen == [[*saved["model"].weight.tolist(), saved["model"].bias.tolist()]]
+    assert repr(target["model"].state_dict()) == (before if fails else repr(saved["model"].state_dict()))
 
 
 def test_damage_and_interrupts_change_nothing(path):

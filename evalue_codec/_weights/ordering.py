@@ -20,8 +20,7 @@ Order = list[int]
 _BY_POSITION = "load the optimizer in a call of its own, which pairs by position"
 _UNCLEAR = (
     "the model's parameters are stored in another order, and the file does not name the optimizer's. "
-    "If it was saved from model.parameters(), give it the parameters in the stored order. "
-    f"If its own order has not changed, {_BY_POSITION}"
+    f"List them in the order that the saved optimizer had, and {_BY_POSITION}"
 )
 _OTHER_PARAMETERS = f"it was saved for other parameters of the model. If that is as intended, {_BY_POSITION}"
 _REGROUPED = "some of its parameters were saved in other groups; give it the groups that it was saved with"

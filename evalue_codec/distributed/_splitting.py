@@ -44,7 +44,7 @@ class Offer(NamedTuple):
 
 
 class Splitter:
-    """Collects an `Offer` for each tensor. If other ranks may hold a copy, its boxes are hashed to compare."""
+    """Collects an `Offer` for each tensor. If other ranks may hold a copy, each box is hashed."""
 
     def __init__(self, registry: Registry | None, ranks: Ranks) -> None:
         self.offers: list[Offer] = []

@@ -56,13 +56,11 @@ def test_shapes_tell_whether_a_list_has_changed_with_its_model(path, bias, saved
 def test_equal_shapes_in_another_order_are_refused_with_advice_that_works(path, saved_list):
     saved, target = listed(layers("ab"), saved_list), stepped(layers("ba"))
     ev.save(dicts(saved), path)
-    with pytest.raises(ev.ValidationError, match=r"in the stored order.*in a call of its own"):
+    with pytest.raises(ev.ValidationError, match=r"that the saved optimizer had.*in a call of its own"):
         ev.load_into(target, path)
-    if saved_list == "ab":
-        target = ev.load_into(listed(target["model"], "ab"), path)
-    else:
-        for key, item in target.items():
-            ev.load_into(item, path, select=key)
+    target = listed(target["model"], saved_list)
+    for key, item in target.items():
+        ev.load_into(item, path, select=key)
     assert moment(target, "a.weight") == moment(saved, "a.weight")
 
 

@@ -8,6 +8,7 @@ from .._engine import encode
 from .._format.engine import Lower
 from .._format.errors import EncodeError
 from .._format.named import Named
+from .._helpers.interrupts import suppress_except_interrupts
 from .classes import is_subclass, is_torch_tensor
 
 ATOMS = frozenset({type(None), bool, int, float, str, bytes})
@@ -32,7 +33,7 @@ def _data_of(value: Any, lower: Lower) -> object:
     if isinstance(value, dict | list | tuple):
         return [_data_of(item, lower) for item in (value.items() if isinstance(value, dict) else value)]
     # The last two are what multiprocessing's locks and ctypes' pointers raise.
-    with contextlib.suppress(pickle.PicklingError, TypeError, AttributeError, RuntimeError, ValueError):
+    with suppress_except_interrupts(pickle.PicklingError, TypeError, AttributeError, RuntimeError, ValueError):
         return pickle.dumps(value)
     return type(value)
 

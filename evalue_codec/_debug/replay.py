@@ -14,6 +14,7 @@ from .._format.errors import DecodeError
 from .._format.limits import Limits
 from .._format.paths import format_path
 from .._frames.decoder import plain_decoder
+from .._helpers.interrupts import SignalHandlers
 from .._helpers.public import public
 from .._lazy.references import TensorRef, spec_of
 from .._paths.fields import FieldDecoder
@@ -143,10 +144,14 @@ def _replayed(
 def _outcome(
     module: Any, record: Record, recorded: Record, is_torch: bool, registry: Registry | None
 ) -> Record:
+    """Make the call again. An exception is its outcome too, unless a signal handler has raised it."""
+    handlers = SignalHandlers()
     try:
         function = module.get_submodule(record["module"]) if "module" in record else module
         inputs = inputs_of(record, has_torch_tensors=is_torch)
         output = call_again(function, record, inputs, has_torch_tensors=is_torch)
     except Exception as error:
+        if handlers.have_raised(error):
+            raise
         return {"output": None, "error": error_text(error)}
     return outcome_of(output, inputs, recorded, registry)

@@ -5,17 +5,24 @@ Code that must survive one keeps its state true at every step, so that it never 
 
 An interrupt must not be swallowed, though it may become the `__cause__` of our own exception. A handler can
 raise any built-in class, so `except OSError` around a block would not do. Catch a private class instead, or
-use `try_call`, which catches only what one call raises.
+use `try_call`, which catches only what one call raises. Where the call runs another library's Python code,
+which may raise anything too, use `SignalHandlers`.
 """
 
+import _signal  # type: ignore[import-not-found]  # `signal.getsignal` takes 20 times as long
 import collections
+import contextlib
+import functools
 import itertools
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from types import CodeType
 from typing import Any, TypeVar
 
 T = TypeVar("T")
 E = TypeVar("E", bound=Exception)
+
+_LONGEST_CHAIN = 5  # of causes, which can form a cycle
 
 
 def call_and_keep(results: list[T], function: Callable[..., T], *arguments: Any) -> None:
@@ -66,3 +73,57 @@ def to_the_end(action: Callable[[], None], tries: int = 3) -> None:
         if tries > 1:
             to_the_end(action, tries - 1)
         raise
+
+
+class SignalHandlers:
+    """The process's signal handlers. Make this before a call, since a handler may uninstall itself."""
+
+    def __init__(self) -> None:
+        self._handlers = _installed_handlers()
+
+    def have_raised(self, error: BaseException) -> bool:
+        """Whether a handler's own code is in the traceback of this exception, or of one of its causes.
+
+        A handler that is written in C leaves nothing in a traceback, so it is not recognized.
+        """
+        handlers = filter(callable, self._handlers + _installed_handlers())
+        codes = set(map(_code_of, handlers))
+        return any(code in codes for cause in causes_of(error) for code in _codes_in_traceback(cause))
+
+
+@contextlib.contextmanager
+def suppress_except_interrupts(*kinds: type[Exception]) -> Iterator[None]:
+    """Like `contextlib.suppress`, but what a signal handler raises passes. Prefer `try_call` to this."""
+    handlers = SignalHandlers()
+    try:
+        yield
+    except kinds as error:
+        if handlers.have_raised(error):
+            raise
+
+
+def causes_of(error: BaseException | None) -> Iterator[BaseException]:
+    """Yield an exception, its `__cause__`, that one's cause, and so on."""
+    for _ in range(_LONGEST_CHAIN):
+        if error is None:
+            return
+        yield error
+        error = error.__cause__
+
+
+def _installed_handlers() -> list[object]:
+    return list(map(_signal.getsignal, range(1, _signal.NSIG)))
+
+
+def _code_of(handler: object) -> CodeType | None:
+    """Return the code that a call of a function, a method, a `partial` or a callable object runs first."""
+    while isinstance(handler, functools.partial):
+        handler = handler.func
+    return getattr(handler, "__code__", None) or getattr(type(handler).__call__, "__code__", None)
+
+
+def _codes_in_traceback(error: BaseException) -> Iterator[CodeType]:
+    trace = error.__traceback__
+    while trace is not None:
+        yield trace.tb_frame.f_code
+        trace = trace.tb_next

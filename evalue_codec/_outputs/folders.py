@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import IO
 
 from .._format.errors import UserError
-from .._helpers.interrupts import to_the_end
+from .._helpers.interrupts import to_the_end, try_call
 from .._storage.locations import local_path
 from .._storage.locks import LockedFile
 from .._storage.permissions import copy_access
@@ -91,5 +91,4 @@ class _Stage:
             shutil.rmtree(self._root, ignore_errors=True)
         self._lock.close()
         for folder in self._made:
-            with contextlib.suppress(OSError):  # it has the files
-                folder.rmdir()
+            try_call(os.rmdir, folder)  # which fails if it has the files

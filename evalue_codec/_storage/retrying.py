@@ -1,23 +1,18 @@
 """Which errors of a remote file system may pass, how long to wait for that, and what to raise if not."""
 
-import contextlib
 import errno
 import os
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
+
+from .._helpers.interrupts import SignalHandlers, causes_of
 
 MOST_WAITING = 60  # seconds in all, however long a server asks for
 SILENCE = 25  # seconds without a byte, after which a request has timed out
 _MOST_TIMEOUTS = 2
 _ABOUT_A_FILE = (FileNotFoundError, FileExistsError, IsADirectoryError, NotADirectoryError, PermissionError)
-_OF_THE_NETWORK = {errno.ETIMEDOUT, errno.EHOSTUNREACH, errno.ENETUNREACH, errno.ENETDOWN, errno.ENETRESET}
-_CLIENTS = {
-    *("fsspec", "s3fs", "gcsfs", "adlfs", "huggingface_hub", "pyarrow"),
-    *("botocore", "aiobotocore", "google", "azure", "paramiko", "asyncssh", "smbprotocol"),
-    *("aiohttp", "requests", "urllib3", "httpx", "httpcore", "http", "urllib", "ftplib", "socket", "ssl"),
-}
-"""The packages whose exceptions mean that a request has failed."""
+_ABOUT_THE_PROGRAM = (ImportError, MemoryError, NotImplementedError, TypeError, ValueError)
 _ERRNOS = {401: errno.EACCES, 403: errno.EACCES, 404: errno.ENOENT, 410: errno.ENOENT, 416: errno.ESTALE}
 
 
@@ -29,36 +24,6 @@ def changed(name: str) -> OSError:
     return Refusal(errno.ESTALE, "the file has changed since it was opened", name)
 
 
-def is_store_error(error: BaseException) -> bool:
-    """Whether this is how a remote file system reports a failed request.
-
-    Anything else is a bug, or comes from a signal handler, and is neither retried nor ignored.
-    """
-    return any(map(_is_from_a_client, _causes(error)))
-
-
-@contextlib.contextmanager
-def ignoring_store_errors() -> Iterator[None]:
-    """Make requests whose failure does not matter, as when tidying up."""
-    try:
-        yield
-    except Exception as error:
-        if not is_store_error(error):
-            raise
-
-
-def _is_from_a_client(error: BaseException) -> bool:
-    if isinstance(error, (Refusal, ConnectionError, EOFError, *_ABOUT_A_FILE)) or _status_of(error):
-        return True
-    if isinstance(error, OSError) and error.errno in _OF_THE_NETWORK:
-        return True
-    if type(error) is OSError and error.errno is None:  # as pyarrow and paramiko report a failure
-        return True
-    if type(error) is TimeoutError and error.args == ("timed out",):  # as a blocking socket does
-        return True
-    return any(kind.__module__.partition(".")[0] in _CLIENTS for kind in type(error).__mro__)
-
-
 class Retries:
     """The tries of one request. `name` is the URL, as errors may show it."""
 
@@ -67,20 +32,24 @@ class Retries:
         self._delays = iter(delays)
         self._waited = 0.0
         self._timeouts = 0
+        self._handlers = SignalHandlers()
 
     def wait_or_raise(self, error: Exception) -> None:
-        """Return once it is time for another try."""
-        if not is_store_error(error):
+        """Wait until it is time for another try, or raise if there is to be none.
+
+        Each file system has exception classes of its own, so one that is unknown counts as a passing fault.
+        """
+        if self._handlers.have_raised(error):
             raise error
         if lasting := self._lasting(error):
             raise lasting from (error.__cause__ if lasting is error else error)
-        self._timeouts += any(isinstance(cause, TimeoutError) for cause in _causes(error))
+        self._timeouts += any(isinstance(cause, TimeoutError) for cause in causes_of(error))
         if self._timeouts >= _MOST_TIMEOUTS:
             raise OSError(errno.ETIMEDOUT, "the server does not answer", self._name) from error
         delay = next(self._delays, None)
         if delay is None or self._waited >= MOST_WAITING:
             raise OSError(errno.EIO, _text_of(error), self._name) from error
-        delay = min(max(delay, *map(_asked_delay, _causes(error))), MOST_WAITING - self._waited)
+        delay = min(max(delay, *map(_asked_delay, causes_of(error))), MOST_WAITING - self._waited)
         self._waited += delay
         time.sleep(delay)
 
@@ -90,16 +59,14 @@ class Retries:
             return error
         if status := _first_status(error):
             return None if may_pass(status) else self._for_status(status)
-        if any(isinstance(cause, ConnectionError | TimeoutError) for cause in _causes(error)):
+        if any(isinstance(cause, ConnectionError | TimeoutError) for cause in causes_of(error)):
             return None
         for kind, code in ((FileNotFoundError, errno.ENOENT), (PermissionError, errno.EACCES)):
             if isinstance(error, kind):
                 return OSError(code, os.strerror(code), self._name)
         if type(error).__name__ in ("NoCredentialsError", "error_perm"):  # botocore's and ftplib's
             return PermissionError(errno.EACCES, str(error), self._name)
-        return (
-            error if isinstance(error, (*_ABOUT_A_FILE, NotImplementedError, TypeError, ValueError)) else None
-        )
+        return error if isinstance(error, _ABOUT_A_FILE + _ABOUT_THE_PROGRAM) else None
 
     def _for_status(self, status: int) -> OSError:
         code = _ERRNOS.get(status, errno.EIO)
@@ -119,16 +86,8 @@ def _text_of(error: Exception) -> str:
     return f"the server answers {status}" if status else f"{type(error).__name__}: {error}"
 
 
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    for _ in range(5):
-        if error is None:
-            return
-        yield error
-        error = error.__cause__
-
-
 def _first_status(error: BaseException) -> int | None:
-    statuses = (_status_of(cause) for cause in _causes(error))
+    statuses = (_status_of(cause) for cause in causes_of(error))
     return next((status for status in statuses if status), None)
 
 

@@ -14,11 +14,10 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 from .._helpers.extras import require
-from .._helpers.interrupts import try_call
+from .._helpers.interrupts import SignalHandlers, suppress_except_interrupts, try_call
 from .locations import StorageOptions, without_secrets
 from .outputs import Output
 from .remote import Remote
-from .retrying import ignoring_store_errors, is_store_error
 
 # Others accept a transaction too, but some, such as Azure's, write over the old file all the same.
 _HAVE_TRANSACTIONS = {"s3", "gcs", "memory"}
@@ -76,10 +75,11 @@ class Upload(Output):
             return
         self._stay_usable_at_exit()
         self._require_free_name()
+        handlers = SignalHandlers()
         try:
             self._way.publish()
         except Exception as error:
-            if is_store_error(error):
+            if not handlers.have_raised(error):
                 self._require_free_name()  # each store words that refusal in its own way
             raise
         self.is_stored = True
@@ -167,7 +167,7 @@ class _Transaction(_Way):
     def abandon(self) -> None:
         if self.file is not None:
             _close_without_sending(self.file)
-            with ignoring_store_errors():
+            with suppress_except_interrupts(Exception):
                 self.file.discard()
 
 
@@ -177,7 +177,7 @@ class _Renaming(_Way):
     def open(self) -> Any:
         filesystem = self._remote.filesystem
         self._draft = f"{self._remote.path}.{uuid.uuid4().hex[:8]}.tmp"
-        with ignoring_store_errors():  # it exists, or else opening will say what is wrong
+        with suppress_except_interrupts(Exception):  # it exists, or else opening will say what is wrong
             filesystem.mkdir(posixpath.dirname(self._remote.path))
         self.file = filesystem.open(self._draft, "wb", block_size=8 << 20)
         return self.file
@@ -189,9 +189,9 @@ class _Renaming(_Way):
 
     def abandon(self) -> None:
         if self.file is not None:
-            with ignoring_store_errors():
+            with suppress_except_interrupts(Exception):
                 self.file.close()
-            with ignoring_store_errors():
+            with suppress_except_interrupts(Exception):
                 self._remote.filesystem.rm_file(self._draft)
 
     def _swap(self) -> None:

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import signal
 import threading
 import time
 
@@ -70,6 +71,51 @@ def test_an_alarm_during_a_remote_request_is_not_retried(name, monkeypatch):
     with pytest.raises(kind) as raised, alarm(handler, 0.5):
         ev.load("memory://slow.ev")
     assert raised.type is kind and len(tries) <= 1
+
+
+class UnknownClientError(Exception):
+    pass
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        TimeoutError("The read operation timed out"),  # ssl's
+        TimeoutError(),  # paramiko's
+        OSError(errno.EIO, "the connection was lost"),
+        UnknownClientError("the connection was lost"),
+    ],
+    ids=repr,
+)
+def test_any_clients_fault_is_retried_while_a_handler_is_installed(error, monkeypatch):
+    ev.save(7, "memory://flaky.ev")
+    memory = type(fsspec.filesystem("memory"))
+    real_info, faults = memory.info, [error]
+
+    def info(*arguments, **options):
+        if faults:
+            raise faults.pop()
+        return real_info(*arguments, **options)
+
+    monkeypatch.setattr(memory, "info", info)
+    with alarm(HANDLERS["object"][0], 60):
+        assert ev.load("memory://flaky.ev") == 7
+    assert not faults
+    fsspec.filesystem("memory").rm_file("flaky.ev")
+
+
+@pytest.mark.parametrize("name", [name for name in HANDLERS if name != "written in C, with an Exception"])
+def test_an_alarm_during_a_replay_of_a_torch_capture_is_no_difference(name, path):
+    import torch
+
+    model = torch.nn.Identity()
+    with ev.capture(model, path):
+        model(torch.ones(2))
+    handler, kind = HANDLERS[name]
+    with pytest.raises(kind), alarm(handler, 60):
+        ev.replay(lambda tensor: signal.raise_signal(signal.SIGALRM), path)
+    with alarm(handler, 60):
+        assert "division by zero" in str(ev.replay(lambda tensor: 1 / 0, path))
 
 
 def test_try_call_returns_the_calls_own_error(tmp_path):

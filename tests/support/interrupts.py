@@ -113,6 +113,11 @@ class _Callable:
         raise OSError(errno.EIO, "from a handler")
 
 
+def _once(number, frame):
+    signal.signal(number, signal.SIG_IGN)
+    raise ConnectionError
+
+
 def _blocking_error():
     return BlockingIOError(errno.EAGAIN, "from a handler")
 
@@ -122,6 +127,8 @@ HANDLERS = {
     "partial": (functools.partial(_raise, TimeoutError), TimeoutError),
     "partial with an errno": (functools.partial(_raise, _blocking_error), BlockingIOError),
     "object": (_Callable(), OSError),
+    "method": (_Callable().__call__, OSError),
+    "uninstalls itself": (_once, ConnectionError),
     "written in C": (signal.default_int_handler, KeyboardInterrupt),
     "written in C, with an Exception": (operator.getitem, TypeError),
 }

@@ -10,6 +10,7 @@ from typing import Any
 
 from ..._format.errors import DecodeError
 from ..._frames.encoder import RecordEncoder
+from ..._helpers.interrupts import suppress_except_interrupts
 from ..._log.frame_log import save_frames
 from ..._storage.durability import Sync, is_durable, sync_folder
 from ..._storage.locks import LockedFolder
@@ -61,7 +62,7 @@ class Draft:
     def close(self) -> None:
         """Remove the parts that the manifest does not name: the old ones, or after a failure, these."""
         self._lock.close()
-        with contextlib.suppress(OSError, DecodeError):  # the next save will try again
+        with suppress_except_interrupts(OSError, DecodeError):  # the next save will try again
             self._remove_unused()
 
     def _parts_in_use(self) -> str | None:

@@ -33,7 +33,9 @@ def _data_of(value: Any, lower: Lower) -> object:
     if isinstance(value, dict | list | tuple):
         return [_data_of(item, lower) for item in (value.items() if isinstance(value, dict) else value)]
     # The last two are what multiprocessing's locks and ctypes' pointers raise.
-    with suppress_except_interrupts(pickle.PicklingError, TypeError, AttributeError, RuntimeError, ValueError):
+    with suppress_except_interrupts(
+        pickle.PicklingError, TypeError, AttributeError, RuntimeError, ValueError
+    ):
         return pickle.dumps(value)
     return type(value)
 

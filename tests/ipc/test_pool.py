@@ -16,6 +16,7 @@ import weakref
 from concurrent.futures.process import BrokenProcessPool
 from multiprocessing import resource_sharer
 
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -145,6 +146,82 @@ def test_unusual_torch_tensors_keep_their_values(pool):
         result = pool.submit(tasks.echo, [tensor]).result()[0]
         torch.testing.assert_close(result, tensor, rtol=0, atol=0)
     assert pool.submit(tasks.echo, [torch.empty(5, device="meta")]).result()[0].is_meta
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_sparse_torch_tensor_is_copied_like_a_dense_one(pool):
+    import torch
+
+    uncoalesced = torch.sparse_coo_tensor([[1, 0, 1]], [1.0, 2.0, 3.0], (3,), requires_grad=True)
+    eye = torch.eye(4)
+    for tensor in (uncoalesced, eye.to_sparse(), eye.to_sparse_csr(), eye.to_sparse_bsc((2, 2))):
+        result = pool.submit(tasks.echo, [tensor]).result()[0]
+        assert (repr(result), result.requires_grad) == (repr(tensor), tensor.requires_grad)
+        assert not tensor.is_sparse or result.is_coalesced() == tensor.is_coalesced()
+    tensor = eye.to_sparse()
+    assert pool.submit(tasks.doubled_in_place, tensor).result().sum() == 8
+    assert tensor.sum() == 4
+
+
+@pytest.mark.parametrize("side", [2, 30])
+@pytest.mark.parametrize("dtype", ["f4", ">i4", ml_dtypes.bfloat16, "M8[s]", ">U2", [("a", ">f8")]], ids=str)
+def test_an_array_keeps_its_dtype_and_its_layout(pool, dtype, side):
+    pixels = (np.arange(4 * side * side * 3) % 97).reshape(4, side, side, 3).astype(dtype)
+    dense = [pixels, pixels.T, pixels.transpose(0, 3, 1, 2)]
+    others = [pixels[:, ::2].T, pixels[::-1], pixels[:0].T, pixels[0, 0, 0, 0, ...]]
+    arrays = [*dense, *others, np.broadcast_to(pixels, (2, *pixels.shape))]
+    results = pool.submit(tasks.echo, arrays).result()
+    for result, array in zip(results, arrays, strict=True):
+        assert (result.dtype, result.shape, result.tobytes()) == (array.dtype, array.shape, array.tobytes())
+        assert result.flags.writeable
+    assert [result.strides for result in results[:3]] == [array.strides for array in dense]
+    assert all(result.flags.c_contiguous for result in results[3:])
+
+
+def test_a_registered_class_arrives_although_it_cannot_be_pickled():
+    run_python(
+        """
+import dataclasses, multiprocessing, pickle, threading
+import numpy as np
+import evalue_codec as ev
+
+class Guarded:
+    def __init__(self, item):
+        self.item, self.lock = item, threading.Lock()
+
+class Child(Guarded):
+    pass
+
+def echo(value):
+    return value
+
+def main():
+    @ev.register
+    @dataclasses.dataclass
+    class Local:
+        number: float
+
+    ev.register(Guarded, encode=lambda value: value.item, decode=Guarded, subclasses=True)
+    with ev.ipc.Executor(1, multiprocessing.get_context("fork")) as pool:
+        guarded = Guarded(np.arange(50_000))
+        first, second, local = pool.submit(echo, (guarded, guarded, Local(1))).result()
+        assert type(first) is Guarded and first is second and (first.item == guarded.item).all()
+        assert local == Local(1) and type(local.number) is int
+        assert isinstance(pool.submit(echo, Child(1)).exception(), pickle.UnpicklingError)
+        assert "cannot pickle" in str(pool.submit(echo, Guarded(threading.Lock())).exception())
+
+main()
+"""
+    )
+
+
+def test_the_pool_keeps_no_argument_of_a_finished_task(pool):
+    for extra in (None, threading.Lock()):
+        box = tasks.Box(np.ones(3))
+        references = [weakref.ref(box), weakref.ref(box.corner)]
+        pool.submit(len, [box, extra]).exception()
+        del box
+        wait_until(lambda: all(reference() is None for reference in references))  # noqa: B023
 
 
 def test_this_librarys_own_values_travel(pool):

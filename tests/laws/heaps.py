@@ -232,7 +232,9 @@ def _parts(value):
 
 def _details(value):
     if isinstance(value, np.ndarray):
-        flags = [value.flags[name] for name in ("C", "F", "WRITEABLE", "ALIGNED")]
+        # Before protocol 5, numpy's pickle loses the byte order, and any layout but C's and Fortran's.
+        flags = [value.flags[name] for name in ("FNC", "WRITEABLE", "ALIGNED")]
+        value = value if value.dtype.isnative else value.astype(value.dtype.name)
         is_opaque = value.dtype.hasobject or value.dtype == "g"  # whose bytes are pointers or padding
         values = repr(np.asarray(value).tolist()) if is_opaque else hash(np.asarray(value).tobytes())
         mask = hash(np.ma.getmask(value).tobytes())

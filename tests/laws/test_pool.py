@@ -2,6 +2,7 @@
 
 There is one difference by design. The standard pool moves a private torch tensor into shared memory, so the
 caller sees what the task writes to it. Ours leaves the caller's private tensors alone, as it does arrays.
+Ours also keeps an array's byte order and the order of its strides, which tests/ipc/test_pool.py checks.
 """
 
 import multiprocessing

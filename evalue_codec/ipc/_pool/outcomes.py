@@ -20,16 +20,17 @@ class RemoteTraceback(Exception):
 
 def failure_reply(error: BaseException) -> Reply:
     """Pickle an exception. If that fails, the reason takes its place, as in the standard pool."""
+    pickler = pickling.Pickler()
     text = _traceback_text(error)
     error.__traceback__ = None  # its frames hold the task's arguments, and so their shared memory
     try:
-        return pickling.dumps(error), text
+        return pickler.dumps(error), text
     except Exception as reason:
         text += f"\nThat exception could not be pickled:\n\n{_traceback_text(reason, chain=False)}"
         try:
-            return pickling.dumps(reason), text
+            return pickler.dumps(reason), text
         except Exception:
-            return pickling.dumps(pickle.PicklingError(cause_text(reason))), text
+            return pickler.dumps(pickle.PicklingError(cause_text(reason))), text
 
 
 def outcome_of(reply: Reply, *, copy: bool = False) -> Outcome:

@@ -1,21 +1,24 @@
 """Pickles what goes between a pool and its workers, and keeps arrays and tensors out of the pickle.
 
 The pickler has multiprocessing's reducers, so it takes what `ProcessPoolExecutor` takes. Each array or tensor
-becomes an *attachment*: the pickle has an out-of-band buffer in its place, and the unpickler is given the
-attachment for that buffer. The result consists of bytes and arrays, which a channel carries through shared
-memory. The channel itself never unpickles.
+becomes an *attachment*. In its place, the pickle has a call of a function that returns the next attachment.
+The unpickler is given that function as an out-of-band buffer. The result consists of bytes and arrays, which
+a channel carries through shared memory. The channel itself never unpickles.
 """
 
 import copyreg
 import io
 import operator
 import pickle
+import types
 from collections.abc import Callable
 from multiprocessing.reduction import ForkingPickler
-from typing import Any, Literal, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
+from ..._codec.registrations import reduce_registered
+from ..._codec.registry import DEFAULT_REGISTRY, entries_of
 from ..._format.dtypes import Array
 from . import tensors
 
@@ -26,20 +29,30 @@ _CODEC_DTYPES = frozenset(np.dtype(code) for code in "?bBhHiIlLefdFD")
 _SMALL_ARRAY = 1000  # bytes. numpy unpickles an array of up to this size as one that owns its memory.
 _NEEDS_ITEM_PICKLING = 0x02  # among a dtype's flags
 
-_Reduced: TypeAlias = tuple[Callable[..., Any], tuple[Any, ...]]
-
 Pickled: TypeAlias = bytes | tuple[bytes | list[Array], list[Any], list[tensors.Layout]]
 """A short pickle alone; or a pickle or its chunks, the attachments, and the layouts of the tensors."""
 
 
-def dumps(value: object) -> Pickled:
-    """Pickle a value. The result refers to the memory of the value's arrays and tensors."""
-    output = _Output()
-    pickler = pickle.Pickler(output, _PROTOCOL, buffer_callback=output.take_buffer)
-    pickler.dispatch_table = reducers = _Reducers()
-    reducers.output = output
-    pickler.dump(value)
-    return output.finish()
+class Pickler:
+    """Pickles values for one thread. It is reused, since its setup costs more than a tiny pickle."""
+
+    def __init__(self) -> None:
+        self._output: _Output | None = None
+
+    def dumps(self, value: object) -> Pickled:
+        """Pickle a value. The result refers to the memory of the value's arrays and tensors.
+
+        If the value cannot be pickled, registered classes go in their registered form instead.
+        """
+        output, self._output = self._output or _Output(pickle.Pickler), None
+        try:
+            pickled = output.dump(value)
+        except Exception:
+            if not entries_of(DEFAULT_REGISTRY):
+                raise
+            return _Output(_RegistryPickler).dump(value)
+        self._output = output  # not after a failure, which may leave a pickler in the middle of a frame
+        return pickled
 
 
 def loads(pickled: Pickled, *, copy: bool = False) -> Any:
@@ -47,58 +60,108 @@ def loads(pickled: Pickled, *, copy: bool = False) -> Any:
     if isinstance(pickled, bytes):
         return pickle.loads(pickled)
     data, attachments, layouts = pickled
-    if copy or len(attachments) > 1:
+    if copy or (len(attachments) > 2 and len(set(map(id, attachments))) < len(attachments)):
         _separate(attachments, copy)
     if layouts:
         tensors.rebuild(attachments, layouts)
+    unused = iter(attachments)
+    buffers = (unused.__next__ if attachment is None else attachment for attachment in unused)
     if isinstance(data, bytes):
-        return pickle.loads(data, buffers=attachments)
-    return pickle.load(io.BufferedReader(_Chunks(data)), buffers=attachments)
+        return pickle.loads(data, buffers=buffers)
+    return pickle.load(io.BufferedReader(_Chunks(data)), buffers=buffers)
+
+
+class _RegistryPickler(pickle.Pickler):
+    def reducer_override(self, value: object) -> Any:
+        return reduce_registered(value)
+
+
+class _NextAttachment:
+    """Stands for the function that returns the next attachment. A pickle holds it once, as a buffer."""
+
+    def __call__(self) -> None:
+        """Do nothing. pickle only checks that this can be called."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return operator.getitem, ((_PLACEHOLDER,), 0)
+
+
+_AS_NEXT_ATTACHMENT = _NextAttachment(), ()
 
 
 class _Output:
-    """The file that a pickler writes to, with the attachments of that pickle."""
+    """A pickler, and what it has written and attached so far."""
+
+    def __init__(self, kind: type[pickle.Pickler]) -> None:
+        self._chunks: list[Any] = []  # unlike a BytesIO, a list takes a large `bytes` without copying it
+        self._attachments = _Attachments()
+        self._reducers = _Reducers(self._attachments)
+        file = types.SimpleNamespace(write=self._chunks.append)
+        self._pickler = kind(file, _PROTOCOL, buffer_callback=self._attachments.take_buffer)
+        self._pickler.dispatch_table = self._reducers
+
+    def dump(self, value: object) -> Pickled:
+        """Pickle a value, and keep no reference to any part of it."""
+        chunks, attachments = self._chunks, self._attachments
+        try:
+            self._pickler.dump(value)
+            data = chunks[0] if len(chunks) == 1 else [np.frombuffer(chunk, np.uint8) for chunk in chunks]
+            if not attachments.items and isinstance(data, bytes):
+                return data
+            items = attachments.items.copy()
+            return data, items, tensors.take_apart(items) if attachments.has_tensors else []
+        finally:
+            self._pickler.memo = {}  # `clear_memo` would keep a large table
+            self._reducers.clear()  # more may be registered by the next call
+            chunks.clear()
+            attachments.items.clear()
+            attachments.has_tensors = False
+
+
+class _Attachments:
+    """The attachments of one pickle, in the order in which the unpickler asks for them.
+
+    None marks where it asks for the function that `_NextAttachment` stands for.
+    """
 
     def __init__(self) -> None:
-        self._chunks: list[Any] = []  # unlike a BytesIO, a list takes a large `bytes` without copying it
-        self._attachments: list[Any] = []
-        self._tensor_places: list[int] = []
-        self.write = self._chunks.append
+        self.items: list[Any] = []
+        self.has_tensors = False
 
     def take_buffer(self, buffer: pickle.PickleBuffer) -> None:
         """Attach a buffer that another library, such as pyarrow, offers out of band."""
-        if buffer is not _PLACEHOLDER:
-            self._attachments.append(np.frombuffer(buffer.raw(), np.uint8))
-
-    def finish(self) -> Pickled:
-        chunks, attachments = self._chunks, self._attachments
-        data = chunks[0] if len(chunks) == 1 else [np.frombuffer(chunk, np.uint8) for chunk in chunks]
-        if not attachments and isinstance(data, bytes):
-            return data
-        layouts = tensors.take_apart(attachments, self._tensor_places) if self._tensor_places else []
-        return data, attachments, layouts
-
-    def _attach(self, attachment: object) -> _Reduced:
-        """Reduce to the next out-of-band buffer. The tuples must be new, or pickle would reuse old ones."""
-        self._attachments.append(attachment)
-        return operator.getitem, ((_PLACEHOLDER,), 0)
+        if buffer is _PLACEHOLDER:
+            self.items.insert(-1, None)  # before the array that has just needed it
+        else:
+            self.items.append(np.frombuffer(buffer.raw(), np.uint8))
 
     def reduce_array(self, array: Array) -> Any:
-        """Reduce an array so that it arrives as with the standard pool: writable, in C or Fortran order."""
+        """Attach an array, or its bytes if a channel does not carry its dtype as it is."""
         dtype = array.dtype
         if dtype.isbuiltin == 1 and dtype in _CODEC_DTYPES:
-            return self._attach(array if array.flags.forc else np.ascontiguousarray(array))
-        is_plain_bytes = dtype.isnative and not dtype.hasobject and not dtype.flags & _NEEDS_ITEM_PICKLING
-        if array.nbytes <= _SMALL_ARRAY or not is_plain_bytes:
+            self.items.append(array)
+            return _AS_NEXT_ATTACHMENT
+        if dtype.hasobject or dtype.flags & _NEEDS_ITEM_PICKLING or not dtype.itemsize:
             return array.__reduce__()
-        order: Literal["C", "F"] = "F" if array.flags.fnc else "C"
-        return np.ndarray, (array.shape, dtype, array.ravel(order).view(np.uint8), 0, None, order)
+        if array.nbytes <= _SMALL_ARRAY and dtype.isnative and array.flags.forc:
+            return array.__reduce__()
+        return _reduce_to_bytes(array)
 
     def reduce_tensor(self, tensor: Any) -> Any:
         if not tensors.can_be_attached(tensor):
-            return tensors.reduce_with_torch(tensor)
-        self._tensor_places.append(len(self._attachments))
-        return self._attach(tensor)
+            return tensors.reduce_unattached(tensor)
+        self.items.append(tensor)
+        self.has_tensors = True
+        return _AS_NEXT_ATTACHMENT
+
+
+def _reduce_to_bytes(array: Array) -> tuple[Any, ...]:
+    """Reduce an array to a view of its bytes. It keeps its strides, unless its elements have gaps."""
+    outermost_first = sorted(range(array.ndim), key=lambda axis: -array.strides[axis])
+    in_memory_order = array.transpose(outermost_first)
+    is_dense = array.size and in_memory_order.flags.c_contiguous
+    elements, strides = (in_memory_order, array.strides) if is_dense else (array, None)
+    return np.ndarray, (array.shape, array.dtype, elements.ravel().view(np.uint8), 0, strides)
 
 
 class _Reducers(dict[type, Callable[[Any], Any]]):
@@ -108,8 +171,8 @@ class _Reducers(dict[type, Callable[[Any], Any]]):
     time of a tiny task.
     """
 
-    __slots__ = ("output",)
-    output: _Output
+    def __init__(self, attachments: _Attachments) -> None:
+        self._attachments = attachments
 
     def __missing__(self, kind: type) -> Callable[[Any], Any]:
         registered = ForkingPickler._extra_reducers.get(kind)  # type: ignore[attr-defined]
@@ -117,9 +180,9 @@ class _Reducers(dict[type, Callable[[Any], Any]]):
         if reducer is None:
             if issubclass(kind, type):  # a class with a metaclass, which pickle stores by name
                 raise KeyError(kind)
-            reducer = self.output.reduce_array if kind is np.ndarray else _REDUCE_AS_USUAL
+            reducer = self._attachments.reduce_array if kind is np.ndarray else _REDUCE_AS_USUAL
         elif tensors.is_torchs_reducer(kind, reducer):
-            reducer = self.output.reduce_tensor
+            reducer = self._attachments.reduce_tensor
         self[kind] = reducer
         return reducer
 

@@ -46,6 +46,7 @@ class Runner(ForkAware):
 
     def __init__(self, launch: Launch) -> None:
         self._channel, far_end = pipe(shared_memory=True, limits=NO_LIMITS)
+        self._pickler = pickling.Pickler()
         self._registered: list[Entry] = []
         self._is_abandoned = False
         self.tasks_done = 0
@@ -69,7 +70,7 @@ class Runner(ForkAware):
         """Have the worker run a task. Raise `BrokenProcessPool` if the worker dies."""
         self._share_registrations()
         try:
-            request = pickling.dumps((task.function, task.args, task.kwargs))
+            request = self._pickler.dumps((task.function, task.args, task.kwargs))
         except BaseException as error:
             return None, without_frames(error)
         reply = self._exchange(request)
@@ -101,7 +102,7 @@ class Runner(ForkAware):
     def _share_registrations(self) -> None:
         """Repeat new calls of `register` in the worker, for tasks that save or load those classes."""
         if (entries := entries_of(DEFAULT_REGISTRY)) != self._registered:
-            self._exchange(pickling.dumps((bool, (Registrations(),), {})))  # unpickling it does the work
+            self._exchange(self._pickler.dumps((bool, (Registrations(),), {})))  # unpickling it does the work
             self._registered = entries
 
     def _exchange(self, request: pickling.Pickled) -> Reply:

@@ -2,8 +2,8 @@
 
 torch's own reducer would move each storage into new shared memory and pass a descriptor for it, which is
 slow. Here the bytes are copied through the channel's segments instead. Tensors of one message that share
-elements still share them when they arrive. Every other tensor is left to torch: one that is in shared memory
-already, on another device, sparse or nested.
+elements still share them when they arrive. A sparse tensor goes as its indices and values. Every other
+tensor is left to torch: one that is in shared memory already, on another device, quantized or nested.
 """
 
 import collections
@@ -51,18 +51,30 @@ def can_be_attached(tensor: "Tensor") -> bool:
     return is_dense and tensor.is_cpu and not tensor.untyped_storage().is_shared()
 
 
-def reduce_with_torch(tensor: "Tensor") -> Any:
-    """Reduce a tensor as multiprocessing would. torch's reducer for that cannot rebuild a quantized one."""
-    return tensor.__reduce_ex__(2) if tensor.is_quantized else sys.modules[_REDUCTIONS].reduce_tensor(tensor)
+def reduce_unattached(tensor: "Tensor") -> Any:
+    """Reduce a tensor that cannot be attached as a whole."""
+    torch = sys.modules["torch"]
+    if tensor.is_quantized:  # which the reducer for multiprocessing cannot rebuild
+        return tensor.__reduce_ex__(2)
+    if not str(tensor.layout).startswith("torch.sparse_"):
+        return sys.modules[_REDUCTIONS].reduce_tensor(tensor)
+    from ..._integrations.torch_sparse import members
+
+    parts = members(tensor)
+    is_coalesced = tensor.is_sparse and tensor.is_coalesced()
+    flags = tensor.requires_grad, type(tensor) is not torch.Tensor
+    return _sparse, (parts.layout, parts.indices, parts.values, parts.shape, is_coalesced, *flags)
 
 
-def take_apart(attachments: list[Any], places: list[int]) -> list[Layout]:
-    """Replace the tensors at `places` with their bytes, and return the layouts that `rebuild` needs.
+def take_apart(attachments: list[Any]) -> list[Layout]:
+    """Replace the tensors among the attachments with their bytes, and return the layouts for `rebuild`.
 
     Where several tensors lie in one range of bytes, the first one's place gets it, and the others get None.
     """
     layouts = []
-    for group in _groups([_view(place, attachments[place]) for place in places]):
+    tensor_class = sys.modules["torch"].Tensor
+    views = [_view(place, item) for place, item in enumerate(attachments) if isinstance(item, tensor_class)]
+    for group in _groups(views):
         first = group[0]
         start = first.start - first.start % _WIDEST_ITEM  # so that every offset is a whole number of items
         stop = first.stop
@@ -84,11 +96,34 @@ def rebuild(attachments: list[Any], layouts: list[Layout]) -> None:
         tensor = torch.empty(0, dtype=getattr(torch, dtype), device="cpu").set_(
             storage, offset, shape, strides
         )
-        if is_parameter:
-            tensor = torch.nn.Parameter(tensor, requires_grad)
-        elif requires_grad:
-            tensor.requires_grad_()
-        attachments[place] = tensor
+        attachments[place] = _with_flags(tensor, requires_grad, is_parameter)
+
+
+def _sparse(
+    layout: str,
+    indices: tuple["Tensor", ...],
+    values: "Tensor",
+    shape: tuple[int, ...],
+    is_coalesced: bool,
+    *flags: bool,
+) -> "Tensor":
+    import torch
+
+    options: dict[str, Any] = {"size": shape, "device": values.device, "check_invariants": False}
+    if layout == "coo":
+        tensor = torch.sparse_coo_tensor(indices[0], values, is_coalesced=is_coalesced, **options)
+    else:
+        options["layout"] = getattr(torch, f"sparse_{layout}")
+        tensor = torch.sparse_compressed_tensor(indices[0], indices[1], values, **options)
+    return _with_flags(tensor, *flags)
+
+
+def _with_flags(tensor: "Tensor", requires_grad: bool, is_parameter: bool) -> "Tensor":
+    import torch
+
+    if is_parameter:
+        return torch.nn.Parameter(tensor, requires_grad)
+    return tensor.requires_grad_() if requires_grad else tensor
 
 
 def _layout(tensor: "Tensor", view: _View, memory: int, start: int) -> Layout:

@@ -24,6 +24,7 @@ def serve(channel: Channel, initializer: Callable[..., object] | None, initargs:
 class _Worker:
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
+        self._pickler = pickling.Pickler()
         self._is_in_task = False
 
     def on_ctrl_c(self, number: int, frame: object) -> None:
@@ -45,7 +46,7 @@ class _Worker:
         try:
             try:
                 self._is_in_task = True
-                return pickling.dumps(work(*arguments)), None
+                return self._pickler.dumps(work(*arguments)), None
             finally:
                 self._is_in_task = False
         except BaseException as error:

@@ -21,6 +21,18 @@ class Picky(Exception):
         super().__init__(first)
 
 
+@dataclasses.dataclass(frozen=True)
+class FrozenError(Exception):
+    code: int
+
+    def __reduce__(self):
+        return FrozenError, (self.code,)
+
+
+def raise_frozen():
+    raise FrozenError(3)
+
+
 def echo(value=None, **named):
     return named or value
 

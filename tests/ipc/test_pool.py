@@ -224,6 +224,41 @@ def test_the_pool_keeps_no_argument_of_a_finished_task(pool):
         wait_until(lambda: all(reference() is None for reference in references))  # noqa: B023
 
 
+def test_a_torch_tensor_without_memory_is_refused(pool):
+    import torch
+
+    freed = torch.ones(1000)
+    freed.untyped_storage().resize_(0)
+    assert "freed" in str(pool.submit(len, [freed]).exception())
+    assert freed.untyped_storage().nbytes() == 0
+
+
+def test_a_frozen_exception_arrives(pool):
+    error = pool.submit(tasks.raise_frozen).exception()
+    assert error == tasks.FrozenError(3) and "raise_frozen" in str(error.__cause__)
+
+
+def test_a_reply_that_finds_no_memory_breaks_the_pool():
+    run_python(
+        """
+import multiprocessing, resource
+from concurrent.futures.process import BrokenProcessPool
+import evalue_codec as ev
+from evalue_codec.ipc._links import segments
+
+segments.MAX_POOL_BYTES = 1 << 20  # so that a reply needs memory of its own
+with ev.ipc.Executor(1, multiprocessing.get_context("fork")) as pool:
+    pool.submit(abs, 1).result()
+    limits = resource.getrlimit(resource.RLIMIT_AS)
+    used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+    resource.setrlimit(resource.RLIMIT_AS, (used + (30 << 20), limits[1]))
+    error = pool.submit(bytes, 100 << 20).exception()
+    resource.setrlimit(resource.RLIMIT_AS, limits)
+    assert isinstance(error, BrokenProcessPool) and "no memory" in str(error.__cause__)
+"""
+    )
+
+
 def test_this_librarys_own_values_travel(pool):
     for value in (ev.Named("a.b", 1), ev.EValue(np.arange(3))):
         assert ev.dumps(pool.submit(tasks.echo, [value]).result()) == ev.dumps([value])

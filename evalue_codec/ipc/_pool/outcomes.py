@@ -22,7 +22,7 @@ def failure_reply(error: BaseException) -> Reply:
     """Pickle an exception. If that fails, the reason takes its place, as in the standard pool."""
     pickler = pickling.Pickler()
     text = _traceback_text(error)
-    error.__traceback__ = None  # its frames hold the task's arguments, and so their shared memory
+    error.with_traceback(None)  # its frames hold the task's arguments, and so their shared memory
     try:
         return pickler.dumps(error), text
     except Exception as reason:
@@ -50,12 +50,12 @@ def outcome_of(reply: Reply, *, copy: bool = False) -> Outcome:
 def without_frames(error: BaseException) -> BaseException:
     """Replace an exception's traceback with its text, since the frames would keep the whole pool alive."""
     text = _traceback_text(error)
-    error.__traceback__ = error.__context__ = None
-    return _caused_by(error, text)
+    object.__setattr__(error, "__context__", None)
+    return _caused_by(error.with_traceback(None), text)
 
 
 def _caused_by(error: BaseException, text: str) -> BaseException:
-    error.__cause__ = RemoteTraceback(f'\n"""\n{text}"""')
+    object.__setattr__(error, "__cause__", RemoteTraceback(f'\n"""\n{text}"""'))  # it may be frozen
     return error
 
 

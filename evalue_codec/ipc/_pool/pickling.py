@@ -2,12 +2,13 @@
 
 The pickler has multiprocessing's reducers, so it takes what `ProcessPoolExecutor` takes. Each array or tensor
 becomes an *attachment*. In its place, the pickle has a call of a function that returns the next attachment.
-The unpickler is given that function as an out-of-band buffer. The result consists of bytes and arrays, which
-a channel carries through shared memory. The channel itself never unpickles.
+The result consists of bytes and arrays, which a channel carries through shared memory. The channel itself
+never unpickles.
 """
 
 import copyreg
 import io
+import itertools
 import operator
 import pickle
 import types
@@ -24,7 +25,6 @@ from . import tensors
 
 _PROTOCOL = 5  # the first with out-of-band buffers
 _REDUCE_AS_USUAL = operator.methodcaller("__reduce_ex__", _PROTOCOL)
-_PLACEHOLDER = pickle.PickleBuffer(bytearray(1))
 _CODEC_DTYPES = frozenset(np.dtype(code) for code in "?bBhHiIlLefdFD")
 _SMALL_ARRAY = 1000  # bytes. numpy unpickles an array of up to this size as one that owns its memory.
 _NEEDS_ITEM_PICKLING = 0x02  # among a dtype's flags
@@ -58,14 +58,14 @@ class Pickler:
 def loads(pickled: Pickled, *, copy: bool = False) -> Any:
     """Unpickle a value, once. Its arrays are those that the channel gave, unless `copy` is set."""
     if isinstance(pickled, bytes):
-        return pickle.loads(pickled)
+        return pickle.loads(pickled, buffers=(None,))
     data, attachments, layouts = pickled
-    if copy or (len(attachments) > 2 and len(set(map(id, attachments))) < len(attachments)):
+    if copy or (len(attachments) > 1 and len(set(map(id, attachments))) < len(attachments)):
         _separate(attachments, copy)
     if layouts:
         tensors.rebuild(attachments, layouts)
     unused = iter(attachments)
-    buffers = (unused.__next__ if attachment is None else attachment for attachment in unused)
+    buffers = itertools.chain((unused.__next__,), unused)
     if isinstance(data, bytes):
         return pickle.loads(data, buffers=buffers)
     return pickle.load(io.BufferedReader(_Chunks(data)), buffers=buffers)
@@ -76,17 +76,17 @@ class _RegistryPickler(pickle.Pickler):
         return reduce_registered(value)
 
 
-class _NextAttachment:
-    """Stands for the function that returns the next attachment. A pickle holds it once, as a buffer."""
+def _next_attachment() -> None:
+    """Stand for the function that returns the next attachment, which only the unpickling side has.
 
-    def __call__(self) -> None:
-        """Do nothing. pickle only checks that this can be called."""
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return operator.getitem, ((_PLACEHOLDER,), 0)
+    A pickler's memo starts with this as its entry 0. `_PROLOGUE` starts the unpickler's with the real
+    function, which `loads` passes as the first out-of-band buffer. That is quicker than any lookup by name.
+    """
 
 
-_AS_NEXT_ATTACHMENT = _NextAttachment(), ()
+_FIRST_MEMO = {id(_next_attachment): (0, _next_attachment)}
+_PROLOGUE = pickle.NEXT_BUFFER + pickle.MEMOIZE + pickle.POP
+_AS_NEXT_ATTACHMENT = _next_attachment, ()
 
 
 class _Output:
@@ -99,19 +99,20 @@ class _Output:
         file = types.SimpleNamespace(write=self._chunks.append)
         self._pickler = kind(file, _PROTOCOL, buffer_callback=self._attachments.take_buffer)
         self._pickler.dispatch_table = self._reducers
+        self._pickler.memo = _FIRST_MEMO
 
     def dump(self, value: object) -> Pickled:
         """Pickle a value, and keep no reference to any part of it."""
         chunks, attachments = self._chunks, self._attachments
         try:
             self._pickler.dump(value)
-            data = chunks[0] if len(chunks) == 1 else [np.frombuffer(chunk, np.uint8) for chunk in chunks]
+            data = _PROLOGUE + chunks[0] if len(chunks) == 1 else _as_arrays([_PROLOGUE, *chunks])
             if not attachments.items and isinstance(data, bytes):
                 return data
             items = attachments.items.copy()
             return data, items, tensors.take_apart(items) if attachments.has_tensors else []
         finally:
-            self._pickler.memo = {}  # `clear_memo` would keep a large table
+            self._pickler.memo = _FIRST_MEMO  # which it copies
             self._reducers.clear()  # more may be registered by the next call
             chunks.clear()
             attachments.items.clear()
@@ -119,10 +120,7 @@ class _Output:
 
 
 class _Attachments:
-    """The attachments of one pickle, in the order in which the unpickler asks for them.
-
-    None marks where it asks for the function that `_NextAttachment` stands for.
-    """
+    """The attachments of one pickle, in the order in which the unpickler asks for them."""
 
     def __init__(self) -> None:
         self.items: list[Any] = []
@@ -130,10 +128,7 @@ class _Attachments:
 
     def take_buffer(self, buffer: pickle.PickleBuffer) -> None:
         """Attach a buffer that another library, such as pyarrow, offers out of band."""
-        if buffer is _PLACEHOLDER:
-            self.items.insert(-1, None)  # before the array that has just needed it
-        else:
-            self.items.append(np.frombuffer(buffer.raw(), np.uint8))
+        self.items.append(np.frombuffer(buffer.raw(), np.uint8))
 
     def reduce_array(self, array: Array) -> Any:
         """Attach an array, or its bytes if a channel does not carry its dtype as it is."""
@@ -155,6 +150,10 @@ class _Attachments:
         return _AS_NEXT_ATTACHMENT
 
 
+def _as_arrays(chunks: list[Any]) -> list[Array]:
+    return [np.frombuffer(chunk, np.uint8) for chunk in chunks]
+
+
 def _reduce_to_bytes(array: Array) -> tuple[Any, ...]:
     """Reduce an array to a view of its bytes. It keeps its strides, unless its elements have gaps."""
     outermost_first = sorted(range(array.ndim), key=lambda axis: -array.strides[axis])
@@ -167,8 +166,7 @@ def _reduce_to_bytes(array: Array) -> tuple[Any, ...]:
 class _Reducers(dict[type, Callable[[Any], Any]]):
     """The dispatch table of one pickle: `ForkingPickler`'s, with our reducers for arrays and tensors.
 
-    It is filled as types are met. To copy the whole table, as `ForkingPickler` does, would add a tenth to the
-    time of a tiny task.
+    It is filled as types are met, which is quicker than to copy the whole table, as `ForkingPickler` does.
     """
 
     def __init__(self, attachments: _Attachments) -> None:

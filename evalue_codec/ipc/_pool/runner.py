@@ -130,5 +130,7 @@ class Runner(ForkAware):
     def _death(self) -> BrokenProcessPool:
         self.process.join(PATIENCE)
         code = self.process.exitcode
-        cause = f"by {signal.strsignal(-code)!r}" if code and code < 0 else f"with the status {code}"
+        if code is None:  # as when this process has no memory for a reply
+            return BrokenProcessPool("the pool has lost its connection to a worker")
+        cause = f"by {signal.strsignal(-code)!r}" if code < 0 else f"with the status {code}"
         return BrokenProcessPool(f"a worker of the pool has ended abruptly, {cause}")

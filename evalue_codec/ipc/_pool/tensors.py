@@ -8,6 +8,7 @@ tensor is left to torch: one that is in shared memory already, on another device
 
 import collections
 import itertools
+import pickle
 import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
@@ -143,7 +144,11 @@ def _view(place: int, values: "Tensor") -> _View:
     if not values.is_contiguous():
         count = 1 + sum((size - 1) * step for size, step in zip(values.shape, values.stride(), strict=True))
     start = int(values.storage_offset()) * values.itemsize
-    return _View(place, values, start, start + count * values.itemsize)
+    stop = start + count * values.itemsize
+    storage = values.untyped_storage()
+    if stop > storage.nbytes() or not storage.data_ptr():  # as after FSDP has freed a parameter
+        raise pickle.PicklingError("a tensor's storage does not hold its elements; it may have been freed")
+    return _View(place, values, start, stop)
 
 
 def _groups(views: list[_View]) -> Iterator[list[_View]]:

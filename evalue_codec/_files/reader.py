@@ -6,7 +6,7 @@ import os
 import threading
 import typing
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, Generic, Self, SupportsIndex, Unpack, overload
+from typing import IO, TYPE_CHECKING, Any, Generic, Self, SupportsIndex, Unpack, overload
 
 from .._codec.decoding import Framework
 from .._codec.registry import Registry
@@ -18,7 +18,7 @@ from .._helpers.public import public
 from .._paths.wanted import Paths
 from .._sources.base import Indexed, Records
 from .._sources.file import EvFile
-from .._sources.opening import Input, open_records, query_for, reopenable, several, warn_of_writer
+from .._sources.opening import Input, absolute, open_records, query_for, reopenable, several, warn_of_writer
 from .._sources.options import Following, Layout, SourceOptions
 from .._sources.stored import stored_decoder
 from .._storage.locations import StorageOptions, shown_file
@@ -143,6 +143,7 @@ class Reader(Generic[T]):
             file, RecordDecoder(maps_blobs=mmap, **decoding), source, query
         )
         self._indexed = self._records if isinstance(self._records, Indexed) else None
+        self._files: list[Any] = [file] if self._reopened is None else list(map(absolute, self._opened.paths))
         try:
             for live in () if unfinished else self._records.unfinished_files():
                 warn_of_writer(live, 3)
@@ -266,18 +267,34 @@ def records_of(reader: Reader[Any]) -> Records:
 
 
 def stored_records(reader: Reader[Any], *, needs_index: bool = False) -> Records:
-    """Give all of a Reader's records in stored form, whatever its `type`, `framework` and `registry` are.
-
-    A pipe that has been read from is refused, since an answer about its rest would pass for one about all.
-    """
+    """Give all of a Reader's records in stored form, whatever its `type`, `framework` and `registry` are."""
     records = reader._random_access() if needs_index else reader._records
+    if reader._follows:
+        raise ValueError("a Reader with follow=True has no last record; open one without it")
+    return unread_records(reader).with_decoder(stored_decoder(records.decoder.limits))
+
+
+def unread_records(reader: Reader[Any]) -> Records:
+    """Give the source behind a Reader, for a job that goes through all of its records.
+
+    A stream that has been read from is refused, since an answer about its rest would pass for one about all.
+    """
+    records = reader._records
     if not records.can_be_indexed:
-        if reader._follows:
-            raise ValueError("a Reader with follow=True has no last record; open one without it")
         if reader._is_started:
             raise ValueError(f"{records.name} is a stream, and can be read only once")
         reader._is_started = True
-    return records.with_decoder(stored_decoder(records.decoder.limits))
+    return records
+
+
+def files_behind(reader: Reader[Any]) -> list[str | IO[bytes]]:
+    """Give the file object that a Reader was given, or else the absolute names of its files."""
+    return reader._files
+
+
+def followed_by(reader: Reader[Any]) -> str | None:
+    """Give the file, folder or glob that a Reader follows, if it does."""
+    return str(reader._reopened) if reader._follows else None
 
 
 def record_number(reader: Reader[Any], index: SupportsIndex) -> int:

@@ -1,7 +1,7 @@
 """One conversion: its checks, and then its work."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._convert.fitting import with_layout
 from .._convert.safetensors import METADATA, split_metadata
@@ -19,15 +19,23 @@ from .._sources.models import open_model, says_layout
 from .._sources.opening import Input, with_query
 from . import carrying
 from .inputs import InputOptions
-from .overwriting import files_read, refuse_to_follow_output, refuse_to_replace
+from .overwriting import Read, files_read, refuse_to_follow_output, refuse_to_replace
 from .sharding import write_file_or_shards
+
+
+class OpenInput(NamedTuple):
+    """Records that the caller has opened and will close, and the files that the output must avoid."""
+
+    records: Records
+    files: list[Read]
+    followed: str | None  # the file, folder or glob of a live log
 
 
 class Conversion:
     """Opens the input, and refuses whatever can be known to be wrong before anything is written."""
 
     def __init__(
-        self, source: Input | Records, inputs: InputOptions, output: Destination, *, no_metadata: bool
+        self, source: Input | OpenInput, inputs: InputOptions, output: Destination, *, no_metadata: bool
     ) -> None:
         self._inputs = inputs
         self._output = output
@@ -39,25 +47,27 @@ class Conversion:
             )
         require_streaming_for_follow(output)
         self._being_written: int | None = None  # the number of that record, if errors are to name it
+        if isinstance(source, OpenInput):
+            self.records = inputs.open(source.records, format.name, needs_index=not format.streams)
+            self._prepare(source.files, source.followed)
+            return
         self.records = inputs.open(source, format.name, needs_index=not format.streams)
         try:
-            self._prepare(source)
+            self._prepare(files_read(source, self.records), str(source) if output.is_live else None)
         except BaseException:
-            if not isinstance(source, Records):
-                self.records.close()
+            self.records.close()
             raise
 
-    def _prepare(self, source: Input | Records) -> None:
+    def _prepare(self, files: list[Read], followed: str | None) -> None:
         inputs, output = self._inputs, self._output
         format = CONVERTED[output.format]
         self.records = _with_whole_captures(self.records, inputs)
         is_for_device = format.name in ("bin", "bpte") and self.records.format != "bin"
         self._model = open_model(inputs.source.like) if is_for_device else None
         inputs.refuse_unused([self.records], format.name, uses_model=self._model is not None)
-        read = [] if self._is_whole_copy() else files_read(source, self.records)
-        refuse_to_replace(output.target, [inputs.source.like, *read])
-        if output.is_live:
-            refuse_to_follow_output(output.target, str(source))
+        refuse_to_replace(output.target, [inputs.source.like, *([] if self._is_whole_copy() else files)])
+        if followed is not None:
+            refuse_to_follow_output(output.target, followed)
         if isinstance(self.records, Indexed):
             self._check_count(self.records)
 

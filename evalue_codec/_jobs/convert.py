@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import IO, Any
 
 from .._convert.losses import Losses
-from .._files.reader import Reader, records_of
+from .._files.reader import Reader, files_behind, followed_by, unread_records
 from .._format.limits import DEFAULT_LIMITS, Limits
 from .._frames.encoder import Compress
 from .._helpers.public import public
@@ -16,7 +16,7 @@ from .._sources.choice import Pick, choice_of
 from .._sources.opening import Input, query_for, warn_of_writer
 from .._sources.options import Layout, SourceOptions
 from .._storage.locations import StorageOptions, file_object
-from .conversion import Conversion
+from .conversion import Conversion, OpenInput
 from .inputs import InputOptions
 
 
@@ -47,7 +47,8 @@ def convert(
     as it was.
 
     Args:
-        source: Anything that `Reader` opens, or a `Reader`.
+        source: Anything that `Reader` opens, or a `Reader`. With one that has `follow=True`, the target must
+            be new and can be read as it grows. It is finished when another thread closes the Reader.
         target: A path, a URL or a binary file object. Its name gives the format. A name such as
             `part-*.ev` becomes shards.
         record: The records to convert, by their numbers: an int, a slice, or a list of those.
@@ -94,7 +95,10 @@ def convert(
         lambda file: None if unfinished else warn_of_writer(file),
     )
     if isinstance(source, Reader):
-        Conversion(records_of(source), inputs, output, no_metadata=no_metadata).run()
+        opened = OpenInput(unread_records(source), files_behind(source), followed_by(source))
+        inputs = inputs._replace(limits=limits or opened.records.decoder.limits)
+        output = output._replace(is_live=opened.followed is not None)
+        Conversion(opened, inputs, output, no_metadata=no_metadata).run()
         return
     conversion = Conversion(source, inputs, output, no_metadata=no_metadata)
     with contextlib.closing(conversion.records):

@@ -105,9 +105,15 @@ def reopenable(files: Input) -> tuple[File | list[str], str | list[str] | None]:
     """Give an input that can be used more than once, and its name for another process, if it has one."""
     if _is_list(files):
         patterns = _patterns(files)
-        return patterns, list(map(_absolute, patterns))
+        return patterns, list(map(absolute, patterns))
     file = cast(File, files)
-    return file, _absolute(os.fsdecode(file)) if isinstance(file, str | os.PathLike) else None
+    return file, absolute(os.fsdecode(file)) if isinstance(file, str | os.PathLike) else None
+
+
+def absolute(name: str) -> str:
+    """Give a path or a URL that does not depend on the working directory."""
+    path = local_path(name)
+    return name if path is None else os.path.abspath(path)
 
 
 def warn_of_writer(file: Unfinished, stacklevel: int = 4) -> None:
@@ -175,11 +181,6 @@ def _is_list(files: object) -> TypeGuard[Iterable[Any]]:
     return isinstance(files, Iterable) and not is_one
 
 
-def _absolute(name: str) -> str:
-    path = local_path(name)
-    return name if path is None else os.path.abspath(path)
-
-
 def _patterns(files: Iterable[Any]) -> list[str]:
     patterns = list(files)
     for pattern in patterns:
@@ -190,6 +191,7 @@ def _patterns(files: Iterable[Any]) -> list[str]:
 
 def _open_followed(files: Input, decoder: RecordDecoder, options: SourceOptions) -> Records:
     from .follow import Followed
+    from .stored import stored_decoder
 
     follow = option("follow", True)
     path = local_path(files)
@@ -199,8 +201,6 @@ def _open_followed(files: Input, decoder: RecordDecoder, options: SourceOptions)
         raise UserError(f"{follow} is for .ev files on a disk of this machine")
     if "*" not in path:
         os.stat(path)  # a name that is misspelt would be waited for in vain
-
-    from .stored import stored_decoder
 
     def count_before() -> int:
         return len(open_indexed(files, stored_decoder(decoder.limits), SourceOptions(unfinished=True)))
@@ -216,14 +216,13 @@ def _template(like: str, decoder: RecordDecoder, options: SourceOptions) -> Any:
     """Read the value whose dtypes and shapes the raw files have."""
     from .._convert.fitting import with_layout
     from .models import open_model
+    from .stored import stored_decoder
 
     if model := open_model(like):
         if options.layout:
             raise UserError(f"the model says how its tensors lie, so leave out {option('layout')}")
         return model.output
     plain = SourceOptions(guesses_format=options.guesses_format, unfinished=options.unfinished)
-    from .stored import stored_decoder
-
     example = open_indexed(like, stored_decoder(decoder.limits), plain)
     choice = options.like_choice
     with about(example.name):

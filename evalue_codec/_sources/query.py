@@ -306,8 +306,11 @@ class QueriedStream(_QueriedRecords[OnePass], OnePass):
         return self.each(None) if self.can_be_indexed else super().values()
 
     def arrivals(self, *, in_part: bool) -> Iterator[Column]:
+        """Give the records that this query is to choose from. The source may have a query of its own."""
         calls = captures.OpenCalls()
-        for batch in self.stored.arrivals(in_part=True):
+        for batch in self.stored.batches(in_part=True):
+            if not batch.values:
+                continue
             if self._is_capture():
                 batch = calls.resolved(batch)
             self.query.look_at(batch)

@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 from .._convert.fitting import with_layout
 from .._convert.safetensors import METADATA, split_metadata
 from .._file_formats import CONVERTED
-from .._format.errors import LossError, UserError
+from .._format.errors import DecodeError, LossError, UserError
 from .._format.paths import quoted
 from .._helpers.spelling import option
 from .._outputs.raw import write_for_device
 from .._outputs.records import one_section
 from .._outputs.targets import Destination, holds_many, is_pattern, require_streaming_for_follow
 from .._sources.base import Indexed, Records
-from .._sources.captures import CAPTURE, is_layer
+from .._sources.captures import has_capture, is_layer
 from .._sources.metadata import Section
 from .._sources.models import open_model, says_layout
 from .._sources.opening import Input, with_query
@@ -166,4 +166,8 @@ def _with_whole_captures(records: Records, inputs: InputOptions) -> Records:
 
 
 def _may_be_a_capture(records: Indexed) -> bool:
-    return records.reachable() > 0 and is_layer(records.outline(0)) and CAPTURE in records.spans()[0].metadata
+    """Damage may hide the metadata, and records can still be chosen before it."""
+    try:
+        return has_capture(records)
+    except DecodeError:
+        return False

@@ -6,6 +6,7 @@ form, which is what queries and tools work on. `with_decoder` gives the same rec
 
 import abc
 import bisect
+import functools
 import itertools
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -124,7 +125,9 @@ class Records(abc.ABC):
 
     def sections(self, choice: Choice) -> Iterator[Section]:
         """Group the chosen records by the metadata that applies to them. Read each group before the next."""
-        pieces = (piece for batch in self.batches(choice) for piece in _by_span(batch, self.spans()))
+        # A stream's spans grow as it is read. A file's are costly to find, and do not change.
+        spans = functools.cache(self.spans) if isinstance(self, Indexed) else self.spans
+        pieces = (piece for batch in self.batches(choice) for piece in _by_span(batch, spans()))
         for span, group in itertools.groupby(pieces, operator.itemgetter(0)):
             yield Section(span, itertools.chain.from_iterable(records for _, records in group))
 

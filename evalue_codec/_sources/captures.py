@@ -9,12 +9,15 @@ from typing import Any
 
 import numpy as np
 
+from .._file_formats import CONVERTED
 from .._format.errors import DecodeError, UserError
 from .._format.frames import MAGIC
-from .._format.paths import EACH, Steps, format_path
+from .._format.paths import Steps, format_path
 from .._helpers.spelling import either, option
 from .._lazy.references import TensorRef
+from .._paths.children import Entries
 from .._query.columns import Column
+from .base import Indexed
 from .metadata import Metadata
 
 CAPTURE = "ev.capture"
@@ -25,7 +28,15 @@ _LAYER_KEYS = (
     {"call", "layer", "outputs"},
     {"call", "layer", "none", "outputs"},
 )
-_COPIED_INTO_LAYERS = ("args", "kwargs", "output", "after", EACH)
+_COPIED_INTO_LAYERS = ("args", "kwargs", "output", "after")
+
+
+def has_capture(records: Indexed) -> bool:
+    """Say whether any of the files is a capture, with layers or without."""
+    formats = (CONVERTED.get(name) for name in records.format.split(", "))
+    if not any(format and format.holds_metadata for format in formats):  # text would be parsed again
+        return False
+    return any(CAPTURE in file.metadata for file, _ in records.parts(range(records.reachable())))
 
 
 def is_layer(record: Any) -> bool:
@@ -83,14 +94,18 @@ class OpenCalls:
 
 
 def part_of_a_call(dropped: Iterable[Steps]) -> Steps | None:
-    """The first of the dropped paths that leads to tensors which the layers' records hold too."""
-    return next((steps for steps in dropped if steps[0] in _COPIED_INTO_LAYERS), None)
+    """Give the first of the dropped paths that leads to tensors which the layers' records hold too."""
+    entries = Entries(dict.fromkeys(_COPIED_INTO_LAYERS))
+    for steps in dropped:
+        if steps[0] in _COPIED_INTO_LAYERS or entries.keys_for(steps[0]):
+            return steps
+    return None
 
 
 def refuse_copies(steps: Steps, records: Iterable[Any]) -> None:
-    """Raise if any of these trimmed records is a layer's, and still has tensors."""
+    """Raise if any of these trimmed records still has a layer's tensors. It may have lost its other keys."""
     for record in records:
-        if isinstance(record, dict) and "layer" in record and record.get(_side(record)):
+        if isinstance(record, dict) and record.get(_side(record)):
             condition = either(python='where="not has(layer)"', command="--where 'not has(layer)'")
             raise UserError(
                 f"{option('drop')} cannot remove {format_path(steps)} from a capture with layers, because "

@@ -72,11 +72,7 @@ def extend(spans: list[Span], span: Span) -> None:
 def differing_keys(spans: Sequence[Span]) -> list[str]:
     """The keys that some of the spans lack, or give another value."""
     keys = dict.fromkeys(key for span in spans for key in span.metadata)
-    return [
-        key
-        for key in keys
-        if any(key not in span.metadata for span in spans) or len(spans) > 1 < len(values_of(key, spans))
-    ]
+    return [key for key in keys if not _is_shared(key, spans)]
 
 
 def shared_metadata(spans: Sequence[Span]) -> Metadata:
@@ -87,14 +83,21 @@ def shared_metadata(spans: Sequence[Span]) -> Metadata:
 
 def values_of(key: str, spans: Iterable[Span]) -> list[tuple[Any, list[str]]]:
     """Each distinct value of a key, with the files that have it. The metadata must be in stored form."""
-    found: dict[bytes, tuple[Any, list[str]]] = {}
     from .._frames.codec import dumps
 
+    found: dict[bytes, tuple[Any, list[str]]] = {}
     for span in spans:
         if key in span.metadata:
             value = span.metadata[key]
             found.setdefault(dumps(value), (value, []))[1].append(span.file)
     return list(found.values())
+
+
+def _is_shared(key: str, spans: Sequence[Span]) -> bool:
+    if any(key not in span.metadata for span in spans):
+        return False
+    first = spans[0].metadata[key]  # the spans of one file share their objects, which then need no encoding
+    return all(span.metadata[key] is first for span in spans) or len(values_of(key, spans)) == 1
 
 
 def _value_at(versions: list[_Version], number: int, count: int) -> Any:

@@ -25,7 +25,6 @@ from .._query.query import Query
 from .._values.plain import is_plain
 from . import captures
 from .base import Indexed, Records, Unfinished, about
-from .captures import CAPTURE
 from .choice import Choice
 from .metadata import Metadata, Span
 from .one_pass import OnePass
@@ -190,7 +189,11 @@ class Queried(_QueriedRecords[Indexed], Indexed):
     def batches(self, choice: Choice = None, *, in_part: bool = False) -> Iterator[Column]:
         if self._direct is not None and not self.query.chooses:
             return self._direct.batches(choice)
-        return self._finished(self._matching(choice))
+        found = self._matching(choice)
+        if self._direct is not None and self.decoder.maps_blobs:  # loading the stored form would copy them
+            take = self._direct.take
+            return (Column(take(batch.owners.tolist()), batch.owners) for batch in found)
+        return self._finished(found)
 
     def each(self, choice: Choice) -> Iterator[Any]:
         return Records.each(self, choice)
@@ -265,10 +268,15 @@ class Queried(_QueriedRecords[Indexed], Indexed):
         return Column(list(map(resolve, batch.owners.tolist(), batch.values)), batch.owners)
 
     def _find_capture(self) -> bool:
-        """Say whether it is a capture that needs care. The first record spares most files the metadata."""
+        """Say whether the records must be treated as a capture's.
+
+        A Reader that only trims keeps all records in their places, so the back-references stay right. Its
+        first record then spares it the metadata of every shard.
+        """
+        may_choose = self.query.chooses or self.decoder.gives_stored_form
         try:
-            needs_care = self._dropped_from_calls or self._starts_with_a_layer()
-            return bool(needs_care) and any(CAPTURE in span.metadata for span in self.stored.spans())
+            needs_care = may_choose or self._dropped_from_calls or self._starts_with_a_layer()
+            return bool(needs_care) and captures.has_capture(self.stored)
         except DecodeError:
             if self._dropped_from_calls:
                 raise
@@ -358,4 +366,4 @@ class QueriedStream(_QueriedRecords[OnePass], OnePass):
             warnings.warn(str(error), stacklevel=1)
 
     def _is_capture(self) -> bool:
-        return CAPTURE in self.stored.spans()[-1].metadata
+        return captures.CAPTURE in self.stored.spans()[-1].metadata

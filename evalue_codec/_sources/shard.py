@@ -68,6 +68,11 @@ class Shard:
         assert self._known
         return self._known[1].offsets
 
+    @property
+    def may_have_metadata(self) -> bool:
+        """Whether its format has a place for that. To open a text file again is to parse all of it."""
+        return CONVERTED[self.seal.format].holds_metadata
+
     def make_seal(self, decoder: RecordDecoder) -> Indexed | None:
         """Note what the file holds now. Give it open, unless that would keep a cache from its job."""
         source = self._open_source()

@@ -80,7 +80,7 @@ class Shards(Indexed):
             return {}
         stored = self.decoder if self.decoder.gives_stored_form else stored_decoder(self.decoder.limits, True)
         view = self.with_decoder(stored)
-        each = [Span(0, shard.naming(getattr, view._open(shard), "metadata"), "") for shard in self.all]
+        each = [Span(0, view._metadata_of(shard), "") for shard in self.all]
         return dict(load_stored(shared_metadata(each), self.decoder.untyped()))
 
     def group_size(self, *, only_heads: bool) -> int:
@@ -91,7 +91,7 @@ class Shards(Indexed):
     def spans(self) -> Sequence[Span]:
         found = []
         for shard, first in self._with_starts():
-            spans = shard.naming(self._open(shard).spans)
+            spans = self._spans_of(shard)
             known = (span for span in spans if not span.start or span.start < shard.seal.records)
             found += [Span(first + span.start, span.metadata, span.file) for span in known]
         return found or [Span(0, {}, self.name)]
@@ -177,6 +177,14 @@ class Shards(Indexed):
 
     def _open(self, shard: Shard) -> Indexed:
         return self._files.get(shard, self.decoder)
+
+    def _metadata_of(self, shard: Shard) -> Metadata:
+        return shard.naming(lambda: self._open(shard).metadata) if shard.may_have_metadata else {}
+
+    def _spans_of(self, shard: Shard) -> Sequence[Span]:
+        return (
+            shard.naming(self._open(shard).spans) if shard.may_have_metadata else [Span(0, {}, shard.shown)]
+        )
 
     def _with_starts(self) -> Iterator[tuple[Shard, int]]:
         return zip(self.all, self._numbering.starts.tolist(), strict=False)

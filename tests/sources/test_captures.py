@@ -57,7 +57,9 @@ def test_a_chosen_record_has_its_own_tensors(model, kind):
 
 
 @pytest.mark.parametrize("kind", ["a.ev", "pipe"])
-@pytest.mark.parametrize("drop", ["kwargs.input_ids", "kwargs", "[*].input_ids"])
+@pytest.mark.parametrize(
+    "drop", ["kwargs.input_ids", "kwargs", "[*].input_ids", '["kw*"].input_ids', "kwargs,layer"]
+)
 def test_dropped_inputs_are_gone_or_it_is_refused(model, kind, drop):
     secret = SECRET.to_bytes(8, "little")
     assert secret in Path("a.ev").read_bytes()
@@ -66,6 +68,23 @@ def test_dropped_inputs_are_gone_or_it_is_refused(model, kind, drop):
     assert not Path("out.ev").exists()
     ev.convert(source(kind), "out.ev", drop=drop, where="not has(layer)")
     assert len(ev.Reader("out.ev")) == 2 and secret not in Path("out.ev").read_bytes()
+
+
+def test_fields_do_not_hide_that_a_record_is_a_layers(model):
+    with pytest.raises(ValueError, match="the same tensors"):
+        ev.convert("a.ev", "out.ev", drop="kwargs.input_ids", fields="inputs,output")
+
+
+@pytest.mark.parametrize("kind", ["[0a].ev*", "joined"])
+def test_layers_that_follow_a_capture_without_any(model, kind):
+    with ev.capture(model, "0.ev"):
+        model(input_ids=torch.tensor([[2, 3]]))
+    Path("joined").write_bytes(Path("0.ev").read_bytes() + Path("a.ev").read_bytes())
+    assert len(ev.Reader(kind, where="nonfinite(inputs)")) == 4
+    number = ev.Reader(kind, where="layer == 'layers.1'").numbers[0]
+    for more in ({}, {"fields": "inputs"}):
+        ev.convert(kind, "one.ev", record=number, **more)
+        assert ev.load("one.ev")["inputs"]["0"].shape == (1, 2, 4)
 
 
 def test_every_way_of_reading_refuses_such_a_drop(model):

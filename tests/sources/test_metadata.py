@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import evalue_codec as ev
+from evalue_codec._sources.metadata import History
 from tests.support.helpers import Pipe, written
 
 V3 = written([{"id": 0}, {"id": 1}], metadata={"site": "a", "model": "v3"})
@@ -76,3 +77,18 @@ def test_a_whole_file_keeps_its_metadata_in_place():
     assert ev.Reader("joined.ev").metadata["model"] == "v4"
     ev.convert("joined.ev", "first.ev", record=0)
     assert ev.Reader("first.ev").metadata["model"] == "v3"
+
+
+@pytest.mark.parametrize(("source", "output"), [("many", "out/part-*.ev"), ("appended.ev", "out.ev")])
+def test_metadata_is_not_read_again_for_each_section(source, output, monkeypatch):
+    files = [written([{"id": number}], metadata={"hour": number}) for number in range(40)]
+    os.mkdir("many")
+    for number, data in enumerate(files):
+        Path(f"many/{number:05}.ev").write_bytes(data)
+    Path("appended.ev").write_bytes(b"".join(files))
+    added = []
+    add = History.add
+    monkeypatch.setattr(History, "add", lambda *arguments: added.append(add(*arguments)))
+    ev.convert(source, output)
+    assert len(added) <= 3 * len(files)
+    assert list(ev.Reader(output)) == [{"id": number} for number in range(40)]

@@ -7,6 +7,7 @@ import io
 import os
 import pickle
 import threading
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -267,3 +268,17 @@ def test_a_state_of_another_condition_is_refused_by_a_StreamingDataset():
     state = ev.datasets.StreamingDataset("logs", where="id < 6").state_dict()
     with pytest.raises(ValueError, match="cannot resume"):
         ev.datasets.StreamingDataset("logs", where="id >= 34").load_state_dict(state)
+
+
+@pytest.mark.parametrize("query", [{"where": "id == 1"}, {"where": "id == 1", "fields": "x"}])
+def test_the_matches_of_a_condition_are_mapped(tmp_path, query):
+    path = tmp_path / "large.ev"
+    path.write_bytes(written([{"id": number, "x": np.full(1 << 20, number, "f8")} for number in range(2)]))
+    with ev.Reader(path, mmap=True, **query) as reader:
+        tracemalloc.start()
+        try:
+            found = next(iter(reader))
+            assert tracemalloc.get_traced_memory()[0] < 4 << 20
+        finally:
+            tracemalloc.stop()
+    assert found["x"].min() == 1

@@ -9,7 +9,7 @@ from .._format.errors import UnfinishedWarning, UserError
 from .._frames.decoder import RecordDecoder
 from .._helpers.spelling import option
 from .._storage.finding import Pattern, find_files, is_folder, is_several
-from .._storage.locations import File, is_url, local_path, without_secrets
+from .._storage.locations import File, absolute_path, is_url, local_path, without_secrets
 from .._storage.pending import wait_for_saves
 from .base import Indexed, Records, Unfinished, about
 from .choice import Choice
@@ -113,7 +113,7 @@ def reopenable(files: Input) -> tuple[File | list[str], str | list[str] | None]:
 def absolute(name: str) -> str:
     """Give a path or a URL that does not depend on the working directory."""
     path = local_path(name)
-    return name if path is None else os.path.abspath(path)
+    return name if path is None else absolute_path(path)
 
 
 def warn_of_writer(file: Unfinished, stacklevel: int = 4) -> None:

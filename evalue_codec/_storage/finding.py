@@ -9,7 +9,15 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from .._helpers.extras import require
-from .locations import StorageOptions, around_path, is_url, local_path, promise_of, without_secrets
+from .locations import (
+    StorageOptions,
+    absolute_path,
+    around_path,
+    is_url,
+    local_path,
+    promise_of,
+    without_secrets,
+)
 
 if TYPE_CHECKING:
     from .remote import Remote
@@ -69,7 +77,7 @@ def matching(pattern: str, storage_options: StorageOptions, *, only_stars: bool 
     With `only_stars`, a `[` or a `?` is part of a name, as it is where shards are written.
     """
     if (path := local_path(pattern)) is not None:
-        return sorted(map(os.path.abspath, glob.glob(_escaped(path) if only_stars else path, recursive=True)))
+        return sorted(map(absolute_path, glob.glob(_escaped(path) if only_stars else path, recursive=True)))
     before, middle, after = around_path(pattern)
     cut = middle.rfind("/", 0, re.search(r"\*" if only_stars else r"[*[]", middle).start()) + 1  # type: ignore[union-attr]
     from .remote import Remote
@@ -82,7 +90,7 @@ def matching(pattern: str, storage_options: StorageOptions, *, only_stars: bool 
 def _expand(pattern: str, storage_options: StorageOptions) -> list[str]:
     if (path := local_path(pattern)) is not None:
         if os.path.isfile(path):
-            return [os.path.abspath(path)]
+            return [absolute_path(path)]
         pattern = os.path.join(path, "*.ev") if os.path.isdir(path) else path
     else:
         before, middle, after = around_path(pattern)

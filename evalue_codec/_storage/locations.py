@@ -37,6 +37,15 @@ def local_path(file: object) -> str | None:
     return os.fsdecode(file) if isinstance(file, str | os.PathLike) and not is_url(file) else None
 
 
+def absolute_path(path: str) -> str:
+    """Like `os.path.abspath`, but a `..` after a symbolic link leads where it does for `open`."""
+    parts = path.split(os.sep)
+    if os.pardir not in parts:
+        return os.path.abspath(path)
+    end = len(parts) - parts[::-1].index(os.pardir)
+    return os.path.abspath(os.path.join(os.path.realpath(os.sep.join(parts[:end])), *parts[end:]))
+
+
 def _without_host(path: str) -> str:
     """What follows `file://`, without the name of this machine, or the slash before a drive of Windows."""
     if path.startswith("localhost/"):

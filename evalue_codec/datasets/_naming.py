@@ -4,7 +4,7 @@ import os
 import re
 
 from .._storage.finding import Pattern, matching
-from .._storage.locations import StorageOptions, local_path
+from .._storage.locations import StorageOptions, absolute_path, local_path
 
 _MOST_REMEMBERED = 1024
 _last_begun: dict[str, tuple[int, int]] = {}
@@ -19,7 +19,7 @@ class ShardNames:
         if os.path.basename(text).count("*") != 1:
             raise ValueError(f"the file name needs one * for the shard's number, as in train-*.ev: {text}")
         if (path := local_path(text)) is not None:
-            text = os.path.abspath(path)
+            text = absolute_path(path)
             os.makedirs(os.path.dirname(text), exist_ok=True)
         self._before, _, self._after = text.rpartition("*")
         self._pattern = text

@@ -282,3 +282,21 @@ def test_the_matches_of_a_condition_are_mapped(tmp_path, query):
         finally:
             tracemalloc.stop()
     assert found["x"].min() == 1
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows resolves .. before it follows a link")
+def test_a_step_up_from_a_symbolic_link_leads_where_it_does_for_open(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    os.makedirs("runs/7")
+    os.symlink("runs/7", "latest")
+    ev.save("beside the link", "part-00000.ev")
+    with ev.datasets.ShardWriter("latest/../part-*.ev") as writer:
+        writer.write("beside its target")
+    for source in (
+        "latest/../part-00000.ev",
+        "latest/../part-*.ev",
+        ["latest/../part-00000.ev"],
+        "latest/..",
+    ):
+        reader = ev.Reader(source)
+        assert list(reader) == list(pickle.loads(pickle.dumps(reader))) == ["beside its target"]

@@ -345,6 +345,26 @@ def test_kept_results_and_kept_arguments_never_change(pool):
     assert all((array == 2 * n).all() and array.flags.writeable for n, array in enumerate(kept))
 
 
+def test_a_results_memory_is_used_again_only_after_its_last_view_is_dropped():
+    def batch(first):
+        arrays = [np.full((30, 40, 50), first + number).transpose(2, 0, 1) for number in range(12)]
+        results = list(pool.map(np.positive, arrays))
+        assert all(map(np.array_equal, results, arrays)) and results[-1].strides == arrays[-1].strides
+        return results
+
+    with ev.ipc.Executor(1, FORK) as pool:
+        buffer = weakref.ref(batch(0)[5].base)
+        results = batch(100)
+        assert any(result.base is buffer() for result in results)
+        views = [results[2][1:], np.asarray(results[5].data), np.from_dlpack(results[7])]
+        del results
+        for first in (200, 300, 400):
+            batch(first)
+        assert [np.unique(view).tolist() for view in views] == [[102], [105], [107]]
+    del views
+    assert buffer() is None
+
+
 def test_a_worker_cannot_change_the_callers_array(pool):
     array = np.ones(100_000)
     assert pool.submit(tasks.doubled_in_place, array).result()[0] == 2

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 from ..._format.errors import cause_text
 from . import pickling
+from .copies import Copier
 
 Reply: TypeAlias = tuple[pickling.Pickled, str | None]
 """A pickled result and None, or a pickled exception and the text of its traceback."""
@@ -33,11 +34,11 @@ def failure_reply(error: BaseException) -> Reply:
             return pickler.dumps(pickle.PicklingError(cause_text(reason))), text
 
 
-def outcome_of(reply: Reply, *, copy: bool = False) -> Outcome:
+def outcome_of(reply: Reply, copier: Copier | None = None) -> Outcome:
     """Unpickle a worker's reply. A failure to do so is the task's error."""
     pickled, text = reply
     try:
-        value = pickling.loads(pickled, copy=copy)
+        value = pickling.loads(pickled, copier)
         return (value, None) if text is None else (None, _caused_by(value, text))
     except BaseException as reason:
         if text is None:

@@ -22,6 +22,7 @@ from ..._codec.registrations import reduce_registered
 from ..._codec.registry import DEFAULT_REGISTRY, entries_of
 from ..._format.dtypes import Array
 from . import tensors
+from .copies import Copier
 
 _PROTOCOL = 5  # the first with out-of-band buffers
 _REDUCE_AS_USUAL = operator.methodcaller("__reduce_ex__", _PROTOCOL)
@@ -55,13 +56,17 @@ class Pickler:
         return pickled
 
 
-def loads(pickled: Pickled, *, copy: bool = False) -> Any:
-    """Unpickle a value, once. Its arrays are those that the channel gave, unless `copy` is set."""
+def loads(pickled: Pickled, copier: Copier | None = None) -> Any:
+    """Unpickle a value, once. Its arrays are those that the channel gave, unless there is a `copier`."""
     if isinstance(pickled, bytes):
         return pickle.loads(pickled, buffers=(None,))
     data, attachments, layouts = pickled
-    if copy or (len(attachments) > 1 and len(set(map(id, attachments))) < len(attachments)):
-        _separate(attachments, copy)
+    if len(attachments) > 1 and len(set(map(id, attachments))) < len(attachments):
+        _separate(attachments)
+    if copier:
+        attachments = [
+            item if item is None or item.flags.owndata else copier.copy(item) for item in attachments
+        ]
     if layouts:
         tensors.rebuild(attachments, layouts)
     unused = iter(attachments)
@@ -185,11 +190,11 @@ class _Reducers(dict[type, Callable[[Any], Any]]):
         return reducer
 
 
-def _separate(attachments: list[Array | None], copy: bool) -> None:
+def _separate(attachments: list[Array | None]) -> None:
     """Give each array memory of its own. A channel delivers two views of the same elements as one array."""
     seen = set()
     for place, array in enumerate(list(attachments)):
-        if array is not None and (id(array) in seen or (copy and not array.flags.owndata)):
+        if array is not None and id(array) in seen:
             attachments[place] = array.copy("K")
         seen.add(id(array))
 

@@ -15,6 +15,7 @@ from ..._format.limits import NO_LIMITS
 from ..._helpers.forks import ForkAware
 from .._channels.connecting import pipe
 from . import pickling
+from .copies import Copier
 from .outcomes import Outcome, Reply, outcome_of, without_frames
 from .worker import serve
 
@@ -47,6 +48,7 @@ class Runner(ForkAware):
     def __init__(self, launch: Launch) -> None:
         self._channel, far_end = pipe(shared_memory=True, limits=NO_LIMITS)
         self._pickler = pickling.Pickler()
+        self._copier = Copier()
         self._registered: list[Entry] = []
         self._is_abandoned = False
         self.tasks_done = 0
@@ -75,8 +77,8 @@ class Runner(ForkAware):
             return None, without_frames(error)
         reply = self._exchange(request)
         self.tasks_done += 1
-        copy = type(reply[0]) is not bytes and self._channel.segments_held > _MOST_HELD
-        return outcome_of(reply, copy=copy)
+        must_copy = type(reply[0]) is not bytes and self._channel.segments_held > _MOST_HELD
+        return outcome_of(reply, self._copier if must_copy else None)
 
     def require_alive(self) -> None:
         if self._is_abandoned or self.process.exitcode is not None:

@@ -1,6 +1,5 @@
 """Classes whose instances are a set of fields: dataclasses, and those of attrs, pydantic and msgspec."""
 
-import contextlib
 import enum
 import inspect
 import sys
@@ -8,6 +7,8 @@ import types
 import typing
 from collections.abc import Callable
 from typing import Any
+
+from .._helpers.interrupts import suppress_except_interrupts
 
 _VERSIONS = "_metadata"
 
@@ -52,7 +53,7 @@ def field_annotations(kind: Any) -> dict[str, object]:
 
 
 def _annotation_of(kind: type, name: str) -> object:
-    with contextlib.suppress(NameError, AttributeError, SyntaxError, TypeError, StopIteration):
+    with suppress_except_interrupts(NameError, AttributeError, SyntaxError, TypeError, StopIteration):
         owner = next(base for base in kind.__mro__ if name in inspect.get_annotations(base))
         holder = types.SimpleNamespace(__annotations__={name: inspect.get_annotations(owner)[name]})
         module = getattr(sys.modules.get(owner.__module__), "__dict__", {})

@@ -1,12 +1,12 @@
 """What `register` has been told, on its way to a worker."""
 
-import contextlib
 import os
 import pickle
 import sys
 import uuid
 from typing import Any
 
+from .._helpers.interrupts import suppress_except_interrupts
 from .classes import type_name
 from .registry import DEFAULT_REGISTRY, entries_of
 
@@ -23,14 +23,14 @@ class Registrations:
         pickler = sys.modules.get("cloudpickle", pickle)
         entries = []
         for entry in entries_of(DEFAULT_REGISTRY):
-            with contextlib.suppress(Exception):
+            with suppress_except_interrupts(Exception):
                 entries.append(pickler.dumps(entry))
         return _arrived, ((_PROCESS, os.getpid()), entries)
 
 
 def _arrived(process: tuple[uuid.UUID, int], entries: list[bytes]) -> Registrations:
     for pickled in entries if process != (_PROCESS, os.getpid()) else ():
-        with contextlib.suppress(Exception):  # as where the worker lacks the class's module
+        with suppress_except_interrupts(Exception):  # as where the worker lacks the class's module
             cls, name, encode, decode, subclasses = pickle.loads(pickled)
             DEFAULT_REGISTRY.register(cls, name, encode=encode, decode=decode, subclasses=subclasses)
     return Registrations()

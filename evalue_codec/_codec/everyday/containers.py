@@ -1,7 +1,6 @@
 """The standard library's other containers."""
 
 import collections
-import contextlib
 import types
 from typing import Any
 
@@ -12,6 +11,7 @@ from ..._format import named
 from ..._format.engine import Lower, Tagged, under
 from ..._format.errors import EncodeError, LimitError
 from ..._format.reading import NameContext, StaysNamed, expect, fields, is_list_of, with_attributes
+from ..._helpers.interrupts import try_and_keep
 from ..classes import set_versions
 from ..names import plain_key
 
@@ -64,8 +64,9 @@ def _refuse_costly_clashes(keys: list[Any]) -> None:
         return
     by_hash = collections.defaultdict(list)
     for key in keys:
-        with contextlib.suppress(TypeError):  # it has no hash
-            by_hash[hash(key)].append(key)
+        hashes: list[int] = []
+        if not try_and_keep(hashes, TypeError, hash, key):
+            by_hash[hashes[0]].append(key)
     for alike in by_hash.values():
         if len(alike) > 1 and _has(range, tuple(alike)) and _has(np.generic, tuple(alike)):
             raise LimitError("a range and a numpy scalar have the same hash, and take too long to compare")

@@ -1,6 +1,5 @@
 """Dates and times, as ISO 8601 text."""
 
-import contextlib
 import datetime
 import re
 from typing import Any
@@ -9,6 +8,7 @@ from ..._format import named
 from ..._format.engine import Tagged, under
 from ..._format.errors import EncodeError
 from ..._format.reading import NameContext, StaysNamed, expect, fields, with_attributes
+from ..._helpers.interrupts import try_and_keep
 
 _ZONE = re.compile(r"[A-Za-z][A-Za-z0-9_+-]{0,39}(/[A-Za-z][A-Za-z0-9_+-]{0,39}){0,3}")
 
@@ -92,9 +92,8 @@ def _read_moment(kind: Any, value: Any, context: NameContext) -> Any:
 
 
 def _parsed(kind: Any, text: str) -> Any:
-    moment = None
-    with contextlib.suppress(ValueError):
-        moment = kind.fromisoformat(text[:64])
+    moments: list[Any] = []
+    moment = None if try_and_keep(moments, ValueError, kind.fromisoformat, text[:64]) else moments[0]
     expect(
         moment is not None and moment.isoformat() == text, f"a {kind.__name__} in ISO 8601's extended form"
     )

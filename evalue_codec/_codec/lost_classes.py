@@ -6,7 +6,7 @@ import itertools
 import types
 import typing
 from collections.abc import Callable, Collection, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._format.engine import Lower
 from .._format.errors import EncodeError, leave_item
@@ -16,8 +16,15 @@ from .registry import Entry, Registry, Restore
 from .sameness import ATOMS, copied
 
 
-def ambiguous_fields(kind: type, registry: Registry) -> list[str]:
-    """List the fields whose annotations name an anonymous class, but allow another class in its place."""
+class Ambiguity(NamedTuple):
+    """Where an anonymous object in a registered class may come back as another class."""
+
+    fields: tuple[str, ...] = ()  # whose annotations name an anonymous class, but allow another in its place
+    final_classes: tuple[type, ...] = ()  # `fields` is complete only while these have no subclass
+
+
+def ambiguity_of(kind: type, registry: Registry) -> Ambiguity:
+    final_classes: set[type] = set()
 
     def is_ambiguous(annotation: Any, seen: set[tuple[int, bool]], has_rivals: bool = False) -> bool:
         origin = typing.get_origin(annotation) or annotation
@@ -33,11 +40,13 @@ def ambiguous_fields(kind: type, registry: Registry) -> list[str]:
             return False
         seen.add((id(origin), has_rivals))
         if is_anonymous_class and not issubclass(origin, enum.Enum):
-            registry._forget_once_subclassed(origin)
+            final_classes.add(origin)
             return any(is_ambiguous(inner, seen) for inner in field_annotations(origin).values())
         return any(is_ambiguous(inner, seen, has_rivals) for inner in _stood_for(origin))
 
-    return [name for name, annotation in field_annotations(kind).items() if is_ambiguous(annotation, set())]
+    annotations = field_annotations(kind)
+    fields = tuple(name for name in annotations if is_ambiguous(annotations[name], set()))
+    return Ambiguity(fields, tuple(final_classes))
 
 
 def _stood_for(annotation: Any) -> list[object]:

@@ -4,15 +4,15 @@ import collections
 import enum
 import functools
 import io
-import operator
 import sys
+from abc import get_cache_token
 from collections.abc import Callable, Iterator, Mapping, MappingView, Sequence
 from typing import Any
 
 import numpy as np
 
 from .._format import named
-from .._format.engine import Lower, Lowerable, Tagged, stands_for, under
+from .._format.engine import Lower, Lowerable, Shortcut, SmallCopy, Tagged, stands_for, under
 from .._format.errors import DecodeError, EncodeError
 from .._format.limits import NO_LIMITS
 from .._format.named import Named
@@ -62,14 +62,21 @@ class Lowerer:
     def __init__(self, registry: Registry) -> None:
         self._registry = registry
 
-    shortcuts = property(operator.attrgetter("_registry._current_shortcuts"))  # in one Python call, not two
-    """The classes that the core may write by itself. It asks once for each value."""
+    @property
+    def shortcuts(self) -> dict[type, Shortcut | SmallCopy]:
+        """The classes that the core may write by itself. It asks once for each value."""
+        registry = self._registry
+        if registry._abc_token != get_cache_token():  # `Mapping.register(cls)` changes how a class is stored
+            registry._forget()
+        return registry._shortcuts
 
     def __call__(self, value: Any, inner: Lower | None = None) -> Any:
         """`inner` is what a set's items are to be lowered with."""
         kind = type(value)
-        handlers = self._registry._handlers
-        self._registry._refreshed_shortcuts()  # which also forgets the handlers that are out of date
+        registry = self._registry
+        if registry._abc_token != get_cache_token():
+            registry._forget()
+        handlers = registry._handlers
         try:
             handler = handlers.get(kind) or handlers.remember(kind, self._handler_for(kind))
             return _lower_set(value, inner or self) if handler is _lower_set else handler(value)
@@ -108,12 +115,12 @@ class Lowerer:
         if has_fields:
             return self._mapping_handler(kind) or self._object_handler(kind, None)
         handler = self._mapping_handler(kind) or _container_handler(kind) or self._other_handler(kind)
-        is_subclass_of_built_in = issubclass(kind, _BUILT_IN_BASES) and not issubclass(kind, enum.Enum)
-        check = _base_value_check(kind) if is_subclass_of_built_in else None
-        if check is None:
-            return handler
-        lower = functools.partial(_lower_set, lower=self) if handler is _lower_set else handler
-        return lambda value: lower(check(value))
+        if issubclass(kind, _BUILT_IN_BASES) and not issubclass(kind, enum.Enum):
+            from .other_state import refusing_attributes
+
+            lower = functools.partial(_lower_set, lower=self) if handler is _lower_set else handler
+            return refusing_attributes(kind, lower) or handler
+        return handler
 
     def _registered_handler(self, kind: type, entry: Entry) -> Handler:
         form = entry.encode or self._object_handler(kind, entry.name)
@@ -186,12 +193,6 @@ class Lowerer:
                 raise
             raise EncodeError(error.reason) from None
         return under(name, value.value) if isinstance(meant, Named) else self(meant)
-
-
-def _base_value_check(kind: type) -> Handler | None:
-    from .other_state import base_value_check
-
-    return base_value_check(kind)
 
 
 def _container_handler(kind: type) -> Any:

@@ -53,14 +53,17 @@ def read_scalar(value: Any) -> Any:
 def lower_entries(entries: Iterable[tuple[Any, Any]], keeps_its_class: Callable[[Any], bool]) -> Any:
     """A dict that an engine knows if the keys allow it, or else `ev.map`, or else `ev.dict`."""
     result: dict[Any, Any] = {}
+    are_all_text = True
     for original, item in list(entries):
-        key = original if type(original) is str else plain_key(original, keeps_its_class)
+        if type(key := original) is not str:
+            key = plain_key(original, keeps_its_class)
+            are_all_text &= type(key) is str
         if key in result:
             error = EncodeError("two keys are equal once they are plain values")
             leave_item(error, key)
             raise error
         result[key] = item
-    if all(type(key) is str for key in result) or all(map(is_int64, result)):
+    if are_all_text or all(map(is_int64, result)):
         return result
     return under(named.MAP if all(map(is_map_key, result)) else named.DICT, list(result.items()))
 
@@ -124,9 +127,7 @@ def read_sparse(value: Any, scans: Scans) -> Parts:
 
 
 def plain_key(key: Any, keeps_its_class: Callable[[Any], bool] = lambda key: False) -> Any:
-    """A numpy scalar, an Enum's member or an instance of a subclass, as the built-in value that it stands
-    for.
-    """
+    """Return the built-in value for a numpy scalar, an Enum's member or a subclass's instance."""
     if key is None or type(key) in AS_BASE or type(key) is bool or keeps_its_class(key):
         return key
     if isinstance(key, tuple):

@@ -130,11 +130,11 @@ def require_only_items(mapping: Mapping[Any, Any], lower: Lower) -> None:
             )
 
 
-def base_value_check(kind: type) -> Callable[[Any], Any] | None:
-    """Return a check for a subclass of a built-in type, or None if its instances can have no attributes.
+def refusing_attributes(kind: type, lower: Callable[[Any], Any]) -> Callable[[Any], Any] | None:
+    """Add a check to `lower` for a subclass of a built-in type. Return None if it can have no attributes.
 
-    Such an object is stored as its base type. The check returns it, or raises if it has a public attribute
-    that its items do not mirror. Private attributes are the class's own bookkeeping.
+    Such an object is stored as its base type, so the check refuses a public attribute that its items lack.
+    Private attributes are the class's own bookkeeping.
     """
     slots = [name for name in slots_of(kind) if not name.startswith("_")]
     if getattr(kind, "n_fields", 0) > getattr(kind, "n_sequence_fields", 0):  # as in `time.struct_time`
@@ -143,16 +143,16 @@ def base_value_check(kind: type) -> Callable[[Any], Any] | None:
     if not (kind.__dictoffset__ or slots):
         return None
 
-    def require_no_attributes(value: Any) -> Any:
+    def lower_checked(value: Any) -> Any:
         for name in (*slots, *getattr(value, "__dict__", ())):
-            if type(name) is str and not name.startswith("_") and _is_data(value, name):
+            if type(name) is str and name[:1] != "_" and _is_data(value, name):
                 raise EncodeError(
                     f"cannot encode {type_name(kind)}: it is stored as its base type, so {name} would be "
                     "lost; convert it, or register the type with encode="
                 )
-        return value
+        return lower(value)
 
-    return require_no_attributes
+    return lower_checked
 
 
 def _is_data(owner: object, name: str) -> bool:

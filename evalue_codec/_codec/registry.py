@@ -109,36 +109,14 @@ class Registry:
         self._shortcuts = Memory()
         self._checks = Memory()
         self._abc_token = get_cache_token()
-        self._watched: tuple[Callable[[], list[type]], ...] = ()
 
     def _forget(self) -> None:
         """Drop all that was worked out, so that no result depends on earlier calls."""
         self._handlers.clear()
         self._shortcuts.clear()
         self._checks.clear()
-        self._watched = ()
+        self._abc_token = get_cache_token()
         forget_options()
-
-    def _forget_once_subclassed(self, kind: type) -> None:
-        """Note that something has been worked out which holds only while `kind` has no subclass."""
-        if (subclasses := type.__subclasses__.__get__(kind)) not in self._watched:
-            self._watched += (subclasses,)
-
-    def _refreshed_shortcuts(self) -> Memory:
-        """Return the classes that the core may write by itself, once all that is out of date is forgotten.
-
-        `Mapping.register(cls)` changes how a class is stored, and a new subclass what an annotation allows.
-        """
-        if self._abc_token != get_cache_token():
-            self._abc_token = get_cache_token()
-            self._forget()
-        if self._watched:
-            for subclasses in self._watched:
-                if subclasses():
-                    self._forget()
-        return self._shortcuts
-
-    _current_shortcuts = property(_refreshed_shortcuts)
 
     def _entry_for(self, kind: type) -> Entry | None:
         """What covers exactly this class, under the name that it is stored with."""

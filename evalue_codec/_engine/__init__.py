@@ -34,6 +34,7 @@ __all__ = [
     "forget_options",
     "gather",
     "is_plain",
+    "is_single_threaded",
     "join_planes",
     "outline",
     "piece_crcs",
@@ -63,7 +64,7 @@ try:
     from .._core.frames.planes import join_planes, split_planes
     from .._core.frames.records import Backlog, Listed, Run, decode_head, decode_record, encode_record
     from .._core.values.decode import decode
-    from .._core.values.dlpack import exchange_for
+    from .._core.values.dlpack import exchange_for, is_single_threaded
     from .._core.values.encode import encode
     from .._core.values.plain import are_identical, is_plain, outline
     from .._core.values.setter import ElementSetter
@@ -85,6 +86,7 @@ except ImportError as missing:
             forget_options,
             gather,
             is_plain,
+            is_single_threaded,
             join_planes,
             outline,
             piece_crcs,

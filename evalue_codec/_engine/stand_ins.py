@@ -28,7 +28,7 @@ def _is_unknown(*values: object) -> bool:
 
 # Values
 
-is_plain = are_identical = _is_unknown
+is_plain = are_identical = is_single_threaded = _is_unknown
 outline = exchange_for = forget_options = _declines
 
 

@@ -64,12 +64,14 @@ class Shortcut(NamedTuple):
     """Says that `lower` gives a dict of these attributes for a class, so the core need not call it.
 
     A `lower` hook may have a dict of them, by class, as its `shortcuts`. It is still called for an instance
-    whose `__dict__` holds more than the fields, since it may refuse that.
+    whose `__dict__` holds more than the fields, and once one of `final_classes` has a subclass. In both
+    cases it may refuse the instance.
     """
 
     name: str | None  # that the dict goes under
     fields: tuple[str, ...]
     in_dict: bool  # whether they can be taken from `__dict__`
+    final_classes: tuple[type, ...]
 
 
 SmallCopy = Callable[[Any], Array | None]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from .._engine import exchange_for
+from .._engine import exchange_for, is_single_threaded
 from .._format import faults
 from .._format.dtypes import DTYPES, Array, carrier_code, code_of, numpy_dtype
 from .._format.engine import SmallCopy, Wrap
@@ -93,6 +93,8 @@ def lower_tensor(tensor: Any) -> Raw:
     if (dtype.is_complex and tensor.is_conj()) or tensor.is_neg():  # which change the values, not the memory
         tensor = tensor.resolve_conj().resolve_neg()
     if tensor.is_cpu:
+        if is_single_threaded():
+            return TorchMemory(tensor, code)
         memory = TorchMemory(tensor, code)
         return memory if memory.describes(tensor) else lower_tensor(tensor)
     if tensor.is_meta:

@@ -10,6 +10,9 @@ class Exchange:
     def small_copy(self, tensor: Any, /) -> Array | None:
         """A `SmallCopy`."""
 
+def is_single_threaded() -> bool:
+    """Whether the process has no other Python thread, which could change a tensor while it is read."""
+
 def exchange_for(
     capsule: object, codes: dict[Any, int], otherwise: Wrap, tensor_class: type, storage_class: type
 ) -> Exchange | None:

@@ -95,6 +95,10 @@ cdef fill_tables():
 fill_tables()
 
 
+def is_single_threaded():
+    return is_only_thread()
+
+
 def exchange_for(capsule, dict codes not None, otherwise, tensor_class, storage_class):
     cdef Exchange exchange = Exchange.__new__(Exchange)
     exchange.functions = <Functions*>PyCapsule_GetPointer(capsule, "dlpack_exchange_api")

@@ -41,6 +41,7 @@ cdef extern from "Python.h":
     }
 
     #define attributes_of(instance) PyObject_GenericGetDict(instance, NULL)
+    #define may_have_subclasses(kind) (((PyTypeObject *)(kind))->tp_subclasses != NULL)
     #define new_instance(kind, no_arguments) PyBaseObject_Type.tp_new((PyTypeObject *)(kind), no_arguments, NULL)
 
     /* An empty dict with room for `count` entries, where CPython offers that. */
@@ -62,6 +63,7 @@ cdef extern from "Python.h":
     int PyGC_Enable()
     object documented(object function, bytes text)
     object attributes_of(PyObject* instance)
+    bint may_have_subclasses(PyObject* kind)
     object new_instance(PyObject* kind, tuple no_arguments)
     int set_attribute "PyObject_GenericSetAttr"(object instance, PyObject* name, object value) except -1
     dict new_dict(Py_ssize_t count)

@@ -18,6 +18,8 @@ cdef int write_fields(Encoder* e, PyObject* value, tuple shortcut) except -1:
     """Write a dataclass as `lower` would."""
     cdef tuple fields = <tuple>shortcut[1]
     cdef int depth = e.depth
+    if any_has_subclasses(<tuple>shortcut[3]):
+        (<object>e.lower)(<object>value)  # which refuses it if a field would come back as another class
     if shortcut[0] is not None:
         enter(e)
         put_byte(&e.sink, NAMED)
@@ -42,6 +44,13 @@ cdef int write_fields(Encoder* e, PyObject* value, tuple shortcut) except -1:
         (<object>e.lower)(<object>value)  # which refuses it, unless loading builds the rest again
     e.depth = depth
     return 0
+
+
+cdef inline bint any_has_subclasses(tuple classes) except -1:
+    for kind in classes:
+        if may_have_subclasses(<PyObject*>kind):
+            return True
+    return False
 
 
 cdef object field_of(Encoder* e, PyObject* value, PyObject* field):

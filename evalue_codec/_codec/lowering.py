@@ -22,6 +22,7 @@ from .._integrations import omegaconf
 from . import names
 from .classes import (
     field_names,
+    is_pydantic_class,
     is_subclass,
     plain_form,
     type_name,
@@ -134,7 +135,7 @@ class Lowerer:
     def _mapping_handler(self, kind: type) -> Handler | None:
         if kind is collections.Counter:
             return lambda counts: under(named.COUNTER, self._lower_mapping(counts))
-        if not issubclass(kind, Mapping):
+        if not issubclass(kind, Mapping) or _withholds_fields(kind):
             return None
         lower = self._lower_state_dict if issubclass(kind, collections.OrderedDict) else self._lower_mapping
         if field_names(kind) is None:
@@ -193,6 +194,15 @@ class Lowerer:
                 raise
             raise EncodeError(error.reason) from None
         return under(name, value.value) if isinstance(meant, Named) else self(meant)
+
+
+def _withholds_fields(kind: type) -> bool:
+    """Whether it is a model whose items, if it is a mapping too, would give away what it hides."""
+    if not is_pydantic_class(kind):
+        return False
+    from .stored_forms import withholds_fields
+
+    return withholds_fields(kind)
 
 
 def _container_handler(kind: type) -> Any:

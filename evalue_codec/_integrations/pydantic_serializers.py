@@ -9,6 +9,7 @@ import pydantic
 from .pydantic import NOT_SCHEMAS, Schema, fields_in
 
 _SERIALIZE_FAITHFULLY = ("pydantic._internal", "pydantic.networks")  # for paths, URLs, deques and the like
+_EXTRAS = ("extras_schema", "extras_keys_schema")
 
 
 class SerializedFields(NamedTuple):
@@ -27,6 +28,9 @@ def _find_serialized_fields(kind: Any) -> SerializedFields:
     definitions = {one["ref"]: one for one in schema.get("definitions", ())}
     layers = list(_layers(schema, definitions, kind))
     fields = fields_in(layers[-1]) or {"root": layers.pop()}
+    # Extra items have no names to pick them by, so their serializers count as those of the whole object.
+    extras = [layer[key] for layer in layers for key in _EXTRAS if key in layer]
+    layers += [part for extra in extras for part in _inside(extra, definitions)]
 
     def changed_by(changes: Callable[[Schema], bool]) -> frozenset[str]:
         if any(map(changes, layers)):

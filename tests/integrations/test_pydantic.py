@@ -1,9 +1,11 @@
 """What a model's serializers hide is not stored, and what they only reshape is stored whole."""
 
 import base64
+import collections.abc
 import dataclasses
 import datetime
 import enum
+import json
 from typing import Annotated
 
 import numpy as np
@@ -72,7 +74,39 @@ class Tree(BaseModel):
     children: list["Tree"] = []
 
 
+class Extras(BaseModel, extra="allow"):
+    __pydantic_extra__: dict[str, Card]
+
+
+class NamedExtras(Extras):
+    name: str
+
+
+class AlsoMapping(BaseModel, collections.abc.Mapping):
+    card: Card
+
+    def __getitem__(self, key):
+        return getattr(self, key)
+
+    def __iter__(self):
+        return iter(["card"])
+
+    def __len__(self):
+        return 1
+
+
+def hidden_in_json(annotation, value):
+    return model(Annotated[annotation, PlainSerializer(lambda _: "hidden", when_used="json")], value)
+
+
 MASKS = [
+    (Extras(card=NUMBER), {"card": MASKED}),
+    (NamedExtras(name="a", card=NUMBER), {"name": "a", "card": MASKED}),
+    (AlsoMapping(card=NUMBER), {"card": MASKED}),
+    (hidden_in_json(set[str], {NUMBER}), {"card": "hidden"}),
+    (hidden_in_json(tuple[str, float], (NUMBER, 0.5)), {"card": "hidden"}),
+    (hidden_in_json(dict, {"number": NUMBER, "name": None}), {"card": "hidden"}),
+    (hidden_in_json(Unmasked, Unmasked(card=NUMBER)), {"card": "hidden"}),
     (Decorated(card=NUMBER), {"card": MASKED}),
     (Whole(card=NUMBER), {"card": MASKED}),
     (OfPydantic(NUMBER), {"card": MASKED}),
@@ -110,6 +144,11 @@ def test_exact_and_digest_refuse_a_masked_model(value):
         ev.digest(value, registry=registry)
 
 
+def test_digest_refuses_a_masked_model_that_is_a_mapping():
+    with pytest.raises(ev.EncodeError, match="hides or rounds a field"):
+        ev.digest(AlsoMapping(card=NUMBER))
+
+
 def test_a_mask_inside_another_model_is_honoured():
     value = model(list[Decorated], [Decorated(card=NUMBER)])
     assert ev.loads(ev.dumps(value)) == {"card": [{"card": MASKED}]}
@@ -132,6 +171,7 @@ def test_a_dataclass_keeps_its_excluded_field_out():
     "annotation",
     [
         Listed,
+        Annotated[np.ndarray, PlainSerializer(lambda array: list(array))],
         Annotated[Listed, pydantic.BeforeValidator(lambda data: np.asarray(data, "f2"))],
         Annotated[np.ndarray, PlainSerializer(lambda array: {"data": array.ravel().tolist(), "rank": 2})],
         Annotated[np.ndarray, PlainSerializer(lambda array: base64.b64encode(array.tobytes()).decode())],
@@ -156,6 +196,20 @@ def test_a_torch_tensor_keeps_its_dtype_and_is_exact():
     )
 
 
+def test_torch_values_are_kept_if_only_their_form_changes():
+    import torch
+
+    def stored(value, serialize):
+        original = model(Annotated[type(value), PlainSerializer(lambda one: serialize(one))], value)
+        return ev.loads(ev.dumps(original), framework="torch")["card"]
+
+    assert stored(torch.float16, str) is torch.float16
+    assert stored(torch.device("cpu"), str) == torch.device("cpu")
+    tensor = torch.arange(6).half().reshape(2, 3).T
+    assert ev.diff(stored(tensor, lambda one: base64.b64encode(one.numpy().tobytes())), tensor) == []
+    assert stored(tensor.to_sparse(), lambda one: "hidden") == "hidden"
+
+
 class Mode(enum.Enum):
     FAST = "fast"
 
@@ -169,10 +223,17 @@ class Mode(enum.Enum):
         (b"\xff\x00", bytes.hex),
         ({2, 1}, sorted),
         (2**60, str),
+        (1234, "{:,}".format),
+        ((224, 224), lambda size: "x".join(map(str, size))),
+        (["a", "bc", ""], ", ".join),
+        ([], ",".join),
+        ({"a": [1, None]}, json.dumps),
     ],
 )
-def test_a_model_whose_serializer_only_changes_the_form_comes_back(value, serialize):
-    original = model(Annotated[type(value), PlainSerializer(lambda one: serialize(one))], value)
+@pytest.mark.parametrize("when", ["always", "json"])
+def test_a_model_whose_serializer_only_changes_the_form_comes_back(value, serialize, when):
+    serializer = PlainSerializer(lambda one: serialize(one), when_used=when)
+    original = model(Annotated[type(value), serializer], value)
     assert ev.loads(ev.dumps(original), type=type(original)) == original
 
 

@@ -1,11 +1,15 @@
 """Refuses the values whose stored form does not tell them from others, so that no two share a digest."""
 
 import enum
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
+
+import numpy as np
 
 from .._format.errors import EncodeError, leave_item
 from .._format.named import Named
+from .._format.text import brief
+from .._integrations import omegaconf
 from .anonymous import Anonymous, is_anonymous, is_pytree_node
 from .classes import field_annotations, is_config, type_name
 from .lost_classes import ClassTrial, require_own_class
@@ -33,22 +37,26 @@ class DistinctValues:
             return self._registered(value, entry)
         if is_anonymous(kind, self._registry) or is_pytree_node(value):
             raise _refusal(value)
-        if not isinstance(value, Mapping):
+        if omegaconf.is_container(kind):
+            _require_self_contained(value)
+        if isinstance(value, Mapping):
+            require_unmasked(value, self._lower, _SHARED)
+            self._require_distinct_keys(value)
+        elif isinstance(value, np.ndarray):
+            self._require_distinct_keys(value.flat if value.dtype.kind == "O" else ())
+        elif not omegaconf.is_container(kind):
             self._harmless.add(kind)
-            return value
-        for key in value:
-            self._require_distinct_key(key)
         return value
 
-    def _require_distinct_key(self, key: object) -> None:
-        """A key is made plain before an engine sees it, unless its class is registered without `encode`."""
-        if type(key) is tuple:
-            for part in key:
-                self._require_distinct_key(part)
-        elif isinstance(key, (enum.Enum, tuple, *ATOMS)) and type(key) not in ATOMS:
-            entry = self._registry._entry_for(type(key))
-            if is_anonymous(type(key), self._registry) or (entry and entry.encode):
-                raise _refusal(key)
+    def _require_distinct_keys(self, keys: Iterable[object]) -> None:
+        """Check keys, or the items of an array, which are made plain before an engine sees them."""
+        for key in keys:
+            if type(key) is tuple:
+                self._require_distinct_keys(key)
+            elif type(key) not in ATOMS and isinstance(key, (enum.Enum, tuple, *ATOMS)):
+                entry = self._registry._entry_for(type(key))
+                if is_anonymous(type(key), self._registry) or (entry and entry.encode):
+                    raise _refusal(key)
 
     def _registered(self, value: object, entry: Entry) -> object:
         """Make plain the anonymous objects whose classes follow from the registered class."""
@@ -69,6 +77,14 @@ class DistinctValues:
             leave_item(error, field)
             raise error
         return Named(name, plain)
+
+
+def _require_self_contained(config: object) -> None:
+    if text := omegaconf.outside_interpolation(config):
+        raise EncodeError(
+            f"the interpolation {brief(text)} may depend on something outside this config, so {_SHARED}; "
+            "pass OmegaConf.to_container(config, resolve=True)"
+        )
 
 
 def _refusal(value: object) -> EncodeError:

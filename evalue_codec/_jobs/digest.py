@@ -25,7 +25,8 @@ def digest(value: Any, *, registry: Registry | None = None) -> str:
 
     Raises:
         EncodeError: The value cannot be stored, or it has an object whose class would not be, such as an
-            unregistered dataclass or a member of an unregistered Enum.
+            unregistered dataclass or a member of an unregistered Enum. Or it has an OmegaConf interpolation
+            that may refer to something outside its config.
 
     >>> ev.digest({"w": np.eye(2), "step": 7}) == ev.digest({"step": 7, "w": np.eye(2).T})
     True

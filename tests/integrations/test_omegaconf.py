@@ -40,8 +40,17 @@ def test_as_metadata(config):
         assert ev.Reader(io.BytesIO(saved(1, metadata=metadata))).metadata == expected
 
 
-def test_the_digest_is_that_of_the_text(config):
-    assert ev.digest(config) == ev.digest(PLAIN)
+def test_the_digest_of_a_self_contained_config_is_that_of_its_text():
+    plain = {"host": "a", "port": 1, "urls": ["${host}:${port}"], "part": {"x": 1}}
+    config = OmegaConf.create(plain)
+    assert ev.digest([config, config.part]) == ev.digest([plain, plain["part"]])
+
+
+def test_digest_refuses_a_config_whose_values_come_from_outside(config):
+    run = OmegaConf.create({"lr": 1, "optimizer": {"lr": "${lr}"}, "rates": ["${lr}"]})
+    for value in (config, run.optimizer, [OmegaConf.create([1]), run.rates]):
+        with pytest.raises(ev.EncodeError, match="outside this config"):
+            ev.digest(value)
 
 
 def test_as_metadata_of_another_format(config, tmp_path):

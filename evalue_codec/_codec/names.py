@@ -82,11 +82,17 @@ def read_map(value: Any, context: NameContext) -> dict[Any, Any]:
 
 def lower_strings(array: Array) -> Tagged:
     items = array.reshape(-1).tolist()
-    if not (is_list_of(items, str) or is_list_of(items, bytes)):
+    if array.dtype.kind not in "US" and not _are_strings(items):
         items = list(map(plain_key, items))
-    if not (is_list_of(items, str) or is_list_of(items, bytes)):
-        raise EncodeError("cannot encode an array of objects unless all are str or all are bytes; use a list")
+        if not _are_strings(items):
+            raise EncodeError(
+                "cannot encode an array of objects unless all are str or all are bytes; use a list"
+            )
     return under(named.STRINGS, (list(array.shape), items))
+
+
+def _are_strings(items: list[object]) -> bool:
+    return is_list_of(items, str) or is_list_of(items, bytes)
 
 
 def lower_strings_with_dtype(array: Array) -> Tagged:

@@ -11,6 +11,7 @@ import numpy as np
 
 from .._format.engine import Lower
 from .._format.errors import EncodeError
+from .._integrations import scipy
 from .classes import (
     field_names,
     is_pydantic_class,
@@ -160,7 +161,7 @@ def _is_data(owner: object, name: str) -> bool:
     if (item := getattr(owner, name, None)) is None or callable(item):
         return False
     is_an_item = name in owner if isinstance(owner, dict) else name in getattr(owner, "_fields", ())
-    return not is_an_item and not _is_cached(getattr(type(owner), name, None))
+    return not (is_an_item or scipy.is_alias(owner, name) or _is_cached(getattr(type(owner), name, None)))
 
 
 def _is_cached(class_attribute: Any) -> bool:

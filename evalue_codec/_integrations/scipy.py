@@ -30,3 +30,8 @@ def build(parts: Parts) -> Any:
     if parts.layout != "coo" or len(parts.indices[0]) != len(parts.shape):
         parts = sparse_layouts.with_sparse_dims(sparse_layouts.to_coo(parts), len(parts.shape))
     return sparse.coo_array((parts.values, tuple(parts.indices[0])), parts.shape)
+
+
+def is_alias(result: object, attribute: str) -> bool:
+    """Whether an attribute only repeats an item of a test's result. `correlation` is its `statistic`."""
+    return attribute == "correlation" and type(result).__module__.startswith("scipy.stats.")

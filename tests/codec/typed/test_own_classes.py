@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import attrs
 import msgspec
+import numpy as np
 import pydantic
 import pytest
 import scipy.stats
@@ -175,6 +176,17 @@ def test_results_that_are_tuples_with_further_fields_are_refused():
         ev.dumps(scipy.stats.ttest_ind([1, 2, 3], [2, 3, 5]))
     with pytest.raises(ev.EncodeError, match="tm_zone"):
         ev.dumps(time.gmtime(0))
+
+
+@pytest.mark.parametrize("measure", [scipy.stats.spearmanr, scipy.stats.pearsonr, scipy.stats.kendalltau])
+def test_a_second_name_for_an_item_is_no_loss(measure):
+    result = measure([1, 2, 3, 4], [2, 3, 5, 4])
+    assert ev.loads(ev.dumps(result)) == tuple(result)
+
+
+def test_digest_refuses_an_enums_member_in_an_array_of_objects():
+    with pytest.raises(ev.EncodeError, match="register the class"):
+        ev.digest(np.array([enum.StrEnum("Split", "train").train], object))
 
 
 def test_attributes_that_mirror_the_items_are_no_loss():

@@ -15,6 +15,8 @@ from .classes import field_annotations, plain_form, type_name
 from .registry import Entry, Registry, Restore
 from .sameness import ATOMS, copied
 
+_MISTAKABLE = (dict, list, tuple, int, float, str)
+
 
 class Ambiguity(NamedTuple):
     """Where an anonymous object in a registered class may come back as another class."""
@@ -103,6 +105,25 @@ class ClassTrial:
             rebuilt = self._rebuilt(value, stored) if rebuilt is None else rebuilt
             yield from ((name, *pair) for pair in self._lost_in(item, getattr(rebuilt, name, None)))
 
+    def gained(
+        self, value: object, stored: Any, names: Collection[str]
+    ) -> Iterator[tuple[str, object, object]]:
+        """Like `lost`, for each built-in value that loading would mistake for an anonymous object."""
+        for name in names:
+            item = getattr(value, name, None)
+            if type(item) in _MISTAKABLE and (check := self._check_of(name, value, stored)):
+                back = check(copied(self._anonymous.plain(item)))
+                yield from ((name, *pair) for pair in self._gained_in(item, back))
+
+    def _gained_in(self, value: object, back: object) -> Iterator[tuple[object, object]]:
+        if type(value) not in _MISTAKABLE:
+            return
+        # A member of a StrEnum is still text, and a namedtuple is still a tuple.
+        if not isinstance(back, type(value)) and is_anonymous(type(back), self._registry):
+            yield value, back
+        for item, other in _counterparts(value, back):
+            yield from self._gained_in(item, other)
+
     def _check_of(self, name: str, value: object, stored: object) -> Restore | None:
         from .typed.parts import check_inside
 
@@ -154,9 +175,18 @@ def require_classes_kept(trial: ClassTrial, value: object, stored: object, names
     """
     for name, item, back in trial.lost(value, stored, names):
         if not (type(back) in (str, int) and item == back):
-            error = EncodeError(
-                f"{type_name(type(item))} would come back as {type_name(type(back))}, because "
-                f"{type_name(type(value))} does not annotate that field with this class alone; register it"
-            )
-            leave_item(error, name)
-            raise error
+            raise _change_of_class(value, name, item, back, unregistered=item)
+    for name, item, back in trial.gained(value, stored, names):
+        raise _change_of_class(value, name, item, back, unregistered=back)
+
+
+def _change_of_class(
+    owner: object, field: str, item: object, back: object, unregistered: object
+) -> EncodeError:
+    error = EncodeError(
+        f"{type_name(type(item))} would come back as {type_name(type(back))}, because "
+        f"{type_name(type(owner))} does not annotate that field with this class alone; "
+        f"register {type_name(type(unregistered))}"
+    )
+    leave_item(error, field)
+    return error

@@ -109,8 +109,14 @@ class Dispatcher(Compiler):
         return node
 
     def _union(self, annotations: tuple[Any, ...]) -> Node:
+        if self.restoring:  # a registered class is stored under its name, so a plain value was another option
+            annotations = tuple(sorted(annotations, key=self._is_registered))
         options = list(map(self.compile, annotations))
         return Union(" or ".join(option.expected for option in options), options)
+
+    def _is_registered(self, annotation: Any) -> bool:
+        kind = get_origin(annotation) or annotation
+        return isinstance(kind, type) and self.registry._entry_for(kind) is not None
 
     def _variable(self, variable: Any) -> Node:
         if variable in self._variables:

@@ -260,3 +260,32 @@ def test_an_exception_that_is_no_refusal_is_not_swallowed_by_a_union():
     with pytest.raises(ev.ValidationError) as caught:
         ev.loads(ev.dumps({"lr": 0.1}), type=Slow | Adam)
     assert type(caught.value.__cause__) is TimeoutError
+
+
+def holder_of(annotation):
+    kind = dataclasses.make_dataclass("Holder", [("item", annotation)])
+    registry = ev.Registry()
+    registry.register(kind)
+    return kind, registry
+
+
+def test_a_dict_that_would_come_back_as_its_rival_class_is_refused(codec):
+    holder, registry = holder_of(list[Frozen | dict])
+    with pytest.raises(ev.EncodeError, match=r"item: dict would come back as .*Frozen"):
+        codec.dumps(holder([{"lr": 0.5}]), registry=registry)
+    value = holder([{"other": 1}, Frozen(0.5)])
+    assert codec.loads(codec.dumps(value, registry=registry), registry=registry) == value
+    registry.register(Frozen)
+    value = holder([{"lr": 0.5}, Frozen(0.5)])
+    assert codec.loads(codec.dumps(value, registry=registry), registry=registry) == value
+
+
+def test_a_subclass_is_noticed_although_it_is_defined_after_the_first_use(codec):
+    base = dataclasses.make_dataclass("Base", [("lr", float)])
+    holder, registry = holder_of(base)
+    for _ in range(2):  # the second time, the core knows the class
+        data = codec.dumps(holder(base(0.5)), registry=registry)
+    later = type("Later", (base,), {})
+    with pytest.raises(ev.EncodeError, match="Later would come back as"):
+        codec.dumps(holder(later(0.5)), registry=registry)
+    assert codec.dumps(holder(base(0.5)), registry=registry) == data

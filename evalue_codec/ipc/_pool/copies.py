@@ -19,7 +19,7 @@ class Copier:
     """Copies arrays, for one thread. It remembers the buffers of its latest copies, oldest first."""
 
     def __init__(self) -> None:
-        self._buffers: collections.deque[Array] = collections.deque()
+        self._remembered: collections.deque[Array] = collections.deque()
         self._bytes = 0
 
     def copy(self, array: Array) -> Array:
@@ -31,18 +31,18 @@ class Copier:
         return copy
 
     def _buffer_of(self, size: int) -> Array:
-        is_free = self._buffers and _references_to_oldest(self._buffers) == _WHEN_UNUSED
+        is_free = self._remembered and _references_to_oldest(self._remembered) == _WHEN_UNUSED
         buffer = self._forget_oldest() if is_free else None
         if buffer is None or len(buffer) != size:
             buffer = np.empty(size, np.uint8)
-        self._buffers.append(buffer)
+        self._remembered.append(buffer)
         self._bytes += size
         while self._bytes > _MOST_BYTES:
             self._forget_oldest()
         return buffer
 
     def _forget_oldest(self) -> Array:
-        buffer = self._buffers.popleft()
+        buffer = self._remembered.popleft()
         self._bytes -= len(buffer)
         return buffer
 

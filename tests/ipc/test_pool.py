@@ -3,6 +3,7 @@
 import asyncio
 import collections
 import concurrent.futures
+import copyreg
 import gc
 import multiprocessing
 import os
@@ -273,7 +274,9 @@ def test_a_connection_can_be_an_argument(Pool):
 
 
 @BOTH_POOLS
-def test_what_cannot_be_pickled_fails_only_its_own_future(Pool):
+def test_what_cannot_be_pickled_fails_only_its_own_future(Pool, monkeypatch):
+    # Once Dask has been imported, an exception is pickled with its context, which breaks the standard pool.
+    monkeypatch.delitem(copyreg.dispatch_table, TypeError, raising=False)
     with Pool(1, FORK) as pool:
         for call in ((tasks.echo, threading.Lock()), (tasks.unpicklable,), (tasks.raise_unpicklable,)):
             with pytest.raises(TypeError, match="cannot pickle"):

@@ -1,4 +1,4 @@
-"""Which metadata goes into an output. It must not say of any record what the input did not say of it."""
+"""Chooses the metadata of an output, so that it is true of the records that go there."""
 
 import bisect
 from collections.abc import Iterator, Sequence
@@ -14,14 +14,14 @@ from .._sources.metadata import Metadata, Section, Span, differing_keys, shared_
 
 
 def sections_for_shards(records: Records, choice: Choice) -> Iterator[Section]:
-    """Each shard has metadata of its own, so nothing needs to be merged."""
+    """Group the records for an output of shards. Each shard has its own metadata, so nothing is merged."""
     if isinstance(records, Indexed) and len(spans := chosen_spans(records, choice)) == 1:
         return one_section(records.each(choice), spans[0].metadata)
     return records.sections(choice)
 
 
 def sections_for_a_log(records: Records, choice: Choice, losses: Losses) -> Iterator[Section]:
-    """For a .ev or .evt file. Metadata that changes within one input file stays in its place."""
+    """Group the records for a .ev or .evt file. Metadata that changes within one input stays in place."""
     if not isinstance(records, Indexed):
         return _while_files_agree(records.sections(choice))
     spans = chosen_spans(records, choice)
@@ -31,7 +31,7 @@ def sections_for_a_log(records: Records, choice: Choice, losses: Losses) -> Iter
 
 
 def metadata_for_a_file(records: Indexed, choice: Choice, losses: Losses) -> Metadata:
-    """For a format that has one place for metadata."""
+    """Give the metadata for a format that has one place for it, such as Parquet."""
     return _merged(chosen_spans(records, choice), losses)
 
 
@@ -49,7 +49,10 @@ def chosen_spans(records: Indexed, choice: Choice) -> Sequence[Span]:
 
 
 def _merged(spans: Sequence[Span], losses: Losses) -> Metadata:
-    """Within one file, later keys win, as they do for its readers. Several files must agree."""
+    """Merge the metadata of spans. Within one file, the last value wins, as it does for `Reader.metadata`.
+
+    A key on which several files disagree is a loss.
+    """
     if _are_of_one_file(spans):
         return spans[-1].metadata
     for key in differing_keys(spans):
@@ -58,7 +61,10 @@ def _merged(spans: Sequence[Span], losses: Losses) -> Metadata:
 
 
 def _while_files_agree(sections: Iterator[Section]) -> Iterator[Section]:
-    """A live log's later shards are not known beforehand, and what has been written cannot be withdrawn."""
+    """Pass the sections on, and raise at the first file whose metadata differs from the one before.
+
+    `lossy` cannot leave the key out, since it has been written before a live log's later shards are known.
+    """
     before = None
     for section in sections:
         if before and before.file != section.span.file and (keys := differing_keys([before, section.span])):

@@ -72,6 +72,7 @@ class Conversion:
             self._check_count(self.records)
 
     def run(self) -> None:
+        """Write the output. An error about a record of a text file gets that record's line."""
         try:
             self._write()
         except LossError as error:
@@ -94,9 +95,12 @@ class Conversion:
         )
 
     def _sections(self) -> Iterator[Section]:
-        return (section._replace(records=self._fitted(section.records)) for section in self._as_stored())
+        return (
+            section._replace(records=self._fitted(section.records)) for section in self._chosen_sections()
+        )
 
-    def _as_stored(self) -> Iterator[Section]:
+    def _chosen_sections(self) -> Iterator[Section]:
+        """Give the chosen records, grouped by the metadata that the output is to have for them."""
         records, choice, output = self.records, self._inputs.record, self._output
         format = CONVERTED[output.format]
         is_from_text = records.format in CONVERTED and CONVERTED[records.format].is_text
@@ -155,7 +159,10 @@ def among_the_weights(records: Indexed) -> dict[str, str]:
 
 
 def _with_whole_captures(records: Records, inputs: InputOptions) -> Records:
-    """A choice of records would break the back-references of a capture. Any query resolves those."""
+    """Resolve the back-references of a capture, which a choice of records would break.
+
+    Every query does that, so an empty one is added if there is none.
+    """
     if inputs.record is None or inputs.query:
         return records
     if isinstance(records, Indexed) and not _may_be_a_capture(records):
@@ -166,7 +173,7 @@ def _with_whole_captures(records: Records, inputs: InputOptions) -> Records:
 
 
 def _may_be_a_capture(records: Indexed) -> bool:
-    """Damage may hide the metadata, and records can still be chosen before it."""
+    """Like `has_capture`, but false if damage hides the metadata. Records before that can be chosen."""
     try:
         return has_capture(records)
     except DecodeError:

@@ -69,7 +69,10 @@ class Destination(NamedTuple):
 def writing(
     target: Target, *, streams: bool = False, sync: Sync = "auto", storage_options: StorageOptions = None
 ) -> Iterator[IO[bytes]]:
-    """A file object gets the bytes as they are written if the format `streams`, and else all at the end."""
+    """Open an output. A named file is replaced only if the block ends without an error.
+
+    A file object gets the bytes as they are written if the format `streams`, and otherwise all at the end.
+    """
     with about_output(target):
         if isinstance(target, str):
             wait_for_saves(target)
@@ -104,7 +107,7 @@ def _growing(name: str) -> Iterator[IO[bytes]]:
 
 @contextlib.contextmanager
 def about_output(target: Target) -> Iterator[None]:
-    """Say which file could not grow. Python names none for a write."""
+    """Add the output's name to an error such as a full disk, which Python raises with no name."""
     try:
         yield
     except OSError as error:

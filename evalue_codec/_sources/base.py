@@ -83,7 +83,7 @@ class Records(abc.ABC):
 
     @abc.abstractmethod
     def known_count(self, choice: Choice) -> int:
-        """How many records it is known to have."""
+        """Count the records for a report. Of a stream, those are the ones that have arrived."""
 
     @abc.abstractmethod
     def indexed(self) -> "Indexed":
@@ -132,7 +132,7 @@ class Records(abc.ABC):
             yield Section(span, itertools.chain.from_iterable(records for _, records in group))
 
     def facts(self, choice: Choice) -> dict[str, Any]:
-        """What a report starts with."""
+        """Give the entries that every report starts with: the name, format, size and state."""
         return {
             "file": self.name,
             "format": self.format,
@@ -225,7 +225,7 @@ class Indexed(Records):
                 raise file.cut
 
     def known_count(self, choice: Choice) -> int:
-        """A record can be chosen in a damaged file too, whose count is unknown."""
+        """With a choice, count only up to any damage, since the chosen records may lie before it."""
         return len(self) if choice is None else self.reachable()
 
     def batches(self, choice: Choice = None, *, in_part: bool = False) -> "Iterator[Column]":

@@ -93,7 +93,7 @@ class Followed(OnePass):
             time.sleep(_PAUSE)
 
     def close(self) -> None:
-        self._files.is_closed = True
+        self._files.close()
 
     def _should_stop(self) -> bool:
         return self._files.is_closed or self._following.should_stop()

@@ -59,20 +59,23 @@ class Growing:
             return True
 
     def open_if_changed(self, found: Found | None) -> bool:
+        """Say whether it may have new records, and open it if so. `found` is None if it was not listed."""
+        source = self._source
         if found:
             self.found = found
             self.is_listed = True
-        elif self._source is None and self._read_at:
+        elif source is None and self._read_at:
             return False
-        status = os.fstat(self._source.file.fileno()) if self._source else self.found.status
+        status = os.fstat(source.file.fileno()) if source else self.found.status
         if _stamp(status) == self._read_at:
             return False
-        self._source = self._source or self._opened()
+        self._source = source or self._opened()
         return self._source is not None
 
     def new_records(self, decoder: RecordDecoder) -> Iterator[Column]:
-        source = self._source
-        assert source
+        """Give the complete records that have not been given yet."""
+        if (source := self._source) is None:  # another thread has closed the log
+            return
         status = os.fstat(source.file.fileno())
         source.size = status.st_size
         chain = Chain(source)
@@ -94,9 +97,9 @@ class Growing:
 
     def is_over(self) -> bool:
         """Say whether its writer is gone, and all that it wrote has been read."""
-        assert self._source
-        has_writer = self._source.has_writer()
-        return not has_writer and _stamp(os.fstat(self._source.file.fileno())) == self._read_at
+        if (source := self._source) is None:
+            return True
+        return not source.has_writer() and _stamp(os.fstat(source.file.fileno())) == self._read_at
 
     def release(self) -> None:
         self._source = None  # it closes with the last reference to a tensor in it

@@ -56,6 +56,12 @@ class LiveFiles:
                 yield file
         self._forget_vanished(present)
 
+    def close(self) -> None:
+        """Let go of the open files. Another thread may be reading one, which then closes after that."""
+        self.is_closed = True
+        for file in list(self._known.values()):
+            file.release()
+
     def _add_new(self, found: dict[Inode, Found]) -> None:
         new = [one for inode, one in found.items() if not self._is_known(inode, one)]
         if self._has_looked:

@@ -143,7 +143,10 @@ def _only(number: int) -> Array:
 
 
 class Queried(_QueriedRecords[Indexed], Indexed):
-    """`len` and `read` still count all records, and `chosen` gives the numbers of those that match."""
+    """A query on records that have an index.
+
+    `len` and `read` still count all records, and `chosen` gives the numbers of those that match.
+    """
 
     def __init__(self, source: Indexed, query: Query) -> None:
         super().__init__(source, query)
@@ -242,7 +245,7 @@ class Queried(_QueriedRecords[Indexed], Indexed):
         return self._trimmed(whole, is_capture=self._is_capture).values[0]
 
     def _matches_or_scan(self) -> Iterator[Any]:
-        """`list` asks for the length first, and then the matches need not be found again."""
+        """Give the matching records. If `len` has found them already, as for `list`, read only those."""
         known = self._matches.get(repr(None))
         if known is None or self._direct is None:
             yield from self.each(None)
@@ -288,7 +291,7 @@ class Queried(_QueriedRecords[Indexed], Indexed):
 
 
 class QueriedStream(_QueriedRecords[OnePass], OnePass):
-    """A stream cannot be searched for its paths beforehand.
+    """A query on a pipe or a live log, which cannot be searched for the query's paths beforehand.
 
     So a misspelt path in a condition or in `fields` shows only at the end. But no record goes out before
     every path in `drop` has been seen, since it might have what was to be removed.
@@ -357,7 +360,7 @@ class QueriedStream(_QueriedRecords[OnePass], OnePass):
             raise
 
     def _check_paths_at_end(self) -> None:
-        """A live log may just not have had a path yet, and what has been written from it must be kept."""
+        """Raise if a path was never seen. For a live log, only warn: the path may be yet to come."""
         try:
             self.query.require_seen()
         except UnknownPath as error:

@@ -166,7 +166,7 @@ class Shard:
         return records
 
     def _require_unchanged(self, records: Indexed, source: Source) -> None:
-        """A .ev file may have been appended to."""
+        """Raise unless the file has the records of its seal. A .ev file may have more after them."""
         seal = self.seal
         was_appended_to = records.has_frames and source.size > seal.size
         is_copy = seal.host != socket.gethostname()

@@ -44,7 +44,7 @@ Job = tuple[int, Callable[[], Any]]
 
 
 class Shards(Indexed):
-    """Threads can share it, it works after a fork, and it can be pickled."""
+    """Several files as one source. Threads can share it, it works after a fork, and it can be pickled."""
 
     def __init__(self, name: str, shards: list[Shard], decoder: RecordDecoder, *, keeps_open: bool) -> None:
         self.name = name

@@ -150,3 +150,13 @@ def test_one_output_cannot_follow_shards_whose_metadata_differs(evalue):
     evalue("convert", "logs", "out.ev", "--follow").assert_fails("model")
     with ev.Reader("out.ev", unfinished=True) as reader:
         assert (reader[:], reader.metadata) == ([{"id": 0}], {"model": "v3"})
+
+
+@pytest.mark.skipif(not os.path.isdir("/dev/fd"), reason="it counts descriptors")
+def test_closing_lets_go_of_the_shards():
+    for number in range(20):
+        write(f"logs/{number:05}.ev", [number])
+    before = len(os.listdir("/dev/fd"))
+    with ev.Reader("logs", follow=True) as reader:
+        assert taken(iter(reader), 20) == list(range(20))
+    assert len(os.listdir("/dev/fd")) <= before + 1  # the shard at which the loop stopped

@@ -15,6 +15,7 @@ class Scanned(Sequence[Any]):
 
     columns: Sequence[str] = ()  # of a table
     metadata: Mapping[str, Any] = {}
+    metadata_entries: Sequence[tuple[int, dict[str, Any]]] = ()  # of text, each after so many records
     cut: CutShort | None = None  # why a text file may lack its last records
     line_of: Callable[[int], int] | None = None  # finds the line on which a record of a text file starts
 
@@ -44,10 +45,13 @@ class Scanned(Sequence[Any]):
         return map(self._finish, self._scan())
 
     def __getitem__(self, index: Any) -> Any:
-        if self._pass is None or index < self._at:
-            self._pass = self._scan()
+        # A pass that an exception stops is at no known record, so it is kept only once it has arrived.
+        current, self._pass = self._pass, None
+        if current is None or index < self._at:
+            current = self._scan()
             self._at = -1
         if index > self._at:
-            self._last = next(itertools.islice(self._pass, index - self._at - 1, None))
+            self._last = next(itertools.islice(current, index - self._at - 1, None))
             self._at = index
+        self._pass = current
         return self._finish(self._last)

@@ -5,7 +5,7 @@ import io
 import itertools
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import IO, Any, NamedTuple, TypeAlias
 
 from .._format.errors import CutShort, FormatError, TooLarge, at_line
@@ -40,6 +40,7 @@ class _Kept(list[Any]):
     """The records of a small file, with the same attributes as a `Scanned`."""
 
     metadata: dict[str, Any]
+    metadata_entries: Sequence[tuple[int, dict[str, Any]]]
     cut: CutShort | None
     line_of: Callable[[int], int]
 
@@ -50,16 +51,19 @@ def open_text(format: TextFormat, source: Source, options: ForeignOptions) -> _K
     A first pass counts the records and verifies a compressed file, so that no damaged record is given out.
     The records of a large file are then read again.
     """
-    metadata: dict[str, Any] = {}
 
-    def scan() -> Iterator[Entry]:
-        return _entries(format, as_file(source), most_bytes(options), options, metadata.update)
+    def scan(on_metadata: OnMetadata = lambda entries: None) -> Iterator[Entry]:
+        return _entries(format, as_file(source), most_bytes(options), options, on_metadata)
 
+    def add_metadata(entries: dict[str, Any]) -> None:
+        metadata.append((count, entries))
+
+    metadata: list[tuple[int, dict[str, Any]]] = []
     kept: list[Entry] = []
     count = size = 0
     cut = None
     try:
-        for entry in scan():
+        for entry in scan(add_metadata):
             count += 1
             size += entry[1]
             if size < LARGE or count == 1:
@@ -74,7 +78,8 @@ def open_text(format: TextFormat, source: Source, options: ForeignOptions) -> _K
         records = Scanned(
             lambda: itertools.islice(scan(), count), lambda entry: format.finish(entry, options), count
         )
-    records.metadata = metadata
+    records.metadata = {key: value for _, entries in metadata for key, value in entries.items()}
+    records.metadata_entries = metadata
     records.cut = cut
     records.line_of = lambda number: next(itertools.islice(scan(), number, None))[0]
     return records

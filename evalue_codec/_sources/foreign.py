@@ -3,7 +3,6 @@
 import collections
 import contextlib
 import copy
-import tempfile
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self, SupportsIndex
@@ -15,24 +14,21 @@ from .._convert.scanning import Scanned
 from .._convert.text_files import read_each
 from .._file_formats import CONVERTED
 from .._format.errors import CutShort, DecodeError, FormatError, RecordError, UserError
-from .._format.limits import NO_LIMITS
 from .._frames.decoder import RecordDecoder
-from .._frames.encoder import RecordEncoder
-from .._lazy.in_pieces import as_loaded_lazily, for_encoding
-from .._log.frame_log import save_frames
+from .._helpers.forks import ForkAware
+from .._lazy.in_pieces import as_loaded_lazily
 from .._log.only_record import require_count_of_one
 from .._paths.selecting import Selection, TreeSelection
 from .._query.columns import Column, column_of
-from .._storage.sources import Source, kept_open
+from .._storage.sources import Source
 from .._storage.streams import Stream
 from .._values.plain import is_plain
 from .base import Indexed, Unfinished, about
-from .file import EvFile
-from .metadata import Metadata, Span, extend
+from .metadata import History, Metadata, Span, extend
 from .one_pass import OnePass
-from .stored import BATCH, load_lazily, load_stored, stored_decoder
+from .stored import BATCH, load_lazily, load_stored
+from .temporary_copy import TemporaryCopy
 
-_MOST_PASSES = 4  # over a format with no index, for random access, before it is copied to one that has
 _LINES_KEPT = 16_384  # of a pipe's latest records. A query holds fewer than that back.
 
 
@@ -62,6 +58,7 @@ class Foreign(Indexed):
         self.stored_metadata: Metadata = getattr(records, "metadata", {})
         self.known_size = sum(source.size for source in sources)
         self._records = records
+        self._metadata_entries: Sequence[tuple[int, Metadata]] = getattr(records, "metadata_entries", ())
         self._cut: CutShort | None = getattr(records, "cut", None)
         self._line_of: Callable[[int], int] | None = getattr(records, "line_of", None)
         if self._cut:
@@ -84,10 +81,15 @@ class Foreign(Indexed):
 
     @property
     def metadata(self) -> Metadata:
-        return dict(load_stored(self._unmarked(self.stored_metadata), self.decoder.untyped()))
+        return self._loaded_metadata(self.stored_metadata)
 
     def spans(self) -> Sequence[Span]:
-        return [Span(0, self.metadata, self.name)]
+        if len(self._metadata_entries) < 2:
+            return [Span(0, self.metadata, self.name)]
+        history = History()
+        for records_before, entries in self._metadata_entries:
+            history.add(records_before, self._loaded_metadata(entries))
+        return history.spans(len(self), self.name)
 
     def with_decoder(self, decoder: RecordDecoder) -> Self:
         other = copy.copy(self)
@@ -135,6 +137,9 @@ class Foreign(Indexed):
         for source in self._sources:
             source.close()
 
+    def _loaded_metadata(self, entries: Metadata) -> Metadata:
+        return dict(load_stored(self._unmarked(entries), self.decoder.untyped()))
+
     def _stored(self, number: int) -> Any:
         with reading(self.name):
             return self._access.read(number)
@@ -151,36 +156,24 @@ class Foreign(Indexed):
         return as_loaded_lazily(record, AS_STORED) if self._drops_marks and not is_plain(record) else record
 
 
-class _RandomAccess:
-    """Reads records by their numbers.
-
-    A format with no index must start again for every step back. Once that has cost a few whole passes, the
-    records are copied to a temporary .ev file, so that random access takes linear time in all.
-    """
+class _RandomAccess(ForkAware):
+    """Reads records by their numbers. A format with no index must start again for every step back."""
 
     def __init__(self, records: Sequence[Any]) -> None:
         self._records = records
-        self._read: Callable[[int], Any] = records.__getitem__
-        self._lock = threading.Lock()
+        self._copy = TemporaryCopy()
         self._last = 0
-        self._read_again = 0  # records
+        self.after_fork()
+
+    def after_fork(self) -> None:
+        self._lock = threading.Lock()
 
     def read(self, number: int) -> Any:
         with self._lock:
             if number < self._last and isinstance(self._records, Scanned):
-                self._read_again += number
-                if self._read_again > _MOST_PASSES * len(self._records):
-                    self._read = _copied(self._records).read
-                    self._records = ()
+                self._copy.add_cost(number / len(self._records), self._records.__iter__)
             self._last = number
-            return self._read(number)
-
-
-def _copied(records: Sequence[Any]) -> EvFile:
-    encode = RecordEncoder().encode
-    with tempfile.TemporaryFile() as file:
-        save_frames((encode(for_encoding(record)) for record in records), file)
-        return EvFile("a temporary copy", kept_open(file), stored_decoder(NO_LIMITS, keeps_marks=True))
+            return self._records[number] if self._copy.file is None else self._copy.file.read(number)
 
 
 class ForeignStream(OnePass):

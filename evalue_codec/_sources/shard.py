@@ -73,6 +73,11 @@ class Shard:
         """Whether its format has a place for that. To open a text file again is to parse all of it."""
         return CONVERTED[self.seal.format].holds_metadata
 
+    @property
+    def must_be_scanned(self) -> bool:
+        """Whether it holds many records and no index of them, so that it is costly to open again."""
+        return self.seal.format != "ev" and CONVERTED[self.seal.format].holds_many
+
     def make_seal(self, decoder: RecordDecoder) -> Indexed | None:
         """Note what the file holds now. Give it open, unless that would keep a cache from its job."""
         source = self._open_source()

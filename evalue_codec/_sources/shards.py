@@ -34,6 +34,7 @@ from .stored import load_stored, stored_decoder
 
 if TYPE_CHECKING:
     from .._query.query import Query
+    from .temporary_copy import TemporaryCopy
 
 _MOST_OPEN_FILES = 64
 _REQUEST_BYTES = 4 << 20
@@ -61,6 +62,12 @@ class Shards(Indexed):
         self.has_frames = self.format == "ev"
         self.columns = next((seal.columns for seal in self.seals if seal.columns), ())
         self.mean_size = self.size // (len(self) or 1) or 1
+        self._last_read = -1
+        self._copy: TemporaryCopy | None = None
+        if keeps_open and len(shards) > 1 and any(shard.must_be_scanned for shard in shards):
+            from . import temporary_copy
+
+            self._copy = temporary_copy.TemporaryCopy()
 
     @property
     def size(self) -> int:
@@ -117,6 +124,9 @@ class Shards(Indexed):
 
     def read(self, index: SupportsIndex) -> Any:
         shard, number = self._locate(index)
+        if self._copy is not None and (file := self._copy_for(shard, self.number(index))) is not None:
+            with contextlib.suppress(DecodeError):  # the shard itself gives the error with its name and line
+                return file.with_decoder(self.decoder).read(index)
         return shard.naming(lambda: self._open(shard).read(number))
 
     def lazy(self, index: SupportsIndex, *, read_sparse: bool = False) -> Any:
@@ -155,6 +165,9 @@ class Shards(Indexed):
                     yield Column(known.values, known.owners + first)
 
     def run(self, numbers: range, *, in_part: bool = False) -> Iterator[list[Any]]:
+        if self._copy is not None and len(numbers) == 1:  # which is how a query reads at random
+            yield [self.read(numbers[0])]
+            return
         for file, inside in self._numbering.split(numbers):
             with _naming(self.all[file]):
                 yield from self._open(self.all[file]).run(inside, in_part=in_part)
@@ -163,6 +176,8 @@ class Shards(Indexed):
         return ((self._open(self.all[file]), inside) for file, inside in self._numbering.split(numbers))
 
     def take(self, indices: Iterable[SupportsIndex]) -> list[Any]:
+        if self._copy is not None:
+            return super().take(indices)
         numbers = np.fromiter(map(operator.index, indices), np.int64)
         if len(numbers) and not 0 <= numbers.min() <= numbers.max() < len(self):
             numbers = np.array(list(map(self.number, numbers)), np.int64)
@@ -174,9 +189,21 @@ class Shards(Indexed):
 
     def close(self) -> None:
         self._files.close()
+        if self._copy is not None:
+            self._copy.close()
 
     def _open(self, shard: Shard) -> Indexed:
         return self._files.get(shard, self.decoder)
+
+    def _copy_for(self, shard: Shard, number: int) -> EvFile | None:
+        """Count the cost of a jump to a shard that must be scanned, and give the copy if there is one."""
+        assert self._copy
+        is_jump = number != self._last_read + 1 and not self._files.is_open(shard)
+        self._last_read = number
+        if is_jump and shard.must_be_scanned and self._copy.file is None:
+            stored = self.with_decoder(stored_decoder(self.decoder.limits, keeps_marks=True))
+            self._copy.add_cost(shard.seal.size / self.size, lambda: stored.each(None))
+        return self._copy.file
 
     def _metadata_of(self, shard: Shard) -> Metadata:
         return shard.naming(lambda: self._open(shard).metadata) if shard.may_have_metadata else {}
@@ -256,6 +283,9 @@ class _OpenFiles(ForkAware):
     @property
     def bytes_read(self) -> int:
         return self._read_before + sum(records.bytes_read for records in self._all())
+
+    def is_open(self, shard: Shard) -> bool:
+        return shard in self._local or shard in self._remote
 
     def seal(self, shard: Shard, decoder: RecordDecoder) -> None:
         records = shard.make_seal(decoder)

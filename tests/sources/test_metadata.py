@@ -19,10 +19,11 @@ def logs(evalue):
     Path("logs/a.ev").write_bytes(V3)
     Path("logs/b.ev").write_bytes(V4)
     Path("joined.ev").write_bytes(V3 + V4)
+    ev.convert("joined.ev", "joined.evt")
 
 
 @pytest.mark.parametrize("output", ["out.ev", "out.evt", "out.parquet", "out-*.ev"])
-@pytest.mark.parametrize("source", ["logs", "joined.ev", "pipe"])
+@pytest.mark.parametrize("source", ["logs", "joined.ev", "joined.evt", "pipe"])
 @pytest.mark.parametrize(
     ("choice", "model"), [({"where": "id < 2"}, "v3"), ({"record": 1}, "v3"), ({"where": "id == 2"}, "v4")]
 )

@@ -78,7 +78,8 @@ def open_unchecked(files: Input, decoder: RecordDecoder, options: SourceOptions)
 
 def with_query(inputs: Sequence[Records], query: "Query", choice: Choice = None) -> list[Records]:
     """Apply one query to several inputs. Each of its paths must be in at least one of them."""
-    from .query import Queried, QueriedStream, require_paths
+    from .query.indexed import Queried, require_paths
+    from .query.stream import QueriedStream
 
     if all(isinstance(records, Indexed) for records in inputs):
         found = [Queried(records.indexed(), query) for records in inputs]

@@ -21,7 +21,7 @@ from .._helpers.public import public
 from .._log.frame_log import save_frames
 from .._paths.wanted import Paths
 from .._query.query import Query
-from .._sources.query import Queried
+from .._sources.query.indexed import Queried
 from .._sources.shard import Shard
 from .._storage.finding import Files, Pattern
 from .._storage.locations import StorageOptions, local_path, refuse_other_formats

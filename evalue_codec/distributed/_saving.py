@@ -18,7 +18,7 @@ from .._storage.durability import Sync, check_sync
 from .._storage.locations import local_path, place_of, shown_file
 from ._planning import Layout
 from ._ranks import Ranks
-from ._splitting import Offer, Splitter
+from ._splitting import Offer, OfferCollector
 
 Folder = str | os.PathLike[str]
 
@@ -113,20 +113,20 @@ class _Save:
 
     def plan(self, state: Mapping[Any, Any], metadata: Mapping[str, Any] | None) -> None:
         """Agree on who writes what. All of the state but its tensors is copied here."""
-        splitter = Splitter(self._registry, self._ranks)
+        collector = OfferCollector(self._registry, self._ranks)
 
         def offer() -> tuple[bytes, list[Any]]:
             if not isinstance(state, Mapping):
                 raise TypeError(f"the state must be a dict, not {type(state).__name__}")
             self._metadata = metadata_frame(self._encoder, metadata)
-            rest = dumps(splitter.split_state(state), registry=self._registry)
-            return rest, list(map(tuple, splitter.offers))
+            rest = dumps(collector.split_state(state), registry=self._registry)
+            return rest, list(map(tuple, collector.offers))
 
         self._states, offers = zip(*self._ranks.together(offer), strict=True)
         self._layout = Layout([list(map(Offer._make, own)) for own in offers])
         writes = self._layout.writes[self._ranks.rank.number]
         self._data, self._tensors = self._encoder.split(
-            [splitter.boxes[one.offer][one.box].source for one in writes]
+            [collector.boxes[one.offer][one.box].source for one in writes]
         )
 
     def take_snapshot(self) -> None:

@@ -43,7 +43,7 @@ class Offer(NamedTuple):
     is_buffer: bool
 
 
-class Splitter:
+class OfferCollector:
     """Collects an `Offer` for each tensor. If other ranks may hold a copy, each box is hashed."""
 
     def __init__(self, registry: Registry | None, ranks: Ranks) -> None:

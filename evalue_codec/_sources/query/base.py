@@ -1,0 +1,99 @@
+"""What a query does to any source: it trims records, and loads those that remain."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, Generic, Self, TypeVar
+
+import numpy as np
+
+from ..._format.dtypes import Array
+from ..._format.errors import DecodeError, RecordError
+from ..._frames.decoder import RecordDecoder
+from ..._paths.selecting import TreeSelection
+from ..._query.columns import Column
+from ..._query.query import Query
+from ..._values.plain import is_plain
+from .. import captures
+from ..base import Records, Unfinished
+from ..metadata import Metadata, Span
+from ..stored import load_stored, stored_decoder
+
+R = TypeVar("R", bound=Records)
+
+
+class QueriedRecords(Records, Generic[R]):
+    """What a query does to any source. `source` has the caller's decoder, and `stored` the query's."""
+
+    def __init__(self, source: R, query: Query) -> None:
+        self.name = source.name
+        self.format = source.format
+        self.paths = source.paths
+        self.decoder = source.decoder
+        self.query = query
+        self.source = source
+        self.stored = source
+        if not self.decoder.gives_stored_form:
+            self.stored = source.with_decoder(stored_decoder(self.decoder.limits, keeps_marks=True))
+        self._dropped_from_calls = captures.part_of_a_call(query.dropped)
+
+    @property
+    def size(self) -> int:
+        return self.stored.size
+
+    @property
+    def is_finished(self) -> bool:
+        return self.stored.is_finished
+
+    @property
+    def bytes_read(self) -> int:
+        return self.stored.bytes_read
+
+    @property
+    def metadata(self) -> Metadata:
+        return dict(load_stored(self.stored.metadata, self.decoder.untyped()))
+
+    def spans(self) -> Sequence[Span]:
+        return self.stored.spans()
+
+    def unfinished_files(self) -> Sequence[Unfinished]:
+        return self.stored.unfinished_files()
+
+    def add_line(self, error: DecodeError | RecordError, number: int) -> None:
+        self.stored.add_line(error, number)
+
+    def with_decoder(self, decoder: RecordDecoder) -> Self:
+        return type(self)(self.source.with_decoder(decoder), self.query)
+
+    def close(self) -> None:
+        self.source.close()
+        self.stored.close()
+
+    def _trimmed(self, batch: Column, *, is_capture: bool) -> Column:
+        trimmed = self.query.all_trimmed(batch)
+        if is_capture and self._dropped_from_calls:
+            captures.refuse_copies(self._dropped_from_calls, trimmed.values)
+        return trimmed
+
+    def _loaded(self, batch: Column, *, is_capture: bool, is_fresh: bool) -> Iterator[Column]:
+        """Trim and load records. Plain ones may need no loading, if the batch is shared with nobody."""
+        trimmed = self._trimmed(batch, is_capture=is_capture)
+        if self.decoder.gives_stored_form:
+            yield trimmed
+            return
+        needs_nothing = is_fresh and self.decoder.keeps_plain_values and is_plain(trimmed.values)
+        if needs_nothing and not self._takes_apart_a_class(batch.values):
+            yield trimmed
+            return
+        for number, whole, record in zip(batch.owners.tolist(), batch.values, trimmed.values, strict=True):
+            if self._takes_apart_a_class([whole]):
+                selection = TreeSelection(whole, self.decoder)
+                yield Column([selection.checked(selection.trimmed(self.query.wanted), ())], _only(number))
+            else:
+                yield Column([self.naming_line(load_stored, record, self.decoder, number)], _only(number))
+
+    def _takes_apart_a_class(self, records: list[Any]) -> bool:
+        may_have_one = self.query.trims and not is_plain(records)
+        return may_have_one and any(map(self.query.wanted.takes_apart_a_class, records))
+
+
+def _only(number: int) -> Array:
+    return np.array((number,))

@@ -49,12 +49,7 @@ def chosen_spans(records: Indexed, choice: Choice) -> Sequence[Span]:
 
 
 def _merged(spans: Sequence[Span], losses: Losses) -> Metadata:
-    """Merge the metadata of spans. Within one file, the last value wins, as it does for `Reader.metadata`.
-
-    A key on which several files disagree is a loss.
-    """
-    if _are_of_one_file(spans):
-        return spans[-1].metadata
+    """Give the entries that all spans share. A key on which they disagree is a loss."""
     for key in differing_keys(spans):
         losses.add(_conflict(key, spans))
     return shared_metadata(spans)
@@ -79,7 +74,8 @@ def _are_of_one_file(spans: Sequence[Span]) -> bool:
 
 def _conflict(key: str, spans: Sequence[Span]) -> str:
     other = next(span for span in spans if key in differing_keys([spans[0], span]) or span is spans[-1])
+    who = f"the parts of {other.file}" if other.file == spans[0].file else f"{spans[0].file} and {other.file}"
     return (
-        f"the metadata's {format_path([key])}, on which {spans[0].file} and {other.file} disagree "
+        f"the metadata's {format_path([key])}, on which {who} disagree "
         f"(shards such as part-*.ev keep each, and {option('no_metadata', True)} leaves all metadata out)"
     )

@@ -93,3 +93,11 @@ def test_metadata_is_not_read_again_for_each_section(source, output, monkeypatch
     ev.convert(source, output)
     assert len(added) <= 3 * len(files)
     assert list(ev.Reader(output)) == [{"id": number} for number in range(40)]
+
+
+def test_a_table_has_no_place_for_metadata_that_changes_within_a_file(evalue):
+    evalue("convert", "joined.ev", "out.parquet").assert_fails(
+        "model, on which the parts of joined.ev disagree"
+    )
+    assert evalue("convert", "joined.ev", "out.parquet", "--lossy").status == 0
+    assert ev.Reader("out.parquet").metadata == {"site": "a"}

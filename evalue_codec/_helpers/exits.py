@@ -47,6 +47,7 @@ class _ExitHook:
         self._actions: dict[Callable[[], None], None] = {}  # an ordered set
         self._installed_in: int | None = None
         self.failed_in: int | None = None  # the process that must end with a failing status
+        self._forked_worker: int | None = None  # this process, if it is a worker under fork or forkserver
         self._finalizer: Finalize[None] | None = None
         self._waiters: dict[int, object] = {}  # by process, the claim of the one thread that waits there
 
@@ -66,6 +67,7 @@ class _ExitHook:
         launchers = [frame.f_code.co_name for frame in _worker_frames if frame.f_code.co_name in _LAUNCHERS]
         if not launchers or launchers[0] == "spawn_main":  # a spawned worker ends as any program does
             return
+        self._forked_worker = os.getpid()
         util = sys.modules["multiprocessing.util"]
         if self._finalizer:
             self._finalizer.cancel()
@@ -96,8 +98,16 @@ class _ExitHook:
                 stack.callback(action)
 
     def _set_status(self) -> None:
-        if self.failed_in == os.getpid() and not is_failing():
+        if self.failed_in != os.getpid() or is_failing():
+            return
+        if self._forked_worker != os.getpid():
             sys.stderr = _FailsToFlush(sys.stderr)
+            return
+        # Such a worker has chosen its status, and its next step would be `os._exit` in any case.
+        for stream in (sys.stdout, sys.stderr):
+            if stream and not stream.closed:
+                stream.flush()
+        os._exit(1)
 
 
 class _FailsToFlush:

@@ -8,6 +8,7 @@ import functools
 import pathlib
 
 import pytest
+import torch  # noqa: F401 - the inputs and the judge need it, and this line tells conftest.py
 from hypothesis import given, note, settings
 from hypothesis import strategies as st
 

@@ -191,7 +191,7 @@ class NoInbox:
     ahead = None
     descriptor = -2
     segment = records = offset = last_size = error = 0
-    has_message = _is_unknown
+    has_message = bool  # which gives False, and is written in C, as `try_call` requires
     watch = close = close_descriptor = _declines
 
     def __init__(self, *arguments: object) -> None:

@@ -81,7 +81,7 @@ class Position:
                 self.is_joined = True
                 self.finished = False
                 return
-            if compare and listed.astype(np.int64, copy=False).tobytes() != found.tobytes():
+            if compare and not np.array_equal(listed, found):
                 reason = f"it lists {len(listed)} frames, which are not the {len(found)} before it"
                 raise DecodeError(reason, HEADER_SIZE)
             if compare and compare_binding and stated_binding(index.head) not in (None, binding):

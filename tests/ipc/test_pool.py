@@ -348,6 +348,7 @@ def test_kept_results_and_kept_arguments_never_change(pool):
     assert all((array == 2 * n).all() and array.flags.writeable for n, array in enumerate(kept))
 
 
+@pytest.mark.core(reason="only results that come through shared memory are copied")
 def test_a_results_memory_is_used_again_only_after_its_last_view_is_dropped():
     def batch(first):
         arrays = [np.full((30, 40, 50), first + number).transpose(2, 0, 1) for number in range(12)]

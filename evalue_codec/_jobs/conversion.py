@@ -1,5 +1,6 @@
 """One conversion: its checks, and then its work."""
 
+import functools
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -14,7 +15,7 @@ from .._outputs.records import one_section
 from .._outputs.targets import Destination, holds_many, is_pattern, require_streaming_for_follow
 from .._sources.base import Indexed, Records
 from .._sources.captures import has_capture, is_layer
-from .._sources.metadata import Section
+from .._sources.metadata import Metadata, Section
 from .._sources.models import open_model, says_layout
 from .._sources.opening import Input, with_query
 from . import carrying
@@ -112,15 +113,14 @@ class Conversion:
             return carrying.sections_for_shards(records, choice)
         if format.streams:
             return carrying.sections_for_a_log(records, choice, output.losses)
-        older = among_the_weights(records.indexed()) if format.name == "safetensors" else {}
-        metadata = carrying.metadata_for_a_file(records.indexed(), choice, output.losses)
-        return one_section(records.each(choice), older | metadata)
+        return one_section(records.each(choice), self._merged_metadata)
 
-    def _counted(self) -> Iterator[Any]:
-        """Give the chosen records to an output that writes each before it takes the next."""
-        for number, record in self.records.numbered(self._inputs.record):
-            self._being_written = number
-            yield record
+    @functools.cached_property
+    def _merged_metadata(self) -> Metadata:
+        """The metadata for a format that has one place for it. Such a format may take several passes."""
+        records = self.records.indexed()
+        older = among_the_weights(records) if self._output.format == "safetensors" else {}
+        return older | carrying.metadata_for_a_file(records, self._inputs.record, self._output.losses)
 
     def _fitted(self, records: Iterable[Any]) -> Iterator[Any]:
         """Give the records as the output is to have them."""

@@ -128,10 +128,12 @@ class Foreign(Indexed):
     def scan(self, *, in_part: bool = False) -> Iterator[list[Any]]:
         """Records that are in memory anyway come in batches. Any others may be large, and come alone."""
         with reading(self.name):
-            if isinstance(self._records, list) and self.decoder.gives_stored_form and not self._drops_marks:
+            if self._drops_marks or not self.decoder.gives_stored_form:
+                yield from ([self._loaded(record, number)] for number, record in enumerate(self._records))
+            elif isinstance(self._records, list):
                 yield from (self._records[at : at + BATCH] for at in range(0, len(self._records), BATCH))
             else:
-                yield from ([self._loaded(record, number)] for number, record in enumerate(self._records))
+                yield from map(list, zip(self._records))  # a list of one for each
 
     def close(self) -> None:
         for source in self._sources:

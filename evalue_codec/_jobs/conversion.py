@@ -122,6 +122,12 @@ class Conversion:
         older = among_the_weights(records) if self._output.format == "safetensors" else {}
         return older | carrying.metadata_for_a_file(records, self._inputs.record, self._output.losses)
 
+    def _counted(self) -> Iterator[Any]:
+        """Give the chosen records to an output that writes each before it takes the next."""
+        for number, record in self.records.numbered(self._inputs.record):
+            self._being_written = number
+            yield record
+
     def _fitted(self, records: Iterable[Any]) -> Iterator[Any]:
         """Give the records as the output is to have them."""
         format, layout = self._output.format, self._inputs.source.layout

@@ -186,12 +186,11 @@ class NoOutbox:
 class NoInbox:
     """Has no message. A channel that is not a plain socket uses it even where the core is built."""
 
-    is_paused = True
     frame = None
     ahead = None
     descriptor = -2
     segment = records = offset = last_size = error = 0
-    has_message = bool  # which gives False, and is written in C, as `try_call` requires
+    has_message = fetch = bool  # which gives False, and is written in C, as `try_call` requires
     watch = close = close_descriptor = _declines
 
     def __init__(self, *arguments: object) -> None:
@@ -200,6 +199,11 @@ class NoInbox:
     def take(self, decoding: Decoding, timeout: float | None) -> Self:
         return self
 
-    def fetch(self) -> bool:
-        self.is_paused = True
-        return False
+    @property
+    def is_paused(self) -> bool:
+        """Always true, since every message goes the general way."""
+        return True
+
+    @is_paused.setter
+    def is_paused(self, value: bool) -> None:
+        pass

@@ -6,21 +6,22 @@ every name stays a `Named`, but for those of numbers, dicts and tensors.
 
 import contextlib
 import functools
+from collections.abc import Callable
 from typing import Any, cast
 
 import numpy as np
 
 from .._codec.decoding import AS_STORED, NO_NAMES, deferring
-from .._format.engine import with_wrap
+from .._format.engine import Decoding, with_wrap
 from .._format.errors import DecodeError, LimitError
 from .._format.layout import BlobSpec
 from .._format.limits import DEFAULT_LIMITS, Limits, within
 from .._format.named import SPARSE
-from .._format.tensor_bytes import StoredBytes
+from .._format.tensor_bytes import StoredBytes, StoredTensor
 from .._frames.blobs import decode_with_blobs
 from .._frames.decoder import FindFrame, RecordDecoder, plain_decoder
 from .._frames.frame import Frame
-from .._frames.small_frames import Run
+from .._frames.small_frames import Run, Split
 from .._lazy.in_pieces import LARGE, read_tensors, split_lazily
 from .._lazy.references import InlineRef, TensorRef, read_lazily, read_outline, reference_to
 from .._log.file_frame import FileFrame
@@ -100,20 +101,17 @@ def load_stored(record: Any, decoder: RecordDecoder, number: int | None = None) 
     """
     if decoder.gives_stored_form:
         return record
-    data, tensors = split_lazily(record, AS_STORED)
 
-    def fetch(blob: int, spec: BlobSpec, literal: bool) -> Any:
-        stored = tensors[blob]
-        if isinstance(stored, StoredBytes):
-            return stored.data
+    def read(stored: StoredTensor, literal: bool) -> Any:
         if stored.is_streamed:
             array = np.asarray(stored.source.origin())
         else:
             array = np.array(stored.array(), order="K" if stored.spec.order else "C")
         return array if literal else wrapped(array, decoder.wrap)
 
+    parts = split_lazily(record, AS_STORED)
     try:
-        return decoder.decode_split(data, [tensor.nbytes for tensor in tensors], fetch)
+        return _decode_parts(parts, decoder.decoding, read)
     except DecodeError as error:
         error.record = number
         error.offset = None  # which is of bytes that are in no file
@@ -124,15 +122,22 @@ def load_lazily(record: Any, decoder: RecordDecoder, *, read_sparse: bool) -> An
     """Turn a record in stored form into what `read_lazily` would have made of its bytes."""
     if decoder.gives_stored_form:
         return record
-    data, tensors = split_lazily(record, AS_STORED)
 
-    def fetch(blob: int, spec: BlobSpec, literal: bool) -> Any:
-        stored = tensors[blob]
-        if isinstance(stored, StoredBytes):
-            return stored.data
+    def refer_to(stored: StoredTensor, literal: bool) -> Any:
         tensor = stored.source.origin() if stored.is_streamed else reference_to(stored.array())
         return np.asarray(tensor) if literal else with_wrap(cast(TensorRef, tensor), decoder.wrap)
 
     inline = functools.partial(InlineRef, decoder.wrap)
     decoding = deferring(decoder.decoding, inline, read_now=frozenset({SPARSE} if read_sparse else ()))
+    return _decode_parts(split_lazily(record, AS_STORED), decoding, refer_to)
+
+
+def _decode_parts(parts: Split, decoding: Decoding, make_tensor: Callable[[StoredTensor, bool], Any]) -> Any:
+    """Decode a record that has just been encoded. `make_tensor` gives the value for each large tensor."""
+    data, tensors = parts
+
+    def fetch(blob: int, spec: BlobSpec, literal: bool) -> Any:
+        stored = tensors[blob]
+        return stored.data if isinstance(stored, StoredBytes) else make_tensor(stored, literal)
+
     return decode_with_blobs(data, [tensor.nbytes for tensor in tensors], decoding, fetch)

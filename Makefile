@@ -3,7 +3,7 @@ PYTHON ?= python3
 NEWEST_PYTHON ?= python3.13
 BIN := .venv/bin
 CORE := $(wildcard evalue_codec/_core/*/*.pyx evalue_codec/_core/*/*.px[di] evalue_codec/_codec/typed/nodes/*.p[xy]*)
-EXTRAS := test,jax,scipy,onnx,zstandard,fsspec,dask,pillow,pyarrow
+EXTRAS := test,jax,scipy,onnx,zstandard,fsspec,dask,pillow,pyarrow,duckdb
 export EVALUE_REQUIRE_CORE := 1
 
 .PHONY: demo test test-browser test-newest test-asan test-without-core laws lint examples devices bench fuzz vectors package clean

@@ -21,9 +21,7 @@ from ._terminal import explain, say
 COMMANDS = ("inspect", "view", "get", "text", "dump", "diff", "hash", "convert", "verify", "recover")
 TROUBLE = 2
 CLOSED_PIPE = 128 + 13  # as if by SIGPIPE
-_YOUNG_OBJECTS = (
-    50_000  # between two runs of the collector, which would go over each batch of records in vain
-)
+YOUNG_OBJECTS = 50_000  # between two runs of the collector, which would go over each batch of records in vain
 
 
 class _Commands(click.Group):
@@ -94,7 +92,7 @@ def main() -> None:
         sys.stdout = io.TextIOWrapper(
             buffer, sys.stdout.encoding, "backslashreplace", line_buffering=buffer.isatty()
         )
-    gc.set_threshold(_YOUNG_OBJECTS)
+    gc.set_threshold(YOUNG_OBJECTS)
     warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
     try:
         _signals.handle_with(_signals.unwind)

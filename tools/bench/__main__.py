@@ -1,91 +1,85 @@
-"""python -m tools.bench [GROUP...] [--tiny] [--docs]"""
+"""python -m tools.bench [GROUP...] [--rows PATTERN] [--scale S] [--cpu] [--tiny] [--docs]"""
 
 import argparse
 import gc
+import importlib
 import tempfile
-from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import evalue_codec as ev
 
-from . import (
-    building,
-    calls,
-    capturing,
-    channels,
-    checkpoints,
-    cliffs,
-    command,
-    compression,
-    datasets,
-    devices,
-    javascript,
-    jobs,
-    pools,
-    queries,
-    reporting,
-    samples,
-    startup,
-    typed,
-    values,
-    weights,
-)
-from .measuring import Bound, Comparison, Effort
+from . import reporting
+from .measuring import Effort, count_cpu_time
 
-GROUPS: dict[str, Callable[[Effort, Path], Iterator[Comparison | Bound]]] = {
-    "values": lambda effort, _: values.run(effort),
-    "typed": typed.run,
-    "cliffs": cliffs.run,
-    "weights": weights.run,
-    "checkpoints": checkpoints.run,
-    "compression": compression.run,
-    "samples": samples.run,
-    "datasets": datasets.run,
-    "channels": channels.run,
-    "pools": pools.run,
-    "calls": calls.run,  # after the pools, since gRPC does not like a fork
-    "devices": devices.run,
-    "javascript": javascript.run,
-    "capturing": capturing.run,
-    "command": command.run,
-    "queries": queries.run,
-    "jobs": jobs.run,
-    "building": lambda effort, _: building.run(effort),
-    "startup": startup.run,
-}
+# Each group is a module with `run(effort, folder)`, which yields the results.
+GROUPS = (
+    "values",
+    "typed",
+    "records",
+    "cliffs",
+    "weights",
+    "checkpoints",
+    "compression",
+    "samples",
+    "datasets",
+    "channels",
+    "pools",
+    "calls",  # after the pools, since gRPC does not like a fork
+    "devices",
+    "javascript",
+    "capturing",
+    "command",
+    "queries",
+    "jobs",
+    "building",
+    "startup",
+)
 DOCS = Path(__file__).parents[2] / "docs"
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description="Time evalue-codec beside its peers.")
-    parser.add_argument(
-        "groups", nargs="*", metavar="GROUP", help=f"any of {', '.join(GROUPS)}; by default all"
-    )
-    parser.add_argument(
-        "--tiny", action="store_true", help="only check that it runs; the figures mean nothing"
-    )
-    parser.add_argument("--docs", action="store_true", help="rewrite the figures and the chart in docs/")
-    options = parser.parse_args()
-    if set(options.groups) - set(GROUPS) or (options.docs and (options.tiny or options.groups)):
-        parser.error("unknown group, or --docs without a full run")
+    options = _parse_options()
     assert ev.ENGINE == "core"
-
-    effort = Effort(0.002, 2, 0.0001) if options.tiny else Effort(1, 11, 0.02)
+    if options.cpu:
+        count_cpu_time()
+    effort = Effort(0.002, 2, 0.0001) if options.tiny else Effort(options.scale, options.rounds, 0.02)
+    effort.rows = options.rows
+    groups = [importlib.import_module(f".{name}", __package__) for name in options.groups or GROUPS]
     gc.freeze()  # or each full collection would walk all that torch has imported
     results = []
-    for group in options.groups or GROUPS:
+    for group in groups:
         with tempfile.TemporaryDirectory() as folder:
-            for result in GROUPS[group](effort, Path(folder)):
-                print(
-                    f"ran at a tiny size: {result.work}" if options.tiny else reporting.row(result),
-                    flush=True,
-                )
-                results.append(result)
+            for result in group.run(effort, Path(folder)):
+                if effort.wants(result.work):
+                    print(
+                        f"ran at a tiny size: {result.work}" if options.tiny else reporting.row(result),
+                        flush=True,
+                    )
+                    results.append(result)
     results = reporting.for_the_manual(results)
-    with tempfile.TemporaryDirectory() as folder:
-        reporting.draw_chart((DOCS if options.docs else Path(folder)) / "performance.png", results)
+    if not options.groups:
+        with tempfile.TemporaryDirectory() as folder:
+            reporting.draw_chart((DOCS if options.docs else Path(folder)) / "performance.png", results)
     if options.docs:
         reporting.update_page(DOCS / "performance.md", results)
+
+
+def _parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description="Time evalue-codec beside its peers.")
+    add = parser.add_argument
+    add("groups", nargs="*", metavar="GROUP", help=f"any of {', '.join(GROUPS)}; by default all")
+    add("--rows", default="", metavar="PATTERN", help="only the rows whose names match a regular expression")
+    add("--scale", type=float, default=1, help="multiply every size; the rows keep their names")
+    add("--rounds", type=int, default=11, help="how often the contenders take turns; at least 2")
+    add("--cpu", action="store_true", help="count processor time, for profiling on a busy machine")
+    add("--tiny", action="store_true", help="only check that it runs; the figures mean nothing")
+    add("--docs", action="store_true", help="rewrite the figures and the chart in docs/")
+    options = parser.parse_args()
+    if unknown := set(options.groups) - set(GROUPS):
+        parser.error(f"unknown group: {', '.join(sorted(unknown))}")
+    if options.docs and options != parser.parse_args(["--docs"]):
+        parser.error("--docs needs a full run, with no other option")
+    return options
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """What users of the Java APIs get: setting elements, and Android's bytes."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -10,7 +11,7 @@ import evalue_codec as ev
 from .measuring import OURS, Bound, Comparison, Effort, growth, interleave, repeated
 
 
-def run(effort: Effort) -> Iterator[Comparison | Bound]:
+def run(effort: Effort, folder: Path) -> Iterator[Comparison | Bound]:
     shape = 3, 4, 5
     targets = {OURS: ev.TensorBuilder(shape), "numpy": np.zeros(shape, "f4"), "torch": torch.zeros(shape)}
     timers = {

@@ -2,6 +2,8 @@
 
 import gc
 import random
+import re
+import resource
 import statistics
 import time
 import timeit
@@ -13,6 +15,14 @@ OURS = "evalue"
 Timer = Callable[[], float]
 """Does the work, and returns the seconds that one unit of it took."""
 
+_clock: Callable[[], float] = time.perf_counter
+
+
+def count_cpu_time() -> None:
+    """From now on, time the processor's work in this process and in the children that have ended."""
+    global _clock
+    _clock = lambda: time.process_time() + sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])  # noqa: E731
+
 
 @dataclass
 class Effort:
@@ -21,6 +31,10 @@ class Effort:
     scale: float
     rounds: int
     seconds: float  # for one sample of a fast operation
+    rows: str = ""  # a regular expression that chooses rows by name
+
+    def wants(self, work: str) -> bool:
+        return re.search(self.rows, work) is not None
 
     def sized(self, count: int) -> int:
         return max(1, round(count * self.scale))
@@ -78,16 +92,16 @@ def interleave(timers: dict[str, Timer], rounds: int) -> dict[str, list[float]]:
 def once(action: Callable[[], Any]) -> float:
     """Freeing the result is not timed. The collector stays on, as it is for users."""
     gc.collect()
-    start = time.perf_counter()
+    start = _clock()
     result = action()
-    elapsed = time.perf_counter() - start
+    elapsed = _clock() - start
     del result
     return elapsed
 
 
 def repeated(statement: str, seconds: float, **names: Any) -> Timer:
     """A timer for a fast statement, in a loop with no call around it."""
-    timer, count = timeit.Timer(statement, "gc.enable()", globals={"gc": gc, **names}), 1
+    timer, count = timeit.Timer(statement, "gc.enable()", _clock, globals={"gc": gc, **names}), 1
     while timer.timeit(count) < seconds:
         count *= 2
     return lambda: timer.timeit(count) / count

@@ -8,6 +8,7 @@ import random
 import struct
 import time
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -121,7 +122,7 @@ TORCH: Codecs = {
 }
 
 
-def run(effort: Effort) -> Iterator[Comparison | Bound]:
+def run(effort: Effort, folder: Path) -> Iterator[Comparison | Bound]:
     thousand = effort.sized(1000)
     yield _compare("a small request dict", REQUEST, PLAIN, 1.1, effort)
     yield _compare("a small request with strings and an accent", ACCENTED, PLAIN, 1.05, effort)

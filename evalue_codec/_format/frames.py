@@ -11,6 +11,7 @@ VERSION = 2
 RECORD = 0
 INDEX = 1
 METADATA = 2
+PACK = 3
 FIRST_SKIPPABLE = 128  # a reader passes over this kind and the higher ones
 
 # A header's flags
@@ -25,6 +26,11 @@ ALIGNMENT = 64
 HEADER_SIZE = 32
 CHECKED_PIECE = 64 << 10  # the stored bytes of a blob that one CRC covers
 ZSTD_PIECE = 1 << 20  # the raw bytes of a blob that are compressed together
+
+# The bounds of a pack
+MAX_PACK_RECORDS = 4096
+MAX_PACK_FRAME = 256 << 10
+MAX_PACK_BYTES = 1 << 20  # of its content, and also of its values together
 
 ENVELOPE = "ev.shared"
 WORTH_SHARING = 64 << 10  # bytes of blobs, in a message

@@ -8,7 +8,7 @@ from zlib_ng.zlib_ng import crc32
 
 from .._format.dtypes import Array
 from .._format.errors import DecodeError
-from .._format.frames import HEADER_SIZE, INDEX, METADATA, RECORD
+from .._format.frames import FIRST_SKIPPABLE, HEADER_SIZE, INDEX, METADATA, RECORD
 from .checksums import bound
 from .frame import Frame, Place
 from .index import MARKS, entry_for, listed_entries, no_sizes, other_frames, stated_binding
@@ -29,6 +29,7 @@ class Position:
         self.binding = 0  # of those frames
         self.finished = False  # whether the last frame was an index, and every frame is listed
         self.is_joined = False  # whether another file has followed an unfinished one
+        self.has_skipped = False  # whether a frame of a skippable kind has been passed
         self.has_indexes = has_indexes
 
     def place(self, kind: int = RECORD) -> Place:
@@ -64,6 +65,7 @@ class Position:
         self.binding = crc32(frame.closing, self.binding)
         if frame.header.kind == METADATA:
             check_metadata(frame)
+        self.has_skipped |= frame.header.kind >= FIRST_SKIPPABLE
         with frame.place:
             frame.head  # noqa: B018 - reading it verifies it
 

@@ -1,4 +1,4 @@
-"""Chooses the metadata of an output, so that it is true of the records that go there."""
+"""Decides what an output carries beside its records: metadata that is true of them, and no unknown frame."""
 
 import bisect
 from collections.abc import Iterator, Sequence
@@ -33,6 +33,21 @@ def sections_for_a_log(records: Records, choice: Choice, losses: Losses) -> Iter
 def metadata_for_a_file(records: Indexed, choice: Choice, losses: Losses) -> Metadata:
     """Give the metadata for a format that has one place for it, such as Parquet."""
     return _merged(chosen_spans(records, choice), losses)
+
+
+def noting_skipped_frames(sections: Iterator[Section], records: Records, losses: Losses) -> Iterator[Section]:
+    """Pass on the sections of a complete copy, and count the input's skippable frames as a loss.
+
+    A file shows that it has some before anything is written. A stream shows it only by its end.
+    """
+
+    def check() -> None:
+        if records.has_skipped_frames():
+            losses.add("the frames that a newer version added beside the records")
+
+    check()
+    yield from sections
+    check()
 
 
 def chosen_spans(records: Indexed, choice: Choice) -> Sequence[Span]:

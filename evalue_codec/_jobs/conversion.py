@@ -96,9 +96,10 @@ class Conversion:
         )
 
     def _sections(self) -> Iterator[Section]:
-        return (
-            section._replace(records=self._fitted(section.records)) for section in self._chosen_sections()
-        )
+        sections = self._chosen_sections()
+        if self._output.format == "ev" and self._inputs.record is None:
+            sections = carrying.noting_skipped_frames(sections, self.records, self._output.losses)
+        return (section._replace(records=self._fitted(section.records)) for section in sections)
 
     def _chosen_sections(self) -> Iterator[Section]:
         """Give the chosen records, grouped by the metadata that the output is to have for them."""

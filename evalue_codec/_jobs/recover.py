@@ -51,6 +51,7 @@ def recover(
     Raises:
         DamageError: Something was lost or is still damaged, and `check` is set. All that could be recovered
             has been written by then, and the error's `report` says what.
+        UnsupportedError: The source has an intact frame that only a newer version can copy.
         DecodeError: The source is no .ev file.
 
     >>> with ev.Writer("log.ev") as writer:

@@ -10,7 +10,7 @@ from .._format.dtypes import Array
 from .._format.errors import DecodeError
 from .._format.frames import ALIGNMENT, INDEX, MAGIC, METADATA, RECORD
 from .._frames.frame import Place
-from .._frames.index import MARKS, METADATA_MARK, listed_entries, no_sizes, stated_binding
+from .._frames.index import MARKS, METADATA_MARK, SKIPPABLE_MARK, listed_entries, no_sizes, stated_binding
 from .._frames.layout import INDEX_ENDING, written_at
 from .._storage.sources import Source
 from .chain import Chain
@@ -51,6 +51,7 @@ class RecordTable(NamedTuple):
     metadata: Sequence[Extent] = ()
     bindings: Sequence[Binding] = ()  # of the indexes that have one, and list a record
     is_joined: bool = False  # whether another file follows an unfinished one
+    has_skipped: bool = False  # whether it has a frame of a skippable kind
 
 
 class Listing(NamedTuple):
@@ -99,12 +100,14 @@ def read_record_table(source: Source) -> RecordTable:
     metadata: list[Extent] = []
     bindings: list[Binding] = []
     count = 0
+    has_skipped = False
     for listing in listings:
         others = listing.others(count)
         are_records = listing.entries & MARKS == 0 if others else slice(None)
         offsets.append(listing.offsets()[:-1][are_records])
         sizes.append(listing.entries[are_records])
         metadata += (extent for mark, extent in others if mark == METADATA_MARK)
+        has_skipped |= any(mark == SKIPPABLE_MARK for mark, _ in others)
         bindings += listing.bindings(count, others)
         count += len(sizes[-1])
     all_offsets = np.concatenate(offsets) if len(listings) > 1 else offsets[0]
@@ -115,6 +118,7 @@ def read_record_table(source: Source) -> RecordTable:
         is_indexed=True,
         metadata=metadata,
         bindings=bindings,
+        has_skipped=has_skipped,
     )
 
 
@@ -234,7 +238,8 @@ def _follow_chain(source: Source) -> RecordTable:
         damage = error
     finished = chain.position.finished and not chain.torn and not damage
     table = RecordTable(np.asarray(offsets), np.asarray(sizes), finished, damage, chain.torn)
-    return table._replace(metadata=metadata, bindings=bindings, is_joined=chain.position.is_joined)
+    table = table._replace(is_joined=chain.position.is_joined, has_skipped=chain.position.has_skipped)
+    return table._replace(metadata=metadata, bindings=bindings)
 
 
 def _bindings_of(index: FileFrame, records_before: int) -> list[Binding]:

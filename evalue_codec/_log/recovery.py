@@ -13,14 +13,23 @@ from .._format import frames
 from .._format.dtypes import Array
 from .._format.engine import Deferred
 from .._format.errors import ChecksumError, DecodeError, LimitError, TruncatedError, UnsupportedError
-from .._format.frames import HEADER_SIZE, INDEX, MAGIC, METADATA, RECORD, UNCOMPRESSED
+from .._format.frames import (
+    ALIGNMENT,
+    FIRST_SKIPPABLE,
+    HEADER_SIZE,
+    INDEX,
+    MAGIC,
+    METADATA,
+    RECORD,
+    UNCOMPRESSED,
+)
 from .._format.limits import Limits, within
 from .._format.named import MADE_OF_TENSORS
 from .._frames.checksums import bound
 from .._frames.decoder import plain_decoder
 from .._frames.frame import Place
 from .._frames.index import entry_for, index_frame, listed_entries, no_sizes
-from .._frames.layout import written_at
+from .._frames.layout import claimed_size, written_at
 from .._frames.small_frames import Run
 from .._storage.sources import Source
 from .blob_stream import verify_blob
@@ -42,8 +51,9 @@ class Finding(NamedTuple):
     record: FileFrame | None = None  # set if it is a record that can be copied as it is
     lost: bool = False  # whether it held, or may have held, a record that cannot
     uncertain: bool = False  # found by searching, so it may be part of a file that a record contained
-    metadata: FileFrame | None = None  # set if it is metadata that can be copied as it is
+    other: FileFrame | None = None  # set if it is intact, and is metadata or of a skippable kind
     run: tuple[Run, memoryview] | None = None  # set, with their bytes, if it is several such records
+    is_newer: bool = False  # whether its header is intact, but only a newer version understands it
 
     @property
     def record_count(self) -> int:
@@ -52,15 +62,20 @@ class Finding(NamedTuple):
 
 
 def copy_intact(survey: "Survey", file: IO[bytes]) -> Iterator[Finding]:
-    """Write a finished file, and yield the findings. Records and metadata are copied verbatim.
+    """Write a finished file, and yield the findings. Intact frames are copied verbatim.
 
-    A frame of a newer kind is left out, since it may speak of records that are gone.
+    It raises at a frame that only a newer version understands, since no index of ours can list that.
     """
     entries = no_sizes()
     binding = 0
     size = 0
     for finding in survey:
-        if frame := finding.record or finding.metadata:
+        if finding.is_newer:
+            finding.errors[0].reason += "; recover the file with that version"
+            raise finding.errors[0]
+        if finding.other and finding.other.header.kind >= FIRST_SKIPPABLE and survey.has_losses:
+            finding = _left_out(finding, finding.other)
+        if frame := finding.record or finding.other:
             file.writelines(piece.data for piece in frame.pieces(0, finding.size))
             entries.append(entry_for(frame.header.kind, finding.size))
             binding = crc32(frame.closing, binding)
@@ -73,6 +88,12 @@ def copy_intact(survey: "Survey", file: IO[bytes]) -> Iterator[Finding]:
             size += finding.size
         yield finding
     file.write(index_frame(entries, binding, size))
+
+
+def _left_out(finding: Finding, frame: FileFrame) -> Finding:
+    """Give the finding for a skippable frame of a file that has lost something."""
+    error = UnsupportedError("it is intact, but may describe records that are lost", 0)
+    return finding._replace(errors=[frame.place.locate(error)], other=None, lost=True)
 
 
 class Survey:
@@ -99,6 +120,16 @@ class Survey:
 
     def __iter__(self) -> Iterator[Finding]:
         return scan(self._chain, self._run_decoder, self._from_run, self._from_next)
+
+    @functools.cached_property
+    def has_losses(self) -> bool:
+        """Whether anything is lost, other than a torn tail. This takes a separate pass over the file."""
+        return any(
+            finding.offset + finding.size < self._source.size
+            or not isinstance(finding.errors[0], TruncatedError)
+            for finding in Survey(self._source, self._decoder.limits)
+            if finding.lost
+        )
 
     @functools.cached_property
     def record_offsets(self) -> Array:
@@ -152,13 +183,13 @@ class Survey:
 
     def _pass_other(self, frame: FileFrame) -> Finding:
         finding = Finding(frame.place.offset, frame.header.frame_size, [], uncertain=self._uncertain)
-        is_metadata = frame.header.kind == METADATA
         try:
             self._chain.position.pass_other(frame)
         except DecodeError as error:
-            is_intact = isinstance(error, UnsupportedError | LimitError)
-            finding = finding._replace(errors=[error], lost=is_metadata and not is_intact)
-        return finding._replace(metadata=frame) if is_metadata and not finding.lost else finding
+            finding = finding._replace(errors=[error])
+            if not isinstance(error, UnsupportedError | LimitError):
+                return finding._replace(lost=frame.header.kind == METADATA)
+        return finding._replace(other=frame)
 
     def _check_record(self, frame: FileFrame) -> Finding:
         errors = frame.damage()
@@ -206,7 +237,11 @@ class Survey:
         position = self._chain.position
         offset = self._chain.position.offset
         known = bisect.bisect(self._indexed, offset)
-        if 0 < known < len(self._indexed) and self._indexed[known - 1] == offset:
+        is_newer = isinstance(error, UnsupportedError)
+        size = claimed_size(memoryview(source.read(offset, HEADER_SIZE))) if is_newer else 0
+        if size and not size % ALIGNMENT:  # every version has this header
+            resume = min(offset + size, source.size)
+        elif 0 < known < len(self._indexed) and self._indexed[known - 1] == offset:
             resume = int(self._indexed[known])
         elif isinstance(error, TruncatedError) and not self._uncertain:
             resume = source.size
@@ -221,18 +256,24 @@ class Survey:
         position.offset = resume
         position.finished = False
         self._lost_count = True
-        return Finding(offset, max(0, resume - offset), [error], lost=True)
+        return Finding(offset, max(0, resume - offset), [error], lost=True, is_newer=is_newer)
 
     def _search(self, start: int) -> int:
-        """The offset of the next valid header, or the end of the file."""
+        """The offset of the next intact header of any version, or the end of the file."""
         for block_at in range(start, self._source.size, _SEARCH_BLOCK):
             block = self._source.read(block_at, _SEARCH_BLOCK + HEADER_SIZE)
             at = -1
             while 0 <= (at := block.find(MAGIC, at + 1)) < _SEARCH_BLOCK:
-                with contextlib.suppress(DecodeError):
-                    header_at(self._source, block_at + at, block[at : at + HEADER_SIZE])
+                if self._is_header(block_at + at, block[at : at + HEADER_SIZE]):
                     return block_at + at
         return self._source.size
+
+    def _is_header(self, offset: int, start: bytes) -> bool:
+        try:
+            header_at(self._source, offset, start)
+        except DecodeError as error:
+            return isinstance(error, UnsupportedError)
+        return True
 
 
 def _unread(*tensor: object) -> Deferred:

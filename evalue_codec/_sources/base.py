@@ -100,6 +100,10 @@ class Records(abc.ABC):
     def unfinished_files(self) -> Sequence[Unfinished]:
         return ()
 
+    def has_skipped_frames(self) -> bool:
+        """Say whether there are frames of a skippable kind. Of a stream, that is known only at its end."""
+        return False
+
     def add_line(self, error: DecodeError | RecordError, number: int) -> None:  # noqa: B027
         """Note on an error the line of the record with this number, if that is in a text file."""
 

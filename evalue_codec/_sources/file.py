@@ -92,6 +92,9 @@ class EvFile(Indexed):
         vars(cut)["file_name"] = self.name
         return [Unfinished(self.name, cut)]
 
+    def has_skipped_frames(self) -> bool:
+        return self.table.has_skipped
+
     def with_decoder(self, decoder: RecordDecoder) -> Self:
         if decoder is self.decoder:
             return self

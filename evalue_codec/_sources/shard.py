@@ -42,6 +42,7 @@ class Seal(NamedTuple):
     had_writer: bool = False
     unfinished: Sequence[Unfinished] = ()
     columns: Sequence[str] = ()
+    has_skipped: bool = False  # frames of a skippable kind
 
 
 class Shard:
@@ -167,6 +168,7 @@ class Shard:
             had_writer=had_writer or source.has_writer(),
             unfinished=unfinished,
             columns=records.columns,
+            has_skipped=records.has_skipped_frames(),
         )
         return records
 

@@ -106,6 +106,9 @@ class Shards(Indexed):
     def unfinished_files(self) -> Sequence[Unfinished]:
         return [file for seal in self.seals for file in seal.unfinished]
 
+    def has_skipped_frames(self) -> bool:
+        return any(seal.has_skipped for seal in self.seals)
+
     def add_line(self, error: DecodeError | RecordError, number: int) -> None:
         shard, inside = self._locate(number)
         self._open(shard).add_line(error, inside)

@@ -67,6 +67,9 @@ class EvStream(OnePass):
         count = self._pass.chain.position.records
         return Span(count, history.at(span.start, count) if span else history.merged(), self.name)
 
+    def has_skipped_frames(self) -> bool:
+        return self._pass.chain.position.has_skipped
+
     def with_decoder(self, decoder: RecordDecoder) -> Self:
         other = type(self)(self.name, self._given, decoder, NO_LIMITS, unfinished=self._may_be_unfinished)
         other._pass = self._pass

@@ -12,6 +12,7 @@ from .limits import MAX_EXPANSION, Limits
 MAX_WINDOW = 128 << 20
 _ANY_VALUE = 16 << 20  # a value of up to this size may shrink by any factor
 _MAGIC = b"\x28\xb5\x2f\xfd"
+_EMPTY_BLOCK = bytes(3)  # the header of a raw block that has no bytes and is not the last
 _contexts = threading.local()
 
 
@@ -23,6 +24,15 @@ def library() -> Any:
 def may_expand(stored_size: int, raw_size: int) -> bool:
     """Whether the format lets a value shrink so far. Its objects take many times the memory of its bytes."""
     return raw_size <= max(_ANY_VALUE, MAX_EXPANSION * stored_size)
+
+
+def padded_to_fit(stored: bytes, raw_size: int) -> bytes:
+    """Add empty blocks to a value's zstd frame if it is too small for `may_expand`."""
+    if may_expand(len(stored), raw_size):
+        return stored
+    missing = -(-raw_size // MAX_EXPANSION) - len(stored)
+    blocks_at = library().frame_header_size(stored)
+    return stored[:blocks_at] + _EMPTY_BLOCK * -(-missing // len(_EMPTY_BLOCK)) + stored[blocks_at:]
 
 
 def expanded_value(stored: Any, limits: Limits) -> bytes:

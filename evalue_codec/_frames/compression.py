@@ -11,7 +11,7 @@ from .._engine import split_planes
 from .._format.dtypes import DTYPES, Array
 from .._format.frames import ALIGNMENT, CHECKED_PIECE, WORTH_TWO_CORES, ZSTD_PIECE
 from .._format.tensor_bytes import PIECE_SIZE, StoredTensor, even_sizes, recut
-from .._format.zstd_frames import may_expand
+from .._format.zstd_frames import padded_to_fit
 from .._helpers.extras import require
 from .._helpers.threads import on_two_cores, spare_threads
 from .expansion import PIECE_ENTRY
@@ -39,9 +39,8 @@ class Compressor:
         """A value's compressed form, or None unless that makes its frame smaller."""
         if not _SMALLEST_VALUE <= len(data) <= _LARGEST_VALUE:
             return None
-        stored = self._with_contexts(_Contexts.plain, data)
-        pays = len(stored) + ALIGNMENT <= len(data)
-        return stored if pays and may_expand(len(stored), len(data)) else None
+        stored = padded_to_fit(self._with_contexts(_Contexts.plain, data), len(data))
+        return stored if len(stored) + ALIGNMENT <= len(data) else None
 
     def blobs(self, tensors: list[StoredTensor]) -> list[Packed | None]:
         """Each tensor's stored bytes, or None where it would not shrink. Two cores share a large job."""

@@ -58,6 +58,12 @@ def expect(holds: object, what: str) -> None:
         raise ValueError(f"expected {what}")
 
 
+def keep_unless_written_as(written: object, stored: object) -> None:
+    """Keep the `Named` if its object would be written with another spelling, which has another digest."""
+    if written != stored:
+        raise StaysNamed
+
+
 def is_list_of(value: Any, kind: type) -> bool:
     return type(value) is list and all(type(item) is kind for item in value)
 

@@ -11,7 +11,7 @@ from .._format import named
 from .._format.dtypes import Array, code_of, dtype_name
 from .._format.engine import Tagged, under
 from .._format.errors import EncodeError
-from .._format.reading import NameContext, StaysNamed, expect, fields
+from .._format.reading import NameContext, StaysNamed, expect, fields, keep_unless_written_as
 
 _QUANTIZED = {"uint8": "quint8", "int8": "qint8", "int32": "qint32"}
 
@@ -25,6 +25,7 @@ def read_dtype(value: Any, context: NameContext) -> Any:
     torch = context.library("torch")
     if not isinstance(dtype := vars(torch).get(value), torch.dtype):  # `getattr` would import submodules
         raise StaysNamed
+    keep_unless_written_as(str(dtype), f"torch.{value}")  # "float" is an alias of "float32"
     return dtype
 
 
@@ -39,8 +40,7 @@ def read_device(value: Any, context: NameContext) -> Any:
         device = torch.device(value)
     except RuntimeError:  # a backend that this build lacks
         raise StaysNamed from None
-    if str(device) != value:
-        raise StaysNamed
+    keep_unless_written_as(str(device), value)
     return device
 
 

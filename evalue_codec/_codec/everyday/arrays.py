@@ -11,7 +11,14 @@ from ..._format.dtypes import CODES, DTYPES, Array, code_of, numpy_dtype
 from ..._format.engine import Tagged, under
 from ..._format.errors import EncodeError, leave_item
 from ..._format.layout import is_valid_shape
-from ..._format.reading import NameContext, expect, fields, is_list_of, with_attributes
+from ..._format.reading import (
+    NameContext,
+    expect,
+    fields,
+    is_list_of,
+    keep_unless_written_as,
+    with_attributes,
+)
 from ..names import lower_strings
 
 _UNIT = r"([1-9][0-9]{0,8})?(Y|M|W|D|h|m|s|ms|us|ns|ps|fs|as)"
@@ -23,6 +30,12 @@ def lower_dtype(dtype: Any) -> Tagged:
 
 
 def read_dtype(value: Any, context: NameContext) -> Any:
+    dtype = _checked_dtype(value)
+    keep_unless_written_as(_form_of(dtype), value)
+    return dtype
+
+
+def _checked_dtype(value: object) -> Any:
     try:
         return _dtype_from(value)
     except (TypeError, OverflowError) as error:
@@ -38,7 +51,9 @@ def lower_scalar_type(kind: type) -> Tagged:
 
 def read_scalar_type(value: Any, context: NameContext) -> Any:
     expect(type(value) is str, "a String")
-    return read_dtype(value, context).type
+    kind = _checked_dtype(value).type
+    keep_unless_written_as(_form_of(np.dtype(kind)), value)
+    return kind
 
 
 def lower_array(array: Array, *, scalar: bool = False) -> Tagged:
@@ -48,9 +63,12 @@ def lower_array(array: Array, *, scalar: bool = False) -> Tagged:
         attributes = {"dtype": _form_of(array.dtype.newbyteorder("=")), "shape": list(array.shape)}
         return under(named.STRUCTURED, (columns, attributes | {"scalar": scalar}))
     name = named.DATETIME64 if array.dtype.kind == "M" else named.TIMEDELTA64
-    unit = array.dtype.str.partition("[")[2].rstrip("]")
     counts = array.view(np.dtype(np.int64).newbyteorder(array.dtype.byteorder))
-    return under(name, (counts, {"unit": unit, "scalar": scalar}))
+    return under(name, (counts, {"unit": _unit_of(array), "scalar": scalar}))
+
+
+def _unit_of(array: Array) -> str:
+    return array.dtype.str.partition("[")[2].rstrip("]")
 
 
 def _lower_column(name: str, column: Array) -> Array | Tagged:
@@ -72,7 +90,7 @@ def read_timedelta64(value: Any, context: NameContext) -> Any:
 
 def read_structured(value: Any, context: NameContext) -> Any:
     columns, form, shape, scalar = with_attributes(value, dict, dtype=dict, shape=list, scalar=bool)
-    dtype = read_dtype(form, context)
+    dtype = _checked_dtype(form)
     expect(is_valid_shape(shape, max(dtype.itemsize, 1)), "a valid shape")
     expect(tuple(columns) == dtype.names, "a column for each field, in order")
     columns = {name: _column(column, context) for name, column in columns.items()}
@@ -80,13 +98,15 @@ def read_structured(value: Any, context: NameContext) -> Any:
         expect(
             type(column) is np.ndarray and _fits(column, dtype[name], shape), "columns that fit their fields"
         )
+    expect(not (scalar and shape), "rank 0 for a scalar")
+    keep_unless_written_as(_form_of(dtype.newbyteorder("=")), form)
     has_data = any(column.nbytes for column in columns.values())
     context.allocate(math.prod(shape) * max(dtype.itemsize, 1), has_data=has_data)
     array = np.zeros(shape, dtype)
     for name, column in columns.items():
         if column.size:  # numpy casts its strings of any length to a fixed one only by way of objects
             array[name] = column.astype(object) if column.dtype.kind == "T" else column
-    return _scalar_or_array(array, scalar)
+    return array[()] if scalar else array
 
 
 def _column(column: Any, context: NameContext) -> Any:
@@ -107,11 +127,8 @@ def _read_counts(kind: str, value: Any) -> Any:
     dtype = np.dtype(f"{kind}[{unit}]" if unit else kind).newbyteorder(counts.dtype.byteorder)
     array = counts.view(dtype)
     expect(unit or kind == "m8" or np.isnat(array).all(), "a unit, for a date that is not NaT")
-    return _scalar_or_array(array, scalar)
-
-
-def _scalar_or_array(array: Array, scalar: bool) -> Any:
     expect(not (scalar and array.ndim), "rank 0 for a scalar")
+    keep_unless_written_as(_unit_of(array), unit)
     return array[()] if scalar else array
 
 

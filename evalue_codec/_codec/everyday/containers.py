@@ -14,6 +14,7 @@ from ..._format.reading import NameContext, StaysNamed, expect, fields, is_list_
 from ..._helpers.interrupts import try_and_keep
 from ..classes import set_versions
 from ..names import plain_key
+from .equality import are_distinct
 
 
 def lower_set(items: Any, lower: Any) -> Tagged:
@@ -48,14 +49,16 @@ def read_dict(value: Any, context: NameContext) -> Any:
 
 
 def _hashed(kind: type, items: list[Any], context: NameContext) -> Any:
+    """Build a set or a dict. Keep the `Named` if Python cannot hash its keys, or would merge some."""
     context.check_keys(len(items))
-    _refuse_costly_clashes([pair[0] for pair in items] if kind is dict else items)
-    try:
-        result = kind(items)
-    except TypeError:  # such as a frozen dataclass, which has come back as a dict
-        raise StaysNamed from None
-    expect(len(result) == len(items), "no key or item twice")
-    return result
+    keys = [pair[0] for pair in items] if kind is dict else items
+    if context.rebuilds:
+        _refuse_costly_clashes(keys)
+        built: list[Any] = []  # a frozen dataclass that has come back as a dict is a TypeError
+        if not try_and_keep(built, TypeError, kind, items) and len(built[0]) == len(items):
+            return built[0]
+    expect(are_distinct(keys, context), "no key or item twice")
+    raise StaysNamed
 
 
 def _refuse_costly_clashes(keys: list[Any]) -> None:

@@ -24,6 +24,8 @@ _OF_SCIPY = {
 }
 TENSOR_CLASSES = frozenset({JAX_ARRAY, TORCH_TENSOR, PARAMETER, _OWN_SPARSE, *_OF_SCIPY})
 
+_TENSOR_ATTRIBUTES = {"type", "dtype", "requires_grad"}
+
 _FACTORIES = {
     f"collections.defaultdict[{getattr(factory, '__name__', '')}]": factory
     for factory in (None, bool, int, float, str, list, dict, set)
@@ -67,8 +69,11 @@ def unmarked(mark: named.Named) -> Any:
     """
     content, attributes = mark.value
     name = attributes["type"]
-    known = _CONTAINERS if mark.name == named.CONTAINER else (NDARRAY, SCALAR, *TENSOR_CLASSES)
-    if not (attributes.keys() <= {"type", "dtype", "requires_grad"} and name in known):
+    if mark.name == named.CONTAINER:
+        is_known = attributes.keys() == {"type"} and name in _CONTAINERS
+    else:
+        is_known = attributes.keys() == _TENSOR_ATTRIBUTES and name in (NDARRAY, SCALAR, *TENSOR_CLASSES)
+    if not is_known:
         return mark
     return content[()] if name == SCALAR and type(content) is np.ndarray else content
 

@@ -80,13 +80,15 @@ def _read_moment(kind: Any, value: Any, context: NameContext) -> Any:
     if zone is None:
         return moment
     expect(_ZONE.fullmatch(zone), "the name of a time zone")
+    if moment.tzinfo is None and kind is datetime.datetime:  # it would be written again with an offset
+        raise StaysNamed
     try:
         zoned = moment.replace(tzinfo=context.library("zoneinfo").ZoneInfo(zone))
     except (LookupError, ValueError, OSError, TypeError) as error:  # this system's database lacks it
         if isinstance(error, OSError) and error.errno is None:  # not the answer of a system call
             raise
         raise StaysNamed from None
-    if moment.tzinfo is None or kind is datetime.time or zoned.utcoffset() == moment.utcoffset():
+    if kind is datetime.time or zoned.utcoffset() == moment.utcoffset():
         return zoned
     return moment.astimezone(zoned.tzinfo)  # the writer had other rules for the zone; the instant stays
 

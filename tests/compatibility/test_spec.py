@@ -12,6 +12,7 @@ import evalue_codec as ev
 from evalue_codec._codec.decoding import AS_STORED
 from evalue_codec._format.dtypes import DTYPES
 from evalue_codec._text.tokens import TextError
+from tests.support.frame_bytes import build_frame, finished
 from tests.support.helpers import (
     ROOT,
     Pipe,
@@ -70,6 +71,20 @@ def test_name_vectors(codec, vector):
     else:
         is_mark = bool({"E27", "E28"} & set(vector["rules"]))
         assert codec.dumps(codec.loads(data, framework="torch"), exact=is_mark) == data
+
+
+@each_of("names.json")
+def test_verify_judges_each_name_as_loading_does(vector):
+    report = ev.verify(io.BytesIO(finished(build_frame(bytes.fromhex(vector["hex"])))), check=False)
+    assert bool(report) == ("error" not in vector)
+
+
+@pytest.mark.parametrize("count", [2_000_000, 3_000_000])
+def test_a_value_that_shrinks_too_far_is_padded_to_the_size_that_is_allowed(count):
+    value = [0.0] * count
+    data = written([value], compress="zstd")
+    assert len(data) < 8 * count // 100 + 300
+    assert ev.load(io.BytesIO(data)) == value
 
 
 @each_of("executorch.json")
@@ -143,6 +158,9 @@ def test_worked_examples(codec, kind, source, listing):
     value, data = eval(source, {"np": np}), bytes.fromhex(re.sub("#.*", "", listing))
     if kind == "-digest":
         assert ev.digest(value) == hashlib.sha256(data).hexdigest()
+        return
+    if kind == "-read":
+        assert_same(codec.loads(data), value)
         return
     encode, decode = {
         "": (codec.dumps, codec.loads),

@@ -15,7 +15,11 @@ def run_command(*arguments: str | Path, output: str | Path = os.devnull) -> None
     thresholds = gc.get_threshold()
     gc.set_threshold(YOUNG_OBJECTS)
     try:
-        with open(output, "w", encoding="utf-8") as file, contextlib.redirect_stdout(file), contextlib.redirect_stderr(messages):
+        with (
+            open(output, "w", encoding="utf-8") as file,
+            contextlib.redirect_stdout(file),
+            contextlib.redirect_stderr(messages),
+        ):
             status = evalue.main(list(map(str, arguments)), "evalue", standalone_mode=False)
     finally:
         gc.set_threshold(*thresholds)

@@ -16,11 +16,11 @@ SECTIONS = {
         values.choices,
         files.lone_frames,
     ),
-    "names.json": (names.everyday, names.newer_keys),
+    "names.json": (names.everyday, names.equality, names.spellings, names.newer_keys),
     "files.json": (
         files.frames,
         files.blobs,
-        files.pieces,
+        files.chunks,
         files.bytes_in_blobs,
         files.files,
         files.bindings,

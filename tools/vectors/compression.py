@@ -72,6 +72,8 @@ def values():
     yield whole("Z2 F4", "a compressed value", compressed(zstd_of(data[:9], (97, 100), data[109:])), [value])
     with_a_blob = compressed(zstd_of(b"\x8e\4\0"), [b"abcd"])
     yield whole("Z2", "a compressed value with a plain blob", with_a_blob, [b"abcd"])
+    padded = compressed(zstd_of(b"", b"", b"\5\1"))
+    yield whole("Z2", "a compressed value that is padded with empty blocks", padded, [True])
     yield invalid("Z2 V8", "a compressed value with a byte left over", compressed(zstd_of((0, 2))))
     yield invalid("Z2", "a value that is not compressed after all", compressed(data))
     yield invalid("Z2", "a compressed value of no bytes", compressed(zstd_of(b"")))
@@ -85,6 +87,9 @@ def blobs():
     yield whole("Z3 Z4", "two byte planes", planes, [[np.frombuffer(b"abcd", np.uint8)]])
     for count in (0, 3):
         yield invalid("Z4", f"{count} planes in four bytes", of_four_bytes(in_pieces((SEVENS, count))))
+    for name, stored in (("no piece", b""), ("an empty piece", in_pieces((zstd_of(b""), 1)))):
+        empty = build_frame(b"\1\0\2\1\0\0", [stored], [(1, len(stored), 0)])
+        yield invalid("Z3", f"an empty blob with codec 1 and {name}", finished(empty))
     yield invalid("Z3", "no room for the table of pieces", of_four_bytes(b"\0\0\0\0"))
     yield invalid("Z3", "pieces that do not add up", of_four_bytes(in_pieces((SEVENS, 1)) + b"\0"))
 

@@ -76,6 +76,8 @@ def values():
     yield vector("H4", "an unknown name", ev.Named("my.Type", 1), named("my.Type", integer(1)))
     yield vector("H4", "an ev.bigint", 2**64, named("ev.bigint", b"\x0e" + count(9) + bytes(8) + b"\1"))
     yield vector("H4", "an ev.scalar", np.uint8(7), named("ev.scalar", b"\x01\x00" + count(0) + b"\7"))
+    spelled = ev.Named("ev.decimal", "007")
+    yield vector("H4 E29", "a decimal with leading zeros", spelled, named("ev.decimal", text("007")))
     yield from marks()
     versioned = ev.Named("ev.state_dict", ({"a": 1, "b": None}, {"metadata": {"": {"version": 2}}}))
     yield vector("H7", "an ev.state_dict", versioned, entries)
@@ -94,6 +96,11 @@ def marks():
     newer = b"\x06" + count(2) + b"\0" + unordered(b"\x0c", text("type") + text("a.Newer"))
     mark = ev.Named("ev.container", (None, {"type": "a.Newer"}))
     yield vector("H4", "a mark of an unlisted type", mark, named("ev.container", newer))
+    attributes = {"type": "builtins.bytearray", "dtype": None}
+    hashed = unordered(b"\x0c", text("type") + text("builtins.bytearray"), text("dtype") + b"\0")
+    newer = b"\x06" + count(2) + b"\x0e" + count(0) + hashed
+    mark = ev.Named("ev.container", (b"", attributes))
+    yield vector("H4 N10", "a mark with a newer key", mark, named("ev.container", newer))
 
 
 def files():

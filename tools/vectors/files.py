@@ -112,10 +112,10 @@ def blobs():
     yield whole("W5", "4,095 bytes inline, and 4,096 in one blob", saved(value), [value], canonical=True)
 
 
-def pieces():
-    yield whole("B4", "a blob of two pieces", saved(LARGE), [LARGE], canonical=True)
+def chunks():
+    yield whole("B4", "a blob of two chunks", saved(LARGE), [LARGE], canonical=True)
     yield invalid(
-        "B4", "a flipped bit in the second piece", flipped(saved(LARGE), 64 + (64 << 10)), "checksum"
+        "B4", "a flipped bit in the second chunk", flipped(saved(LARGE), 64 + (64 << 10)), "checksum"
     )
     empty = finished(build_frame(b"\1\0\2\1\0\0", [b""]))
     yield whole("B4", "an empty blob, which has one CRC", empty, [DATA[:0]])
@@ -181,7 +181,7 @@ def files():
         ("part of a frame", NONE[:40]),
         ("zeros", bytes(100)),
     ):
-        yield invalid("L6", f"a tail of {name}", finished(NONE) + tail, "truncated")
+        yield invalid("L6 F3", f"a tail of {name}", finished(NONE) + tail, "truncated")
     yield invalid("L6", "a tail of other bytes", finished(NONE) + b"junk")
 
 

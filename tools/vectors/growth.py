@@ -63,6 +63,10 @@ def metadata():
     yield invalid("M1", "metadata with int keys", finished(of_metadata({1: 1})))
     yield invalid("M1", "metadata with no value", finished(build_frame(b"", kind=2)), "invalid", "truncated")
     yield invalid("M1 V6", "metadata with a key twice", finished(build_frame(b"\x0c\2\0\0\0\0", kind=2)))
+    for name, value in (("a tensor", b"\1\0\2\1\4\0"), ("Bytes", b"\x8e\4\0")):
+        yield invalid(
+            "M1 T6", f"metadata with {name} in a blob", finished(build_frame(b"\x0c\1\1a" + value, kind=2))
+        )
     yield invalid("M1", "damaged metadata", flipped(finished(first, NONE), 36), "checksum")
     other = of_metadata({"a": 9, "b": 2}) + finished(first, NONE)[len(first) :]
     yield invalid("L7", "metadata of another file", other, "checksum")
@@ -75,6 +79,8 @@ def version_1():
     yield whole("O1", "a blob of version 1", with_blobs([0], [b"abcd"], version=1), [[DATA]])
     large = build_frame(b"\1\0\2\1\x81\x80\4\0", [LARGE.tobytes()], version=1)
     yield whole("O1", "a large blob of version 1, with one CRC", finished(large, version=1), [LARGE])
+    in_a_blob = finished(build_frame(b"\x8e\4\0", [b"abcd"], version=1), version=1)
+    yield whole("O1 B5", "Bytes in a blob of version 1", in_a_blob, [b"abcd"])
     yield invalid("O1 G4", "flags in version 1", finished(build_frame(b"\0", version=1, frame_flags=0x100)))
     for kind in (2, 128):
         yield invalid(

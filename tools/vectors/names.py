@@ -9,6 +9,7 @@ from .forms import invalid, valid
 MOMENT = {"zone": None, "label": None, "fold": False}
 POSIX = {"flavor": "posix", "pure": False}
 POINT = {"fields": [("x", "int16", 0), ("tag", "<U2", 4)], "size": 12, "aligned": True}
+RESPELLED = [("x", "<i2", 0), ("tag", "<U2", 4)]
 TABLE = {"x": np.int16([7]), "tag": np.array(["é"], np.dtypes.StringDType())}
 ONE_POINT = {"dtype": POINT, "shape": [1], "scalar": False}
 PER_TENSOR = {"values": np.uint8([3, 5]), "scale": 0.5, "zero_point": 3, "axis": None}
@@ -251,6 +252,63 @@ def everyday():
             yield valid(rules, f"{name} {number}", named(name, value), ev.Named(name, value))
         for fault, value in bad.items():
             yield invalid(rules, f"{name} with {fault}", named(name, value))
+
+
+def equality():
+    def decimal(text):
+        return ev.Named("ev.decimal", text)
+
+    def frozen(*items):
+        return ev.Named("ev.frozenset", list(items))
+
+    equal = {
+        "an Int and a decimal": [1, decimal("1")],
+        "two decimals": [decimal("1.0"), decimal("1.00")],
+        "a Double and a decimal": [0.5, decimal("0.5")],
+        "a scalar and a decimal": [np.int64(1), decimal("1")],
+        "a complex number and a Bool": [1 + 0j, True],
+        "both zeros": [0.0, -0.0],
+        "Tuples": [(1, "a"), (decimal("1"), "a")],
+        "frozensets": [frozen(1, 2), frozen(2.0, decimal("1"))],
+        "two items beside a list": [1, 1, []],
+    }
+    for name, items in equal.items():
+        yield invalid("E2", f"equal items: {name}", named("ev.set", items))
+        yield invalid("E5 E2", f"equal keys: {name}", named("ev.dict", [(key, None) for key in items]))
+    distinct = {
+        "a Double and a decimal": [0.1, decimal("0.1")],
+        "two NaNs": [decimal("NaN"), decimal("NaN")],
+        "a String and Bytes": ["a", b"a"],
+        "one instant at two offsets": [
+            ev.Named("ev.datetime", (f"2024-01-01T0{hour}:00:00+0{hour}:00", MOMENT)) for hour in (0, 1)
+        ],
+        "one unknown name twice": [ev.Named("my.Handle", 1)] * 2,
+    }
+    for name, items in distinct.items():
+        yield valid("E2", f"distinct items: {name}", named("ev.set", items), ev.Named("ev.set", items))
+
+
+def spellings():
+    decimals = ("007", "15E+2", "1E+0", "0.0000001", "NaN007", "1E+9999999999999999999")
+    for rules, name, values in (
+        ("E13 W9", "ev.decimal", ["1.50", "0.000001", "1E-7", "1.5E+3"]),
+        ("E29 E13", "ev.decimal", decimals),
+        ("E14 W10", "ev.path", [(".", POSIX), ("/", POSIX), ("../a", POSIX)]),
+        ("E29 E14", "ev.path", [(text, POSIX) for text in ("a//b", "a/", "./a", "", b"a")]),
+        ("E29 E14", "ev.path", [("C:/a", {"flavor": "windows", "pure": True})]),
+        ("E29 E10", "ev.datetime", [("2024-01-01T00:00:00", MOMENT | {"zone": "Europe/Paris"})]),
+        ("E29 E15", "ev.dtype", ["<i2", "<U05", "<M8[1D]", ">u1", ("uint8", [])]),
+        ("E29 E15", "ev.scalar_type", [">i2", "<U5", "str"]),
+        ("E29 E16", "ev.timedelta64", [(np.array([3]), {"unit": "1s", "scalar": False})]),
+        ("E29 E17", "ev.structured", [(TABLE, ONE_POINT | {"dtype": POINT | {"fields": RESPELLED}})]),
+        ("E29 E18", "ev.torch_dtype", ["float"]),
+    ):
+        for value in values:
+            shown = repr(value[0] if type(value) is tuple and type(value[0]) in (str, bytes) else value)
+            title = f"{name} spelled {shown}" if len(shown) < 30 else f"{name} in another spelling"
+            yield valid(rules, title, named(name, value), ev.Named(name, value))
+    for text in ("1e+5", "1E5", "1E+", ".5", "5.", "+5", "1E+" + "1" * 20):
+        yield invalid("E13", f"ev.decimal spelled {text!r}", named("ev.decimal", text))
 
 
 def newer_keys():

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._codec.names import lower_int
+from .._engine import hashed_bytes, quick_digest
 from .._format import named
 from .._format.dtypes import DTYPES
 from .._format.named import Named
@@ -22,8 +23,13 @@ _COUNTED = struct.Struct("<BQ")  # a tag, and a count
 _RECORDS = b"\xff"
 
 
-def digest_of_loaded(*values: Any) -> bytes:
-    """The digest of a value as a plain decoder gives it; or of several, one after another."""
+def digest_of_loaded(value: object) -> bytes:
+    """Compute the digest of a value as a plain decoder gives it."""
+    return quick_digest(value) or _digest_in_turn(value)
+
+
+def _digest_in_turn(*values: object) -> bytes:
+    """Hash the bytes of some values, one after another."""
     hasher = hashlib.sha256()
     for value in values:
         _add(value, hasher.update)
@@ -31,7 +37,7 @@ def digest_of_loaded(*values: Any) -> bytes:
 
 
 def digest_of_records(digests: Iterable[bytes]) -> bytes:
-    """The digest of a file, from those of its records. With just one record, it is that record's."""
+    """Compute a file's digest from those of its records. With just one record, it is that record's."""
     hasher = hashlib.sha256(_RECORDS)
     count = 0
     last = b""
@@ -47,8 +53,11 @@ def is_state_dict(name: str, value: object) -> bool:
 
 
 def _add(value: Any, add: Add) -> None:
+    """Give `add` the bytes that are hashed for a value. The core finds them for the parts that it knows."""
     kind = type(value)
-    if kind is str:
+    if data := hashed_bytes(value):
+        add(data)
+    elif kind is str:
         _add_bytes(Tag.STRING, value.encode(), add)
     elif kind is int and is_int64(value):
         add(struct.pack("<Bq", Tag.INT, value))
@@ -80,7 +89,7 @@ def _add_bytes(tag: Tag, data: bytes, add: Add) -> None:
 
 
 def _add_unordered(tag: Tag, entries: Iterable[tuple[Any, ...]], add: Add) -> None:
-    digests = sorted(digest_of_loaded(*entry) for entry in entries)
+    digests = sorted(_digest_in_turn(*entry) for entry in entries)
     add(_COUNTED.pack(tag, len(digests)) + b"".join(digests))
 
 

@@ -66,7 +66,7 @@ def write_checked(
     write = module_for(format.name).write
     if format.holds_metadata:
         write = functools.partial(write, metadata=metadata)
-    tried = Outlines()
+    tried = Outlines(with_names=True)
     for value in values:
         if format.goes_by_outline and not tried.is_new(value):
             write(value, file)

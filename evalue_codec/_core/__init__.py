@@ -3,7 +3,7 @@
 import os
 
 from .frames import calls, checksum, gather, pages, planes, records
-from .values import decode, dlpack, encode, plain, setter
+from .values import decode, digests, dlpack, encode, plain, setter
 
 if os.name == "posix":
     from .channels import messages
@@ -12,6 +12,7 @@ __all__ = [
     "calls",
     "checksum",
     "decode",
+    "digests",
     "dlpack",
     "encode",
     "gather",

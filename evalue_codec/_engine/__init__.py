@@ -33,11 +33,14 @@ __all__ = [
     "fast_loads",
     "forget_options",
     "gather",
+    "hashed_bytes",
     "is_plain",
+    "is_plain_or_named",
     "is_single_threaded",
     "join_planes",
     "outline",
     "piece_crcs",
+    "quick_digest",
     "side_by_side",
     "split_planes",
     "with_messages",
@@ -64,9 +67,10 @@ try:
     from .._core.frames.planes import join_planes, split_planes
     from .._core.frames.records import Backlog, Listed, Run, decode_head, decode_record, encode_record
     from .._core.values.decode import decode
+    from .._core.values.digests import hashed_bytes, quick_digest
     from .._core.values.dlpack import exchange_for, is_single_threaded
     from .._core.values.encode import encode
-    from .._core.values.plain import are_identical, is_plain, outline
+    from .._core.values.plain import are_identical, is_plain, is_plain_or_named, outline
     from .._core.values.setter import ElementSetter
 except ImportError as missing:
     if not TYPE_CHECKING:
@@ -85,11 +89,14 @@ except ImportError as missing:
             fast_loads,
             forget_options,
             gather,
+            hashed_bytes,
             is_plain,
+            is_plain_or_named,
             is_single_threaded,
             join_planes,
             outline,
             piece_crcs,
+            quick_digest,
             side_by_side,
             split_planes,
         )

@@ -28,8 +28,8 @@ def _is_unknown(*values: object) -> bool:
 
 # Values
 
-is_plain = are_identical = is_single_threaded = _is_unknown
-outline = exchange_for = forget_options = _declines
+is_plain = is_plain_or_named = are_identical = is_single_threaded = _is_unknown
+outline = hashed_bytes = quick_digest = exchange_for = forget_options = _declines
 
 
 def _general_way(general: Callable[..., Any], *hooks: object) -> Callable[..., Any]:

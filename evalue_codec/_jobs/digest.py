@@ -8,6 +8,7 @@ from .._compare.digest import digest_of_loaded, digest_of_records
 from .._files.reader import Reader, stored_records
 from .._helpers.public import public
 from .._lazy.in_pieces import as_loaded_lazily
+from .._values.plain import is_plain
 
 
 @public
@@ -38,4 +39,5 @@ def digest(value: Any, *, registry: Registry | None = None) -> str:
     """
     if isinstance(value, Reader):
         return digest_of_records(map(digest_of_loaded, stored_records(value).each(None))).hex()
-    return digest_of_loaded(as_loaded_lazily(value, registry, DistinctValues(registry))).hex()
+    stored = value if is_plain(value) else as_loaded_lazily(value, registry, DistinctValues(registry))
+    return digest_of_loaded(stored).hex()

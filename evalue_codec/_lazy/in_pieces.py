@@ -22,7 +22,7 @@ from .._frames.small_frames import Split, split
 from .._log.blob_stream import verify_blob
 from .._storage.sources import FileObjectSource, Source
 from .._values.arrays import widened
-from .._values.plain import is_plain
+from .._values.plain import is_plain_or_named
 from .._values.tree import rebuild, replace_all
 from .references import BlobRef, TensorRef, is_quick_to_slice, pieces_of, read_carrier, span_jobs, spec_of
 from .slicing import Picks, index_within, is_basic, read_slice
@@ -166,7 +166,7 @@ def is_compressed(tensor: TensorRef) -> bool:
 
 def read_tensors(value: Any, below: float = math.inf) -> Any:
     """Replace the references of fewer than `below` bytes by their arrays."""
-    if is_plain(value):
+    if is_plain_or_named(value):
         return value
     read = functools.cache(np.asarray)  # tied tensors are one reference, and stay one array
     return replace_all(TensorRef, lambda ref: read(ref) if ref.nbytes < below else ref, value)
@@ -174,7 +174,7 @@ def read_tensors(value: Any, below: float = math.inf) -> Any:
 
 def for_encoding(value: Any) -> Any:
     """Wrap a value's large references, so that a frame reads each one only as it is written."""
-    return value if is_plain(value) else rebuild(_as_encodable, value, enters_flat=False)
+    return value if is_plain_or_named(value) else rebuild(_as_encodable, value, enters_flat=False)
 
 
 def _as_encodable(node: Any) -> Any:

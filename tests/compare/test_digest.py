@@ -1,18 +1,22 @@
 import collections
 import dataclasses
+import hashlib
 import tracemalloc
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
 from hypothesis import given
 
 import evalue_codec as ev
+from evalue_codec._compare import digest as digests
 from evalue_codec._frames.round_trip import as_loaded
 from evalue_codec._values.tree import rebuild
 from tests.support import strategies
 from tests.support.everyday import everything
 from tests.support.helpers import written
+from tests.support.stored import stored_records
 
 
 def rearranged(node):
@@ -154,3 +158,22 @@ def test_with_no_tolerance_diff_finds_each_bit_that_changes_a_digest(first, seco
 def test_diff_and_digest_agree_on_types(first, second, kinds):
     assert [found.kind for found in ev.diff(first, second)] == kinds
     assert (ev.digest(first) == ev.digest(second)) == (not kinds)
+
+
+def digest_without_the_core(value):
+    with mock.patch.multiple(digests, hashed_bytes=lambda value: None, quick_digest=lambda value: None):
+        return digests.digest_of_loaded(value)
+
+
+@given(stored_records)
+def test_the_core_hashes_what_python_does(value):
+    assert digests.digest_of_loaded(value) == digest_without_the_core(value)
+    assert ev.digest(value) == digest_without_the_core(as_loaded(value)).hex()
+
+
+def test_every_size_of_a_hashed_entry():
+    for size in [*range(200), *range(2030, 2050), 65_530, 65_537]:
+        data = bytes(np.arange(size).astype("u1"))
+        assert ev.digest(data) == hashlib.sha256(b"\x0e" + size.to_bytes(8, "little") + data).hexdigest()
+        value = [{"k": data, "t": np.frombuffer(data, "?")}, dict.fromkeys(range(size % 40))]
+        assert digests.digest_of_loaded(value) == digest_without_the_core(value)

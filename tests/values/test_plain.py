@@ -1,7 +1,12 @@
 """The shortcuts for plain values, with the general way as the judge."""
 
+import collections
 import copy
+import datetime as dt
 import io
+import itertools
+from decimal import Decimal
+from pathlib import PurePosixPath, PureWindowsPath
 
 import numpy as np
 import pytest
@@ -10,9 +15,13 @@ from hypothesis import strategies as st
 
 import evalue_codec as ev
 from evalue_codec._convert import json
+from evalue_codec._convert.losses import Losses, write_checked
 from evalue_codec._convert.tables.plans import Planner
-from evalue_codec._values.plain import Outlines, are_identical, is_plain, outline
+from evalue_codec._frames.round_trip import as_loaded
+from evalue_codec._values.plain import Outlines, are_identical, is_plain, is_plain_or_named, outline
+from tests.support.everyday import PARIS
 from tests.support.helpers import assert_same, written
+from tests.support.stored import stored_records
 from tests.support.strategies import values
 
 # Few enough that two of them are often nearly the same
@@ -58,9 +67,67 @@ def sorted_keys(value):
 def test_what_is_not_plain():
     cycle = []
     cycle.append(cycle)
-    for value in (cycle, {1: 2}, 2**63, "\ud800", np.ones((2, 2)).T, np.ones(2, ">f4"), np.float32(1), {1}):
-        assert not (is_plain(value) or are_identical(value, value) or outline(value))
-        assert all(map(Outlines().is_new, [value, value]))
+    for value in (cycle, "\ud800", np.ones((2, 2)).T, np.ones(2, ">f4"), {1}, np.timedelta64(1, "s")):
+        assert not (is_plain_or_named(value) or are_identical(value, value) or outline(value, True))
+        assert all(map(Outlines(with_names=True).is_new, [value, value]))
+    for value in ({1: 2}, 2**63, np.float32(1), 1j, ev.Named("my.Color", "red")):
+        assert not (is_plain(value) or outline(value))
+
+
+@pytest.mark.core(reason="only the core finds values identical")
+def test_names_are_identical_only_to_their_like():
+    numbers = [
+        1,
+        1.0,
+        True,
+        0.0,
+        -0.0,
+        2**70,
+        1j,
+        complex(0, -0.0),
+        0j,
+        np.float32(1),
+        np.float64(1),
+        np.int8(1),
+        np.ones(()),
+    ]
+    keyed = [{key: 0} for key in (1, 1.0, True, (1,), (1.0,), "1")]
+    named = [ev.Named(name, inner) for name in ("a", "b") for inner in (1, 1.0, [1])]
+    distinct = numbers + keyed + named
+    for at, first in enumerate(distinct):
+        assert [are_identical(first, one) for one in copy.deepcopy(distinct)] == [
+            other == at for other in range(len(distinct))
+        ]
+
+
+@given(st.lists(stored_records, min_size=4, max_size=4))
+def test_stored_values_that_are_identical_have_one_digest(found):
+    for first, second in itertools.product(found, map(as_loaded, found)):
+        assert not are_identical(first, second) or ev.digest(first) == ev.digest(second)
+
+
+def lost_in_json(value):
+    losses = Losses("jsonl", are_allowed=True)
+    write_checked([value], io.BytesIO(), losses, {})
+    return str(losses)
+
+
+_NAMED_LEAVES = [
+    *(dt.datetime(2026, 1, day, tzinfo=zone) for day in (1, 2) for zone in (None, dt.UTC, PARIS)),
+    *(kind(number) for kind in (np.float32, np.float16, complex) for number in (1, 2, np.nan, np.inf)),
+    *(ev.Named(name, inner) for name in ("a", "b") for inner in ("x", "y", 1, np.nan, [1], {"k": 1})),
+    *(kind(text) for kind in (Decimal, PurePosixPath, PureWindowsPath, set) for text in ("1", "2.5")),
+]
+
+
+@pytest.mark.core(reason="only the core finds outlines")
+def test_json_loses_the_same_of_named_values_with_one_outline():
+    lost = collections.defaultdict(set)
+    for leaf in _NAMED_LEAVES:
+        record = as_loaded({"x": leaf})
+        lost[outline(record, True)].add(lost_in_json(record))
+    assert None not in lost and len(lost) < len(_NAMED_LEAVES)
+    assert all(len(messages) == 1 for messages in lost.values())
 
 
 @pytest.mark.core(reason="only the core finds outlines")

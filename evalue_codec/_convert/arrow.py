@@ -1,6 +1,6 @@
 """Arrow's IPC file, also called Feather, and its stream: a record is a row."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import IO, Any
 
 from .._storage.sources import Source, as_file
@@ -9,8 +9,8 @@ from .metadata import from_arrow
 from .options import ForeignOptions
 from .scanning import Scanned
 from .tables import arrow
-from .tables.columns import TableOptions, batches
 from .tables.rows import as_record, foreign_columns, rows_of
+from .tables.table import Table
 
 _MAGIC = b"ARROW1"
 
@@ -27,12 +27,9 @@ def open_lazily(source: Source, options: ForeignOptions) -> Sequence[Any]:
     return records
 
 
-def write_all(records: Callable[[], Iterator[Any]], file: IO[bytes], options: TableOptions) -> None:
-    rest = batches(records, options)
-    first = next(rest)
-    with arrow().ipc.new_file(file, first.schema) as writer:
-        writer.write_batch(first)
-        for batch in rest:
+def write_table(table: Table, file: IO[bytes]) -> None:
+    with arrow().ipc.new_file(file, table.schema) as writer:
+        for batch in table.batches():
             writer.write_batch(batch)
 
 

@@ -1,7 +1,7 @@
 """Parquet: a record is a row."""
 
 import datetime
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import IO, Any
 
 import numpy as np
@@ -13,10 +13,11 @@ from .faults import parsing
 from .metadata import from_arrow
 from .options import ForeignOptions
 from .scanning import Scanned
-from .tables import BATCH_BYTES
-from .tables.columns import TableOptions, batches
+from .tables import BATCH_BYTES, arrow
 from .tables.rows import as_record, foreign_columns, rows_of
+from .tables.table import Table
 
+_GROUP_BYTES = 8 << 20
 _MOST_NANOSECONDS = (1 << 63) - 1
 
 
@@ -44,13 +45,23 @@ def open_lazily(source: Source, options: ForeignOptions) -> Sequence[Any]:
     return records
 
 
-def write_all(records: Callable[[], Iterator[Any]], file: IO[bytes], options: TableOptions) -> None:
-    rest = batches(records, options)
-    first = next(rest)
-    with _library().ParquetWriter(file, first.schema, write_page_checksum=True) as writer:
-        writer.write_batch(first)
-        for batch in rest:
-            writer.write_batch(batch)
+def write_table(table: Table, file: IO[bytes]) -> None:
+    with _library().ParquetWriter(file, table.schema, write_page_checksum=True) as writer:
+        for batches in _row_groups(table.batches()):
+            writer.write_table(arrow().Table.from_batches(batches))
+
+
+def _row_groups(batches: Iterator[Any]) -> Iterator[list[Any]]:
+    group = []
+    size = 0
+    for batch in batches:
+        group.append(batch)
+        size += batch.get_total_buffer_size()
+        if size >= _GROUP_BYTES:
+            yield group
+            group, size = [], 0
+    if group:
+        yield group
 
 
 def _library() -> Any:

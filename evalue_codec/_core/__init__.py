@@ -2,6 +2,7 @@
 
 import os
 
+from .columns import shredder
 from .frames import calls, checksum, gather, pages, planes, records
 from .values import decode, digests, dlpack, encode, plain, setter
 
@@ -22,4 +23,5 @@ __all__ = [
     "planes",
     "records",
     "setter",
+    "shredder",
 ]

@@ -21,6 +21,7 @@ __all__ = [
     "Outbox",
     "OwnedDescriptor",
     "Run",
+    "Shredder",
     "are_identical",
     "decode",
     "decode_head",
@@ -60,6 +61,7 @@ def _remedy() -> str:
 
 ENGINE = "core"
 try:
+    from .._core.columns.shredder import Shredder
     from .._core.frames.calls import fast_dumps, fast_loads, forget_options
     from .._core.frames.checksum import piece_crcs
     from .._core.frames.gather import gather
@@ -80,6 +82,7 @@ except ImportError as missing:
             ElementSetter,
             Listed,
             Run,
+            Shredder,
             are_identical,
             decode_head,
             decode_record,

@@ -108,6 +108,15 @@ class Backlog:
         return True
 
 
+class Shredder:
+    """Leaves every record to the general way."""
+
+    def __init__(self, *arguments: object) -> None:
+        pass
+
+    add_values = add_frames = _declines
+
+
 class Run:
     """Ends before the first record."""
 

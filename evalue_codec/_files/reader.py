@@ -25,7 +25,10 @@ from .._storage.locations import StorageOptions, shown_file
 from .load import LoadOptions
 
 if TYPE_CHECKING:
+    import pyarrow  # type: ignore[import-untyped]
     from typing_extensions import TypeVar
+
+    from .as_table import ReaderTable
 
     T = TypeVar("T", default=Any)  # so that a plain `Reader` stays a valid annotation
 else:
@@ -52,7 +55,7 @@ class _Options(RecordOptions, total=False):
 
 @public
 class Reader(Generic[T]):
-    """The records of one or more files: `len(reader)`, `reader[i]`, iteration, `take` and `lazy`.
+    """The records of one or more files: `len`, `reader[i]`, iteration, `take`, `lazy` and `to_arrow`.
 
     It sees the records that were there when it was opened.
     Threads can share it, it works after a fork, and it can be pickled unless it was given a file object.
@@ -68,7 +71,8 @@ class Reader(Generic[T]):
         unfinished: Give the complete records of a file that has no index at its end, as a crash leaves it.
         follow: Go on with each record that is added to a local .ev file, folder or glob. Iterating then
             ends only when the Reader is closed.
-        tensor_lists: In Parquet and Arrow, read each list of numbers as a tensor.
+        tensor_lists: In Parquet and Arrow, read each list of numbers as a tensor. In `to_arrow`, make a
+            list of each tensor that has one dim.
         like, layout: For raw bytes: a file whose tensors have their dtypes and shapes, and how they lie.
         type, format, lossy, mmap, framework, limits, registry, storage_options: As for `load`.
 
@@ -138,6 +142,8 @@ class Reader(Generic[T]):
         self._lock = threading.Lock()
         self._is_closed = False
         self._follows = follow
+        self._table: ReaderTable | None = None
+        self._table_lock = threading.Lock()
         self._is_started = False  # whether a stream has been read from
         self._opened = self._records = open_records(
             file, RecordDecoder(maps_blobs=mmap, **decoding), source, query
@@ -211,9 +217,32 @@ class Reader(Generic[T]):
         """Give each record. All frames are verified, so a clean end proves the files whole."""
         return self._records.values() if self._indexed is not None else self._streamed()
 
+    def to_arrow(self) -> "pyarrow.Table":
+        """Read all records into a `pyarrow.Table`, with a row for each record and a column for each key.
+
+        Times, UUIDs, decimals and tensors get Arrow's own types, and a missing key is a null. Each value
+        stays equal to what it was. Values that cannot share a type so are kept as .ev bytes, with a warning.
+        The table is made from what is stored, so `type`, `framework` and `registry` do not apply.
+
+        Raises:
+            ValueError: The Reader follows a log, or is of a stream that has been iterated.
+        """
+        return self._as_table().whole()
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        """Give the rows of `to_arrow` to DuckDB, polars or any other consumer of Arrow, in bounded memory.
+
+        The first call reads all records to find the schema, and copies a pipe to a temporary file. Each
+        stream has the same rows, and any thread may read it.
+        """
+        return self._as_table().stream().__arrow_c_stream__(requested_schema)
+
     def close(self) -> None:
         """Close the files, but not a file object of the caller's. Arrays stay valid, mapped ones too."""
         self._is_closed = True
+        table, self._table = self._table, None
+        if table is not None:
+            table.close()
         self._opened.close()
         self._records.close()
 
@@ -242,6 +271,17 @@ class Reader(Generic[T]):
         """The source is chosen at the first record, since `list` asks for the length after the iterator."""
         self._is_started = True
         yield from self._records.values()
+
+    def _as_table(self) -> "ReaderTable":
+        from .as_table import ReaderTable
+
+        with self._table_lock:
+            if self._is_closed:
+                raise ValueError("the Reader is closed")
+            if self._table is None:
+                records = stored_records(self, needs_index=self._records.can_be_indexed)
+                self._table = ReaderTable(records, tensor_lists=self._options["tensor_lists"])
+            return self._table
 
     def _best(self) -> Records:
         """A compressed file object can tell of its end too, from a copy."""

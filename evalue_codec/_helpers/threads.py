@@ -109,8 +109,10 @@ def on_all_cores(jobs: Iterator[Callable[[], object]], size: int) -> None:
         job()
 
 
-def in_order(jobs: Iterable[tuple[int, Callable[[], T]]], *, side_by_side: bool = True) -> Iterator[T]:
-    """The results of jobs, in order. `side_by_side` runs them ahead of the caller, as suits a network.
+def in_order(
+    jobs: Iterable[tuple[int, Callable[[], T]]], *, side_by_side: bool = True, threads: int = _REQUESTS
+) -> Iterator[T]:
+    """The results of jobs, in order. `side_by_side` runs them ahead of the caller, on so many threads.
 
     Each comes with the bytes that it brings, which bounds how far ahead.
     """
@@ -130,7 +132,7 @@ def in_order(jobs: Iterable[tuple[int, Callable[[], T]]], *, side_by_side: bool 
             started.append((size, Future()))
             waiting.put((started[-1][1], job))
             held += size
-            if number < _REQUESTS:  # a daemon, or Ctrl-C would leave the program waiting for a silent server
+            if number < threads:  # a daemon, or Ctrl-C would leave the program waiting for a silent server
                 start_thread(functools.partial(_do_jobs, waiting), "evalue read")
         while started:
             yield started.popleft()[1].result()

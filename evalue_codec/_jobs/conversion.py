@@ -11,7 +11,7 @@ from .._format.errors import DecodeError, LossError, UserError
 from .._format.paths import quoted
 from .._helpers.spelling import option
 from .._outputs.raw import write_for_device
-from .._outputs.records import one_section
+from .._outputs.records import one_section, write_table
 from .._outputs.targets import Destination, holds_many, is_pattern, require_streaming_for_follow
 from .._sources.base import Indexed, Records
 from .._sources.captures import has_capture, is_layer
@@ -83,6 +83,9 @@ class Conversion:
             raise
 
     def _write(self) -> None:
+        if CONVERTED[self._output.format].is_table and self._changes_no_record():
+            self._write_table()
+            return
         if self._output.format not in ("bin", "bpte"):
             write_file_or_shards(self._sections, self._output)
             return
@@ -94,6 +97,17 @@ class Conversion:
             is_several=len(self.records.indexed().chosen(self._inputs.record)) != 1,
             is_layout_known=says_layout(source.like, source.layout),
         )
+
+    def _changes_no_record(self) -> bool:
+        return not self._no_metadata and self._inputs.source.layout is None
+
+    def _write_table(self) -> None:
+        """Write a table straight from the source, whose records then need not be decoded."""
+        from .._sources.table_pieces import SourcePieces
+
+        pieces = SourcePieces(self.records.indexed(), self._inputs.record)
+        with self._output.opened() as file:
+            write_table(pieces, self._merged_metadata, file, self._output)
 
     def _sections(self) -> Iterator[Section]:
         sections = self._chosen_sections()

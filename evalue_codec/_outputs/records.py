@@ -16,6 +16,7 @@ from .._storage.pending import wait_for_saves
 from .targets import Destination, about_output
 
 if TYPE_CHECKING:
+    from .._convert.tables.table import Pieces
     from .._text.writing import Abridge
 
 Passes = Callable[[], Iterator[Section]]
@@ -95,8 +96,14 @@ def _write_other(sections: Passes, file: IO[bytes], output: Destination) -> None
     if not format.is_table:
         write_checked(records(), file, output.losses, metadata)
         return
-    from .._convert.tables.columns import TableOptions
+    from .._convert.tables.shredding import pieces_of
 
-    on_loss = output.losses.add if output.losses.are_allowed else None
-    options = TableOptions(on_loss, output.tensor_lists, metadata)
-    module_for(output.format).write_all(records, file, options)
+    write_table(lambda cut: pieces_of(records(), cut), metadata, file, output)
+
+
+def write_table(pieces: "Pieces", metadata: Metadata, file: IO[bytes], output: Destination) -> None:
+    """Write records to a Parquet or Arrow file."""
+    from .._convert.tables.table import Table, TableOptions
+
+    options = TableOptions(output.losses, output.tensor_lists, metadata)
+    module_for(output.format).write_table(Table(pieces, options), file)

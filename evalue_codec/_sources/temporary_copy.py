@@ -37,7 +37,7 @@ class TemporaryCopy(ForkAware):
             self._passes += passes
             if self._passes > _MOST_PASSES and not self._was_tried:
                 with contextlib.suppress(DecodeError, UserError):  # a bad record must not cost the others
-                    self.file = _copied(records())
+                    self.file = copied(records())
                 self._was_tried = True
 
     def close(self) -> None:
@@ -45,7 +45,8 @@ class TemporaryCopy(ForkAware):
             self.file.close()
 
 
-def _copied(records: Iterable[Any]) -> EvFile:
+def copied(records: Iterable[Any]) -> EvFile:
+    """Write records in stored form to a temporary file, and open that."""
     encode = RecordEncoder().encode
     with tempfile.TemporaryFile() as file:
         save_frames((encode(for_encoding(record)) for record in records), file)

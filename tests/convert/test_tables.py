@@ -16,7 +16,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import evalue_codec as ev
-from evalue_codec._convert.tables import columns
+from evalue_codec._convert.tables import shredding
 from tests.support import strategies
 from tests.support.helpers import assert_same, written
 
@@ -46,7 +46,7 @@ def sample(number):
 
 @each_format
 def test_samples_keep_dtypes_shapes_and_layouts_across_batches(evalue, monkeypatch, name):
-    monkeypatch.setattr(columns, "BATCH_BYTES", 1000)
+    monkeypatch.setattr(shredding, "BATCH_BYTES", 1000)
     records = [sample(number) for number in range(10)]
     with warnings.catch_warnings(action="error"):
         assert_same(through(evalue, name, records), records)
@@ -69,7 +69,7 @@ def test_any_records_come_back(evalue, name, records):
 @each_format
 def test_what_arrow_lacks_is_kept_with_a_warning(evalue, name):
     records = [{"x": {1, 2}}, {"x": 2**70}]
-    with pytest.warns(UserWarning, match='column "x"'):
+    with pytest.warns(UserWarning, match="column x has"):
         assert through(evalue, name, records) == records
 
 
@@ -173,11 +173,11 @@ def test_everyday_values_get_arrows_own_types(evalue, name):
 
 
 @each_format
-def test_mixed_numbers_are_doubles_only_with_lossy(evalue, name):
+def test_ints_among_whole_floats_are_doubles_only_with_lossy(evalue, name):
     with pytest.warns(UserWarning, match="--lossy"):
-        assert_same(through(evalue, name, [{"x": 200}, {"x": 200.5}]), [{"x": 200}, {"x": 200.5}])
+        assert_same(through(evalue, name, [{"x": 200}, {"x": 201.0}]), [{"x": 200}, {"x": 201.0}])
     assert "lost the type of ints" in evalue("convert", "in.ev", name, "--lossy").messages
-    assert_same(loaded_table(name)["x"].to_pylist(), [200.0, 200.5])
+    assert_same(loaded_table(name)["x"].to_pylist(), [200.0, 201.0])
 
 
 def test_two_columns_of_one_name(evalue):

@@ -16,7 +16,6 @@ from hypothesis import strategies as st
 import evalue_codec as ev
 from evalue_codec._convert import json
 from evalue_codec._convert.losses import Losses, write_checked
-from evalue_codec._convert.tables.plans import Planner
 from evalue_codec._frames.round_trip import as_loaded
 from evalue_codec._values.plain import Outlines, are_identical, is_plain, is_plain_or_named, outline
 from tests.support.everyday import PARIS
@@ -49,13 +48,20 @@ def test_a_plain_value_is_what_loading_gives(value):
 @pytest.mark.core(reason="only the core finds outlines")
 @given(st.lists(trees, min_size=20, max_size=20))
 def test_values_that_are_identical_or_of_one_outline(found):
-    plan_of = Planner(None, tensor_lists=False).plan_of
     for first in found:
         for second in copy.deepcopy(found):
             assert not are_identical(first, second) or ev.digest(sorted_keys(first)) == ev.digest(
                 sorted_keys(second)
             )
-            assert outline(first) != outline(second) or plan_of(first) == plan_of(second)
+            assert outline(first) != outline(second) or kinds_in(first) == kinds_in(second)
+
+
+def kinds_in(value):
+    if isinstance(value, dict):
+        return tuple((key, kinds_in(item)) for key, item in value.items())
+    if isinstance(value, list | tuple):
+        return type(value), frozenset(map(kinds_in, value))
+    return (value.dtype, value.shape) if isinstance(value, np.ndarray) else type(value)
 
 
 def sorted_keys(value):

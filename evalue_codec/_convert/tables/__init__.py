@@ -1,4 +1,14 @@
-"""Arrow's tables, which Parquet and Arrow files both hold: a record is a row, and a key a column."""
+"""Arrow's tables, which Parquet and Arrow files both hold: a record is a row, and a key a column.
+
+Records become a table in four steps:
+
+1. `shredding` splits some records at a time into `pieces`, which need no schema.
+2. A `survey` sums up what all pieces have at each place.
+3. `plans` chooses how each place is stored.
+4. `columns` turns each piece into Arrow's arrays, by those plans.
+
+`table` runs the steps, and `rows` goes the other way.
+"""
 
 from typing import Any
 
@@ -8,5 +18,5 @@ BATCH_BYTES = 4 << 20
 
 
 def arrow() -> Any:
-    """pyarrow, which is imported only once a table is met."""
-    return require("pyarrow", "a Parquet or Arrow file")
+    """Return pyarrow, which is imported only once a table is met."""
+    return require("pyarrow", "an Arrow table, or a Parquet or Arrow file")

@@ -1,4 +1,7 @@
-"""Taking Arrow's arrays apart without its compute functions, which lack many types and misjudge some."""
+"""Putting Arrow's arrays together, and taking them apart.
+
+They are taken apart without Arrow's compute functions, which lack many types and misjudge some.
+"""
 
 import itertools
 from typing import Any
@@ -7,6 +10,34 @@ import numpy as np
 
 from ..._format.dtypes import Array
 from . import arrow
+
+
+def from_buffers(kind: Any, size: int, *buffers: Any) -> Any:
+    """Return an array with no null, which shares the memory of its buffers."""
+    return arrow().Array.from_buffers(kind, size, [None, *map(arrow().py_buffer, buffers)], null_count=0)
+
+
+def from_numpy(numbers: Array) -> Any:
+    """Return the array for numpy's. `pyarrow.array` would import pandas."""
+    is_bool = numbers.dtype == bool
+    data = (
+        np.packbits(numbers.view(np.uint8), bitorder="little") if is_bool else np.ascontiguousarray(numbers)
+    )
+    return from_buffers(arrow().from_numpy_dtype(numbers.dtype), len(numbers), data)
+
+
+def lists_of(bounds: Array, items: Any) -> Any:
+    return arrow().ListArray.from_arrays(from_numpy(bounds.astype(np.int32, copy=False)), items)
+
+
+def scattered(values: Any, slots: Array, size: int) -> Any:
+    """Return an array of that size, with each value in its slot, and nulls in the others."""
+    sources = np.zeros(size, np.int32)
+    sources[slots] = np.arange(len(slots), dtype=np.int32)
+    is_filled = np.zeros(size, bool)
+    is_filled[slots] = True
+    buffers = [arrow().py_buffer(np.packbits(is_filled, bitorder="little")), arrow().py_buffer(sources)]
+    return values.take(arrow().Array.from_buffers(arrow().int32(), size, buffers))
 
 
 def is_list(kind: Any) -> bool:

@@ -1,138 +1,166 @@
-"""Records as the rows of an Arrow table, with nothing lost."""
+"""Turns the places of a piece into Arrow's arrays, by their plans. Most buffers are not copied."""
 
 import itertools
-import json
 import math
-import operator
-import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from ..._format.dtypes import numpy_dtype
-from ..._format.paths import quoted
+from ..._format.dtypes import Array, numpy_dtype
 from ..._frames.codec import dumps
-from ..._helpers.spelling import option
-from ..._lazy.in_pieces import read_tensors
-from ..._values.plain import Outlines
-from ..metadata import for_arrow
-from . import BATCH_BYTES, arrow, scalars
-from .plans import EMPTY, KEY, PLAIN, Lose, Plan, Planner, has_encoded, is_native
+from . import arrow
+from .arrays import from_buffers, from_numpy, lists_of, scattered
+from .pieces import ITEM, Branch, Layout, Place
+from .plans import PLAIN, UTC, Plan, inner_plans, is_native
 
-_ABSENT = object()
-_OBJECT_BYTES = 200  # what a record takes in memory beside its data
+_NARROW_DIGITS = 38  # of Arrow's decimal128
 
 
-class TableOptions(NamedTuple):
-    """How to write a table."""
-
-    lose: Lose | None = None  # is told of each loss; without it, there is none
-    tensor_lists: bool = False  # whether a tensor of one dim is one of Arrow's lists
-    metadata: Mapping[str, Any] = {}
-
-
-def batches(records: Callable[[], Iterator[Any]], options: TableOptions) -> Iterator[Any]:
-    """Turn records into Arrow batches, at least one.
-
-    It takes two passes, since the first batch must have the schema of all.
-    """
-    planner = Planner(options.lose, tensor_lists=options.tensor_lists)
-    plan = EMPTY
-    for record in filter(Outlines().is_new, records()):
-        plan = planner.merged(plan, planner.plan_of(record))
-    is_bare = plan["kind"] != "dict" or plan.get("nullable")
-    columns = {"value": plan | {"bare": True}} if is_bare else plan["fields"]
-    for name in filter(lambda name: has_encoded(columns[name]), columns):
-        advice = "" if options.lose else f"; {option('lossy', True)} makes floats of mixed numbers"
-        text = f"column {quoted(name)} has values of several kinds, or that Arrow lacks"
-        warnings.warn(f"{text}; they are stored as .ev bytes{advice}", stacklevel=1)
-    metadata = for_arrow(options.metadata) or None
-    for rows in _groups(({"value": record} for record in records()) if is_bare else records()):
-        arrays = [_array(_items(rows, name, column), column, is_top=True) for name, column in columns.items()]
-        fields = [
-            arrow().field(name, array.type, metadata={KEY: json.dumps(columns[name])})
-            for name, array in zip(columns, arrays, strict=True)
-        ]
-        yield arrow().RecordBatch.from_arrays(arrays, schema=arrow().schema(fields, metadata))
-
-
-def _groups(records: Iterator[Any]) -> Iterator[list[Any]]:
-    rows: list[Any] = []
-    size = 0
-    is_first = True
-    for record in map(read_tensors, records):
-        rows.append(record)
-        size += len(dumps(record)) + _OBJECT_BYTES
-        if size >= BATCH_BYTES:
-            yield rows
-            rows = []
-            size = 0
-            is_first = False
-    if rows or is_first:
-        yield rows
-
-
-def _items(rows: list[Any], key: str, plan: Plan) -> list[Any]:
-    """A column of some dicts. Only one that is encoded tells a missing key from None."""
-    missing = _ABSENT if plan["kind"] == "encoded" else None
-    return list(map(dict.get, rows, itertools.repeat(key), itertools.repeat(missing)))
-
-
-def _array(values: list[Any], plan: Plan, *, is_top: bool = False) -> Any:
+def type_of(plan: Plan) -> Any:
+    """Return the Arrow type for a plan."""
     library = arrow()
     kind = plan["kind"]
-    if kind == "encoded":
-        return library.array(
-            [None if value is _ABSENT else dumps(value) for value in values], library.binary()
-        )
-    if kind in scalars.KINDS:
-        return scalars.to_array(values, plan)
-    if kind == "float" and int in map(type, values):
-        values = [float(value) if type(value) is int else value for value in values]
-    if kind in PLAIN or kind in ("none", "empty"):
-        return library.array(values, library.type_for_alias(PLAIN.get(kind, "null")))
-    is_null = list(map(operator.is_, values, itertools.repeat(None)))
-    mask = library.array(is_null, library.bool_())
-    if kind == "dict":
-        rows = _filled(values, is_null, {})
-        children = [_array(_items(rows, key, field), field) for key, field in plan["fields"].items()]
-        return library.StructArray.from_arrays(children, list(plan["fields"]), mask=mask)
     if "item" in plan:
-        rows = _filled(values, is_null, ())
-        items = _array(list(itertools.chain.from_iterable(rows)), plan["item"])
-        return _lists(map(len, rows), items, mask)
-    return _tensors(values, plan, mask, is_top)
-
-
-def _filled(values: list[Any], is_null: list[bool], empty: Any) -> list[Any]:
-    return [empty if value is None else value for value in values] if any(is_null) else values
-
-
-def _lists(lengths: Iterable[int], items: Any, mask: Any = None) -> Any:
-    offsets = arrow().array(itertools.accumulate(lengths, initial=0), "int32")
-    return arrow().ListArray.from_arrays(offsets, items, mask=mask)
-
-
-def _tensors(values: list[Any], plan: Plan, mask: Any, is_top: bool) -> Any:
-    """Arrow's own type where all have one shape, and otherwise their `data` and `shape`, both in C order."""
-    library = arrow()
-    dtype = numpy_dtype(plan["dtype"])
-    carrier = dtype if is_native(plan["dtype"]) else np.dtype(np.uint8)
-    nothing = np.empty(0, dtype)
-    arrays = [nothing if value is None else value for value in values]
-    data = library.array(np.concatenate([nothing, *arrays], axis=None).view(carrier))
-    lengths = (array.nbytes // carrier.itemsize for array in arrays)
-    if plan["kind"] == "vector":
-        return _lists(lengths, data, mask)
-    has_gaps = plan.get("optional") or plan.get("nullable")
-    is_regular = is_top and carrier == dtype and plan["shape"] is not None and not has_gaps
-    if is_regular and not plan["shape"]:
-        return data
-    if is_regular and (size := math.prod(plan["shape"])):
-        storage = library.FixedSizeListArray.from_arrays(data, size)
-        return library.ExtensionArray.from_storage(
-            library.fixed_shape_tensor(data.type, plan["shape"]), storage
+        return library.list_(type_of(plan["item"]))
+    if "fields" in plan:
+        fields = [(key, type_of(inner)) for key, inner in plan["fields"].items()]
+        # Neither Parquet nor DuckDB has a struct with no field.
+        return library.struct(fields) if fields else library.map_(library.string(), library.string())
+    if "dtype" in plan:
+        return _tensor_type(plan)
+    if kind == "encoded":
+        return library.struct([("ev", library.binary())]) if plan.get("boxed") else library.binary()
+    if kind in ("datetime", "datetime64"):
+        return library.timestamp(
+            plan.get("unit", "us"), "UTC" if plan.get("zone") == UTC else plan.get("zone")
         )
-    shapes = library.array([np.shape(value) for value in values], library.list_(library.int64()))
-    return library.StructArray.from_arrays([_lists(lengths, data), shapes], ["data", "shape"], mask=mask)
+    if kind in ("timedelta", "timedelta64"):
+        return library.duration(plan.get("unit", "us"))
+    if kind == "decimal":
+        digits = max(plan["whole"] + plan["scale"], 1)
+        return (library.decimal128 if digits <= _NARROW_DIGITS else library.decimal256)(digits, plan["scale"])
+    if kind == "uuid":
+        return library.uuid()
+    return library.type_for_alias({**PLAIN, "none": "null", "date": "date32", "time": "time64[us]"}[kind])
+
+
+def _tensor_type(plan: Plan) -> Any:
+    """Return Arrow's own type where all have one shape, and otherwise one for their `data` and `shape`."""
+    library = arrow()
+    element = library.from_numpy_dtype(numpy_dtype(plan["dtype"]) if is_native(plan["dtype"]) else np.uint8)
+    if plan["kind"] == "vector":
+        return library.list_(element)
+    if plan["fixed"]:
+        return library.fixed_shape_tensor(element, plan["shape"]) if plan["shape"] else element
+    return library.struct([("data", library.list_(element)), ("shape", library.list_(library.int64()))])
+
+
+def null_width(plan: Plan, in_gaps: bool = False) -> int:
+    """Estimate the bytes that Arrow spends on a row's nulls, which take no room in a piece."""
+    in_gaps = in_gaps or bool(plan.get("optional") or plan.get("nullable"))
+    if plan.get("fields"):
+        return sum(null_width(inner, in_gaps) for inner in plan["fields"].values())
+    if plan.get("fixed"):
+        return in_gaps * math.prod(plan["shape"]) * numpy_dtype(plan["dtype"]).itemsize
+    return in_gaps * 8
+
+
+def array_of(place: Place, plan: Plan, kind: Any) -> Any:
+    """Return an array of the type `kind`, with a value or a null for each slot of a place."""
+    # Where a null is a missing key, None is encoded like any other value.
+    keeps_none = plan["kind"] == "encoded" and plan.get("optional") and not plan.get("boxed")
+    branches = [branch for branch in place.branches if keeps_none or branch.form.kind != "none"]
+    return gathered(place, [(branch, _values_of(branch, plan, kind)) for branch in branches], kind)
+
+
+def gathered(place: Place, parts: list[tuple[Branch, Any]], kind: Any) -> Any:
+    """Put the values of some branches, each given as an array, into their slots. The others are null."""
+    if not parts:
+        return arrow().nulls(place.size, kind)
+    if parts[0][0].size == place.size:
+        return parts[0][1]
+    values = parts[0][1] if len(parts) == 1 else arrow().concat_arrays([array for _, array in parts])
+    return scattered(values, np.concatenate([branch.filled_slots() for branch, _ in parts]), place.size)
+
+
+def _values_of(branch: Branch, plan: Plan, kind: Any) -> Any:
+    if plan["kind"] == "encoded":
+        return _encoded(branch, kind)
+    if "item" in plan:
+        return _lists(branch, plan["item"], kind)
+    if "fields" in plan:
+        return _structs(branch, plan, kind)
+    if "dtype" in plan:
+        return _tensors(branch, plan, kind)
+    if plan["kind"] in ("int", "uint", "float"):
+        return from_numpy(branch.elements().astype(PLAIN[plan["kind"]], copy=False))
+    return scalars_of(branch, kind)
+
+
+def scalars_of(branch: Branch, kind: Any) -> Any:
+    """Return the values of a branch of bools, text, bytes, times, UUIDs or decimals, in their own type."""
+    if branch.form.kind == "bool":
+        return from_numpy(np.frombuffer(branch.data, bool))
+    if branch.form.kind == "decimal":
+        return from_buffers(arrow().string(), branch.size, branch.ends, branch.data).cast(kind)
+    if branch.form.kind in ("str", "bytes"):
+        return from_buffers(kind, branch.size, branch.ends, branch.data)
+    return from_buffers(kind, branch.size, branch.data)
+
+
+def _encoded(branch: Branch, kind: Any) -> Any:
+    library = arrow()
+    values = library.array(list(map(dumps, branch.values or [None] * branch.size)), library.binary())
+    return values if kind == values.type else library.StructArray.from_arrays([values], fields=list(kind))
+
+
+def _structs(branch: Branch, plan: Plan, kind: Any) -> Any:
+    library = arrow()
+    if not plan["fields"]:
+        return library.array([[]] * branch.size, kind)
+    children = zip(inner_plans(plan), kind, strict=True)
+    arrays = [array_of(branch.child(step), inner, field.type) for (step, inner), field in children]
+    return library.StructArray.from_arrays(arrays, fields=list(kind))
+
+
+def _lists(branch: Branch, item: Plan, kind: Any) -> Any:
+    if branch.form.kind != "short_tuple":
+        return lists_of(branch.bounds(), array_of(branch.child(ITEM), item, kind.value_type))
+    length = branch.form.detail[0]
+    positions = [array_of(branch.child(at), item, kind.value_type) for at in range(length)]
+    by_position = arrow().concat_arrays([arrow().nulls(0, kind.value_type), *positions])
+    by_tuple = np.arange(length * branch.size).reshape(length, branch.size).T.ravel()
+    return lists_of(np.arange(branch.size + 1) * length, by_position.take(from_numpy(by_tuple)))
+
+
+def _tensors(branch: Branch, plan: Plan, kind: Any) -> Any:
+    library = arrow()
+    elements = in_c_order(branch)
+    bounds = branch.bounds()
+    if is_native(plan["dtype"]):
+        data = from_numpy(elements.astype(numpy_dtype(plan["dtype"]), copy=False))
+        bounds = bounds // elements.itemsize
+    else:
+        data = from_numpy(elements.view(np.uint8))
+    if plan["kind"] == "vector":
+        return lists_of(bounds, data)
+    if plan["fixed"] and not plan["shape"]:
+        return data
+    if plan["fixed"]:
+        return kind.wrap_array(library.FixedSizeListArray.from_arrays(data, type=kind.storage_type))
+    shapes = branch.shapes()
+    dims = lists_of(np.arange(branch.size + 1) * shapes.shape[1], from_numpy(shapes.ravel()))
+    return library.StructArray.from_arrays([lists_of(bounds, data), dims], fields=list(kind))
+
+
+def in_c_order(branch: Branch) -> Array:
+    """Return the elements of a branch's tensors, one tensor after another, each in C order."""
+    elements = branch.elements()
+    order = Layout.of(branch.form).order
+    if order is None:
+        return elements
+    axes = np.argsort(order)
+    spans = itertools.pairwise((branch.bounds() // elements.itemsize).tolist())
+    tensors = zip(spans, branch.shapes()[:, order].tolist(), strict=True)
+    parts = [elements[start:end].reshape(dims).transpose(axes) for (start, end), dims in tensors]
+    return np.concatenate(parts, axis=None)

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..._codec.decoding import NO_NAMES
 from ..._format.errors import UserError
+from ..._format.named import Named
 from ..._format.paths import quoted
 from ..._frames.codec import loads
 from ..._frames.round_trip import as_loaded
@@ -17,9 +18,9 @@ from ..._values.plain import is_plain
 from ..faults import give_lossy
 from ..fitting import laid_out
 from ..options import ForeignOptions
-from . import arrow, scalars, tensors
+from . import arrow, tensors, times
 from .arrays import cut, flattened, is_list, is_number, picked, validity
-from .plans import KEY, PLAIN, Plan
+from .plans import KEY, PLAIN, UTC, Plan
 
 _ABSENT = object()
 _ROWS = 4096  # at a time, since objects take many times the memory of columns
@@ -39,7 +40,17 @@ def _lists_of_rows(batches: Iterable[Any], options: ForeignOptions) -> Iterator[
         for start in range(0, whole.num_rows, _ROWS):
             batch = whole.slice(start, _ROWS)
             rows = reader.dicts(batch.columns, fields, plans, batch.num_rows)
-            yield [row["value"] for row in rows] if is_bare else rows
+            yield [row["value"] for row in rows] if is_bare else _under(_record_name(plans), rows)
+
+
+def _record_name(plans: list[Plan]) -> object:
+    """Return the name that the records were stored under, if every column still says so."""
+    name = plans[0].get("record") if plans else None
+    return name if all(plan.get("record") == name for plan in plans) else None
+
+
+def _under(name: object, values: list[Any]) -> list[Any]:
+    return [Named(name, value) for value in values] if isinstance(name, str) else values
 
 
 def as_record(row: Any) -> Any:
@@ -96,6 +107,9 @@ class _ColumnReader:
         return [next(present) if is_there else missing for is_there in is_valid.tolist()]
 
     def _present(self, array: Any, field: Any, plan: Plan) -> list[Any]:
+        return _under(plan.get("name"), self._unnamed(array, field, plan))
+
+    def _unnamed(self, array: Any, field: Any, plan: Plan) -> list[Any]:
         if not len(array):
             return []
         if form := tensors.planned_form(array.type, plan):
@@ -111,13 +125,16 @@ class _ColumnReader:
         return self._scalars(array, plan)
 
     def _scalars(self, array: Any, plan: Plan) -> list[Any]:
-        if scalars.is_temporal(array.type):
-            times = scalars.times_of(array, as_numpy=plan.get("kind") in ("datetime64", "timedelta64"))
-            fits = getattr(array.type, "tz", None) == plan.get("zone")
-            return scalars.with_own_zone(times, plan) if fits else times
+        if times.is_temporal(array.type):
+            found = times.times_of(array, as_numpy=plan.get("kind") in ("datetime64", "timedelta64"))
+            zone = getattr(array.type, "tz", None)
+            fits = plan.get("zone") in (zone, UTC if zone == "UTC" else zone)
+            return times.with_own_zone(found, plan) if fits else found
         values: list[Any] = array.to_pylist()
         if plan.get("kind") == "encoded" and isinstance(values[0], bytes):
             return [loads(data, limits=self._options.limits, registry=NO_NAMES) for data in values]
+        if plan.get("ints") and array.type == arrow().float64():
+            return [int(value) if value.is_integer() else value for value in values]
         return [float(value) for value in values] if array.type == arrow().float16() else values
 
     def _nested(self, array: Any, plan: Plan) -> list[Any]:
@@ -125,9 +142,11 @@ class _ColumnReader:
         if types.is_struct(array.type):
             fields = list(array.type)
             plans = [plan.get("fields", {}).get(field.name, {}) for field in fields]
-            return self.dicts([array.field(at) for at in range(len(fields))], fields, plans, len(array))
+            rows = self.dicts([array.field(at) for at in range(len(fields))], fields, plans, len(array))
+            are_tuples = plan.get("kind") == "tuple" and array.type.names == list(plan.get("fields", ()))
+            return [tuple(row.values()) for row in rows] if are_tuples else rows
         if types.is_map(array.type):
-            return self._maps(array)
+            return [pairs or {} for pairs in self._maps(array)] if "fields" in plan else self._maps(array)
         if is_list(array.type):
             return self._lists(array, plan)
         if types.is_dictionary(array.type):
@@ -139,6 +158,7 @@ class _ColumnReader:
 
     def _gathered(self, array: Any, places: Any, plan: Plan) -> list[Any]:
         used, where = np.unique(places, return_inverse=True)
+        plan = {key: value for key, value in plan.items() if key != "name"}  # which the caller adds
         values = self._column(picked(array, used.astype(np.int64)), arrow().field("", array.type), plan)
         return [values[at] for at in where.tolist()]
 
@@ -157,8 +177,8 @@ class _ColumnReader:
 
     def _lists(self, array: Any, plan: Plan) -> list[Any]:
         items, bounds = flattened(array)
-        is_ours = plan.get("kind") in ("list", "tuple") and _is_planned(items.type, plan["item"])
-        if is_number(items.type) and self._are_vectors(array.type, is_ours):
+        is_ours = plan.get("kind") in ("list", "tuple") and _is_planned(items.type, plan.get("item", {}))
+        if is_number(items.type) and "name" not in plan and self._are_vectors(array.type, is_ours):
             return self._vectors(items, bounds)
         rows = cut(self._column(items, array.type.value_field, plan.get("item", {})), bounds)
         return list(map(tuple, rows)) if plan.get("kind") == "tuple" else rows
@@ -182,4 +202,6 @@ def _is_encoding(kind: Any) -> bool:
 
 
 def _is_planned(kind: Any, plan: Plan) -> bool:
-    return bool(PLAIN.get(plan.get("kind", "")) == str(kind).replace("double", "float64"))
+    """Whether a plan gives this type to the items of a list."""
+    is_plain_type = PLAIN.get(plan.get("kind", "")) == str(kind).replace("double", "float64")
+    return is_plain_type or tensors.planned_form(kind, plan) is not None

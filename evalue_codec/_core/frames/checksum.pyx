@@ -82,6 +82,10 @@ cdef uint32_t folded_crc(const uint8_t* data, size_t size) noexcept nogil:
     return short_crc(data + size - left_over, left_over, short_crc(folded, FOLDED_SIZE, 0xFFFFFFFFU))
 
 
+cdef uint32_t crc_without_gil(const uint8_t* data, size_t size) noexcept nogil:
+    return folded_crc(data, size) if longest_folded else short_crc(data, size, 0)
+
+
 cdef int64_t crc(const uint8_t* data, size_t size) except -1:
     global long_crc
     if size <= longest_folded:

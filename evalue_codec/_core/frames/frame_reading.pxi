@@ -216,27 +216,6 @@ def decode_head(start, size_t frame_size, decoding, get_blob, /):
     return read_value(&header, data, run.decoding, get_blob)
 
 
-cdef inline bint read_header(Header* header, const uint8_t* data, size_t available) noexcept:
-    """Whether a record's header is here, with the whole of its frame. If so, no sum of its sizes can wrap."""
-    if available < sizeof(Header):
-        return False
-    memcpy(header, data, sizeof(Header))
-    return (
-        header.magic == MAGIC
-        and header.kind == RECORD
-        and is_understood(header)
-        and header.value_size < header.frame_size <= available
-        and header.blob_count < header.frame_size // ALIGNMENT
-        and header.crc == short_crc(header, sizeof(Header) - CRC_SIZE, 0)
-    )
-
-
-cdef inline bint is_understood(Header* header) noexcept:
-    if header.version == VERSION:
-        return header.flags & MUST_UNDERSTAND <= COMPRESSED_VALUE
-    return header.version == 1 and header.flags == 0
-
-
 cdef inline bint is_intact(Header* header, const uint8_t* data, Blobs blobs) except -1:
     """Check every byte after the header, but those of blobs that are to be viewed. Note in `blobs` where each lies."""
     cdef uint32_t closing = short_crc(&header.crc, CRC_SIZE, 0)

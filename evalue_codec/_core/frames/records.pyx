@@ -14,6 +14,7 @@ from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcmp, memcpy, memset
 
 from .checksum cimport CHECKED_PIECE, crc, short_crc
+from .intact cimport *
 from ..values.cursor cimport Cursor, take, take_items, take_uvar
 from ..values.decode cimport decode_bytes
 from ..values.decode_tensor cimport Blob, Blobs, new_blobs, skip_tensor
@@ -29,35 +30,6 @@ from evalue_codec._format import faults
 from evalue_codec._format.errors import DecodeError, relocate
 from evalue_codec._format.frames import SMALL_FRAME
 
-cdef enum:
-    ALIGNMENT = 64
-    CRC_SIZE = 4
-    MAGIC = 0x46564589
-    VERSION = 2
-    RECORD = 0
-    COMPRESSED_VALUE = 0x0001
-    MUST_UNDERSTAND = 0x00FF
-
-cdef packed struct Header:
-    uint32_t magic
-    uint8_t version
-    uint8_t kind
-    uint16_t flags
-    uint64_t frame_size
-    uint64_t value_size
-    uint32_t blob_count
-    uint32_t crc
-
-cdef packed struct BlobEntry:
-    uint8_t codec
-    uint64_t stored_size
-    uint64_t raw_size
-
-cdef struct Part:
-    size_t start, end
-    size_t pieces  # each has a CRC. All but the last are of `CHECKED_PIECE` bytes.
-    bint is_last
-
 cdef uint8_t zeros[2 * ALIGNMENT]
 cdef size_t small_frame = SMALL_FRAME
 cdef object expanded_value = None  # imported when it is first needed
@@ -71,24 +43,6 @@ cdef inline int add_size(array.array sizes, long long size) except -1:
     array.resize_smart(sizes, count + 1)
     sizes.data.as_longlongs[count] = size
     return 0
-
-
-# After the header, a frame is a row of parts: the value with the blob table, then each blob. Every part
-# is followed by its CRCs and by padding, and the last one's padding leaves room for the closing CRC.
-
-
-cdef inline Part first_part(Header* header) noexcept:
-    cdef size_t end = sizeof(Header) + header.value_size + header.blob_count * sizeof(BlobEntry)
-    return Part(sizeof(Header), end, 1, header.blob_count == 0)
-
-
-cdef inline Part blob_part(Header* header, size_t number, size_t start, size_t size) noexcept:
-    cdef size_t pieces = (size + CHECKED_PIECE - 1) // CHECKED_PIECE if size and header.version > 1 else 1
-    return Part(start, start + size, pieces, number + 1 == header.blob_count)
-
-
-cdef inline size_t after_part(Part part) noexcept:
-    return (part.end + CRC_SIZE * (part.pieces + part.is_last) + ALIGNMENT - 1) & ~<size_t>(ALIGNMENT - 1)
 
 
 cdef inline int64_t piece_crc(const uint8_t* data, Part part, size_t number) except -1:

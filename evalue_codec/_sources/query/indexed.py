@@ -42,6 +42,11 @@ class Queried(QueriedRecords[Indexed], Indexed):
             self._direct = source.with_decoder(trimming)
 
     @property
+    def is_capture(self) -> bool:
+        """Whether the records may refer back to one another, which reading them here resolves."""
+        return self._is_capture
+
+    @property
     def record_sizes(self) -> Array | None:
         return None if self.query.trims else self.stored.record_sizes
 

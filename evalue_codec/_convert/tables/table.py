@@ -1,0 +1,169 @@
+"""Records as an Arrow table whose schema is known before its first batch."""
+
+import json
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from ..._format.errors import UserError
+from ..._format.paths import EACH, format_path
+from ..losses import Losses
+from ..metadata import for_arrow
+from . import arrow
+from .columns import array_of, null_width, type_of
+from .pieces import ITEM, Form, Path, Place
+from .plans import KEY, Plan, Planner, inner_plans, remarks
+from .shredding import MOST_ROWS, Cut
+from .survey import Survey
+
+Pieces = Callable[[Cut], Iterator[Place]]
+"""Each call goes through the same records again."""
+
+MOST_KEPT_BYTES = 64 << 20
+_MOST_NULL_BYTES = 32 << 20  # in one batch
+
+
+class TableOptions(NamedTuple):
+    """How records become a table."""
+
+    losses: Losses | None = None  # of a file. A table without them is for queries.
+    tensor_lists: bool = False  # whether a tensor of one dim is one of Arrow's lists
+    metadata: Mapping[str, Any] = {}
+    named: Sequence[Sequence[str]] = ()  # the paths that were asked for, which give the columns their order
+
+    @property
+    def for_queries(self) -> bool:
+        """Whether each value need only stay equal. From a file, the records must come back as they were."""
+        return self.losses is None
+
+
+class Table:
+    """Surveys all records, and then gives their batches any number of times, to any thread.
+
+    The first batch must have the schema of all. So the records are read twice, unless their pieces are small
+    enough to keep.
+    """
+
+    def __init__(self, pieces: Pieces, options: TableOptions, most_kept: float | None = None) -> None:
+        self._pieces = pieces
+        self._options = options
+        is_lossy = options.losses is not None and options.losses.are_allowed
+        self._planner = Planner(is_lossy, options.for_queries, options.tensor_lists)
+        survey, kept = _surveyed(pieces(Cut()), MOST_KEPT_BYTES if most_kept is None else most_kept)
+        self.rows = survey.size
+        self._plan = self._planner.plan_of(survey)
+        opaque = self._report()
+        self._outline = _outline(self._plan)
+        _put_in_order(self._plan, options.named, adds=options.for_queries)
+        self._is_bare = (
+            not self._plan.get("fields") or self._plan["kind"] != "dict" or "nullable" in self._plan
+        )
+        self._cut = Cut(opaque, max(1, min(MOST_ROWS, _MOST_NULL_BYTES // (null_width(self._plan) or 1))))
+        can_be_used = kept is not None and all(_suits(piece, self._cut) for piece in kept)
+        self._kept = kept if can_be_used else None
+        self.schema = self._schema()
+
+    def batches(self) -> Iterator[Any]:
+        return map(self._batch_of, self._read_again() if self._kept is None else self._kept)
+
+    def _report(self) -> list[Path]:
+        """Tell of each loss, warn of each place that is encoded, and return those places."""
+        opaque = []
+        for path, text, is_loss in remarks(self._plan):
+            place = format_path([EACH if step is ITEM else step for step in path]) if path else "value"
+            if not is_loss:
+                opaque.append(path)
+                warnings.warn(f"column {place} {text}; it is stored as .ev bytes", stacklevel=1)
+            elif self._options.losses:
+                self._options.losses.add(f"{text} in {place}")
+        if self._options.for_queries:
+            _box_encoded(self._plan)
+        return opaque
+
+    def _columns(self) -> dict[str, Plan]:
+        if self._is_bare:
+            return {"value": self._plan | {"bare": True}}
+        record = {"record": self._plan["name"]} if "name" in self._plan else {}
+        return {key: plan | record for key, plan in self._plan["fields"].items()}
+
+    def _schema(self) -> Any:
+        fields = [
+            arrow().field(
+                key, type_of(plan), metadata=None if self._options.for_queries else {KEY: json.dumps(plan)}
+            )
+            for key, plan in self._columns().items()
+        ]
+        return arrow().schema(fields, for_arrow(self._options.metadata) or None)
+
+    def _batch_of(self, piece: Place) -> Any:
+        library = arrow()
+        if self._is_bare:
+            arrays = [array_of(piece, self._plan, self.schema[0].type)]
+        else:
+            rows = array_of(piece, self._plan, library.struct(self.schema))
+            arrays = [rows.field(at) for at in range(len(self.schema))]
+        return library.RecordBatch.from_arrays(arrays, schema=self.schema)
+
+    def _read_again(self) -> Iterator[Place]:
+        """Give the pieces of another pass, and raise if a file has been rewritten since the first."""
+        survey = Survey()
+        for piece in self._pieces(self._cut):
+            survey.add(Survey.of(piece))
+            yield piece
+        if survey.size != self.rows or _outline(self._planner.plan_of(survey)) != self._outline:
+            raise UserError("the records changed while they were being read")
+
+
+def _surveyed(pieces: Iterator[Place], most_kept: float) -> tuple[Survey, list[Place] | None]:
+    """Return the survey of all pieces, and those pieces unless they take more than so many bytes."""
+    survey = Survey()
+    kept = []
+    size = 0
+    for piece in pieces:
+        survey.add(Survey.of(piece))
+        kept.append(piece)
+        size += piece.nbytes()
+        if size > most_kept:
+            kept.clear()
+    return survey, kept if size <= most_kept else None
+
+
+def _suits(piece: Place, cut: Cut) -> bool:
+    """Whether a piece of the first pass is what a pass with this cut would give."""
+    return piece.size <= cut.most_rows and all(_is_whole_at(piece, path) for path in cut.opaque)
+
+
+def _is_whole_at(place: Place, path: Path) -> bool:
+    if not path:
+        return all(branch.form in (Form("encoded"), Form("none")) for branch in place.branches)
+    children = (child for branch in place.branches for child in branch.children.items())
+    return all(_is_whole_at(child, path[1:]) for step, child in children if path[0] in (step, ITEM))
+
+
+def _outline(plan: Plan) -> Any:
+    """Return the places of a plan with their types, in a form that can be compared."""
+    inner = {step: _outline(one) for step, one in inner_plans(plan)}
+    return inner or (plan["kind"] == "encoded" or type_of(plan))
+
+
+def _box_encoded(plan: Plan) -> None:
+    """Put encoded values into structs, so that a query cannot take their bytes for text and compare those."""
+    if plan["kind"] == "encoded":
+        plan["boxed"] = True
+    for _, inner in inner_plans(plan):
+        _box_encoded(inner)
+
+
+def _put_in_order(plan: Plan, paths: Sequence[Sequence[str]], *, adds: bool) -> None:
+    """Sort the fields by the paths that name them. With `adds`, a path that no record has gets nulls."""
+    if not paths or not all(paths):
+        return
+    if adds and plan["kind"] == "none":
+        plan.update(kind="dict", fields={})
+    if plan["kind"] != "dict":
+        return
+    found = plan["fields"]
+    keys = [key for key in dict.fromkeys(path[0] for path in paths) if adds or key in found]
+    plan["fields"] = {key: found.get(key, {"kind": "none"}) for key in keys} | found
+    for key in keys:
+        _put_in_order(plan["fields"][key], [path[1:] for path in paths if path[0] == key], adds=adds)

@@ -1,0 +1,1 @@
+"""Stored values, split into the buffers of columns."""

@@ -33,6 +33,7 @@ GROUPS = (
     "jobs",
     "building",
     "startup",
+    "matrix",  # last, since a process that has used jax should not fork
 )
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -42,7 +43,11 @@ def main() -> None:
     assert ev.ENGINE == "core"
     if options.cpu:
         count_cpu_time()
-    effort = Effort(0.002, 2, 0.0001) if options.tiny else Effort(options.scale, options.rounds, 0.02)
+    effort = (
+        Effort(0.002, 2, 0.0001, is_tiny=True)
+        if options.tiny
+        else Effort(options.scale, options.rounds, 0.02)
+    )
     effort.rows = options.rows
     groups = [importlib.import_module(f".{name}", __package__) for name in options.groups or GROUPS]
     gc.freeze()  # or each full collection would walk all that torch has imported

@@ -54,8 +54,8 @@ def _state(value: Any) -> Any:
         return value.toarray()
     if library == "PIL":
         return value.mode, value.size, value.tobytes()
-    if type(value).__name__.endswith(("Cache", "SparseTensor")):
-        return vars(value) if hasattr(value, "__dict__") else None
+    if library == "transformers" and not isinstance(value, type):
+        return vars(value)
     return None
 
 

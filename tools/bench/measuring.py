@@ -32,6 +32,7 @@ class Effort:
     rounds: int
     seconds: float  # for one sample of a fast operation
     rows: str = ""  # a regular expression that chooses rows by name
+    is_tiny: bool = False  # only whether the work runs matters
 
     def wants(self, work: str) -> bool:
         return re.search(self.rows, work) is not None
@@ -80,13 +81,19 @@ class Bound:
         return self.target is None or self.value <= self.target
 
 
-def interleave(timers: dict[str, Timer], rounds: int) -> dict[str, list[float]]:
+@dataclass
+class Untimed:
+    work: str
+    reason: str
+
+
+def interleave(timers: dict[str, Timer], rounds: int, *, warm_up: bool = True) -> dict[str, list[float]]:
     times: dict[str, list[float]] = {name: [] for name in timers}
     order = random.Random(0)
-    for _ in range(1 + rounds):
+    for _ in range(warm_up + rounds):
         for name in order.sample(list(timers), len(timers)):
             times[name].append(timers[name]())
-    return {name: samples[1:] for name, samples in times.items()}  # the first round warms up
+    return {name: samples[warm_up:] for name, samples in times.items()}
 
 
 def once(action: Callable[[], Any]) -> float:
@@ -105,6 +112,11 @@ def repeated(statement: str, seconds: float, **names: Any) -> Timer:
     while timer.timeit(count) < seconds:
         count *= 2
     return lambda: timer.timeit(count) / count
+
+
+def calibrated(action: Callable[[], Any], seconds: float) -> Timer:
+    """A timer for an action of any length. Finding how often to repeat it also warms it up."""
+    return repeated("action()", seconds, action=action)
 
 
 def growth(work: str, small: Timer, large: Timer, rounds: int) -> Bound:

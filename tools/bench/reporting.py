@@ -8,7 +8,7 @@ import textwrap
 from dataclasses import replace
 from pathlib import Path
 
-from .measuring import OURS, Bound, Comparison
+from .measuring import OURS, Bound, Comparison, Untimed
 
 _PACKAGES = (
     "numpy",
@@ -46,7 +46,9 @@ _IN_THE_MANUAL = (
 _GENERATED = re.compile(r"(?<=<!-- figures -->\n).*(?=<!-- end of figures -->)", re.DOTALL)
 
 
-def row(result: Comparison | Bound) -> str:
+def row(result: Comparison | Bound | Untimed) -> str:
+    if isinstance(result, Untimed):
+        return f"| {result.work} | not timed | {result.reason} |"
     missed = "" if result.holds else " **missed**"
     if isinstance(result, Bound):
         target = "" if result.target is None else f"at most {result.target} {result.unit}{missed}"

@@ -3,7 +3,7 @@
 import os
 
 from .columns import shredder
-from .frames import calls, checksum, gather, pages, planes, records
+from .frames import calls, checksum, gather, pages, planes, records, whole_files
 from .values import decode, digests, dlpack, encode, plain, setter
 
 if os.name == "posix":
@@ -24,4 +24,5 @@ __all__ = [
     "records",
     "setter",
     "shredder",
+    "whole_files",
 ]

@@ -23,6 +23,7 @@ __all__ = [
     "Run",
     "Shredder",
     "are_identical",
+    "create_small_file",
     "decode",
     "decode_head",
     "decode_record",
@@ -42,6 +43,7 @@ __all__ = [
     "outline",
     "piece_crcs",
     "quick_digest",
+    "read_small_file",
     "side_by_side",
     "split_planes",
     "with_messages",
@@ -68,6 +70,7 @@ try:
     from .._core.frames.neighbours import side_by_side
     from .._core.frames.planes import join_planes, split_planes
     from .._core.frames.records import Backlog, Listed, Run, decode_head, decode_record, encode_record
+    from .._core.frames.whole_files import create_small_file, read_small_file
     from .._core.values.decode import decode
     from .._core.values.digests import hashed_bytes, quick_digest
     from .._core.values.dlpack import exchange_for, is_single_threaded
@@ -84,6 +87,7 @@ except ImportError as missing:
             Run,
             Shredder,
             are_identical,
+            create_small_file,
             decode_head,
             decode_record,
             encode_record,
@@ -100,6 +104,7 @@ except ImportError as missing:
             outline,
             piece_crcs,
             quick_digest,
+            read_small_file,
             side_by_side,
             split_planes,
         )

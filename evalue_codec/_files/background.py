@@ -15,6 +15,7 @@ from .._helpers.exits import AtExit, fail_exit
 from .._helpers.forks import ForkAware
 from .._helpers.threads import start_thread
 from .._storage import pending
+from .._storage.locations import File, place_of
 
 _MOST_WAITING = 2  # snapshots, once they hold more than the bytes below
 _MOST_BYTES = 1 << 30
@@ -101,6 +102,10 @@ class _Queue(ForkAware):
             if _overlap(job.place, place):
                 _wait_for(job)
 
+    def wait_for_file(self, file: File) -> None:
+        if self._jobs:  # finding a file's place takes a system call for each folder in its path
+            self.wait_for(place_of(file))
+
     def submit(self, work: Callable[[], None], place: Hashable, name: str, size: int) -> Outcome:
         _at_exit.arm()
         outcome = Outcome(name, place)
@@ -179,4 +184,4 @@ _failed: weakref.WeakSet[Outcome] = weakref.WeakSet()
 _unnoticed: dict[Hashable, object] = {}  # the places whose last save failed, and the token of its Outcome
 _at_exit = AtExit(_report_all)
 saves = _Queue()
-pending.waiters.append(saves.wait_for)
+pending.waiters.append(saves.wait_for_file)

@@ -1,6 +1,7 @@
 """`load`: reads the one value of a file."""
 
 import contextlib
+import os
 from typing import Any, TypedDict, TypeVar, Unpack, overload
 
 from .._codec.decoding import Framework
@@ -8,9 +9,11 @@ from .._codec.registry import Registry
 from .._format.limits import Limits
 from .._frames.decoder import RecordDecoder
 from .._helpers.public import public
+from .._log.small_files import try_to_load
 from .._sources.opening import open_unchecked
 from .._sources.options import SourceOptions
 from .._storage.locations import File, StorageOptions
+from .._storage.pending import wait_for_saves
 
 T = TypeVar("T")
 
@@ -76,6 +79,10 @@ def load(
     {'bias': array([1., 1.])}
     """
     decoder = RecordDecoder(maps_blobs=mmap, type=type, framework=framework, limits=limits, registry=registry)
+    if select is None and format is None and not mmap and isinstance(file, str | os.PathLike):
+        wait_for_saves(file)
+        if found := try_to_load(file, decoder):
+            return found[0]
     options = SourceOptions(
         format, needs_index=select is not None, storage_options=storage_options, lossy=lossy
     )

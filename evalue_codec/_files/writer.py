@@ -8,8 +8,9 @@ from .._frames.encoder import Compress, RecordEncoder
 from .._helpers.exits import is_failure
 from .._helpers.public import public
 from .._log.frame_log import FrameLog, save_frames
+from .._log.small_files import try_to_create
 from .._storage.destinations import output_for
-from .._storage.durability import Sync, check_sync
+from .._storage.durability import Sync, check_sync, is_durable
 from .._storage.locations import (
     File,
     StorageOptions,
@@ -74,7 +75,10 @@ def save(
         save_value(value, metadata, encoder, output, exact=exact)
         return
     wait_for_saves(file)
-    save_frames([encoder.encode(value)], file, sync, storage_options, encoder.metadata(metadata))
+    frame = encoder.encode(value)
+    metadata_frame = encoder.metadata(metadata)
+    if metadata_frame or is_durable(sync, replaces=False) or not try_to_create(file, frame):
+        save_frames([frame], file, sync, storage_options, metadata_frame)
 
 
 class BaseWriter(TakesValues):

@@ -97,8 +97,13 @@ def dtype_name(dtype: np.dtype[Any]) -> str:
 
 def int_list_code(low: int, high: int) -> int:
     """The code that a writer packs an IntList with, given its extremes."""
-    ranges = ((code, np.iinfo(numpy_dtype(code))) for code in INT_LIST_CODES)
-    return next(code for code, bounds in ranges if bounds.min <= low and high <= bounds.max)
+    return next(code for code, least, most in _int_list_ranges() if least <= low and high <= most)
+
+
+@functools.cache
+def _int_list_ranges() -> list[tuple[int, int, int]]:
+    bounds = {code: np.iinfo(numpy_dtype(code)) for code in INT_LIST_CODES}
+    return [(code, of_code.min, of_code.max) for code, of_code in bounds.items()]
 
 
 def same_elements(a: Array, b: Array) -> bool:

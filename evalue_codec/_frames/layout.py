@@ -95,7 +95,7 @@ class Blob(NamedTuple):
             raise frames.bad_checksum(self.offset + start + first_difference(found, stored), "the data")
 
 
-def claimed_size(start: memoryview) -> int:
+def claimed_size(start: bytes | memoryview) -> int:
     """What the bytes at a frame's start give as its size, with no check. It is 0 if they are too few."""
     return int(_FIELDS.unpack_from(start)[4]) if len(start) >= HEADER_SIZE else 0
 

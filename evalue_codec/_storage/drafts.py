@@ -12,6 +12,8 @@ from .._helpers.interrupts import try_call
 from .locks import LockedFile
 
 _PLACES_CHECKED = 4  # even if they are empty, since a later one may not be
+_HIDDEN_ENDING = b".%d.tmp"
+_CHECKED_ENDINGS = [_HIDDEN_ENDING % number for number in range(_PLACES_CHECKED)]
 _LONGEST_STEM = 200  # bytes, which leaves room for the suffix in a name of 255
 
 
@@ -20,9 +22,18 @@ def hidden_names(target: str) -> Iterator[str]:
 
     They are few and fixed, so that the next save finds what a killed one left without listing the folder.
     """
-    folder, name = os.path.split(target)
-    stem = os.path.join(folder, f".evalue-{crc32(os.fsencode(name)):08x}")
-    return (f"{stem}.{number}.tmp" for number in itertools.count())
+    stem = _hidden_stem(os.fsencode(target))
+    return (os.fsdecode(stem + _HIDDEN_ENDING % number) for number in itertools.count())
+
+
+def checked_names(target: bytes) -> list[bytes]:
+    """Return the first of the `hidden_names`: those at which every save looks for an abandoned draft."""
+    return list(map(_hidden_stem(target).__add__, _CHECKED_ENDINGS))
+
+
+def _hidden_stem(target: bytes) -> bytes:
+    name = os.path.basename(target)
+    return b"%s.evalue-%08x" % (target.removesuffix(name), crc32(name))
 
 
 def visible_names(target: str) -> Iterator[str]:

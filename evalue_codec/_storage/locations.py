@@ -26,6 +26,8 @@ def is_url(file: object) -> bool:
 
 
 def local_path(file: object) -> str | None:
+    if isinstance(file, str) and "://" not in file:
+        return file
     if isinstance(file, str) and file.startswith("file://"):
         from urllib.parse import unquote
 
@@ -78,6 +80,8 @@ def format_to_write(file: File, given: str | None = None) -> str:
     Raises:
         ValueError: The name would not be true of the bytes.
     """
+    if given is None and isinstance(file, str) and file.endswith(".ev") and not is_url(file):
+        return "ev"  # the usual case, in which even the table of formats would cost too much
     named, wrapper = promise_of(file)
     if named is not None and named.name == "bin":  # which promises nothing
         named = None

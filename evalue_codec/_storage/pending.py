@@ -1,14 +1,14 @@
 """Waits for the saves that are still under way in the background."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 
-from .locations import File, place_of
+from .locations import File
 
-waiters: list[Callable[[Hashable], object]] = []
-"""Each waits for the saves to one place. `save_async` adds one when it is first imported."""
+waiters: list[Callable[[File], object]] = []
+"""Each waits for the saves to one file. `save_async` adds one when it is first imported."""
 
 
 def wait_for_saves(file: File) -> None:
     """Wait until no earlier save of this process is still to land on a file, or in a folder or a glob."""
     for wait in waiters:
-        wait(place_of(file))
+        wait(file)

@@ -32,6 +32,9 @@ class Sample:
     framework: str = "numpy"
     is_registered: bool = False
 
+    def annotation_of(self, value: Any) -> Any:
+        return self.kind or (jax.Array if self.framework == "jax" else type(value))
+
 
 class _Library:
     def __init__(self, name: str) -> None:

@@ -71,14 +71,16 @@ def _cell(
     try:
         actions = interface(given)
         actions[OURS]()
-    except (ev.Error, TypeError, ValueError) as error:
+    except (ev.EncodeError, TypeError) as error:
+        if not isinstance(error, ev.EncodeError) and not str(error).startswith("cannot check"):
+            raise
         return Untimed(work, f"refused: {error}")
     if len(actions) == 1:
         return Untimed(work, "these are plain values, which other groups compare with peers")
     if effort.is_tiny:
         for name in actions.keys() - {OURS}:
             actions[name]()
-        return Untimed(work, "tiny")
+        return Untimed(work, "it only ran")
     timers = {
         name: calibrated(action, _SHARE_OF_A_SAMPLE * effort.seconds) for name, action in actions.items()
     }

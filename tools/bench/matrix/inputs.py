@@ -11,6 +11,7 @@ import evalue_codec as ev
 from evalue_codec._sources.opening import open_records
 from evalue_codec._sources.options import SourceOptions
 from evalue_codec._sources.stored import stored_decoder
+from evalue_codec._values.tree import sparse_fields
 
 from .. import workloads
 from ..equality import is_same
@@ -25,7 +26,7 @@ class Input:
         self.sample = sample
         self.folder = folder
         self.items = workloads.make_records(sample.make, count or 1)
-        self.item_kind = sample.kind or type(self.items[0])
+        self.item_kind = sample.annotation_of(self.items[0])
         self.is_small = count is None
         self.value = self.items[0] if self.is_small else self.items
         self.kind = self.item_kind if self.is_small else list[self.item_kind]  # type: ignore[name-defined]
@@ -105,7 +106,7 @@ def _without_names(value: Any) -> Any:
     if isinstance(value, ev.Named):
         return _without_names(value.value)
     if isinstance(value, ev.SparseTensor):
-        return _without_names(vars(value))
+        return _without_names(sparse_fields(value))
     if isinstance(value, dict):
         return {str(key): _without_names(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

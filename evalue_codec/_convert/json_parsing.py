@@ -6,6 +6,7 @@ import math
 import re
 from typing import IO, Any
 
+from .._engine import parse_usual_json
 from .._format.errors import EncodeError, FormatError, UserError, at_line
 from .._format.limits import MAX_DEPTH, MAX_DIGITS
 from .._format.paths import quoted
@@ -66,6 +67,8 @@ def parse(text: str | bytes, options: ForeignOptions) -> Any:
 def parse_record(entry: Entry, options: ForeignOptions) -> Any:
     """Parse one record of many, into the value that a .ev file would give. An error names its line."""
     line, _, text = entry
+    if (record := parse_usual_json(text)) is not None:
+        return record
     try:
         return as_loaded(parse(text, options))
     except json.JSONDecodeError as error:

@@ -4,6 +4,7 @@ import contextlib
 import io
 import itertools
 import json
+import operator
 import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import IO, Any, NamedTuple, TypeAlias
@@ -78,6 +79,7 @@ def open_text(format: TextFormat, source: Source, options: ForeignOptions) -> _K
         records = Scanned(
             lambda: itertools.islice(scan(), count), lambda entry: format.finish(entry, options), count
         )
+        records.size_of = operator.itemgetter(1)
     records.metadata = {key: value for _, entries in metadata for key, value in entries.items()}
     records.metadata_entries = metadata
     records.cut = cut

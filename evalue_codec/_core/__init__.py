@@ -4,6 +4,7 @@ import os
 
 from .columns import shredder
 from .frames import calls, checksum, gather, pages, planes, records, whole_files
+from .text import json_reading
 from .values import decode, digests, dlpack, encode, plain, setter
 
 if os.name == "posix":
@@ -17,6 +18,7 @@ __all__ = [
     "dlpack",
     "encode",
     "gather",
+    "json_reading",
     "messages",
     "pages",
     "plain",

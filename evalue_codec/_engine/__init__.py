@@ -41,6 +41,7 @@ __all__ = [
     "is_single_threaded",
     "join_planes",
     "outline",
+    "parse_usual_json",
     "piece_crcs",
     "quick_digest",
     "read_small_file",
@@ -71,6 +72,7 @@ try:
     from .._core.frames.planes import join_planes, split_planes
     from .._core.frames.records import Backlog, Listed, Run, decode_head, decode_record, encode_record
     from .._core.frames.whole_files import create_small_file, read_small_file
+    from .._core.text.json_reading import parse_usual_json
     from .._core.values.decode import decode
     from .._core.values.digests import hashed_bytes, quick_digest
     from .._core.values.dlpack import exchange_for, is_single_threaded
@@ -102,6 +104,7 @@ except ImportError as missing:
             is_single_threaded,
             join_planes,
             outline,
+            parse_usual_json,
             piece_crcs,
             quick_digest,
             read_small_file,

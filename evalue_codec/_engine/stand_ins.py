@@ -56,7 +56,7 @@ class ElementSetter:
 # Frames
 
 decode_record = decode_head = gather = _declines
-create_small_file = read_small_file = _declines
+create_small_file = read_small_file = parse_usual_json = _declines
 
 
 def encode_record(

@@ -14,7 +14,9 @@ from .._convert.scanning import Scanned
 from .._convert.text_files import read_each
 from .._file_formats import CONVERTED
 from .._format.errors import CutShort, DecodeError, FormatError, RecordError, UserError
+from .._format.limits import MAX_DEPTH
 from .._frames.decoder import RecordDecoder
+from .._frames.round_trip import as_loaded
 from .._helpers.forks import ForkAware
 from .._lazy.in_pieces import as_loaded_lazily
 from .._log.only_record import require_count_of_one
@@ -126,18 +128,34 @@ class Foreign(Indexed):
         return TreeSelection(self._stored(0), self.decoder)
 
     def scan(self, *, in_part: bool = False) -> Iterator[list[Any]]:
-        """Records that are in memory anyway come in batches. Any others may be large, and come alone."""
+        """Give records in batches, where they are in memory anyway or are known to be small."""
         with reading(self.name):
-            if self._drops_marks or not self.decoder.gives_stored_form:
-                yield from ([self._loaded(record, number)] for number, record in enumerate(self._records))
-            elif isinstance(self._records, list):
-                yield from (self._records[at : at + BATCH] for at in range(0, len(self._records), BATCH))
-            else:
-                yield from map(list, zip(self._records))  # a list of one for each
+            if self.decoder.gives_stored_form and not self._drops_marks:
+                yield from self._stored_batches()
+                return
+            first = 0
+            for batch in self._stored_batches():
+                if self._keeps_plain_text and is_plain(batch):
+                    yield as_loaded(batch, copy=True)
+                else:  # one at a time, since any of them may be refused
+                    yield from ([self._loaded(record, number)] for number, record in enumerate(batch, first))
+                first += len(batch)
 
     def close(self) -> None:
         for source in self._sources:
             source.close()
+
+    def _stored_batches(self) -> Iterator[list[Any]]:
+        records = self._records
+        if isinstance(records, list):
+            return (records[at : at + BATCH] for at in range(0, len(records), BATCH))
+        return records.batches() if isinstance(records, Scanned) else ([record] for record in records)
+
+    @property
+    def _keeps_plain_text(self) -> bool:
+        """Whether this is a text format, and the decoder can neither change nor refuse a plain record."""
+        is_text = self.format in CONVERTED and CONVERTED[self.format].is_text
+        return is_text and self.decoder.keeps_plain_values and self.decoder.limits.max_depth >= MAX_DEPTH
 
     def _loaded_metadata(self, entries: Metadata) -> Metadata:
         return dict(load_stored(self._unmarked(entries), self.decoder.untyped()))

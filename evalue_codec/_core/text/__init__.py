@@ -1,0 +1,1 @@
+"""Shortcuts for formats that are text."""

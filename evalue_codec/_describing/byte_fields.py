@@ -63,7 +63,7 @@ def label_records(records: Any, numbers: range, limits: Limits, emit: Emit) -> N
     data = mapped(records.source)
     with about(records.name):
         for number in numbers:
-            _label_frame(data, int(records.table.offsets[number]), limits, emit)
+            _label_frame(data, int(records.table.offsets[records.table.frame_of(number)]), limits, emit)
             records.lazy(number, read_sparse=True)
 
 

@@ -28,6 +28,7 @@ __all__ = [
     "decode_head",
     "decode_record",
     "encode",
+    "encode_for_pack",
     "encode_message",
     "encode_record",
     "exchange_for",
@@ -41,9 +42,11 @@ __all__ = [
     "is_single_threaded",
     "join_planes",
     "outline",
+    "pack_content",
     "parse_usual_json",
     "piece_crcs",
     "quick_digest",
+    "read_pack",
     "read_small_file",
     "side_by_side",
     "split_planes",
@@ -69,8 +72,18 @@ try:
     from .._core.frames.checksum import piece_crcs
     from .._core.frames.gather import gather
     from .._core.frames.neighbours import side_by_side
+    from .._core.frames.packing import pack_content
+    from .._core.frames.packs import read_pack
     from .._core.frames.planes import join_planes, split_planes
-    from .._core.frames.records import Backlog, Listed, Run, decode_head, decode_record, encode_record
+    from .._core.frames.records import (
+        Backlog,
+        Listed,
+        Run,
+        decode_head,
+        decode_record,
+        encode_for_pack,
+        encode_record,
+    )
     from .._core.frames.whole_files import create_small_file, read_small_file
     from .._core.text.json_reading import parse_usual_json
     from .._core.values.decode import decode
@@ -92,6 +105,7 @@ except ImportError as missing:
             create_small_file,
             decode_head,
             decode_record,
+            encode_for_pack,
             encode_record,
             exchange_for,
             fast_dumps,
@@ -104,9 +118,11 @@ except ImportError as missing:
             is_single_threaded,
             join_planes,
             outline,
+            pack_content,
             parse_usual_json,
             piece_crcs,
             quick_digest,
+            read_pack,
             read_small_file,
             side_by_side,
             split_planes,

@@ -7,7 +7,7 @@ decline. The others do the same job in Python.
 import functools
 import itertools
 import mmap
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +15,8 @@ from zlib_ng.zlib_ng import crc32
 
 from .._format.dtypes import Array
 from .._format.engine import Decoding, Lower, Split, encode_split
-from .._format.frames import CHECKED_PIECE
+from .._format.frames import ALIGNMENT, CHECKED_PIECE, HEADER_SIZE
+from .._format.pack_content import uncut_content
 
 
 def _declines(*arguments: object) -> None:
@@ -55,8 +56,8 @@ class ElementSetter:
 
 # Frames
 
-decode_record = decode_head = gather = _declines
 create_small_file = read_small_file = parse_usual_json = _declines
+decode_record = decode_head = gather = read_pack = _declines
 
 
 def encode_record(
@@ -65,6 +66,14 @@ def encode_record(
     from ..schema.value import encode  # which is slow to import, and which channels do not need
 
     return encode_split(encode, value, lower)
+
+
+def encode_for_pack(lower: Lower, value: object, backlog: object = None) -> Split:
+    return encode_record(lower, 0, None, value)
+
+
+def pack_content(values: bytes | memoryview, sizes: Sequence[int]) -> tuple[bytes, list[int]]:
+    return uncut_content(values, sizes), []
 
 
 def piece_crcs(data: Array | memoryview | bytes) -> bytes:
@@ -86,26 +95,33 @@ def side_by_side(sizes: list[int]) -> list[Array]:
 
 
 class Backlog:
-    """Frames that wait in `memory` to be written. Only a caller that holds the writer's lock adds one."""
+    """Records that wait in `memory` to be written. Only a caller that holds the writer's lock adds one."""
 
-    def __init__(self, memory: bytearray) -> None:
+    def __init__(self, memory: bytearray, holds_values: bool = False) -> None:
         self.memory = memory
+        self.holds_values = holds_values
         self.used = 0
         self.room = 0
         self.sizes: list[int] = []
         self.binding = 0
 
     def offer(self, frame: bytes) -> bool:
-        size = len(frame)
-        if size > self.room or self.used + size > len(self.memory):
+        return not self.holds_values and self._add(frame, len(frame), crc32(frame[-4:], self.binding))
+
+    def offer_value(self, value: bytes) -> bool:
+        as_a_frame = -(-(HEADER_SIZE + len(value) + 8) // ALIGNMENT) * ALIGNMENT  # with its two CRCs
+        return self.holds_values and self._add(value, as_a_frame, 0)
+
+    def _add(self, data: bytes, cost: int, binding: int) -> bool:
+        size = len(data)
+        if cost > self.room or self.used + size > len(self.memory):
             return False
-        binding = crc32(frame[-4:], self.binding)
         # These lines call nothing, so no signal handler runs between them.
-        self.memory[self.used : self.used + size] = frame
+        self.memory[self.used : self.used + size] = data
         self.sizes += [size]
         self.binding = binding
         self.used += size
-        self.room -= size
+        self.room -= cost
         return True
 
 
@@ -121,11 +137,11 @@ class Shredder:
 class Run:
     """Ends before the first record."""
 
-    at = 0
-    sizes = ()
-    binding = 0
+    at = records = in_pack = binding = 0
+    entries = ()
+    has_open_pack = False
 
-    def __init__(self, block: object, decoding: Decoding, with_blobs: bool) -> None:
+    def __init__(self, block: object, decoding: Decoding, with_blobs: bool, in_pack: int = 0) -> None:
         pass
 
     def __iter__(self) -> Self:

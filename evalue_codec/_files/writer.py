@@ -8,6 +8,7 @@ from .._frames.encoder import Compress, RecordEncoder
 from .._helpers.exits import is_failure
 from .._helpers.public import public
 from .._log.frame_log import FrameLog, save_frames
+from .._log.keeper import Keeper, Log, check_flush_every
 from .._log.small_files import try_to_create
 from .._storage.destinations import output_for
 from .._storage.durability import Sync, check_sync, is_durable
@@ -20,7 +21,6 @@ from .._storage.locations import (
     shown_file,
 )
 from .._storage.pending import wait_for_saves
-from .keeper import Keeper, Log, check_flush_every
 
 
 @public
@@ -96,7 +96,7 @@ class BaseWriter(TakesValues):
         self._encoder = encoder
         self._log = log
         self._shown = shown_file(file)
-        self._keeper = Keeper(log, self._shown, flush_every)
+        self._keeper = Keeper(log, self._shown, flush_every, packs=encoder.packs)
         try:
             open_log()
             self._keeper.watch(self)
@@ -107,7 +107,7 @@ class BaseWriter(TakesValues):
     def write(self, value: Any) -> None:
         """Add one record. If the value cannot be encoded, nothing is written and the writer stays usable."""
         if (encoded := self._encoder.try_encode(value, self._log.backlog)) is not None:
-            self._keeper.run(self._log.append, self._encoder.finish(encoded))
+            self._keeper.run(self._log.append, self._encoder.finish_for_log(encoded))
 
     def flush(self) -> None:
         """Make the records so far visible to readers, and safe from a crash of this process.
@@ -168,7 +168,9 @@ class Writer(BaseWriter):
         metadata: As for `save`. It goes before the records. In mode "a", its keys win over earlier ones.
         flush_every: A record reaches a local file within so many seconds, even if no other follows. With
             None, small records wait until there are 384 KiB of them.
-        exact, compress, registry, storage_options: As for `save`.
+        compress: With "zstd", small records are compressed together, in packs, and each large one alone.
+            Small records then also wait for a pipe or a file object, as `flush_every` says.
+        exact, registry, storage_options: As for `save`.
         sync: With True, `flush` and `close` wait for the disk. "auto" waits only when it replaces a file.
 
     Raises:
@@ -202,7 +204,7 @@ class Writer(BaseWriter):
             raise ValueError(f"mode must be 'x', 'w' or 'a', not {mode!r}")
         check_sync(sync)
         refuse_other_formats(file)
-        encoder = RecordEncoder(compress=compress, registry=registry, exact=exact)
+        encoder = RecordEncoder(compress=compress, registry=registry, exact=exact, of_a_log=True)
         wait_for_saves(file)
         log = FrameLog(
             output_for(file, mode, storage_options, live=True), sync, metadata=encoder.metadata(metadata)

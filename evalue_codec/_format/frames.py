@@ -1,5 +1,7 @@
 """A frame's constants, and the wording of its faults, shared by the frame schema and the run-time reader."""
 
+from typing import Any
+
 from .._helpers.spelling import limit
 from .errors import ChecksumError, DecodeError, LimitError, UnsupportedError
 from .limits import Limits
@@ -31,6 +33,7 @@ ZSTD_PIECE = 1 << 20  # the raw bytes of a blob that are compressed together
 MAX_PACK_RECORDS = 4096
 MAX_PACK_FRAME = 256 << 10
 MAX_PACK_BYTES = 1 << 20  # of its content, and also of its values together
+MAX_PACKED_VALUE = 32 << 10  # which binds only this project's writer
 
 ENVELOPE = "ev.shared"
 WORTH_SHARING = 64 << 10  # bytes of blobs, in a message
@@ -42,13 +45,18 @@ SMALL_FRAME = 256 << 10
 
 
 def is_known_kind(version: int, kind: int) -> bool:
-    return kind in (RECORD, INDEX) or (version > 1 and (kind == METADATA or kind >= FIRST_SKIPPABLE))
+    return kind in (RECORD, INDEX) or (version > 1 and (kind in (METADATA, PACK) or kind >= FIRST_SKIPPABLE))
 
 
 def unknown_flags(kind: int, flags: int) -> int:
     """The flags that a reader must understand, and that this one does not."""
     known = COMPRESSED_VALUE if kind == RECORD else 0
     return flags & MUST_UNDERSTAND & ~known if kind < FIRST_SKIPPABLE else 0
+
+
+def is_within_pack_bounds(size: Any, count: Any) -> Any:
+    """Say whether a pack may have this size and count. Both may be arrays."""
+    return (size >= ALIGNMENT) & (size <= MAX_PACK_FRAME) & (count >= 1) & (count <= MAX_PACK_RECORDS)
 
 
 def count_of_pieces(size: int, piece_size: int) -> int:
@@ -92,6 +100,11 @@ def bad_flags(offset: int, flags: int) -> DecodeError:
 
 def bad_frame_size(offset: int, size: int) -> DecodeError:
     return DecodeError(f"the frame's size, {size}, does not fit its contents", offset)
+
+
+def bad_pack(offset: int, size: int, count: int) -> DecodeError:
+    bounds = f"from 1 to {MAX_PACK_RECORDS} records in at most {MAX_PACK_FRAME} bytes"
+    return DecodeError(f"a pack claims {count} records in {size} bytes, and may have {bounds}", offset)
 
 
 def too_large(offset: int, who_claims: str, size: int, limits: Limits) -> LimitError:

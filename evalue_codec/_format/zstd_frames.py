@@ -46,6 +46,14 @@ def expanded_value(stored: Any, limits: Limits) -> bytes:
     return expanded(stored, at)
 
 
+def expanded_pack(stored: Any) -> bytes:
+    """Return the content of a pack. An error's offset counts from the start of its frame."""
+    at = frames.HEADER_SIZE
+    if (size := content_size(stored, at)) > frames.MAX_PACK_BYTES:
+        raise DecodeError(f"its content claims {size} bytes, and may have {frames.MAX_PACK_BYTES}", at)
+    return expanded(stored, at)
+
+
 def content_size(stored: Any, offset: int) -> int:
     """What a frame says that it holds."""
     zstandard = library()

@@ -17,10 +17,12 @@ from .._codec.decoding import (
 )
 from .._codec.registry import Registry
 from .._codec.restoring import restore_for
+from .._engine import decode
 from .._format import frames
 from .._format.dtypes import Array
 from .._format.engine import Decode, Decoding, Wrap
 from .._format.errors import DecodeError
+from .._format.faults import no_blobs
 from .._format.frames import HEADER_SIZE, UNCOMPRESSED
 from .._format.layout import BlobSpec, BytesSpec
 from .._format.limits import NO_LIMITS, Limits
@@ -28,6 +30,7 @@ from .._format.zstd_frames import expanded_value
 from .blobs import Fetch, decode_with_blobs, from_blob
 from .frame import BlobBytes, Frame
 from .layout import FrameHead
+from .packs import Pack
 from .small_frames import Listed, Run, decode_record
 
 FindFrame = Callable[[int, Any], Frame]
@@ -89,9 +92,26 @@ class RecordDecoder:
             frame.place.locate(error)
             raise
 
-    def decode_run(self, block: memoryview) -> Run:
-        """The small, intact records at the start of `block`. Iterate it inside `Position.passing`."""
-        return Run(block, self.decoding, not self.maps_blobs)
+    def decode_run(self, block: memoryview, in_pack: int = 0) -> Run:
+        """Give the small, intact records at the start of `block`. Iterate it inside `Position.passing`.
+
+        If the block starts with a pack, the first `in_pack` of its records are left out.
+        """
+        return Run(block, self.decoding, not self.maps_blobs, in_pack)
+
+    def decode_packed(self, pack: Pack, members: list[int], find: Callable[[int], Frame]) -> list[Any]:
+        """Decode the records at these places in a pack. `find` gives one's frame, for the general way."""
+        if pack.largest > self.limits.max_record_bytes:
+            return [self.decode(find(member)) for member in members]
+        decoding = self.decoding
+        found: list[Any] = []
+        try:
+            for member in members:
+                found.append(decode(pack[member], decoding, no_blobs))
+        except DecodeError as error:
+            find(members[len(found)]).place.locate(error)
+            raise
+        return found
 
     def listed(self, block: Any, sizes: list[int], find: FindFrame, around: Around = operator.call) -> Listed:
         """The small records that an index says fill `block`, each decoded when it is asked for.
@@ -175,6 +195,10 @@ class RecordDecoder:
         return value
 
     def _check_claims(self, frame: Frame, numbers: Iterable[int] | None) -> None:
+        if frame.place.is_packed and frame.header.value_size > self.limits.max_record_bytes:
+            raise frames.too_large(
+                HEADER_SIZE, "a compressed value claims", frame.header.value_size, self.limits
+            )
         blobs = frame.head.blobs if numbers is None else [frame.head.blobs[number] for number in numbers]
         claimed = sum(blob.raw_size for blob in blobs if blob.codec != UNCOMPRESSED)
         by_size = self.limits.max_expansion * frame.header.frame_size if frame.is_in_file else 0

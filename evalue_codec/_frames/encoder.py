@@ -7,25 +7,29 @@ from typing import Any, Literal, TypeAlias
 from .._codec.lowering import lowerer
 from .._codec.registry import Registry
 from .._engine import encode
-from .._format.frames import METADATA, SMALL_FRAME
+from .._format.frames import MAX_PACKED_VALUE, METADATA, SMALL_FRAME
 from .._format.tensor_bytes import StoredTensor
 from .._integrations import omegaconf
 from .checksums import CRC
 from .compression import Compressor
 from .large_frame import LargeFrame
 from .layout import frame_around
-from .small_frames import Split, encode_record, split
+from .packer import Packable
+from .small_frames import Split, encode_for_pack, encode_record, split
 
 Compress: TypeAlias = Literal["zstd"] | None
 
 EncodedFrame: TypeAlias = bytes | LargeFrame
 """A record frame. Either kind has a `len`; a large one still refers to the value's tensors."""
 
+EncodedRecord: TypeAlias = EncodedFrame | Packable
+
 
 class RecordEncoder:
     """Turns values into record frames, with one set of options. Any number of threads may share it.
 
     `try_encode` builds a frame whole if its blobs have at most `most_blob_bytes`, or else gives a `Split`.
+    An encoder that compresses the records `of_a_log` leaves the small ones bare, for the log to pack.
     """
 
     def __init__(
@@ -35,6 +39,7 @@ class RecordEncoder:
         registry: Registry | None = None,
         exact: bool = False,
         most_blob_bytes: int = SMALL_FRAME,
+        of_a_log: bool = False,
     ) -> None:
         if compress not in (None, "zstd"):
             raise ValueError(f"compress must be None or 'zstd', not {compress!r}")
@@ -42,8 +47,13 @@ class RecordEncoder:
         self._lower = lowerer(registry)
         compress_value = self._compressor.value if self._compressor else None
         most_bytes = 0 if compress else most_blob_bytes  # the core compresses no blob
-        self.try_encode = functools.partial(encode_record, self._lower, most_bytes, compress_value)
+        self.try_encode: Callable[..., bytes | Split | None] = functools.partial(
+            encode_record, self._lower, most_bytes, compress_value
+        )
         """Takes a value and a `Backlog`. Unless the backlog took the frame, pass the result to `finish`."""
+        self.packs = of_a_log and compress is not None
+        if self.packs:
+            self.try_encode = functools.partial(encode_for_pack, self._lower)
         self._mark: Callable[[Any], Any] = _as_it_is
         if exact:
             from .._codec.exact import Marker
@@ -56,8 +66,20 @@ class RecordEncoder:
         encoded = self.try_encode(value)
         return encoded if type(encoded) is bytes else self.finish(encoded)
 
+    def for_log(self, value: Any) -> EncodedRecord:
+        """Encode a record for `FrameLog.append`."""
+        return self.finish_for_log(self.try_encode(value))
+
     def finish(self, encoded: Any) -> EncodedFrame:
         return encoded if isinstance(encoded, bytes) else self.frame(*encoded)
+
+    def finish_for_log(self, encoded: Any) -> EncodedRecord:
+        if isinstance(encoded, bytes):
+            return encoded
+        data, tensors = encoded
+        if self.packs and not tensors and len(data) <= MAX_PACKED_VALUE:
+            return Packable(data)
+        return self.frame(data, tensors)
 
     def metadata(self, metadata: Mapping[str, Any] | None) -> bytes | None:
         """The frame for a user's `metadata`, if it has any entry."""

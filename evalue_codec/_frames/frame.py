@@ -7,7 +7,7 @@ import numpy as np
 
 from .._format.dtypes import Array
 from .._format.errors import DecodeError, relocate
-from .._format.frames import INDEX, METADATA, RECORD, UNCOMPRESSED
+from .._format.frames import HEADER_SIZE, INDEX, METADATA, PACK, RECORD, UNCOMPRESSED
 from .checksums import CRC, piece_crcs
 from .expansion import expanded_blob
 from .layout import Blob, FrameHead, Header
@@ -19,10 +19,16 @@ class Place(NamedTuple):
     offset: int
     record: int | None = None  # for another kind of frame, how many records precede it
     kind: int = RECORD
+    is_packed: bool = False  # whether this is a record inside the pack at `offset`
 
     def locate(self, error: DecodeError) -> DecodeError:
+        if self.is_packed:  # a place in a pack's content has no offset of its own
+            error.offset = HEADER_SIZE
         relocate(error, self.offset)
-        if self.kind != RECORD:
+        if self.kind == PACK:
+            error.reason = f"in a pack: {error.reason}"
+            error.record = self.record
+        elif self.kind != RECORD:
             where = f"after record {self.record - 1}" if self.record else "at the start"
             what = {INDEX: "the index", METADATA: "the metadata"}.get(self.kind, "a frame of a newer kind")
             error.reason = f"in {what} {where}: {error.reason}"

@@ -9,18 +9,22 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from .._format import faults
 from .._format.dtypes import DTYPES, INT_LIST_CODES, Array, int_list_code, numpy_dtype
 from .._format.errors import ChecksumError, DecodeError
-from .._format.frames import ALIGNMENT, HEADER_SIZE, INDEX, METADATA, RECORD
+from .._format.frames import ALIGNMENT, HEADER_SIZE, INDEX, METADATA, PACK, RECORD, is_within_pack_bounds
 from .._format.tags import Tag
-from .layout import FrameHead, frame_around
+from .layout import FrameHead, Header, frame_around
 
 Sizes: TypeAlias = "array.array[int]"
 
-# An entry is a frame's size. That is a multiple of 64, so its low bits are free to mark what is no record.
+# An entry is a frame's size. That is a multiple of 64, so its low bits are free to mark the other kinds.
 MARKS = ALIGNMENT - 1
 METADATA_MARK = 1
 SKIPPABLE_MARK = 2
+PACK_MARK = 3
+_COUNT_SHIFT = 32  # a pack's entry has its count above its size
+_PACK_SIZE = (1 << _COUNT_SHIFT) - ALIGNMENT
 
 _FIELDS = struct.Struct("<IQ")  # before the closing CRC: the binding, and the offset
 
@@ -29,8 +33,32 @@ def no_sizes() -> Sizes:
     return array.array("q")
 
 
-def entry_for(kind: int, size: int) -> int:
-    return size + {RECORD: 0, METADATA: METADATA_MARK}.get(kind, SKIPPABLE_MARK)
+def entry_for(header: Header) -> int:
+    mark = {RECORD: 0, METADATA: METADATA_MARK, PACK: PACK_MARK}.get(header.kind, SKIPPABLE_MARK)
+    return header.frame_size + mark + (header.pack_count << _COUNT_SHIFT)
+
+
+def entry_size(entry: int) -> int:
+    """Return the size of the frame that has this entry."""
+    return entry & _PACK_SIZE if entry & MARKS == PACK_MARK else entry & ~MARKS
+
+
+def entry_records(entry: int) -> int:
+    """Return the number of records in the frame that has this entry."""
+    return entry >> _COUNT_SHIFT if entry & MARKS == PACK_MARK else int(not entry & MARKS)
+
+
+def pack_counts(entries: Array) -> Array | None:
+    """Return the count of each entry that is a pack's, and 0 for the others. Return None if none is."""
+    if entries.dtype != np.int64 or not (is_pack := entries & MARKS == PACK_MARK).any():
+        return None
+    return np.where(is_pack, entries >> _COUNT_SHIFT, 0)
+
+
+def without_counts(entries: Array) -> Array:
+    """Return the entries as sizes plus marks."""
+    counts = pack_counts(entries)
+    return entries if counts is None else entries - (counts << _COUNT_SHIFT)
 
 
 def index_frame(entries: Any, binding: int, offset: int) -> bytes:
@@ -63,13 +91,21 @@ def listed_entries(head: FrameHead) -> Array:
         count, rest = divmod(len(value) - code_at - 1, DTYPES[code].size)
         if not rest and value[: code_at + 1] == _list_start(count, code):
             entries = np.frombuffer(value, numpy_dtype(code), count, code_at + 1)
-            highest_mark = SKIPPABLE_MARK if head.header.version > 1 else 0
-            if (
-                entries.min(initial=ALIGNMENT) >= ALIGNMENT
-                and (entries & MARKS).max(initial=0) <= highest_mark
-            ):
+            if entries.min(initial=ALIGNMENT) >= ALIGNMENT and _has_valid_marks(entries, head.header.version):
                 return entries
     raise DecodeError("an index must be an IntList of the sizes of frames", HEADER_SIZE)
+
+
+def _has_valid_marks(entries: Array, version: int) -> bool:
+    highest = int((entries & MARKS).max(initial=0))
+    if version == 1:
+        return highest == 0
+    if highest > PACK_MARK:
+        raise faults.newer(HEADER_SIZE, "mark of an index entry", highest)
+    if highest < PACK_MARK:
+        return True
+    packs = entries[entries & MARKS == PACK_MARK].astype(np.int64)
+    return bool(is_within_pack_bounds(packs & _PACK_SIZE, packs >> _COUNT_SHIFT).all())
 
 
 def _list_start(count: int, code: int) -> bytes:

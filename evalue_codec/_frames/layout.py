@@ -21,6 +21,7 @@ from .._format.frames import (
     HEADER_SIZE,
     INDEX,
     MAGIC,
+    PACK,
     RECORD,
     UNCOMPRESSED,
     VERSION,
@@ -46,6 +47,12 @@ class Header(NamedTuple):
     blob_count: int
     version: int = VERSION
     flags: int = 0
+    pack_count: int = 0  # of a pack's records, which is stored in the place of `blob_count`
+
+    @property
+    def records(self) -> int:
+        """How many records the frame holds."""
+        return 1 if self.kind == RECORD else self.pack_count
 
     @property
     def is_compressed(self) -> bool:
@@ -62,7 +69,7 @@ class Header(NamedTuple):
         return _head_size(self.kind, self.version, self.value_size, self.blob_count)
 
     def pack(self) -> bytes:
-        sizes = self.frame_size, self.value_size, self.blob_count
+        sizes = self.frame_size, self.value_size, self.blob_count or self.pack_count
         fields = _FIELDS.pack(MAGIC, self.version, self.kind, self.flags, *sizes)
         return fields + CRC.pack(crc32(fields))
 
@@ -150,9 +157,11 @@ class Tails:
         return crcs.ljust(end - start - len(ending), b"\0") + ending
 
 
-def frame_around(kind: int, value: bytes, index_fields: bytes = b"") -> bytes:
-    """A frame that has no blobs."""
-    header, _ = lay_out(kind, len(value))
+def frame_around(
+    kind: int, value: bytes, index_fields: bytes = b"", *, flags: int = 0, count: int = 0
+) -> bytes:
+    """Build a frame that has no blobs. `count` is for a pack."""
+    header = Header(kind, _head_size(kind, VERSION, len(value), 0), len(value), 0, VERSION, flags, count)
     tails = Tails(header, index_fields)
     tail = tails.following(CRC.pack(crc32(value)), HEADER_SIZE + len(value), header.frame_size)
     return b"".join((header.pack(), value, tail))
@@ -176,7 +185,12 @@ def parse_header(data: bytes) -> Header:
         raise frames.bad_reserved(6)
     if unknown := frames.unknown_flags(kind, flags):
         raise frames.bad_flags(6, unknown)
-    header = Header(kind, frame_size, value_size, blob_count, version, flags)
+    count = 0
+    if kind == PACK:
+        count, blob_count = blob_count, 0
+        if not frames.is_within_pack_bounds(frame_size, count):
+            raise frames.bad_pack(8, frame_size, count)
+    header = Header(kind, frame_size, value_size, blob_count, version, flags, count)
     rest = header.frame_size - header.head_size
     fits = rest >= header.blob_count * ALIGNMENT and kind == RECORD if header.blob_count else rest == 0
     if not fits or header.frame_size % ALIGNMENT or header.frame_size >> 63:
@@ -214,7 +228,7 @@ class FrameHead:
             raise faults.bad_padding(padding_at)
         entries = list(_read_table(self.data[table_at:crc_at], table_at))
         expected, self.blobs = lay_out(header.kind, header.value_size, entries, header.version, header.flags)
-        if expected != header:
+        if expected.frame_size != header.frame_size:
             raise frames.bad_frame_size(8, header.frame_size)
         if not self.blobs:
             self._check_closing(bytes(self.data[ending_at : -CRC.size]), self.data)

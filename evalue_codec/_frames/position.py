@@ -11,8 +11,8 @@ from .._format.errors import DecodeError
 from .._format.frames import FIRST_SKIPPABLE, HEADER_SIZE, INDEX, METADATA, RECORD
 from .checksums import bound
 from .frame import Frame, Place
-from .index import MARKS, entry_for, listed_entries, no_sizes, other_frames, stated_binding
-from .layout import written_at
+from .index import entry_for, entry_size, listed_entries, no_sizes, other_frames, stated_binding
+from .layout import Header, written_at
 from .metadata import check_metadata
 from .small_frames import Run
 
@@ -25,6 +25,7 @@ class Position:
 
     def __init__(self, *, has_indexes: bool = True) -> None:
         self.offset = self.records = 0
+        self.in_pack = 0  # how many of those records are in the pack at `offset`
         self.unlisted = no_sizes()  # the entries of the frames since the last index
         self.binding = 0  # of those frames
         self.finished = False  # whether the last frame was an index, and every frame is listed
@@ -34,11 +35,19 @@ class Position:
 
     def place(self, kind: int = RECORD) -> Place:
         """The place of the frame that starts here."""
-        return Place(self.offset, self.records, kind if self.has_indexes else RECORD)
+        return Place(self.offset, self.records - self.in_pack, kind if self.has_indexes else RECORD)
 
-    def pass_record(self, size: int, closing: bytes) -> None:
-        self._pass_records([size], size)
+    def pass_records(self, header: Header, closing: bytes) -> None:
+        """Go past a record's frame, or past all that remains of a pack."""
+        self._advance([entry_for(header)], header.frame_size, header.records - self.in_pack, 0)
         self.binding = crc32(closing, self.binding)
+
+    def pass_packed(self, pack: Frame) -> None:
+        """Go past one record of the pack that starts here."""
+        if self.in_pack + 1 == pack.header.pack_count:
+            self.pass_records(pack.header, pack.closing)
+        else:
+            self._advance([], 0, 1, self.in_pack + 1)
 
     @contextlib.contextmanager
     def passing(self, run: Run) -> Iterator[None]:
@@ -47,7 +56,7 @@ class Position:
             yield
         except DecodeError as error:
             self.pass_run(run)
-            self.place().locate(error)
+            Place(self.offset, self.records, is_packed=run.has_open_pack).locate(error)
             raise
         except BaseException:  # a pass that is resumed must not give those records again
             self.pass_run(run)
@@ -55,13 +64,13 @@ class Position:
         self.pass_run(run)
 
     def pass_other(self, frame: Frame) -> None:
-        """Go past a frame that is no record, and then raise if anything is wrong with it."""
+        """Go past a frame that holds no record, and then raise if anything is wrong with it."""
         if frame.header.kind == INDEX:
             self.pass_index(frame)
             return
         self.offset += frame.header.frame_size
         self.finished = False
-        self.unlisted.append(entry_for(frame.header.kind, frame.header.frame_size))
+        self.unlisted.append(entry_for(frame.header))
         self.binding = crc32(frame.closing, self.binding)
         if frame.header.kind == METADATA:
             check_metadata(frame)
@@ -90,16 +99,17 @@ class Position:
                 raise other_frames()
 
     def pass_run(self, run: Run) -> None:
-        if run.sizes:
-            self._pass_records(run.sizes, run.at)
-            self.binding = bound(self.binding, run.binding, len(run.sizes))
+        if run.records:
+            self._advance(run.entries, run.at, run.records, run.in_pack)
+            self.binding = bound(self.binding, run.binding, len(run.entries))
 
-    def _pass_records(self, sizes: Sequence[int], total: int) -> None:
-        self.offset = self.offset + total
-        self.records = self.records + len(sizes)
+    def _advance(self, entries: Sequence[int], size: int, records: int, in_pack: int) -> None:
+        self.offset += size
+        self.records += records
+        self.in_pack = in_pack
         self.finished = False
         if self.has_indexes:
-            self.unlisted.extend(sizes)
+            self.unlisted.extend(entries)
 
 
 def _starts_another_file(index: Frame, listed: Array, found: Sequence[int]) -> bool:
@@ -107,4 +117,4 @@ def _starts_another_file(index: Frame, listed: Array, found: Sequence[int]) -> b
     before = len(found) - len(listed)
     if before <= 0 or not np.array_equal(listed, found[before:]):
         return False
-    return written_at(index.head.data) == sum(entry & ~MARKS for entry in found[before:])
+    return written_at(index.head.data) == sum(map(entry_size, found[before:]))

@@ -1,6 +1,6 @@
 """The engine's ways to encode and decode a record: whole if its frame is small, or else split."""
 
-from .._engine import Backlog, Listed, Run, decode_head, decode_record, encode, encode_record
+from .._engine import Backlog, Listed, Run, decode_head, decode_record, encode, encode_for_pack, encode_record
 from .._format.engine import Encode, Lower, Split, encode_split
 
 __all__ = [
@@ -10,6 +10,7 @@ __all__ = [
     "Split",
     "decode_head",
     "decode_record",
+    "encode_for_pack",
     "encode_record",
     "split",
 ]

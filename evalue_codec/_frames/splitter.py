@@ -7,7 +7,7 @@ import numpy as np
 from .._format import faults, frames
 from .._format.dtypes import Array
 from .._format.errors import DecodeError, LimitError
-from .._format.frames import ALIGNMENT, CHECKED_PIECE, HEADER_SIZE, RECORD, SMALL_FRAME
+from .._format.frames import ALIGNMENT, CHECKED_PIECE, HEADER_SIZE, PACK, RECORD, SMALL_FRAME
 from .._format.limits import Limits
 from .._format.tensor_bytes import PIECE_SIZE
 from .checksums import CRC, piece_crcs
@@ -38,9 +38,9 @@ class Splitter:
 
     def drop(self, frame: Frame) -> None:
         """Go past the frame that `next_step` gave. One that is no record is verified."""
-        if frame.header.kind == RECORD:
+        if frame.header.records:
             closing = frame.closing if self.position.has_indexes else b""
-            self.position.pass_record(frame.header.frame_size, closing)
+            self.position.pass_records(frame.header, closing)
         else:
             self.position.pass_other(frame)
         if frame.data is None:
@@ -84,10 +84,10 @@ class Splitter:
 
 
 def check_message(header: Header, limits: Limits, *, may_be_index: bool = False) -> None:
-    """Refuse a frame that may not be taken from a stream."""
+    """Refuse a frame that may not be taken from a stream. In a pack, the limit applies to each record."""
     if header.kind != RECORD and not may_be_index:
         raise DecodeError("a channel carries only record frames", 5)
-    if header.frame_size > limits.max_record_bytes:
+    if header.kind != PACK and header.frame_size > limits.max_record_bytes:
         raise frames.too_large(8, "the frame claims", header.frame_size, limits)
 
 

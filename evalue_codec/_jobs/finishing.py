@@ -146,7 +146,7 @@ def _add_index(path: str, source: Source, table: RecordTable, how: InputOptions)
         else:
             Writer(path, "a", sync=True).close()
     cut = source.size - (table.torn.offset or 0) if table.torn else 0
-    return UnfinishedFile(path, "finished", len(table.offsets), cut)
+    return UnfinishedFile(path, "finished", table.record_count, cut)
 
 
 def _rewrite(path: str, source: Source, how: InputOptions) -> None:

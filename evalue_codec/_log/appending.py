@@ -4,7 +4,7 @@ import warnings
 
 from .._format.errors import UnfinishedWarning
 from .._format.faults import plural
-from .._frames.index import MARKS, index_frame
+from .._frames.index import entry_size, index_frame
 from .._frames.position import Position
 from .._storage.outputs import Output
 from .._storage.sources import FileObjectSource, Source
@@ -39,11 +39,11 @@ def _check_unlisted(source: Source, start: int) -> Position:
     """Go to the end of the complete frames. Raise if one that no index lists is damaged."""
     chain = Chain(source)
     chain.position.offset = start
-    for _ in chain:
+    while chain.next_frame():
         pass
     again = Chain(source)
-    again.position.offset = chain.position.offset - sum(entry & ~MARKS for entry in chain.position.unlisted)
-    while frame := again.next_record(whole=True):
-        for error in frame.damage():
+    again.position.offset = chain.position.offset - sum(map(entry_size, chain.position.unlisted))
+    while frame := again.next_frame(whole=True):
+        for error in frame.damage() if frame.header.records else ():
             raise error
     return chain.position

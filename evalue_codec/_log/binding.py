@@ -29,20 +29,20 @@ class BindingCheck:
         )
         ends = [other.offset + other.size for binding in self._waiting for other in binding.others]
         self._of_others = bytearray(closings_at(source, ends))
-        self._closings = bytearray()  # of the records from number `_first` on
-        self._first = records.start
+        self._frame_of = table.frame_of
+        self._closings = bytearray()  # of the table's frames, from number `_first` on
+        self._first = table.frame_of(records.start)
 
     @property
     def is_done(self) -> bool:
         return not self._waiting
 
     def add(self, closings: bytes) -> None:
-        """Take the closing CRCs of the next records."""
+        """Take the closing CRCs of the next frames. A pack's comes with its last record."""
         if self._waiting:
             self._closings += closings
-        while (
-            self._waiting and self._waiting[0].records.stop <= self._first + len(self._closings) // CRC.size
-        ):
+        known = self._first + len(self._closings) // CRC.size
+        while self._waiting and self._frame_of(self._waiting[0].records.stop) <= known:
             self._check(self._waiting.popleft())
 
     def _check(self, binding: Binding) -> None:
@@ -54,8 +54,9 @@ class BindingCheck:
         if crc32(self._take(binding.records.stop), crc) != binding.crc:
             raise Place(binding.index_offset, binding.records.stop, INDEX).locate(other_frames())
 
-    def _take(self, stop: int) -> bytearray:
-        """The closing CRCs of the records before number `stop` that have not been taken yet."""
+    def _take(self, record: int) -> bytearray:
+        """Return the closing CRCs of the frames before this record that have not been taken yet."""
+        stop = self._frame_of(record)
         taken = self._closings[: CRC.size * (stop - self._first)]
         del self._closings[: len(taken)]
         self._first = stop

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from .._format import frames
 from .._format.errors import ChecksumError, DecodeError, TruncatedError
-from .._format.frames import HEADER_SIZE, INDEX, RECORD, SMALL_FRAME
+from .._format.frames import HEADER_SIZE, INDEX, PACK, RECORD, SMALL_FRAME
 from .._frames.checksums import CRC
 from .._frames.decoder import RecordDecoder
 from .._frames.layout import claimed_size, is_foreign
@@ -14,9 +14,10 @@ from .._storage.readahead import Readahead
 from .._storage.sources import Source
 from .blob_reading import Maps
 from .file_frame import FileFrame, header_at
+from .packed_records import Unpacker
 
 _ZEROS_BLOCK = 1 << 20
-_LONGEST_RUN = 10_000  # records, since it keeps the size of each
+_LONGEST_RUN = 10_000  # frames, since it keeps the entry of each
 
 
 class Chain:
@@ -41,6 +42,7 @@ class Chain:
         self._readahead = Readahead(source)
         self.position = Position()
         self.torn: DecodeError | None = None
+        self._unpacker: Unpacker | None = None
 
     def __iter__(self) -> Iterator[FileFrame]:
         """The records' frames, of which only the headers have been read."""
@@ -48,17 +50,20 @@ class Chain:
 
     def start_run(self, decoder: RecordDecoder) -> tuple[Run, memoryview]:
         """Start a run at `position`. If the frame there is small, all of it is in the run's block."""
+        in_pack = self.position.in_pack
+        if self._unpacker and self._unpacker.is_at(self.position):  # a run would expand the pack again
+            return decoder.decode_run(memoryview(b""), in_pack), memoryview(b"")
         if self._run_maps and self.position.offset < self._source.size:
             block = self._run_maps.rest_of_window(self.position.offset)
-            return decoder.decode_run(block).viewing(), block
+            return decoder.decode_run(block, in_pack).viewing(), block
         block = self._bytes_here(HEADER_SIZE)
         if len(block) < (size := claimed_size(block)) <= min(SMALL_FRAME, decoder.largest_whole):
             block = self._bytes_here(size)
-        return decoder.decode_run(block), block
+        return decoder.decode_run(block, in_pack), block
 
     def extend_run(self, run: Run) -> bool:
         """Give a run its next block, which costs much less than to count it and to start another."""
-        if self._run_maps or not 0 < len(run.sizes) < _LONGEST_RUN:
+        if self._run_maps or not 0 < len(run.entries) < _LONGEST_RUN:
             return False
         block = self._readahead.slide_to(self.position.offset + run.at)
         if block is not None:
@@ -70,22 +75,37 @@ class Chain:
 
         With `whole`, a small one comes with its bytes.
         """
-        frame = self.next_frame(whole=whole)
+        frame = self.next_unpacked(whole=whole)
         while frame and frame.header.kind != RECORD:
-            frame = self.next_frame(whole=whole)
+            frame = self.next_unpacked(whole=whole)
         return frame
 
+    def next_unpacked(self, *, whole: bool = False) -> FileFrame | None:
+        """Do as `next_frame` does, but give a pack as the frames of its records, one in each call."""
+        if not (self._unpacker and self._unpacker.is_at(self.position)):
+            frame = self._frame_or_end(whole)
+            if frame is None or frame.header.kind != PACK:
+                return frame and self._pass(frame)
+            self._unpacker = Unpacker(self._source, frame)
+        return self._unpacker.next_record(self.position)
+
     def next_frame(self, *, whole: bool = False) -> FileFrame | None:
-        """Go past a frame of any kind, and give it. One that is no record is verified."""
+        """Go past a frame of any kind, and give it. One that holds no record is verified."""
+        frame = self._frame_or_end(whole)
+        return frame and self._pass(frame)
+
+    def _frame_or_end(self, whole: bool) -> FileFrame | None:
         if self.position.offset >= self._source.size or self.torn:
             return None
         try:
-            frame = self.frame_here(whole=whole)
+            return self.frame_here(whole=whole)
         except TruncatedError as error:
             self.torn = error
             return None
-        if frame.header.kind == RECORD:
-            self.pass_record(frame)
+
+    def _pass(self, frame: FileFrame) -> FileFrame:
+        if frame.header.records:
+            self.pass_records(frame)
             return frame
         try:
             self.position.pass_other(frame)
@@ -95,11 +115,11 @@ class Chain:
                 raise
         return frame
 
-    def pass_record(self, frame: FileFrame) -> None:
-        """Its closing CRC lies just before the next header, so one read brings both."""
+    def pass_records(self, frame: FileFrame) -> None:
+        """Go past a record or a pack. One read brings its closing CRC and the next header."""
         size = frame.header.frame_size
         ending = self._readahead.starting_at(frame.place.offset + size - CRC.size, CRC.size)
-        self.position.pass_record(size, bytes(ending[: CRC.size]))
+        self.position.pass_records(frame.header, bytes(ending[: CRC.size]))
 
     def frame_here(self, *, whole: bool = False) -> FileFrame:
         """The frame at `position`, which stays where it is. A torn tail is a `TruncatedError`."""
@@ -115,9 +135,7 @@ class Chain:
             raise position.place().locate(zeros or error) from None
         size = header.frame_size
         data = (
-            self._bytes_here(size)[:size]
-            if (whole or header.kind != RECORD) and size <= SMALL_FRAME
-            else None
+            self._bytes_here(size)[:size] if (whole or not header.records) and size <= SMALL_FRAME else None
         )
         return FileFrame(self._source, header, position.place(header.kind), data, self._maps)
 

@@ -1,22 +1,26 @@
 """Frames on their way into one file, so that none that was accepted is lost, doubled or torn."""
 
 import errno
-from collections.abc import Iterable, Sequence
+import operator
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from zlib_ng.zlib_ng import crc32
 
-from .._format.frames import ALIGNMENT
+from .._format.frames import ALIGNMENT, HEADER_SIZE
 from .._frames.checksums import bound
-from .._frames.encoder import EncodedFrame, closing_of
-from .._frames.index import METADATA_MARK, index_frame, no_sizes
+from .._frames.encoder import EncodedFrame, EncodedRecord, closing_of
+from .._frames.index import METADATA_MARK, entry_for, index_frame, no_sizes
+from .._frames.layout import parse_header
+from .._frames.packer import Packable, frames_for, record_frame
 from .._frames.small_frames import Backlog
 from .._helpers.forks import ForkAware
 from .._storage.destinations import output_for
 from .._storage.durability import Sync, is_durable
-from .._storage.locations import File, StorageOptions
+from .._storage.locations import File, StorageOptions, shown_file
 from .._storage.outputs import Output
 from .appending import prepare_append
+from .keeper import Keeper
 
 CLOSED = "the Writer is closed"
 _TORN = "an earlier write failed part of the way, so this file cannot be finished"
@@ -33,7 +37,7 @@ class MetadataFrame(NamedTuple):
 
 class _Progress(NamedTuple):
     end: int  # of the complete frames in the output
-    waiting: Backlog  # small frames that have been accepted, and follow at `end`
+    waiting: Backlog  # small records that have been accepted, and follow at `end`
     frames: int = 0  # among the complete ones, that the index is to list
     records: int = 0  # among those
     binding: int = 0  # of those
@@ -45,6 +49,9 @@ class FrameLog(ForkAware):
 
     An interrupt may come between any two steps. So progress is recorded in one assignment, and what precedes
     that can be done again: the same bytes go to the same offset.
+
+    Small records wait in a backlog, either as frames or, if they are `Packable`, as bare values. Those become
+    packs when they are written. A record of the other kind first writes out the ones that wait.
 
     A `live` log is a Writer's, whose records are worth keeping even if it is never finished. The frame of
     `metadata` goes out just before whatever is written first, so a log that gets nothing leaves no trace.
@@ -101,22 +108,27 @@ class FrameLog(ForkAware):
             self.discard()
             raise
 
-    def has_room_for(self, frame: EncodedFrame) -> bool:
+    def has_room_for(self, frame: EncodedRecord) -> bool:
         """Whether the finished file would stay within `max_bytes`, or this is its first record."""
+        if len(frame) <= self.backlog.room:
+            return True
         self.write_out()
         return not self._progress.records or len(frame) + _INDEX_ENTRY <= self._bytes_left()
 
-    def append(self, frame: EncodedFrame) -> None:
+    def append(self, frame: EncodedRecord) -> None:
+        if isinstance(frame, Packable):
+            self._append_value(frame.value)
+            return
         if isinstance(frame, bytes) and self.backlog.offer(frame):
             return
-        if self.backlog.used and isinstance(frame, bytes):  # it is full
+        if self.backlog.used and isinstance(frame, bytes):  # it is full, or holds values
             self.write_out()
-            self._make_room()
+            self._collect(values=False)
             if self.backlog.offer(frame):
                 return
         self._begin()
         self._write(frame)
-        self._make_room()
+        self._collect(values=False)
 
     def append_metadata(self, frame: bytes) -> None:
         """Add more metadata, after the records so far."""
@@ -134,7 +146,9 @@ class FrameLog(ForkAware):
         waiting = self._progress.waiting
         if self.output.can_rewind:
             self.output.file.seek(self._progress.end)
-        if waiting.used:
+        if waiting.used and waiting.holds_values:
+            self._write_packs(waiting)
+        elif waiting.used:
             self.output.write(memoryview(waiting.memory)[: waiting.used])
             self._advance(waiting.sizes, waiting.used, waiting.binding, records=len(waiting.sizes))
 
@@ -186,6 +200,34 @@ class FrameLog(ForkAware):
     def after_fork(self) -> None:
         self.backlog.room = 0
 
+    def _append_value(self, value: bytes) -> None:
+        if self.backlog.offer_value(value):
+            return
+        self._begin()
+        self._collect(values=True)
+        if not self.backlog.offer_value(value):  # a file's first record may exceed `max_bytes`
+            self.backlog.room = 0
+            self._write(record_frame(value))
+
+    def _collect(self, *, values: bool) -> None:
+        """Let bare values, or else frames, wait from now on. Nothing may be waiting."""
+        waiting = self._progress.waiting
+        if waiting.holds_values != values:
+            memory = waiting.memory or bytearray(_BUFFER_SIZE)
+            self._progress = self._progress._replace(waiting=Backlog(memory, values))
+        self._make_room()
+
+    def _write_packs(self, waiting: Backlog) -> None:
+        frames = list(frames_for(memoryview(waiting.memory)[: waiting.used], waiting.sizes))
+        entries = [entry_for(parse_header(frame[:HEADER_SIZE])) for frame in frames]
+        binding = crc32(b"".join(map(closing_of, frames)))
+        data = b"".join(frames)
+        if not self.output.can_rewind:
+            self._progress = self._progress._replace(unsure=data)
+        self.output.write(data)
+        self.output.end_frame()
+        self._advance(entries, len(data), binding, records=len(waiting.sizes))
+
     def _begin(self) -> None:
         """`write_out`, and then the metadata, unless that is there."""
         self.write_out()
@@ -199,7 +241,13 @@ class FrameLog(ForkAware):
             elif self._live and not self.is_torn:
                 self.write_out()
                 self.output.keep_unfinished()
+            elif self._feeds_a_reader():
+                self.write_out()
         self._stop()
+
+    def _feeds_a_reader(self) -> bool:
+        """Say whether the output is a stream that still works, whose reader should get what waits."""
+        return not self.output.can_rewind and self.output.is_in_place and not self.is_torn
 
     def _stop(self) -> None:
         self.backlog.room = 0
@@ -212,10 +260,9 @@ class FrameLog(ForkAware):
             self.output.flush()
 
     def _make_room(self) -> None:
-        if self.output.can_rewind:
-            self.backlog = self._progress.waiting
-            left = self._bytes_left() * ALIGNMENT // (ALIGNMENT + _INDEX_ENTRY)
-            self.backlog.room = max(0, min(_BUFFER_SIZE, left))
+        self.backlog = self._progress.waiting
+        if self.output.can_rewind or self.backlog.holds_values:
+            self.backlog.room = max(0, self._bytes_left() * ALIGNMENT // (ALIGNMENT + _INDEX_ENTRY))
 
     def _bytes_left(self) -> int:
         return self._max_bytes - self._progress.end - _INDEX_BASE - _INDEX_ENTRY * self._progress.frames
@@ -259,7 +306,7 @@ class FrameLog(ForkAware):
         self._entries.extend(entries)
         self._progress = _Progress(
             before.end + size,
-            Backlog(before.waiting.memory),
+            Backlog(before.waiting.memory, before.waiting.holds_values),
             before.frames + len(entries),
             before.records + records,
             bound(before.binding, binding, len(entries)),
@@ -267,22 +314,30 @@ class FrameLog(ForkAware):
 
 
 def save_frames(
-    frames: Iterable[EncodedFrame | MetadataFrame],
+    frames: Iterable[EncodedRecord | MetadataFrame],
     file: File,
     sync: Sync = "auto",
     storage_options: StorageOptions = None,
     metadata: bytes | None = None,
+    *,
+    is_timed: bool = False,
 ) -> None:
-    """Write a finished file, which takes the place of `file` only if nothing fails."""
+    """Write a finished file, which takes the place of `file` only if nothing fails.
+
+    With `is_timed`, a record that waits for a pack is written within a second, even if `frames` blocks.
+    """
     log = FrameLog(output_for(file, "w", storage_options, live=False), sync, live=False, metadata=metadata)
+    keeper = Keeper(log, shown_file(file), 1.0, packs=True) if is_timed else None
+    run: Callable[..., None] = keeper.run if keeper else operator.call
+    close = keeper.close_log if keeper else log.close
     try:
         log.open()
         for frame in frames:
             if isinstance(frame, MetadataFrame):
-                log.append_metadata(frame.frame)
+                run(log.append_metadata, frame.frame)
             else:
-                log.append(frame)
-        log.close(finish=True)
+                run(log.append, frame)
+        close(finish=True)
     except BaseException:
-        log.close(finish=False)
+        close(finish=False)
         raise

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._format.engine import Decoding
 from .._format.errors import DecodeError
-from .._format.frames import HEADER_SIZE, METADATA, RECORD
+from .._format.frames import HEADER_SIZE, METADATA, PACK, RECORD
 from .._frames.checksums import CRC
 from .._frames.frame import Frame, Place
 from .._frames.layout import Header, parse_header
@@ -20,7 +20,7 @@ from .record_table import RecordTable, read_record_table
 def listed_header(start: bytes, size: int, kind: int = RECORD) -> Header:
     header = parse_header(start)
     if header.kind != kind or header.frame_size != size:
-        what = "a record" if kind == RECORD else "metadata"
+        what = {RECORD: "a record", PACK: "a pack", METADATA: "metadata"}[kind]
         raise DecodeError(f"the index lists {what} of {size} bytes here, and the header differs")
     return header
 

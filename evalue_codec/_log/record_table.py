@@ -1,5 +1,6 @@
 """Where a file's records lie: from its indexes if they hold, and from the chain otherwise."""
 
+import bisect
 import contextlib
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -8,9 +9,19 @@ import numpy as np
 
 from .._format.dtypes import Array
 from .._format.errors import DecodeError
-from .._format.frames import ALIGNMENT, INDEX, MAGIC, METADATA, RECORD
+from .._format.frames import ALIGNMENT, INDEX, MAGIC, METADATA
 from .._frames.frame import Place
-from .._frames.index import MARKS, METADATA_MARK, SKIPPABLE_MARK, listed_entries, no_sizes, stated_binding
+from .._frames.index import (
+    MARKS,
+    METADATA_MARK,
+    PACK_MARK,
+    SKIPPABLE_MARK,
+    listed_entries,
+    no_sizes,
+    pack_counts,
+    stated_binding,
+    without_counts,
+)
 from .._frames.layout import INDEX_ENDING, written_at
 from .._storage.sources import Source
 from .chain import Chain
@@ -41,7 +52,20 @@ class Binding(NamedTuple):
     index_offset: int
 
 
+class Packing(NamedTuple):
+    """Which records are in each of a table's frames."""
+
+    counts: Array  # of each pack, and 0 for a record's own frame
+    firsts: Array  # the number of each frame's first record, and then the number of all records
+
+
+def _packing(counts: Array) -> Packing:
+    return Packing(counts, np.concatenate([[0], np.cumsum(np.maximum(counts, 1))]))
+
+
 class RecordTable(NamedTuple):
+    """The frames that hold a file's records. Without packs, a record's number is also that of its frame."""
+
     offsets: Array
     sizes: Array
     finished: bool
@@ -52,13 +76,30 @@ class RecordTable(NamedTuple):
     bindings: Sequence[Binding] = ()  # of the indexes that have one, and list a record
     is_joined: bool = False  # whether another file follows an unfinished one
     has_skipped: bool = False  # whether it has a frame of a skippable kind
+    packing: Packing | None = None  # if it has a pack
+
+    @property
+    def record_count(self) -> int:
+        return len(self.offsets) if self.packing is None else int(self.packing.firsts.item(-1))
+
+    def frame_of(self, number: int) -> int:
+        """Return the place in `offsets` and `sizes` of the frame that holds a record."""
+        return number if self.packing is None else bisect.bisect(self.packing.firsts.data, number) - 1
+
+    def frames_of(self, numbers: Array) -> Array:
+        return numbers if self.packing is None else self.packing.firsts.searchsorted(numbers, "right") - 1
+
+    def first_in(self, frame: int) -> int:
+        """Return the number of a frame's first record."""
+        return frame if self.packing is None else int(self.packing.firsts.item(frame))
 
 
 class Listing(NamedTuple):
     """The frames that one index lists."""
 
     start: int
-    entries: Array
+    entries: Array  # each frame's size plus its mark
+    counts: Array | None  # as in a `Packing`, if a pack is among them
     index_offset: int
     binding: int | None
     first_frame: bytes | None = None  # if it is metadata, and came at no cost
@@ -72,20 +113,27 @@ class Listing(NamedTuple):
         return np.cumsum(offsets, out=offsets)
 
     def others(self, records_before: int) -> list[tuple[int, Extent]]:
-        """The frames that are no records, each with its mark."""
-        places = np.flatnonzero(self.entries & MARKS).tolist()
+        """Return the frames that hold no records, each with its mark."""
+        marks = self.entries & MARKS
+        places = np.flatnonzero(marks if self.counts is None else marks % PACK_MARK).tolist()
         offsets = self.offsets() if places else self.entries
+        in_packs = None if self.counts is None else np.cumsum(np.maximum(self.counts - 1, 0))
         found = []
         for count, at in enumerate(places):
             entry = self.entries.item(at)
             data = None if at else self.first_frame
-            extent = Extent(offsets.item(at), entry & ~MARKS, records_before + at - count, data)
+            before = records_before + at - count + (0 if in_packs is None else in_packs.item(at))
+            extent = Extent(offsets.item(at), entry & ~MARKS, before, data)
             found.append((entry & MARKS, extent))
         return found
 
+    def record_count(self) -> int:
+        in_packs = 0 if self.counts is None else int(self.counts.sum())
+        return len(self.entries) - int(np.count_nonzero(self.entries & MARKS)) + in_packs
+
     def bindings(self, records_before: int, others: list[tuple[int, Extent]]) -> list[Binding]:
         """Its own, if it has one that is of any record."""
-        records = range(records_before, records_before + len(self.entries) - len(others))
+        records = range(records_before, records_before + self.record_count())
         if self.binding is None or not records:
             return []
         return [Binding(records, tuple(extent for _, extent in others), self.binding, self.index_offset)]
@@ -97,19 +145,24 @@ def read_record_table(source: Source) -> RecordTable:
         return _follow_chain(source)
     offsets = []
     sizes = []
+    counts = []
+    has_packs = any(listing.counts is not None for listing in listings)
     metadata: list[Extent] = []
     bindings: list[Binding] = []
     count = 0
     has_skipped = False
     for listing in listings:
         others = listing.others(count)
-        are_records = listing.entries & MARKS == 0 if others else slice(None)
+        are_records = (listing.entries & MARKS) % PACK_MARK == 0 if others else slice(None)
         offsets.append(listing.offsets()[:-1][are_records])
-        sizes.append(listing.entries[are_records])
+        sizes.append((listing.entries if listing.counts is None else listing.entries & ~MARKS)[are_records])
+        if has_packs:
+            no_packs = np.zeros(len(sizes[-1]), np.int64)
+            counts.append(no_packs if listing.counts is None else listing.counts[are_records])
         metadata += (extent for mark, extent in others if mark == METADATA_MARK)
         has_skipped |= any(mark == SKIPPABLE_MARK for mark, _ in others)
         bindings += listing.bindings(count, others)
-        count += len(sizes[-1])
+        count += listing.record_count()
     all_offsets = np.concatenate(offsets) if len(listings) > 1 else offsets[0]
     return RecordTable(
         all_offsets,
@@ -119,6 +172,7 @@ def read_record_table(source: Source) -> RecordTable:
         metadata=metadata,
         bindings=bindings,
         has_skipped=has_skipped,
+        packing=_packing(np.concatenate(counts)) if has_packs else None,
     )
 
 
@@ -205,33 +259,42 @@ def _listing_ending_at(source: Source, end: int) -> Listing | None:
 
 def _listing_of(index: FileFrame) -> Listing | None:
     try:
-        entries = listed_entries(index.head)
+        listed = listed_entries(index.head)
     except DecodeError:
         return None
+    entries = without_counts(listed)
     offset = index.place.offset
     sizes = entries // ALIGNMENT
     may_wrap = int(sizes.max(initial=0)) * len(sizes) >> 63
     start = offset - ALIGNMENT * (sum(sizes.tolist()) if may_wrap else int(sizes.sum(dtype=np.int64)))
-    return Listing(start, entries, offset, stated_binding(index.head)) if start >= 0 else None
+    return (
+        Listing(start, entries, pack_counts(listed), offset, stated_binding(index.head))
+        if start >= 0
+        else None
+    )
 
 
 def _follow_chain(source: Source) -> RecordTable:
     chain = Chain(source, passes_damage=True)
     offsets = no_sizes()
     sizes = no_sizes()
+    counts = no_sizes()
     metadata = []
     bindings: list[Binding] = []
     damage = None
     try:
         for frame in iter(chain.next_frame, None):
-            if frame.header.kind == RECORD:
+            if frame.header.records:
+                counts.append(frame.header.pack_count)
                 offsets.append(frame.place.offset)
                 sizes.append(frame.header.frame_size)
             elif frame.header.kind == METADATA:
                 data = None if frame.data is None else bytes(frame.data)
-                metadata.append(Extent(frame.place.offset, frame.header.frame_size, len(offsets), data))
+                metadata.append(
+                    Extent(frame.place.offset, frame.header.frame_size, chain.position.records, data)
+                )
             elif frame.header.kind == INDEX:
-                bindings += _bindings_of(frame, len(offsets))
+                bindings += _bindings_of(frame, chain.position.records)
     except DecodeError as error:
         if not error.offset:  # nothing about this file looks right
             raise
@@ -239,11 +302,12 @@ def _follow_chain(source: Source) -> RecordTable:
     finished = chain.position.finished and not chain.torn and not damage
     table = RecordTable(np.asarray(offsets), np.asarray(sizes), finished, damage, chain.torn)
     table = table._replace(is_joined=chain.position.is_joined, has_skipped=chain.position.has_skipped)
-    return table._replace(metadata=metadata, bindings=bindings)
+    packing = _packing(np.asarray(counts)) if np.any(counts) else None
+    return table._replace(metadata=metadata, bindings=bindings, packing=packing)
 
 
 def _bindings_of(index: FileFrame, records_before: int) -> list[Binding]:
     if (listing := _listing_of(index)) is None:
         return []
-    first = records_before - int(np.count_nonzero(listing.entries & MARKS == 0))
+    first = records_before - listing.record_count()
     return listing.bindings(first, listing.others(first))

@@ -20,7 +20,7 @@ from .._format.frames import (
     INDEX,
     MAGIC,
     METADATA,
-    RECORD,
+    PACK,
     UNCOMPRESSED,
 )
 from .._format.limits import Limits, within
@@ -30,11 +30,13 @@ from .._frames.decoder import plain_decoder
 from .._frames.frame import Place
 from .._frames.index import entry_for, index_frame, listed_entries, no_sizes
 from .._frames.layout import claimed_size, written_at
+from .._frames.packs import open_pack
 from .._frames.small_frames import Run
 from .._storage.sources import Source
 from .blob_stream import verify_blob
 from .chain import Chain
 from .file_frame import FileFrame, header_at
+from .packed_records import packed_record
 from .record_table import listings_from_end, read_record_table
 from .scan import scan
 
@@ -58,7 +60,13 @@ class Finding(NamedTuple):
     @property
     def record_count(self) -> int:
         """How many records it has that can be copied."""
-        return len(self.run[0].sizes) if self.run else int(self.record is not None)
+        return (
+            self.run[0].records - self.run[0].in_pack
+            if self.run
+            else self.record.header.records
+            if self.record
+            else 0
+        )
 
 
 def copy_intact(survey: "Survey", file: IO[bytes]) -> Iterator[Finding]:
@@ -77,14 +85,14 @@ def copy_intact(survey: "Survey", file: IO[bytes]) -> Iterator[Finding]:
             finding = _left_out(finding, finding.other)
         if frame := finding.record or finding.other:
             file.writelines(piece.data for piece in frame.pieces(0, finding.size))
-            entries.append(entry_for(frame.header.kind, finding.size))
+            entries.append(entry_for(frame.header))
             binding = crc32(frame.closing, binding)
             size += finding.size
         elif finding.run:
             run, data = finding.run
             file.write(data)
-            entries.extend(run.sizes)
-            binding = bound(binding, run.binding, len(run.sizes))
+            entries.extend(run.entries)
+            binding = bound(binding, run.binding, len(run.entries))
             size += finding.size
         yield finding
     file.write(index_frame(entries, binding, size))
@@ -134,7 +142,8 @@ class Survey:
     @functools.cached_property
     def record_offsets(self) -> Array:
         """Where each record starts that the index lists, or else that lies before any damage."""
-        return read_record_table(self._source).offsets
+        table = read_record_table(self._source)
+        return table.offsets[table.frames_of(np.arange(table.record_count))]
 
     def record(self, number: int) -> Finding:
         """Check one of the records of `record_offsets`."""
@@ -173,8 +182,8 @@ class Survey:
     def _pass(self, frame: FileFrame) -> Finding:
         if frame.header.kind == INDEX:
             return self._pass_index(frame)
-        if frame.header.kind == RECORD:
-            self._chain.pass_record(frame)
+        if frame.header.records:
+            self._chain.pass_records(frame)
             finding = self._check_record(frame)
         else:
             finding = self._pass_other(frame)
@@ -205,6 +214,14 @@ class Survey:
 
     def _check_contents(self, frame: FileFrame) -> DecodeError | None:
         try:
+            if frame.header.kind == PACK:
+                pack = open_pack(frame)
+                first = frame.place.record or 0
+                records = (
+                    packed_record(self._source, pack[at], frame.place.offset, first + at)
+                    for at in range(len(pack))
+                )
+                return next(filter(None, map(self._check_contents, records)), None)
             self._decoder.check_claims(frame)
             self._decoder.decode_structure(frame, _unread, _unread, read_now=MADE_OF_TENSORS, rebuilds=True)
             for number, blob in enumerate(frame.head.blobs):

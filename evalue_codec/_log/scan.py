@@ -1,7 +1,7 @@
 """The one loop that goes along the frames of a file or a stream.
 
-Small, intact records go through the core in *runs*, a block of bytes at a time. Whatever stops a run is then
-read alone, in Python: a large record, a frame of another kind, or damage.
+Small, intact records and packs go through the core in *runs*, a block of bytes at a time. Whatever stops a
+run is then read alone, in Python: a large record, a frame of another kind, or damage.
 """
 
 import contextlib
@@ -36,8 +36,8 @@ class Frames(Protocol):
     def extend_run(self, run: Run) -> bool:
         """Give a run its next block in the same memory, if that is possible. Say whether it was."""
 
-    def next_frame(self, *, whole: bool = False) -> Frame | None:
-        """Go past a frame of any kind and give it, or give None at the end."""
+    def next_unpacked(self, *, whole: bool = False) -> Frame | None:
+        """Go past a frame and give it, or give None at the end. A pack comes as the frames of its records."""
 
 
 def scan(
@@ -52,7 +52,7 @@ def scan(
         # Under a limit that is lower for runs, a record that goes over it is still read alone.
         with contextlib.suppress(LimitError), frames.position.passing(run):
             yield from from_run(run, block)
-        if run.at:  # the run has probably come to the end of its block
+        if run.records:  # the run has probably come to the end of its block
             continue
         results = from_next()
         if results is None:
@@ -71,7 +71,7 @@ def scan_records(
     """`scan` the records of an intact file. Damage raises, and a torn tail is left in `frames.torn`."""
 
     def from_next() -> list[T] | None:
-        frame = frames.next_frame(whole=True)
+        frame = frames.next_unpacked(whole=True)
         if frame is None:
             return None
         if frame.header.kind == METADATA and on_metadata:

@@ -6,19 +6,20 @@ from collections.abc import Iterator
 
 from .._format import faults
 from .._format.errors import DecodeError, TruncatedError
-from .._format.frames import HEADER_SIZE, METADATA, RECORD, SMALL_FRAME
+from .._format.frames import HEADER_SIZE, METADATA, PACK, RECORD, SMALL_FRAME
 from .._format.limits import Limits
 from .._format.tensor_bytes import PIECE_SIZE
 from .._frames.decoder import RecordDecoder
 from .._frames.frame import Frame
-from .._frames.layout import Header
+from .._frames.layout import Header, is_foreign, parse_header
 from .._frames.position import Position
 from .._frames.small_frames import Run
 from .._frames.splitter import Splitter
-from .._storage.sources import FileObjectSource
+from .._storage.sources import FileObjectSource, Source
 from .._storage.streams import Stream
 from .chain import ends_in_zeros
 from .file_frame import FileFrame
+from .packed_records import Unpacker
 
 _MOST_IN_MEMORY = 16 << 20  # bytes of a spooled frame
 
@@ -37,15 +38,19 @@ class StreamChain:
         self._splitter = Splitter(limits, self.position)
         self.spools = False
         self.torn: DecodeError | None = None
+        self._unpacker: Unpacker | None = None
 
     def start_run(self, decoder: RecordDecoder) -> tuple[Run, memoryview]:
-        block = self._stream.peek(1) if self._is_between_frames() and self._allows_runs else memoryview(b"")
-        return decoder.decode_run(block), block
+        may_run = self._is_between_frames() and self._allows_runs and not self._open_pack()
+        block = self._stream.peek(1) if may_run else memoryview(b"")
+        if may_run and (header := self._pack_header()):  # so that the core gets it even if it is late
+            block = self._stream.peek(header.frame_size)
+        return decoder.decode_run(block, self.position.in_pack), block
 
     def extend_run(self, run: Run) -> bool:
         return False
 
-    def next_frame(self, *, whole: bool = False) -> Frame | None:
+    def next_unpacked(self, *, whole: bool = False) -> Frame | None:
         if self.torn:
             return None
         try:
@@ -58,9 +63,9 @@ class StreamChain:
     def metadata_before_next_record(self) -> Iterator[Frame]:
         """Go past the frames before the next record, and give those that hold metadata."""
         while self._is_between_frames() and len(start := self._stream.peek(HEADER_SIZE)) >= HEADER_SIZE:
-            if self._splitter.checked_header(bytes(start[:HEADER_SIZE])).kind == RECORD:
+            if self._splitter.checked_header(bytes(start[:HEADER_SIZE])).records:
                 return
-            if (frame := self.next_frame()) is None:
+            if (frame := self.next_unpacked()) is None:
                 return
             if frame.header.kind == METADATA:
                 yield frame
@@ -73,6 +78,8 @@ class StreamChain:
     def _receive(self) -> Frame | None:
         if self._is_between_frames():
             self._check_for_zeros()
+            if unpacker := self._open_pack() or self._receive_pack():
+                return unpacker.next_record(self.position)
             if self.spools and (header := self._record_header()):
                 return self._spool(header)
         while not isinstance(step := self._splitter.next_step(self._stream.offset), Frame):
@@ -82,6 +89,31 @@ class StreamChain:
         self._splitter.drop(step)
         step.is_in_file = True
         return step
+
+    def _open_pack(self) -> Unpacker | None:
+        return self._unpacker if self._unpacker and self._unpacker.is_at(self.position) else None
+
+    def _receive_pack(self) -> Unpacker | None:
+        """Open the pack that starts here, if one does. It stays in the stream until it has been passed."""
+        if (header := self._pack_header()) is None:
+            return None
+        place = self.position.place(PACK)
+        data = self._stream.peek(header.frame_size)[: header.frame_size]
+        if len(data) < header.frame_size:
+            self._stream.skip_to(place.offset + len(data))
+            raise place.locate(faults.truncated(0, "the frame", header.frame_size, len(data)))
+        self._unpacker = Unpacker(Source(), Frame(header, place, data))
+        return self._unpacker
+
+    def _pack_header(self) -> Header | None:
+        """Wait for the header that starts here, and return it if it is a valid one of a pack."""
+        if is_foreign(bytes(self._stream.peek(1)[:HEADER_SIZE])):
+            return None
+        try:
+            header = parse_header(bytes(self._stream.peek(HEADER_SIZE)[:HEADER_SIZE]))
+        except DecodeError:  # which the splitter will meet too
+            return None
+        return header if header.kind == PACK else None
 
     def _check_for_zeros(self) -> None:
         """Raise if zeros stand where a header should. They are a torn tail if nothing else follows."""
@@ -112,7 +144,7 @@ class StreamChain:
                 )
             spool.append(buffer[:count])
         frame = FileFrame(spool, header, place, buffer if count == header.frame_size <= SMALL_FRAME else None)
-        self.position.pass_record(header.frame_size, frame.closing)
+        self.position.pass_records(header, frame.closing)
         return frame
 
 

@@ -8,7 +8,7 @@ from typing import IO, TYPE_CHECKING, Any
 from .._convert.formats import module_for
 from .._convert.losses import write_checked
 from .._file_formats import CONVERTED
-from .._frames.encoder import EncodedFrame, RecordEncoder
+from .._frames.encoder import EncodedRecord, RecordEncoder
 from .._lazy.in_pieces import for_encoding
 from .._log.frame_log import MetadataFrame, save_frames
 from .._sources.metadata import Metadata, Section, Span, differing_keys
@@ -76,15 +76,16 @@ def _write_ev(sections: Iterable[Section], output: Destination) -> None:
     opened = contextlib.nullcontext(output.target) if is_replaced else output.opened()
     with about_output(output.target), opened as target:
         wait_for_saves(target)
-        frames = _frames(sections, RecordEncoder(compress=output.compress))
-        save_frames(frames, target, output.sync, output.storage_options)
+        frames = _frames(sections, RecordEncoder(compress=output.compress, of_a_log=True))
+        may_be_awaited = output.compress is not None and not is_replaced
+        save_frames(frames, target, output.sync, output.storage_options, is_timed=may_be_awaited)
 
 
-def _frames(sections: Iterable[Section], encoder: RecordEncoder) -> Iterator[EncodedFrame | MetadataFrame]:
+def _frames(sections: Iterable[Section], encoder: RecordEncoder) -> Iterator[EncodedRecord | MetadataFrame]:
     for entries, records in _with_new_entries(sections):
         if frame := encoder.metadata(entries):
             yield MetadataFrame(frame)
-        yield from map(encoder.encode, map(for_encoding, records))
+        yield from map(encoder.for_log, map(for_encoding, records))
 
 
 def _write_other(sections: Passes, file: IO[bytes], output: Destination) -> None:

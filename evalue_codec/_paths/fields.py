@@ -1,16 +1,20 @@
 """Decodes only the parts of each record that `fields` and `drop` leave."""
 
 import functools
+from collections.abc import Callable
 from typing import Any, Unpack
 
 import numpy as np
 
 from .._codec.decoding import deferring
+from .._engine import decode
 from .._format.engine import Wrap
 from .._format.errors import DecodeError
+from .._format.faults import no_blobs
 from .._format.named import Named
 from .._frames.decoder import DecodeOptions, RecordDecoder
 from .._frames.frame import Frame
+from .._frames.packs import Pack
 from .._frames.small_frames import Run, decode_head
 from .._values.plain import is_plain
 from .._values.tree import rebuild
@@ -68,8 +72,12 @@ class FieldDecoder(RecordDecoder):
 
     def decode_start(self, start: Any, size: int) -> Any:
         """Decode a record from its frame's first bytes. Return None if more of the frame is needed."""
+        return self._trimmed(decode_head, start, size, self._outline, _in_a_blob)
+
+    def _trimmed(self, read_outline: Callable[..., Any], *arguments: Any) -> Any:
+        """Read a record's outline, and trim it. Return None if it takes the general way."""
         try:
-            record = decode_head(start, size, self._outline, _in_a_blob)
+            record = read_outline(*arguments)
             if type(record) is not dict:
                 return None
             if self._keys is None:
@@ -96,9 +104,19 @@ class FieldDecoder(RecordDecoder):
             return self.checked(kept)
         return None if _has_blob(kept) else self.checked(self.finish(kept, wrapped))
 
-    def decode_run(self, block: memoryview) -> Run:
+    def decode_packed(self, pack: Pack, members: list[int], find: Callable[[int], Frame]) -> list[Any]:
+        may_be_too_large = pack.largest > self.limits.max_record_bytes
+        found = []
+        for member in members:
+            record = (
+                None if may_be_too_large else self._trimmed(decode, pack[member], self._outline, no_blobs)
+            )
+            found.append(self.decode(find(member)) if record is None else record)
+        return found
+
+    def decode_run(self, block: memoryview, in_pack: int = 0) -> Run:
         """Return an empty run, since no record is decoded whole."""
-        return super().decode_run(block[:0])
+        return super().decode_run(block[:0], in_pack)
 
 
 def _top_level_keys(wanted: Wanted) -> list[str] | None:

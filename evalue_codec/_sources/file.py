@@ -73,8 +73,9 @@ class EvFile(Indexed):
         return self.source.bytes_read
 
     @property
-    def record_sizes(self) -> Array:
-        return self.table.sizes
+    def record_sizes(self) -> Array | None:
+        """A packed record has no size of its own."""
+        return self.table.sizes if self.table.packing is None else None
 
     @property
     def metadata(self) -> Metadata:
@@ -108,7 +109,7 @@ class EvFile(Indexed):
             return len(self.reader)
 
     def reachable(self) -> int:
-        return len(self.table.offsets)
+        return self.table.record_count
 
     def read(self, index: SupportsIndex) -> Any:
         return self.reader.read(index)
@@ -192,6 +193,10 @@ class EvFile(Indexed):
     def _reader_with(self, table: RecordTable) -> "SeekingReader":
         from .seeking_reader import SeekingReader
 
+        if table.packing is not None:
+            from .packed_reader import PackedReader
+
+            return PackedReader(self.source, self.decoder, table, table.packing)
         return SeekingReader(self.source, self.decoder, table)
 
     def _candidates(self, numbers: Array) -> "Iterator[Column]":

@@ -37,7 +37,7 @@ def scan_candidates(frames: Frames, decoder: RecordDecoder, sieve: "Sieve") -> I
 
     def from_run(run: Run, block: memoryview) -> Iterable[Column | Array]:
         peeks = peek_at(run, sieve.paths)
-        if not run.sizes:
+        if not run.records:
             return batches.from_run(run, block)
         numbers = np.flatnonzero(sieve.may_hold(peeks)) + frames.position.records
         return (numbers[start : start + BATCH] for start in range(0, len(numbers), BATCH))
@@ -52,7 +52,7 @@ class _Batches:
 
     def from_run(self, run: Run, block: memoryview) -> Iterator[Column]:
         for batch in batched(run, BATCH):
-            yield column_of(batch, self._position.records + len(run.sizes) - len(batch))
+            yield column_of(batch, self._position.records + run.records - len(batch))
 
     def from_record(self, frame: Frame) -> Column:
         return column_of([self._decoder.decode(frame)], self._position.records - 1)

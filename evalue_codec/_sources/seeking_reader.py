@@ -28,7 +28,8 @@ from .._storage.sources import Source
 
 _FIRST_HEAD = 256
 _LARGEST_HEAD = 16 << 10
-_RUN = 512  # records
+_RUN = 512  # frames of a local file
+_LONGEST_RUN = 1 << 18  # records
 _MOST_FETCHED = 16 << 20
 
 
@@ -40,18 +41,20 @@ class SeekingReader:
         self._decoder = decoder
         self._maps = maps_for(source, decoder)
         self.table = table
+        self._count = table.record_count
         self._largest_whole = min(source.whole_frame, decoder.largest_whole)
         self._head_size = _FIRST_HEAD  # with `fields`: how much of each record is read at first
 
     def __len__(self) -> int:
         if self.table.damage:
             raise copy.copy(self.table.damage)
-        return len(self.table.offsets)
+        return self._count
 
     def read(self, index: SupportsIndex) -> Any:
         number = self.number(index)
-        offset = self.table.offsets.item(number)
-        size = self.table.sizes.item(number)
+        frame = self.table.frame_of(number)
+        offset = self.table.offsets.item(frame)
+        size = self.table.sizes.item(frame)
         if isinstance(self._decoder, FieldDecoder):
             start = self.source.read(offset, min(size, self._head_size))
             return self._fields_of(self._decoder, number, start, size)
@@ -61,13 +64,14 @@ class SeekingReader:
 
     def take(self, indices: Iterable[SupportsIndex]) -> list[Any]:
         numbers = list(map(operator.index, indices))
-        if numbers and not 0 <= min(numbers) <= max(numbers) < len(self.table.offsets):
+        if numbers and not 0 <= min(numbers) <= max(numbers) < self._count:
             numbers = list(map(self.number, numbers))
         return self.take_valid(np.array(numbers, np.int64))
 
     def take_valid(self, numbers: Array, closings: bytearray | None = None) -> list[Any]:
         """`take`, for numbers that are known to be in range. The records' closing CRCs go to `closings`."""
-        offsets, sizes = (column.take(numbers).tolist() for column in self.table[:2])
+        frames = self.table.frames_of(numbers)
+        offsets, sizes = (column.take(frames).tolist() for column in self.table[:2])
         if isinstance(self._decoder, FieldDecoder):
             return self._take_fields(self._decoder, numbers.tolist(), offsets, sizes, closings)
         found = []
@@ -87,11 +91,15 @@ class SeekingReader:
 
     def take_in_lists(self, numbers: Array) -> Iterator[list[Any]]:
         """`take_valid`, in bounded memory. The records before a damaged one come before its error."""
-        sizes = self.table.sizes.take(numbers).tolist()
-        for batch in batch_slices(sizes, self._largest_whole, self.source.batch_bytes):
-            yield from _in_lists(self._up_to_a_fault(numbers[batch], binds=False)[0])
+        for batch in self._batches(numbers):
+            try:
+                lists: Iterable[list[Any]] = [self.take_valid(numbers[batch])]
+            except Error:
+                lists = self._one_at_a_time(numbers[batch].tolist())
+            yield from lists
+            del lists  # a large record must not stay in memory while the next one is read
 
-    def take_or_defer(self, numbers: Array, around: Around) -> "list[Any] | _OneByOne":
+    def take_or_defer(self, numbers: Array, around: Around) -> "list[Any] | OneByOne":
         """Read the records together.
 
         If that fails, each is read when it is indexed, so the good ones still come.
@@ -99,9 +107,9 @@ class SeekingReader:
         try:
             return self.take_valid(numbers)
         except Error:
-            return _OneByOne(numbers, functools.partial(around, self.read))
+            return OneByOne(numbers, functools.partial(around, self.read))
 
-    def fetch(self, numbers: Array, around: Around) -> "Listed | list[Any] | _OneByOne":
+    def fetch(self, numbers: Array, around: Around) -> "Listed | list[Any] | OneByOne":
         """Like `take_valid`, but small records wait as bytes, and each is decoded when it is indexed.
 
         A caller that frees each before it asks for the next stays in cache. The result keeps no file open.
@@ -128,11 +136,11 @@ class SeekingReader:
             self.number(stop - 1)
         check = BindingCheck(self.source, self.table, range(start, stop))
         jobs = (
-            (size, functools.partial(self._up_to_a_fault, numbers, binds=not check.is_done))
+            (size, functools.partial(self._run, numbers, binds=not check.is_done))
             for size, numbers in self._runs(start, stop)
         )
-        for records, closings in in_order(jobs, side_by_side=self.source.is_remote):
-            yield from _in_lists(records)
+        for lists, closings in in_order(jobs, side_by_side=self.source.is_remote):
+            yield from lists
             check.add(closings)
 
     def lazy(self, index: SupportsIndex, *, read_sparse: bool = True) -> Any:
@@ -151,7 +159,7 @@ class SeekingReader:
     def number(self, index: SupportsIndex) -> int:
         """The index counted from the start. One that is out of range is an `IndexError`."""
         number = operator.index(index)
-        if 0 <= number < len(self.table.offsets):  # even if damage hides the later ones
+        if 0 <= number < self._count:  # even if damage hides the later ones
             return number
         if not -len(self) <= number < 0:
             raise IndexError(f"the file has no record {number}: it holds {len(self)}")
@@ -159,27 +167,42 @@ class SeekingReader:
 
     def _runs(self, start: int, stop: int) -> Iterator[tuple[int, Array]]:
         """Runs of about as many bytes as are read in one piece, each with that size."""
-        offsets = self.table.offsets
+        table = self.table
+        offsets = table.offsets
         most = max(self.source.whole_frame, 1 << 20)
         while start < stop:
-            end = min(max(start + 1, int(offsets.searchsorted(offsets[start] + most)) - 1), stop)
-            end = end if self.source.is_remote else min(end, start + _RUN)
-            yield (
-                offsets.item(end - 1) + self.table.sizes.item(end - 1) - offsets.item(start),
-                np.arange(start, end),
-            )
+            first = table.frame_of(start)
+            following = max(first + 1, int(offsets.searchsorted(offsets[first] + most)) - 1)
+            following = following if self.source.is_remote else min(following, first + _RUN)
+            end = min(table.first_in(following), start + _LONGEST_RUN, stop)
+            last = table.frame_of(end - 1)
+            yield offsets.item(last) + table.sizes.item(last) - offsets.item(first), np.arange(start, end)
             start = end
 
-    def _up_to_a_fault(self, numbers: Array, *, binds: bool) -> tuple[Iterable[Any], bytes]:
-        """The records, and with `binds` their closing CRCs."""
+    def _run(self, numbers: Array, *, binds: bool) -> tuple[Iterable[list[Any]], bytes]:
+        """Give consecutive records in lists, up to any fault, and with `binds` their frames' closing CRCs."""
         closings = bytearray() if binds else None
         try:
-            return self.take_valid(numbers, closings), bytes(closings or b"")
+            return self._lists(numbers, closings), bytes(closings or b"")
         except Error:
-            return map(self.read, numbers.tolist()), self._closings_of(numbers) if binds else b""
+            return self._one_at_a_time(numbers.tolist()), self._closings_of(numbers) if binds else b""
+
+    def _lists(self, numbers: Array, closings: bytearray | None) -> Iterable[list[Any]]:
+        return [self.take_valid(numbers, closings)]
+
+    def _one_at_a_time(self, numbers: list[int]) -> Iterator[list[Any]]:
+        return ([self.read(number)] for number in numbers)
+
+    def _batches(self, numbers: Array) -> Iterator[slice]:
+        sizes = self.table.sizes.take(numbers).tolist()
+        return batch_slices(sizes, self._largest_whole, self.source.batch_bytes)
+
+    def _frames_ending_among(self, numbers: Array) -> Array:
+        return numbers
 
     def _closings_of(self, numbers: Array) -> bytes:
-        ends = self.table.offsets.take(numbers) + self.table.sizes.take(numbers)
+        frames = self._frames_ending_among(numbers)
+        ends = self.table.offsets.take(frames) + self.table.sizes.take(frames)
         return closings_at(self.source, ends.tolist())
 
     def _take_fields(
@@ -215,8 +238,9 @@ class SeekingReader:
         return self._decoder.decode_listed(block, sizes, find)
 
     def _frame(self, number: int, data: Any = None, *, mapped: bool = True) -> FileFrame:
-        place = Place(self.table.offsets.item(number), number)
-        size = self.table.sizes.item(number)
+        at = self.table.frame_of(number)
+        place = Place(self.table.offsets.item(at), number)
+        size = self.table.sizes.item(at)
         with place:
             start = bytes(data[:HEADER_SIZE]) if data else self.source.read(place.offset, HEADER_SIZE)
             header = listed_header(start, size)
@@ -226,12 +250,7 @@ class SeekingReader:
         return frame
 
 
-def _in_lists(records: Iterable[Any]) -> Iterable[list[Any]]:
-    """Records that are still to be read come one at a time."""
-    return [records] if isinstance(records, list) else ([record] for record in records)
-
-
-class _OneByOne:
+class OneByOne:
     """Some records, of which each is read when it is indexed."""
 
     def __init__(self, numbers: Array, read: Callable[[int], Any]) -> None:

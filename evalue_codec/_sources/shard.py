@@ -10,7 +10,6 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from .._file_formats import CONVERTED
-from .._format.dtypes import Array
 from .._format.errors import Error
 from .._format.paths import printable
 from .._frames.decoder import RecordDecoder
@@ -64,10 +63,10 @@ class Shard:
         return vars(self) | {"_known": None}
 
     @property
-    def offsets(self) -> Array:
-        """Where each record starts. The shard must have been opened with `keeps_indexes`."""
+    def table(self) -> RecordTable:
+        """Where its records lie. The shard must have been opened with `keeps_indexes`."""
         assert self._known
-        return self._known[1].offsets
+        return self._known[1]
 
     @property
     def may_have_metadata(self) -> bool:
@@ -189,7 +188,8 @@ def _fingerprint(records: Indexed, count: int) -> tuple[bytes, bytes]:
     """Give the `content` of a seal for the first `count` records, and its `bindings`."""
     if not isinstance(records, EvFile):
         return b"", b""
-    offsets, sizes = (column[:count].astype(np.int64) for column in records.table[:2])
-    checksum = records.source.read(int(offsets[-1] + sizes[-1]) - 4, 4) if count else b""
+    frames = records.table.frame_of(count)
+    offsets, sizes = (column[:frames].astype(np.int64) for column in records.table[:2])
+    checksum = records.source.read(int(offsets[-1] + sizes[-1]) - 4, 4) if frames else b""
     content = hashlib.blake2b(sizes.tobytes() + checksum, digest_size=16).digest()
     return content, np.array([binding.crc for binding in records.table.bindings], "<u4").tobytes()

@@ -21,6 +21,7 @@ from .._format.tensor_bytes import StoredBytes, StoredTensor
 from .._frames.blobs import decode_with_blobs
 from .._frames.decoder import FindFrame, RecordDecoder, plain_decoder
 from .._frames.frame import Frame
+from .._frames.packs import Pack
 from .._frames.small_frames import Run, Split
 from .._lazy.in_pieces import LARGE, read_tensors, split_lazily
 from .._lazy.references import InlineRef, TensorRef, read_lazily, read_outline, reference_to
@@ -71,9 +72,15 @@ class StoredDecoder(RecordDecoder):
             return read_lazily(in_file, self, read_now=frozenset({SPARSE}))
         return read_tensors(read_outline(in_file, self), below=1024)
 
-    def decode_run(self, block: memoryview) -> Run:
+    def decode_run(self, block: memoryview, in_pack: int = 0) -> Run:
         """A record that expands too far for a batch ends the run with a `LimitError`."""
-        return self._in_batch.decode_run(block)
+        return self._in_batch.decode_run(block, in_pack)
+
+    def decode_packed(self, pack: Pack, members: list[int], find: Callable[[int], Frame]) -> list[Any]:
+        """Several records that may expand too far for a batch raise a `LimitError`, as in `decode_listed`."""
+        if len(members) == 1 and pack.largest > self._in_batch.limits.max_record_bytes:
+            return [self.decode(find(members[0]))]
+        return self._in_batch.decode_packed(pack, members, find)
 
     def decode_listed(self, block: Any, sizes: list[int], find: FindFrame) -> list[Any]:
         """Several records that expand too far for a batch raise a `LimitError`."""

@@ -140,11 +140,12 @@ def _stop(numbers: Array) -> int:
 
 def _cut_file(file: EvFile, count: int, most_rows: int) -> Iterator[tuple[range, range]]:
     """Give the frames and the records of each span among the first `count` records of a file."""
-    offsets = file.table.offsets
+    table = file.table
     start = 0
-    while start < count:
-        stop = min(int(offsets.searchsorted(offsets[start] + _PIECE_BYTES)), start + most_rows, count)
-        yield range(start, stop), range(start, stop)
+    while (first := table.first_in(start)) < count:
+        by_bytes = int(table.offsets.searchsorted(table.offsets[start] + _PIECE_BYTES))
+        stop = min(by_bytes, table.frame_of(min(first + most_rows, count) - 1) + 1)
+        yield range(start, stop), range(first, min(table.first_in(stop), count))
         start = stop
 
 

@@ -16,9 +16,11 @@ from .._codec.registry import Registry
 from .._format.limits import Limits
 from .._frames.decoder import RecordDecoder
 from .._frames.encoder import Compress, RecordEncoder
+from .._frames.packs import PACK_BYTES
 from .._helpers.extras import require
 from .._helpers.public import public
 from .._log.frame_log import save_frames
+from .._log.record_table import RecordTable
 from .._paths.wanted import Paths
 from .._query.query import Query
 from .._sources.query.indexed import Queried
@@ -75,7 +77,7 @@ def read_bag(
             dask_key_name=f"{_input_name(shard.path)}-{uuid.uuid4().hex}",
         )
         for shard in records.shards.all
-        for span in _spans(shard.offsets, blocksize)
+        for span in _spans(shard.table, blocksize)
     ]
     return bags.from_delayed(parts) if parts else bags.from_sequence([])
 
@@ -131,10 +133,14 @@ def _input_name(path: str) -> str:
     return f"read-shard-{hashlib.blake2b(os.fsencode(place), digest_size=8).hexdigest()}"
 
 
-def _spans(offsets: Any, blocksize: int) -> Iterator[tuple[int, int]]:
-    return itertools.pairwise(
-        [*np.flatnonzero(np.diff(offsets // blocksize, prepend=-1)).tolist(), len(offsets)]
-    )
+def _spans(table: RecordTable, blocksize: int) -> Iterator[tuple[int, int]]:
+    """Cut a shard's records at frames, about every `blocksize` bytes. A pack counts as its expanded size."""
+    offsets = table.offsets
+    if table.packing is not None:
+        gains = np.where(table.packing.counts, np.maximum(PACK_BYTES - table.sizes, 0), 0)
+        offsets = offsets + np.cumsum(gains) - gains
+    frames = np.flatnonzero(np.diff(offsets // blocksize, prepend=-1)).tolist()
+    return itertools.pairwise([*map(table.first_in, frames), table.record_count])
 
 
 class _Partition:
@@ -165,6 +171,6 @@ def _write_partition(
     storage: StorageOptions,
     _: Registrations,
 ) -> str:
-    encoder = RecordEncoder(compress=compress, registry=registry, exact=exact)
-    save_frames(map(encoder.encode, records), path, "auto", storage, metadata)
+    encoder = RecordEncoder(compress=compress, registry=registry, exact=exact, of_a_log=True)
+    save_frames(map(encoder.for_log, records), path, "auto", storage, metadata)
     return path

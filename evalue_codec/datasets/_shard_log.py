@@ -4,7 +4,7 @@ import math
 import time
 from typing import NamedTuple
 
-from .._frames.encoder import EncodedFrame
+from .._frames.encoder import EncodedRecord
 from .._frames.small_frames import Backlog
 from .._log.frame_log import CLOSED, FrameLog
 from .._storage.destinations import output_for
@@ -74,7 +74,7 @@ class ShardLog:
     def lost(self) -> list[range]:
         return list(self._shard.lost)
 
-    def append(self, frame: EncodedFrame) -> None:
+    def append(self, frame: EncodedRecord) -> None:
         log = self._shard.log
         if self._takes_records(log) and (self._is_old() or not log.has_room_for(frame)):
             self._full = log

@@ -68,7 +68,7 @@ class ShardWriter(BaseWriter):
         if max_seconds is not None and not max_seconds > 0:
             raise ValueError("max_seconds must be positive, or None")
         check_sync(sync)
-        encoder = RecordEncoder(compress=compress, registry=registry, exact=exact)
+        encoder = RecordEncoder(compress=compress, registry=registry, exact=exact, of_a_log=True)
         refuse_other_formats(pattern)
         frame = encoder.metadata(metadata)
         names = ShardNames(pattern, storage_options)

@@ -1,40 +1,67 @@
 # Record frames, verified and decoded.
 
 
+cdef struct Value:
+    const uint8_t* data
+    size_t size
+    bint has_blobs
+
+
 @cython.final
 @cython.no_gc
 cdef class Run:
-    """The intact, plain records that follow one another in a block."""
+    """The records of the intact, plain frames and packs that follow one another in a block.
+
+    Iterating decodes each record. To work on its bytes instead, call `look`, and then `step` or `next`.
+    """
 
     cdef Py_buffer view
     cdef size_t in_block  # how far it has come there
     cdef readonly size_t at  # the same, counted from its first block
+    cdef readonly size_t records, in_pack
     cdef tuple decoding
     cdef bint with_blobs
-    cdef readonly array.array sizes
+    cdef readonly array.array entries
     cdef readonly uint32_t binding
     cdef object viewed
+    cdef Pack pack  # the one at `in_block`, once it has been verified
+    cdef bytes room  # for one of its values
+    cdef size_t max_value_bytes
+    cdef size_t seen_size  # of the record frame that `look` has verified
 
-    def __cinit__(self, block, decoding, bint with_blobs):
+    def __cinit__(self, block, decoding, bint with_blobs, size_t in_pack=0):
         self.decoding = <tuple>decoding
         self.with_blobs = with_blobs
+        self.in_pack = in_pack
         PyObject_GetBuffer(block, &self.view, PyBUF_SIMPLE)
 
-    def __init__(self, block, decoding, with_blobs):
-        self.sizes = array.clone(no_sizes, 0, False)
+    def __init__(self, block, decoding, with_blobs, in_pack=0):
+        self.entries = array.clone(no_sizes, 0, False)
 
     def __dealloc__(self):
         PyBuffer_Release(&self.view)
+
+    @property
+    def has_open_pack(self):
+        return self.pack is not None
 
     def __iter__(self):
         return self
 
     def __next__(self):
         cdef size_t size = 0, start = self.in_block
-        value = self.read(start, self.view.len - start, &size)
-        if size == 0:
+        cdef Value packed
+        if self.pack is None and not self.in_pack:
+            value = self.read(start, self.view.len - start, &size)
+            if size:
+                self.pass_frame(start, size, size)
+                self.records += 1
+                return value
+        if not self.look_in_pack(&packed):
             raise StopIteration
-        self.pass_record(start, size)
+        room = self.room  # which must outlive any hook that the decoder calls
+        value = decode_bytes(packed.data, packed.size, self.decoding, no_blobs, None)
+        self.step()
         return value
 
     def go_on_in(self, block):
@@ -42,7 +69,8 @@ cdef class Run:
         PyObject_GetBuffer(block, &following, PyBUF_SIMPLE)
         PyBuffer_Release(&self.view)
         self.view = following
-        self.in_block = 0
+        self.in_block = self.seen_size = 0
+        self.pack = None
 
     def viewing(self):
         self.viewed = memoryview(<object>self.view.obj)
@@ -50,38 +78,80 @@ cdef class Run:
         return self
 
     def verify(self):
-        cdef const uint8_t* data = <const uint8_t*>self.view.buf + self.in_block
         cdef int max_depth = self.decoding[0]
-        cdef Blobs blobs = new_blobs(0)
-        cdef Header header
-        while read_header(&header, data, self.view.len - self.in_block):
-            if is_plainly_valid(&header, data, max_depth) and is_intact(&header, data, blobs):
-                self.pass_record(self.in_block, header.frame_size)
+        cdef Value value
+        while True:
+            if self.look(&value, False) and is_plainly_valid(&value, max_depth):
+                self.step()
             elif next(self, self) is self:
                 return
-            data += header.frame_size
 
     def peek(self, tuple paths not None):
-        cdef const uint8_t* data = <const uint8_t*>self.view.buf + self.in_block
         cdef size_t filled = 0
-        cdef Header header
+        cdef Value value
         cdef array.array found = array.clone(no_numbers, 0, False)
-        while read_header(&header, data, self.view.len - self.in_block) and not header.flags & COMPRESSED_VALUE:
-            if not is_intact(&header, data, new_blobs(header.blob_count) if header.blob_count else None):
-                break
+        while self.look(&value, True):
             array.resize_smart(found, filled + 2 * len(paths))
             for keys in paths:
                 found.data.as_doubles[filled + 1] = -1
-                found.data.as_doubles[filled] = peek(&header, data, keys, &found.data.as_doubles[filled + 1])
+                found.data.as_doubles[filled] = peek(&value, keys, &found.data.as_doubles[filled + 1])
                 filled += 2
-            self.pass_record(self.in_block, header.frame_size)
-            data += header.frame_size
+            self.step()
         return found
 
-    cdef inline int pass_record(self, size_t start, size_t size) except -1:
+    cdef inline bint look(self, Value* value, bint with_blobs) except -1:
+        """Verify the next record, and find its bare value. That stays valid until the run goes on.
+
+        Return False at the run's end, at a value that is compressed alone, and at blobs unless `with_blobs`.
+        """
+        cdef const uint8_t* data = <const uint8_t*>self.view.buf + self.in_block
+        cdef Header header
+        if self.pack is not None or self.in_pack or not read_header(&header, data, self.view.len - self.in_block):
+            return self.look_in_pack(value)
+        if header.flags & COMPRESSED_VALUE or (header.blob_count and not with_blobs):
+            return False
+        if not is_intact(&header, data, new_blobs(header.blob_count) if header.blob_count else None):
+            return False
+        value[0] = Value(data + sizeof(Header), header.value_size, header.blob_count > 0)
+        self.seen_size = header.frame_size
+        return True
+
+    cdef inline int step(self) except -1:
+        """Go past the record that `look` has found."""
+        cdef Pack pack = self.pack
+        self.records += 1
+        if pack is None:
+            return self.pass_frame(self.in_block, self.seen_size, self.seen_size)
+        self.in_pack += 1
+        if self.in_pack < pack.count:
+            return 0
+        self.pack = None
+        self.in_pack = 0
+        return self.pass_frame(self.in_block, pack.frame_size, pack.frame_size + PACK_MARK + (<int64_t>pack.count << 32))
+
+    cdef inline bint look_in_pack(self, Value* value) except -1:
+        """Join the next value of the pack here, if there is one. One that is over the limit ends the run."""
+        if self.pack is None and not self.open_pack():
+            return False
+        cdef uint8_t* room = <uint8_t*>PyBytes_AS_STRING(self.room)
+        value[0] = Value(room, self.pack.write_value(self.in_pack, room), False)
+        return value.size <= self.max_value_bytes
+
+    cdef bint open_pack(self) except -1:
+        cdef Pack pack = intact_pack(<const uint8_t*>self.view.buf + self.in_block, self.view.len - self.in_block)
+        if pack is None or self.in_pack >= pack.count:
+            return False
+        self.max_value_bytes = (<object>self.decoding).limits.max_record_bytes
+        self.room = PyBytes_FromStringAndSize(NULL, max(pack.largest, <size_t>2))  # Python shares shorter ones
+        self.pack = pack
+        return True
+
+    cdef inline int pass_frame(self, size_t start, size_t size, int64_t entry) except -1:
+        if size < CRC_SIZE or start + size > <size_t>self.view.len:
+            raise RuntimeError("the run was moved while it decoded a record")
         self.in_block = start + size
         self.at += size
-        add_size(self.sizes, size)
+        add_size(self.entries, entry)
         self.binding = short_crc(<const uint8_t*>self.view.buf + self.in_block - CRC_SIZE, CRC_SIZE, self.binding)
         return 0
 

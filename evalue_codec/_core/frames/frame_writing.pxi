@@ -3,22 +3,37 @@
 
 @cython.final
 cdef class Backlog:
-    """Frames that wait in `memory` to be written. Adding one lets no other thread and no signal handler run."""
+    """Records that wait in `memory` to be written. Adding one lets no other thread and no signal handler run."""
 
     cdef readonly bytearray memory
     cdef readonly array.array sizes
     cdef readonly uint32_t binding
+    cdef readonly bint holds_values
     cdef public size_t used, room
 
-    def __init__(self, bytearray memory not None):
+    def __init__(self, bytearray memory not None, bint holds_values=False):
         self.memory = memory
+        self.holds_values = holds_values
         self.sizes = array.clone(no_sizes, 0, False)
 
     def offer(self, bytes frame not None):
         return self.add(frame, len(frame))
 
+    def offer_value(self, bytes value not None):
+        return self.add_value(value, len(value))
+
+    cdef inline bint add_value(self, const uint8_t* value, size_t size) except -1:
+        cdef size_t as_a_frame = (sizeof(Header) + size + 2 * CRC_SIZE + ALIGNMENT - 1) & ~<size_t>(ALIGNMENT - 1)
+        if not self.holds_values or as_a_frame > self.room or self.used + size > <size_t>len(self.memory):
+            return False
+        add_size(self.sizes, size)
+        memcpy(PyByteArray_AS_STRING(self.memory) + self.used, value, size)
+        self.used += size
+        self.room -= as_a_frame
+        return True
+
     cdef bint add(self, const uint8_t* frame, size_t size) except -1:
-        if size < CRC_SIZE or size > self.room or self.used + size > <size_t>len(self.memory):
+        if self.holds_values or size < CRC_SIZE or size > self.room or self.used + size > <size_t>len(self.memory):
             return False
         add_size(self.sizes, size)
         memcpy(PyByteArray_AS_STRING(self.memory) + self.used, frame, size)
@@ -33,6 +48,19 @@ def encode_record(lower, size_t most_blob_bytes, compress, value, Backlog backlo
     table.most_bytes = most_blob_bytes
     table.compress = compress
     return encode_value(value, lower, table, sizeof(Header), finish_record, backlog)
+
+
+def encode_for_pack(lower, value, Backlog backlog=None, /):
+    return encode_value(value, lower, BlobTable.__new__(BlobTable), sizeof(Header), finish_value, backlog)
+
+
+cdef object finish_value(Sink* sink, object blob_table, object backlog):
+    cdef BlobTable table = <BlobTable>blob_table
+    cdef size_t size = sink.size - sizeof(Header)
+    if table.sizes is None and size <= max_packed_value and backlog is not None:
+        if (<Backlog>backlog).add_value(sink.data + sizeof(Header), size):
+            return None
+    return value_in(sink), table.stored_tensors()
 
 
 cdef object write_record(object lower, object value):

@@ -10,9 +10,9 @@ cdef enum:
 cdef int64_t exact_in_a_double = <int64_t>1 << 53
 
 
-cdef int peek(Header* header, const uint8_t* data, tuple keys, double* number) except -1:
+cdef int peek(Value* value, tuple keys, double* number) except -1:
     """Say what the keys lead to. `number` gets a NUMBER, or the CRC of a TEXT."""
-    cdef Cursor cursor = Cursor(data + sizeof(Header), 0, header.value_size, False)
+    cdef Cursor cursor = Cursor(value.data, 0, value.size, False)
     try:
         for key in keys:
             if take(&cursor, 1, "tag")[0] != DICT_STRING_KEY:

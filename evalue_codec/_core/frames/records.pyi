@@ -5,14 +5,20 @@ from evalue_codec._format.engine import Decoding, Lower
 from evalue_codec._format.tensor_bytes import StoredTensor
 
 class Backlog:
+    """Records that wait to be written: their frames, or with `holds_values` their bare values."""
+
+    holds_values: bool
     memory: bytearray
     used: int
     room: int
     sizes: Sequence[int]
     binding: int  # the CRC of the frames' closing CRCs
-    def __init__(self, memory: bytearray) -> None: ...
+    def __init__(self, memory: bytearray, holds_values: bool = False) -> None: ...
     def offer(self, frame: bytes) -> bool:
         """Add a frame if there is room, and say whether there was."""
+
+    def offer_value(self, value: bytes) -> bool:
+        """Do the same for a bare value. It uses as much of the room as its frame would."""
 
 def encode_record(
     lower: Lower,
@@ -23,6 +29,11 @@ def encode_record(
     /,
 ) -> bytes | tuple[bytes, list[StoredTensor]] | None:
     """The frame, or None if `backlog` took it. If it is large: the value's bytes and its large tensors."""
+
+def encode_for_pack(
+    lower: Lower, value: Any, backlog: Backlog | None = None, /
+) -> tuple[bytes, list[StoredTensor]] | None:
+    """Return the value's bytes and its large tensors, or None if `backlog` took the value."""
 
 def decode_record(block: Any, decoding: Decoding, with_blobs: bool, /) -> tuple[Any, int] | None:
     """The value and the size of the frame that starts `block`; None unless it is an intact, plain record."""
@@ -40,12 +51,15 @@ class Listed:
     def all(self) -> list[Any]: ...
 
 class Run(Iterator[Any]):
-    """The values of the intact, plain records at the start of `block`."""
+    """The values of the records in the intact, plain frames and packs at the start of `block`."""
 
-    at: int
-    sizes: Sequence[int]
-    binding: int  # as in a `Backlog`
-    def __init__(self, block: Any, decoding: Decoding, with_blobs: bool) -> None: ...
+    records: int  # that have been passed
+    at: int  # the bytes of the frames that have been passed whole
+    entries: Sequence[int]  # of those frames, for an index
+    binding: int  # of those frames, as in a `Backlog`
+    in_pack: int  # the records that have been passed of the pack at `at`, by this run or before it
+    has_open_pack: bool  # whether the next record is in a pack that has been verified
+    def __init__(self, block: Any, decoding: Decoding, with_blobs: bool, in_pack: int = 0) -> None: ...
     def __next__(self) -> Any: ...
     def go_on_in(self, block: Any) -> None:
         """Take another block, which starts where the last record ended."""

@@ -15,6 +15,7 @@ from libc.string cimport memcmp, memcpy, memset
 
 from .checksum cimport CHECKED_PIECE, crc, short_crc
 from .intact cimport *
+from .packs cimport Pack, intact_pack
 from ..values.cursor cimport Cursor, take, take_items, take_uvar
 from ..values.decode cimport decode_bytes
 from ..values.decode_tensor cimport Blob, Blobs, new_blobs, skip_tensor
@@ -28,10 +29,14 @@ import array
 
 from evalue_codec._format import faults
 from evalue_codec._format.errors import DecodeError, relocate
-from evalue_codec._format.frames import SMALL_FRAME
+from evalue_codec._format.frames import MAX_PACKED_VALUE, SMALL_FRAME
+
+cdef enum:
+    PACK_MARK = 3  # in an index
 
 cdef uint8_t zeros[2 * ALIGNMENT]
 cdef size_t small_frame = SMALL_FRAME
+cdef size_t max_packed_value = MAX_PACKED_VALUE
 cdef object expanded_value = None  # imported when it is first needed
 cdef object no_blobs = faults.no_blobs
 cdef array.array no_sizes = array.array("q")

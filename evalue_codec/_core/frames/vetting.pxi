@@ -9,9 +9,9 @@ cdef struct Key:
     size_t size
 
 
-cdef bint is_plainly_valid(Header* header, const uint8_t* data, int max_depth) except -1:
-    cdef Cursor cursor = Cursor(data + sizeof(Header), 0, header.value_size, False)
-    if header.blob_count or header.flags & COMPRESSED_VALUE:
+cdef bint is_plainly_valid(Value* value, int max_depth) except -1:
+    cdef Cursor cursor = Cursor(value.data, 0, value.size, False)
+    if value.has_blobs:
         return False
     try:
         return vet_value(&cursor, max_depth) and cursor.at == cursor.size

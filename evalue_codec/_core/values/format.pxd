@@ -80,7 +80,7 @@ cdef inline void copy_bytes(void* target, const void* source, size_t size) noexc
         memcpy(target, source, size)
 
 
-cdef inline void copy_short(uint8_t* target, const uint8_t* source, size_t size) noexcept:
+cdef inline void copy_short(uint8_t* target, const uint8_t* source, size_t size) noexcept nogil:
     """Most keys and strings are short, and two overlapping moves cost less than a call."""
     if size > 16:
         memcpy(target, source, size)

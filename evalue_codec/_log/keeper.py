@@ -9,7 +9,7 @@ import weakref
 from collections.abc import Callable
 from typing import Any, Protocol
 
-from .._frames.encoder import EncodedFrame
+from .._frames.encoder import EncodedRecord
 from .._frames.small_frames import Backlog
 from .._helpers.exits import AtExit, is_daemon_worker, is_failing
 from .._helpers.forks import ForkAware
@@ -32,7 +32,7 @@ class Log(Protocol):
     @property
     def accepted(self) -> int: ...
     def lost(self) -> list[range]: ...
-    def append(self, frame: EncodedFrame) -> None: ...
+    def append(self, frame: EncodedRecord) -> None: ...
     def write_out(self) -> None: ...
     def flush(self) -> None: ...
     def close(self, *, finish: bool) -> None: ...
@@ -49,9 +49,10 @@ class Keeper(ForkAware):
 
     Small records enter the log's backlog without passing here, but only while it has room. It gets room only
     in a turn, so each turn first sets the timer that will write them out and take the room away.
+    Records wait for a stream only if the log `packs` them.
     """
 
-    def __init__(self, log: Log, name: str, flush_every: float | None) -> None:
+    def __init__(self, log: Log, name: str, flush_every: float | None, *, packs: bool) -> None:
         self.is_closed = False
         self._log = log
         self._name = name
@@ -59,6 +60,8 @@ class Keeper(ForkAware):
         self._is_busy = False
         self._is_inherited = False
         self._has_timer = False
+        self._packs = packs
+        self._failure: Exception | None = None  # of a timed write to a stream, until a caller gets it
         self._delay = _delay_for(flush_every)
 
     def watch(self, writer: object) -> None:
@@ -84,6 +87,14 @@ class Keeper(ForkAware):
     def close(self, failure: BaseException | None = None) -> None:
         """Close the log. It is finished unless `failure` is given, which then gets a note on the records."""
         self._close(finish=failure is None, failure=failure)
+
+    def close_log(self, *, finish: bool) -> None:
+        """Close the log in turn, for a caller that reports a failure itself."""
+        with self._lock:
+            self._forget()
+            self._log.close(finish=finish and self._failure is None)
+        if finish and self._failure:
+            raise self._failure
 
     def close_unattended(self) -> None:
         """Close it for a program that has not. With no record at all, it never replaces an old file."""
@@ -112,20 +123,27 @@ class Keeper(ForkAware):
                 self._is_busy = self._is_inherited
 
     def _run_timed(self, action: Callable[..., None], *arguments: Any) -> None:
+        if failure := self._failure:
+            self._failure = None
+            raise failure
         may_wait = self._has_timer or self._set_timer()
         try:
             action(*arguments)
+            if not may_wait and self._packs:
+                self._log.write_out()
         finally:
             if not may_wait:
                 self._log.backlog.room = 0
 
     def _set_timer(self) -> bool:
         """Say whether records may wait in memory."""
-        if self._delay == math.inf or not self._log.output.can_rewind:
+        output = self._log.output
+        if self._delay == math.inf or not (output.can_rewind or (self._packs and output.is_in_place)):
             return True
         if self._delay:
+            on_time = _while_alive(self._on_time if output.can_rewind else self._on_time_for_stream)
             with contextlib.suppress(NoThreadError):
-                call_later(self._delay, _while_alive(self._on_time))
+                call_later(self._delay, on_time)
                 self._has_timer = True
         return self._has_timer
 
@@ -147,6 +165,24 @@ class Keeper(ForkAware):
             pass
         finally:
             self._lock.release()
+
+    def _on_time_for_stream(self) -> None:
+        """A write to a pipe may block, so it gets a thread of its own, and other writers' timers go on."""
+        try:
+            start_thread(self._write_to_stream, "evalue flush")
+        except NoThreadError:
+            self._write_to_stream()
+
+    def _write_to_stream(self) -> None:
+        """Write the waiting records. A stream cannot take them twice, so the next call gets any error."""
+        with self._lock:
+            self._has_timer = False
+            if self.is_closed:
+                return
+            try:
+                self._in_turn(self._log.write_out)
+            except Exception as error:
+                self._failure = error
 
     def _repeat_after(self, seconds: float) -> None:
         with contextlib.suppress(NoThreadError):
@@ -202,7 +238,7 @@ class Keeper(ForkAware):
             error = second_error
         self._forget()
         if self._log.lost():
-            raise self._loss(error) from error
+            raise self._loss(self._failure or error) from self._failure or error
         if note := self._whereabouts():
             error.add_note(note)
 

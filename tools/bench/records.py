@@ -48,8 +48,8 @@ _ROUND_TRIPS: dict[str, Targets] = {
 
 # Digests are to be four times as fast as in release 2.0, which a checkout cannot run. So they are timed
 # against the standard library's SHA-256 of sorted JSON. These are the ratios that release 2.0 scores there.
-_DIGEST_IN_2_0 = 0.2
-_HASH_IN_2_0 = 0.2
+_DIGEST_IN_2_0 = 0.15
+_HASH_IN_2_0 = 0.61
 _SORTED_JSON = "SHA-256 of sorted JSON"
 
 _LOG_ROUNDS = 3

@@ -65,22 +65,29 @@ def keep_unless_written_as(written: object, stored: object) -> None:
 
 
 def is_list_of(value: Any, kind: type) -> bool:
-    return type(value) is list and all(type(item) is kind for item in value)
+    return type(value) is list and {kind}.issuperset(map(type, value))
 
 
 def fields(value: Any, **kinds: Any) -> list[Any]:
     """The items of a dict that has these keys. Each kind is a type, or a tuple of types or None."""
     expect_keys(value, kinds)
     for key, kind in kinds.items():
-        allowed = kind if isinstance(kind, tuple) else (kind,)
-        names = " or ".join(getattr(one, "__name__", "None") for one in allowed)
-        expect(type(value[key]) in allowed or (value[key] is None and None in allowed), f"{names} as {key}")
+        if type(value[key]) is not kind:
+            _expect_kind(value[key], kind, key)
     return [value[key] for key in kinds]
+
+
+def _expect_kind(item: Any, kind: Any, key: str) -> None:
+    allowed = kind if isinstance(kind, tuple) else (kind,)
+    if not (type(item) in allowed or (item is None and None in allowed)):
+        names = " or ".join(getattr(one, "__name__", "None") for one in allowed)
+        raise ValueError(f"expected {names} as {key}")
 
 
 def expect_keys(value: Any, keys: Collection[str]) -> None:
     """A further key is a newer version's. It may change what the others mean, so nothing is rebuilt."""
-    expect(type(value) is dict and value.keys() >= set(keys), f"the keys {', '.join(keys)}")
+    if type(value) is not dict or not all(map(value.__contains__, keys)):
+        raise ValueError(f"expected the keys {', '.join(keys)}")
     if len(value) > len(keys):
         raise StaysNamed
 
@@ -89,4 +96,5 @@ def with_attributes(value: Any, content: Any, **kinds: Any) -> list[Any]:
     """The content of a name that has attributes, and then those."""
     expect(type(value) is tuple and len(value) == 2, "a Tuple of content and attributes")
     attributes = fields(value[1], **kinds)
-    return fields({"content": value[0]}, content=content) + attributes
+    _expect_kind(value[0], content, "content")
+    return [value[0], *attributes]

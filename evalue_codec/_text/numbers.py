@@ -1,7 +1,9 @@
 """A tensor's elements as words, and back. Both sides work on their bits, so that none can change unseen."""
 
+import collections
 import math
 import re
+import struct
 from collections.abc import Sequence
 
 import numpy as np
@@ -25,6 +27,7 @@ _BOOLS = ("False", "True")
 _LONGEST_EXACT = 8  # characters. 1024.0 stays so, even in a dtype in which 1000.0 would mean the same.
 _MOST_DIGITS = 5  # that a float of two bytes needs
 _LONGEST_INTEGER = 21
+_KNOWN_WORDS = collections.defaultdict[int, dict[int, str]](dict)  # by dtype, and then by bits
 
 
 class BadWord(ValueError):
@@ -51,9 +54,8 @@ def words_of(data: Array, code: int) -> list[str]:
     if range_of(code).whole:
         return list(map(str, widened(bits.view(numpy_dtype(code))).tolist()))
     if DTYPES[code].size > 2:
-        return _float_words(bits, code)
-    distinct, places = np.unique(bits, return_inverse=True)
-    return list(map(_float_words(distinct, code).__getitem__, places.tolist()))
+        return _usual_float_words(bits, code) or _float_words(bits, code)
+    return _small_float_words(bits, code)
 
 
 def bytes_of(words: Sequence[str], code: int) -> Array:
@@ -81,6 +83,25 @@ def double(word: str) -> float:
     if not number and word.lower().partition("e")[0].strip("-0."):
         raise ValueError(f"{brief(word, 30)} is too small for a float")
     return number
+
+
+def _usual_float_words(bits: Array, code: int) -> list[str] | None:
+    """Spell floats of four or eight bytes in few calls, unless one of them needs special care."""
+    numbers = bits.view(numpy_dtype(code))
+    if code == FLOAT64:
+        return None if any(map(math.isnan, short := numbers.tolist())) else list(map(repr, short))
+    short = list(map(float, numbers.astype(str).tolist()))
+    is_kept = all(map(math.isfinite, short)) and struct.pack(f"<{len(short)}f", *short) == bits.tobytes()
+    return list(map(repr, short)) if is_kept else None
+
+
+def _small_float_words(bits: Array, code: int) -> list[str]:
+    """A float of one or two bytes has few enough values that the word for each can be kept."""
+    known = _KNOWN_WORDS[code]
+    patterns = bits.tolist()
+    if new := list(set(patterns).difference(known)):
+        known.update(zip(new, _float_words(np.array(new, bits.dtype), code), strict=True))
+    return list(map(known.__getitem__, patterns))
 
 
 def _float_words(bits: Array, code: int) -> list[str]:

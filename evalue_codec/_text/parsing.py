@@ -23,6 +23,7 @@ VERSION = 1
 BARE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_.]*")
 _CONSTANTS = {"None": None, "True": True, "False": False}
 _HEX_INTEGER = re.compile(r"-?0x[0-9a-fA-F]+")
+_NUMBER_START = re.compile(r"[-.0-9]|inf$|nan$|bits:")
 _A_VALUE = 'a value, such as None, True, 1.5, "text", [...] or float32[2] [...]'
 _lower = lowerer(NO_NAMES)
 
@@ -81,6 +82,8 @@ class _Parser:
 
     def _value(self, depth: int) -> Any:
         token = self._tokens.take()
+        if is_quoted(token):
+            return self._joined_pieces(token)
         if token in ("[", "(", "{", "@") and depth >= self._limits.max_depth:
             raise self._tokens.error(f"values nest deeper than {self._limits.max_depth}")
         match token:
@@ -96,9 +99,7 @@ class _Parser:
                 return self._tied_tensor()
             case "bytes":
                 refuse_abridged(self._tokens)
-        if token in CODES:
-            return self._tensor(CODES[token])
-        return self._joined_pieces(token) if is_quoted(token) else self._scalar(token)
+        return self._tensor(CODES[token]) if token in CODES else self._scalar(token)
 
     def _items(self, closing: str) -> Iterator[None]:
         """Go through a container's commas. The caller reads each item."""
@@ -181,7 +182,7 @@ class _Parser:
     def _scalar(self, word: str) -> Any:
         if word in _CONSTANTS:
             return _CONSTANTS[word]
-        if not re.match(r"[-.0-9]|inf$|nan$|bits:", word):
+        if not _NUMBER_START.match(word):
             raise self._tokens.unexpected(_A_VALUE, word)
         try:
             return _number(word)

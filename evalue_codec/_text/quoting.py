@@ -35,7 +35,7 @@ def unquote(token: str) -> str | bytes:
     """What a token in quotes stands for. Raise a `ValueError` that says what is wrong with it."""
     prefix, _, inside = token[:-1].partition('"')
     if not prefix:
-        return _ESCAPE.sub(_unescape, inside)
+        return _ESCAPE.sub(_unescape, inside) if "\\" in inside else inside
     if prefix == "x":
         if not re.fullmatch(r"(?:[0-9a-fA-F]{2})*+", inside):
             raise ValueError("expected pairs of hex digits in these quotes")

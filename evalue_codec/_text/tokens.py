@@ -28,17 +28,22 @@ class Tokens:
         self._at = 0
         self._start = 0  # of the last token that was looked at
         self._end = 0
+        self._token: str | None = None  # at `_at`, once it has been looked at
         self.line = 0
 
     def peek_in_line(self) -> str:
         """The next token, or "" if this line has no more."""
-        found = _TOKEN.match(self._text, self._at)
-        assert found
-        self._start = found.start(1) if found[1] else len(self._text)
-        self._end = found.end()
-        return found[1] or ""
+        if self._token is None:
+            found = _TOKEN.match(self._text, self._at)
+            assert found
+            self._token = found[1] or ""
+            self._end = found.end()
+            self._start = self._end - len(self._token) if self._token else len(self._text)
+        return self._token
 
     def peek(self) -> str:
+        if self._token:
+            return self._token
         while not (token := self.peek_in_line()) and self._next_line():
             pass
         return token
@@ -46,11 +51,16 @@ class Tokens:
     def take(self) -> str:
         token = self.peek()
         self._at = self._end
+        self._token = None
         return token
 
     def take_if(self, token: str) -> bool:
         """Go past the next token if it is that one, and say whether it was."""
-        return self.peek() == token and bool(self.take())
+        if self.peek() != token:
+            return False
+        self._at = self._end
+        self._token = None
+        return True
 
     def expect(self, token: str, purpose: str) -> None:
         if not self.take_if(token):
@@ -62,6 +72,7 @@ class Tokens:
         if not (found := _WORDS_WITH_COMMAS.match(self._text, self._at)):
             return []
         self._at = found.end()
+        self._token = None
         return found[0].replace(",", " ").split()
 
     def error(self, cause: str) -> TextError:
@@ -78,8 +89,9 @@ class Tokens:
             return False
         self.line += 1
         self._at = 0
+        self._token = None
         try:
-            self._text = data.decode("utf-8-sig").removesuffix("\n").removesuffix("\r")
+            self._text = data.decode().removeprefix("\ufeff").removesuffix("\n").removesuffix("\r")
         except UnicodeDecodeError:
             raise TextError(_NOT_UTF8, self.line) from None
         if found := _CONTROL.search(self._text):

@@ -1,6 +1,7 @@
 """From values to the text form. A change to one item changes one line."""
 
 import collections
+import functools
 import io
 import itertools
 import math
@@ -32,6 +33,8 @@ _IN_A_LINE = 8  # numbers
 _LONGEST_INLINE = 60  # characters, of a list that has text
 _BYTES_AT_A_TIME = 128 << 10
 _NUMBERS = (type(None), bool, int, float)
+_NUMBER_TYPES = frozenset(_NUMBERS)
+_INLINE_TYPES = _NUMBER_TYPES | {str}
 
 
 def write_record(value: Any, file: IO[bytes], abridge: Abridge | None = None) -> None:
@@ -60,8 +63,12 @@ class _Writer:
     def __init__(self, file: IO[bytes], record: Any, abridge: Abridge | None) -> None:
         self._file = file
         self._abridge = abridge or (lambda large: None)
-        self._tied = _tied_in(record)
+        self._record = record
         self._labels: dict[int, int] = {}
+
+    @functools.cached_property
+    def _tied(self) -> set[int]:
+        return _tied_in(self._record)
 
     def value(self, value: Any, indent: str) -> None:
         value = as_stored(value)
@@ -95,9 +102,7 @@ class _Writer:
         inner = indent + _INDENT
         self._write("{")
         for key, item in entries.items():
-            self._write(f"\n{inner}{_inline(key)}: ")
-            self.value(item, inner)
-            self._write(",")
+            self._item(f"\n{inner}{_inline(key)}: ", item, inner)
         self._write(f"\n{indent}}}" if entries else "}")
 
     def _list(self, items: list[Any] | tuple[Any, ...], indent: str) -> None:
@@ -106,14 +111,23 @@ class _Writer:
             return
         inner = indent + _INDENT
         self._write("[" if isinstance(items, list) else "(")
-        if all(type(item) in _NUMBERS for item in items):
+        if _NUMBER_TYPES.issuperset(map(type, items)):
             self._long_row(map(_word, items), len(items), (), inner)
         else:
             for item in items:
-                self._write(f"\n{inner}")
-                self.value(item, inner)
-                self._write(",")
+                self._item(f"\n{inner}", item, inner)
         self._write(f"\n{indent}" + ("]" if isinstance(items, list) else ")"))
+
+    def _item(self, start: str, item: Any, indent: str) -> None:
+        """Write an item of a container, with its comma. Most are scalars, which need only one line."""
+        if type(item) in _NUMBER_TYPES:
+            self._write(f"{start}{_word(item)},")
+        elif type(item) is str and "\n" not in item:
+            self._write(f"{start}{quote(item)},")
+        else:
+            self._write(start)
+            self.value(item, indent)
+            self._write(",")
 
     def _scalar(self, array: Any) -> None:
         code = dense_spec(array).code
@@ -124,7 +138,7 @@ class _Writer:
         if id(tensor) in self._labels:
             self._write(f"tied({self._labels[id(tensor)]})")
             return
-        if id(tensor) in self._tied:
+        if tensor.nbytes >= BLOB_THRESHOLD and id(tensor) in self._tied:
             self._labels[id(tensor)] = len(self._labels) + 1
             self._write(f"tied({len(self._labels)}) ")
         spec = dense_spec(tensor)
@@ -189,7 +203,7 @@ def _is_short_row(dims: tuple[int, ...]) -> bool:
 
 
 def _fits_a_line(items: list[Any] | tuple[Any, ...]) -> bool:
-    if len(items) > _IN_A_LINE or not all(type(item) in (*_NUMBERS, str) for item in items):
+    if len(items) > _IN_A_LINE or not _INLINE_TYPES.issuperset(map(type, items)):
         return False
     text = "".join(item for item in items if type(item) is str)
     return len(text) <= _LONGEST_INLINE and "\n" not in text
@@ -197,12 +211,12 @@ def _fits_a_line(items: list[Any] | tuple[Any, ...]) -> bool:
 
 def _inline(value: Any) -> str:
     """A key, or a short list of scalars."""
+    if isinstance(value, str):
+        return quote(value)
     if isinstance(value, list):
         return f"[{', '.join(map(_inline, value))}]"
     if isinstance(value, tuple):
         return f"({', '.join(map(_inline, value))}{',' if len(value) == 1 else ''})"
-    if isinstance(value, str):
-        return quote(value)
     return " + ".join(quoted_pieces(value)) if isinstance(value, bytes) else _word(value)
 
 

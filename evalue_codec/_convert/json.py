@@ -13,7 +13,7 @@ import numpy as np
 from .._codec.sparse_tensor import SparseTensor
 from .._format.dtypes import FLOAT4_PAIR, Array
 from .._format.limits import MAX_DECIMAL_BITS
-from .._format.named import Named, is_map_key
+from .._format.named import DICT, Named, is_map_key
 from .._format.paths import format_path
 from .._lazy.chunks import chunks
 from .._lazy.in_pieces import read_tensors
@@ -22,11 +22,14 @@ from .._paths.loaded import pairs_of
 from .._paths.names import name_of
 from .._paths.tensors import TIMES, element_dtype, is_tensor
 from .._values.arrays import widened
-from .._values.plain import is_plain
+from .._values.plain import is_plain_or_named
 from .._values.tree import content, rebuild, sparse_fields, unnamed
 from .options import ForeignOptions
 
 _WORTH_STREAMING = 1 << 16
+_REWRITTEN_NAMES = TIMES | {DICT}
+_NUMPY_VALUES = (np.ndarray, np.generic)
+_USUAL_DTYPES = frozenset(map(np.dtype, "?bBhHiIlLqQefd"))
 
 
 def read(file: IO[bytes], options: ForeignOptions) -> list[Any]:
@@ -37,7 +40,7 @@ def read(file: IO[bytes], options: ForeignOptions) -> list[Any]:
 
 def write(value: Any, file: IO[bytes], indent: int | None = None) -> None:
     """Write a value as JSON. A large tensor that is still in its file is written a piece at a time."""
-    if indent is None and is_plain(value):
+    if indent is None and is_plain_or_named(value):
         try:
             line = "".join(_encode_plain(value, 0))
         except ValueError:  # a NaN or an infinity
@@ -100,12 +103,13 @@ def _printable(text: str) -> str:
     return "".join(char if char.isprintable() else json.dumps(char)[1:-1] for char in text)
 
 
-def _as_json(leaf: Any) -> Any:
-    """A plain value's tensor or bytes."""
-    is_usual = (
-        type(leaf) is np.ndarray and leaf.dtype.isbuiltin == 1 and leaf.dtype.kind in "biuf" and leaf.size
-    )
-    return leaf.tolist() if is_usual else rebuild(_jsonable, leaf)
+def _as_json(node: Any) -> Any:
+    """Return what stands for a name, a tensor, bytes or a complex number. The encoder goes on with that."""
+    if type(node) is Named:
+        return _under_name(node) if node.name in _REWRITTEN_NAMES else content(node)
+    if isinstance(node, _NUMPY_VALUES) and node.size:
+        return (node if node.dtype in _USUAL_DTYPES else widened(np.asarray(node))).tolist()
+    return _jsonable(node)
 
 
 # What `JSONEncoder.encode` makes anew for each value, which takes as long as to encode a small record.

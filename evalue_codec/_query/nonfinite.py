@@ -13,9 +13,10 @@ from .._format.named import DECIMAL, Named
 from .._format.paths import Steps
 from .._lazy.chunks import chunks, index_of, order_for
 from .._lazy.references import TensorRef, spec_of
-from .._paths.children import children_of, leaves_of
+from .._paths.children import Entries, children_of, leaves_of
 from .._paths.names import bare, name_of
 from .._values.arrays import widened
+from .._values.tree import content
 from .columns import Column, flags
 
 _MOST_JOINED = 1 << 20  # elements
@@ -78,8 +79,10 @@ def nonfinite_in(leaf: Any, most_indices: int = 1) -> Nonfinite | None:
 
 def _numbers_under(value: Named | SparseTensor) -> Any:
     """Return what may be or hold a NaN under a name: its children, its tensor, or a decimal as a float."""
+    if isinstance(value, Named) and value.name != DECIMAL and type(content(value)) is str:
+        return None  # such as a time or a UUID, which most names are
     if (children := children_of(value)) is not None:
-        return [children[key] for key in children.steps()]
+        return list(children.values.values() if isinstance(children, Entries) else children.values)
     inner = bare(value)
     if name_of(inner) != DECIMAL:
         return None if isinstance(inner, Named) else inner

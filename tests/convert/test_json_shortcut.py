@@ -1,5 +1,6 @@
 """The core's parser gives what the general way gives, or declines. Batches change no record and no error."""
 
+import io
 import json
 
 import pytest
@@ -8,10 +9,12 @@ from hypothesis import strategies as st
 
 import evalue_codec as ev
 from evalue_codec._convert import text_files
+from evalue_codec._convert.json import to_json, write
 from evalue_codec._convert.json_parsing import parse
 from evalue_codec._convert.options import ForeignOptions
 from evalue_codec._engine import is_plain, parse_usual_json
 from evalue_codec._format.limits import DEFAULT_LIMITS
+from tests.support.stored import stored_records
 
 needs_core = pytest.mark.core(reason="the parser is compiled")
 seeded = settings(max_examples=400, derandomize=True, deadline=None)
@@ -82,6 +85,13 @@ def test_numbers_round_as_in_python(text):
 )
 def test_it_declines_what_needs_a_check(text):
     assert parse_usual_json(text) is None
+
+
+@seeded
+@given(stored_records)
+def test_the_quick_way_of_writing_gives_the_same_text(record):
+    write(record, file := io.BytesIO())
+    assert file.getvalue().decode() == to_json(record) + "\n"
 
 
 @pytest.fixture(params=["kept", "scanned"])

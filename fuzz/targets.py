@@ -10,7 +10,10 @@ import numpy as np
 import evalue_codec as ev
 from evalue_codec._codec.decoding import NO_NAMES
 from evalue_codec._codec.everyday import READERS
-from evalue_codec._engine import stand_ins
+from evalue_codec._convert.json_parsing import parse
+from evalue_codec._convert.options import ForeignOptions
+from evalue_codec._engine import is_plain, parse_usual_json, stand_ins
+from evalue_codec._format.limits import DEFAULT_LIMITS
 from evalue_codec._frames import blobs, decoder
 from evalue_codec._frames import splitter as splitting
 from evalue_codec._frames.frame import Frame
@@ -157,9 +160,16 @@ def text(data):
         assert ev.dumps(again) == ev.dumps(record)
 
 
+def json(data):
+    source = data.decode(errors="surrogateescape")
+    if (found := parse_usual_json(source)) is not None:
+        assert is_plain(found)
+        assert repr(found) == repr(parse(source, ForeignOptions(DEFAULT_LIMITS)))
+
+
 TARGETS = {
     target.__name__: target
-    for target in (value, names, file, splitter, recovery, ring, executorch, text, search)
+    for target in (value, names, file, splitter, recovery, ring, executorch, text, json, search)
 }
 TARGETS |= {"c_value": against_c.value, "c_file": against_c.file}
 

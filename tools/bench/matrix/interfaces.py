@@ -19,6 +19,7 @@ from .inputs import Input
 
 Actions = dict[str, Callable[[], Any]]
 PLAIN = "plain values"
+_LOG_REPEATS = 5  # so that opening the file is a small part of the time for a large log
 _FITS_A_SOCKET = 16 << 10  # bytes that can be sent before anyone receives
 
 
@@ -82,20 +83,22 @@ def _loaders(given: Input) -> dict[str, Callable[[str], Any]]:
 
 def _log_writers(given: Input) -> dict[str, Callable[[str], Any]]:
     """A peer's log has the size of each record before it."""
+    repeats = 1 if given.is_small else _LOG_REPEATS
+    items = given.items * repeats
 
-    def write(items: list[Any], path: str, **options: Any) -> None:
+    def write(values: list[Any], path: str, **options: Any) -> None:
         with ev.Writer(path, **options) as writer:
-            for item in items:
-                writer.write(item)
+            for value in values:
+                writer.write(value)
 
     def write_with(codec: Codec, path: str) -> None:
         with open(path, "wb") as file:
-            for data in map(codec.encode, given.items):
+            for data in map(codec.encode, items):
                 file.write(len(data).to_bytes(4) + data)
 
     peers = {name: functools.partial(write_with, codec) for name, codec in given.item_peers.items()}
-    ours = functools.partial(write, given.items, **given.writing)
-    return {OURS: ours} | (peers or {PLAIN: functools.partial(write, given.plain_items)})
+    ours = functools.partial(write, items, **given.writing)
+    return {OURS: ours} | (peers or {PLAIN: functools.partial(write, given.plain_items * repeats)})
 
 
 def _log_readers(given: Input) -> dict[str, Callable[[str], Any]]:

@@ -18,8 +18,8 @@ from .._helpers.spelling import option
 from .._lazy.in_pieces import read_tensors
 from .._lazy.references import TensorRef, spec_of
 from .._storage.sources import FileObjectSource
-from .._values.plain import Outlines, is_plain
-from .._values.tree import is_flat, leaves, rebuild, walk
+from .._values.plain import Outlines, is_plain, is_plain_or_named
+from .._values.tree import as_stored, is_flat, leaves, rebuild, walk
 from .bin import is_raw
 from .fitting import is_dict_of_arrays
 from .formats import module_for, read
@@ -45,8 +45,13 @@ class Losses:
         self.are_allowed = are_allowed
         self._found = dict[str, None]()
 
+    @property
+    def is_full(self) -> bool:
+        """Whether no further loss would change the summary."""
+        return len(self._found) > _SHOWN
+
     def add(self, *found: str) -> None:
-        if len(self._found) <= _SHOWN:
+        if not self.is_full:
             self._found.update(dict.fromkeys(found))
         if self._found and not self.are_allowed:
             raise LossError(
@@ -55,7 +60,7 @@ class Losses:
 
     def __str__(self) -> str:
         shown = "; ".join(list(self._found)[:_SHOWN])
-        return f"{shown}; and more" if len(self._found) > _SHOWN else shown
+        return f"{shown}; and more" if self.is_full else shown
 
 
 def write_checked(
@@ -68,10 +73,17 @@ def write_checked(
         write = functools.partial(write, metadata=metadata)
     tried = Outlines(with_names=True)
     for value in values:
-        if format.goes_by_outline and not tried.is_new(value):
+        if format.goes_by_outline and (losses.is_full or not _is_new(value, tried)):
             write(value, file)
         else:
             _write_after_trial(value, write, file, losses)
+
+
+def _is_new(value: Any, tried: Outlines) -> bool:
+    """Say whether a value needs a trial. Arrays of text and sparse tensors have an outline only as names."""
+    if not tried.is_new(value):
+        return False
+    return is_plain_or_named(value) or tried.is_new(rebuild(as_stored, value, enters_flat=False))
 
 
 def _write_after_trial(value: Any, write: Callable[..., None], file: IO[bytes], losses: Losses) -> None:

@@ -2,7 +2,9 @@
 
 import io
 import json
+import math
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -11,9 +13,11 @@ import evalue_codec as ev
 from evalue_codec._convert import text_files
 from evalue_codec._convert.json import to_json, write
 from evalue_codec._convert.json_parsing import parse
+from evalue_codec._convert.losses import Losses, write_checked
 from evalue_codec._convert.options import ForeignOptions
 from evalue_codec._engine import is_plain, parse_usual_json
 from evalue_codec._format.limits import DEFAULT_LIMITS
+from evalue_codec._frames.round_trip import as_loaded
 from tests.support.stored import stored_records
 
 needs_core = pytest.mark.core(reason="the parser is compiled")
@@ -127,3 +131,20 @@ def test_a_large_file_gives_the_records_before_a_mistake(tmp_path, monkeypatch):
         for record in reader:
             found.append(record)
     assert found == [1, 2, 3]
+
+
+@pytest.mark.parametrize("odd", [np.array(["cat", "dog"]), {7: 0.5}])
+def test_a_loss_in_a_late_record_is_still_reported(odd):
+    losses, file = Losses("jsonl", are_allowed=True), io.BytesIO()
+    records = [as_loaded({"odd": odd, "x": x}) for x in (1.0, 2.0, 3.0, math.nan)]
+    write_checked(records, file, losses, {})
+    assert "odd" in str(losses) and "of x" in str(losses)
+    assert file.getvalue().decode().splitlines() == list(map(to_json, records))
+
+
+def test_records_are_written_alike_once_the_summary_is_full():
+    losses, file = Losses("jsonl", are_allowed=True), io.BytesIO()
+    records = [{number: b"cat"} for number in range(20)]
+    write_checked(records, file, losses, {})
+    assert str(losses).endswith("; and more")
+    assert file.getvalue().decode().splitlines() == [f'{{"{number}": "Y2F0"}}' for number in range(20)]

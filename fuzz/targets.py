@@ -30,6 +30,7 @@ from evalue_codec._values.tree import rebuild
 from evalue_codec.schema import value as schema
 from evalue_codec.schema.frame import parse_frame
 from tests.support.helpers import Pipe, complete_records, fingerprint, from_text, outcome
+from tests.support.scans import check_verdicts, check_vetting
 
 from . import against_c
 from .checksums import repaired
@@ -142,12 +143,27 @@ _MESSAGES = [0, "text", bytes(30_000), np.ones(9000)]
 def search(data):
     """A condition finds the same records with a look at their bytes as without."""
     data = repaired(data)
-    query = Query(["a > 1 or b.c == 'x' or has(d)"])
+    query = Query([_CONDITIONS[len(data) // 64 % len(_CONDITIONS)]])
     file = EvFile("a file", FileObjectSource(io.BytesIO(data)), StoredDecoder(LIMITS))
     with contextlib.suppress(ev.DecodeError, ValueError):
         found = joined(file.matching(None, query))
         expected = query.chosen(column_of(list(file.each(None))))
         assert found.owners.tolist() == expected.owners.tolist()
+
+
+_CONDITIONS = [
+    "a > 1 or b.c == 'x' or has(d)",
+    "not a < '2026-01-01T00:00Z'",
+    "a in ['2026-01-01', 1.5, None]",
+]
+
+
+def scans(data):
+    """The core's scans of a value's bytes agree with the schema's decoding of them."""
+    exact = np.frombuffer(data, np.uint8).copy()
+    check_vetting(exact, LIMITS)
+    for condition in ("a >= 1.5", "a < '2026-01-01T00:00Z'", "a.b != '2026-01-01'", "a == 'a/b'"):
+        check_verdicts([data], condition)
 
 
 def text(data):
@@ -169,7 +185,7 @@ def json(data):
 
 TARGETS = {
     target.__name__: target
-    for target in (value, names, file, splitter, recovery, ring, executorch, text, json, search)
+    for target in (value, names, file, splitter, recovery, ring, executorch, text, json, search, scans)
 }
 TARGETS |= {"c_value": against_c.value, "c_file": against_c.file}
 

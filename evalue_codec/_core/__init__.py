@@ -5,7 +5,7 @@ import os
 from .columns import shredder
 from .frames import calls, checksum, gather, pages, planes, records, whole_files
 from .text import json_reading
-from .values import decode, digests, dlpack, encode, plain, setter
+from .values import decode, digests, dlpack, encode, peeking, plain, setter, vetting
 
 if os.name == "posix":
     from .channels import messages
@@ -21,10 +21,12 @@ __all__ = [
     "json_reading",
     "messages",
     "pages",
+    "peeking",
     "plain",
     "planes",
     "records",
     "setter",
     "shredder",
+    "vetting",
     "whole_files",
 ]

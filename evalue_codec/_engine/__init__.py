@@ -14,12 +14,14 @@ __all__ = [
     "RING_SIZE",
     "Backlog",
     "ElementSetter",
+    "Encoded",
     "Envelope",
     "Inbox",
     "Listed",
     "Mapping",
     "Outbox",
     "OwnedDescriptor",
+    "Peeker",
     "Run",
     "Shredder",
     "are_identical",
@@ -90,15 +92,19 @@ try:
     from .._core.values.digests import hashed_bytes, quick_digest
     from .._core.values.dlpack import exchange_for, is_single_threaded
     from .._core.values.encode import encode
+    from .._core.values.peeking import Peeker
     from .._core.values.plain import are_identical, is_plain, is_plain_or_named, outline
     from .._core.values.setter import ElementSetter
+    from .._core.values.vetting import Encoded
 except ImportError as missing:
     if not TYPE_CHECKING:
         from ..schema.value import decode, encode
         from .stand_ins import (
             Backlog,
             ElementSetter,
+            Encoded,
             Listed,
+            Peeker,
             Run,
             Shredder,
             are_identical,

@@ -47,6 +47,17 @@ def _general_way(general: Callable[..., Any], *hooks: object) -> Callable[..., A
 fast_dumps = fast_loads = _general_way
 
 
+class Encoded:
+    """Only the core leaves a value encoded."""
+
+
+class Peeker:
+    found = ()
+
+    def __init__(self, paths: object, is_known_zone: object) -> None:
+        pass
+
+
 class ElementSetter:
     _assign: Callable[[object, object], None]
 
@@ -153,10 +164,7 @@ class Run:
     def viewing(self) -> Self:
         return self
 
-    def peek(self, paths: object) -> tuple[()]:
-        return ()
-
-    verify = go_on_in = _declines
+    verify = peek = go_on_in = _declines
 
 
 class Listed:

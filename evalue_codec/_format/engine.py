@@ -132,6 +132,7 @@ class Decoding(NamedTuple):
     check: Callable[[Any], Any] | None  # turns the whole value into the `type` that was asked for
     guide: Guide | None  # the core may follow it in place of `check`
     limits: Limits
+    keeps_encoded: bool = False  # the core may give `Encoded` for a value that it finds valid
 
 
 class Encode(Protocol):

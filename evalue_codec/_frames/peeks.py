@@ -1,21 +1,42 @@
-"""What the core saw at one path of many records, without decoding them."""
+"""What the core sees at one path of many records, without decoding them."""
 
+import enum
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from zlib_ng.zlib_ng import crc32
 
+from .._codec.decoding import rebuilt
+from .._engine import Peeker
 from .._format.dtypes import Array
+from .._format.named import DATETIME, Named
 from .small_frames import Run
-
-ABSENT, NUMBER, TEXT, UNKNOWN = range(4)
 
 Keys = tuple[str, ...]
 
 
+class Kind(enum.IntEnum):
+    """What lies at a path, and what its number is. A quantity is rounded to the nearest double."""
+
+    UNKNOWN = 0
+    ABSENT = 1
+    NONE = 2
+    NUMBER = 3  # itself, which a double holds exactly
+    TEXT = 4  # its `text_mark`
+    UUID = 5  # the mark of its text
+    PATH = 6  # the mark of a POSIX path's text
+    DECIMAL = 7  # itself
+    DATE = 8  # days since 1970
+    TIME = 9  # microseconds since midnight, of a time of day with no zone
+    LOCAL_TIME = 10  # microseconds since 1970, of a datetime with no zone
+    INSTANT = 11  # microseconds since 1970 in UTC, of a datetime with a fixed offset
+    ZONED = 12  # the same, in a zone that this system knows
+    DATETIME64 = 13  # nanoseconds since 1970
+
+
 class Peek(NamedTuple):
-    """For each record, one of the four kinds; and a NUMBER exactly, or what `text_mark` gives for a TEXT."""
+    """A `Kind` and a number for each record."""
 
     kinds: Array
     numbers: Array
@@ -24,10 +45,17 @@ class Peek(NamedTuple):
 def peek_at(run: Run, paths: Sequence[Keys]) -> dict[Keys, Peek]:
     """Go through a run, which verifies its records, and decode none."""
     encoded = tuple(tuple(key.encode(errors="surrogatepass") for key in keys) for keys in paths)
-    pairs = np.asarray(run.peek(encoded), np.float64).reshape(-1, len(paths), 2)
-    return {keys: Peek(pairs[:, at, 0], pairs[:, at, 1]) for at, keys in enumerate(paths)}
+    peeker = Peeker(encoded, _is_known_zone)
+    run.peek(peeker)
+    pairs = np.asarray(peeker.found, np.float64).reshape(-1, len(paths), 2)
+    return {keys: Peek(pairs[:, at, 0].astype(np.uint8), pairs[:, at, 1]) for at, keys in enumerate(paths)}
 
 
 def text_mark(text: str) -> int:
-    """Texts with different marks are different."""
+    """Return a number for a text. Texts with different marks are different."""
     return crc32(text.encode(errors="surrogatepass"))
+
+
+def _is_known_zone(zone: str) -> bool:
+    example = Named(DATETIME, ("2000-01-01T00:00:00+00:00", {"zone": zone, "label": None, "fold": False}))
+    return not isinstance(rebuilt(example), Named)

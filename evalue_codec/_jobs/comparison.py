@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from .._compare.differences import Difference, differences
 from .._compare.rules import Rules
@@ -15,8 +15,12 @@ from .._sources.base import Indexed, Records
 from .._sources.captures import CAPTURE, is_layer
 from .._sources.choice import Choice
 from .._sources.metadata import Metadata, differing_keys, values_of
+from .._sources.stored import decoded, keeping_encoded
 from .._values.plain import are_identical
+from .._values.tree import MISSING
 from .conversion import among_the_weights
+
+R = TypeVar("R", bound=Records)
 
 
 class Side(NamedTuple):
@@ -45,13 +49,21 @@ def calls_of(records: Indexed) -> Side:
     return Side(records, [number for number in range(len(records)) if not is_layer(records.lazy(number))])
 
 
+def for_comparing(inputs: list[R]) -> list[R]:
+    """Let two .ev files give their small records `Encoded`, since equal bytes need no decoding."""
+    if not all(isinstance(one, Indexed) and one.has_frames and one.is_as_stored for one in inputs):
+        return inputs
+    return [records.with_decoder(keeping_encoded(records.decoder)) for records in inputs]
+
+
 def record_differences(
     sides: Sequence[Side], rules: Rules, *, is_single: bool = False, splits: bool = False
 ) -> Iterator[Difference]:
     """Compare the records in pairs. Those that only one side has are one difference, at the end."""
     first, second = (side.records for side in sides)
     is_several = max(len(first), len(second)) > 1 and not is_single
-    passes = [side.records.at(side.numbers) for side in sides]
+    sources = for_comparing([first, second])
+    passes = [records.at(side.numbers) for records, side in zip(sources, sides, strict=True)]
     for number, a, b in zip(sides[0].numbers, *passes, strict=False):
         if are_identical(a, b):
             continue
@@ -70,10 +82,15 @@ def record_differences(
 def pair_differences(
     inputs: Sequence[Records], a: Any, b: Any, rules: Rules, *, splits: bool
 ) -> Iterator[Difference]:
-    """Compare one record of each input, in stored form.
+    """Compare one record of each input: in stored form, `Encoded`, or `MISSING` if that input has ended.
 
     With `splits`, safetensors' metadata does not count where release 1.1 has put it among the weights.
     """
+    a, b = decoded(a, inputs[0].decoder), decoded(b, inputs[1].decoder)
+    if are_identical(a, b):
+        return iter(())
+    if a is MISSING or b is MISSING:
+        return differences(a, b, rules)
     if splits:
         a = split_metadata(a)[0]
         b = split_metadata(b)[0]

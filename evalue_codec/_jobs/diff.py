@@ -15,7 +15,7 @@ from .._frames.round_trip import as_loaded
 from .._helpers.public import public
 from .._values.plain import are_identical
 from .._values.tree import MISSING
-from .comparison import has_safetensors, metadata_differences, pair_differences
+from .comparison import for_comparing, has_safetensors, metadata_differences, pair_differences
 
 Numbered = tuple[int, Any]
 """A record, after its number."""
@@ -102,24 +102,23 @@ def _compare(a: Any, b: Any, rules: Rules, registry: Registry | None, metadata: 
     splits = has_safetensors(inputs)
     if len(readers) == 2 and not any(map(has_type, readers)):
         # The stored form keeps large tensors in the file.
-        sides = [records.numbered(None) for records in inputs]
+        sides = [records.numbered(None) for records in for_comparing(inputs)]
         compare = functools.partial(pair_differences, inputs, rules=rules, splits=splits)
     else:
         sides = [_loaded_records(side, registry, readers[0]) for side in (a, b)]
         compare = functools.partial(differences, rules=rules)
-    found = list(_in_pairs(sides, compare, rules))
+    found = list(_in_pairs(sides, compare))
     # A pipe's metadata is complete only after its records.
     return metadata_differences(inputs, splits=splits) + found if metadata else found
 
 
 def _in_pairs(
-    sides: list[Iterator[Numbered]], compare: Callable[[Any, Any], Iterator[Difference]], rules: Rules
+    sides: list[Iterator[Numbered]], compare: Callable[[Any, Any], Iterator[Difference]]
 ) -> Iterator[Difference]:
     """Compare records in their order. Each that only one side has is a difference of its own."""
     for (number, a), (other, b) in itertools.zip_longest(sides[0], sides[1], fillvalue=(0, MISSING)):
         if not are_identical(a, b):
-            found = differences(a, b, rules) if a is MISSING or b is MISSING else compare(a, b)
-            yield from (replace(one, record=other if a is MISSING else number) for one in found)
+            yield from (replace(one, record=other if a is MISSING else number) for one in compare(a, b))
 
 
 def _loaded_records(side: Any, registry: Registry | None, reader: Reader[Any]) -> Iterator[Numbered]:

@@ -202,8 +202,11 @@ class Indexed(Records):
         """`take` one group of numbers after another. A source may read ahead."""
         return (self.take(group.tolist()) for group in groups)
 
-    def matching(self, choice: Choice, query: "Query") -> "Iterator[Column]":
-        """Give those of the chosen records that meet the query's condition, read in part."""
+    def matching(self, choice: Choice, query: "Query", *, keeps_encoded: bool = False) -> "Iterator[Column]":
+        """Give those of the chosen records that meet the query's condition, read in part.
+
+        With `keeps_encoded`, records that need not be decoded to test it may be `Encoded`.
+        """
         return (self.naming_line(query.chosen, batch) for batch in self.batches(choice, in_part=True))
 
     def parts(self, numbers: range) -> Iterator[tuple["Indexed", range]]:

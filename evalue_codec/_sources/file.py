@@ -168,20 +168,26 @@ class EvFile(Indexed):
             else:
                 yield from ([reader.read(number)] for number in numbers)
 
-    def matching(self, choice: Choice, query: "Query") -> "Iterator[Column]":
+    def matching(self, choice: Choice, query: "Query", *, keeps_encoded: bool = False) -> "Iterator[Column]":
         """Where it can, this decodes only the records that a look at their bytes does not rule out."""
         from .._query.columns import Column
         from .scanning import scan_candidates
+        from .stored import keeping_encoded
 
         if choice or not query.sieve or self._goes_by_index(in_part=True):
             yield from super().matching(choice, query)
             return
         in_part = self.with_decoder(self.decoder.in_part())
+        for_matches = self.with_decoder(keeping_encoded(in_part.decoder)) if keeps_encoded else in_part
         chain = Chain(self.source)
         with about(self.name):
             for found in scan_candidates(chain, in_part.decoder, query.sieve):
-                batches = [found] if isinstance(found, Column) else in_part._candidates(found)
-                yield from map(query.chosen, batches)
+                if isinstance(found, Column):
+                    yield query.chosen(found)
+                elif found.are_matches:
+                    yield from for_matches._candidates(found.numbers)
+                else:
+                    yield from map(query.chosen, in_part._candidates(found.numbers))
             yield from self._refuse_new_tear(chain)
 
     def close(self) -> None:

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,15 @@ from .stored import BATCH
 if TYPE_CHECKING:
     from .._query.sifting import Sieve
 
+_UNSIFTED_RUNS = 16  # after one in which the sieve has left most records undecided
+
+
+class Candidates(NamedTuple):
+    """Records that may meet a condition."""
+
+    numbers: Array
+    are_matches: bool  # whether all of them are known to
+
 
 def scan_batches(
     frames: Frames, decoder: RecordDecoder, on_metadata: OnMetadata | None = None
@@ -28,19 +37,30 @@ def scan_batches(
     return scan_records(frames, decoder, batches.from_run, batches.from_record, on_metadata)
 
 
-def scan_candidates(frames: Frames, decoder: RecordDecoder, sieve: "Sieve") -> Iterator[Column | Array]:
+def scan_candidates(frames: Frames, decoder: RecordDecoder, sieve: "Sieve") -> Iterator[Column | Candidates]:
     """Verify every record, and give the numbers of those that a look at their bytes does not rule out.
 
-    Records whose bytes cannot be looked at, such as compressed ones, are given decoded.
+    Records whose bytes cannot be looked at, such as compressed ones, are given decoded. So are
+    records for which the look does not pay.
     """
     batches = _Batches(frames, decoder)
+    unsifted = 0
 
-    def from_run(run: Run, block: memoryview) -> Iterable[Column | Array]:
+    def from_run(run: Run, block: memoryview) -> Iterable[Column | Candidates]:
+        nonlocal unsifted
+        if unsifted:
+            unsifted -= 1
+            return batches.from_run(run, block)
         peeks = peek_at(run, sieve.paths)
         if not run.records:
             return batches.from_run(run, block)
-        numbers = np.flatnonzero(sieve.may_hold(peeks)) + frames.position.records
-        return (numbers[start : start + BATCH] for start in range(0, len(numbers), BATCH))
+        holds, _, is_out = sieve.verdicts(peeks)
+        if np.count_nonzero(holds | is_out) < len(holds) // 4:
+            unsifted = _UNSIFTED_RUNS
+        left = np.flatnonzero(~is_out)
+        parts = (left[start : start + BATCH] for start in range(0, len(left), BATCH))
+        first = frames.position.records
+        return (Candidates(first + part, bool(holds[part].all())) for part in parts)
 
     return scan_records(frames, decoder, from_run, batches.from_record)
 

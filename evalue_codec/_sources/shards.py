@@ -157,13 +157,13 @@ class Shards(Indexed):
                         yield batch[:left]
                     left = max(0, left - len(batch))
 
-    def matching(self, choice: Choice, query: "Query") -> Iterator[Column]:
+    def matching(self, choice: Choice, query: "Query", *, keeps_encoded: bool = False) -> Iterator[Column]:
         if choice:
             yield from super().matching(choice, query)
             return
         for shard, first in self._with_starts():
             with _naming(shard):
-                for batch in self._open(shard).matching(None, query):
+                for batch in self._open(shard).matching(None, query, keeps_encoded=keeps_encoded):
                     known = batch.where(batch.owners < shard.seal.records)
                     yield Column(known.values, known.owners + first)
 

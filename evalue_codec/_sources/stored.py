@@ -12,6 +12,8 @@ from typing import Any, cast
 import numpy as np
 
 from .._codec.decoding import AS_STORED, NO_NAMES, deferring
+from .._codec.lowering import lowerer
+from .._engine import Encoded, decode, encode
 from .._format.engine import Decoding, with_wrap
 from .._format.errors import DecodeError, LimitError
 from .._format.layout import BlobSpec
@@ -27,6 +29,7 @@ from .._lazy.in_pieces import LARGE, read_tensors, split_lazily
 from .._lazy.references import InlineRef, TensorRef, read_lazily, read_outline, reference_to
 from .._log.file_frame import FileFrame
 from .._paths.selecting import wrapped
+from .._values.plain import is_plain_or_named
 
 WORTH_SKIPPING = 32 << 10
 """Bytes. To read a part of a smaller record is no quicker than to read all of it."""
@@ -40,25 +43,35 @@ class StoredDecoder(RecordDecoder):
 
     With `in_part`, for a caller that needs few of the tensors, a record is large from `WORTH_SKIPPING` on.
     How far a compressed record expands shows only when it is decoded. So it is first tried under a low limit.
+
+    With `keeps_encoded`, a small record that the core finds valid is given as `Encoded`. That is for a caller
+    that can do without most records' values, and gets the others from `decoded`.
     """
 
     gives_stored_form = True
 
     def __init__(
-        self, limits: Limits | None = None, *, keeps_marks: bool = False, in_part: bool = False
+        self,
+        limits: Limits | None = None,
+        *,
+        keeps_marks: bool = False,
+        in_part: bool = False,
+        keeps_encoded: bool = False,
     ) -> None:
         super().__init__(limits=limits, registry=AS_STORED if keeps_marks else NO_NAMES)
         self.keeps_marks = keeps_marks
         self._in_part = in_part
+        self._keeps_encoded = keeps_encoded
         self.largest_whole = (WORTH_SKIPPING if in_part else LARGE) - 1
         self._alone = plain_decoder(within(self.limits, LARGE), keeps_marks=keeps_marks)
         self._in_batch = plain_decoder(within(self.limits, 2 * LARGE // BATCH), keeps_marks=keeps_marks)
+        self._in_batch.decoding = self._in_batch.decoding._replace(keeps_encoded=keeps_encoded)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return stored_decoder, (self.limits, self.keeps_marks, self._in_part)
+        return stored_decoder, (self.limits, self.keeps_marks, self._in_part, self._keeps_encoded)
 
     def in_part(self) -> "StoredDecoder":
-        return stored_decoder(self.limits, self.keeps_marks, True)
+        return stored_decoder(self.limits, self.keeps_marks, True, self._keeps_encoded)
 
     def untyped(self) -> "StoredDecoder":
         return self
@@ -94,10 +107,45 @@ class StoredDecoder(RecordDecoder):
 
 @functools.lru_cache(8)
 def stored_decoder(
-    limits: Limits = DEFAULT_LIMITS, keeps_marks: bool = False, in_part: bool = False
+    limits: Limits = DEFAULT_LIMITS,
+    keeps_marks: bool = False,
+    in_part: bool = False,
+    keeps_encoded: bool = False,
 ) -> StoredDecoder:
     """Give a decoder with these options. It is cached, since a folder may have thousands of files."""
-    return StoredDecoder(limits, keeps_marks=keeps_marks, in_part=in_part)
+    return StoredDecoder(limits, keeps_marks=keeps_marks, in_part=in_part, keeps_encoded=keeps_encoded)
+
+
+def keeping_encoded(decoder: RecordDecoder) -> RecordDecoder:
+    """Give a decoder of the stored form with `keeps_encoded`. Any other decoder stays as it is."""
+    if not isinstance(decoder, StoredDecoder):
+        return decoder
+    return stored_decoder(decoder.limits, decoder.keeps_marks, decoder._in_part, True)
+
+
+def decoded(record: Any, decoder: RecordDecoder) -> Any:
+    """Decode a record if it is `Encoded`."""
+    return decode(record.data, decoder.decoding) if type(record) is Encoded else record
+
+
+def bytes_of(records: list[Any]) -> list[bytes] | None:
+    """Encode records in stored form. Give None if one has a large tensor, and so needs `load_stored`."""
+    large: list[StoredTensor] = []
+
+    def add_blob(tensor: StoredTensor) -> int:
+        large.append(tensor)
+        return 0
+
+    lower = lowerer(AS_STORED)
+    found = []
+    for record in records:
+        if type(record) is Encoded:
+            found.append(record.data)
+        elif is_plain_or_named(record) and not large:
+            found.append(encode(record, lower, add_blob))
+        else:
+            return None
+    return None if large else found
 
 
 def load_stored(record: Any, decoder: RecordDecoder, number: int | None = None) -> Any:

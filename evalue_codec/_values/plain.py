@@ -9,7 +9,7 @@ changes those, but a job that stays with the stored form can treat them as it tr
 - `is_plain(value)`.
 - `is_plain_or_named(value)` also allows names. Such a value is in memory whole, and has no `TensorRef`.
 - `are_identical(first, second)` is true only of values with equal types, contents and bits. It knows plain
-  values, names, long ints, and dicts with any of those as keys.
+  values, names, long ints, dicts with any of those as keys, and `Encoded` values.
 - `outline(value)` is None unless it is plain. Two outlines are equal if the values differ only in their
   scalars, in their tensors' elements, and in how often a list repeats an item's outline. A float that is not
   finite has an outline of its own.

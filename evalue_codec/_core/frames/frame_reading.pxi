@@ -79,25 +79,19 @@ cdef class Run:
 
     def verify(self):
         cdef int max_depth = self.decoding[0]
+        cdef uint64_t max_keys = self.decoding[1]
         cdef Value value
         while True:
-            if self.look(&value, False) and is_plainly_valid(&value, max_depth):
+            if self.look(&value, False) and is_surely_valid(value.data, value.size, max_depth, max_keys):
                 self.step()
             elif next(self, self) is self:
                 return
 
-    def peek(self, tuple paths not None):
-        cdef size_t filled = 0
+    def peek(self, Peeker peeker not None):
         cdef Value value
-        cdef array.array found = array.clone(no_numbers, 0, False)
         while self.look(&value, True):
-            array.resize_smart(found, filled + 2 * len(paths))
-            for keys in paths:
-                found.data.as_doubles[filled + 1] = -1
-                found.data.as_doubles[filled] = peek(&value, keys, &found.data.as_doubles[filled + 1])
-                filled += 2
+            peeker.look(value.data, value.size)
             self.step()
-        return found
 
     cdef inline bint look(self, Value* value, bint with_blobs) except -1:
         """Verify the next record, and find its bare value. That stays valid until the run goes on.

@@ -1,6 +1,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from evalue_codec._core.values.peeking import Peeker
 from evalue_codec._format.engine import Decoding, Lower
 from evalue_codec._format.tensor_bytes import StoredTensor
 
@@ -70,8 +71,8 @@ class Run(Iterator[Any]):
     def verify(self) -> None:
         """Go to the end, as iterating does, but make no value where that can be helped."""
 
-    def peek(self, paths: tuple[tuple[bytes, ...], ...]) -> Sequence[float]:
-        """Go up to any compressed value. For each record and each path of keys, give a kind and a number."""
+    def peek(self, peeker: Peeker) -> None:
+        """Go up to any compressed value, and let `peeker` look at each record."""
 
 def decode_head(start: Any, frame_size: int, decoding: Decoding, get_blob: Callable[..., Any], /) -> Any:
     """The value of a record whose first bytes these are; or None, unless they hold its head, intact."""

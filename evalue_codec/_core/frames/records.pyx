@@ -16,14 +16,14 @@ from libc.string cimport memcmp, memcpy, memset
 from .checksum cimport CHECKED_PIECE, crc, short_crc
 from .intact cimport *
 from .packs cimport Pack, intact_pack
-from ..values.cursor cimport Cursor, take, take_items, take_uvar
 from ..values.decode cimport decode_bytes
-from ..values.decode_tensor cimport Blob, Blobs, new_blobs, skip_tensor
+from ..values.decode_tensor cimport Blob, Blobs, new_blobs
 from ..values.encode cimport encode_value
 from ..values.encode_tensor cimport BlobTable
 from ..values.format cimport *
+from ..values.peeking cimport Peeker
 from ..values.sink cimport Sink, contents, extend
-from ..values.text cimport all_ascii
+from ..values.vetting cimport is_surely_valid
 
 import array
 
@@ -40,7 +40,6 @@ cdef size_t max_packed_value = MAX_PACKED_VALUE
 cdef object expanded_value = None  # imported when it is first needed
 cdef object no_blobs = faults.no_blobs
 cdef array.array no_sizes = array.array("q")
-cdef array.array no_numbers = array.array("d")
 
 
 cdef inline int add_size(array.array sizes, long long size) except -1:
@@ -57,5 +56,3 @@ cdef inline int64_t piece_crc(const uint8_t* data, Part part, size_t number) exc
 
 include "frame_writing.pxi"
 include "frame_reading.pxi"
-include "peeking.pxi"
-include "vetting.pxi"

@@ -19,6 +19,7 @@ from .format cimport *
 from .references cimport References, close_references, hold, make_room, open_references
 from .objects cimport *
 from .text cimport KeyCache, read_key, read_text
+from .vetting cimport is_surely_valid, new_encoded
 
 from evalue_codec._format.engine import Checked, Tagged
 from evalue_codec._format.errors import DecodeError, default_offset, leave_item, leave_named
@@ -65,6 +66,8 @@ cdef object decode_bytes(const uint8_t* data, size_t size, tuple decoding, objec
     cdef PyObject** fields = items_of(<PyObject*>decoding)
     d.max_depth = <object>fields[0]
     d.max_keys = <object>fields[1]
+    if <object>fields[9] is True and type(get_blob) is not Blobs and is_surely_valid(data, size, d.max_depth, d.max_keys):
+        return new_encoded(data, size)
     d.keep_tags = <object>fields[5]
     d.tensors = TensorHooks(fields[2], <PyObject*>get_blob, <PyObject*>viewed, False, <object>fields[2] is not None)
     d.named = fields[3]

@@ -11,6 +11,7 @@ from .format cimport *
 from .objects cimport as_int64, next_entry
 from .scalars cimport is_valid_text, write_scalar, write_text
 from .sink cimport Sink, close_sink, contents, open_sink, put_byte, put_bytes, put_uvar
+from .vetting cimport Encoded
 
 from evalue_codec._format.dtypes import DTYPES, code_of
 from evalue_codec._format.named import WITH_ATTRIBUTES, Named
@@ -113,6 +114,8 @@ def are_identical(first, second, /):
 cdef bint are_identical_at(object first, object second, int depth) except -1:
     if type(first) is not type(second) or depth > MAX_DEPTH:
         return False
+    if type(first) is Encoded:
+        return (<Encoded>first).data == (<Encoded>second).data
     if type(first) is dict:
         return have_identical_entries(first, second, depth + 1)
     if type(first) is list or type(first) is tuple:

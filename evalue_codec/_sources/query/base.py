@@ -1,10 +1,12 @@
 """What a query does to any source: it trims records, and loads those that remain."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 
+from ..._engine import decode
 from ..._format.dtypes import Array
 from ..._format.errors import DecodeError, RecordError
 from ..._frames.decoder import RecordDecoder
@@ -15,7 +17,7 @@ from ..._values.plain import is_plain
 from .. import captures
 from ..base import Records, Unfinished
 from ..metadata import Metadata, Span
-from ..stored import load_stored, stored_decoder
+from ..stored import bytes_of, decoded, load_stored, stored_decoder
 
 R = TypeVar("R", bound=Records)
 
@@ -82,8 +84,28 @@ class QueriedRecords(Records, Generic[R]):
         needs_nothing = is_fresh and self.decoder.keeps_plain_values and is_plain(trimmed.values)
         if needs_nothing and not self._takes_apart_a_class(batch.values):
             yield trimmed
-            return
-        for number, whole, record in zip(batch.owners.tolist(), batch.values, trimmed.values, strict=True):
+        elif (encoded := bytes_of(trimmed.values)) and not self._takes_apart_a_class(batch.values):
+            yield from self._decoded(encoded, batch.owners)
+        else:
+            yield from self._loaded_one_by_one(batch, trimmed)
+
+    def _decoded(self, encoded: list[bytes], numbers: Array) -> Iterator[Column]:
+        """Decode records' bytes. Those before one that is refused come before its error."""
+        records: list[Any] = []
+        try:
+            records.extend(map(decode, encoded, itertools.repeat(self.decoder.decoding)))
+        except DecodeError as error:
+            error.record = int(numbers[len(records)])
+            error.offset = None  # which is of bytes that are in no file
+            if self.format != "ev":
+                self.add_line(error, error.record)
+            yield Column(records, numbers[: len(records)])
+            raise
+        yield Column(records, numbers)
+
+    def _loaded_one_by_one(self, batch: Column, trimmed: Column) -> Iterator[Column]:
+        for number, whole, kept in zip(batch.owners.tolist(), batch.values, trimmed.values, strict=True):
+            record = decoded(kept, self.stored.decoder)
             if self._takes_apart_a_class([whole]):
                 selection = TreeSelection(whole, self.decoder)
                 yield Column([selection.checked(selection.trimmed(self.query.wanted), ())], _only(number))

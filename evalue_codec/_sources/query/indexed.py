@@ -71,14 +71,14 @@ class Queried(QueriedRecords[Indexed], Indexed):
         if not self.query.chooses:
             return self.stored.chosen(choice)
         if repr(choice) not in self._matches:
-            found = (batch.owners.tolist() for batch in self._matching(choice))
+            found = (batch.owners.tolist() for batch in self._matching(choice, keeps_encoded=True))
             self._matches[repr(choice)] = array.array("q", itertools.chain.from_iterable(found))
         return self._matches[repr(choice)]
 
     def batches(self, choice: Choice = None, *, in_part: bool = False) -> Iterator[Column]:
         if self._direct is not None and not self.query.chooses:
             return self._direct.batches(choice)
-        found = self._matching(choice)
+        found = self._matching(choice, keeps_encoded=self._direct is not None and not self.query.trims)
         if self._direct is not None and self.decoder.maps_blobs:  # loading the stored form would copy them
             take = self._direct.take
             return (Column(take(batch.owners.tolist()), batch.owners) for batch in found)
@@ -143,12 +143,12 @@ class Queried(QueriedRecords[Indexed], Indexed):
         for batch in batches:
             yield from self._loaded(batch, is_capture=self._is_capture, is_fresh=self.has_frames)
 
-    def _matching(self, choice: Choice) -> Iterator[Column]:
+    def _matching(self, choice: Choice, *, keeps_encoded: bool) -> Iterator[Column]:
         with about(self.name):
             if self._is_capture:
                 yield from map(self.query.chosen, self.whole_batches(choice))
             else:
-                yield from self.stored.matching(choice, self.query)
+                yield from self.stored.matching(choice, self.query, keeps_encoded=keeps_encoded)
 
     def _resolved(self, batch: Column) -> Column:
         if not self._is_capture:

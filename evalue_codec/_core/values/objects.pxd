@@ -44,6 +44,42 @@ cdef extern from "Python.h":
     #define may_have_subclasses(kind) (((PyTypeObject *)(kind))->tp_subclasses != NULL)
     #define new_instance(kind, no_arguments) PyBaseObject_Type.tp_new((PyTypeObject *)(kind), no_arguments, NULL)
 
+    /* The offset of a slot that holds an object in each instance of `kind`, or -1 if `slot` is no such thing. */
+    #include <structmember.h>
+    static inline Py_ssize_t slot_offset(PyObject *kind, PyObject *slot) {
+        if (!Py_IS_TYPE(slot, &PyMemberDescr_Type) || !PyType_Check(kind)) return -1;
+        if (!PyType_IsSubtype((PyTypeObject *)kind, PyDescr_TYPE(slot))) return -1;
+        PyMemberDef *member = ((PyMemberDescrObject *)slot)->d_member;
+        return member->type == T_OBJECT_EX ? member->offset : -1;
+    }
+    #define slot_at(instance, offset) (*(PyObject **)((char *)(instance) + (offset)))
+    #define fill_slot(instance, offset, value) (slot_at(instance, offset) = Py_NewRef(value))
+
+    /* A tuple or a namedtuple whose items are still to be set. */
+    static inline PyObject *new_tuple(PyObject *kind, Py_ssize_t size) {
+        if (kind == (PyObject *)&PyTuple_Type) return PyTuple_New(size);
+        PyObject *result = ((PyTypeObject *)kind)->tp_alloc((PyTypeObject *)kind, size);
+    #if PY_VERSION_HEX >= 0x030E0000
+        if (result) ((PyTupleObject *)result)->ob_hash = -1;
+    #endif
+        return result;
+    }
+
+    /* Between an int and 16 bytes, the most significant first. `as_uint128` never raises. */
+    #if PY_VERSION_HEX >= 0x030D0000
+    #define from_uint128(bytes) PyLong_FromUnsignedNativeBytes(bytes, 16, Py_ASNATIVEBYTES_BIG_ENDIAN)
+    #define copy_uint128(value, bytes) PyLong_AsNativeBytes(value, bytes, 16, Py_ASNATIVEBYTES_BIG_ENDIAN)
+    #else
+    #define from_uint128(bytes) _PyLong_FromByteArray(bytes, 16, 0, 0)
+    #define copy_uint128(value, bytes) _PyLong_AsByteArray((PyLongObject *)(value), bytes, 16, 0, 0)
+    #endif
+    static inline int as_uint128(PyObject *value, unsigned char *bytes) {
+        int overflow;
+        if (!PyLong_CheckExact(value) || (size_t)_PyLong_NumBits(value) > 128) return 0;
+        long long low = PyLong_AsLongLongAndOverflow(value, &overflow);
+        return (overflow ? overflow > 0 : low >= 0) && copy_uint128(value, bytes) >= 0;
+    }
+
     /* An empty dict with room for `count` entries, where CPython offers that. */
     #if PY_VERSION_HEX < 0x030F0000
     #define new_dict(count) ((count) > 5 ? _PyDict_NewPresized(count) : PyDict_New())
@@ -66,6 +102,13 @@ cdef extern from "Python.h":
     bint may_have_subclasses(PyObject* kind)
     object new_instance(PyObject* kind, tuple no_arguments)
     int set_attribute "PyObject_GenericSetAttr"(object instance, PyObject* name, object value) except -1
+    Py_ssize_t slot_offset(object kind, object slot) noexcept
+    PyObject* slot_at(PyObject* instance, Py_ssize_t offset) noexcept
+    void fill_slot(object instance, Py_ssize_t offset, object value) noexcept
+    object new_tuple(object kind, Py_ssize_t size)
+    object from_uint128(const uint8_t* number)
+    bint as_uint128(PyObject* value, uint8_t* number) noexcept
+    object call_with "PyObject_Vectorcall"(object function, PyObject** arguments, size_t count, PyObject* keywords)
     dict new_dict(Py_ssize_t count)
     bint as_int64(PyObject* value, int64_t* number) noexcept
 

@@ -1,0 +1,97 @@
+# The C types of plans.pyx. plans.pyi says what each attribute means.
+
+cimport cython
+from cpython.ref cimport PyObject
+from libc.stdint cimport uint8_t, uint64_t, uintptr_t
+
+cdef enum:  # the forms of a `Shortcut` beside the `EV_` names, and of a `Layout`
+    MEMBERS = 100
+    SMALL_COPY
+    ATTRIBUTES
+    ITEMS
+    ENTRIES
+    ARGUMENTS
+
+cdef struct Pair:
+    PyObject* key
+    PyObject* value
+
+
+@cython.final
+cdef class ByIdentity:
+    cdef Pair* pairs  # an open hash table, never more than a quarter full
+    cdef size_t mask
+    cdef list held  # the keys and values, which `pairs` only borrows
+    cdef object abc_token
+    cdef int resize(self, size_t size) except -1
+
+
+cdef inline Pair* place_of(ByIdentity table, PyObject* key) noexcept:
+    cdef size_t at = (<uint64_t><uintptr_t>key * 0x9E3779B97F4A7C15ULL) >> 40 & table.mask
+    while table.pairs[at].key != key and table.pairs[at].key != NULL:
+        at = (at + 1) & table.mask
+    return &table.pairs[at]
+
+
+cdef inline PyObject* look_up(ByIdentity table, PyObject* key) noexcept:
+    """Return a borrowed reference, or NULL."""
+    return place_of(table, key).value
+
+
+@cython.final
+cdef class Shortcut:
+    cdef int form
+    cdef readonly str name
+    cdef bytes head  # the tag and the name of the Named, or nothing
+    cdef readonly ByIdentity known
+    cdef object function, unset
+    cdef uint8_t code, width
+    cdef tuple keys, attributes, tag, final_classes
+    cdef bint in_dict
+    cdef Py_ssize_t* offsets  # of the slots: those of the fields, and then those that must be empty
+    cdef Py_ssize_t field_slots, empty_slots
+    cdef public tuple guides
+
+
+cdef class Lowering:
+    cdef readonly ByIdentity shortcuts
+    cdef readonly Lowering inexact
+
+
+@cython.final
+cdef class Guide:
+    cdef public object check, container
+    cdef public bint takes_any, takes_whole_floats
+    cdef public tuple exact_types
+    cdef public dict choices
+    cdef public Guide item, entry, attempt
+    cdef public bytes key_tags
+    cdef public Layout layout
+
+
+@cython.final
+cdef class Layout:
+    cdef int form
+    cdef readonly object kind
+    cdef tuple keys, guides, keywords
+    cdef bytes optional
+    cdef object after, build, refuse
+    cdef Py_ssize_t unused
+    cdef readonly bint runs_code
+
+
+cdef class Naming:
+    cdef readonly bint rebuilds, reads_marks
+    cdef dict guides
+    cdef public object torch_wrap
+
+
+cdef bint fits(Guide guide, object value, int depth) except -1
+cdef Py_ssize_t offset_of(object kind, object slot) except -1
+
+
+cdef inline bint is_exact(Guide guide, PyObject* value) noexcept:
+    for kind in guide.exact_types:
+        if <PyObject*>kind == <PyObject*>value.ob_type:
+            return True
+    return guide.takes_any

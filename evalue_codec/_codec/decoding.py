@@ -5,7 +5,9 @@ import importlib
 from collections.abc import Callable
 from typing import Any, Literal
 
+from .._engine import Naming
 from .._format import named
+from .._format.dtypes import Array
 from .._format.engine import Decoding, Lowerable, Wrap, stands_for
 from .._format.errors import DecodeError, UnsupportedError, ValidationError, cause_text
 from .._format.limits import DEFAULT_LIMITS, NO_LIMITS, Limits
@@ -15,9 +17,10 @@ from .._format.reading import NameContext, is_list_of
 from .._format.sparse import Parts, Scans
 from .._helpers.extras import require
 from .._integrations import transformers
+from .classes import is_torch_tensor
 from .lowering import lowerer
 from .registry import DEFAULT_REGISTRY, Registry
-from .restoring import rebuilder_for
+from .restoring import offer_guide, rebuilder_for
 from .sparse_tensor import parts_of
 from .spec_names import BASIC_READERS, LITERAL_NAMES, read_spec_name
 
@@ -46,7 +49,7 @@ def decoding_for(
     """The hooks for a user's options. `wrap` makes tensors in place of the framework's own."""
     limits = DEFAULT_LIMITS if limits is None else limits
     registry = DEFAULT_REGISTRY if registry is None else registry
-    read = functools.partial(_read_named, framework, limits, registry)
+    read = NameReader(framework, limits, registry)
     wrap = wrap or _wrap_for(framework)
     check, guide = (None, None) if type is None else _checks_for(type, registry)
     return Decoding(
@@ -69,16 +72,33 @@ def deferring(
     Without `rebuilds`, it is also every name but those of numbers, dicts and strings.
     """
     skipped = MADE_OF_TENSORS - read_now
+    return decoding._replace(
+        wrap=wrap,
+        named=_Deferring(decoding.named, skipped, rebuilds),
+        literal_names=LITERAL_NAMES - skipped - {named.TENSOR},
+        check=None,
+        guide=None,
+    )
 
-    def read(name: str, value: Any, scans: Scans) -> Any:
-        is_read = name not in skipped and (name.startswith("ev.") if rebuilds else name in BASIC_READERS)
+
+class _Deferring(Naming):
+    """The `named` hook of `deferring`."""
+
+    def __init__(
+        self, read: Callable[[str, Any, Scans], Any], skipped: frozenset[str], rebuilds: bool
+    ) -> None:
+        super().__init__(
+            rebuilds=rebuilds and getattr(read, "rebuilds", False), reads_marks=False, guides=None
+        )
+        self._read = read
+        self._skipped = skipped
+        self._reads_all = rebuilds
+
+    def __call__(self, name: str, value: Any, scans: Scans) -> Any:
+        is_read = name.startswith("ev.") if self._reads_all else name in BASIC_READERS
         if name == named.MAP:
             value = _with_keys_read(value)
-        return decoding.named(name, value, scans) if is_read else Named(name, value)
-
-    return decoding._replace(
-        wrap=wrap, named=read, literal_names=LITERAL_NAMES - skipped - {named.TENSOR}, check=None, guide=None
-    )
+        return self._read(name, value, scans) if is_read and name not in self._skipped else Named(name, value)
 
 
 def _with_keys_read(pairs: Any) -> Any:
@@ -138,22 +158,44 @@ def _wrap_for(framework: str) -> Wrap | None:
     return wrap
 
 
-def _read_named(
-    framework: str, limits: Limits, registry: Registry, name: str, value: Any, scans: Scans
-) -> Any:
-    if name.startswith("ev."):
-        result = read_spec_name(
-            name, value, NameContext(limits, scans, registry not in (NO_NAMES, AS_STORED))
-        )
-        if registry is NO_NAMES and name in named.MARKS:
+class NameReader(Naming):
+    """The `named` hook for a user's options. It gives the core a guide for each registered name."""
+
+    def __init__(self, framework: str, limits: Limits, registry: Registry) -> None:
+        rebuilds = registry is not NO_NAMES and registry is not AS_STORED
+        guides = registry._guides if rebuilds or framework == "torch" else None
+        super().__init__(rebuilds=rebuilds, reads_marks=registry is not AS_STORED, guides=guides)
+        self.torch_wrap = _as_it_is if registry is NO_NAMES else None
+        self._framework = framework
+        self._limits = limits
+        self._registry = registry
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return NameReader, (self._framework, self._limits, self._registry)
+
+    def __call__(self, name: str, value: Any, scans: Scans) -> Any:
+        if name.startswith("ev."):
+            return self._read_spec_name(name, value, scans)
+        decode = rebuilder_for(self._registry, name)
+        if decode:
+            offer_guide(self._registry, name, functools.partial(_call_decoder, name))
+        elif self._framework == "torch":
+            decode = transformers.cache_rebuilder(name)
+        return _call_decoder(name, decode, value) if decode else Named(name, value)
+
+    def _read_spec_name(self, name: str, value: Any, scans: Scans) -> Any:
+        result = read_spec_name(name, value, NameContext(self._limits, scans, self.rebuilds))
+        if name in named.MARKS and self._registry is NO_NAMES:
             return _unmarked(result)
-        if name == named.SPARSE and framework == "torch" and not isinstance(result, Named):
+        if name == named.TENSOR and self.torch_wrap is None and is_torch_tensor(result):
+            self.torch_wrap = _wrap_for("torch")
+        if name == named.SPARSE and self._framework == "torch" and not isinstance(result, Named):
             return _sparse_for_torch(parts_of(result), scans)
         return result
-    decode = rebuilder_for(registry, name) or (
-        transformers.cache_rebuilder(name) if framework == "torch" else None
-    )
-    return _call_decoder(decode, name, value) if decode else Named(name, value)
+
+
+def _as_it_is(array: Array, code: int) -> Array:
+    return array
 
 
 def _unmarked(mark: Named) -> Any:
@@ -173,7 +215,7 @@ def _sparse_for_torch(parts: Parts, scans: Scans) -> Any:
         ) from error
 
 
-def _call_decoder(decode: Callable[[Any], Any], name: str, value: Any) -> Any:
+def _call_decoder(name: str, decode: Callable[[Any], Any], value: Any) -> Any:
     try:
         return decode(value)
     except (MemoryError, ValidationError):

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from .._engine import Lowering
 from .._format import faults, named
 from .._format.dtypes import code_of
 from .._format.engine import Lowerable, Tagged, stands_for, under
@@ -19,6 +20,7 @@ from .._format.tags import Tag
 from . import names
 from .classes import is_jax_array, type_name, versions_of
 from .everyday import marks
+from .exact_shortcuts import exact_shortcut_for, is_exact_zone
 from .lost_classes import require_own_class
 from .lowering import lowerer
 from .registry import DEFAULT_REGISTRY, Entry, Registry
@@ -47,17 +49,31 @@ _COME_BACK = {
 }
 """The classes that each of these names is rebuilt as. Any other name takes no subclass at all."""
 _HOLD_VALUES = (named.DEQUE, named.COUNTER, named.SLICE, named.NAMESPACE, named.SIMPLE_NAMESPACE)
-_ZONES = ("builtins.NoneType", "datetime.timezone", "zoneinfo.ZoneInfo")
 
 
-class Marker:
-    """Call it with a value."""
+def exact_lowerer(registry: Registry | None) -> "Marker":
+    """Return the `lower` hook for `exact=True`."""
+    registry = DEFAULT_REGISTRY if registry is None else registry
+    hook: Marker = registry._hooks.get(True) or registry._hooks.setdefault(True, Marker(registry))
+    return hook
 
-    def __init__(self, registry: Registry | None) -> None:
-        self._registry = DEFAULT_REGISTRY if registry is None else registry
+
+class Marker(Lowering):
+    """The `lower` hook for `exact=True`. It gives the core a shortcut for each class that it has accepted."""
+
+    def __init__(self, registry: Registry) -> None:
+        self._registry = registry
         self._lower = lowerer(registry)
+        super().__init__(registry._exact_shortcuts, self._lower)
 
-    def __call__(self, value: Any, depth: int = 0) -> Any:
+    def __reduce__(self) -> tuple[object, ...]:
+        return Marker, (self._registry,)
+
+    def __call__(self, value: Any) -> Any:
+        """Lower what the core's shortcuts have left of a value, which needs no mark."""
+        return self._lower(value)
+
+    def mark(self, value: Any, depth: int = 0) -> Any:
         """What to encode in its place, which is the value itself if it needs no mark. Or an `EncodeError`."""
         kind = type(value)
         if kind in _SCALARS:
@@ -68,16 +84,22 @@ class Marker:
             return value if _SCALARS.issuperset(map(type, value)) else self._items(value, depth + 1)
         if kind is dict:
             return self._entries(value, depth + 1)
-        if kind is np.ndarray:
-            return self._array(value)
         if kind is Named:
             is_literal = value.name in LITERAL_NAMES  # whose tensors are numpy's in any framework
-            return value if is_literal else Named(value.name, self(value.value, depth + 1))
+            return value if is_literal else Named(value.name, self.mark(value.value, depth + 1))
         if kind is Tagged:
             return self._under_name(value, depth) if value.tag is Tag.NAMED else value
         if isinstance(value, Lowerable):
-            return self(stands_for(value), depth)
-        if entry := self._registry._entry_for(kind):
+            return self.mark(stands_for(value), depth)
+        marked = self._object(value, depth)
+        if self.shortcuts.get(kind) is None and (shortcut := exact_shortcut_for(value, self._registry)):
+            self.shortcuts.add(kind, shortcut)
+        return marked
+
+    def _object(self, value: Any, depth: int) -> Any:
+        if type(value) is np.ndarray:
+            return self._array(value)
+        if entry := self._registry._entry_for(type(value)):
             return self._registered(value, entry, depth)
         return self._container(value, depth) or self._other(value, depth)
 
@@ -85,7 +107,7 @@ class Marker:
         marked: list[Any] = []
         try:
             for item in items:
-                marked.append(self(item, depth))
+                marked.append(self.mark(item, depth))
         except EncodeError as error:
             leave_item(error, len(marked), items[0])
             raise
@@ -98,7 +120,7 @@ class Marker:
             try:
                 if type(key) is not str:
                     self._require_as_they_are([key], depth)
-                marked[key] = item if type(item) in _SCALARS else self(item, depth)
+                marked[key] = item if type(item) in _SCALARS else self.mark(item, depth)
             except EncodeError as error:
                 leave_item(error, key)
                 raise
@@ -109,7 +131,7 @@ class Marker:
         for key in keys:
             if type(key) is tuple:
                 self._require_as_they_are(key, depth + 1)
-            elif isinstance(key, np.generic) or (self(key, depth) is not key and not self._is_own(key)):
+            elif isinstance(key, np.generic) or (self.mark(key, depth) is not key and not self._is_own(key)):
                 raise _refusal(key, "convert it, since it is a key or in a set")
 
     def _is_own(self, key: Any) -> bool:
@@ -151,7 +173,7 @@ class Marker:
     def _under_name(self, lowered: Tagged, depth: int) -> Tagged:
         name, inner = lowered.payload
         try:
-            return under(name, self(inner, depth + 1))
+            return under(name, self.mark(inner, depth + 1))
         except EncodeError as error:
             leave_named(error, name)
             raise
@@ -183,10 +205,7 @@ class Marker:
             )
         if name is None or not name.startswith("ev.") or not _is_rebuilt_as(name, kind):
             raise _refusal(value, _advice_for(value))
-        if (
-            isinstance(value, datetime.datetime | datetime.time)
-            and marks.class_name(type(value.tzinfo)) not in _ZONES
-        ):
+        if isinstance(value, datetime.datetime | datetime.time) and not is_exact_zone(value.tzinfo):
             raise _refusal(value.tzinfo, "use zoneinfo.ZoneInfo")
         if name in (named.SET, named.FROZENSET):
             self._require_as_they_are(value, depth + 1)

@@ -11,15 +11,16 @@ from typing import Any
 
 import numpy as np
 
+from .._engine import Lowering
 from .._format import named
-from .._format.engine import Lower, Lowerable, Shortcut, SmallCopy, Tagged, stands_for, under
+from .._format.engine import Lower, Lowerable, Tagged, stands_for, under
 from .._format.errors import DecodeError, EncodeError
 from .._format.limits import NO_LIMITS
 from .._format.named import Named
 from .._format.reading import NameContext
 from .._format.sparse import Scans
 from .._integrations import omegaconf
-from . import names
+from . import names, shortcuts
 from .classes import (
     field_names,
     is_pydantic_class,
@@ -28,7 +29,7 @@ from .classes import (
     type_name,
     versions_of,
 )
-from .lowering_arrays import array_handler, lower_array, lower_array_like, refusal, small_copy_for
+from .lowering_arrays import array_handler, lower_array, lower_array_like, refusal
 from .registry import DEFAULT_REGISTRY, Entry, Registry, Restore
 from .spec_names import read_spec_name
 
@@ -52,39 +53,48 @@ _BUILT_IN_BASES = (
 
 
 def lowerer(registry: Registry | None) -> "Lowerer":
-    return Lowerer(DEFAULT_REGISTRY if registry is None else registry)
+    registry = DEFAULT_REGISTRY if registry is None else registry
+    hook: Lowerer = registry._hooks.get(False) or registry._hooks.setdefault(False, Lowerer(registry))
+    return hook
 
 
-class Lowerer:
+class Lowerer(Lowering):
     """The `lower` hook that an engine calls for whatever it does not know. How is worked out once a class."""
 
     __slots__ = ("_registry",)
 
     def __init__(self, registry: Registry) -> None:
+        super().__init__(registry._shortcuts)
         self._registry = registry
 
-    @property
-    def shortcuts(self) -> dict[type, Shortcut | SmallCopy]:
-        """The classes that the core may write by itself. It asks once for each value."""
-        registry = self._registry
-        if registry._abc_token != get_cache_token():  # `Mapping.register(cls)` changes how a class is stored
-            registry._forget()
-        return registry._shortcuts
+    def __reduce__(self) -> tuple[object, ...]:
+        return Lowerer, (self._registry,)
 
     def __call__(self, value: Any, inner: Lower | None = None) -> Any:
         """`inner` is what a set's items are to be lowered with."""
         kind = type(value)
         registry = self._registry
         if registry._abc_token != get_cache_token():
-            registry._forget()
-        handlers = registry._handlers
+            registry._refresh()
         try:
-            handler = handlers.get(kind) or handlers.remember(kind, self._handler_for(kind))
+            handler: Any = registry._handlers.get(kind) or self._new_handler(kind)
             return _lower_set(value, inner or self) if handler is _lower_set else handler(value)
         except (EncodeError, DecodeError, MemoryError, OSError):  # the last three come from lazy values
             raise
         except Exception as error:
             raise EncodeError(f"cannot encode {type_name(kind)}: {type(error).__name__}: {error}") from error
+
+    def _new_handler(self, kind: type) -> Handler:
+        registry = self._registry
+        registry._refresh()
+        handler: Handler = self._handler_for(kind)
+        entry = registry._entry_for(kind)
+        if issubclass(kind, enum.Enum) and not (entry and entry.encode):
+            handler = shortcuts.remembering_members(kind, entry and entry.name, handler, registry)
+        elif not entry:
+            shortcuts.offer_for_unregistered(kind, handler, registry)
+        registry._handlers[kind] = handler
+        return handler
 
     def restore_for(self, kind: type) -> Restore:
         """Return the function that builds an instance of a class with fields from its plain value."""
@@ -106,8 +116,6 @@ class Lowerer:
             return lambda value: self(stands_for(value))
         if entry := self._registry._entry_for(kind):
             return self._registered_handler(kind, entry)
-        if small_copy := small_copy_for(kind):
-            self._registry._shortcuts.remember(kind, small_copy)
         if handler := array_handler(kind):
             return handler
         if omegaconf.is_container(kind):

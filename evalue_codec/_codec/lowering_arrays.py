@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._format.dtypes import code_of
-from .._format.engine import Lower, SmallCopy
+from .._format.engine import Lower
 from .._format.errors import EncodeError
 from .._format.sparse import Scans, validate
 from .._integrations import arrow, scipy, transformers
@@ -37,14 +37,6 @@ def array_handler(kind: type) -> Handler | None:
     if is_subclass(kind, "jax", "Array"):
         return _lower_jax_array
     return transformers.handler_for(kind) if "transformers" in packages else None
-
-
-def small_copy_for(kind: type) -> SmallCopy | None:
-    if not is_subclass(kind, "torch", "Tensor"):
-        return None
-    from .._integrations import torch
-
-    return torch.small_copy_for(kind)
 
 
 def refusal(reason: str) -> Handler:

@@ -1,15 +1,16 @@
 """Lowers the classes that have a plain form: dataclasses, models, namedtuples and Enums."""
 
 import enum
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
-from .._format.engine import Lower, Shortcut
-from .classes import field_names, is_config, keeps_fields_in_dict
+from .._format.engine import Lower
+from .classes import is_config
 from .lost_classes import Ambiguity, ClassTrial, ambiguity_of, require_classes_kept
-from .other_state import StateCheck, has_content, is_closed
+from .object_shortcuts import shortcut_for_object
+from .other_state import StateCheck
 from .registry import Registry, Restore
-from .stored_forms import stored_form, withholds_fields
+from .stored_forms import stored_form
 
 
 def object_handler(
@@ -24,8 +25,8 @@ def object_handler(
     if issubclass(kind, enum.Enum) or is_config(kind):
         return form
     ambiguous, final_classes = Ambiguity() if name is None else ambiguity_of(kind, registry)
-    if not ambiguous and (shortcut := _shortcut_for(kind, name, final_classes)):
-        registry._shortcuts.remember(kind, shortcut)
+    if not ambiguous and (shortcut := shortcut_for_object(kind, name, final_classes)):
+        registry._shortcuts.add(kind, shortcut)
     check = StateCheck(kind, lambda plain: find_restore()(plain), lower)
 
     def lower_object(value: object) -> Any:
@@ -39,12 +40,3 @@ def object_handler(
         return plain
 
     return lower_object
-
-
-def _shortcut_for(kind: type, name: str | None, final_classes: tuple[type, ...]) -> Shortcut | None:
-    """Tell the core how to write the class by itself, if an instance is just its fields."""
-    fields = field_names(kind)
-    if fields is None or has_content(kind) or issubclass(kind, Mapping) or withholds_fields(kind):
-        return None
-    is_in_dict = keeps_fields_in_dict(kind, fields)
-    return Shortcut(name, fields, is_in_dict, final_classes) if is_in_dict or is_closed(kind) else None

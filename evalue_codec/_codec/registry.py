@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from .._engine import forget_options
+from .._engine import ByIdentity, Guide, Shortcut, forget_options
 from .._format.engine import Lowerable
 from .._format.named import Named
 from .._format.paths import printable
@@ -105,8 +105,11 @@ class Registry:
     def __setstate__(self, state: dict[str, Any]) -> None:
         self._by_type: dict[type, Entry] = state["_by_type"]
         self._by_name: dict[str, Entry] = state["_by_name"]
-        self._handlers = Memory()
-        self._shortcuts = Memory()
+        self._handlers: dict[type, Callable[[Any], Any]] = {}
+        self._shortcuts: ByIdentity[Shortcut] = ByIdentity()
+        self._exact_shortcuts: ByIdentity[Shortcut] = ByIdentity()
+        self._guides: dict[str, Guide] = {}  # by the name of a registered class
+        self._hooks: dict[bool, Any] = {}  # for `lower`, with and without `exact=True`
         self._checks = Memory()
         self._abc_token = get_cache_token()
 
@@ -114,9 +117,19 @@ class Registry:
         """Drop all that was worked out, so that no result depends on earlier calls."""
         self._handlers.clear()
         self._shortcuts.clear()
+        self._exact_shortcuts.clear()
+        self._guides.clear()
         self._checks.clear()
         self._abc_token = get_cache_token()
         forget_options()
+
+    def _refresh(self) -> None:
+        """Forget what is out of date, or has grown too large: it keeps classes alive.
+
+        `Mapping.register(cls)` changes how a class is stored.
+        """
+        if self._abc_token != get_cache_token() or len(self._handlers) >= _MOST_REMEMBERED:
+            self._forget()
 
     def _entry_for(self, kind: type) -> Entry | None:
         """What covers exactly this class, under the name that it is stored with."""

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from .._codec.exact import Marker
+from .._codec.exact import exact_lowerer
 from .._format.engine import Lowerable
 
 KINDS = "biufcUS"
@@ -38,7 +38,7 @@ class _Array(Lowerable):
         self._array = np.frombuffer(data, kind.dtype).reshape(shape, order="F" if is_fortran else "C")
 
     def _stands_for(self) -> object:
-        return Marker(None)(self._array)
+        return exact_lowerer(None).mark(self._array)
 
 
 def _scalar(kind: _Dtype, data: bytes) -> Any:

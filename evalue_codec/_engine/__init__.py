@@ -13,16 +13,22 @@ __all__ = [
     "HAS_SHARED_MEMORY",
     "RING_SIZE",
     "Backlog",
+    "ByIdentity",
     "ElementSetter",
     "Encoded",
     "Envelope",
+    "Guide",
     "Inbox",
+    "Layout",
     "Listed",
+    "Lowering",
     "Mapping",
+    "Naming",
     "Outbox",
     "OwnedDescriptor",
     "Peeker",
     "Run",
+    "Shortcut",
     "Shredder",
     "are_identical",
     "create_small_file",
@@ -94,6 +100,7 @@ try:
     from .._core.values.encode import encode
     from .._core.values.peeking import Peeker
     from .._core.values.plain import are_identical, is_plain, is_plain_or_named, outline
+    from .._core.values.plans import ByIdentity, Guide, Layout, Lowering, Naming, Shortcut
     from .._core.values.setter import ElementSetter
     from .._core.values.vetting import Encoded
 except ImportError as missing:
@@ -101,11 +108,17 @@ except ImportError as missing:
         from ..schema.value import decode, encode
         from .stand_ins import (
             Backlog,
+            ByIdentity,
             ElementSetter,
             Encoded,
+            Guide,
+            Layout,
             Listed,
+            Lowering,
+            Naming,
             Peeker,
             Run,
+            Shortcut,
             Shredder,
             are_identical,
             create_small_file,

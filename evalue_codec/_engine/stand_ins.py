@@ -58,6 +58,34 @@ class Peeker:
         pass
 
 
+class _Plan:
+    """Takes whatever describes a plan, which the schema never follows."""
+
+    torch_wrap = layout = item = entry = attempt = choices = None
+    runs_code = takes_any = False
+    exact_types = ()
+
+    def __init__(self, *arguments: object, **attributes: object) -> None:
+        vars(self).update(attributes)
+        self.known = ByIdentity()
+
+
+Shortcut = Guide = Layout = Naming = _Plan
+
+
+class ByIdentity:
+    add = get = clear = _declines
+
+    def __class_getitem__(cls, item: object) -> type[Self]:
+        return cls
+
+
+class Lowering:
+    def __init__(self, shortcuts: ByIdentity, inexact: "Lowering | None" = None) -> None:
+        self.shortcuts = shortcuts
+        self.inexact = inexact
+
+
 class ElementSetter:
     _assign: Callable[[object, object], None]
 

@@ -28,9 +28,13 @@ class Tagged(NamedTuple):
     payload: Any
 
 
+_NAMED = Tag.NAMED
+_new_tuple = tuple.__new__  # which takes half the time that a NamedTuple's own `__new__` does
+
+
 def under(name: str, value: Any) -> Tagged:
     """`value` as a Named, for an engine to write."""
-    return Tagged(Tag.NAMED, (name, value))
+    return _new_tuple(Tagged, (_NAMED, (name, value)))
 
 
 class Lowerable:
@@ -60,22 +64,8 @@ def with_wrap(tensor: Deferred, wrap: "Wrap | None") -> Any:
     return tensor._with_wrap(wrap)
 
 
-class Shortcut(NamedTuple):
-    """Says that `lower` gives a dict of these attributes for a class, so the core need not call it.
-
-    A `lower` hook may have a dict of them, by class, as its `shortcuts`. It is still called for an instance
-    whose `__dict__` holds more than the fields, and once one of `final_classes` has a subclass. In both
-    cases it may refuse the instance.
-    """
-
-    name: str | None  # that the dict goes under
-    fields: tuple[str, ...]
-    in_dict: bool  # whether they can be taken from `__dict__`
-    final_classes: tuple[type, ...]
-
-
 SmallCopy = Callable[[Any], Array | None]
-"""May stand for a class of tensors among those `shortcuts`. It copies a small one, and leaves any other."""
+"""Copies a small tensor of another library, and gives None for any other."""
 
 Lower = Callable[[Any], Any]
 """Turns what an engine does not know into what it does: a built-in, an ndarray, a `Raw` or a `Tagged`."""
@@ -90,15 +80,6 @@ Wrap = Callable[[Array, int], Any]
 """Makes a framework's tensor from an ndarray of the `carrier_code` dtype, and the real dtype code."""
 
 
-class Layout(NamedTuple):
-    """A class whose instance is made by setting these attributes on an empty one, then calling `after`."""
-
-    kind: type
-    keys: tuple[str, ...]
-    guides: tuple["Guide", ...]
-    after: Callable[[Any], Any] | None
-
-
 class Checked:
     """A field that the core has checked and built already, in a dict that it leaves to a `Guide`'s check."""
 
@@ -106,18 +87,6 @@ class Checked:
 
     def __init__(self, value: Any) -> None:
         self.value = value
-
-
-class Guide(NamedTuple):
-    """What a part of a typed value is expected to be, so that the core can build it at once."""
-
-    check: Callable[[Any], Any]  # for whatever is none of the following
-    exact_types: tuple[type, ...]
-    item: "Guide | None"  # of a list
-    layout: Layout | None  # for a dict
-    entry: "Guide | None"  # of each value, in a dict that stays one
-    key_tags: bytes  # the tags that such a dict may have
-    choices: dict[str | int, Any] | None  # what these stand for, as in an Enum
 
 
 class Decoding(NamedTuple):
@@ -130,7 +99,7 @@ class Decoding(NamedTuple):
     literal_names: frozenset[str]  # neither hook runs inside these, so `named` sees what was stored
     keep_tags: bool  # outside Named values, lists and dicts come back as `Tagged`
     check: Callable[[Any], Any] | None  # turns the whole value into the `type` that was asked for
-    guide: Guide | None  # the core may follow it in place of `check`
+    guide: object  # a `Guide`, which the core follows in place of `check`, or None
     limits: Limits
     keeps_encoded: bool = False  # the core may give `Encoded` for a value that it finds valid
 

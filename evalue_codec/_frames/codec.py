@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, overload
 
 from .._codec.decoding import Framework, decoding_for
-from .._codec.lowering import lowerer
+from .._codec.hooks import lower_hook
 from .._codec.registry import Registry
 from .._engine import decode, encode, fast_dumps, fast_loads
 from .._format.engine import Decode, Encode
@@ -41,15 +41,12 @@ class Codec:
         >>> ev.dumps("hi")
         b'\\x02\\x02hi'
         """
-        if exact:
-            from .._codec.exact import Marker
-
-            value = Marker(registry)(value)
+        lower = lower_hook(registry, exact)
         if not checksum:
-            return self._encode(value, lowerer(registry))
+            return self._encode(value, lower)
         from .small_frames import split
 
-        return _framed(*split(value, lowerer(registry), self._encode))
+        return _framed(*split(value, lower, self._encode))
 
     @overload
     def loads(
@@ -132,5 +129,5 @@ def _with_fast_path(method: F, make_fast: Callable[..., Any], *hooks: Any) -> F:
 
 
 _codec = Codec(encode, decode)
-dumps = _with_fast_path(_codec.dumps, fast_dumps, lowerer(None), _framed)
+dumps = _with_fast_path(_codec.dumps, fast_dumps, lower_hook, _framed)
 loads = _with_fast_path(_codec.loads, fast_loads, decoding_for)

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, TypeAlias
 
-from .._codec.lowering import lowerer
+from .._codec.hooks import lower_hook
 from .._codec.registry import Registry
 from .._engine import encode
 from .._format.frames import MAX_PACKED_VALUE, METADATA, SMALL_FRAME
@@ -44,7 +44,7 @@ class RecordEncoder:
         if compress not in (None, "zstd"):
             raise ValueError(f"compress must be None or 'zstd', not {compress!r}")
         self._compressor = Compressor() if compress else None
-        self._lower = lowerer(registry)
+        self._lower = lower_hook(registry, exact)
         compress_value = self._compressor.value if self._compressor else None
         most_bytes = 0 if compress else most_blob_bytes  # the core compresses no blob
         self.try_encode: Callable[..., bytes | Split | None] = functools.partial(
@@ -54,12 +54,6 @@ class RecordEncoder:
         self.packs = of_a_log and compress is not None
         if self.packs:
             self.try_encode = functools.partial(encode_for_pack, self._lower)
-        self._mark: Callable[[Any], Any] = _as_it_is
-        if exact:
-            from .._codec.exact import Marker
-
-            self._mark = Marker(registry)
-            self.try_encode = functools.partial(_encode_marked, self.try_encode, self._mark)
 
     def encode(self, value: Any) -> EncodedFrame:
         """The frame for `value`, or an `EncodeError`."""
@@ -86,11 +80,11 @@ class RecordEncoder:
         if metadata is None:
             return None
         entries = metadata_entries(metadata)
-        return frame_around(METADATA, encode(self._mark(entries), self._lower)) if entries else None
+        return frame_around(METADATA, encode(entries, self._lower)) if entries else None
 
     def split(self, value: Any) -> Split:
         """The first half of `encode`, for a caller that carries the blobs in another way."""
-        return split(self._mark(value), self._lower)
+        return split(value, self._lower)
 
     def frame(self, data: bytes, tensors: list[StoredTensor]) -> EncodedFrame:
         """The second half of `encode`."""
@@ -105,14 +99,6 @@ def metadata_entries(metadata: Mapping[str, Any]) -> dict[str, Any]:
     if not isinstance(metadata, Mapping) or not all(isinstance(key, str) for key in metadata):
         raise TypeError("metadata must be a dict whose keys are text")
     return {str.__str__(key): value for key, value in metadata.items()}
-
-
-def _as_it_is(value: Any) -> Any:
-    return value
-
-
-def _encode_marked(try_encode: Any, mark: Callable[[Any], Any], value: Any, *backlog: Any) -> Any:
-    return try_encode(mark(value), *backlog)
 
 
 def closing_of(frame: EncodedFrame) -> bytes:

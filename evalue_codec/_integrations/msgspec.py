@@ -22,6 +22,12 @@ def lower_struct(struct: Any) -> Any:
     return tag | {name: item for name, item in entries if item is not msgspec.UNSET}
 
 
+def is_built_from_fields(kind: Any) -> bool:
+    """Whether a Struct is stored as a dict, and calling its class runs no code of the user's."""
+    has_code = hasattr(kind, "__post_init__") or type(kind) is not type(msgspec.Struct)
+    return not (has_code or kind.__struct_config__.array_like)
+
+
 def fields_of(kind: Any) -> dict[str, Any]:
     """The annotation of each field, by the key that it is stored under."""
     return {field.encode_name: field.type for field in msgspec.structs.fields(kind)}

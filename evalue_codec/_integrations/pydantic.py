@@ -1,8 +1,9 @@
 """pydantic models: their real fields, what their schemas do to those, and their validation."""
 
 import dataclasses
+import functools
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NoReturn
 
 import pydantic
 
@@ -69,6 +70,10 @@ class Validator:
                 aliases = _first_keys(field.get("validation_alias")) - {name}
                 self.has_clashes |= bool(aliases & fields.keys())
                 self.aliases |= aliases - fields.keys()
+        self.validate_directly: Callable[..., Any] = adapter.validator.validate_python
+        """Does what `validated` does with aliases allowed, but runs no Python code and words no error."""
+        if self.aliases or any("validation_alias" in part for part in parts):
+            self.validate_directly = functools.partial(self.validate_directly, by_name=True, by_alias=True)
 
 
 def validated(validate: Callable[..., Any], value: Any, **options: Any) -> Any:
@@ -76,11 +81,18 @@ def validated(validate: Callable[..., Any], value: Any, **options: Any) -> Any:
     try:
         return validate(value, by_name=True, **options)
     except pydantic.ValidationError as refusal:
-        first = refusal.errors(include_url=False)[0]
-        found = "nothing" if first["type"] == "missing" else found_text(first["input"])
-        error = ValidationError(f"{printable(first['msg'][:300])}, found {found}")
-        error.steps = first["loc"]
-        raise error from None
+        reword(refusal)
+
+
+def reword(refusal: Exception) -> NoReturn:
+    """Raise our `ValidationError` for pydantic's, and any other exception as it is."""
+    if not isinstance(refusal, pydantic.ValidationError):
+        raise refusal
+    first = refusal.errors(include_url=False)[0]
+    found = "nothing" if first["type"] == "missing" else found_text(first["input"])
+    error = ValidationError(f"{printable(first['msg'][:300])}, found {found}")
+    error.steps = first["loc"]
+    raise error from None
 
 
 def keys_of(name: str, field: Any) -> set[str]:

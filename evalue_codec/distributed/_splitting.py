@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import xxhash
 
 from .._codec.classes import field_names, is_torch_tensor, set_versions, versions_of
-from .._codec.exact import Marker
+from .._codec.exact import exact_lowerer
 from .._codec.lowering import lowerer
 from .._codec.registry import Registry
 from .._convert.checkpoint import PARAMETERS
@@ -50,7 +50,7 @@ class OfferCollector:
         self.offers: list[Offer] = []
         self.boxes: list[list[StoredTensor]] = []  # for each offer
         self._lower = lowerer(registry)
-        self._mark = Marker(registry)
+        self._mark = exact_lowerer(registry).mark
         self._ranks = ranks
         self._seen: dict[Hashable, tuple[int, Any]] = {}  # each offer's number, and its tensor, kept alive
         self._paths: list[tuple[Any, Steps]] = []

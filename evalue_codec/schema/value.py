@@ -53,6 +53,8 @@ Value.payloads = {
 
 
 def encode(value: Any, lower: Lower, add_blob: AddBlob | None = None, /) -> bytes:
+    if inexact := getattr(lower, "inexact", None):
+        value, lower = lower.mark(value, 0), inexact  # type: ignore[attr-defined]
     sink = ValueSink(lower, add_blob)
     Value.build_stream(value, sink, **NO_ROOT)
     return sink.getvalue()

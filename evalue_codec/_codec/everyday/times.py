@@ -8,6 +8,7 @@ from ..._format import named
 from ..._format.engine import Tagged, under
 from ..._format.errors import EncodeError
 from ..._format.reading import NameContext, StaysNamed, expect, fields, with_attributes
+from ..._format.zones import zone_called
 from ..._helpers.interrupts import try_and_keep
 
 _ZONE = re.compile(r"[A-Za-z][A-Za-z0-9_+-]{0,39}(/[A-Za-z][A-Za-z0-9_+-]{0,39}){0,3}")
@@ -61,14 +62,18 @@ def _attributes_of(moment: Any) -> dict[str, Any]:
     if isinstance(tzinfo, datetime.timezone):
         label = next(iter(tzinfo.__getinitargs__()[1:]), None)  # type: ignore[attr-defined]
     elif tzinfo is not None:
-        zone = getattr(tzinfo, "key", None) or getattr(tzinfo, "zone", None)  # zoneinfo's, or pytz's
-        if not (isinstance(zone, str) and _ZONE.fullmatch(zone)):
-            zone = None
-            if tzinfo.utcoffset(None) is None:
-                raise EncodeError(
-                    f"cannot encode a {type(tzinfo).__name__} zone, which has no name; use zoneinfo"
-                )
+        zone = zone_name(tzinfo)
     return {"zone": zone, "label": label, "fold": bool(moment.fold)}
+
+
+def zone_name(tzinfo: datetime.tzinfo) -> str | None:
+    """Return the name of a zone, or None if it is only an offset. Refuse a zone that is neither."""
+    zone = getattr(tzinfo, "key", None) or getattr(tzinfo, "zone", None)  # zoneinfo's, or pytz's
+    if isinstance(zone, str) and _ZONE.fullmatch(zone):
+        return zone
+    if tzinfo.utcoffset(None) is None:
+        raise EncodeError(f"cannot encode a {type(tzinfo).__name__} zone, which has no name; use zoneinfo")
+    return None
 
 
 def _read_moment(kind: Any, value: Any, context: NameContext) -> Any:
@@ -82,15 +87,12 @@ def _read_moment(kind: Any, value: Any, context: NameContext) -> Any:
     expect(_ZONE.fullmatch(zone), "the name of a time zone")
     if moment.tzinfo is None and kind is datetime.datetime:  # it would be written again with an offset
         raise StaysNamed
-    try:
-        zoned = moment.replace(tzinfo=context.library("zoneinfo").ZoneInfo(zone))
-    except (LookupError, ValueError, OSError, TypeError) as error:  # this system's database lacks it
-        if isinstance(error, OSError) and error.errno is None:  # not the answer of a system call
-            raise
-        raise StaysNamed from None
+    if not (context.rebuilds and (tzinfo := zone_called(zone))):
+        raise StaysNamed
+    zoned = moment.replace(tzinfo=tzinfo)
     if kind is datetime.time or zoned.utcoffset() == moment.utcoffset():
         return zoned
-    return moment.astimezone(zoned.tzinfo)  # the writer had other rules for the zone; the instant stays
+    return moment.astimezone(tzinfo)  # the writer had other rules for the zone; the instant stays
 
 
 def _parsed(kind: Any, text: str) -> Any:

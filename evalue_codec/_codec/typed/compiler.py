@@ -7,7 +7,8 @@ import typing
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, get_origin
 
-from ..._format.engine import Guide, Lower
+from ..._engine import Guide
+from ..._format.engine import Lower
 from ..registry import Registry
 from .annotations import NO_DEFAULT, Purpose, default_of, key_of, parameters_of, unpacked
 from .guides import guide_for

@@ -1,15 +1,22 @@
 """Tells the core which parts of a type it can build as it decodes. The nodes stay the judges of all else."""
 
-from typing import Any
+import functools
+import inspect
+from collections.abc import Callable, Hashable
+from typing import Any, NoReturn
 
-from ..._format.engine import Guide, Layout
+from ..._engine import Guide, Layout
 from ..._format.tags import Tag
 from .nodes import (
     Check,
     Choice,
     Entries,
+    Field,
     Items,
+    Lenient,
+    Model,
     Node,
+    Outline,
     Record,
     Recursion,
     Row,
@@ -21,68 +28,180 @@ from .nodes import (
 
 _DICT_TAGS = {str: Tag.DICT_STRING_KEY, int: Tag.DICT_INT_KEY}
 
+Call = Callable[[Callable[[Any], Any], Any], Any]
+"""Calls a step with a value, and words its errors."""
+
 
 def guide_for(node: Node) -> Guide | None:
-    """Make the guide with which the core builds dataclasses as it reads, or None if there are none."""
-    guide = _guide(node)
-    inner = guide
-    while not inner.layout and (part := inner.item or inner.entry):
-        inner = part
-    return guide if inner.layout else None
+    """Make the guide for `type=`, or None if there is no object to build and `check` alone is as quick."""
+    guides = _Guides()
+    guide = guides.of(node)
+    return guide if guides.builds_objects else None
 
 
-def _guide(node: Node) -> Guide:
-    if isinstance(node, SetAsList):
-        return _guide(node.target)._replace(check=Check(node))
-    only = node.options[0] if isinstance(node, Union) and len(node.options) == 1 else node  # of an Optional
-    exact_types = tuple(node.exacts if isinstance(node, Union) else {node.exact} - {None})
-    key_tags = _key_tags(only)
-    return Guide(
-        check=Check(node),
-        exact_types=exact_types,
-        item=_guide(only.item) if isinstance(only, Items) and _is_plain(only, list) else None,
-        layout=_layout(only),
-        entry=_guide(only.item) if isinstance(only, Entries) and key_tags else None,
-        key_tags=key_tags,
-        choices=_choices(only),
-    )
+def guide_of(check: Any, call: Call | None = None) -> Guide:
+    """Make the guide for a check that restores a registered class, or one of its fields."""
+    return _Guides(call, restoring=True).of(check.node)
 
 
-def _is_plain(node: Node, kind: type) -> bool:
-    return node.native is kind and not _binds_dims(node)
+class _Guides:
+    """Makes the guide of each node once, so that a recursive type gets a recursive guide."""
+
+    def __init__(self, call: Call | None = None, *, restoring: bool = False) -> None:
+        self._call = call
+        self._restoring = restoring
+        self._made: dict[Hashable, Guide] = {}
+        self.builds_objects = False
+
+    def of(self, node: Node) -> Guide:
+        while isinstance(node, Recursion):
+            node = node.target
+        key = node.key if isinstance(node, Model) and node.key else node
+        if key not in self._made:
+            self._made[key] = guide = Guide(self._step(Check(node)))
+            self._describe(guide, node)
+        return self._made[key]
+
+    def _step(self, step: Callable[[Any], Any]) -> Callable[[Any], Any]:
+        return step if self._call is None else functools.partial(self._call, step)
+
+    def _describe(self, guide: Guide, node: Node) -> None:
+        if isinstance(node, SetAsList | Recursion):
+            self._describe(guide, node.target)
+        elif isinstance(node, Lenient):
+            self._describe_scalars(guide, node.target)
+            guide.attempt = self.of(node.target) if _has_parts(node.target) else None
+        else:
+            self._describe_scalars(guide, node)
+            self._describe_parts(guide, _only_option(node))
+
+    def _describe_scalars(self, guide: Guide, node: Node) -> None:
+        only = _only_option(node)
+        options = [only, *node.options] if isinstance(node, Union) else [only]
+        exact = {*(node.exacts if isinstance(node, Union) else ()), *map(self._exact_type, options)}
+        guide.exact_types = tuple(exact - {None})
+        guide.takes_any = type(only) is Node
+        guide.takes_whole_floats = not self._restoring and only.exact is float and _takes(only, 1)
+        if isinstance(only, Choice):
+            guide.choices = {value: Check(only)(value) for value in only.values if type(value) in (str, int)}
+            self.builds_objects = True
+
+    def _exact_type(self, node: Node) -> Any:
+        """Return the class whose instances a node gives back as they are, or None."""
+        if isinstance(node, Tensor) and node.accepts is None and node.dims is None:
+            return node.native
+        if isinstance(node, Record) and node.keeps_instances:
+            return node.kind
+        return node.exact
+
+    def _describe_parts(self, guide: Guide, node: Node) -> None:
+        if _binds_dims(node):
+            return
+        if isinstance(node, Items):
+            guide.container, guide.item = node.native, self.of(node.item)
+        elif isinstance(node, Entries) and node.native is dict:
+            guide.key_tags, guide.entry = _key_tags(node), self.of(node.item)
+        elif isinstance(node, Model) and node.fields_for_core:
+            guide.attempt = self._struct(node)
+        else:
+            guide.layout = self._layout(node)
+        self.builds_objects |= bool(guide.layout or guide.attempt)
+
+    def _layout(self, node: Node) -> Layout | None:
+        if isinstance(node, Row) and not _binds_dims_in(node.fields):
+            return Layout("items", node.kind, *self._fields(node.fields))
+        if isinstance(node, Outline) and not _binds_dims_in(node.fields):
+            return Layout("entries", dict, *self._fields(node.fields), optional=[True] * len(node.fields))
+        if isinstance(node, Record) and not _binds_dims_in(node.fields):
+            return self._record(node)
+        if isinstance(node, Model) and isinstance(node.outline, Outline):
+            return self._model(node, node.outline)
+        return None
+
+    def _fields(self, fields: list[Field]) -> tuple[list[Any], list[Guide]]:
+        return [field.key for field in fields], [self.of(field.node) for field in fields]
+
+    def _record(self, node: Record) -> Layout | None:
+        keys, guides = self._fields(node.fields)
+        if node.is_plain and not (node.after and node.keeps_instances):
+            return Layout("attributes", node.kind, keys, guides, after=node.after and self._step(node.finish))
+        if issubclass(node.kind, dict) and node.build is dict:  # a TypedDict
+            optional = [field.default is not None for field in node.fields]
+            return Layout("entries", dict, keys, guides, optional=optional)
+        if node.build is None or node.may_be_sets:
+            return None
+        refuse = self._step(functools.partial(node.refuse, _reraise))
+        if node.keywords:
+            return Layout(
+                "arguments", node.kind, keys, guides, keywords=node.keywords, build=node.kind, refuse=refuse
+            )
+        return Layout("entries", node.kind, keys, guides, build=node.build, refuse=refuse)
+
+    def _model(self, node: Model, outline: Outline) -> Layout | None:
+        """pydantic validates the dict that the core has prepared."""
+        if _binds_dims_in(outline.fields):
+            return None
+        return Layout(
+            "entries",
+            node.exact,
+            *self._fields(outline.fields),
+            optional=[True] * len(outline.fields),
+            build=node.validate,
+            refuse=self._step(functools.partial(node.refuse, node.reword or _reraise)),
+        )
+
+    def _struct(self, node: Model) -> Guide | None:
+        """The core builds a Struct whose fields are just as annotated. msgspec judges any other."""
+        fields = node.fields_for_core()
+        if fields is None or _binds_dims_in(fields):
+            return None
+        parameters = inspect.signature(node.exact).parameters.values()
+        guide = Guide(self._step(Check(node)))
+        guide.layout = Layout(
+            "arguments",
+            node.exact,
+            *self._fields(fields),
+            keywords=tuple(one.name for one in parameters if one.kind is one.KEYWORD_ONLY),
+            unused=len(fields) - len(parameters),
+            build=node.exact,
+        )
+        return guide
 
 
-def _key_tags(node: Node) -> bytes:
-    """The tags of the dicts whose keys need no check."""
-    if not (isinstance(node, Entries) and _is_plain(node, dict)):
-        return b""
+def _reraise(error: Exception) -> NoReturn:
+    raise error
+
+
+def _only_option(node: Node) -> Node:
+    """Look through an Optional."""
+    while isinstance(node, Recursion) or (isinstance(node, Union) and len(node.options) == 1):
+        node = node.target if isinstance(node, Recursion) else node.options[0]
+    return node
+
+
+def _takes(node: Node, value: object) -> bool:
+    return Check(Lenient(node, False))(value) is not value
+
+
+def _has_parts(node: Node) -> bool:
+    return isinstance(_only_option(node), Items | Entries | Row | Record | Outline | Model)
+
+
+def _key_tags(node: Entries) -> bytes:
+    """Return the tags of the dicts whose keys need no check."""
     takes_any = type(node.key) is Node
     return bytes(tag for kind, tag in _DICT_TAGS.items() if takes_any or node.key.exact is kind)
 
 
-def _choices(node: Node) -> dict[str | int, Any] | None:
-    if not isinstance(node, Choice):
-        return None
-    return {value: Check(node)(value) for value in node.values if type(value) in (str, int)}
-
-
-def _layout(node: Node) -> Layout | None:
-    if (
-        not isinstance(node, Record)
-        or not node.is_plain
-        or any(_binds_dims(field.node) for field in node.fields)
-    ):
-        return None
-    keys = tuple(field.key for field in node.fields)
-    guides = tuple(_guide(field.node) for field in node.fields)
-    return Layout(node.kind, keys, guides, node.after and node.finish)
+def _binds_dims_in(fields: list[Field]) -> bool:
+    return any(_binds_dims(field.node) for field in fields)
 
 
 def _binds_dims(node: Any) -> bool:
-    """Names of dims tie the checks of several parts together."""
+    """Whether it has names of dims, which tie the checks of several parts together."""
     if isinstance(node, Recursion):
-        return not isinstance(node.target, Record)
-    if isinstance(node, SetAsList):
+        return not isinstance(node.target, Record | Model)
+    if isinstance(node, SetAsList | Lenient):
         return _binds_dims(node.target)
     if isinstance(node, VariadicRow):
         return any(map(_binds_dims, node.nodes))
@@ -90,6 +209,6 @@ def _binds_dims(node: Any) -> bool:
         return _binds_dims(node.item)
     if isinstance(node, Union):
         return any(map(_binds_dims, node.options))
-    if isinstance(node, Row):
-        return any(_binds_dims(field.node) for field in node.fields)
+    if isinstance(node, Row | Outline):
+        return _binds_dims_in(node.fields)
     return isinstance(node, Tensor) and node.dims is not None

@@ -3,16 +3,16 @@
 import contextlib
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
 from ..._engine import encode
 from ..._format.engine import Lower
 from ..._format.errors import EncodeError, ValidationError
 from ..classes import plain_form
 from ..stored_forms import stored_form
-from .annotations import Purpose
+from .annotations import Purpose, key_of
 from .compiler import Compiler
-from .nodes import ABSENT, Check, Custom, Field, KeyRule, Model, Node, Outline, Row, unnamed
+from .nodes import ABSENT, Check, Custom, Field, KeyRule, Lenient, Model, Node, Outline, Row, unnamed
 
 _NO_KEYS: frozenset[str] = frozenset()
 
@@ -47,7 +47,8 @@ def pydantic_node(kind: Any, annotation: Any, compiler: Compiler) -> Node:
 
     validator = pydantic.Validator(compiler.substituted(annotation))
     validate: Callable[[Any], Any] = functools.partial(_validated, validator, compiler.lower)
-    prepare = Check(compiler.compile_for(Purpose.FOR_PYDANTIC, annotation))
+    outline = compiler.compile_for(Purpose.FOR_PYDANTIC, annotation)
+    prepare = Check(outline)
     if compiler.restoring and not is_root:
         written = frozenset(name for name, field in fields.items() if not field.exclude)
         rule = KeyRule(kind.__name__, _NO_KEYS if pydantic.takes_any_keys(kind) else known, written)
@@ -55,7 +56,12 @@ def pydantic_node(kind: Any, annotation: Any, compiler: Compiler) -> Node:
         annotations = {name: field.annotation for name, field in fields.items() if is_as_stored}
         validate = _Restoring(kind, validate, rule, annotations, compiler, _set_model_field)
     fit = KeyRule(kind.__name__, frozenset(fields), _NO_KEYS)
-    return Model(kind.__name__, lambda value: validate(prepare(unnamed(value))), kind, fit)
+    model = Model(kind.__name__, lambda value: validate(prepare(unnamed(value))), kind, fit)
+    model.outline = outline.target if isinstance(outline, Lenient) and not is_root else None
+    model.validate = validate
+    if not (compiler.restoring or validator.is_strict or validator.has_clashes):
+        model.validate, model.reword = validator.validate_directly, pydantic.reword
+    return model
 
 
 def struct_node(kind: Any, annotation: Any, compiler: Compiler) -> Node:
@@ -85,7 +91,23 @@ def struct_node(kind: Any, annotation: Any, compiler: Compiler) -> Node:
         validate = _Restoring(
             kind, validate, rule, annotations, compiler, lambda *change: _set_struct_field(names, *change)
         )
-    return Model(kind.__name__, lambda value: validate(prepare(unnamed(value))), kind, rule)
+    model = Model(kind.__name__, lambda value: validate(prepare(unnamed(value))), kind, rule)
+    if msgspec.is_built_from_fields(kind):
+        model.fields_for_core = functools.partial(_struct_fields, kind, annotations, compiler)
+        model.key = key_of(annotation), compiler.purpose
+    return model
+
+
+def _struct_fields(kind: Any, annotations: dict[str, Any], compiler: Compiler) -> list[Field] | None:
+    """List the tag and the fields of a Struct, or give None if only msgspec can check one of them."""
+    config = kind.__struct_config__
+    tag = {} if config.tag_field is None else {config.tag_field: Literal[config.tag]}
+    try:
+        return [
+            Field(key, compiler.compile_for(Purpose.CHECK, item)) for key, item in (tag | annotations).items()
+        ]
+    except TypeError:  # such as a constraint
+        return None
 
 
 class _Restoring:
@@ -113,7 +135,8 @@ class _Restoring:
         instance = self._validate(stored)
         form = plain_form(type(instance)) if self._checks else None
         for key, item in form(instance).items() if form else ():
-            if key in self._checks and key in stored and not _holds(item, stored[key], self._lower):
+            is_changed = key in self._checks and key in stored and item is not stored[key]
+            if is_changed and not _holds(item, stored[key], self._lower):
                 self._set_field(instance, key, self._checks[key](stored[key]))
         return instance
 

@@ -70,7 +70,7 @@ def node_for(kind: Any, annotation: Any, variables: Variables, compiler: Compile
 def _typed_dict(record: Record, fields: "_Fields") -> None:
     names = own_annotations(record.kind)
     record.fields = [Field(name, fields.node(name), fields.default_in_dict(name)) for name in names]
-    record.build = lambda values: values
+    record.build = dict
 
 
 def _class(record: Record, fields: "_Fields") -> None:
@@ -81,6 +81,8 @@ def _class(record: Record, fields: "_Fields") -> None:
         return
     build = record.build or functools.partial(_without_init, kind, record.after)
     record.rebuild = lambda instance, values: instance
+    record.keeps_instances = not issubclass(kind, dict)
+    record.keywords = ()
     # The stored fields are put back, so that `__post_init__` and converters do not change one a second time.
     is_rebuilt = functools.partial(_is_object_for, fields.compiler)
     record.build = lambda values: _set_all(build(values), values, fields.not_stored, is_rebuilt)
@@ -225,6 +227,7 @@ def _attrs(record: Record, fields: _Fields) -> None:
         m.name: _constant(m.default) for m in members if type(m.default).__name__ != "Factory"
     }
     record.build = functools.partial(_with_init, record.kind, arguments, defaults)
+    record.keywords = tuple(arguments.values()) if len(arguments) == len(members) else ()
 
 
 def _with_init(

@@ -102,7 +102,7 @@ cdef inline bint add_datetime(Tree* tree, Node* place, size_t slot, Moment* mome
     """Datetimes share a branch if they have one offset, zone and fold."""
     cdef uint8_t detail[DETAIL_SIZE + LONGEST_ZONE]
     cdef int64_t offset = <int64_t>moment.offset * 1_000_000, instant = microseconds_since_1970(moment)
-    if moment.zone_size > LONGEST_ZONE or (moment.zone_size and not moment.has_offset):
+    if moment.label_size or moment.zone_size > LONGEST_ZONE or (moment.zone_size and not moment.has_offset):
         return False
     detail[0] = (IS_AWARE if moment.has_offset else 0) | (HAS_FOLD if moment.fold else 0)
     memcpy(detail + 1, &offset, 8)

@@ -4,9 +4,12 @@ from typing import Any
 from evalue_codec._format.engine import Decoding, Lower
 
 def fast_dumps(
-    general: Callable[..., bytes], documentation: bytes, lower: Lower, finish: Callable[..., bytes]
+    general: Callable[..., bytes],
+    documentation: bytes,
+    lower_hook: Callable[[Any, bool], Lower],
+    finish: Callable[..., bytes],
 ) -> Any:
-    """`general`, but quick with no registry. `finish` builds a frame that is too large for the core."""
+    """`general`, but quick. `finish` builds a frame that is too large for the core."""
 
 def fast_loads(
     general: Callable[..., Any], documentation: bytes, decoding_for: Callable[..., Decoding]

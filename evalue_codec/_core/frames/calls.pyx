@@ -16,16 +16,16 @@ cdef enum:
     RECENT_OPTIONS = 8
     FRAME_START = 0x89
 
-cdef object general_dumps, default_lower, finish_frame
+cdef object find_lower, default_lower, exact_lower, finish_frame
 cdef object general_loads, make_decoding, NUMPY = "numpy"
 cdef tuple default_decoding
 cdef list recent = [(None,) * 5] * RECENT_OPTIONS  # options, then their `Decoding`
 
 
-def fast_dumps(general, bytes documentation, lower, finish):
-    global general_dumps, default_lower, finish_frame
-    general_dumps = general
-    default_lower = lower
+def fast_dumps(general, bytes documentation, lower_hook, finish):
+    global find_lower, default_lower, finish_frame
+    find_lower = lower_hook
+    default_lower = lower_hook(None, False)
     finish_frame = finish
     return documented(dumps, documentation)
 
@@ -44,12 +44,20 @@ def forget_options():
 
 @cython.binding(False)
 def dumps(value, *, checksum=False, exact=False, registry=None):
-    if registry is not None or exact:
-        return general_dumps(value, checksum=checksum, exact=exact, registry=registry)
+    lower = default_lower if registry is None and not exact else lower_for(registry, exact)
     if not checksum:
-        return encode_value(value, default_lower, None, 0, as_bytes, None)
-    frame = write_record(default_lower, value)
+        return encode_value(value, lower, None, 0, as_bytes, None)
+    frame = write_record(lower, value)
     return frame if type(frame) is bytes else finish_frame(*frame)
+
+
+cdef object lower_for(object registry, bint exact):
+    global exact_lower
+    if registry is not None:
+        return find_lower(registry, exact)
+    if exact_lower is None:
+        exact_lower = find_lower(None, True)
+    return exact_lower
 
 
 @cython.binding(False)

@@ -2,30 +2,43 @@
 """Values, read."""
 
 cimport cython
+cimport numpy as cnp
+from cpython.buffer cimport PyBuffer_IsContiguous
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
+from cpython.complex cimport PyComplex_FromDoubles
+from cpython.datetime cimport (
+    PyDelta_CheckExact, date_new, datetime_new, get_utc, import_datetime, time_new, timedelta_days, timedelta_new,
+    timedelta_seconds, timezone_new,
+)
 from cpython.dict cimport PyDict_GetItem, PyDict_SetItem
-from cpython.object cimport PyObject_GenericGetAttr
 from cpython.list cimport PyList_New
 from cpython.memoryview cimport PyMemoryView_FromObject, PyMemoryView_GET_BUFFER
-from cpython.buffer cimport PyBuffer_IsContiguous
 from cpython.ref cimport PyObject, Py_XDECREF, Py_XINCREF
+from cpython.set cimport PyFrozenSet_New, PySet_New
 from cpython.tuple cimport PyTuple_New
 from libc.stdint cimport int8_t, int64_t, uint8_t, uint64_t
-from libc.string cimport memcmp, memcpy
+from libc.string cimport memcmp, memcpy, memset
 
 from .cursor cimport Cursor, faults, remaining, resume_collector, take, take_items, take_uvar
 from .decode_tensor cimport Blobs, TensorHooks, read_bytes_in_blob, read_tensor
+from .everyday cimport *
 from .format cimport *
-from .references cimport References, close_references, hold, make_room, open_references
 from .objects cimport *
-from .text cimport KeyCache, read_key, read_text
 from .vetting cimport is_surely_valid, new_encoded
+from .plans cimport *
+from .references cimport References, close_references, hold, make_room, open_references, release
+from .text cimport Ends, KeyCache, as_text, ends_of, read_key, read_text
 
+from evalue_codec._format.dtypes import DTYPES, numpy_dtype
 from evalue_codec._format.engine import Checked, Tagged
 from evalue_codec._format.errors import DecodeError, default_offset, leave_item, leave_named
 from evalue_codec._format.named import Named
 from evalue_codec._format.sparse import Scans
 from evalue_codec._format.tags import Tag
+from evalue_codec._format.zones import zone_called
+
+cnp.import_array()
+import_datetime()
 
 cdef enum:
     LARGEST_PRESIZED_DICT = 1024  # so that nested claims cannot add up to much
@@ -35,12 +48,15 @@ cdef struct Decoder:
     Cursor cursor
     TensorHooks tensors
     PyObject* named
+    PyObject* naming  # the same hook if it is a `Naming`, or else NULL
     PyObject* literal_names
-    PyObject* scans  # made for the first Named value
+    PyObject* scans  # made for the first Named value that the hook reads
+    PyObject* zones  # by name; made for the first time that has one
     int depth
     int max_depth
     uint64_t max_keys
     bint keep_tags
+    bint is_attempt  # see `attempt`
     References stack
 
 cdef KeyCache keys
@@ -71,17 +87,20 @@ cdef object decode_bytes(const uint8_t* data, size_t size, tuple decoding, objec
     d.keep_tags = <object>fields[5]
     d.tensors = TensorHooks(fields[2], <PyObject*>get_blob, <PyObject*>viewed, False, <object>fields[2] is not None)
     d.named = fields[3]
+    d.naming = d.named if isinstance(<object>d.named, Naming) else NULL
     d.literal_names = fields[4]
-    d.scans = NULL
+    d.scans = d.zones = NULL
+    d.is_attempt = False
     d.depth = 0
     open_references(&d.stack)
     d.cursor = Cursor(data, 0, size, size > WORTH_A_PAUSE and pause_collector())
     try:
-        value = read_value(&d) if <object>fields[7] is None else read_guided(&d, fields[7])
+        value = read_value(&d) if <object>fields[7] is None else read_guided(&d, <Guide?><object>fields[7])
     finally:
         resume_collector(&d.cursor)
         close_references(&d.stack)
         Py_XDECREF(d.scans)
+        Py_XDECREF(d.zones)
     if remaining(&d.cursor):
         raise faults(&d.cursor).trailing_bytes(d.cursor.at, remaining(&d.cursor))
     if type(get_blob) is Blobs and (<Blobs>get_blob).used < (<Blobs>get_blob).count:
@@ -90,6 +109,8 @@ cdef object decode_bytes(const uint8_t* data, size_t size, tuple decoding, objec
 
 
 cdef inline object read_next_tensor(Decoder* d):
+    if d.is_attempt and remaining(&d.cursor) > 1 and d.cursor.start[d.cursor.at + 1] & IN_BLOB:
+        before_python(d)
     resume_collector(&d.cursor)
     return read_tensor(&d.cursor, &d.tensors)
 
@@ -133,7 +154,7 @@ cdef object read_compound(Decoder* d, uint8_t tag):
     if tag == NAMED:
         return read_named(d)
     if tag == BYTES_IN_BLOB and <object>d.tensors.get_blob is not None:
-        resume_collector(&d.cursor)
+        before_python(d)
         return read_bytes_in_blob(&d.cursor, &d.tensors)
     raise faults(&d.cursor).unknown_tag(d.cursor.at - 1, tag)
 
@@ -212,20 +233,28 @@ cdef object read_items(Decoder* d, uint8_t tag, PyObject* guide):
     try:
         for index in range(count):
             if guide != NULL:
-                item = read_guided(d, guide)
+                push(d, read_guided(d, <Guide>guide))
             else:
-                item = read_next_tensor(d) if tag == TENSOR_LIST else read_value(d)
-            make_room(&d.stack, 1)
-            hold(&d.stack, <PyObject*>item)
+                push(d, read_next_tensor(d) if tag == TENSOR_LIST else read_value(d))
     except DecodeError as error:
         leave_item(error, index, <object>d.stack.items[base] if index else ...)
         raise
-    result = PyTuple_New(count) if tag == TUPLE else PyList_New(count)
-    if count:
-        memcpy(items_of(<PyObject*>result), d.stack.items + base, count * sizeof(PyObject*))
-    d.stack.size = base
     d.depth = depth
-    return result
+    return pop_into(d, base, PyTuple_New(count) if tag == TUPLE else PyList_New(count))
+
+
+cdef inline int push(Decoder* d, object item) except -1:
+    make_room(&d.stack, 1)
+    hold(&d.stack, <PyObject*>item)
+    return 0
+
+
+cdef inline object pop_into(Decoder* d, size_t base, object sequence):
+    """Move what is held from `base` on into a new list or tuple of that length."""
+    if d.stack.size > base:
+        memcpy(items_of(<PyObject*>sequence), d.stack.items + base, (d.stack.size - base) * sizeof(PyObject*))
+    d.stack.size = base
+    return sequence
 
 
 cdef dict read_dict(Decoder* d, uint8_t tag, PyObject* guide):
@@ -256,7 +285,7 @@ cdef inline int read_entries(
             else:
                 key = load_int64(take(&d.cursor, 8, "key"))
             in_value = True
-            PyDict_SetItem(result, key, read_value(d) if guide == NULL else read_guided(d, guide))
+            PyDict_SetItem(result, key, read_value(d) if guide == NULL else read_guided(d, <Guide>guide))
             in_value = False
             if <uint64_t>dict_size(<PyObject*>result) == index:
                 raise faults(&d.cursor).repeated_key(offset, key)
@@ -267,35 +296,5 @@ cdef inline int read_entries(
     return 0
 
 
-cdef object read_named(Decoder* d):
-    cdef size_t offset = d.cursor.at - 1
-    cdef TensorHooks outside = d.tensors
-    cdef bint keep_tags = d.keep_tags
-    resume_collector(&d.cursor)
-    enter(d)
-    name = read_key(&d.cursor, &keys)
-    d.keep_tags = False
-    if name in <frozenset>d.literal_names:
-        d.tensors.wrap = <PyObject*>None
-        d.tensors.literal = True
-    try:
-        value = read_value(d)
-        d.tensors = outside
-        d.keep_tags = keep_tags
-        d.depth -= 1
-        return Named(name, value) if outside.literal else (<object>d.named)(name, value, scans_of(d))
-    except DecodeError as error:
-        default_offset(error, offset)
-        leave_named(error, name)
-        raise
-
-
-cdef object scans_of(Decoder* d):
-    if d.scans == NULL:
-        scans = Scans()
-        d.scans = <PyObject*>scans
-        Py_XINCREF(d.scans)
-    return <object>d.scans
-
-
+include "everyday_reading.pxi"
 include "guided.pxi"

@@ -2,33 +2,54 @@
 """Values, written."""
 
 cimport cython
+cimport numpy as cnp
+from cpython.bytes cimport PyBytes_AS_STRING
+from cpython.complex cimport Py_complex, PyComplex_AsCComplex
+from cpython.datetime cimport (
+    PyDelta_CheckExact, date_day, date_month, date_year, datetime_fold, datetime_hour, datetime_microsecond,
+    datetime_minute, datetime_second, datetime_tzinfo, get_utc, import_datetime, time_fold, time_hour,
+    time_microsecond, time_minute, time_second, time_tzinfo, timedelta_days, timedelta_microseconds,
+    timedelta_seconds,
+)
 from cpython.dict cimport PyDict_GetItem
+from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.object cimport PyObject_GetAttr
 from cpython.ref cimport PyObject, Py_XDECREF, Py_XINCREF
 from libc.stdint cimport int64_t, uint8_t
+from libc.stdlib cimport qsort
+from libc.string cimport memcmp, memset
 
 from .encode_tensor cimport is_tensor, write_bytes, write_tensor
+from .everyday cimport *
 from .format cimport *
-from .references cimport References, close_references, hold, make_room, open_references, release
 from .objects cimport *
 from .packed cimport write_packed
+from .plans cimport *
+from .references cimport References, close_references, hold, make_room, open_references, release
 from .scalars cimport is_valid_text, write_scalar, write_text
-from .sink cimport Sink, close_sink, contents, extend, open_sink, put_byte, put_bytes, put_count
+from .sink cimport Sink, close_sink, contents, extend, open_sink, put_byte, put_bytes, put_count, reserve
+
+from abc import get_cache_token
 
 from evalue_codec._format import faults
 from evalue_codec._format.engine import Tagged
 from evalue_codec._format.errors import EncodeError, leave_item, leave_named
 
+cnp.import_array()
+import_datetime()
+
 cdef enum:
     OTHER = -1  # has no typed list
-    FOREIGN = -2  # must be lowered before its tag is known
+    FOREIGN = -2  # must be lowered or marked before its tag is known
     LARGEST_TRIED_DICT = 8
     SCRATCH_SIZE = 1 << 19
 
 cdef struct Encoder:
     PyObject* lower
     PyObject* add_blob
-    PyObject* shortcuts  # those of `lower`, which keeps them; NULL until they are needed
+    PyObject* shortcuts  # those of `lower`, which keeps them; NULL if it has none
+    bint is_current  # whether they are known to be up to date
+    bint is_exact  # whether `lower` stands for `exact=True`
     int depth
     References stack
     Sink sink
@@ -36,7 +57,7 @@ cdef struct Encoder:
 # Growing a bytes object touches new pages on every call, which costs more than one copy out of here.
 cdef uint8_t scratch[SCRATCH_SIZE]
 cdef bint scratch_is_taken = False  # by another thread, or by the call that a callback interrupted
-cdef object no_shortcuts = {}, tagged_type = Tagged
+cdef object tagged_type = Tagged
 
 
 def encode(value, lower, add_blob=None, /):
@@ -52,10 +73,9 @@ cdef object encode_value(object value, object lower, object add_blob, size_t sta
     global scratch_is_taken
     cdef Encoder encoder
     cdef bint was_taken = scratch_is_taken
-    encoder.lower = <PyObject*>lower
+    use_hook(&encoder, lower)
     encoder.add_blob = <PyObject*>add_blob
     encoder.depth = 0
-    encoder.shortcuts = NULL
     open_references(&encoder.stack)
     open_sink(&encoder.sink, scratch, 0 if was_taken else SCRATCH_SIZE)
     scratch_is_taken = True
@@ -71,21 +91,53 @@ cdef object encode_value(object value, object lower, object add_blob, size_t sta
         close_sink(&encoder.sink)
 
 
+cdef inline void use_hook(Encoder* e, object lower) noexcept:
+    cdef bint has_shortcuts = isinstance(lower, Lowering) and (<Lowering>lower).shortcuts is not None
+    e.lower = <PyObject*>lower
+    e.shortcuts = <PyObject*>(<Lowering>lower).shortcuts if has_shortcuts else NULL
+    e.is_exact = has_shortcuts and (<Lowering>lower).inexact is not None
+    e.is_current = False
+
+
 cdef inline int write_value(Encoder* e, PyObject* value) except -1:
-    return 0 if write_scalar(&e.sink, value) or write_compound(e, value) else write_foreign(e, value)
+    return 0 if write_scalar(&e.sink, value) else write_other(e, value)
 
 
-include "shortcuts.pxi"
+cdef int write_other(Encoder* e, PyObject* value) except -1:
+    cdef PyObject* found = NULL if is_dict(value) else shortcut_for(e, value)
+    if found != NULL:
+        shortcut = <Shortcut>found  # which a hook may take out of the table
+        if write_by(e, value, shortcut):
+            return 0
+    elif (not e.is_exact or needs_no_mark(value)) and write_compound(e, value):
+        return 0
+    return write_exactly(e, value) if e.is_exact else write_lowered(e, value)
 
 
-cdef int write_foreign(Encoder* e, PyObject* value) except -1:
-    shortcut = shortcut_for(e, value)
-    if isinstance(shortcut, tuple):
-        return write_fields(e, value, <tuple>shortcut)
-    lowered = lower_with(e, value, shortcut)
+cdef int write_lowered(Encoder* e, PyObject* value) except -1:
+    lowered = (<object>e.lower)(<object>value)
     if not (write_scalar(&e.sink, <PyObject*>lowered) or write_compound(e, <PyObject*>lowered)):
         raise EncodeError("the value changed while it was being encoded")
     return 0
+
+
+cdef inline bint needs_no_mark(PyObject* value) noexcept:
+    return is_dict(value) or is_list(value) or is_tuple(value) or is_bytes(value)
+
+
+cdef int write_exactly(Encoder* e, PyObject* value) except -1:
+    """Let the hook put the marks on all of a value, and write the result as if without `exact=True`."""
+    lower = <Lowering>e.lower
+    marked = lower.mark(<object>value, e.depth)
+    inexact = lower.inexact
+    use_hook(e, inexact)
+    write_value(e, <PyObject*>marked)
+    use_hook(e, lower)
+    return 0
+
+
+include "shortcuts.pxi"
+include "everyday_writing.pxi"
 
 
 # Each `write_` function that returns a bint writes nothing, and says so, if the value is not its kind.
@@ -95,8 +147,8 @@ cdef bint write_compound(Encoder* e, PyObject* value) except -1:
     if is_dict(value):
         return write_dict(e, value)
     if is_list(value):
-        write_list(e, value)
-    elif is_tuple(value):
+        return write_flat_list(e, value) or write_held_list(e, hold_items(e, value))
+    if is_tuple(value):
         write_items(e, TUPLE, hold_items(e, value))
     elif is_str(value):  # which `write_scalar` has refused
         raise faults.surrogate()
@@ -150,20 +202,19 @@ cdef int write_items(Encoder* e, uint8_t tag, size_t base) except -1:
     return 0
 
 
-cdef int write_list(Encoder* e, PyObject* value) except -1:
-    if write_flat_list(e, value):
-        return 0
-    cdef size_t base = hold_items(e, value)
+cdef bint write_held_list(Encoder* e, size_t base) except -1:
+    """Write what is held from `base` on as a list of any kind, and release it."""
     cdef int tag = shared_tag(e, base)
     if tag == OTHER or tag == TENSOR:
-        return write_items(e, TENSOR_LIST if tag == TENSOR else LIST, base)
-    write_packed(&e.sink, e.stack.items + base, e.stack.size - base)
+        write_items(e, TENSOR_LIST if tag == TENSOR else LIST, base)
+    elif tag != FOREIGN:
+        write_packed(&e.sink, e.stack.items + base, e.stack.size - base)
     release(&e.stack, base)
-    return 0
+    return tag != FOREIGN
 
 
 cdef inline bint write_flat_list(Encoder* e, PyObject* value) except -1:
-    """Write a list of scalars. That runs no Python code, so its items need not be stack."""
+    """Write a list of scalars. That runs no Python code, so its items need not be held."""
     cdef size_t index, start = e.sink.size, count = length_of(value)
     cdef PyObject** items = items_of(value)
     if count and not is_str(items[0]):
@@ -179,12 +230,17 @@ cdef inline bint write_flat_list(Encoder* e, PyObject* value) except -1:
 
 
 cdef int shared_tag(Encoder* e, size_t base) except -3:
-    """The tag of all the items held from `base` on, if it has a typed list. Lowers them as far as needed."""
+    """The tag of all the items held from `base` on, if it has a typed list. Lowers them as far as needed.
+
+    With `exact=True` it is FOREIGN where only the hook can tell.
+    """
     cdef int tag, shared = OTHER
     cdef size_t at
     for at in range(base, e.stack.size):
         tag = item_tag(e.stack.items[at])
-        if tag == FOREIGN and not isinstance(shortcut_for(e, e.stack.items[at]), tuple):
+        if e.is_exact and (tag == FOREIGN or tag == TENSOR):  # each shortcut then gives a Named
+            return FOREIGN if shortcut_for(e, e.stack.items[at]) == NULL else OTHER
+        if tag == FOREIGN:
             lower_item(e, at, at - base)
             tag = item_tag(e.stack.items[at])
         if tag < 0 or (at > base and tag != shared):
@@ -211,7 +267,7 @@ cdef inline int item_tag(PyObject* item) except -3:
 cdef int lower_item(Encoder* e, size_t at, size_t index) except -1:
     cdef PyObject* item = e.stack.items[at]
     try:
-        lowered = lower_with(e, item, shortcut_for(e, item))
+        lowered = lowered_for_list(e, item)
     except EncodeError as error:
         leave_item(error, index)
         raise
@@ -252,7 +308,7 @@ cdef inline Py_ssize_t write_flat_entries(
     while written < count and next_entry(value, &following, &key, &item) and is_valid_text(key):
         start = e.sink.size
         write_text(&e.sink, key)
-        if not (write_scalar(&e.sink, item) or write_flat_container(e, item)):
+        if not (write_scalar(&e.sink, item) or write_flat_item(e, item)):
             e.sink.size = start
             break
         position[0] = following
@@ -260,10 +316,10 @@ cdef inline Py_ssize_t write_flat_entries(
     return written
 
 
-cdef bint write_flat_container(Encoder* e, PyObject* value) except -1:
-    """A list of scalars, or a small dict of scalars. If it is neither, the caller drops what was written."""
+cdef bint write_flat_item(Encoder* e, PyObject* value) except -1:
+    """Write a leaf, a list of scalars or a small dict of those. Otherwise the caller drops what was written."""
     if not is_dict(value):
-        return is_list(value) and write_flat_list(e, value)
+        return write_flat_list(e, value) if is_list(value) else write_leaf(e, value)
     cdef PyObject* key
     cdef PyObject* item
     cdef Py_ssize_t position = 0

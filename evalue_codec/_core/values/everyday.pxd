@@ -31,7 +31,8 @@ cdef extern from * nogil:
     r"""
     /* The fixed parts of the stored forms. A literal ends after each escape, since a letter could extend it. */
     #define EV_ZONE_KEY "\x0c\x03\x04" "zone"
-    #define EV_LABEL_AND_FOLD "\x05" "label" "\x00\x04" "fold" "\x05"
+    #define EV_LABEL_KEY "\x05" "label"
+    #define EV_FOLD_KEY "\x04" "fold" "\x05"
     #define EV_DAYS_KEY "\x0c\x03\x04" "days" "\x04"
     #define EV_SECONDS_KEY "\x07" "seconds" "\x04"
     #define EV_MICROSECONDS_KEY "\x0c" "microseconds" "\x04"
@@ -50,7 +51,8 @@ cdef extern from * nogil:
     static const unsigned char ev_uuid_places[16] = {0, 2, 4, 6, 9, 11, 14, 16, 19, 21, 24, 26, 28, 30, 32, 34};
     """
     const char* EV_ZONE_KEY
-    const char* EV_LABEL_AND_FOLD
+    const char* EV_LABEL_KEY
+    const char* EV_FOLD_KEY
     const char* EV_DAYS_KEY
     const char* EV_SECONDS_KEY
     const char* EV_MICROSECONDS_KEY
@@ -71,6 +73,8 @@ cdef struct Moment:  # a date, a time of day, or both
     bint fold
     const uint8_t* zone  # an IANA name, inside the input
     size_t zone_size  # 0 if there is none
+    const uint8_t* label  # the name of a fixed offset, such as "CET"
+    size_t label_size
 
 cdef struct Duration:
     int64_t days, seconds, microseconds
@@ -127,7 +131,10 @@ cdef inline size_t scan_datetime(const uint8_t* data, size_t size, Moment* momen
     cdef size_t length = content_length(data, size)
     if length < 19 or not parse_day(data + 4, moment) or data[14] != c"T":
         return 0
-    return scan_attributes(data, size, 4 + length, moment) if parse_clock(data + 15, length - 11, moment) else 0
+    if not parse_clock(data + 15, length - 11, moment):
+        return 0
+    cdef size_t end = scan_attributes(data, size, 4 + length, moment)
+    return end if end and (moment.has_offset or not moment.zone_size) else 0
 
 
 cdef inline size_t scan_time(const uint8_t* data, size_t size, Moment* moment) noexcept nogil:
@@ -171,17 +178,34 @@ cdef inline size_t scan_uuid(const uint8_t* data, size_t size, uint8_t* uuid) no
 
 
 cdef inline size_t scan_decimal(const uint8_t* data, size_t size) noexcept nogil:
-    """Take a finite number with an exponent of up to six digits. Its text follows two bytes into `data`."""
+    """Take a finite number that is spelled by rule W9. Its text follows two bytes into `data`."""
     if size < 3 or data[0] != STRING or not 0 < data[1] < 0x80 or size - 2 < data[1]:
         return 0
     cdef size_t end = 2 + data[1], start = 2 + (data[2] == c"-")
-    cdef size_t at = after_digits(data, start, end)
-    if start < at < end and data[at] == c".":
-        start = at + 1
-        at = after_digits(data, start, end)
-    if start < at and 3 <= end - at <= 8 and data[at] == c"E" and (data[at + 1] == c"+" or data[at + 1] == c"-"):
-        at = after_digits(data, at + 2, end)
-    return end if start < at == end else 0
+    cdef size_t point = after_digits(data, start, end), digits_end = point
+    if point == start or (data[start] == c"0" and point > start + 1):
+        return 0
+    if point < end and data[point] == c".":
+        digits_end = after_digits(data, point + 1, end)
+        if digits_end == point + 1:
+            return 0
+    cdef size_t places = digits_end - point - (digits_end > point)
+    cdef bint is_below_one = data[start] == c"0"
+    if digits_end == end:
+        return 0 if is_below_one and places > 6 and memcmp(data + point + 1, b"000000", 6) == 0 else end
+    if point > start + 1 or (is_below_one and places):
+        return 0
+    return end if is_needed_exponent(data + digits_end, end - digits_end, places) else 0
+
+
+cdef inline bint is_needed_exponent(const uint8_t* text, size_t length, size_t places) noexcept nogil:
+    """Whether it has up to six digits, and a number with that many decimal places is spelled with it."""
+    if not 3 <= length <= 8 or text[0] != c"E" or text[2] == c"0" or after_digits(text, 2, length) != length:
+        return False
+    cdef size_t at, exponent = 0
+    for at in range(2, length):
+        exponent = 10 * exponent + text[at] - c"0"
+    return exponent > places if text[1] == c"+" else text[1] == c"-" and exponent > 6
 
 
 cdef inline int64_t days_since_1970(const Moment* moment) noexcept nogil:
@@ -225,27 +249,38 @@ cdef inline size_t content_length(const uint8_t* data, size_t size) noexcept nog
 
 
 cdef inline size_t scan_attributes(const uint8_t* data, size_t size, size_t at, Moment* moment) noexcept nogil:
-    """Read the zone and the fold from `at` on, and return where they end. A label is not the usual form."""
-    if not starts_with(data + at, size - at, EV_ZONE_KEY) or size - at < literal_size(EV_ZONE_KEY) + 2:
+    """Read the zone, the label and the fold from `at` on, and return where they end."""
+    if not starts_with(data + at, size - at, EV_ZONE_KEY):
         return 0
-    at += literal_size(EV_ZONE_KEY)
-    moment.zone_size = 0
-    if data[at] == STRING:
-        moment.zone, moment.zone_size = data + at + 2, data[at + 1]
-        if moment.zone_size >= 0x80 or moment.zone_size > size - at - 2:
-            return 0
-        if not is_zone_name(moment.zone, moment.zone_size):
-            return 0
-        at += 1 + moment.zone_size
-    elif data[at] != NONE:
+    at = scan_name(data, size, at + literal_size(EV_ZONE_KEY), &moment.zone, &moment.zone_size)
+    if at == 0 or not starts_with(data + at, size - at, EV_LABEL_KEY):
         return 0
-    at += 1
-    if size - at <= literal_size(EV_LABEL_AND_FOLD) or not starts_with(data + at, size - at, EV_LABEL_AND_FOLD):
+    at = scan_name(data, size, at + literal_size(EV_LABEL_KEY), &moment.label, &moment.label_size)
+    if at == 0 or size - at <= literal_size(EV_FOLD_KEY) or not starts_with(data + at, size - at, EV_FOLD_KEY):
         return 0
-    at += literal_size(EV_LABEL_AND_FOLD)
+    if moment.zone_size and (moment.label_size or not is_zone_name(moment.zone, moment.zone_size)):
+        return 0
+    at += literal_size(EV_FOLD_KEY)
     cdef uint8_t fold = data[at]
     moment.fold = fold
-    return at + 1 if fold <= 1 else 0
+    return at + 1 if fold <= 1 and (moment.has_offset or not moment.label_size) else 0
+
+
+cdef inline size_t scan_name(
+    const uint8_t* data, size_t size, size_t at, const uint8_t** text, size_t* length
+) noexcept nogil:
+    """Read None, or a short String of ASCII that is not empty. Return where it ends, or 0."""
+    text[0], length[0] = data, 0
+    if size - at < 2 or data[at] != STRING:
+        return at + 1 if at < size and data[at] == NONE else 0
+    cdef size_t index, count = data[at + 1]
+    if not 0 < count < 0x80 or count > size - at - 2:
+        return 0
+    text[0], length[0] = data + at + 2, count
+    for index in range(count):
+        if text[0][index] >= 0x80:
+            return 0
+    return at + 2 + count
 
 
 cdef inline bint parse_day(const uint8_t* text, Moment* moment) noexcept nogil:

@@ -1,104 +1,205 @@
-# Part of decode.pyx: decoding that follows a `Guide`, so that a dataclass is built with no dict in between.
+# Part of decode.pyx: decoding that follows a `Guide`, so that an object is built with no dict in between.
 # Whatever is not plainly as the guide says is read as usual, and given to the guide's own check.
 
-cdef enum:  # the fields of a `Guide`, and of its `Layout`
-    CHECK, EXACT_TYPES, ITEM, LAYOUT, ENTRY, KEY_TAGS, CHOICES
-
-cdef enum:
-    KIND, KEYS, GUIDES, AFTER
+cdef int64_t LARGEST_WHOLE_FLOAT = <int64_t>1 << 53
 
 
-cdef inline PyObject* part(PyObject* fields, Py_ssize_t index) noexcept:
-    return items_of(fields)[index]
+class Miss(Exception):
+    """Ends an attempt, which has met a value that needs Python code."""
 
 
-cdef object read_guided(Decoder* d, PyObject* guide):
+cdef inline int before_python(Decoder* d) except -1:
+    """Call it before a hook, a check or a user's code runs, or a blob is read. None of those can be undone."""
+    if d.is_attempt:
+        raise Miss
+    resume_collector(&d.cursor)
+    return 0
+
+
+cdef inline object read_guided(Decoder* d, Guide guide):
     cdef uint8_t tag = d.cursor.start[d.cursor.at] if remaining(&d.cursor) else NONE
-    cdef PyObject* item = part(guide, ITEM)
-    if tag == DICT_STRING_KEY and part(guide, LAYOUT) != <PyObject*>None:
-        return read_instance(d, guide)
-    if tag == LIST and item != <PyObject*>None:
-        take(&d.cursor, 1, "tag")
-        return read_items(d, LIST, item)
-    if DICT_STRING_KEY <= tag <= DICT_INT_KEY and tag in <bytes>part(guide, KEY_TAGS):
-        take(&d.cursor, 1, "tag")
-        return read_dict(d, tag, part(guide, ENTRY))
-    if (tag == STRING or tag == INT) and part(guide, CHOICES) != <PyObject*>None:
+    if tag > BOOL:
+        return read_guided_compound(d, tag, guide)
+    if guide.choices is not None and (tag == STRING or tag == INT):
         return read_choice(d, tag, guide)
     value = read_value(d)
-    if is_exact(<PyObject*>value, guide):
+    return value if is_exact(guide, <PyObject*>value) else converted(d, guide, value)
+
+
+cdef object read_guided_compound(Decoder* d, uint8_t tag, Guide guide):
+    if guide.layout is not None and tag == (TUPLE if guide.layout.form == ITEMS else DICT_STRING_KEY):
+        return read_row(d, guide) if tag == TUPLE else read_fields(d, guide)
+    if (tag == LIST and guide.container is list) or (tag == TUPLE and guide.container is tuple):
+        take(&d.cursor, 1, "tag")
+        return read_items(d, tag, <PyObject*>guide.item)
+    if DICT_STRING_KEY <= tag <= DICT_INT_KEY and tag in guide.key_tags:
+        take(&d.cursor, 1, "tag")
+        return read_dict(d, tag, <PyObject*>guide.entry)
+    if guide.attempt is not None and tag != NAMED:
+        return read_guided(d, guide.attempt) if d.is_attempt else attempt(d, guide)
+    value = read_value(d)
+    if is_exact(guide, <PyObject*>value):
         return value
-    if BOOL_LIST <= tag <= DOUBLE_LIST and item != <PyObject*>None and is_list(<PyObject*>value):
-        if length_of(<PyObject*>value) and is_exact(part(<PyObject*>value, 0), item):  # and so are the others
+    if BOOL_LIST <= tag <= DOUBLE_LIST and guide.container is list and type(value) is list and value:
+        if is_exact(guide.item, items_of(<PyObject*>value)[0]):  # and so are the others
             return value
-    resume_collector(&d.cursor)
-    return (<object>part(guide, CHECK))(value)
+    return converted(d, guide, value)
 
 
-cdef object read_choice(Decoder* d, uint8_t tag, PyObject* guide):
+cdef object converted(Decoder* d, Guide guide, object value):
+    cdef int64_t whole
+    if guide.takes_whole_floats and as_int64(<PyObject*>value, &whole):
+        if -LARGEST_WHOLE_FLOAT <= whole <= LARGEST_WHOLE_FLOAT:
+            return <double>whole
+    if fits(guide, value, d.depth):
+        return value
+    before_python(d)
+    return guide.check(value)
+
+
+cdef object attempt(Decoder* d, Guide guide):
+    """Follow `guide.attempt`. After a miss, go back and read the value for `guide.check`."""
+    cdef size_t start = d.cursor.at, held = d.stack.size
+    cdef int depth = d.depth
+    cdef TensorHooks tensors = d.tensors
+    d.is_attempt = True
+    try:
+        return read_guided(d, guide.attempt)
+    except Miss:
+        d.cursor.at, d.depth, d.tensors = start, depth, tensors
+        release(&d.stack, held)
+    finally:
+        d.is_attempt = False
+    value = read_value(d)
+    before_python(d)
+    return guide.check(value)
+
+
+cdef object read_choice(Decoder* d, uint8_t tag, Guide guide):
     """Text is read as a key is, since it comes again and again too."""
     take(&d.cursor, 1, "tag")
     value = <object>read_key(&d.cursor, &keys) if tag == STRING else load_int64(take(&d.cursor, 8, "int"))
-    cdef PyObject* chosen = PyDict_GetItem(<object>part(guide, CHOICES), value)
+    cdef PyObject* chosen = PyDict_GetItem(guide.choices, value)
     if chosen != NULL:
         return <object>chosen
-    resume_collector(&d.cursor)
-    return (<object>part(guide, CHECK))(value)
+    before_python(d)
+    return guide.check(value)
 
 
-cdef inline bint is_exact(PyObject* value, PyObject* guide) noexcept:
-    cdef PyObject* kinds = part(guide, EXACT_TYPES)
-    cdef Py_ssize_t index
-    for index in range(length_of(kinds)):
-        if part(kinds, index) == <PyObject*>value.ob_type:
-            return True
-    return False
+cdef object read_row(Decoder* d, Guide guide):
+    """Read a Tuple that has a guide for each position."""
+    cdef Layout layout = guide.layout
+    cdef size_t index = 0, base = d.stack.size, count = len(layout.guides)
+    if count >= 0x80 or remaining(&d.cursor) < 2 or d.cursor.start[d.cursor.at + 1] != count:
+        return converted(d, guide, read_value(d))
+    take(&d.cursor, 1, "tag")
+    enter(d)
+    take(&d.cursor, 1, "count")
+    try:
+        for index in range(count):
+            push(d, read_guided(d, <Guide>items_of(<PyObject*>layout.guides)[index]))
+    except DecodeError as error:
+        leave_item(error, index)
+        raise
+    d.depth -= 1
+    return pop_into(d, base, new_tuple(layout.kind, count))
 
 
-cdef object read_instance(Decoder* d, PyObject* guide):
-    """Set the fields for as long as the keys come in the layout's order. Nothing is ever read twice."""
-    cdef PyObject* layout = part(guide, LAYOUT)
-    cdef PyObject* keys = part(layout, KEYS)
-    cdef uint64_t index = 0
+cdef object read_fields(Decoder* d, Guide guide):
+    """Read a dict for as long as its keys come in the layout's order. An absent field is held as NULL."""
+    cdef Layout layout = guide.layout
+    cdef PyObject** keys = items_of(<PyObject*>layout.keys)
+    cdef size_t index = 0, base = d.stack.size, fields = len(layout.keys)
+    cdef uint64_t done = 0
+    if layout.runs_code:
+        before_python(d)
     take(&d.cursor, 1, "tag")
     enter(d)
     cdef uint64_t count = take_uvar(&d.cursor, "count")
-    cdef uint64_t most = min(count, <uint64_t>length_of(keys))
-    instance = new_instance(part(layout, KIND), ())
     try:
-        while index < most and take_key(&d.cursor, part(keys, index)):
-            set_attribute(instance, part(keys, index), read_guided(d, part(part(layout, GUIDES), index)))
+        while index < fields:
+            if done < count and take_key(&d.cursor, keys[index]):
+                push(d, read_guided(d, <Guide>items_of(<PyObject*>layout.guides)[index]))
+                done += 1
+            elif PyBytes_AS_STRING(layout.optional)[index]:
+                make_room(&d.stack, 1)
+                hold(&d.stack, NULL)
+            else:
+                break
             index += 1
     except DecodeError as error:
-        leave_item(error, <object>part(keys, index))
+        leave_item(error, <object>keys[index])
         raise
-    if index < count or index < <uint64_t>length_of(keys):
-        return read_other_keys(d, guide, instance, index, count)
+    if done < count or index < fields:
+        return read_other_keys(d, guide, base, done, count)
     d.depth -= 1
-    if part(layout, AFTER) != <PyObject*>None:
-        resume_collector(&d.cursor)
-        (<object>part(layout, AFTER))(instance)
-    return instance
+    result = built(layout, d.stack.items + base)
+    release(&d.stack, base)
+    return result
 
 
-cdef object read_other_keys(Decoder* d, PyObject* guide, object begun, uint64_t done, uint64_t count):
-    """Leave a dict to the guide's own check, once its first `done` fields have been set on `begun`."""
-    resume_collector(&d.cursor)
-    cdef dict entries = {}
-    for key in (<tuple>part(part(guide, LAYOUT), KEYS))[:done]:
-        entries[key] = Checked(PyObject_GenericGetAttr(begun, key))
+cdef inline object built(Layout layout, PyObject** values):
+    cdef Py_ssize_t index, count = len(layout.keys)
+    if layout.form == ATTRIBUTES:
+        instance = new_instance(<PyObject*>layout.kind, ())
+        for index in range(count):
+            set_attribute(instance, items_of(<PyObject*>layout.keys)[index], <object>values[index])
+        if layout.after is not None:
+            layout.after(instance)
+        return instance
+    entries = entries_of(layout, values, count) if layout.form == ENTRIES else None
+    return entries if layout.build is None else call_build(layout, values, entries)
+
+
+cdef object call_build(Layout layout, PyObject** values, dict entries):
+    cdef Py_ssize_t keywords = 0 if layout.keywords is None else len(layout.keywords)
+    try:
+        if entries is not None:
+            return layout.build(entries)
+        return call_with(
+            layout.build, values + layout.unused, len(layout.keys) - layout.unused - keywords,
+            <PyObject*>layout.keywords if keywords else NULL,
+        )
+    except Exception as error:
+        if layout.refuse is not None:
+            layout.refuse(error)
+        raise
+
+
+cdef inline dict entries_of(Layout layout, PyObject** values, Py_ssize_t count):
+    cdef dict entries = new_dict(count)
+    cdef Py_ssize_t index
+    for index in range(count):
+        if values[index] != NULL:
+            PyDict_SetItem(entries, <object>items_of(<PyObject*>layout.keys)[index], <object>values[index])
+    return entries
+
+
+cdef object read_other_keys(Decoder* d, Guide guide, size_t base, uint64_t done, uint64_t count):
+    """Leave a dict to the guide's own check, with the fields that are held from `base` on."""
+    before_python(d)
+    entries = entries_of(guide.layout, d.stack.items + base, d.stack.size - base)
+    release(&d.stack, base)
+    entries = {key: Checked(item) for key, item in entries.items()}
     read_entries(d, DICT_STRING_KEY, entries, done, count, NULL)
     d.depth -= 1
     resume_collector(&d.cursor)
-    return (<object>part(guide, CHECK))(entries)
+    return guide.check(entries)
 
 
-cdef inline bint take_key(Cursor* cursor, PyObject* key) except -1:
+cdef inline bint take_key(Cursor* cursor, PyObject* key) noexcept:
     cdef size_t size = text_length(key)
     if not is_ascii(key) or size >= 0x80 or size >= remaining(cursor):
         return False
     cdef const uint8_t* data = cursor.start + cursor.at
-    if data[0] != size or memcmp(data + 1, ascii_data(key), size) != 0:
+    if data[0] != size or not are_equal(data + 1, ascii_data(key), size):
         return False
-    take(cursor, 1 + size, "text")
+    cursor.at += 1 + size
     return True
+
+
+cdef inline bint are_equal(const uint8_t* one, const uint8_t* other, size_t size) noexcept:
+    if not 0 < size <= 16:
+        return memcmp(one, other, size) == 0
+    cdef Ends ends = ends_of(one, size), other_ends = ends_of(other, size)
+    return ends.first == other_ends.first and ends.last == other_ends.last

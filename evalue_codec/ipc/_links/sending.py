@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._codec.lowering import lowerer
+from ..._codec.hooks import lower_hook
 from ..._engine import Envelope, Outbox, encode_message
 from ..._engine.stand_ins import NoOutbox
 from ..._format.frames import WORTH_SHARING
@@ -270,10 +270,4 @@ class Sender(ForkAware):
 
 def _encoder_into(store: segments.SegmentStore, settings: Settings) -> Callable[[Any], Any]:
     """Make a function like `RecordEncoder.try_encode` that copies blobs straight into a free segment."""
-    encode = partial(encode_message, lowerer(settings.registry), WORTH_SHARING // 2, store)
-    if not settings.exact:
-        return encode
-    from ..._codec.exact import Marker
-
-    mark = Marker(settings.registry)
-    return lambda value: encode(mark(value))
+    return partial(encode_message, lower_hook(settings.registry, settings.exact), WORTH_SHARING // 2, store)

@@ -63,6 +63,10 @@ class Node:
         except Exception as error:
             raise ValidationError(f"{self.expected} refused it: {cause_text(error)}") from error
 
+    def refuse(self, reword: Any, error: Exception) -> None:
+        """Raise what `made` would for an exception of the class's own code, which `reword` raises anew."""
+        self.made(reword, error)
+
     def remembered(self, value: Any, state: State) -> Any:
         """What this node makes of a value that several options of a union may offer it.
 

@@ -25,7 +25,7 @@ cdef class Record(Node):
     cdef public KeyRule keys
     @cython.locals(field=Field)
     cdef object with_its_sets(self, object instance, dict given)
-    cdef public object kind, build, rebuild, after, is_plain
+    cdef public object kind, build, rebuild, after, is_plain, keywords, keeps_instances
     @cython.locals(field=Field)
     cdef object of_dict(self, dict entries, State state)
     cdef object of_other(self, object value, State state)
@@ -34,6 +34,7 @@ cdef class Record(Node):
 
 
 cdef class Model(Custom):
+    cdef public object outline, validate, reword, fields_for_core, key
     cdef KeyRule keys
 
 
@@ -47,6 +48,3 @@ cdef class Outline(Node):
 cdef class Lenient(Node):
     cdef readonly Node target
     cdef bint guards_keys
-
-
-cdef object new_object

@@ -82,6 +82,8 @@ class Record(Node):
         self.rebuild: Any = None
         self.after: Any = None  # a method to call once they are
         self.is_plain = False  # whether `object.__setattr__` on an empty instance does what `build` would
+        self.keywords: tuple[str, ...] = ()  # under which `build` just passes the fields to the class
+        self.keeps_instances = False  # whether an instance passes as it is, whatever its fields hold
         self.keys = KeyRule(expected, frozenset(), frozenset())
         self.may_be_sets: list[Field] = []  # whose nodes are `SetAsList`
 
@@ -158,6 +160,13 @@ class Model(Custom):
     def __init__(self, expected: str, convert: Callable[[Any], Any], kind: Any, keys: KeyRule) -> None:
         Custom.__init__(self, expected, convert, kind, dict)
         self.keys = keys
+        # For the core. With pydantic, `convert` is `validate` of what `outline` makes of a dict.
+        self.outline: Node | None = None
+        self.validate: Any = None
+        self.reword: Any = None  # raises the error for an exception of `validate`, unless that words its own
+        # With msgspec, this lists the fields if they say all that it checks. Equal keys mean equal lists.
+        self.fields_for_core: Any = None
+        self.key: Any = None
 
     def check(self, value: Any, state: State) -> Any:
         return self.built(value, state) if state.tried is None else self.remembered(value, state)
@@ -188,7 +197,7 @@ class Outline(Node):
         result = dict(value)
         for field in self.fields:
             if field.key in value:
-                result[field.key] = field.node.checked_at(field.key, value[field.key], state)
+                result[field.key] = field.value_of(value[field.key], state)
         return result
 
     def misfit(self, value: Any) -> int:

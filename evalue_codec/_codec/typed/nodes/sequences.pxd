@@ -26,7 +26,7 @@ cdef class Field:
 
 cdef class Row(Node):
     cdef readonly list fields
-    cdef object kind
+    cdef readonly object kind
     @cython.locals(field=Field)
     cdef object check(self, object value, State state)
 

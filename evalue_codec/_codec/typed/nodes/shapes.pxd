@@ -6,7 +6,8 @@ from .base cimport Node, State
 
 
 cdef class Tensor(Node):
-    cdef object convert, accepts, last_dtype
+    cdef object convert, last_dtype
+    cdef readonly object accepts
     cdef bint shares_memory
     cdef readonly list dims
     cdef Py_ssize_t variadic

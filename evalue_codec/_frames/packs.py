@@ -5,7 +5,10 @@ import threading
 from collections.abc import Sequence
 from typing import Any, Protocol
 
+import numpy as np
+
 from .._engine import pack_content, read_pack
+from .._format.dtypes import Array
 from .._format.errors import DecodeError
 from .._format.frames import HEADER_SIZE, PACK
 from .._format.pack_content import read_values
@@ -16,6 +19,7 @@ from .layout import frame_around
 PACK_BYTES = 64 << 10
 """The bytes of values in a full pack. A larger pack shrinks little more, and slows a random read."""
 
+_HIGH_RATIO = 64
 _contexts = threading.local()
 
 
@@ -48,6 +52,11 @@ def open_pack(frame: Frame) -> Pack:
         except DecodeError as error:
             error.offset = HEADER_SIZE
             raise
+
+
+def estimated_bytes(frame_sizes: Array) -> Array:
+    """Guess how many bytes of values are in packs of these sizes, to plan work before they are read."""
+    return np.maximum(frame_sizes, np.minimum(_HIGH_RATIO * frame_sizes, PACK_BYTES))
 
 
 def pack_frame(content: bytes, count: int, block_starts: Sequence[int] = ()) -> bytes:

@@ -16,6 +16,7 @@ from .blob_reading import Maps
 from .file_frame import FileFrame, header_at
 from .packed_records import Unpacker
 
+_KIND_AT = 5  # in a header
 _ZEROS_BLOCK = 1 << 20
 _LONGEST_RUN = 10_000  # frames, since it keeps the entry of each
 
@@ -57,7 +58,8 @@ class Chain:
             block = self._run_maps.rest_of_window(self.position.offset)
             return decoder.decode_run(block, in_pack).viewing(), block
         block = self._bytes_here(HEADER_SIZE)
-        if len(block) < (size := claimed_size(block)) <= min(SMALL_FRAME, decoder.largest_whole):
+        size = claimed_size(block)
+        if len(block) < size <= SMALL_FRAME and (size <= decoder.largest_whole or block[_KIND_AT] == PACK):
             block = self._bytes_here(size)
         return decoder.decode_run(block, in_pack), block
 

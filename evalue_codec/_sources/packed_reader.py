@@ -1,5 +1,6 @@
 """Reads records by their numbers from a .ev file that has packs."""
 
+import functools
 import itertools
 from collections.abc import Iterable, Iterator
 from typing import Any, SupportsIndex
@@ -13,13 +14,13 @@ from .._format.frames import HEADER_SIZE, PACK
 from .._frames.checksums import CRC
 from .._frames.decoder import Around, RecordDecoder
 from .._frames.frame import Frame, Place
-from .._frames.packs import PACK_BYTES, Pack, open_pack
+from .._frames.packs import Pack, estimated_bytes, open_pack
 from .._log.file_frame import FileFrame
 from .._log.listed import batch_slices, listed_header
 from .._log.packed_records import packed_record
 from .._log.record_table import Packing, RecordTable
 from .._storage.sources import Source
-from .seeking_reader import OneByOne, SeekingReader
+from .seeking_reader import MOST_FETCHED, OneByOne, SeekingReader
 
 _LONGEST_LIST = 512  # records, as in a scan
 
@@ -42,16 +43,20 @@ class PackedReader(SeekingReader):
             return super().read(number)
         return self._decode(frame, [number])[0]
 
-    def take_valid(self, numbers: Array, closings: bytearray | None = None) -> list[Any]:
+    def take_valid(self, numbers: Array) -> list[Any]:
         order = numbers.argsort(kind="stable")
         in_order = numbers[order]
+        frames = self.table.frames_of(in_order)
+        to_read = np.where(np.diff(frames, prepend=-1), self.table.sizes.take(frames), 0)
         found: list[Any] = []
-        for batch in self._batches(in_order):
+        for batch in batch_slices(to_read.tolist(), self.source.batch_bytes, self.source.batch_bytes):
             found += itertools.chain.from_iterable(self._fetched(in_order[batch], None, stops_early=False))
         return list(map(found.__getitem__, order.argsort().tolist()))
 
     def fetch(self, numbers: Array, around: Around) -> "list[Any] | OneByOne":
-        """Decode the records at once, since an expanded pack takes more memory than a few of its records."""
+        """Decode the records at once, unless they may take much more memory than their packs suggest."""
+        if self._estimated_sizes(numbers).sum() > MOST_FETCHED:
+            return OneByOne(numbers, functools.partial(around, self.read))
         return self.take_or_defer(numbers, around)
 
     def frame(self, index: SupportsIndex) -> FileFrame:
@@ -66,12 +71,14 @@ class PackedReader(SeekingReader):
         self._last = None
 
     def _batches(self, numbers: Array) -> Iterator[slice]:
-        """Group records by the bytes that they take in memory. In a pack, that is an estimate."""
+        sizes = self._estimated_sizes(numbers).tolist()
+        return batch_slices(sizes, self._largest_whole, self.source.batch_bytes)
+
+    def _estimated_sizes(self, numbers: Array) -> Array:
         frames = self.table.frames_of(numbers)
         counts = self._counts.take(frames)
-        sizes = np.where(counts, PACK_BYTES // np.maximum(counts, 1), 0)
-        sizes += np.where(np.diff(frames, prepend=-1) != 0, self.table.sizes.take(frames), 0)
-        return batch_slices(sizes.tolist(), self._largest_whole, self.source.batch_bytes)
+        sizes = self.table.sizes.take(frames)
+        return np.where(counts, estimated_bytes(sizes) // np.maximum(counts, 1), sizes)
 
     def _lists(self, numbers: Array, closings: bytearray | None) -> Iterable[list[Any]]:
         return self._fetched(numbers, closings, stops_early=True)
@@ -92,7 +99,7 @@ class PackedReader(SeekingReader):
         frames = self.table.frames_of(numbers)
         is_packed = self._counts.take(frames) > 0
         of_records = None if closings is None else bytearray()
-        unpacked = super().take_valid(numbers[~is_packed], of_records)
+        unpacked = self._take_frames(numbers[~is_packed], of_records)
         stored = self._stored_packs(np.unique(frames[is_packed]))
         if closings is not None:
             closings += self._in_frame_order(numbers, of_records, stored)

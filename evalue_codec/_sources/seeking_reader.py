@@ -30,7 +30,7 @@ _FIRST_HEAD = 256
 _LARGEST_HEAD = 16 << 10
 _RUN = 512  # frames of a local file
 _LONGEST_RUN = 1 << 18  # records
-_MOST_FETCHED = 16 << 20
+MOST_FETCHED = 16 << 20
 
 
 class SeekingReader:
@@ -68,8 +68,12 @@ class SeekingReader:
             numbers = list(map(self.number, numbers))
         return self.take_valid(np.array(numbers, np.int64))
 
-    def take_valid(self, numbers: Array, closings: bytearray | None = None) -> list[Any]:
-        """`take`, for numbers that are known to be in range. The records' closing CRCs go to `closings`."""
+    def take_valid(self, numbers: Array) -> list[Any]:
+        """`take`, for numbers that are known to be in range."""
+        return self._take_frames(numbers, None)
+
+    def _take_frames(self, numbers: Array, closings: bytearray | None) -> list[Any]:
+        """Read records that have frames of their own. Their closing CRCs go to `closings`."""
         frames = self.table.frames_of(numbers)
         offsets, sizes = (column.take(frames).tolist() for column in self.table[:2])
         if isinstance(self._decoder, FieldDecoder):
@@ -115,7 +119,7 @@ class SeekingReader:
         A caller that frees each before it asks for the next stays in cache. The result keeps no file open.
         """
         offsets, sizes = (column.take(numbers) for column in self.table[:2])
-        is_small = sizes.max() <= self._largest_whole and sizes.sum() <= _MOST_FETCHED
+        is_small = sizes.max() <= self._largest_whole and sizes.sum() <= MOST_FETCHED
         if not is_small or isinstance(self._decoder, FieldDecoder):
             return self.take_or_defer(numbers, around)
 
@@ -188,7 +192,7 @@ class SeekingReader:
             return self._one_at_a_time(numbers.tolist()), self._closings_of(numbers) if binds else b""
 
     def _lists(self, numbers: Array, closings: bytearray | None) -> Iterable[list[Any]]:
-        return [self.take_valid(numbers, closings)]
+        return [self._take_frames(numbers, closings)]
 
     def _one_at_a_time(self, numbers: list[int]) -> Iterator[list[Any]]:
         return ([self.read(number)] for number in numbers)

@@ -16,7 +16,7 @@ from .._codec.registry import Registry
 from .._format.limits import Limits
 from .._frames.decoder import RecordDecoder
 from .._frames.encoder import Compress, RecordEncoder
-from .._frames.packs import PACK_BYTES
+from .._frames.packs import estimated_bytes
 from .._helpers.extras import require
 from .._helpers.public import public
 from .._log.frame_log import save_frames
@@ -137,7 +137,7 @@ def _spans(table: RecordTable, blocksize: int) -> Iterator[tuple[int, int]]:
     """Cut a shard's records at frames, about every `blocksize` bytes. A pack counts as its expanded size."""
     offsets = table.offsets
     if table.packing is not None:
-        gains = np.where(table.packing.counts, np.maximum(PACK_BYTES - table.sizes, 0), 0)
+        gains = np.where(table.packing.counts, estimated_bytes(table.sizes) - table.sizes, 0)
         offsets = offsets + np.cumsum(gains) - gains
     frames = np.flatnonzero(np.diff(offsets // blocksize, prepend=-1)).tolist()
     return itertools.pairwise([*map(table.first_in, frames), table.record_count])

@@ -53,7 +53,7 @@ def read_bag(
 
     Args:
         files: A path, a folder, a glob or a URL, or several of those.
-        blocksize: About how many stored bytes make a partition.
+        blocksize: About how many stored bytes make a partition. A pack counts as if it were expanded.
         where: As for `Reader`. Each worker searches its own partitions.
         type, fields, drop, unfinished, mmap, framework, limits, registry, storage_options: As for `Reader`.
 

@@ -1,6 +1,8 @@
 """A pack's content: the core against the general reader, and false claims."""
 
 import io
+import os
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -8,13 +10,16 @@ from hypothesis import strategies as st
 
 import evalue_codec as ev
 from evalue_codec._engine import pack_content, read_pack
+from evalue_codec._format.frames import PACK
 from evalue_codec._format.pack_content import read_values
 from evalue_codec._frames.index import entry_for, index_frame
-from evalue_codec._frames.layout import parse_header
+from evalue_codec._frames.layout import frame_around, parse_header
 from evalue_codec._frames.packs import pack_frame, packed
 from tests.support.frame_bytes import binding_of
-from tests.support.helpers import Pipe, written
+from tests.support.helpers import Pipe, run_python, written
 from tests.support.strategies import mutations, values
+from tests.test_limits import cap_memory_and_time, evalue
+from tools.vectors.compression import zstd_of
 
 quick = settings(max_examples=150, deadline=None, suppress_health_check=list(HealthCheck))
 
@@ -110,3 +115,57 @@ def test_a_pack_is_no_value_with_checksums():
     with pytest.raises(ev.DecodeError, match="read files with load or Reader"):
         ev.loads(packed([ev.dumps(1)]))
     assert ev.load(io.BytesIO(finished(packed([ev.dumps(1)])))) == 1
+
+
+def claiming(count, content=b"\1\1\0\1\0"):
+    return pack_frame(content, count)
+
+
+def hostile_files():
+    """For each case: a file, and what its refusal must say."""
+    huge = bytes.fromhex("ffffffffffffffff3f")
+    large_constant = b"\1\1\0\x80\x80\x20" + bytes(1 << 19)
+    large_option = b"\1\1\3\1\x80\x80\x20" + bytes(1 << 19) + bytes(4096)
+    cases = {
+        "content": (frame_around(PACK, zstd_of(b"a", size=100 << 20), count=1), "its content claims"),
+        "count": (claiming(2**32 - 1), "a pack claims 4294967295 records"),
+        "no count": (claiming(0), "a pack claims 0 records"),
+        "constant": (claiming(4096, large_constant), "its values expand to more than"),
+        "option": (claiming(4096, large_option), "its values expand to more than"),
+        "columns": (
+            claiming(4096, b"\1\xe0\xa7\x12" + b"\0\1\0" * 300_000),
+            "its values expand to more than",
+        ),
+        "lengths": (claiming(4, b"\1\1\2\xff" + huge * 4), "a column needs"),
+        "fixed": (claiming(4096, b"\1\1\1\1" + huge), "a cell's size is"),
+    }
+    small = claiming(1)
+    entries = [len(small) + 3 + (4096 << 32)] * 20_000
+    return cases | {"index": (finished(*[small] * 20_000, entries=entries), "index")}
+
+
+def check_refusals():
+    cases = hostile_files()
+    cap_memory_and_time()
+    for name, (data, cause) in cases.items():
+        Path("in.ev").write_bytes(data)
+        readers = [
+            lambda: list(iter(ev.Reader("in.ev", unfinished=True))),
+            lambda: ev.Reader("in.ev", unfinished=True)[0],
+            lambda: ev.Reader("in.ev", unfinished=True)[:],
+            lambda: ev.Reader("in.ev", unfinished=True).take([0]),
+            lambda data=data: list(ev.Reader(Pipe(data, 1 << 20))),
+        ]
+        for read in readers:
+            with pytest.raises(ev.DecodeError, match=cause):
+                read()
+        for command, *rest in [["get", "."], ["hash"], ["inspect", "--schema"], ["convert", "out.ev"]]:
+            status, text = evalue(command, "in.ev", "--unfinished", *rest)
+            assert status, (name, command)
+            assert cause in text, (name, command, text[-300:])
+    print(len(cases))
+
+
+def test_false_claims_are_refused_under_a_memory_cap(tmp_path):
+    code = "import os, sys, tests.frames.test_packs as t; os.chdir(sys.argv[1]); t.check_refusals()"
+    assert run_python(code, tmp_path, env=os.environ | {"OPENBLAS_NUM_THREADS": "1"}) == "9\n"

@@ -30,7 +30,9 @@ FIELDS = {
     "error": lambda draw, n: draw.choice([None, None, "late", 500, True]),
     "text": lambda draw, n: "word " * draw.randrange(40),
     "tokens": lambda draw, n: [draw.randrange(1 << draw.choice([7, 17])) for _ in range(draw.randrange(9))],
-    "vector": lambda draw, n: np.arange(draw.choice([0, 3, 3, 24]), dtype=draw.choice(["f4", "f4", "i8"])) + n,
+    "vector": lambda draw, n: (
+        np.arange(draw.choice([0, 3, 3, 24]), dtype=draw.choice(["f4", "f4", "i8"])) + n
+    ),
     "turns": lambda draw, n: [{"role": "user", "n": at} for at in range(draw.randrange(3))],
     "user": lambda draw, n: {"id": draw.randrange(50), f"k{draw.randrange(80)}": None},
     "image": lambda draw, n: np.full(5000, n % 251, np.uint8) if draw.random() < 0.05 else None,

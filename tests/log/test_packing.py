@@ -81,12 +81,15 @@ def test_with_no_delay_each_record_is_there_at_once(path):
 
 def test_records_reach_a_pipe_in_time():
     readable, writable = os.pipe()
-    with open(readable, "rb") as source, open(writable, "wb") as sink:
-        with ev.Writer(sink, compress="zstd", flush_every=0.05) as writer:
-            for number in range(4):
-                writer.write(number)
-            records = iter(ev.Reader(source))
-            assert [next(records) for _ in range(4)] == [0, 1, 2, 3]
+    with (
+        open(readable, "rb") as source,
+        open(writable, "wb") as sink,
+        ev.Writer(sink, compress="zstd", flush_every=0.05) as writer,
+    ):
+        for number in range(4):
+            writer.write(number)
+        records = iter(ev.Reader(source))
+        assert [next(records) for _ in range(4)] == [0, 1, 2, 3]
 
 
 def test_a_blocked_pipe_delays_no_other_writer(path):
@@ -162,7 +165,7 @@ def test_a_writer_goes_on_after_ctrl_c_and_loses_nothing(path):
         writers[0].close()
 
     writers, returned = [], []
-    for error in at_every_moment(write, prepare, code=os.path.join(ev.__path__[0], ("_log"))):
+    for error in at_every_moment(write, prepare, code=os.path.join(ev.__path__[0], "_log")):
         writers[0].close()
         assert error is None or is_injected(error)
         assert [number for number, _ in ev.Reader(path)] in (returned, list(range(len(records))))

@@ -16,6 +16,7 @@ GROUPS = (
     "values",
     "typed",
     "records",
+    "packs",
     "cliffs",
     "weights",
     "checkpoints",

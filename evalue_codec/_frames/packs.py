@@ -56,7 +56,8 @@ def open_pack(frame: Frame) -> Pack:
 
 def estimated_bytes(frame_sizes: Array) -> Array:
     """Guess how many bytes of values are in packs of these sizes, to plan work before they are read."""
-    return np.maximum(frame_sizes, np.minimum(_HIGH_RATIO * frame_sizes, PACK_BYTES))
+    sizes: Array = np.maximum(frame_sizes, np.minimum(_HIGH_RATIO * frame_sizes, PACK_BYTES))
+    return sizes
 
 
 def pack_frame(content: bytes, count: int, block_starts: Sequence[int] = ()) -> bytes:

@@ -1,12 +1,13 @@
-"""A frame: a record, an index or metadata, with its blobs and checksums."""
+"""A frame: a record, a pack, an index or metadata, with its blobs and checksums."""
 
 import struct
 import zlib
 from typing import Any
 
-from construct import Array, If, IfThenElse, Struct, this
+from construct import Array, Computed, If, IfThenElse, Struct, Switch, this
 
 from .._format import faults, frames
+from .._format.errors import DecodeError
 from .._format.frames import (
     ALIGNMENT,
     CHECKED_PIECE,
@@ -14,6 +15,9 @@ from .._format.frames import (
     FIRST_SKIPPABLE,
     INDEX,
     MAGIC,
+    MAX_PACK_FRAME,
+    MAX_PACK_RECORDS,
+    PACK,
     RECORD,
     UNCOMPRESSED,
     VERSION,
@@ -116,6 +120,15 @@ def data_size(blob: Any) -> int:
     return int(entry_of(blob).stored_size - PIECE_ENTRY_SIZE * zstd_pieces(blob))
 
 
+def contents_label(frame: Any) -> str:
+    """Name what stands in the place of the value. `pack.py` has the grammar of a pack's content."""
+    if frame.kind >= FIRST_SKIPPABLE:
+        return "skipped"
+    if frame.kind == PACK:
+        return "compressed_content"
+    return "compressed_value" if frame.frame_flags & COMPRESSED_VALUE else "value"
+
+
 def has_binding(frame: Any) -> bool:
     return bool(frame.kind == INDEX and frame.version > 1)
 
@@ -147,14 +160,12 @@ Blob = Struct(
     "blob_crcs" / BlobCrcs(),
 )
 
-Contents = IfThenElse(
-    this.kind >= FIRST_SKIPPABLE,
-    "skipped" / Octets(this.value_size),
-    IfThenElse(
-        lambda this: this.frame_flags & COMPRESSED_VALUE,
-        "compressed_value" / Octets(this.value_size),
-        Octets(this.value_size),
-    ),
+Contents = Switch(
+    contents_label,
+    {
+        label: label / Octets(this.value_size)
+        for label in ("value", "compressed_value", "compressed_content", "skipped")
+    },
 )
 
 Frame = Struct(
@@ -165,7 +176,8 @@ Frame = Struct(
     "frame_flags" / U16,
     "frame_size" / U64,
     "value_size" / U64,
-    "blob_count" / U32,
+    "record_count" / If(this.kind == PACK, U32),
+    "blob_count" / IfThenElse(this.kind == PACK, Computed(0), U32),
     "header_crc" / Crc32("the header", lambda so_far, _: so_far),
     Rule(lambda this: 1 <= this.version <= VERSION, lambda this: frames.bad_version(4, this.version)),
     Rule(
@@ -179,6 +191,14 @@ Frame = Struct(
     ),
     Rule(
         lambda this: this.kind == RECORD or not this.blob_count,
+        lambda this: frames.bad_frame_size(8, this.frame_size),
+    ),
+    Rule(
+        lambda this: this.kind != PACK or 1 <= this.record_count <= MAX_PACK_RECORDS,
+        lambda this: DecodeError(f"a pack cannot have {this.record_count} records", 24),
+    ),
+    Rule(
+        lambda this: this.kind != PACK or this.frame_size <= MAX_PACK_FRAME,
         lambda this: frames.bad_frame_size(8, this.frame_size),
     ),
     "value" / Contents,

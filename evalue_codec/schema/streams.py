@@ -21,6 +21,7 @@ class Span(NamedTuple):
     label: str
     value: Any
     depth: int
+    within: str = ""  # the expanded bytes that `offset` counts from, unless it counts from the input's start
 
 
 class Cursor:

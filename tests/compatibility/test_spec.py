@@ -11,7 +11,10 @@ import pytest
 import evalue_codec as ev
 from evalue_codec._codec.decoding import AS_STORED
 from evalue_codec._format.dtypes import DTYPES
+from evalue_codec._format.frames import PACK, RECORD
 from evalue_codec._text.tokens import TextError
+from evalue_codec.schema.frame import parse_frame
+from evalue_codec.schema.pack import expanded_content, parse_content, values_of
 from tests.support.frame_bytes import build_frame, finished
 from tests.support.helpers import (
     ROOT,
@@ -23,6 +26,7 @@ from tests.support.helpers import (
     saved,
     written,
 )
+from tools.vectors import packs
 from tools.vectors.__main__ import FOLDER, SECTIONS, generate
 from tools.vectors.forms import neutral
 
@@ -114,6 +118,37 @@ def test_file_vectors(vector):
             ev.Reader(io.BytesIO(bytes.fromhex(vector["hex"])))[:]
 
 
+def values_by_schema(data):
+    """The records of a file, whose packs are read by the schema alone."""
+    while data:
+        frame = parse_frame(data)
+        if frame.kind == PACK:
+            content = parse_content(expanded_content(frame.value), frame.record_count)
+            yield from map(ev.reference.loads, values_of(content, frame.record_count))
+        elif frame.kind == RECORD:
+            yield ev.reference.loads(data[: frame.frame_size])
+        data = data[frame.frame_size :]
+
+
+@pytest.mark.parametrize(
+    "vector",
+    [one for one in vectors("files.json") if one["rules"][0].startswith("P") and one["rules"][0] != "P9"],
+    ids=lambda vector: vector["name"],
+)
+def test_the_schema_reads_the_pack_vectors(vector):
+    try:
+        found = neutral(list(values_by_schema(bytes.fromhex(vector["hex"]))))
+    except ev.DecodeError as error:
+        assert type(error) in [ERRORS[kind] for kind in (vector["error"], *vector.get("also", ()))]
+    else:
+        assert found == vector["expected"]
+
+
+def test_the_values_of_a_pack_may_have_exactly_1_mib():
+    data = finished(packs.pack(packs.one_group(packs.constant(ev.dumps(bytes(253)))), 4096))
+    assert complete_records(data) == list(values_by_schema(data)) == [bytes(253)] * 4096
+
+
 @each_of("text.json")
 def test_text_vectors(vector):
     data, metadata = bytes.fromhex(vector["hex"]), {}
@@ -158,6 +193,9 @@ def test_worked_examples(codec, kind, source, listing):
     value, data = eval(source, {"np": np}), bytes.fromhex(re.sub("#.*", "", listing))
     if kind == "-digest":
         assert ev.digest(value) == hashlib.sha256(data).hexdigest()
+        return
+    if kind == "-records":
+        assert complete_records(data) == value
         return
     if kind == "-read":
         assert_same(codec.loads(data), value)

@@ -2,7 +2,7 @@
 
 import zlib
 
-from evalue_codec._format.frames import INDEX, MAGIC, METADATA, RECORD, VERSION
+from evalue_codec._format.frames import INDEX, MAGIC, METADATA, PACK, RECORD, VERSION
 from evalue_codec.schema.frame import Frame
 
 
@@ -17,6 +17,7 @@ def build_frame(value, blobs=(), table=None, **overrides):
         "binding": 0,
         "offset": None,
         "value_size": len(value),
+        "record_count": 1,
         "blob_count": len(blobs),
         "value": value,
         "table": [dict(zip(("codec", "stored_size", "raw_size"), entry, strict=True)) for entry in table],
@@ -35,6 +36,12 @@ def build_index(entries, offset, frames=(), **overrides):
     return build_frame(value, kind=INDEX, offset=offset, binding=binding_of(frames), **overrides)
 
 
+def entry_of(frame):
+    if frame[5] == PACK:
+        return len(frame) + 3 + (int.from_bytes(frame[24:28], "little") << 32)
+    return len(frame) + {RECORD: 0, METADATA: 1}.get(frame[5], 2)
+
+
 def finished(*frames, **overrides):
-    entries = [len(frame) + {RECORD: 0, METADATA: 1}.get(frame[5], 2) for frame in frames]
+    entries = list(map(entry_of, frames))
     return b"".join(frames) + build_index(entries, sum(map(len, frames)), frames, **overrides)

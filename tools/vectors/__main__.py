@@ -2,7 +2,7 @@ import itertools
 import json
 from pathlib import Path
 
-from . import compression, digests, files, growth, names, sparse, text, values
+from . import compression, digests, files, growth, names, packs, sparse, text, values
 
 FOLDER = Path(__file__).parents[2] / "spec" / "vectors"
 SECTIONS = {
@@ -15,6 +15,7 @@ SECTIONS = {
         sparse.invalid_tensors,
         values.choices,
         files.lone_frames,
+        packs.lone_frames,
     ),
     "names.json": (names.everyday, names.equality, names.spellings, names.newer_keys),
     "files.json": (
@@ -31,6 +32,12 @@ SECTIONS = {
         compression.zstd_frames,
         compression.values,
         compression.blobs,
+        packs.frames,
+        packs.bounds,
+        packs.values,
+        packs.groups,
+        packs.columns,
+        packs.files,
     ),
     "executorch.json": (values.executorch,),
     "text.json": (text.lines, text.values, text.tensors),

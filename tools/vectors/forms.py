@@ -25,7 +25,7 @@ def large(rules, name, data, crc32):
 def _vector(rules, name, data):
     data = bytes.fromhex(data) if isinstance(data, str) else data
     vector = {"name": name, "rules": rules.split(), "hex": data.hex()}
-    if "Z" in rules:
+    if "Z" in rules or "P" in rules:
         return vector | {"basic": "unsupported"}
     return vector | ({"basic": "unchecked"} if re.search(r"N[2-9]|E\d", rules) else {})
 

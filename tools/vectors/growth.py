@@ -29,11 +29,16 @@ def newer_frames():
     yield invalid(
         "F5 L2", "a made-up kind that the index leaves out", made_up + NONE + build_index([64], 128, [NONE])
     )
-    yield invalid("L2", "an entry with an unknown mark", NONE + build_index([64 + 3], 64, [NONE]))
+    for mark in (4, 63):
+        marked = NONE + build_index([64 + mark], 64, [NONE])
+        yield invalid("L2", f"an entry with the reserved mark {mark}", marked, "unsupported", "invalid")
+    newer = build_frame(b"\0", kind=4)
+    listed = NONE + newer + build_index([64, 64 + 4], 128, [NONE, newer])
+    yield invalid("L2 L4 F3", "a newer kind with its own mark", listed, "unsupported")
     yield invalid(
         "L2 L4", "a made-up kind that is listed as a record", made_up + build_index([64], 64, [made_up])
     )
-    for kind in (3, 127):
+    for kind in (4, 127):
         yield invalid("F3", f"kind {kind}", build_frame(b"\0", kind=kind), "unsupported")
     ignorable = [of_metadata({"a": 1}, frame_flags=0x0100), build_frame(b"\0", frame_flags=0xFF00)]
     yield whole(

@@ -70,6 +70,7 @@ export async function checkFile(vector: Vector): Promise<void> {
     const read = () => way(fromHex(vector.hex));
     if (!isRefused(vector)) checkContents(vector, await read());
     else if (name !== "byIndex") await checkRefusal(vector, read);
+    else if (hasPack(vector) && vector.error === undefined) await checkRefusal(vector, () => open(vector));
     else if (vector.rules.includes("L4")) await checkRefusal(vector, read, { anyKind: true });
   }
 }
@@ -80,6 +81,15 @@ function checkContents(vector: Vector, { records, metadata, isFinished }: ev.Con
   same(metadata.size > 0 ? neutral(metadata) : undefined, vector.metadata);
   same(isFinished, vector.finished);
   if (vector.canonical) same(toHex(ev.encodeFile(records, { exact: true, metadata })), vector.hex);
+}
+
+/** A file that has packs is refused when it is opened, so no wrong length is ever seen. */
+function open(vector: Vector): Promise<ev.Reader> {
+  return ev.Reader.open(fromHex(vector.hex), EXACT);
+}
+
+function hasPack(vector: Vector): boolean {
+  return vector.rules.some((rule) => rule.startsWith("P"));
 }
 
 function isRefused(vector: Vector): boolean {

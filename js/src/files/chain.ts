@@ -6,6 +6,8 @@ import { type FileOptions, MAX_RECORD_BYTES, limitOf } from "../options.js";
 import { viewOf } from "../values/bytes.js";
 import type { Dict, Value } from "../values/types.js";
 
+const SKIPPABLE_MARK = entryOf(Kind.FirstSkippable, 0);
+
 /** Is given a file's frames in order, and holds each index to those before it. */
 export class Chain {
   /** Where the next frame starts. */
@@ -64,9 +66,13 @@ export class Chain {
 
 export function entriesOf(header: Header, index: Uint8Array): number[] {
   const entries = (decodeFrame(header, index, { maxItems: Infinity }) as (number | bigint)[]).map(Number);
-  const lastMark = header.version > 1 ? 2 : 0;
-  if (entries.some((entry) => entry < ALIGNMENT || entry % ALIGNMENT > lastMark)) {
+  const isMarked = (entry: number) => entry % ALIGNMENT > 0;
+  if (entries.some((entry) => entry < ALIGNMENT || (header.version === 1 && isMarked(entry)))) {
     refuse("invalid", "an index lists what is no frame");
+  }
+  // To pass over a pack would give the later records wrong numbers.
+  if (entries.some((entry) => entry % ALIGNMENT > SKIPPABLE_MARK)) {
+    refuse("unsupported", "an index lists a pack, or a frame of a newer version");
   }
   return entries;
 }

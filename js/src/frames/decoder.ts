@@ -5,7 +5,7 @@ import { decodeValue } from "../values/decoder.js";
 import { Tag, type Value } from "../values/types.js";
 import { crc32 } from "./crc32.js";
 import { BLOB_ENTRY_SIZE, CHECKED_PIECE, COMPRESSED_VALUE, CRC_SIZE, HEADER_SIZE, Kind } from "./header.js";
-import { type Header, aligned, endingSize, pieceCount, sizeAt } from "./header.js";
+import { type Header, aligned, endingSize, pieceCount, refuseCompressed, sizeAt } from "./header.js";
 
 const WHOLE = Number.MAX_SAFE_INTEGER; // as the size of a piece
 const ZSTD = 1;
@@ -38,13 +38,6 @@ function readBlobs(header: Header, table: DataView, parts: Parts): Uint8Array[] 
     blobs.push(parts.next(size, header.version > 1 ? CHECKED_PIECE : WHOLE));
   }
   return blobs;
-}
-
-function refuseCompressed(): never {
-  refuse(
-    "unsupported",
-    "the record is compressed, and this library has no zstd; save it without compression",
-  );
 }
 
 /** After its header, a frame is a row of parts, each followed by its CRCs; and then the fields that close it. */

@@ -12,7 +12,7 @@ export const ALIGNMENT = 64;
 /** A blob has a CRC for each so many bytes. */
 export const CHECKED_PIECE = 65536;
 export const COMPRESSED_VALUE = 1;
-export const Kind = { Record: 0, Index: 1, Metadata: 2, FirstSkippable: 128 } as const;
+export const Kind = { Record: 0, Index: 1, Metadata: 2, Pack: 3, FirstSkippable: 128 } as const;
 
 const MUST_UNDERSTAND = 0xff;
 
@@ -76,8 +76,16 @@ export function pieceCount(size: number, pieceSize: number): number {
   return Math.max(1, Math.ceil(size / pieceSize));
 }
 
+export function refuseCompressed(): never {
+  refuse(
+    "unsupported",
+    "the records are compressed, and this library has no zstd; `evalue convert IN OUT` expands them",
+  );
+}
+
 function check({ version, kind, flags, size, valueSize, blobCount }: Header): void {
   if (version === 0) refuse("invalid", "there is no format version 0");
+  if (version === VERSION && kind === Kind.Pack) refuseCompressed();
   if (!isUnderstood(version, kind, flags)) refuseNewer("an unknown version, kind or flag of a frame");
   if (version === 1 && flags !== 0) refuse("invalid", "the header's reserved bytes are not zero");
   if (size % ALIGNMENT !== 0 || valueSize >= size) refuse("invalid", "the frame's size does not fit it");

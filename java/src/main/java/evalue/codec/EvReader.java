@@ -23,13 +23,18 @@ public final class EvReader implements Closeable {
   private final FileInputStream file;
   private final Source source;
   private final FrameDecoder decoder;
-  private final Longs records = new Longs(); // where each starts
+  private final ReadOptions options;
+  private final Longs starts = new Longs(); // of each record frame and each pack
+  private final Longs firsts = new Longs(); // the number of the first record in each of those
   private final Longs unlisted = new Longs(); // the entries of the frames since the last index
   private final CRC32 binding = new CRC32(); // of those frames
   private final Map<String, EValue> metadata = new LinkedHashMap<>();
   private final byte[] header = new byte[Frames.HEADER_SIZE];
   private long chainEnd;
+  private int count; // of the records before `chainEnd`
   private int next;
+  private Pack pack; // the one that was read last, which probably has the next record too
+  private long packStart = -1;
   private boolean endsWithIndex;
 
   /** Opens a file. */
@@ -41,6 +46,7 @@ public final class EvReader implements Closeable {
   public EvReader(File file, ReadOptions options) throws IOException {
     this.file = new FileInputStream(file);
     source = new Source(this.file.getChannel());
+    this.options = options;
     decoder = new FrameDecoder(options);
   }
 
@@ -48,6 +54,7 @@ public final class EvReader implements Closeable {
   public EvReader(ByteBuffer bytes, ReadOptions options) {
     file = null;
     source = new Source(TensorView.wrap(DType.UINT8, bytes, new long[] {bytes.remaining()}, null).data());
+    this.options = options;
     decoder = new FrameDecoder(options);
   }
 
@@ -60,26 +67,26 @@ public final class EvReader implements Closeable {
     }
   }
 
-  /** The next record, or null after the last. If one record is damaged, the following call goes past it. */
+  /** The next record, or null after the last. If a record is damaged, the following call goes past it. */
   public synchronized EValue next() throws IOException {
     return find(next) ? get(next++) : null;
   }
 
-  /** One record, counted from 0. Of those before it, only the headers are read. */
+  /** One record, counted from 0. Of the frames before it, only the headers are read. */
   public synchronized EValue get(int number) throws IOException {
     if (number < 0 || !find(number)) throw new IndexOutOfBoundsException("the file has no record " + number);
-    long start = records.get(number);
+    int frame = firsts.lastUpTo(number);
     try {
-      return decoder.decode(headerAt(start), source, start);
+      return read(starts.get(frame), (int) (number - firsts.get(frame)));
     } catch (DecodeException fault) {
       throw fault.in("record " + number);
     }
   }
 
-  /** The number of records. */
+  /** The number of records. It includes those in packs, also without zstd. */
   public synchronized int size() throws IOException {
     find(Integer.MAX_VALUE);
-    return records.count;
+    return count;
   }
 
   /** Whether the file ends with an index. If not, its writer is still at work, or died. */
@@ -100,11 +107,22 @@ public final class EvReader implements Closeable {
     if (file != null) file.close();
   }
 
+  /** Reads the record in the frame at `start`, or if that is a pack, the one at that place in it. */
+  private EValue read(long start, int place) throws IOException {
+    if (start != packStart) {
+      Frames.Header found = headerAt(start);
+      if (found.kind != Frames.PACK) return decoder.decode(found, source, start);
+      pack = decoder.openPack(found, source, start);
+      packStart = start;
+    }
+    return pack.get(place, options);
+  }
+
   /** Follow the chain of headers as far as that record, and say whether there is one. */
   private boolean find(int number) throws IOException {
     try {
-      while (records.count <= number && chainEnd < source.size) passFrame();
-      return number < records.count;
+      while (count <= number && chainEnd < source.size) passFrame();
+      return number < count;
     } catch (DecodeException fault) {
       throw fault.in("byte " + chainEnd);
     } catch (OutOfMemoryError shortage) {
@@ -114,7 +132,7 @@ public final class EvReader implements Closeable {
 
   private void passFrame() throws IOException {
     Frames.Header found = headerAt(chainEnd);
-    if (found.kind == Frames.RECORD) records.add(chainEnd);
+    if (found.recordCount > 0) addRecords((int) found.recordCount);
     else passOther(found, decoder.decode(found, source, chainEnd));
     endsWithIndex = found.kind == Frames.INDEX;
     chainEnd += found.size;
@@ -122,9 +140,16 @@ public final class EvReader implements Closeable {
       unlisted.count = 0;
       binding.reset();
     } else {
-      unlisted.add(Frames.entry(found.kind, found.size));
+      unlisted.add(found.entry());
       Frames.addTo(binding, fieldAt(chainEnd - Frames.CRC_SIZE));
     }
+  }
+
+  private void addRecords(int more) throws DecodeException {
+    require(more < Integer.MAX_VALUE - count, Kind.LIMIT, "the file has more records than an int can count");
+    starts.add(chainEnd);
+    firsts.add(count);
+    count += more;
   }
 
   private void passOther(Frames.Header found, EValue value) throws IOException {
@@ -150,10 +175,10 @@ public final class EvReader implements Closeable {
   }
 
   private Frames.Header headerAt(long start) throws IOException {
-    int count = (int) Math.min(header.length, source.size - start);
-    source.view(start, count).get(header, 0, count);
+    int available = (int) Math.min(header.length, source.size - start);
+    source.view(start, available).get(header, 0, available);
     require(header[0] != 0 || !isAllZeros(start), Kind.TRUNCATED, "the file ends in zero bytes");
-    Frames.Header found = new Frames.Header(header, count);
+    Frames.Header found = new Frames.Header(header, available);
     require(found.size <= source.size - start, Kind.TRUNCATED, "the file ends inside a frame");
     return found;
   }

@@ -26,14 +26,25 @@ final class FrameDecoder {
 
   /** The frame's value; or null for a kind that is skipped, once that is verified. */
   EValue decode(Frames.Header header, Source source, long start) throws IOException {
-    this.source = source;
-    at = start + Frames.HEADER_SIZE;
-    end = start + header.size;
-    allowed = options.maxRecordBytes;
-    closing.reset();
-    Frames.addTo(closing, header.crc);
+    begin(header, source, start);
     try {
       return decodeParts(header);
+    } catch (OutOfMemoryError shortage) {
+      throw DecodeException.noMemory();
+    }
+  }
+
+  /** Verifies and expands a pack. */
+  Pack openPack(Frames.Header header, Source source, long start) throws IOException {
+    requireZstd();
+    begin(header, source, start);
+    try {
+      ByteBuffer part = part(header.valueSize, WHOLE, Frames.CRC_SIZE);
+      byte[] stored = new byte[part.capacity()];
+      part.get(stored);
+      long size = ZstdFrames.statedSize(stored);
+      require(size > 0 && size <= Pack.MAX_BYTES, "a pack's content must state a size of at most 1 MiB");
+      return new Pack(ZstdFrames.expand(stored, (int) size, options.zstd), (int) header.recordCount);
     } catch (OutOfMemoryError shortage) {
       throw DecodeException.noMemory();
     }
@@ -55,6 +66,15 @@ final class FrameDecoder {
     } catch (OutOfMemoryError shortage) {
       throw DecodeException.noMemory();
     }
+  }
+
+  private void begin(Frames.Header header, Source source, long start) {
+    this.source = source;
+    at = start + Frames.HEADER_SIZE;
+    end = start + header.size;
+    allowed = options.maxRecordBytes;
+    closing.reset();
+    Frames.addTo(closing, header.crc);
   }
 
   private EValue decodeParts(Frames.Header header) throws IOException {

@@ -13,8 +13,9 @@ import java.util.zip.CRC32;
  */
 final class Frames {
   static final int MAGIC = 0x46564589, VERSION = 2;
-  static final int RECORD = 0, INDEX = 1, METADATA = 2, FIRST_SKIPPABLE = 128;
+  static final int RECORD = 0, INDEX = 1, METADATA = 2, PACK = 3, FIRST_SKIPPABLE = 128;
   static final int COMPRESSED_VALUE = 1, MUST_UNDERSTAND = 0xFF;
+  static final int PACK_MARK = 3; // of its entry in an index
   static final int CHECKED_PIECE = 64 << 10;
   static final int HEADER_SIZE = 32, CRC_SIZE = 4, OFFSET_SIZE = 8, BLOB_ENTRY_SIZE = 17, ALIGNMENT = 64;
   static final int PIECE_SIZE = 32 << 10; // Android API 23 can checksum only arrays, so tensors go through one
@@ -23,7 +24,7 @@ final class Frames {
 
   static final class Header {
     final int version, kind, flags, crc;
-    final long size, valueSize, blobCount;
+    final long size, valueSize, blobCount, recordCount;
 
     /** `count` is below 32 only where the input ends. */
     Header(byte[] bytes, int count) throws DecodeException {
@@ -41,19 +42,28 @@ final class Frames {
       flags = fields.getShort(6) & 0xFFFF;
       size = fields.getLong(8);
       valueSize = fields.getLong(16);
-      blobCount = fields.getInt(24) & 0xFFFFFFFFL;
+      long counted = fields.getInt(24) & 0xFFFFFFFFL;
+      blobCount = kind == PACK ? 0 : counted;
+      recordCount = kind == PACK ? counted : kind == RECORD ? 1 : 0;
       require(version != 0, "there is no format version 0");
       require(isUnderstood(), Kind.UNSUPPORTED, "the frame was written by a newer version");
       require(version > 1 || flags == 0, "the header's reserved bytes are not zero");
       require(size > 0 && size % ALIGNMENT == 0 && valueSize >= 0 && valueSize < size,
               "the frame's size does not fit it");
       require(kind == RECORD || blobCount == 0, "only a record may have blobs");
+      require(kind != PACK || (recordCount > 0 && recordCount <= Pack.MAX_RECORDS && size <= Pack.MAX_FRAME_SIZE),
+              "a pack's count or size is out of range");
+    }
+
+    /** Returns what an index lists for this frame. */
+    long entry() {
+      return kind == PACK ? size + PACK_MARK + (recordCount << 32) : Frames.entry(kind, size);
     }
 
     private boolean isUnderstood() {
       if (version != VERSION) return version == 1 && kind <= INDEX;
       int known = kind == RECORD ? COMPRESSED_VALUE : 0;
-      return kind >= FIRST_SKIPPABLE || (kind <= METADATA && (flags & MUST_UNDERSTAND & ~known) == 0);
+      return kind >= FIRST_SKIPPABLE || (kind <= PACK && (flags & MUST_UNDERSTAND & ~known) == 0);
     }
   }
 
@@ -62,7 +72,7 @@ final class Frames {
     return kind != INDEX ? CRC_SIZE : (version > 1 ? CRC_SIZE : 0) + OFFSET_SIZE + CRC_SIZE;
   }
 
-  /** What an index lists for a frame: its size, whose low bits mark what is no record. */
+  /** What an index lists for a frame that is no pack: its size, whose low bits mark what is no record. */
   static long entry(int kind, long size) {
     return size + (kind == RECORD ? 0 : kind == METADATA ? 1 : 2);
   }

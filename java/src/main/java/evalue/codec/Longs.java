@@ -16,6 +16,12 @@ final class Longs {
     return items[number];
   }
 
+  /** Returns the place of the last item that is at most `item`. The items ascend, and the first is such a one. */
+  int lastUpTo(long item) {
+    int found = Arrays.binarySearch(items, 0, count, item);
+    return found >= 0 ? found : -found - 2;
+  }
+
   long[] toArray() {
     return Arrays.copyOf(items, count);
   }

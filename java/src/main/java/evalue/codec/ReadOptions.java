@@ -21,7 +21,7 @@ public final class ReadOptions {
     this.maxKeys = maxKeys;
   }
 
-  /** Reads compressed records, which are otherwise unsupported. */
+  /** Reads compressed records and packs, which are otherwise unsupported. */
   public ReadOptions withZstd(Decompressor zstd) {
     return new ReadOptions(zstd, maxRecordBytes, maxKeys);
   }

@@ -87,9 +87,15 @@ final class ValueDecoder {
   }
 
   private long uvar() throws DecodeException {
+    return uvar(in, Kind.TRUNCATED);
+  }
+
+  /** Reads a uvar. `ifCut` is the kind of refusal for bytes that end inside it. */
+  static long uvar(ByteBuffer in, Kind ifCut) throws DecodeException {
     long number = 0;
     for (int shift = 0; ; shift += 7) {
-      int next = shift < 63 ? octet() : 0;
+      require(shift >= 63 || in.hasRemaining(), ifCut, "the bytes end inside a count");
+      int next = shift < 63 ? in.get() & 0xFF : 0;
       require(next != 0 || shift == 0, "a count is not a number below 2^63 in its shortest form");
       number |= (long) (next & 0x7F) << shift;
       if (next < 0x80) return number;

@@ -39,7 +39,7 @@ final class ZstdBlobs {
   }
 
   /** Elements from their planes: byte 0 of each, then byte 1, and so on. */
-  private static byte[] joined(byte[] planes, int width) {
+  static byte[] joined(byte[] planes, int width) {
     if (width == 1) return planes;
     byte[] elements = new byte[planes.length];
     for (int plane = 0, from = 0; plane < width; plane++) {

@@ -64,7 +64,10 @@ public class VectorsTest {
 
   @Test
   public void holds() throws IOException {
-    if (field("basic").equals("unsupported")) assertEquals("\"unsupported\"", refusal(ReadOptions.DEFAULT));
+    if (field("basic").equals("unsupported")) {
+      String found = refusal(ReadOptions.DEFAULT);
+      assertTrue(found, ("\"unsupported\" " + vector.get("error")).contains(found));
+    }
     if (field("basic").equals("unchecked")) {
       assertArrayEquals(bytes, write(read(bytes, WITH_ZSTD)));
     } else if (vector.has("error")) {
@@ -85,10 +88,16 @@ public class VectorsTest {
       boolean isFramed = !isFile && Frames.startsWithMagic(bytes);
       if (vector.get("canonical").getAsBoolean())
         assertArrayEquals(bytes, isFramed ? value.toBytesWithChecksum() : write(value, metadata()));
-      if (isFile)
-        assertEquals(vector.get("finished").getAsBoolean(),
-                     new EvReader(ByteBuffer.wrap(bytes), WITH_ZSTD).isFinished());
+      if (isFile) checkByNumber(value.toList());
     }
+  }
+
+  /** Reads the records from back to front, and counts them without zstd. */
+  private void checkByNumber(EValue[] records) throws IOException {
+    EvReader reader = new EvReader(ByteBuffer.wrap(bytes), WITH_ZSTD);
+    for (int number = records.length - 1; number >= 0; number--) assertEquals(records[number], reader.get(number));
+    assertEquals(vector.get("finished").getAsBoolean(), reader.isFinished());
+    assertEquals(records.length, new EvReader(ByteBuffer.wrap(bytes), ReadOptions.DEFAULT).size());
   }
 
   @Test

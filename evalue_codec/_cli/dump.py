@@ -26,7 +26,11 @@ _ROWS_OF_DATA = 2
 @_options.as_json
 @click.option("--format", type=click.Choice(["ev", "value", "executorch"]), help="For a file with no magic.")
 def command(file: str, record: Choice, where: tuple[str, ...], as_json: bool, format: str | None) -> None:
-    """Show FILE in hex, with each field named, up to any fault."""
+    """Show FILE in hex, with each field named, up to any fault.
+
+    A pack is followed by its expanded content, and then by its records. An offset with a + counts from the
+    start of that content or that record.
+    """
     emit = _emit_json if as_json else _emit_text
     if record or where:
         if format not in (None, "ev"):
@@ -61,8 +65,10 @@ def _emit_text(span: Span, data: memoryview) -> None:
     label = "  " * span.depth + span.label
     rows = [field[at : at + _ROW].hex(" ") for at in range(0, min(len(field), _ROWS_OF_DATA * _ROW), _ROW)]
     notes = [[(label, "cyan"), (f"  {meaning_of(span)}", "")], []]
+    sign = "+" if span.within else ""
     lines = [
-        [(f"{span.offset + _ROW * n:8}  ", "dim"), (f"{row:25}", ""), *notes[n]] for n, row in enumerate(rows)
+        [(f"{span.offset + _ROW * n:{sign}8}  ", "dim"), (f"{row:25}", ""), *notes[n]]
+        for n, row in enumerate(rows)
     ]
     if len(field) > _ROWS_OF_DATA * _ROW:
         lines.append([(f"{'':10}… {len(field) - _ROWS_OF_DATA * _ROW} more bytes", "dim")])
@@ -72,4 +78,6 @@ def _emit_text(span: Span, data: memoryview) -> None:
 def _emit_json(span: Span, data: memoryview) -> None:
     start = data[span.offset : span.offset + min(span.size, _ROWS_OF_DATA * _ROW)]
     field = {"offset": span.offset, "size": span.size, "depth": span.depth, "field": span.label}
+    if span.within:
+        field["within"] = span.within
     show_json(field | {"hex": start.hex(), "meaning": meaning_of(span)}, indent=None)

@@ -1,6 +1,7 @@
 """Names each field in the bytes of a file, by the `construct` schema, for `evalue dump`."""
 
 import contextlib
+import itertools
 import mmap
 from collections.abc import Callable
 from typing import Any
@@ -13,7 +14,7 @@ from .._convert.options import ForeignOptions
 from .._format.dtypes import DTYPES
 from .._format.errors import DecodeError, TruncatedError, UserError
 from .._format.faults import plural
-from .._format.frames import FIRST_SKIPPABLE, HEADER_SIZE
+from .._format.frames import FIRST_SKIPPABLE, HEADER_SIZE, PACK
 from .._format.limits import Limits
 from .._format.tags import BYTES_IN_BLOB, Tag
 from .._format.text import brief
@@ -25,20 +26,21 @@ from .._sources.base import about
 from .._sources.detecting import format_without_magic
 from .._storage.opening import mapped
 from .._storage.sources import Source
-from ..schema import executorch
+from ..schema import executorch, pack
 from ..schema.frame import Frame
 from ..schema.streams import Cursor, Span, ValueCursor
 from ..schema.value import Value
 
 Emit = Callable[[Span, memoryview], None]
-"""Takes one field, and the bytes of the whole file."""
+"""Takes one field, and the bytes that it lies in: the whole file, or a pack's content, or a packed value."""
 
 _MEANINGS: dict[str, dict[int, str]] = {
     "tag": {tag: tag.label for tag in Tag} | {BYTES_IN_BLOB: "Bytes, in a blob"},
     "dtype": {code: dtype.name for code, dtype in DTYPES.items()},
-    "kind": {0: "record", 1: "index", 2: "metadata"}
+    "kind": {0: "record", 1: "index", 2: "metadata", 3: "pack"}
     | dict.fromkeys(range(FIRST_SKIPPABLE, 256), "skippable"),
     "frame_flags": {1: "compressed value"},
+    "form": {pack.CONSTANT: "constant", pack.FIXED: "fixed", pack.VARYING: "varying", pack.CHOICE: "choice"},
     "codec": {0: "none", 1: "zstd"},
     "flags": {1: "dim order", 2: "blob", 3: "dim order, blob"},
 }
@@ -62,9 +64,15 @@ def label_records(records: Any, numbers: range, limits: Limits, emit: Emit) -> N
     """Emit the fields of some records of one .ev file, and raise at the first fault."""
     data = mapped(records.source)
     with about(records.name):
-        for number in numbers:
-            _label_frame(data, int(records.table.offsets[records.table.frame_of(number)]), limits, emit)
-            records.lazy(number, read_sparse=True)
+        for at, chosen in itertools.groupby(numbers, records.table.frame_of):
+            place = Place(int(records.table.offsets[at]), records.table.first_in(at), PACK)
+            frame = _label_frame(data, place.offset, limits, emit)
+            values = _label_content(frame, place, emit) if frame.kind == PACK else []
+            for number in chosen:
+                inside = number - records.table.first_in(at)
+                for value in values[inside : inside + 1]:  # none, if a false index has led here
+                    _label_packed(value, number, limits, emit)
+                records.lazy(number, read_sparse=True)
 
 
 def _format_of(source: Source, limits: Limits) -> str:
@@ -80,14 +88,22 @@ def _label_frames(source: Source, data: memoryview, limits: Limits, emit: Emit) 
 
     Then raise the reader's errors, since it knows the rules between fields.
     """
+    count = 0
     for finding in Survey(source, limits, each_frame=True):
         with contextlib.suppress(DecodeError) if finding.errors else contextlib.nullcontext():
-            _label_frame(data, finding.offset, limits, emit)
+            frame = _label_frame(data, finding.offset, limits, emit)
+            if frame.kind == PACK:
+                values = _label_content(frame, Place(finding.offset, count, PACK), emit)
+                for number, value in enumerate(values, count):
+                    _label_packed(value, number, limits, emit)
         for error in finding.errors:
             raise error
+        count += finding.record_count
 
 
-def _label_frame(data: memoryview, start: int, limits: Limits, emit: Emit) -> None:
+def _label_frame(data: memoryview, start: int, limits: Limits, emit: Emit) -> Any:
+    """Emit the fields of one frame, and return them."""
+
     def on_span(span: Span) -> None:
         if span.label == "value":
             with contextlib.suppress(DecodeError):  # the checksum that follows is the likelier cause
@@ -98,12 +114,37 @@ def _label_frame(data: memoryview, start: int, limits: Limits, emit: Emit) -> No
     cursor: Any = Cursor(data[start:], on_span)
     cursor.crc32 = _Crc32(data.obj)
     try:
-        Frame.parse_stream(cursor)
+        return Frame.parse_stream(cursor)
     except DecodeError as error:
         if isinstance(error, TruncatedError) and error.offset == HEADER_SIZE:
             on_span(Span(HEADER_SIZE, cursor.remaining, "value", None, 0))
         Place(start).locate(error)
         raise
+
+
+def _label_content(frame: Any, place: Place, emit: Emit) -> list[bytes]:
+    """Emit the fields of a pack's expanded content, and return the values of its records."""
+    with place:
+        content = memoryview(pack.expanded_content(frame.value))
+        try:
+            fields = pack.parse_content(
+                content,
+                frame.record_count,
+                lambda span: emit(span._replace(depth=1, within="content"), content),
+            )
+            return pack.values_of(fields, frame.record_count)
+        except DecodeError as error:
+            error.offset = HEADER_SIZE  # a place in expanded bytes has no offset in the file
+            raise
+
+
+def _label_packed(value: bytes, number: int, limits: Limits, emit: Emit) -> None:
+    """Emit the fields of one record of a pack, up to any fault. The reader words that fault."""
+    data = memoryview(value)
+    within = f"record {number}"
+    emit(Span(0, len(value), "record", number, 1, within), data)
+    with contextlib.suppress(DecodeError):
+        _label_value(data, 0, len(value), limits, lambda span, _: emit(span._replace(within=within), data), 2)
 
 
 class _Crc32:

@@ -53,7 +53,7 @@ def _read_records(data):
 
 
 def _is_compressed(frame):
-    return frame.header.is_compressed or any(blob.codec for blob in frame.head.blobs)
+    return frame.place.is_packed or frame.header.is_compressed or any(blob.codec for blob in frame.head.blobs)
 
 
 def _compare(is_file, data, read):

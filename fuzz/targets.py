@@ -8,7 +8,7 @@ from unittest import mock
 import numpy as np
 
 import evalue_codec as ev
-from evalue_codec._codec.decoding import NO_NAMES
+from evalue_codec._codec.decoding import AS_STORED, NO_NAMES
 from evalue_codec._codec.everyday import READERS
 from evalue_codec._convert.json_parsing import parse
 from evalue_codec._convert.options import ForeignOptions
@@ -18,7 +18,8 @@ from evalue_codec._frames import blobs, decoder
 from evalue_codec._frames import splitter as splitting
 from evalue_codec._frames.frame import Frame
 from evalue_codec._frames.position import Position
-from evalue_codec._log.recovery import Survey, copy_intact
+from evalue_codec._log.intact_copy import copy_intact
+from evalue_codec._log.recovery import Survey
 from evalue_codec._query.columns import column_of, joined
 from evalue_codec._query.query import Query
 from evalue_codec._sources.file import EvFile
@@ -29,8 +30,11 @@ from evalue_codec._text.writing import as_text
 from evalue_codec._values.tree import rebuild
 from evalue_codec.schema import value as schema
 from evalue_codec.schema.frame import parse_frame
-from tests.support.helpers import Pipe, complete_records, fingerprint, from_text, outcome
+from evalue_codec.schema.pack import parse_content, values_of
+from tests.support.frame_bytes import finished
+from tests.support.helpers import Pipe, complete_records, fingerprint, from_text, outcome, written
 from tests.support.scans import check_verdicts, check_vetting
+from tools.vectors.packs import pack as pack_around
 
 from . import against_c
 from .checksums import repaired
@@ -72,6 +76,38 @@ def file(data):
     assert streamed == sought or _is_error(result)
     while data and not _is_error(result):  # the frame schema takes whatever the reader takes
         data = data[parse_frame(data).frame_size :]
+
+
+def pack(data):
+    """Two bytes give the count, and the rest is the content. Checksums and zstd are added around that."""
+    count, content = int.from_bytes(data[:2], "little"), data[2:]
+    packed = finished(pack_around(content, count))
+    values = _packed_values(content, count)
+    each = [outcome(ev.loads, value, limits=LIMITS) for value in values or ()]
+    valid = [value for value, result in zip(values or (), each, strict=True) if not _is_error(result)]
+    results = _on_both_engines(_read_all, packed), outcome(_read_all, packed, Pipe)
+    if values is None or len(valid) < count:
+        assert all(map(_is_error, results))
+    else:
+        records = [ev.loads(value) for value in values]
+        assert results == (outcome(list, records),) * 2
+        again = written([ev.loads(value, registry=AS_STORED) for value in values], compress="zstd")
+        assert outcome(_read_all, again) == results[0]
+    for number in {0, count // 2, count - 1} if values else ():
+        found = _on_both_engines(lambda at: ev.Reader(io.BytesIO(packed), limits=LIMITS)[at], number)
+        assert found[0] is each[number][0] if _is_error(found) else found == each[number]
+    if values:
+        kept = [one for one in each if not _is_error(one) or one[0] in (ev.UnsupportedError, ev.LimitError)]
+        assert len(ev.Reader(io.BytesIO(_recover(packed)[0]))) == len(kept)
+
+
+def _packed_values(content, count):
+    """Give the values that the schema finds in a pack, or None if it refuses the pack."""
+    try:
+        parse_frame(pack_around(content, count))
+        return values_of(parse_content(content, count), count)
+    except ev.DecodeError:
+        return None
 
 
 def splitter(data):
@@ -185,7 +221,7 @@ def json(data):
 
 TARGETS = {
     target.__name__: target
-    for target in (value, names, file, splitter, recovery, ring, executorch, text, json, search, scans)
+    for target in (value, names, file, pack, splitter, recovery, ring, executorch, text, json, search, scans)
 }
 TARGETS |= {"c_value": against_c.value, "c_file": against_c.file}
 

@@ -27,7 +27,8 @@ def command(damaged: str, target: str | None, in_place: bool, as_json: bool) -> 
     """Copy every intact record of IN to a finished file OUT. Exit with 3 if anything was lost.
 
     IN is never changed. A record that was found by searching past a damaged header is copied, and
-    reported as uncertain: it may be part of a file that another record held.
+    reported as uncertain: it may be part of a file that another record held. Packs stay packed, and
+    a damaged pack loses all of its records.
 
     With --in-place there is no OUT. It finishes what killed writers have left, and cuts nothing but an
     incomplete last frame. A file that is damaged, or whose writer is at work, stays as it is.

@@ -29,9 +29,9 @@ class Place(NamedTuple):
             error.reason = f"in a pack: {error.reason}"
             error.record = self.record
         elif self.kind != RECORD:
-            where = f"after record {self.record - 1}" if self.record else "at the start"
+            where = {None: "", 0: " at the start"}.get(self.record, f" after record {(self.record or 0) - 1}")
             what = {INDEX: "the index", METADATA: "the metadata"}.get(self.kind, "a frame of a newer kind")
-            error.reason = f"in {what} {where}: {error.reason}"
+            error.reason = f"in {what}{where}: {error.reason}"
         else:
             error.record = self.record
         return error

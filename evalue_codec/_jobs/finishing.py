@@ -12,8 +12,9 @@ from .._format.faults import plural
 from .._format.lines import Line
 from .._helpers.public import public
 from .._helpers.spelling import either, option
+from .._log.intact_copy import copy_intact
 from .._log.record_table import RecordTable
-from .._log.recovery import Survey, copy_intact
+from .._log.recovery import Survey
 from .._log.unfinished import latest_table
 from .._outputs.targets import about_output, writing
 from .._sources.base import about

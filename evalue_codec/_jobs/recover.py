@@ -37,6 +37,8 @@ def recover(
 ) -> RecoveryReport | InPlaceReport:
     """Copy every intact record of a damaged .ev file to a finished one, as `evalue recover` does.
 
+    Packs stay packed. A damaged pack loses all of its records, and no others.
+
     With `in_place`, it finishes what killed writers have left instead, and cuts nothing but an incomplete
     last frame. A file that is damaged, or whose writer is at work, then stays as it is.
 

@@ -10,7 +10,8 @@ from .._format.faults import plural
 from .._format.lines import Line
 from .._helpers.public import public
 from .._helpers.spelling import either, option
-from .._log.recovery import Survey, copy_intact
+from .._log.intact_copy import copy_intact
+from .._log.recovery import Survey
 from .._outputs.targets import Target, is_pattern, output_format, writing
 from .._sources.base import about
 from .._sources.choice import runs_of
@@ -37,7 +38,7 @@ class UncertainRecord:
     """A record that was found by searching past a damaged header."""
 
     record: int  # its number in the output
-    start: int  # in the input
+    start: int  # of its frame or its pack, in the input
     size: int
 
 
@@ -105,7 +106,7 @@ def salvage(
     recovered = 0
     lost: list[Stretch] = []
     notes: list[Stretch] = []
-    uncertain = []
+    uncertain: list[UncertainRecord] = []
     with (
         contextlib.closing(how.open_bytes(damaged)) as source,
         observer.progress("recovering", [source]),
@@ -117,8 +118,9 @@ def salvage(
             for error in finding.errors:
                 stretch = Stretch(finding.offset, finding.size, observer.problem(error))
                 (lost if finding.lost else notes).append(stretch)
-            if finding.record and finding.uncertain:
-                uncertain.append(UncertainRecord(recovered, finding.offset, finding.size))
+            if finding.uncertain:
+                numbers = range(recovered, recovered + finding.record_count)
+                uncertain += (UncertainRecord(number, finding.offset, finding.size) for number in numbers)
             recovered += finding.record_count
     return RecoveryReport(recovered, lost, uncertain, notes, survey.finished)
 

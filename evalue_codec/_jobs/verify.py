@@ -162,7 +162,7 @@ def _verify_file(
             survey = Survey(source, how.limits)
             for finding in survey if choice is None else map(survey.record, _numbers(choice, survey)):
                 problems += map(observer.problem, finding.errors)
-                intact += 0 if finding.errors else finding.record_count
+                intact += finding.readable_count
         if choice is None and not survey.finished and not problems:
             problems.append(Problem(UNFINISHED if source.size else "the file is empty"))
     except (OSError, DecodeError) as error:
@@ -172,7 +172,7 @@ def _verify_file(
 
 def _numbers(choice: Iterable[Pick], survey: Survey) -> Iterator[int]:
     """Give the chosen records' numbers. One that is absent is a problem, since damage may hide it."""
-    count = len(survey.record_offsets)
+    count = survey.table.record_count
     for pick in choice:
         if not (numbers := range(count)[as_slice(pick)]):
             which = pick if isinstance(pick, int) else "in that range"

@@ -4,104 +4,56 @@ import bisect
 import contextlib
 import functools
 from collections.abc import Iterator
-from typing import IO, NamedTuple
-
-import numpy as np
-from zlib_ng.zlib_ng import crc32
+from typing import NamedTuple
 
 from .._format import frames
-from .._format.dtypes import Array
-from .._format.engine import Deferred
-from .._format.errors import ChecksumError, DecodeError, LimitError, TruncatedError, UnsupportedError
-from .._format.frames import (
-    ALIGNMENT,
-    FIRST_SKIPPABLE,
-    HEADER_SIZE,
-    INDEX,
-    MAGIC,
-    METADATA,
-    PACK,
-    UNCOMPRESSED,
-)
+from .._format.errors import ChecksumError, DecodeError, TruncatedError, UnsupportedError
+from .._format.faults import plural
+from .._format.frames import ALIGNMENT, HEADER_SIZE, INDEX, MAGIC, METADATA, PACK
 from .._format.limits import Limits, within
-from .._format.named import MADE_OF_TENSORS
-from .._frames.checksums import bound
 from .._frames.decoder import plain_decoder
 from .._frames.frame import Place
-from .._frames.index import entry_for, index_frame, listed_entries, no_sizes
-from .._frames.layout import claimed_size, written_at
-from .._frames.packs import open_pack
+from .._frames.index import MARKS, PACK_MARK, listed_entries
+from .._frames.layout import claimed_size, parse_header, written_at
 from .._frames.small_frames import Run
 from .._storage.sources import Source
-from .blob_stream import verify_blob
 from .chain import Chain
 from .file_frame import FileFrame, header_at
-from .packed_records import packed_record
-from .record_table import listings_from_end, read_record_table
+from .findings import Finding, RecordChecks, is_worth_keeping, name_packed_records
+from .record_table import RecordTable, listings_from_end, read_record_table
 from .scan import scan
 
+_KIND_AT = 5  # in a header
 _SEARCH_BLOCK = 1 << 20
 _MOST_EXPANDED = 16 << 20  # bytes, for a compressed record in a run
 
 
-class Finding(NamedTuple):
-    """What a stretch of the file turned out to be."""
+class _Listed(NamedTuple):
+    """What an index says of one frame."""
 
-    offset: int
-    size: int
-    errors: list[DecodeError]
-    record: FileFrame | None = None  # set if it is a record that can be copied as it is
-    lost: bool = False  # whether it held, or may have held, a record that cannot
-    uncertain: bool = False  # found by searching, so it may be part of a file that a record contained
-    other: FileFrame | None = None  # set if it is intact, and is metadata or of a skippable kind
-    run: tuple[Run, memoryview] | None = None  # set, with their bytes, if it is several such records
-    is_newer: bool = False  # whether its header is intact, but only a newer version understands it
-
-    @property
-    def record_count(self) -> int:
-        """How many records it has that can be copied."""
-        return (
-            self.run[0].records - self.run[0].in_pack
-            if self.run
-            else self.record.header.records
-            if self.record
-            else 0
-        )
+    end: int
+    records: int
+    is_pack: bool
 
 
-def copy_intact(survey: "Survey", file: IO[bytes]) -> Iterator[Finding]:
-    """Write a finished file, and yield the findings. Intact frames are copied verbatim.
+class _Indexes:
+    """The frames that the intact indexes at the end of a file list."""
 
-    It raises at a frame that only a newer version understands, since no index of ours can list that.
-    """
-    entries = no_sizes()
-    binding = 0
-    size = 0
-    for finding in survey:
-        if finding.is_newer:
-            finding.errors[0].reason += "; recover the file with that version"
-            raise finding.errors[0]
-        if finding.other and finding.other.header.kind >= FIRST_SKIPPABLE and survey.has_losses:
-            finding = _left_out(finding, finding.other)
-        if frame := finding.record or finding.other:
-            file.writelines(piece.data for piece in frame.pieces(0, finding.size))
-            entries.append(entry_for(frame.header))
-            binding = crc32(frame.closing, binding)
-            size += finding.size
-        elif finding.run:
-            run, data = finding.run
-            file.write(data)
-            entries.extend(run.entries)
-            binding = bound(binding, run.binding, len(run.entries))
-            size += finding.size
-        yield finding
-    file.write(index_frame(entries, binding, size))
+    def __init__(self, source: Source) -> None:
+        self._listings = list(listings_from_end(source))[::-1]
+        self._offsets = [listing.offsets() for listing in self._listings]
+        self._starts = [listing.start for listing in self._listings]
 
-
-def _left_out(finding: Finding, frame: FileFrame) -> Finding:
-    """Give the finding for a skippable frame of a file that has lost something."""
-    error = UnsupportedError("it is intact, but may describe records that are lost", 0)
-    return finding._replace(errors=[frame.place.locate(error)], other=None, lost=True)
+    def frame_at(self, offset: int) -> _Listed | None:
+        number = bisect.bisect(self._starts, offset) - 1
+        if number < 0:
+            return None
+        listing, offsets = self._listings[number], self._offsets[number]
+        at = int(offsets.searchsorted(offset))
+        if at >= len(listing.entries) or offsets.item(at) != offset:
+            return None
+        count = 0 if listing.counts is None else listing.counts.item(at)
+        return _Listed(offsets.item(at + 1), count or int(not listing.entries.item(at) & MARKS), count > 0)
 
 
 class Survey:
@@ -111,16 +63,15 @@ class Survey:
         self._each_frame = each_frame
         self._run_decoder = plain_decoder(within(limits or Limits(), _MOST_EXPANDED))
         self._source = source
-        self._decoder = plain_decoder(limits)
+        self._limits = limits
+        self._checks = RecordChecks(limits)
         self._chain = Chain(source)
-        listings = list(listings_from_end(source))[::-1]
-        offsets = [listing.offsets() for listing in listings]
-        self._indexed = np.concatenate(offsets) if offsets else np.empty(0, np.int64)
+        self._indexes = _Indexes(source)
         self._uncertain = False
         self._search_from = 1  # where to look for a header, if the next one is damaged
         self._lost_count = False  # after a skip, the next index cannot be held to the records that were seen
         self._has_damage = False  # since the last index, which explains a binding that does not hold
-        self._not_records = {extent.offset for listing in listings for _, extent in listing.others(0)}
+        self._knows_numbers = True  # until packs are lost whose counts nothing gives
 
     @property
     def finished(self) -> bool:
@@ -135,22 +86,24 @@ class Survey:
         return any(
             finding.offset + finding.size < self._source.size
             or not isinstance(finding.errors[0], TruncatedError)
-            for finding in Survey(self._source, self._decoder.limits)
+            for finding in Survey(self._source, self._limits)
             if finding.lost
         )
 
     @functools.cached_property
-    def record_offsets(self) -> Array:
-        """Where each record starts that the index lists, or else that lies before any damage."""
-        table = read_record_table(self._source)
-        return table.offsets[table.frames_of(np.arange(table.record_count))]
+    def table(self) -> RecordTable:
+        """The records that the index lists, or else that lie before any damage."""
+        return read_record_table(self._source)
 
     def record(self, number: int) -> Finding:
-        """Check one of the records of `record_offsets`."""
-        place = Place(int(self.record_offsets[number]), number)
-        with place:
-            header = header_at(self._source, place.offset)
-        return self._check_record(FileFrame(self._source, header, place))
+        """Check one of the records of `table`."""
+        at = self.table.frame_of(number)
+        offset, first = int(self.table.offsets[at]), self.table.first_in(at)
+        with Place(offset, number):
+            header = header_at(self._source, offset)
+            if header.records != (count := self.table.first_in(at + 1) - first):
+                raise DecodeError(f"the index lists {plural(count, 'record')} here, and the header differs")
+        return self._checks.of_one(FileFrame(self._source, header, Place(offset, first, header.kind)), number)
 
     def _from_run(self, run: Run, block: memoryview) -> Iterator[Finding]:
         """Go past the small records that the core finds sound. Any other is looked at alone."""
@@ -159,9 +112,11 @@ class Survey:
         with contextlib.suppress(DecodeError):
             run.verify()
         if run.at:
-            offset = self._chain.position.offset
-            self._search_from = offset + run.at + 1
-            yield Finding(offset, run.at, [], run=(run, block[: run.at]))
+            position = self._chain.position
+            self._search_from = position.offset + run.at + 1
+            count = position.in_pack + run.records - run.in_pack  # a run can stop inside a pack
+            whole = run, block[: run.at]
+            yield Finding(position.offset, run.at, [], run=whole, record_count=count, readable_count=count)
 
     def _from_next(self) -> list[Finding] | None:
         """Go past the next frame, or past the damage that stands in its place."""
@@ -171,65 +126,36 @@ class Survey:
         try:
             frame = self._chain.frame_here(whole=True)
         except DecodeError as error:
-            finding = self._skip(error, self._search_from)
+            findings = [self._skip(error, self._search_from)]
             self._search_from = position.offset + 1
         else:
-            finding = self._pass(frame)
+            findings = self._pass(frame)
             # If bytes are missing from a frame, the next one starts inside the size that it claims.
-            self._search_from = 1 + (finding.offset if finding.errors else position.offset)
-        return [finding]
+            self._search_from = 1 + (frame.place.offset if findings[0].errors else position.offset)
+        return findings
 
-    def _pass(self, frame: FileFrame) -> Finding:
+    def _pass(self, frame: FileFrame) -> list[Finding]:
+        if not self._knows_numbers:
+            frame.place = frame.place._replace(record=None)
         if frame.header.kind == INDEX:
-            return self._pass_index(frame)
+            return [self._pass_index(frame)]
         if frame.header.records:
             self._chain.pass_records(frame)
-            finding = self._check_record(frame)
+            findings = self._checks.of_frame(frame)
         else:
-            finding = self._pass_other(frame)
-        self._has_damage |= any(isinstance(error, ChecksumError) for error in finding.errors)
-        return finding
+            findings = [self._pass_other(frame)]
+        self._has_damage |= any(isinstance(error, ChecksumError) for error in findings[0].errors)
+        return [finding._replace(uncertain=True) for finding in findings] if self._uncertain else findings
 
     def _pass_other(self, frame: FileFrame) -> Finding:
-        finding = Finding(frame.place.offset, frame.header.frame_size, [], uncertain=self._uncertain)
+        finding = Finding(frame.place.offset, frame.header.frame_size, [])
         try:
             self._chain.position.pass_other(frame)
         except DecodeError as error:
             finding = finding._replace(errors=[error])
-            if not isinstance(error, UnsupportedError | LimitError):
+            if not is_worth_keeping(error):
                 return finding._replace(lost=frame.header.kind == METADATA)
-        return finding._replace(other=frame)
-
-    def _check_record(self, frame: FileFrame) -> Finding:
-        errors = frame.damage()
-        intact = not errors
-        if intact and (invalid := self._check_contents(frame)):
-            # A record that a newer version or larger limits can read is still worth keeping.
-            errors = [invalid]
-            intact = isinstance(invalid, UnsupportedError | LimitError)
-        size = frame.header.frame_size
-        return Finding(
-            frame.place.offset, size, errors, frame if intact else None, not intact, self._uncertain
-        )
-
-    def _check_contents(self, frame: FileFrame) -> DecodeError | None:
-        try:
-            if frame.header.kind == PACK:
-                pack = open_pack(frame)
-                first = frame.place.record or 0
-                records = (
-                    packed_record(self._source, pack[at], frame.place.offset, first + at)
-                    for at in range(len(pack))
-                )
-                return next(filter(None, map(self._check_contents, records)), None)
-            self._decoder.check_claims(frame)
-            self._decoder.decode_structure(frame, _unread, _unread, read_now=MADE_OF_TENSORS, rebuilds=True)
-            for number, blob in enumerate(frame.head.blobs):
-                if blob.codec != UNCOMPRESSED:
-                    verify_blob(frame, number)
-        except DecodeError as error:
-            return error
-        return None
+        return finding._replace(frame=frame)
 
     def _pass_index(self, frame: FileFrame) -> Finding:
         errors = []
@@ -249,31 +175,48 @@ class Survey:
         return Finding(frame.place.offset, frame.header.frame_size, errors, lost=bool(errors) and is_readable)
 
     def _skip(self, error: DecodeError, search_from: int) -> Finding:
-        """Get past a header that cannot be used: by the index if it knows the way, or else by searching."""
-        source = self._source
+        """Get past a header that cannot be used, and count the records that are lost with it."""
         position = self._chain.position
-        offset = self._chain.position.offset
-        known = bisect.bisect(self._indexed, offset)
-        is_newer = isinstance(error, UnsupportedError)
-        size = claimed_size(memoryview(source.read(offset, HEADER_SIZE))) if is_newer else 0
-        if size and not size % ALIGNMENT:  # every version has this header
-            resume = min(offset + size, source.size)
-        elif 0 < known < len(self._indexed) and self._indexed[known - 1] == offset:
-            resume = int(self._indexed[known])
-        elif isinstance(error, TruncatedError) and not self._uncertain:
-            resume = source.size
-        else:
-            resume = self._search(search_from)
-            self._uncertain = True
+        offset = position.offset
+        start = self._source.read(offset, HEADER_SIZE)
+        listed = self._indexes.frame_at(offset)
+        resume = self._resume_at(error, start, listed, search_from)
         if error.record is None:  # the file starts like no .ev file
-            if resume == source.size:
+            if resume == self._source.size:
                 raise error
-            error = position.place().locate(frames.bad_magic(0, source.read(0, HEADER_SIZE)))
-        position.records += resume > offset and offset not in self._not_records
+            error = position.place().locate(frames.bad_magic(0, start))
+        if not self._knows_numbers:
+            error.record = None
+        if count := listed.records if listed and listed.is_pack else _stated_pack_count(start):
+            name_packed_records(error, error.record, count)
+        elif not listed and resume > offset and self._may_be_packs(start, resume):
+            self._knows_numbers = False
+        position.records += count or (listed.records if listed else int(resume > offset))
         position.offset = resume
         position.finished = False
         self._lost_count = True
+        is_newer = isinstance(error, UnsupportedError)
         return Finding(offset, max(0, resume - offset), [error], lost=True, is_newer=is_newer)
+
+    def _resume_at(self, error: DecodeError, start: bytes, listed: _Listed | None, search_from: int) -> int:
+        """Find the frame after an unusable header: by an index if possible, or else by searching."""
+        size = claimed_size(memoryview(start)) if isinstance(error, UnsupportedError) else 0
+        if size and not size % ALIGNMENT:  # every version has this header
+            return min(self._chain.position.offset + size, self._source.size)
+        if listed:
+            return listed.end
+        if isinstance(error, TruncatedError) and not self._uncertain:
+            return self._source.size
+        self._uncertain = True
+        return self._search(search_from)
+
+    def _may_be_packs(self, start: bytes, resume: int) -> bool:
+        """Say whether the damaged header, the frame before it or the one at `resume` seems to be a pack's."""
+        unlisted = self._chain.position.unlisted
+        kinds = (
+            start[_KIND_AT : _KIND_AT + 1] + self._source.read(resume, HEADER_SIZE)[_KIND_AT : _KIND_AT + 1]
+        )
+        return PACK in kinds or (bool(unlisted) and unlisted[-1] & MARKS == PACK_MARK)
 
     def _search(self, start: int) -> int:
         """The offset of the next intact header of any version, or the end of the file."""
@@ -293,6 +236,9 @@ class Survey:
         return True
 
 
-def _unread(*tensor: object) -> Deferred:
-    """Stands for each tensor of a value that is only being checked."""
-    return Deferred()
+def _stated_pack_count(start: bytes) -> int:
+    """Give the count in a pack's intact header, as a torn pack has one. Give 0 for any other bytes."""
+    try:
+        return parse_header(start).pack_count
+    except DecodeError:
+        return 0

@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import evalue_codec as ev
-from evalue_codec._log.recovery import Survey, copy_intact
+from evalue_codec._log.intact_copy import copy_intact
+from evalue_codec._log.recovery import Survey
 from evalue_codec._storage.sources import FileObjectSource
 from tests.support.frame_bytes import build_frame
 from tests.support.helpers import assert_same, flipped, written

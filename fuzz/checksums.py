@@ -4,7 +4,7 @@ import struct
 import zlib
 
 HEADER = struct.Struct("<4sBBHQQI")
-INDEX = 1
+INDEX, PACK = 1, 3
 
 
 def repaired(data: bytes) -> bytes:
@@ -22,10 +22,10 @@ def repaired(data: bytes) -> bytes:
 
 
 def _repair(frame: memoryview, binding: int) -> None:
-    """No input is long enough for a blob of two pieces."""
+    """No input is long enough for a blob of two chunks."""
     _, version, kind, _, _, value_size, blob_count = HEADER.unpack_from(frame)
     table, fields = 32 + value_size, _stamp(frame, 0, 28)
-    end = table + 17 * blob_count
+    end = table + (0 if kind == PACK else 17 * blob_count)
     if end + 8 > len(frame):
         return
     fields += _stamp(frame, 32, end)

@@ -145,7 +145,8 @@ def _contains(container: Any, item: Any) -> bool:
         return _is_substring(item, container)
     if isinstance(container, range):
         return _is_in_range(item, container)
-    if type(container) is list and type(item) in _SIMPLE and SCALARS.issuperset(map(type, container)):
+    is_simple = type(container) in (list, frozenset) and type(item) in _SIMPLE
+    if is_simple and SCALARS.issuperset(map(type, container)):
         return item in container
     if (items := items_in(container, item)) is None:
         raise TypeError(f"cannot look for anything in {shown(container)}")

@@ -1,8 +1,12 @@
 """A condition on records, as a tree that is built from its text. None of that text is run as code."""
 
+import datetime
+import decimal
 import functools
 import itertools
 import operator
+import pathlib
+import uuid
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
 
@@ -12,17 +16,20 @@ from .._format.dtypes import Array
 from .._format.errors import Error, RecordError
 from .._format.paths import EACH, Steps
 from .._helpers import spelling
+from .._helpers.interrupts import try_and_keep
 from .._paths.children import is_pattern
 from .._paths.loaded import SCALARS, as_python
 from .._paths.resolve import places
+from .building import all_as_python
 from .columns import Column, column_of, flags, joined
-from .comparing import EQUALITIES, Members, Operator, compare, is_in, is_not_in
+from .comparing import EQUALITIES, ORDERINGS, Members, Operator, compare, is_in, is_not_in
 from .functions import Function, is_true
-from .literals import typed
+from .literals import read_like, typed
 from .nonfinite import owners_of_nonfinite
 from .pairing import partners
 
 _REALS = {bool, int, float}
+_EVERYDAY = (datetime.date, datetime.time, datetime.timedelta, uuid.UUID, decimal.Decimal, pathlib.PurePath)
 
 
 class Condition(Protocol):
@@ -170,7 +177,7 @@ class Comparison(NamedTuple):
         ]
         truths = np.ones(len(owners), bool)
         for left, operate, right in zip(sides, self.operators, sides[1:], strict=False):
-            quickly = _by_python(left, operate, right)
+            quickly = _by_python(left, operate, right) or _by_their_class(left, operate, right)
             truths &= flags(quickly or _by_compare(left, operate, right, records.owners[owners]))
         result: Array = owners[truths]
         return result
@@ -198,10 +205,7 @@ class _Side(NamedTuple):
 
 
 def _built(column: Column) -> _Side:
-    if (kinds := set(map(type, column.values))) <= SCALARS:
-        return _Side(column.values, kinds)
-    values = list(map(as_python, column.values))
-    return _Side(values, set(map(type, values)))
+    return _Side(*all_as_python(column.values))
 
 
 def _side_by_side(columns: list[Column]) -> list[Column]:
@@ -228,6 +232,24 @@ def _by_python(left: _Side, operate: Operator, right: _Side) -> Iterator[bool] |
     else:
         is_plain = operate in (operator.is_, operator.is_not) or kinds <= _REALS or kinds == {str}
     return map(operate, left.plain(), right.plain()) if is_plain else None
+
+
+def _by_their_class(left: _Side, operate: Operator, right: _Side) -> list[bool] | None:
+    """Compare values of one everyday class, reading a literal only once. Return None if Python refuses any."""
+    sides = [side for side in (left, right) if not side.literal]
+    kinds = {kind for side in sides for kind in side.kinds}
+    if operate not in (*EQUALITIES, *ORDERINGS) or len(kinds) != 1 or not issubclass(kinds.pop(), _EVERYDAY):
+        return None
+    example = sides[0].values[0]
+    first, second = (
+        itertools.repeat(read_like(side.literal.typed, example)) if side.literal else side.values
+        for side in (left, right)
+    )
+    found: list[bool] = []
+    is_refused = try_and_keep(
+        [], (TypeError, decimal.InvalidOperation), found.extend, map(operate, first, second)
+    )
+    return None if is_refused else found
 
 
 def _by_compare(left: _Side, operate: Operator, right: _Side, numbers: Array) -> list[bool]:

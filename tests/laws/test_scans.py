@@ -16,6 +16,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import evalue_codec as ev
+from evalue_codec._codec.decoding import AS_STORED
+from evalue_codec._paths.loaded import as_python
+from evalue_codec._query import conditions as general
+from evalue_codec._query.columns import column_of
+from evalue_codec._query.query import Query
 from tests.support.everyday import PARIS
 from tests.support.frame_bytes import build_frame, finished
 from tests.support.helpers import Pipe, assert_same, written
@@ -248,3 +253,33 @@ def test_two_files_differ_as_their_records_do(first, second, shared):
     sides = [[{"a": shared, "b": 1}, shared, *first], [{"b": 1, "a": shared}, shared, *second]]
     readers = [ev.Reader(io.BytesIO(written(side))) for side in sides]
     assert list(map(str, ev.diff(*readers))) == list(map(str, ev.diff(readers[0], sides[1])))
+
+
+def found_by(condition, records):
+    try:
+        return Query([condition]).chosen(column_of(records)).owners.tolist()
+    except ValueError as error:
+        return str(error)
+
+
+@pytest.mark.parametrize("sign", ["==", "!=", "<", ">="])
+def test_a_column_of_one_class_compares_as_each_value_does(monkeypatch, sign):
+    alike = collections.defaultdict(list)
+    for data in [*USUAL, *map(odd_bytes, ODD), *(ev.dumps({"a": Decimal(text)}) for text in ("NaN", "sNaN"))]:
+        value = ev.loads(data, registry=AS_STORED)["a"]
+        alike[value.name if isinstance(value, ev.Named) else type(value)].append(value)
+    columns = [
+        [{"a": value, "b": values[0]} for value in values[:count]]
+        for values in alike.values()
+        for count in range(1, len(values) + 1)
+    ]
+    forms = [f"a {sign} b", *(f"a {sign} {one!r}" for one in LITERALS), f"'2026-01-01' {sign} a"]
+    quickly = [found_by(form, records) for form in forms for records in columns]
+    monkeypatch.setattr(general, "_by_their_class", lambda *sides: None)
+    monkeypatch.setattr(general, "_built", built_one_by_one)
+    assert quickly == [found_by(form, records) for form in forms for records in columns]
+
+
+def built_one_by_one(column):
+    values = list(map(as_python, column.values))
+    return general._Side(values, set(map(type, values)))

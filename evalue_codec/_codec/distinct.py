@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from .._engine import ByIdentity, Shortcut
 from .._format.errors import EncodeError, leave_item
 from .._format.named import Named
 from .._format.text import brief
@@ -21,22 +22,35 @@ from .stored_forms import require_unmasked
 _SHARED = "two such objects could share a digest"
 
 
-class DistinctValues:
-    """Call it with each value that an engine does not know. It returns what to lower in its place."""
+class ShortcutRefusal(EncodeError):
+    """A refusal that may be wrong, since the object may lie in a registered one that the core has written."""
 
-    def __init__(self, registry: Registry | None) -> None:
+
+class DistinctValues:
+    """Call it with each value that an engine does not know. It returns what to lower in its place.
+
+    `shortcuts` gains the classes whose further instances the core may write without that call. With
+    `trusts_classes`, those include each registered class whose first instance holds no anonymous object.
+    If a later one does, the error is a `ShortcutRefusal`, and the caller starts again without that option.
+    """
+
+    def __init__(self, registry: Registry | None, *, trusts_classes: bool = False) -> None:
+        self.shortcuts: ByIdentity[Shortcut] = ByIdentity()
         self._registry = DEFAULT_REGISTRY if registry is None else registry
         self._lower = lowerer(registry)
         self._harmless: set[type] = set()
+        self._trusts_classes = trusts_classes
+        self._has_trusted = False
 
     def __call__(self, value: Any) -> Any:
         kind = type(value)
         if kind in self._harmless:
+            self._share_shortcut(kind)
             return value
         if entry := self._registry._entry_for(kind):
             return self._registered(value, entry)
         if is_anonymous(kind, self._registry) or is_pytree_node(value):
-            raise _refusal(value)
+            raise self._refusal_of(value)
         if omegaconf.is_container(kind):
             _require_self_contained(value)
         if isinstance(value, Mapping):
@@ -56,7 +70,7 @@ class DistinctValues:
             elif type(key) not in ATOMS and isinstance(key, (enum.Enum, tuple, *ATOMS)):
                 entry = self._registry._entry_for(type(key))
                 if is_anonymous(type(key), self._registry) or (entry and entry.encode):
-                    raise _refusal(key)
+                    raise self._refusal_of(key)
 
     def _registered(self, value: object, entry: Entry) -> object:
         """Make plain the anonymous objects whose classes follow from the registered class."""
@@ -76,7 +90,19 @@ class DistinctValues:
             error = _refusal(item)
             leave_item(error, field)
             raise error
+        if self._trusts_classes and not anonymous.met:
+            self._has_trusted |= self._share_shortcut(type(value))
         return Named(name, plain)
+
+    def _share_shortcut(self, kind: type) -> bool:
+        """Take over the usual hook's shortcut for a class, and say whether there is one."""
+        shortcut = self._lower.shortcuts.get(kind)
+        if shortcut and not self.shortcuts.get(kind):
+            self.shortcuts.add(kind, shortcut)
+        return shortcut is not None
+
+    def _refusal_of(self, value: object) -> EncodeError:
+        return ShortcutRefusal("the value must be checked in full") if self._has_trusted else _refusal(value)
 
 
 def _require_self_contained(config: object) -> None:

@@ -1,8 +1,9 @@
 """The digest of a value, or of a file's records: `ev.digest` and `evalue hash`."""
 
+import contextlib
 from typing import Any
 
-from .._codec.distinct import DistinctValues
+from .._codec.distinct import DistinctValues, ShortcutRefusal
 from .._codec.registry import Registry
 from .._compare.digest import digest_of_loaded, digest_of_records
 from .._files.reader import Reader, stored_records
@@ -39,5 +40,12 @@ def digest(value: Any, *, registry: Registry | None = None) -> str:
     """
     if isinstance(value, Reader):
         return digest_of_records(map(digest_of_loaded, stored_records(value).each(None))).hex()
-    stored = value if is_plain(value) else as_loaded_lazily(value, registry, DistinctValues(registry))
-    return digest_of_loaded(stored).hex()
+    if is_plain(value):
+        return digest_of_loaded(value).hex()
+    with contextlib.suppress(ShortcutRefusal):
+        return _digest_of_value(value, registry, DistinctValues(registry, trusts_classes=True))
+    return _digest_of_value(value, registry, DistinctValues(registry))
+
+
+def _digest_of_value(value: object, registry: Registry | None, distinct: DistinctValues) -> str:
+    return digest_of_loaded(as_loaded_lazily(value, registry, distinct, distinct.shortcuts)).hex()

@@ -11,6 +11,7 @@ import numpy as np
 
 from .._codec.lowering import lowerer
 from .._codec.registry import Registry
+from .._engine import ByIdentity, Lowering, Shortcut
 from .._format.dtypes import DTYPES, Array, numpy_dtype
 from .._format.engine import BLOB_THRESHOLD
 from .._format.frames import UNCOMPRESSED
@@ -29,6 +30,7 @@ from .slicing import Picks, index_within, is_basic, read_slice
 
 LARGE = 16 << 20  # a tensor or a record of fewer bytes is simply read
 _BOX = 32 << 20  # what is reordered at a time
+_NO_SHORTCUTS: "ByIdentity[Shortcut]" = ByIdentity()
 
 
 class RangeRef(TensorRef):
@@ -184,22 +186,38 @@ def _as_encodable(node: Any) -> Any:
 
 
 def as_loaded_lazily(
-    value: Any, registry: Registry | None, change: Callable[[Any], Any] | None = None
+    value: Any,
+    registry: Registry | None,
+    change: Callable[[Any], Any] | None = None,
+    shortcuts: "ByIdentity[Shortcut] | None" = None,
 ) -> Any:
-    """Like `as_loaded`, but the value's large references stay as they are. `change` may make more of them."""
-    return loaded_from(split_lazily(value, registry, change))
+    """Like `as_loaded`, but the value's large references stay as they are. `change` may make more of them.
+
+    `change` does not see the objects that the core writes by one of the `shortcuts`.
+    """
+    return loaded_from(split(value, _LowerUnread(registry, change, shortcuts)))
 
 
 def split_lazily(value: Any, registry: Registry | None, change: Callable[[Any], Any] | None = None) -> Split:
     """Encode a value's structure, and read none of its large references."""
-    lower = lowerer(registry)
+    return split(value, _LowerUnread(registry, change, None))
 
-    def lower_unread(node: Any, *inner: Any) -> Any:
-        node = change(node) if change else node
+
+class _LowerUnread(Lowering):
+    def __init__(
+        self,
+        registry: Registry | None,
+        change: Callable[[Any], Any] | None,
+        shortcuts: "ByIdentity[Shortcut] | None",
+    ) -> None:
+        super().__init__(shortcuts or _NO_SHORTCUTS)
+        self._lower = lowerer(registry)
+        self._change = change
+
+    def __call__(self, node: Any, *inner: Any) -> Any:
+        node = self._change(node) if self._change else node
         is_large = isinstance(node, TensorRef) and node.nbytes >= BLOB_THRESHOLD
-        return _Encodable(node) if is_large else lower(node, *inner)
-
-    return split(value, lower_unread)
+        return _Encodable(node) if is_large else self._lower(node, *inner)
 
 
 class _Encodable(Streamed):

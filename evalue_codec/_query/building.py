@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._codec.decoding import decoding_for
-from .._codec.lowering import lowerer
+from .._codec.unchecked_names import lower_unchecked
 from .._engine import decode, encode
 from .._format import named
 from .._format.limits import NO_LIMITS
@@ -39,6 +39,6 @@ def _under_one_name(values: list[Named]) -> tuple[list[Any], set[type]] | None:
         return all_as_python(list(map(operator.attrgetter("value"), values)))
     if values[0].name not in _LOADED_AS_COMPARED or not is_plain_or_named(values):
         return None
-    built = decode(encode(values, lowerer(None)), decoding_for(limits=NO_LIMITS))
+    built = decode(encode(values, lower_unchecked), decoding_for(limits=NO_LIMITS))
     kinds = set(map(type, built))
     return None if Named in kinds else (built, kinds)

@@ -235,7 +235,7 @@ def _by_python(left: _Side, operate: Operator, right: _Side) -> Iterator[bool] |
 
 
 def _by_their_class(left: _Side, operate: Operator, right: _Side) -> list[bool] | None:
-    """Compare values of one everyday class, reading a literal only once. Return None if Python refuses any."""
+    """Compare values of one everyday class, and read a literal once. Return None if Python refuses any."""
     sides = [side for side in (left, right) if not side.literal]
     kinds = {kind for side in sides for kind in side.kinds}
     if operate not in (*EQUALITIES, *ORDERINGS) or len(kinds) != 1 or not issubclass(kinds.pop(), _EVERYDAY):

@@ -12,7 +12,7 @@ from typing import Any, cast
 import numpy as np
 
 from .._codec.decoding import AS_STORED, NO_NAMES, deferring
-from .._codec.lowering import lowerer
+from .._codec.unchecked_names import lower_unchecked
 from .._engine import Encoded, decode, encode
 from .._format.engine import Decoding, with_wrap
 from .._format.errors import DecodeError, LimitError
@@ -136,13 +136,12 @@ def bytes_of(records: list[Any]) -> list[bytes] | None:
         large.append(tensor)
         return 0
 
-    lower = lowerer(AS_STORED)
     found = []
     for record in records:
         if type(record) is Encoded:
             found.append(record.data)
         elif is_plain_or_named(record) and not large:
-            found.append(encode(record, lower, add_blob))
+            found.append(encode(record, lower_unchecked, add_blob))
         else:
             return None
     return None if large else found

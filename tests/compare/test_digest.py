@@ -177,3 +177,28 @@ def test_every_size_of_a_hashed_entry():
         assert ev.digest(data) == hashlib.sha256(b"\x0e" + size.to_bytes(8, "little") + data).hexdigest()
         value = [{"k": data, "t": np.frombuffer(data, "?")}, dict.fromkeys(range(size % 40))]
         assert digests.digest_of_loaded(value) == digest_without_the_core(value)
+
+
+@dataclasses.dataclass
+class Inner:
+    x: int
+
+
+@dataclasses.dataclass
+class Outer:
+    known: Inner | None = None
+    anything: object = None
+
+
+@pytest.mark.parametrize("before", [0, 1, 3])
+def test_an_anonymous_object_counts_the_same_after_instances_without_one(before):
+    registry = ev.Registry()
+    registry.register(Outer, "outer")
+    first = [Outer()] * before
+    stored = [ev.Named("outer", {"known": None, "anything": None})] * before
+    stored.append(ev.Named("outer", {"known": {"x": 1}, "anything": None}))
+    assert ev.digest([*first, Outer(Inner(1))], registry=registry) == ev.digest(stored)
+    for late in (Outer(None, Inner(1)), Outer(None, [Inner(1)]), Inner(1)):
+        with pytest.raises(ev.EncodeError, match=r"the class of a .*Inner is not stored") as caught:
+            ev.digest([*first, late], registry=registry)
+        assert type(caught.value) is ev.EncodeError

@@ -31,7 +31,7 @@ cdef inline int peek_datetime(Peeker peeker, Cursor* cursor, double* number) exc
     if moment.zone_size == 0:
         return INSTANT if moment.has_offset else LOCAL_TIME
     # In the first and the last year, moving a time to its zone's offset can overflow.
-    if not (moment.has_offset and 1 < moment.year < 9999):
+    if not 1 < moment.year < 9999:
         return UNKNOWN
     return ZONED if is_known_zone(peeker, Text(moment.zone, moment.zone_size)) else UNKNOWN
 
@@ -63,7 +63,7 @@ cdef int peek_date_or_time(Cursor* cursor, int known, double* number) noexcept:
 
 
 cdef int peek_decimal(Text text, double* number) noexcept:
-    """Take a valid decimal of a few digits with no exponent, if it is spelt as Python spells it.
+    """Take a decimal that `scan_decimal` has accepted, if it has few digits and no exponent.
 
     The digits and the power of ten are both exact, so their quotient is the nearest double.
     """
@@ -71,9 +71,7 @@ cdef int peek_decimal(Text text, double* number) noexcept:
     cdef const uint8_t* digits = text.data + is_negative
     cdef size_t at, size = text.size - is_negative
     cdef int64_t whole = 0, divisor = 0
-    if size > EXACT_DIGITS or (size > 1 and digits[0] == c"0" and digits[1] != c"."):
-        return UNKNOWN
-    if starts_with(digits, size, "0.000000"):  # Python gives most of these an exponent
+    if size > EXACT_DIGITS:
         return UNKNOWN
     for at in range(size):
         if digits[at] == c".":

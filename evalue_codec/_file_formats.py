@@ -8,6 +8,9 @@ ZIP_MAGIC = b"PK\x03\x04"
 PTE_IDENTIFIER = b"ET12"  # at byte 4 of an ExecuTorch model
 BPTE_IDENTIFIER = b"BP08"  # and of its test cases
 
+ARROW_SCHEMA = "ev.arrow_schema"
+"""The key of metadata that keeps the types of the Parquet or Arrow table that some records came from."""
+
 
 class Format(NamedTuple):
     """One format. The module of its name in `_convert/` reads and writes it, if `is_converted`."""

@@ -9,7 +9,7 @@ from .metadata import from_arrow
 from .options import ForeignOptions
 from .scanning import Scanned
 from .tables import arrow
-from .tables.rows import as_record, foreign_columns, rows_of
+from .tables.rows import as_record, foreign_columns, noted_schema, rows_of
 from .tables.table import Table
 
 _MAGIC = b"ARROW1"
@@ -23,8 +23,12 @@ def open_lazily(source: Source, options: ForeignOptions) -> Sequence[Any]:
     records = Scanned(scan, as_record, sum(map(len, _batches_in(source))))
     schema = _opened(source).schema
     records.columns = foreign_columns(schema)
-    records.metadata = from_arrow(schema.metadata, options)
+    records.metadata = from_arrow(schema.metadata, options) | noted_schema(schema)
     return records
+
+
+def holds(field: Any) -> bool:
+    return True
 
 
 def write_table(table: Table, file: IO[bytes]) -> None:

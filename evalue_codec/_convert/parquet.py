@@ -1,6 +1,7 @@
 """Parquet: a record is a row."""
 
 import datetime
+import io
 from collections.abc import Iterator, Sequence
 from typing import IO, Any
 
@@ -14,7 +15,7 @@ from .metadata import from_arrow
 from .options import ForeignOptions
 from .scanning import Scanned
 from .tables import BATCH_BYTES, arrow
-from .tables.rows import as_record, foreign_columns, rows_of
+from .tables.rows import as_record, foreign_columns, noted_schema, rows_of
 from .tables.table import Table
 
 _GROUP_BYTES = 8 << 20
@@ -41,8 +42,18 @@ def open_lazily(source: Source, options: ForeignOptions) -> Sequence[Any]:
     records.columns = foreign_columns(file.schema_arrow)
     pairs = (file.schema_arrow.metadata or {}) | (file.metadata.metadata or {})
     pairs.pop(b"ARROW:schema", None)  # pyarrow's own note of the columns' types
-    records.metadata = from_arrow(pairs, options)
+    records.metadata = from_arrow(pairs, options) | noted_schema(file.schema_arrow)
     return records
+
+
+def holds(field: Any) -> bool:
+    """Whether a column keeps this field's type in a Parquet file."""
+    file = io.BytesIO()
+    try:
+        _library().ParquetWriter(file, arrow().schema([field])).close()
+        return bool(_library().read_schema(file)[0].type == field.type)
+    except arrow().ArrowException:
+        return False
 
 
 def write_table(table: Table, file: IO[bytes]) -> None:

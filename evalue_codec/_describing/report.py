@@ -15,7 +15,7 @@ from .._helpers.spelling import either, option
 from .._sources.base import Indexed
 from .._sources.captures import CAPTURE
 from .._sources.choice import Choice
-from .._sources.metadata import Span, differing_keys, values_of
+from .._sources.metadata import Span, conflicting_keys, values_of, without_schema
 from .drawing import Tree
 from .nodes import Detail, Node, node_at, node_for, walk
 
@@ -36,7 +36,7 @@ def report_on(records: Indexed, choice: Choice, path: str, detail: Detail) -> Re
     """Report the file's facts and metadata, the first of the chosen records, and how the others differ."""
     report = records.facts(choice)
     is_all = choice is None and records.is_as_stored and path == "."
-    metadata = records.metadata if is_all else {}
+    metadata = without_schema(records.metadata) if is_all else {}
     if is_all and not detail.stats and has_layers(records):
         metadata.pop(CAPTURE, None)  # which says no more than the layers do
         from .layers import layer_tree
@@ -60,7 +60,7 @@ def _metadata_by_file(spans: Sequence[Span], detail: Detail) -> list[Report]:
     """Report each value of the keys on which shards disagree, with the shards that have it."""
     return [
         {"value": node_for(value, (key,), detail), "files": list(dict.fromkeys(files))}
-        for key in differing_keys(spans)
+        for key in conflicting_keys(spans)
         for value, files in values_of(key, spans)
     ]
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from .._convert.tables import arrow
 from .._convert.tables.table import Table, TableOptions
+from .._file_formats import ARROW_SCHEMA
 from .._sources.base import Indexed, Records
 from .._sources.table_pieces import SourcePieces, named_paths
 from .._sources.temporary_copy import copied
@@ -17,7 +18,8 @@ class ReaderTable:
         self._copy = None if records.can_be_indexed else copied(records.each(None))
         indexed: Indexed = records.indexed() if self._copy is None else self._copy
         self._pieces = SourcePieces(indexed)
-        self._options = TableOptions(tensor_lists=tensor_lists, named=named_paths(records))
+        schema = {key: value for key, value in records.metadata.items() if key == ARROW_SCHEMA}
+        self._options = TableOptions(None, tensor_lists, schema, named_paths(records))
         self._streamed: Table | None = None
 
     def whole(self) -> Any:

@@ -18,6 +18,7 @@ from .._helpers.public import public
 from .._paths.wanted import Paths
 from .._sources.base import Indexed, Records
 from .._sources.file import EvFile
+from .._sources.metadata import without_schema
 from .._sources.opening import Input, absolute, open_records, query_for, reopenable, several, warn_of_writer
 from .._sources.options import Following, Layout, SourceOptions
 from .._sources.stored import stored_decoder
@@ -169,7 +170,7 @@ class Reader(Generic[T]):
         Of several files, it has the entries that all of them share. Of a pipe, it is what has come so far,
         which includes all that precedes the first record.
         """
-        return self._best().metadata
+        return without_schema(self._best().metadata)
 
     @property
     def paths(self) -> list[str]:

@@ -10,7 +10,7 @@ from .._helpers.spelling import option
 from .._outputs.records import one_section
 from .._sources.base import Indexed, Records
 from .._sources.choice import Choice
-from .._sources.metadata import Metadata, Section, Span, differing_keys, shared_metadata
+from .._sources.metadata import Metadata, Section, Span, conflicting_keys, differing_keys, shared_metadata
 
 
 def sections_for_shards(records: Records, choice: Choice) -> Iterator[Section]:
@@ -65,7 +65,7 @@ def chosen_spans(records: Indexed, choice: Choice) -> Sequence[Span]:
 
 def _merged(spans: Sequence[Span], losses: Losses) -> Metadata:
     """Give the entries that all spans share. A key on which they disagree is a loss."""
-    for key in differing_keys(spans):
+    for key in conflicting_keys(spans):
         losses.add(_conflict(key, spans))
     return shared_metadata(spans)
 
@@ -77,7 +77,7 @@ def _while_files_agree(sections: Iterator[Section]) -> Iterator[Section]:
     """
     before = None
     for section in sections:
-        if before and before.file != section.span.file and (keys := differing_keys([before, section.span])):
+        if before and before.file != section.span.file and (keys := conflicting_keys([before, section.span])):
             raise LossError(f"one file cannot hold {_conflict(keys[0], [before, section.span])}")
         before = section.span
         yield section

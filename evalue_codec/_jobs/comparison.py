@@ -14,7 +14,7 @@ from .._format.faults import plural
 from .._sources.base import Indexed, Records
 from .._sources.captures import CAPTURE, is_layer
 from .._sources.choice import Choice
-from .._sources.metadata import Metadata, differing_keys, values_of
+from .._sources.metadata import Metadata, differing_keys, values_of, without_schema
 from .._sources.stored import decoded, keeping_encoded
 from .._values.plain import are_identical
 from .._values.tree import MISSING
@@ -109,7 +109,7 @@ def can_hold_metadata(inputs: Sequence[Records]) -> bool:
 def metadata_differences(inputs: Sequence[Records], *, splits: bool = False) -> list[Difference]:
     """Compare the inputs' metadata exactly. What a capture says of itself does not count."""
     varies = any(len(records.paths) > 1 and differing_keys(records.spans()) for records in inputs)
-    both = [_every_value(records) if varies else records.metadata for records in inputs]
+    both = [without_schema(_every_value(records) if varies else records.metadata) for records in inputs]
     for records, metadata in zip(inputs, both, strict=True):
         metadata.pop(CAPTURE, None)
         if splits and isinstance(records, Indexed):

@@ -106,5 +106,6 @@ def write_table(pieces: "Pieces", metadata: Metadata, file: IO[bytes], output: D
     """Write records to a Parquet or Arrow file."""
     from .._convert.tables.table import Table, TableOptions
 
-    options = TableOptions(output.losses, output.tensor_lists, metadata)
-    module_for(output.format).write_table(Table(pieces, options), file)
+    module = module_for(output.format)
+    options = TableOptions(output.losses, output.tensor_lists, metadata, holds=module.holds)
+    module.write_table(Table(pieces, options), file)

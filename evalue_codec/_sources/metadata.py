@@ -10,6 +10,8 @@ import operator
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from .._file_formats import ARROW_SCHEMA
+
 Metadata = dict[str, Any]
 
 
@@ -67,6 +69,16 @@ def extend(spans: list[Span], span: Span) -> None:
     """Append a span, unless the last one is of the same file and says the same."""
     if not (spans and spans[-1].file == span.file and not differing_keys([spans[-1], span])):
         spans.append(span)
+
+
+def without_schema(metadata: Metadata) -> Metadata:
+    """Return the entries that a user gave, without the note of the types that a table's columns had."""
+    return {key: value for key, value in metadata.items() if key != ARROW_SCHEMA}
+
+
+def conflicting_keys(spans: Sequence[Span]) -> list[str]:
+    """Return the `differing_keys` that matter. Tables with different schemas just have none in common."""
+    return [key for key in differing_keys(spans) if key != ARROW_SCHEMA]
 
 
 def differing_keys(spans: Sequence[Span]) -> list[str]:

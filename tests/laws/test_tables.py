@@ -3,6 +3,8 @@
 import datetime
 import decimal
 import io
+from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +16,8 @@ from hypothesis import strategies as st
 import evalue_codec as ev
 from evalue_codec._convert.formats import read
 from evalue_codec._convert.options import ForeignOptions
+from evalue_codec._format.errors import LossError
+from evalue_codec._sources import table_pieces
 from evalue_codec._storage.sources import FileObjectSource
 from tests.support.helpers import fingerprint
 
@@ -96,9 +100,11 @@ def _views(draw, mask, depth):
 
 def _structs(draw, mask, depth):
     names = draw(st.sampled_from([["a"], ["data", "shape"]]))
-    return pa.StructArray.from_arrays(
-        [draw(arrays(len(mask), depth)) for _ in names], names, mask=pa.array(mask)
-    )
+    is_nullable = draw(st.booleans())
+    children = [draw(arrays(len(mask), depth, is_nullable)) for _ in names]
+    may_be_null = [is_nullable or pa.types.is_dictionary(child.type) for child in children]
+    fields = map(pa.field, names, [child.type for child in children], may_be_null)
+    return pa.StructArray.from_arrays(children, fields=list(fields), mask=pa.array(mask))
 
 
 def _maps(draw, mask, depth):
@@ -198,6 +204,43 @@ def test_a_table_is_read_as_pyarrow_reads_it(format, array, rows):
         assume(False)
     expected = [{"x": reading(scalar)} for scalar in table["x"]]
     assert comparable(converted(data, format)) == comparable(expected)
+
+
+def read_table(name):
+    return pq.ParquetFile(name).read() if name.endswith("parquet") else pa.ipc.open_file(name).read_all()
+
+
+def cannot_come_back(kind):
+    """Whether records lack something that a column of this type has, or we build no such column."""
+    if pa.types.is_dictionary(kind):
+        return kind.value_type not in (pa.string(), pa.large_string(), pa.int64())
+    if pa.types.is_union(kind) or pa.types.is_run_end_encoded(kind) or pa.types.is_interval(kind):
+        return True
+    inner = [kind.field(at).type for at in range(kind.num_fields)]
+    return any(one in (pa.string_view(), pa.binary_view()) or cannot_come_back(one) for one in inner)
+
+
+@pytest.mark.parametrize("format", ["arrow", "parquet"])
+@pytest.mark.filterwarnings("ignore:column")
+@given(st.integers(1, 5).flatmap(arrays), st.integers(1, 5), st.sampled_from([1, 1 << 20]))
+def test_a_table_comes_back_with_its_types_or_needs_lossy(evalue, format, array, rows, piece_bytes):
+    try:
+        data, table = stored(pa.table({"x": array}), format, rows)
+    except (pa.ArrowException, OSError):
+        assume(False)
+    Path(f"in.{format}").write_bytes(data)
+    ev.convert(f"in.{format}", "between.ev")
+    with mock.patch.object(table_pieces, "_PIECE_BYTES", piece_bytes):
+        try:
+            ev.convert("between.ev", f"back.{format}")
+        except LossError:
+            assert cannot_come_back(table["x"].type)
+            return
+    back = read_table(f"back.{format}")
+    back.validate(full=True)
+    assert back.schema == table.schema
+    assert comparable(list(map(reading, back["x"]))) == comparable(list(map(reading, table["x"])))
+    assert ev.digest(ev.Reader(f"back.{format}")) == ev.digest(ev.Reader("between.ev"))
 
 
 ZONES = (

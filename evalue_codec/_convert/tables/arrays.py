@@ -27,7 +27,19 @@ def from_numpy(numbers: Array) -> Any:
 
 
 def lists_of(bounds: Array, items: Any) -> Any:
-    return arrow().ListArray.from_arrays(from_numpy(bounds.astype(np.int32, copy=False)), items)
+    return list_of_type(bounds, items, arrow().list_(items.type))
+
+
+def list_of_type(bounds: Array, items: Any, kind: Any) -> Any:
+    """Return an array of any type of list. With a fixed size, the bounds must agree with that."""
+    types = arrow().types
+    is_large = types.is_large_list(kind) or types.is_large_list_view(kind)
+    offsets = bounds.astype(np.int64 if is_large else np.int32, copy=False)
+    is_view = types.is_list_view(kind) or types.is_large_list_view(kind)
+    buffers = [] if types.is_fixed_size_list(kind) else [offsets, np.diff(offsets)] if is_view else [offsets]
+    return arrow().Array.from_buffers(
+        kind, len(bounds) - 1, [None, *map(arrow().py_buffer, buffers)], children=[items]
+    )
 
 
 def scattered(values: Any, slots: Array, size: int) -> Any:

@@ -67,6 +67,8 @@ def null_width(plan: Plan, in_gaps: bool = False) -> int:
 
 def array_of(place: Place, plan: Plan, kind: Any) -> Any:
     """Return an array of the type `kind`, with a value or a null for each slot of a place."""
+    if plan["kind"] == "none":
+        return arrow().nulls(place.size)
     # Where a null is a missing key, None is encoded like any other value.
     keeps_none = plan["kind"] == "encoded" and plan.get("optional") and not plan.get("boxed")
     branches = [branch for branch in place.branches if keeps_none or branch.form.kind != "none"]

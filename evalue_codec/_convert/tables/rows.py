@@ -1,5 +1,6 @@
 """The rows of an Arrow table as records. What a row becomes never depends on the other rows of its batch."""
 
+import base64
 import contextlib
 import itertools
 import json
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..._codec.decoding import NO_NAMES
+from ..._file_formats import ARROW_SCHEMA
 from ..._format.errors import UserError
 from ..._format.named import Named
 from ..._format.paths import quoted
@@ -60,6 +62,12 @@ def as_record(row: Any) -> Any:
 def foreign_columns(schema: Any) -> list[str]:
     """The names of the columns, but for the one that stands for no key."""
     return [field.name for field in schema if not _plan_in(field).get("bare")]
+
+
+def noted_schema(schema: Any) -> dict[str, str]:
+    """Return the entry of metadata that keeps the types of another program's columns, if there are any."""
+    fields = [field for field in schema if not _plan_in(field)]
+    return {ARROW_SCHEMA: base64.b64encode(arrow().schema(fields).serialize()).decode()} if fields else {}
 
 
 def _plan_in(field: Any) -> Plan:
@@ -184,9 +192,7 @@ class _ColumnReader:
         return list(map(tuple, rows)) if plan.get("kind") == "tuple" else rows
 
     def _are_vectors(self, kind: Any, is_ours: bool) -> bool:
-        """Whether a Python list would lose the dtype of its numbers, or that its length is fixed."""
-        is_usual = str(kind.value_type) in ("int64", "double") and not arrow().types.is_fixed_size_list(kind)
-        return self._options.tensor_lists or not (is_ours or is_usual)
+        return self._options.tensor_lists or (are_vectors(kind) and not is_ours)
 
     def _vectors(self, items: Any, bounds: list[int]) -> list[Any]:
         """A row with a null stays a list."""
@@ -195,6 +201,11 @@ class _ColumnReader:
         rows = [items.slice(start, end - start) for start, end in itertools.pairwise(bounds)]
         field = arrow().field("", items.type)
         return [self._column(row, field, {}) if row.null_count else row.to_numpy() for row in rows]
+
+
+def are_vectors(kind: Any) -> bool:
+    """Whether Python's lists would lose the dtype of these lists of numbers, or their fixed length."""
+    return str(kind.value_type) not in ("int64", "double") or arrow().types.is_fixed_size_list(kind)
 
 
 def _is_encoding(kind: Any) -> bool:

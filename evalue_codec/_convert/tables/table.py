@@ -5,14 +5,16 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from ..._file_formats import ARROW_SCHEMA
 from ..._format.errors import UserError
-from ..._format.paths import EACH, format_path
+from ..._format.paths import EACH, format_path, quoted
 from ..losses import Losses
 from ..metadata import for_arrow
 from . import arrow
-from .columns import array_of, null_width, type_of
+from .columns import array_of, gathered, null_width, type_of
 from .pieces import ITEM, Form, Path, Place
 from .plans import KEY, Plan, Planner, inner_plans, remarks
+from .restoring import Restorer
 from .shredding import MOST_ROWS, Cut
 from .survey import Survey
 
@@ -30,6 +32,7 @@ class TableOptions(NamedTuple):
     tensor_lists: bool = False  # whether a tensor of one dim is one of Arrow's lists
     metadata: Mapping[str, Any] = {}
     named: Sequence[Sequence[str]] = ()  # the paths that were asked for, which give the columns their order
+    holds: Callable[[Any], bool] = lambda field: True  # whether the output's format has a field's type
 
     @property
     def for_queries(self) -> bool:
@@ -49,22 +52,45 @@ class Table:
         self._options = options
         is_lossy = options.losses is not None and options.losses.are_allowed
         self._planner = Planner(is_lossy, options.for_queries, options.tensor_lists)
-        survey, kept = _surveyed(pieces(Cut()), MOST_KEPT_BYTES if most_kept is None else most_kept)
+        self._restorer = Restorer(options.metadata, options.holds)
+        first_cut = Cut((), _most_rows(self._restorer.row_width()))
+        survey, kept = self._surveyed(first_cut, MOST_KEPT_BYTES if most_kept is None else most_kept)
         self.rows = survey.size
-        self._plan = self._planner.plan_of(survey)
+        self._plan = self._plan_of(survey)
         opaque = self._report()
         self._outline = _outline(self._plan)
         _put_in_order(self._plan, options.named, adds=options.for_queries)
         self._is_bare = (
             not self._plan.get("fields") or self._plan["kind"] != "dict" or "nullable" in self._plan
         )
-        self._cut = Cut(opaque, max(1, min(MOST_ROWS, _MOST_NULL_BYTES // (null_width(self._plan) or 1))))
+        self._cut = Cut(opaque, min(first_cut.most_rows, _most_rows(null_width(self._plan))))
         can_be_used = kept is not None and all(_suits(piece, self._cut) for piece in kept)
         self._kept = kept if can_be_used else None
         self.schema = self._schema()
 
     def batches(self) -> Iterator[Any]:
         return map(self._batch_of, self._read_again() if self._kept is None else self._kept)
+
+    def _surveyed(self, cut: Cut, most_kept: float) -> tuple[Survey, list[Place] | None]:
+        """Return the survey of all pieces, and those pieces unless they take more than so many bytes."""
+        survey = Survey()
+        kept = []
+        size = 0
+        for piece in self._pieces(cut):
+            survey.add(Survey.of(piece))
+            self._restorer.try_on(piece)
+            kept.append(piece)
+            size += piece.nbytes()
+            if size > most_kept:
+                kept.clear()
+        return survey, kept if size <= most_kept else None
+
+    def _plan_of(self, survey: Survey) -> Plan:
+        """Plan the records. A column that gets its old type back needs no plan."""
+        plan = self._planner.plan_of(survey)
+        for key in plan.get("fields", {}).keys() & self._restorer.fields.keys():
+            plan["fields"][key] = {"kind": "none", "restored": True}
+        return plan
 
     def _report(self) -> list[Path]:
         """Tell of each loss, warn of each place that is encoded, and return those places."""
@@ -76,8 +102,11 @@ class Table:
                 warnings.warn(f"column {place} {text}; it is stored as .ev bytes", stacklevel=1)
             elif self._options.losses:
                 self._options.losses.add(f"{text} in {place}")
-        if self._options.for_queries:
+        if self._options.losses is None:
             _box_encoded(self._plan)
+        else:
+            for field in self._restorer.unsupported:
+                self._options.losses.add(f"the type of the column {quoted(field.name)} ({field.type})")
         return opaque
 
     def _columns(self) -> dict[str, Plan]:
@@ -87,22 +116,28 @@ class Table:
         return {key: plan | record for key, plan in self._plan["fields"].items()}
 
     def _schema(self) -> Any:
-        fields = [
-            arrow().field(
-                key, type_of(plan), metadata=None if self._options.for_queries else {KEY: json.dumps(plan)}
-            )
-            for key, plan in self._columns().items()
-        ]
-        return arrow().schema(fields, for_arrow(self._options.metadata) or None)
+        fields = [self._field_for(key, plan) for key, plan in self._columns().items()]
+        metadata = {key: value for key, value in self._options.metadata.items() if key != ARROW_SCHEMA}
+        return arrow().schema(fields, for_arrow(metadata) or None)
+
+    def _field_for(self, key: str, plan: Plan) -> Any:
+        if "restored" in plan:
+            return self._restorer.fields[key]
+        metadata = None if self._options.for_queries else {KEY: json.dumps(plan)}
+        return arrow().field(key, type_of(plan), metadata=metadata)
 
     def _batch_of(self, piece: Place) -> Any:
-        library = arrow()
+        arrays = [self._array_of(piece, field) for field in self.schema]
+        return arrow().RecordBatch.from_arrays(arrays, schema=self.schema)
+
+    def _array_of(self, piece: Place, field: Any) -> Any:
         if self._is_bare:
-            arrays = [array_of(piece, self._plan, self.schema[0].type)]
-        else:
-            rows = array_of(piece, self._plan, library.struct(self.schema))
-            arrays = [rows.field(at) for at in range(len(self.schema))]
-        return library.RecordBatch.from_arrays(arrays, schema=self.schema)
+            return array_of(piece, self._plan, field.type)
+        plan = self._plan["fields"][field.name]
+        if "restored" in plan:
+            return self._restorer.column(piece, field.name)
+        parts = [(rows, array_of(rows.child(field.name), plan, field.type)) for rows in piece.branches]
+        return gathered(piece, parts, field.type)
 
     def _read_again(self) -> Iterator[Place]:
         """Give the pieces of another pass, and raise if a file has been rewritten since the first."""
@@ -110,22 +145,13 @@ class Table:
         for piece in self._pieces(self._cut):
             survey.add(Survey.of(piece))
             yield piece
-        if survey.size != self.rows or _outline(self._planner.plan_of(survey)) != self._outline:
+        if survey.size != self.rows or _outline(self._plan_of(survey)) != self._outline:
             raise UserError("the records changed while they were being read")
 
 
-def _surveyed(pieces: Iterator[Place], most_kept: float) -> tuple[Survey, list[Place] | None]:
-    """Return the survey of all pieces, and those pieces unless they take more than so many bytes."""
-    survey = Survey()
-    kept = []
-    size = 0
-    for piece in pieces:
-        survey.add(Survey.of(piece))
-        kept.append(piece)
-        size += piece.nbytes()
-        if size > most_kept:
-            kept.clear()
-    return survey, kept if size <= most_kept else None
+def _most_rows(null_bytes: int) -> int:
+    """Return the rows of a batch, if the nulls of each may take so many bytes."""
+    return max(1, min(MOST_ROWS, _MOST_NULL_BYTES // (null_bytes or 1)))
 
 
 def _suits(piece: Place, cut: Cut) -> bool:

@@ -17,6 +17,11 @@ def is_temporal(kind: Any) -> bool:
     return bool(arrow().types.is_temporal(kind) and not arrow().types.is_interval(kind))
 
 
+def unit_of(kind: Any) -> str:
+    """Return numpy's name for what a temporal type counts."""
+    return "D" if arrow().types.is_date32(kind) else getattr(kind, "unit", "ms")
+
+
 def times_of(array: Any, *, as_numpy: bool) -> list[Any]:
     """Python's dates and times where they can hold a value, and otherwise numpy's. The array has no null.
 
@@ -47,9 +52,8 @@ def _numpy_times(array: Any) -> list[Any]:
     counts = array.view(arrow().int32() if array.type.bit_width == 32 else arrow().int64()).to_numpy()
     if (counts == _NOT_A_TIME).any():
         raise UserError(f"a {array.type} is -2^63, which numpy takes for no time at all")
-    unit = "D" if types.is_date32(array.type) else getattr(array.type, "unit", "ms")
     kind = "M8" if types.is_date(array.type) or types.is_timestamp(array.type) else "m8"
-    return list(counts.astype(np.int64).view(f"{kind}[{unit}]"))
+    return list(counts.astype(np.int64).view(f"{kind}[{unit_of(array.type)}]"))
 
 
 def with_own_zone(times: list[Any], plan: dict[str, Any]) -> list[Any]:

@@ -8,6 +8,7 @@ from ..._jobs.inputs import InputOptions
 from ..._jobs.parts import having_path
 from ..._paths.parse import parse_path
 from ..._sources.base import Indexed
+from ..._sources.metadata import without_schema
 from ..nodes import Node, node_for
 from ..report import heading
 from .content import DETAIL, Overview, capture_roots, record_root
@@ -26,8 +27,8 @@ def page_content(records: Indexed, path: str, how: InputOptions) -> Content:
     else:
         unusual += overview.unusual()
         notes, roots = _records_shown(records, overview, path, how)
-    if is_all and records.metadata:
-        roots.insert(0, node_for(records.metadata, (), DETAIL) | {"label": "metadata"})
+    if is_all and (metadata := without_schema(records.metadata)):
+        roots.insert(0, node_for(metadata, (), DETAIL) | {"label": "metadata"})
     facts = heading(records.facts(how.record))[1][0].removeprefix(": ")
     wrong = overview.wrong(records, is_several=is_several)
     return Content(records.name, facts, wrong, overview.nonfinite_count - len(wrong), unusual, notes, roots)

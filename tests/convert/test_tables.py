@@ -180,6 +180,94 @@ def test_ints_among_whole_floats_are_doubles_only_with_lossy(evalue, name):
     assert_same(loaded_table(name)["x"].to_pylist(), [200.0, 201.0])
 
 
+@each_format
+@pytest.mark.parametrize(
+    ("values", "kind"),
+    [
+        ([{"a": 1}, {}], pa.struct([("a", pa.int64())])),
+        ([{}, {}], pa.map_(pa.string(), pa.string())),
+        ([[("cat", 0.5), ("dog", 0.25)], []], pa.list_(pa.struct([("0", pa.string()), ("1", pa.float64())]))),
+        ([(1, 2), (3,)], pa.list_(pa.int64())),
+        ([1, 0.5], pa.float64()),
+        ([1, 2**64 - 1], pa.uint64()),
+        ([{1, 2}, set()], pa.list_(pa.int64())),
+        ([[np.float32(1)], []], pa.list_(pa.float32())),
+        ([ev.Named("app.Color", "red")], pa.string()),
+        ([datetime.datetime(2026, 1, 2, tzinfo=datetime.UTC)], pa.timestamp("us", "UTC")),
+    ],
+)
+def test_usual_values_have_usual_types_and_come_back(evalue, name, values, kind):
+    records = [{"x": value} for value in values]
+    with warnings.catch_warnings(action="error"):
+        assert ev.dumps(through(evalue, name, records)) == ev.dumps(records)
+    assert loaded_table(name)["x"].type == kind
+
+
+@each_format
+def test_only_the_leaf_of_several_kinds_is_encoded(evalue, name):
+    records = [{"user": {"id": 1, "tags": [{"v": 1}, {"v": "a"}]}}]
+    with pytest.warns(UserWarning, match=r"column user\.tags\[\*\]\.v has values of several kinds"):
+        assert through(evalue, name, records) == records
+    tags = pa.list_(pa.struct([("v", pa.binary())]))
+    assert loaded_table(name)["user"].type == pa.struct([("id", pa.int64()), ("tags", tags)])
+
+
+@each_format
+def test_a_tensor_that_one_record_lacks_is_a_null(evalue, name):
+    records = [{"id": 0, "v": np.ones(384, "f4")}, {"id": 1}]
+    assert_same(through(evalue, name, records), records)
+    column = loaded_table(name)["v"]
+    assert (column.type, column.null_count) == (pa.fixed_shape_tensor(pa.float32(), [384]), 1)
+
+
+@each_format
+def test_a_table_gets_its_types_back(evalue, name):
+    images = pa.FixedShapeTensorArray.from_numpy_ndarray(np.arange(12, dtype="f4").reshape(2, 2, 3))
+    table = pa.table(
+        {
+            "clock": pa.array([1, None], pa.time64("ns")),
+            "at": pa.array([1, 2], pa.timestamp("ns", "Asia/Tokyo")),
+            "small": pa.array([1, 2], pa.int8()),
+            "unset": pa.array([None, None], pa.string()),
+            "label": pa.array(["a", "b"]).dictionary_encode(),
+            "image": images,
+        }
+    )
+    saved_table(table, name)
+    records_of(evalue, name)
+    assert ev.Reader("out.ev").metadata == {}
+    assert ev.Reader("out.ev").to_arrow().equals(table)
+    assert evalue("convert", "out.ev", f"back-{name}").status == 0
+    assert loaded_table(f"back-{name}").equals(table, check_metadata=name.endswith("arrow"))
+
+
+@pytest.mark.parametrize("added", [{"x": 300}, {"x": 0.5}, {"x": True}, {"y": 1}, None])
+@pytest.mark.filterwarnings("ignore:column")
+def test_records_that_no_longer_fit_their_old_type_are_kept(evalue, added):
+    saved_table(pa.table({"x": pa.array([1], pa.int8())}), "a.arrow")
+    records_of(evalue, "a.arrow")
+    with ev.Writer("out.ev", "a") as writer:
+        writer.write(added)
+    assert evalue("convert", "out.ev", "b.arrow").status == 0
+    assert_same(list(ev.Reader("b.arrow")), [{"x": 1}, added])
+
+
+def test_a_type_that_cannot_come_back_needs_lossy(evalue):
+    levels = pa.DictionaryArray.from_arrays(pa.array([1, 0], pa.int8()), ["low", "high"], ordered=True)
+    saved_table(pa.table({"level": levels}), "a.arrow")
+    records_of(evalue, "a.arrow")
+    evalue("convert", "out.ev", "b.arrow").assert_fails('would lose the type of the column "level"')
+    assert evalue("convert", "out.ev", "b.arrow", "--lossy").status == 0
+    assert loaded_table("b.arrow")["level"].to_pylist() == ["high", "low"]
+
+
+def test_tables_with_different_schemas_can_be_joined(evalue):
+    saved_table(pa.table({"x": pa.array([1], pa.int8())}), "1.parquet")
+    saved_table(pa.table({"x": [300]}), "2.parquet")
+    assert records_of(evalue, "*.parquet") == [{"x": 1}, {"x": 300}]
+    assert evalue("diff", "*.parquet", "out.ev").status == 0
+
+
 def test_two_columns_of_one_name(evalue):
     saved_table(pa.table([[1], [2]], names=["a", "a"]), "a.arrow")
     evalue("convert", "a.arrow", "a.ev").assert_fails('give --lossy to read the later one as "a_"')
@@ -221,6 +309,8 @@ def test_rays_tensors(evalue, name, shape):
     )
     saved_table(pa.table([[image.ravel()], [{"data": image.ravel(), "shape": [3, 2]}]], schema=schema), name)
     assert_same(records_of(evalue, name), [{"fixed": image, "ragged": image.reshape(3, 2)}])
+    assert evalue("convert", "out.ev", f"back-{name}").status == 0
+    assert loaded_table(f"back-{name}").equals(loaded_table(name), check_metadata=True)
 
 
 @each_format

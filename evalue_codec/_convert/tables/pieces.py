@@ -42,6 +42,12 @@ _CLOCK = struct.Struct("<Bq")
 _IS_AWARE, _HAS_FOLD, _HAS_LABEL = 1, 2, 4
 
 
+def inside(paths: Sequence[Path], step: Step) -> list[Path]:
+    """Take one step along the paths. `ITEM` also stands for each position of a tuple."""
+    matches = (step, ITEM) if type(step) is int else (step,)
+    return [path[1:] for path in paths if path and path[0] in matches]
+
+
 class Form(NamedTuple):
     """What the values of a branch have in common."""
 

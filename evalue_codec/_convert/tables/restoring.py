@@ -91,7 +91,9 @@ class Restorer:
         if form := tensors.form_of(field):
             return _tensors(branch, kind, form)
         if types.is_struct(kind):
-            _require(branch.form.kind == "dict" and (set(branch.children) == set(kind.names) or not branch.size))
+            _require(
+                branch.form.kind == "dict" and (set(branch.children) == set(kind.names) or not branch.size)
+            )
             arrays = [self._array(branch.child(one.name), one, (*path, one.name)) for one in kind]
             return arrow().Array.from_buffers(kind, branch.size, [None], children=arrays)
         if types.is_map(kind):

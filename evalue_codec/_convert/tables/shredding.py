@@ -21,7 +21,7 @@ from ..._frames.decoder import plain_decoder
 from ..._lazy.in_pieces import read_tensors
 from ..._values.tree import attributes, content
 from . import BATCH_BYTES
-from .pieces import ITEM, LONGEST_SHORT_TUPLE, Branch, Clock, Form, Layout, Path, Place, Step
+from .pieces import ITEM, LONGEST_SHORT_TUPLE, Branch, Clock, Form, Layout, Path, Place, Step, inside
 
 MOST_ROWS = 1 << 16  # of a piece
 
@@ -126,7 +126,7 @@ def _branch_of(form: Form, group: list[tuple[int, Any]], opaque: Sequence[Path])
         branch.ends = _as_int32(list(itertools.accumulate(map(len, parts), initial=0)))
     if form.kind in ("dict", "short_tuple", "list", "tuple"):
         for step, filled in _children_of(form.kind, parts).items():
-            branch.children[step] = _place_of(branch.child(step).size, filled, _inside(opaque, step))
+            branch.children[step] = _place_of(branch.child(step).size, filled, inside(opaque, step))
     elif form.kind == "encoded":
         branch.values = parts
     else:
@@ -143,12 +143,6 @@ def _children_of(kind: str, containers: Sequence[Any]) -> dict[Step, list[tuple[
         for step, value in container.items() if kind == "dict" else enumerate(container):
             children.setdefault(step, []).append((slot, value))
     return children
-
-
-def _inside(paths: Sequence[Path], step: Step) -> list[Path]:
-    """Take one step along the paths. `ITEM` also stands for each position of a tuple."""
-    matches = (step, ITEM) if type(step) is int else (step,)
-    return [path[1:] for path in paths if path and path[0] in matches]
 
 
 def _as_int32(numbers: Sequence[int]) -> bytes:

@@ -2,7 +2,7 @@
 
 import datetime
 import zoneinfo
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -13,7 +13,7 @@ from ..._helpers.extras import require
 from ..._helpers.interrupts import try_and_keep
 from . import arrow
 from .arrays import from_buffers
-from .pieces import NUMBER_TYPES, Branch, Clock, Form, Layout, Place, Step
+from .pieces import NUMBER_TYPES, Branch, Clock, Form, Layout, Path, Place, Step, inside
 
 # Facts that hold if they are true of any one value
 NEGATIVE = "negative"
@@ -81,6 +81,14 @@ class Survey:
     def size(self) -> int:
         """The number of values, None included."""
         return sum(seen.size for seen in self.forms.values())
+
+    def summary(self, opaque: Sequence[Path]) -> object:
+        """Return what every pass over the same records finds, if it keeps the places in `opaque` whole."""
+        if () in opaque:
+            return self.size
+        seen = Sightings.joined(self.forms.values())
+        children = {step: child.summary(inside(opaque, step)) for step, child in seen.children.items()}
+        return self.size, {form.kind for form in self.forms}, seen.facts, seen.scales, children
 
     def add(self, other: "Survey") -> None:
         """Take in another survey, of which nothing is shared afterwards."""

@@ -12,7 +12,7 @@ from ..losses import Losses
 from ..metadata import for_arrow
 from . import arrow
 from .columns import array_of, gathered, null_width, type_of
-from .pieces import ITEM, Form, Path, Place
+from .pieces import ITEM, Path, Place, inside
 from .plans import KEY, Plan, Planner, inner_plans, remarks
 from .restoring import Restorer
 from .shredding import MOST_ROWS, Cut
@@ -55,10 +55,9 @@ class Table:
         self._restorer = Restorer(options.metadata, options.holds)
         first_cut = Cut((), _most_rows(self._restorer.row_width()))
         survey, kept = self._surveyed(first_cut, MOST_KEPT_BYTES if most_kept is None else most_kept)
-        self.rows = survey.size
         self._plan = self._plan_of(survey)
         opaque = self._report()
-        self._outline = _outline(self._plan)
+        self._summary = survey.summary(opaque)
         _put_in_order(self._plan, options.named, adds=options.for_queries)
         self._is_bare = (
             not self._plan.get("fields") or self._plan["kind"] != "dict" or "nullable" in self._plan
@@ -145,7 +144,7 @@ class Table:
         for piece in self._pieces(self._cut):
             survey.add(Survey.of(piece))
             yield piece
-        if survey.size != self.rows or _outline(self._plan_of(survey)) != self._outline:
+        if survey.summary(self._cut.opaque) != self._summary:
             raise UserError("the records changed while they were being read")
 
 
@@ -156,20 +155,14 @@ def _most_rows(null_bytes: int) -> int:
 
 def _suits(piece: Place, cut: Cut) -> bool:
     """Whether a piece of the first pass is what a pass with this cut would give."""
-    return piece.size <= cut.most_rows and all(_is_whole_at(piece, path) for path in cut.opaque)
+    return piece.size <= cut.most_rows and _is_whole_at(piece, cut.opaque)
 
 
-def _is_whole_at(place: Place, path: Path) -> bool:
-    if not path:
-        return all(branch.form in (Form("encoded"), Form("none")) for branch in place.branches)
+def _is_whole_at(place: Place, paths: Sequence[Path]) -> bool:
+    if () in paths:
+        return all(branch.form.kind in ("encoded", "none") for branch in place.branches)
     children = (child for branch in place.branches for child in branch.children.items())
-    return all(_is_whole_at(child, path[1:]) for step, child in children if path[0] in (step, ITEM))
-
-
-def _outline(plan: Plan) -> Any:
-    """Return the places of a plan with their types, in a form that can be compared."""
-    inner = {step: _outline(one) for step, one in inner_plans(plan)}
-    return inner or (plan["kind"] == "encoded" or type_of(plan))
+    return not paths or all(_is_whole_at(child, inside(paths, step)) for step, child in children)
 
 
 def _box_encoded(plan: Plan) -> None:

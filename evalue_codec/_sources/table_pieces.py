@@ -25,8 +25,10 @@ from .choice import Choice
 from .file import EvFile
 from .query.base import QueriedRecords
 from .query.indexed import Queried
+from .stored import WORTH_SKIPPING
 
 _PIECE_BYTES = 8 << 20  # of frames
+_PIECE_PACKS = 256
 _FEWEST_ROWS = 4096  # that the core can be held to, since it takes a pack whole
 
 
@@ -72,7 +74,8 @@ class SourcePieces:
     def _from_frames(self, numbers: Array | None, cut: Cut) -> Iterator[Place]:
         threads = 1 + spare_threads()
         jobs = (
-            (_PIECE_BYTES, functools.partial(self._shred, span, cut)) for span in self._spans(numbers, cut)
+            (2 * _PIECE_BYTES, functools.partial(self._shred, span, cut))
+            for span in self._spans(numbers, cut)
         )
         side_by_side = threads > 1 and self._files.size > SMALL_FRAME
         check: BindingCheck | None = None
@@ -102,7 +105,8 @@ class SourcePieces:
     def _shred(self, span: _Span, cut: Cut) -> tuple[_Span, _Shredded | None]:
         """Give a span to the core, a block at a time, so that its bytes stay in cache."""
         starts, ends = _extents(span)
-        if (ends - starts).max() > SMALL_FRAME:
+        are_large = ends[-1] - starts[0] >= WORTH_SKIPPING * len(span.records)
+        if are_large or (ends - starts).max() > SMALL_FRAME:
             return span, None
         source, limits = span.file.source, self._records.decoder.limits
         shredder = Shredder(self._kept, self._dropped, cut.opaque, limits, _mask_of(span))
@@ -141,10 +145,15 @@ def _stop(numbers: Array) -> int:
 def _cut_file(file: EvFile, count: int, most_rows: int) -> Iterator[tuple[range, range]]:
     """Give the frames and the records of each span among the first `count` records of a file."""
     table = file.table
+    packs_so_far = None if table.packing is None else np.cumsum(table.packing.counts > 0)
     start = 0
     while (first := table.first_in(start)) < count:
-        by_bytes = int(table.offsets.searchsorted(table.offsets[start] + _PIECE_BYTES))
-        stop = min(by_bytes, table.frame_of(min(first + most_rows, count) - 1) + 1)
+        stop = (
+            table.frame_of(first + most_rows) if first + most_rows < count else table.frame_of(count - 1) + 1
+        )
+        stop = min(stop, int(table.offsets.searchsorted(table.offsets[start] + _PIECE_BYTES)))
+        if packs_so_far is not None:
+            stop = min(stop, int(packs_so_far.searchsorted(packs_so_far[start] + _PIECE_PACKS)))
         yield range(start, stop), range(first, min(table.first_in(stop), count))
         start = stop
 

@@ -150,7 +150,7 @@ def test_a_rare_large_tensor_does_not_fill_a_batch_with_nulls():
 
 
 @pytest.mark.usefixtures("two_passes")
-@pytest.mark.filterwarnings("ignore:.*still being written")
+@pytest.mark.filterwarnings("ignore::evalue_codec.UnfinishedWarning")
 @pytest.mark.parametrize("name", ["logs/a.ev", "logs"])
 def test_a_log_that_grows_between_the_passes_gives_the_records_that_it_had(name):
     Path("logs").mkdir()

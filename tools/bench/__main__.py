@@ -31,6 +31,7 @@ GROUPS = (
     "capturing",
     "command",
     "queries",
+    "columns",
     "jobs",
     "building",
     "startup",

@@ -5,6 +5,7 @@ cdef struct Input:
     const uint8_t* start
     size_t at
     size_t size
+    bint has_blobs  # to which the parts that are skipped may refer
 
 cdef struct Bytes:
     const uint8_t* data
@@ -77,18 +78,20 @@ cdef inline bint take_literal(Input* source, const char* expected, size_t size) 
     return found != NULL and memcmp(found, expected, size) == 0
 
 
-cdef bint take_tensor(Input* source, Tensor* tensor) noexcept nogil:
-    """Take a tensor whose elements are in the value, and not in a blob."""
+cdef bint take_tensor(Input* source, Tensor* tensor, bint may_be_in_blob) noexcept nogil:
     cdef uint8_t flags
+    cdef uint64_t blob
     if not (take_byte(source, &tensor.code) and take_byte(source, &flags) and take_byte(source, &tensor.rank)):
         return False
     cdef size_t width = element_size[tensor.code]
-    if width == 0 or flags > HAS_DIM_ORDER or tensor.rank > MAX_RANK or not take_dims(source, tensor):
+    if width == 0 or flags > HAS_DIM_ORDER | IN_BLOB or tensor.rank > MAX_RANK or not take_dims(source, tensor):
         return False
-    tensor.order.size = tensor.rank if flags else 0
+    tensor.order.size = tensor.rank if flags & HAS_DIM_ORDER else 0
     tensor.order.data = take(source, tensor.order.size)
     if tensor.order.data == NULL or not is_permutation(tensor.order):
         return False
+    if flags & IN_BLOB:
+        return may_be_in_blob and take_count(source, &blob)
     cdef size_t padding = (width - source.at % width) % width
     if not take_literal(source, <const char*>zeros, padding):
         return False
@@ -107,7 +110,7 @@ cdef inline bint take_dims(Input* source, Tensor* tensor) noexcept nogil:
         is_empty |= dim == 0
         size *= dim if dim else 1
     tensor.elements.size = 0 if is_empty else size
-    return is_empty or size <= source.size
+    return size <= SIZE_MAX
 
 
 cdef inline bint is_permutation(Bytes order) noexcept nogil:
@@ -148,6 +151,8 @@ cdef bint skip_compound(Input* source, uint8_t tag, int levels) noexcept nogil:
         return levels > 0 and take_sized(source, &key) and skip_value(source, levels - 1)
     if tag == TENSOR:
         return skip_tensors(source, 1)
+    if tag == BYTES_IN_BLOB:
+        return source.has_blobs and take_count(source, &count) and take_count(source, &index)
     if tag > DICT_INT_KEY or not take_count(source, &count):
         return False
     if tag == INT_LIST:
@@ -168,7 +173,7 @@ cdef bint skip_tensors(Input* source, uint64_t count) noexcept nogil:
     cdef Tensor tensor
     cdef uint64_t index
     for index in range(count):
-        if not take_tensor(source, &tensor):
+        if not take_tensor(source, &tensor, source.has_blobs):
             return False
     return True
 

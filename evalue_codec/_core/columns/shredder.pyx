@@ -8,18 +8,24 @@ whatever is malformed or unusual, and `_convert/tables/shredding.py` then does t
 cimport cython
 from cpython.buffer cimport PyBuffer_FillInfo
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
-from libc.stdint cimport INT32_MAX, INT64_MAX, INT64_MIN, int8_t, int32_t, int64_t
+from libc.stdint cimport INT32_MAX, INT64_MAX, INT64_MIN, SIZE_MAX, int8_t, int32_t, int64_t
 from libc.stdint cimport uint8_t, uint32_t, uint64_t, uintptr_t
 from libc.stdlib cimport calloc, free, realloc
 from libc.string cimport memcmp, memcpy
 
-from ..frames.intact cimport COMPRESSED_VALUE, CRC_SIZE, Header, is_intact_without_blobs, read_header
+from ..frames.intact cimport COMPRESSED_VALUE, CRC_SIZE, Header, has_intact_value, read_header
+from ..frames.packs cimport Pack, intact_pack
 from ..values.everyday cimport *
 from ..values.format cimport *
 
 import os
 
 from evalue_codec._format.dtypes import DTYPES
+from evalue_codec._format.errors import DecodeError
+from evalue_codec._format.limits import within
+
+cdef enum:
+    MOST_EXPANDED = 64 << 20  # bytes. The general way takes more than that in several pieces.
 
 cdef uint8_t zeros[16]
 
@@ -35,12 +41,17 @@ cdef class Shredder:
     cdef Tree tree
     cdef Node* root
     cdef int max_depth
+    cdef object limits
     cdef Buffer closings
+    cdef Buffer value  # of a packed record
+    cdef size_t expanded  # bytes so far
+    cdef bint has_failed  # then the tree has a part of a record
     cdef const uint8_t[::1] chosen
     cdef size_t passed  # records, chosen or not
 
     def __cinit__(self, kept, dropped, opaque, limits, const uint8_t[::1] chosen=None):
         self.max_depth = min(limits.max_depth, MAX_DEPTH)
+        self.limits = limits
         self.chosen = chosen
         self.root = self.new_root()
         self.root.guide.kept = self.tree_of(kept)
@@ -50,22 +61,28 @@ cdef class Shredder:
     def __dealloc__(self):
         free_tree(&self.tree)
         free(self.closings.data)
+        free(self.value.data)
 
     def add_values(self, list values not None):
         cdef Input source
         cdef bytes value
         for value in values:
-            source = Input(<const uint8_t*>PyBytes_AS_STRING(value), 0, len(value))
+            source = Input(<const uint8_t*>PyBytes_AS_STRING(value), 0, len(value), False)
             if not self.add_value(&source):
                 return False
         return True
 
     def add_frames(self, const uint8_t[::1] block not None):
-        cdef size_t at = 0, size = block.shape[0]
-        with nogil:
-            while at < size and self.add_record_frame(&block[at], size - at, &at):
-                pass
-        return at == size
+        cdef size_t at = 0, added = 1, size = block.shape[0]
+        cdef Header header
+        while at < size and added:
+            if read_header(&header, &block[at], size - at) and not header.flags & COMPRESSED_VALUE:
+                with nogil:
+                    added = self.add_plain_frames(&block[at], size - at)
+            else:
+                added = self.add_compressed_frame(&block[at], size - at)
+            at += added
+        return at == size and not self.has_failed
 
     def finish(self):
         cdef list found = []
@@ -77,16 +94,62 @@ cdef class Shredder:
                 found.append(described(node))
         return found, handed_over(&self.closings)
 
-    cdef inline bint add_record_frame(self, const uint8_t* data, size_t available, size_t* at) noexcept nogil:
+    cdef size_t add_plain_frames(self, const uint8_t* data, size_t size) noexcept nogil:
+        """Add records up to the first frame that is anything else, or that fails. Return their bytes."""
         cdef Header header
-        cdef Input source
-        if not read_header(&header, data, available) or header.flags & COMPRESSED_VALUE:
+        cdef size_t at = 0
+        while read_header(&header, data + at, size - at) and not header.flags & COMPRESSED_VALUE:
+            if not self.add_frame(&header, data + at, Bytes(data + at + sizeof(Header), header.value_size)):
+                break
+            at += header.frame_size
+        return at
+
+    cdef inline bint add_frame(self, Header* header, const uint8_t* data, Bytes value) noexcept nogil:
+        """A record with blobs can be added only if `fields` or `drop` leaves all of those out."""
+        cdef Input source = Input(value.data, 0, value.size, header.blob_count != 0)
+        if source.has_blobs and self.root.guide.kept == NULL and self.root.guide.dropped == NULL:
             return False
-        source = Input(data + sizeof(Header), 0, header.value_size)
-        if not is_intact_without_blobs(&header, data) or (self.is_next_chosen() and not self.add_value(&source)):
+        if not has_intact_value(header, data) or (self.is_next_chosen() and not self.add_value(&source)):
             return False
-        at[0] += header.frame_size
         return append(&self.closings, data + header.frame_size - CRC_SIZE, CRC_SIZE)
+
+    cdef Py_ssize_t add_compressed_frame(self, const uint8_t* data, size_t size) except -1:
+        """Add a pack, or a record whose value is compressed. Return the size of its frame, or 0."""
+        cdef Header header
+        if self.expanded > MOST_EXPANDED:
+            return 0
+        if not read_header(&header, data, size):
+            return self.add_pack(intact_pack(data, size), data)
+        if not (header.flags & COMPRESSED_VALUE and has_intact_value(&header, data)):
+            return 0
+        stored = PyBytes_FromStringAndSize(<const char*>data + sizeof(Header), header.value_size)
+        cdef bytes value
+        from evalue_codec._format.zstd_frames import expanded_value
+
+        try:
+            value = expanded_value(stored, within(self.limits, MOST_EXPANDED // 16))
+        except DecodeError:
+            return 0
+        self.expanded += len(value)
+        return header.frame_size if self.add_frame(&header, data, Bytes(value, len(value))) else 0
+
+    cdef Py_ssize_t add_pack(self, Pack pack, const uint8_t* data) except -1:
+        if pack is None or pack.largest > self.limits.max_record_bytes:
+            return 0
+        self.value.size = 0
+        cdef uint8_t* value = extend(&self.value, pack.largest)
+        cdef Input source
+        cdef size_t number
+        if value == NULL or not append(&self.closings, data + pack.frame_size - CRC_SIZE, CRC_SIZE):
+            return 0
+        with nogil:
+            for number in range(pack.count):
+                if self.is_next_chosen():
+                    source = Input(value, 0, pack.write_value(number, value), False)
+                    self.expanded += source.size
+                    if not self.add_value(&source):
+                        return 0
+        return pack.frame_size
 
     cdef inline bint is_next_chosen(self) noexcept nogil:
         self.passed += 1
@@ -94,7 +157,10 @@ cdef class Shredder:
 
     cdef bint add_value(self, Input* source) noexcept nogil:
         self.root.count += 1
-        return shred_value(&self.tree, self.root, self.root.count - 1, source, self.max_depth) and source.at == source.size
+        self.has_failed = self.has_failed or not (
+            shred_value(&self.tree, self.root, self.root.count - 1, source, self.max_depth) and source.at == source.size
+        )
+        return not self.has_failed
 
     cdef Node* new_root(self) except NULL:
         return self.checked(add_node(&self.tree, NULL, ROOT, no_key()))

@@ -179,7 +179,7 @@ cdef bint shred_tensor(Tree* tree, Node* place, size_t slot, Input* source, Kind
     """Tensors share a branch if they have one dtype, rank and dim order."""
     cdef Tensor tensor
     cdef uint8_t detail[2 + MAX_RANK]
-    if not take_tensor(source, &tensor) or (kind == SCALARS and tensor.rank):
+    if not take_tensor(source, &tensor, False) or (kind == SCALARS and tensor.rank):
         return False
     detail[0] = tensor.code
     detail[1] = tensor.rank
@@ -191,8 +191,9 @@ cdef bint shred_tensor(Tree* tree, Node* place, size_t slot, Input* source, Kind
 cdef bint shred_opaque(Tree* tree, Node* place, size_t slot, Input* source, size_t start, int levels) noexcept nogil:
     """Copy the bytes of the value at `start`, and note how they were aligned, since tensors in it are padded."""
     cdef uint8_t phase = start % 16
-    source.at = start
-    if place.kind == UNDER_NAME or not skip_value(source, levels):
+    cdef Input alone = Input(source.start, start, source.size, False)
+    if place.kind == UNDER_NAME or not skip_value(&alone, levels):
         return False
+    source.at = alone.at
     cdef Node* branch = claim(tree, place, OPAQUES, no_key(), slot)
     return add_sized(branch, Bytes(source.start + start, source.at - start)) and append(&branch.extra, &phase, 1)

@@ -75,20 +75,24 @@ cdef inline bint is_understood(Header* header) noexcept nogil:
     return header.version == 1 and header.flags == 0
 
 
-cdef inline bint is_intact_without_blobs(Header* header, const uint8_t* data) noexcept nogil:
-    """Whether a frame that `read_header` has accepted has no blob, and has the right CRCs and padding."""
+cdef inline bint has_intact_value(Header* header, const uint8_t* data) noexcept nogil:
+    """Check a frame that `read_header` has accepted: all of it, or with blobs, the value and the blob table."""
     cdef Part part = first_part(header)
     cdef uint32_t crcs[2]
     cdef uint8_t padding = 0
     cdef size_t at
-    if header.blob_count or after_part(part) != header.frame_size:
+    if after_part(part) > header.frame_size:
         return False
+    crcs[0] = header.crc
+    crcs[1] = crc_without_gil(data + part.start, part.end - part.start)
+    if crcs[1] != load_uint32(data + part.end):
+        return False
+    if header.blob_count:
+        return True
     for at in range(part.end + CRC_SIZE, header.frame_size - CRC_SIZE):
         padding |= data[at]
-    crcs[0] = header.crc
-    crcs[1] = crc_without_gil(data + part.start, header.value_size)
     return (
         padding == 0
-        and crcs[1] == load_uint32(data + part.end)
+        and after_part(part) == header.frame_size
         and short_crc(crcs, sizeof(crcs), 0) == load_uint32(data + header.frame_size - CRC_SIZE)
     )

@@ -18,7 +18,8 @@ from .tables import BATCH_BYTES, arrow
 from .tables.rows import as_record, foreign_columns, noted_schema, rows_of
 from .tables.table import Table
 
-_GROUP_BYTES = 8 << 20
+_GROUP_BYTES = 16 << 20
+_DICTIONARY_BYTES = 256 << 10  # to hash a column with more distinct values costs much, and saves little
 _MOST_NANOSECONDS = (1 << 63) - 1
 
 
@@ -57,7 +58,8 @@ def holds(field: Any) -> bool:
 
 
 def write_table(table: Table, file: IO[bytes]) -> None:
-    with _library().ParquetWriter(file, table.schema, write_page_checksum=True) as writer:
+    options = {"write_page_checksum": True, "dictionary_pagesize_limit": _DICTIONARY_BYTES}
+    with _library().ParquetWriter(file, table.schema, **options) as writer:
         for batches in _row_groups(table.batches()):
             writer.write_table(arrow().Table.from_batches(batches))
 

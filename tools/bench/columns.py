@@ -108,7 +108,7 @@ def _parquet(folder: Path) -> dict[str, Callable[[], Any]]:
     copy = f"copy (from read_ndjson('{folder / 'log.jsonl'}')) to '{folder / 'theirs.parquet'}'"
 
     def ours(file: str) -> None:
-        ev.convert(folder / f"{file}.ev", folder / "ours.parquet", sync=False)
+        ev.convert(folder / f"{file}.ev", folder / "ours.parquet")
 
     return _for_each_file(ours) | {"DuckDB from JSON Lines": lambda: connection.execute(copy)}
 

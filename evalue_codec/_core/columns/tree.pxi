@@ -34,6 +34,7 @@ cdef struct Node:
     Buffer data
     Buffer ends
     Buffer extra
+    size_t children
     size_t number  # in the order of creation
     uint64_t hash
     Node* in_bucket
@@ -102,6 +103,7 @@ cdef Node* add_node(Tree* tree, Node* parent, Kind kind, Bytes key) noexcept nog
     node.hash = hash_of(parent, kind, key)
     put_in_bucket(tree, node)
     if parent != NULL:
+        parent.children += 1
         follow_guide(tree, node, parent.guide)
     return node
 

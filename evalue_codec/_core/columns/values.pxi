@@ -92,6 +92,9 @@ cdef bint shred_dict(Tree* tree, Node* place, size_t slot, Input* source, int le
     if branch == NULL or levels <= 0 or not take_count(source, &count):
         return False
     cdef Node** likely = &branch.likely
+    cdef int64_t wanted = -1
+    if place.kind == ROOT and place.guide.kept != NULL:
+        wanted = place.guide.kept.children
     for index in range(count):
         field = child_of(tree, branch, likely, FIELD, key) if take_sized(source, &key) else NULL
         if field == NULL or field.count == branch.count:  # the key is repeated
@@ -101,8 +104,13 @@ cdef bint shred_dict(Tree* tree, Node* place, size_t slot, Input* source, int le
         if field.is_skipped:
             if not skip_value(source, levels - 1):
                 return False
-        elif not shred_value(tree, field, branch.count - 1, source, levels - 1):
+            continue
+        if not shred_value(tree, field, branch.count - 1, source, levels - 1):
             return False
+        wanted -= 1
+        if wanted == 0:  # nothing that is asked for can follow in this record
+            source.at = source.size
+            break
     return True
 
 

@@ -38,6 +38,7 @@ from tools.vectors.packs import pack as pack_around
 
 from . import against_c
 from .checksums import repaired
+from .columns import columns
 
 NAMES = sorted(name.encode() for name in READERS)
 LIMITS = ev.Limits(max_record_bytes=1 << 20)
@@ -223,7 +224,7 @@ TARGETS = {
     target.__name__: target
     for target in (value, names, file, pack, splitter, recovery, ring, executorch, text, json, search, scans)
 }
-TARGETS |= {"c_value": against_c.value, "c_file": against_c.file}
+TARGETS |= {"columns": columns, "c_value": against_c.value, "c_file": against_c.file}
 
 
 def _is_error(result):

@@ -19,6 +19,7 @@ import pytest
 import evalue_codec as ev
 from evalue_codec._convert.tables import table as tables
 from evalue_codec._sources import table_pieces
+from tests.support.frame_bytes import build_frame
 from tests.support.helpers import Pipe, written
 from tests.support.tables import ENCODED, assert_rows
 
@@ -220,6 +221,21 @@ def test_records_that_were_swapped_are_refused():
     data = written([{"a": 1}, {"a": 2}])
     with pytest.raises(ev.ChecksumError):
         ev.Reader(io.BytesIO(data[64:128] + data[:64] + data[128:])).to_arrow()
+
+
+@pytest.mark.parametrize("items", [[1, 1], ["a", "a"], [1, 1.0]])
+def test_a_set_with_equal_items_is_refused(items):
+    value = ev.dumps(ev.Named("xx.set", items)).replace(b"xx.set", b"ev.set")
+    with pytest.raises(ev.DecodeError):
+        ev.Reader(io.BytesIO(build_frame(value)), unfinished=True).to_arrow()
+
+
+@pytest.mark.core(reason="the general way decodes each record")
+def test_the_core_passes_over_blobs_that_are_not_asked_for(monkeypatch):
+    saved("a.ev", [{"v": np.ones(2048, "f4"), "raw": bytes(5000), "id": n} for n in range(3)])
+    assert ev.Reader("a.ev").to_arrow()["v"].type.shape == [2048]
+    monkeypatch.delattr(table_pieces, "pieces_of")
+    assert ev.Reader("a.ev", fields=["id"]).to_arrow().to_pydict() == {"id": [0, 1, 2]}
 
 
 def test_limits_apply():

@@ -77,7 +77,11 @@ def picked(array: Any, places: Array) -> Any:
         return array.slice(0, 0)
     starts = [0, *(np.flatnonzero(np.diff(places) != 1) + 1).tolist(), len(places)]
     runs = [array.slice(places.item(start), end - start) for start, end in itertools.pairwise(starts)]
-    return runs[0] if len(runs) == 1 else arrow().concat_arrays(runs)
+    return _joined(runs)
+
+
+def _joined(slices: list[Any]) -> Any:
+    return slices[0] if len(slices) == 1 else arrow().concat_arrays(slices)
 
 
 def flattened(lists: Any) -> tuple[Any, list[int]]:
@@ -90,7 +94,7 @@ def flattened(lists: Any) -> tuple[Any, list[int]]:
     if types.is_list_view(lists.type) or types.is_large_list_view(lists.type):
         sizes = lists.sizes.to_pylist()
         parts = list(map(lists.values.slice, lists.offsets.to_pylist(), sizes))
-        return arrow().concat_arrays(parts), list(itertools.accumulate(sizes, initial=0))
+        return _joined(parts), list(itertools.accumulate(sizes, initial=0))
     offsets = lists.offsets.to_pylist()
     first = offsets[0]
     return lists.values.slice(first, offsets[-1] - first), [offset - first for offset in offsets]

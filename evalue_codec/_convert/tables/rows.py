@@ -106,6 +106,14 @@ class _ColumnReader:
         return found
 
     def _column(self, array: Any, field: Any, plan: Plan) -> list[Any]:
+        try:
+            return self._whole_column(array, field, plan)
+        except arrow().ArrowNotImplementedError:  # Arrow cannot join the slices of a few types
+            if len(array) < 2:
+                raise
+        return [self._column(array.slice(at, 1), field, plan)[0] for at in range(len(array))]
+
+    def _whole_column(self, array: Any, field: Any, plan: Plan) -> list[Any]:
         """Nulls are taken out first, since anything may lie under one."""
         if not array.null_count:
             return self._present(array, field, plan)

@@ -105,7 +105,8 @@ class Table:
             _box_encoded(self._plan)
         else:
             for field in self._restorer.unsupported:
-                self._options.losses.add(f"the type of the column {quoted(field.name)} ({field.type})")
+                if field.name in self._plan.get("fields", ()):
+                    self._options.losses.add(f"the type of the column {quoted(field.name)} ({field.type})")
         return opaque
 
     def _columns(self) -> dict[str, Plan]:

@@ -10,12 +10,16 @@ cdef extern from * nogil:
     const char* EV_UNIT_KEY
     const char* EV_IS_SCALAR
 
+cdef enum:
+    MOST_SET_ITEMS = 64  # since each is compared with all before it
+    MOST_DAYS = 106_751_990  # of a duration whose microseconds certainly fit in an int64
+
 cdef enum:  # the first byte of a datetime's detail, as in `_convert/tables/pieces.py`
     IS_AWARE = 1
     HAS_FOLD = 2
-    DETAIL_SIZE = 9  # with the offset in microseconds, and before the zone
+    HAS_LABEL = 4
+    DETAIL_SIZE = 9  # with the offset in microseconds, and before the zone or the label
     LONGEST_ZONE = 127
-    MOST_DAYS = 106_751_990  # of a duration whose microseconds certainly fit in an int64
 
 
 cdef bint shred_named(Tree* tree, Node* place, size_t slot, Input* source, int levels) noexcept nogil:
@@ -49,10 +53,32 @@ cdef bint shred_under_name(Tree* tree, Node* place, size_t slot, Input* source, 
     cdef uint8_t tag
     if place.kind == UNDER_NAME or not take_byte(source, &tag) or tag == NONE:
         return False
-    if not (is_class_name(name) or BOOL_LIST <= tag <= LIST):
+    if not is_class_name(name) and not (tree.trusts_sets or is_plain_set(source[0], tag, tree.most_set_items)):
         return False
     cdef Node* holder = child_of(tree, place, &place.likely, UNDER_NAME, name)
     return holder != NULL and shred_payload(tree, holder, slot, source, tag, levels)
+
+
+cdef bint is_plain_set(Input source, uint8_t tag, size_t most) noexcept nogil:
+    """Whether a few distinct ints or strings follow. For other items, only the decoder knows which are equal."""
+    cdef Bytes items[MOST_SET_ITEMS]
+    cdef uint64_t index, earlier, count
+    cdef uint8_t code = UINT8
+    if not ((tag == LIST or tag == INT_LIST) and take_count(&source, &count) and count <= most):
+        return False
+    if tag == INT_LIST and not take_byte(&source, &code):
+        return False
+    for index in range(count):
+        if tag == INT_LIST:
+            items[index] = Bytes(take(&source, packed_width(code)), packed_width(code))
+        elif not (take_literal(&source, b"\x02", 1) and take_sized(&source, &items[index])):
+            return False
+        if items[index].data == NULL:
+            return False
+        for earlier in range(index):
+            if is_equal(items[index], items[earlier].data, items[earlier].size):
+                return False
+    return True
 
 
 cdef inline bint starts_with_uint64(Input* source) noexcept nogil:
@@ -99,16 +125,20 @@ cdef inline bint shred_everyday(Tree* tree, Node* place, size_t slot, Input* sou
 
 
 cdef inline bint add_datetime(Tree* tree, Node* place, size_t slot, Moment* moment) noexcept nogil:
-    """Datetimes share a branch if they have one offset, zone and fold."""
+    """Datetimes share a branch if they have one offset, fold, and zone or label."""
     cdef uint8_t detail[DETAIL_SIZE + LONGEST_ZONE]
     cdef int64_t offset = <int64_t>moment.offset * 1_000_000, instant = microseconds_since_1970(moment)
-    if moment.label_size or moment.zone_size > LONGEST_ZONE or (moment.zone_size and not moment.has_offset):
+    cdef Bytes text = Bytes(moment.zone, moment.zone_size)
+    if moment.label_size:
+        text = Bytes(moment.label, moment.label_size)
+    if text.size > LONGEST_ZONE or (text.size and not moment.has_offset) or (moment.label_size and not is_utf8(text)):
         return False
     detail[0] = (IS_AWARE if moment.has_offset else 0) | (HAS_FOLD if moment.fold else 0)
+    detail[0] |= HAS_LABEL if moment.label_size else 0
     memcpy(detail + 1, &offset, 8)
-    if moment.zone_size:
-        memcpy(detail + DETAIL_SIZE, moment.zone, moment.zone_size)
-    return add_fixed(claim(tree, place, DATETIMES, Bytes(&detail[0], DETAIL_SIZE + moment.zone_size), slot), &instant, 8)
+    if text.size:
+        memcpy(detail + DETAIL_SIZE, text.data, text.size)
+    return add_fixed(claim(tree, place, DATETIMES, Bytes(&detail[0], DETAIL_SIZE + text.size), slot), &instant, 8)
 
 
 cdef bint shred_numpy_time(Tree* tree, Node* place, size_t slot, Input* source, bint is_instant) noexcept nogil:

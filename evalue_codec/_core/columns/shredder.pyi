@@ -16,8 +16,8 @@ class Shredder:
     def __init__(
         self, kept: _Paths, dropped: _Paths, opaque: _Paths, limits: Limits, chosen: Any = None
     ) -> None: ...
-    def add_values(self, values: list[bytes]) -> bool:
-        """Add a record for each bare value. Return False to leave them to the general way."""
+    def add_values(self, values: list[Any]) -> bool:
+        """Add bare values, whose sets must be valid. Return False to leave them to the general way."""
 
     def add_frames(self, block: Any) -> bool:
         """Verify and add the frames that fill a block. Return False to leave them to the general way."""

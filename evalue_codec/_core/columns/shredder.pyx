@@ -6,8 +6,8 @@ whatever is malformed or unusual, and `_convert/tables/shredding.py` then does t
 """
 
 cimport cython
-from cpython.buffer cimport PyBuffer_FillInfo
-from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
+from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_FillInfo, PyBuffer_Release, PyObject_GetBuffer
+from cpython.bytes cimport PyBytes_FromStringAndSize
 from libc.stdint cimport INT32_MAX, INT64_MAX, INT64_MIN, SIZE_MAX, int8_t, int32_t, int64_t
 from libc.stdint cimport uint8_t, uint32_t, uint64_t, uintptr_t
 from libc.stdlib cimport calloc, free, realloc
@@ -52,6 +52,7 @@ cdef class Shredder:
     def __cinit__(self, kept, dropped, opaque, limits, const uint8_t[::1] chosen=None):
         self.max_depth = min(limits.max_depth, MAX_DEPTH)
         self.limits = limits
+        self.tree.most_set_items = min(limits.max_keys, MOST_SET_ITEMS)
         self.chosen = chosen
         self.root = self.new_root()
         self.root.guide.kept = self.tree_of(kept)
@@ -65,12 +66,14 @@ cdef class Shredder:
 
     def add_values(self, list values not None):
         cdef Input source
-        cdef bytes value
+        cdef Py_buffer view
+        self.tree.trusts_sets = True
         for value in values:
-            source = Input(<const uint8_t*>PyBytes_AS_STRING(value), 0, len(value), False)
-            if not self.add_value(&source):
-                return False
-        return True
+            PyObject_GetBuffer(value, &view, PyBUF_SIMPLE)
+            source = Input(<const uint8_t*>view.buf, 0, view.len, False)
+            self.add_value(&source)
+            PyBuffer_Release(&view)
+        return not self.has_failed
 
     def add_frames(self, const uint8_t[::1] block not None):
         cdef size_t at = 0, added = 1, size = block.shape[0]

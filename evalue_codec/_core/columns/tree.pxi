@@ -43,6 +43,8 @@ cdef struct Tree:
     Buffer nodes  # their addresses
     Node** buckets
     size_t bucket_count
+    bint trusts_sets  # since the values have been decoded before
+    size_t most_set_items
 
 cdef uint64_t hash_seed = int.from_bytes(os.urandom(8), "little")  # so that keys cannot be chosen to collide
 

@@ -16,8 +16,10 @@ from .._format.errors import DecodeError, TruncatedError, UserError
 from .._format.faults import plural
 from .._format.frames import FIRST_SKIPPABLE, HEADER_SIZE, PACK
 from .._format.limits import Limits
+from .._format.pack_content import CHOICE, CONSTANT, FIXED, VARYING
 from .._format.tags import BYTES_IN_BLOB, Tag
 from .._format.text import brief
+from .._format.zstd_frames import expanded_pack
 from .._frames.frame import Place
 from .._frames.layout import is_foreign
 from .._lazy.in_pieces import LARGE
@@ -40,7 +42,7 @@ _MEANINGS: dict[str, dict[int, str]] = {
     "kind": {0: "record", 1: "index", 2: "metadata", 3: "pack"}
     | dict.fromkeys(range(FIRST_SKIPPABLE, 256), "skippable"),
     "frame_flags": {1: "compressed value"},
-    "form": {pack.CONSTANT: "constant", pack.FIXED: "fixed", pack.VARYING: "varying", pack.CHOICE: "choice"},
+    "form": {CONSTANT: "constant", FIXED: "fixed", VARYING: "varying", CHOICE: "choice"},
     "codec": {0: "none", 1: "zstd"},
     "flags": {1: "dim order", 2: "blob", 3: "dim order, blob"},
 }
@@ -125,7 +127,7 @@ def _label_frame(data: memoryview, start: int, limits: Limits, emit: Emit) -> An
 def _label_content(frame: Any, place: Place, emit: Emit) -> list[bytes]:
     """Emit the fields of a pack's expanded content, and return the values of its records."""
     with place:
-        content = memoryview(pack.expanded_content(frame.value))
+        content = memoryview(expanded_pack(frame.value))
         try:
             fields = pack.parse_content(
                 content,
@@ -189,7 +191,7 @@ def meaning_of(span: Span) -> str:
     if span.label.endswith("crc") or span.label == "binding":
         return f"{span.value:08x}"
     if span.label == "blob_crcs":
-        return f"of {plural(span.size // 4, 'piece')}"
+        return f"of {plural(span.size // 4, 'chunk')}"
     if span.label == "order" or isinstance(span.value, list):
         return " ".join(map(brief, span.value[:4])) + (" …" if len(span.value) > 4 else "")
     if isinstance(span.value, int | float):

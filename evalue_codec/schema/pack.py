@@ -9,12 +9,11 @@ from construct.core import evaluate
 
 from .._format import faults
 from .._format.errors import DecodeError, TruncatedError
-from .._format.frames import HEADER_SIZE, MAX_PACK_BYTES
-from .._format.zstd_frames import content_size, expanded
+from .._format.frames import MAX_PACK_BYTES
+from .._format.pack_content import CHOICE, CONSTANT, FIXED, VARYING
 from .primitives import U8, Checked, Construct, Field, Octets, Uvar
 from .streams import NO_ROOT, Cursor, Span
 
-CONSTANT, FIXED, VARYING, CHOICE = range(4)
 MOST_GROUPS = MOST_OPTIONS = 256
 
 
@@ -108,13 +107,6 @@ Content = Struct(
     ),
     "groups" / Array(this.group_count, Group),
 )
-
-
-def expanded_content(stored: Any) -> bytes:
-    """Expand a pack's zstd frame. An error's offset counts from the start of the pack."""
-    if (size := content_size(stored, HEADER_SIZE)) > MAX_PACK_BYTES:
-        raise DecodeError(f"a pack's content cannot have {size} bytes", HEADER_SIZE)
-    return expanded(stored, HEADER_SIZE)
 
 
 def parse_content(

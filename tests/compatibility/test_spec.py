@@ -4,6 +4,7 @@ import io
 import json
 import re
 import zlib
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,9 +13,10 @@ import evalue_codec as ev
 from evalue_codec._codec.decoding import AS_STORED
 from evalue_codec._format.dtypes import DTYPES
 from evalue_codec._format.frames import PACK, RECORD
+from evalue_codec._format.zstd_frames import expanded_pack
 from evalue_codec._text.tokens import TextError
 from evalue_codec.schema.frame import parse_frame
-from evalue_codec.schema.pack import expanded_content, parse_content, values_of
+from evalue_codec.schema.pack import parse_content, values_of
 from tests.support.frame_bytes import build_frame, finished
 from tests.support.helpers import (
     ROOT,
@@ -123,7 +125,7 @@ def values_by_schema(data):
     while data:
         frame = parse_frame(data)
         if frame.kind == PACK:
-            content = parse_content(expanded_content(frame.value), frame.record_count)
+            content = parse_content(expanded_pack(frame.value), frame.record_count)
             yield from map(ev.reference.loads, values_of(content, frame.record_count))
         elif frame.kind == RECORD:
             yield ev.reference.loads(data[: frame.frame_size])
@@ -142,6 +144,19 @@ def test_the_schema_reads_the_pack_vectors(vector):
         assert type(error) in [ERRORS[kind] for kind in (vector["error"], *vector.get("also", ()))]
     else:
         assert found == vector["expected"]
+
+
+@pytest.mark.parametrize(
+    "vector", [one for one in vectors("files.json") if one["rules"][0][0] == "P"], ids=lambda one: one["name"]
+)
+def test_the_commands_judge_the_pack_vectors_as_reading_does(evalue, vector):
+    Path("a.ev").write_bytes(bytes.fromhex(vector["hex"]))
+    assert evalue("verify", "a.ev").status == (0 if vector.get("finished") else 1)
+    assert evalue("dump", "a.ev", "--json").status == (2 if "error" in vector else 0)
+    if evalue("recover", "a.ev", "b.ev").status == 2:
+        assert vector["error"] == "unsupported"
+    elif vector.get("error") != "unsupported":
+        assert evalue("verify", "b.ev").status == 0
 
 
 def test_the_values_of_a_pack_may_have_exactly_1_mib():

@@ -48,6 +48,48 @@ def test_bad_input_gives_status_2_and_leaves_the_output(language, tmp_path):
         assert rewrite(language, tmp_path, bad) == (2, b"old")
 
 
+@LANGUAGES
+def test_without_zstd_a_pack_is_refused(language, tmp_path):
+    assert rewrite(language, tmp_path, saved(1) + written(range(100), compress="zstd")) == (2, b"old")
+
+
+EXPAND = """
+import com.github.luben.zstd.Zstd;
+import evalue.codec.*;
+
+class Expand {
+  public static void main(String[] names) throws Exception {
+    ReadOptions options = ReadOptions.DEFAULT.withZstd(Zstd::decompress);
+    EvReader reader = new EvReader(new java.io.File(names[0]), options);
+    try (EvWriter writer = new EvWriter(System.out, reader.metadata())) {
+      for (EValue record; (record = reader.next()) != null; ) writer.write(record);
+      for (int number = reader.size() - 1; number >= 0; number -= 97) writer.write(reader.get(number));
+    }
+  }
+}
+"""
+
+
+@pytest.mark.java
+def test_java_with_zstd_reads_the_packs_that_python_writes(tmp_path):
+    log = [
+        {
+            "id": n,
+            "ms": n / 7,
+            "model": f"v{n % 3}",
+            "text": "é" * (n % 50),
+            "ids": np.arange(n % 9, dtype="i4"),
+        }
+        for n in range(3000)
+    ]
+    settings(max_examples=300)(given(records)(lambda value: log.append(value)))()
+    (tmp_path / "in.ev").write_bytes(written(log, compress="zstd"))
+    (tmp_path / "Expand.java").write_text(EXPAND)
+    jars = f"{built('java/evalue-codec.jar')}:/usr/share/java/zstd-jni.jar"
+    expanded = subprocess.check_output(["java", "-cp", jars, "Expand.java", "in.ev"], cwd=tmp_path)
+    assert expanded == written(log + log[::-97])
+
+
 def test_references_that_differ_are_found_among_more_blobs_than_c_has_slots():
     arrays = [np.zeros(4096, "u1") for _ in range(70)]
     frame = saved(arrays + arrays[-1:])

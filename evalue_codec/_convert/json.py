@@ -4,7 +4,7 @@ import base64
 import itertools
 import json
 import math
-import uuid
+import os
 from collections.abc import Collection, Iterator
 from typing import IO, Any
 
@@ -15,6 +15,7 @@ from .._format.dtypes import FLOAT4_PAIR, Array
 from .._format.limits import MAX_DECIMAL_BITS
 from .._format.named import DICT, Named, is_map_key
 from .._format.paths import format_path
+from .._format.tags import is_int64
 from .._lazy.chunks import chunks
 from .._lazy.in_pieces import read_tensors
 from .._lazy.references import TensorRef, spec_of
@@ -27,6 +28,8 @@ from .._values.tree import content, rebuild, sparse_fields, unnamed
 from .options import ForeignOptions
 
 _WORTH_STREAMING = 1 << 16
+_MARK = os.urandom(16).hex()  # which is never written, so no value can hold it
+_KEPT_TYPES = frozenset({str, bool, type(None), list, tuple})
 _REWRITTEN_NAMES = TIMES | {DICT}
 _NUMPY_VALUES = (np.ndarray, np.generic)
 _USUAL_DTYPES = frozenset(map(np.dtype, "?bBhHiIlLqQefd"))
@@ -42,27 +45,27 @@ def write(value: Any, file: IO[bytes], indent: int | None = None) -> None:
     """Write a value as JSON. A large tensor that is still in its file is written a piece at a time."""
     if indent is None and is_plain_or_named(value):
         try:
-            line = "".join(_encode_plain(value, 0))
+            line = _as_line(value)
         except ValueError:  # a NaN or an infinity
             line = to_json(value)
         file.write(f"{_printable(line)}\n".encode())
         return
-    mark = uuid.uuid4().hex
     tensors = []
 
     def marked(node: Any) -> Any:
         """Leave a mark in the place of a large tensor."""
+        if not isinstance(node, TensorRef | Named):
+            return node
         tensor = unnamed(node) if name_of(node) in TIMES else node
         if not isinstance(tensor, TensorRef):
             return node
         if tensor.nbytes < _WORTH_STREAMING or spec_of(tensor).code == FLOAT4_PAIR:
             return np.asarray(node) if tensor is node else node
         tensors.append(node)
-        return mark
+        return _MARK
 
-    for text, tensor in itertools.zip_longest(
-        to_json(rebuild(marked, value, enters_flat=False), indent).split(f'"{mark}"'), tensors
-    ):
+    texts = to_json(rebuild(marked, value, enters_flat=False), indent).split(f'"{_MARK}"')
+    for text, tensor in itertools.zip_longest(texts, tensors):
         file.write(text.encode())
         if tensor is not None:
             file.writelines(part.encode() for part in _nested_text(tensor))
@@ -88,12 +91,20 @@ def _nested_text(node: TensorRef | Named) -> Iterator[str]:
 
 def to_json(value: Any, indent: int | None = None) -> str:
     """Strict JSON that is safe to print, for any decoded value."""
-    encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, indent=indent).encode
+    encode = (
+        _as_line
+        if indent is None
+        else json.JSONEncoder(ensure_ascii=False, allow_nan=False, indent=indent).encode
+    )
     try:
         text = encode(rebuild(_jsonable, value, enters_flat=False))
     except ValueError:  # a list has a NaN, an infinity or a very long int
         text = encode(rebuild(_jsonable, value))
     return "\n".join(map(_printable, text.split("\n")))
+
+
+def _as_line(value: Any) -> str:
+    return "".join(_encode_plain(value, 0))
 
 
 def _printable(text: str) -> str:
@@ -128,6 +139,8 @@ _encode_plain = json.encoder.c_make_encoder(  # type: ignore[attr-defined]
 
 def _jsonable(value: Any) -> Any:
     """One node as JSON can hold it."""
+    if type(value) in _KEPT_TYPES:
+        return value
     match value:
         case float() if not math.isfinite(value):
             return json.dumps(float(value))
@@ -176,6 +189,8 @@ def _with_text_keys(pairs: Collection[tuple[Any, Any]]) -> dict[str, Any]:
 
 
 def _key_text(key: Any) -> str:
+    if is_int64(key):
+        return str(key)
     if is_map_key(key):
         return format_path([key])[1:-1]
     key = read_tensors(key)

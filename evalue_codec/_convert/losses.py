@@ -6,12 +6,16 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import IO, TYPE_CHECKING, Any
 
-from .._file_formats import CONVERTED
+import numpy as np
+
+from .._engine import parse_usual_json
+from .._file_formats import CONVERTED, Format
 from .._format.dtypes import code_of
 from .._format.errors import LossError
 from .._format.layout import TensorSpec, order_of
-from .._format.limits import NO_LIMITS
-from .._format.named import MADE_OF_TENSORS, Named
+from .._format.limits import MAX_DECIMAL_BITS, NO_LIMITS
+from .._format.named import BIGINT, MADE_OF_TENSORS, MAP, Named
+from .._format.tags import is_int64
 from .._frames.codec import dumps
 from .._frames.round_trip import as_loaded
 from .._helpers.spelling import option
@@ -19,7 +23,7 @@ from .._lazy.in_pieces import read_tensors
 from .._lazy.references import TensorRef, spec_of
 from .._storage.sources import FileObjectSource
 from .._values.plain import Outlines, is_plain, is_plain_or_named
-from .._values.tree import as_stored, is_flat, leaves, rebuild, walk
+from .._values.tree import as_stored, leaves, rebuild
 from .bin import is_raw
 from .fitting import is_dict_of_arrays
 from .formats import module_for, read
@@ -80,10 +84,21 @@ def write_checked(
 
 
 def _is_new(value: Any, tried: Outlines) -> bool:
-    """Say whether a value needs a trial. Arrays of text and sparse tensors have an outline only as names."""
+    """Say whether a value needs a trial."""
     if not tried.is_new(value):
         return False
-    return is_plain_or_named(value) or tried.is_new(rebuild(as_stored, value, enters_flat=False))
+    return is_plain_or_named(value) or tried.is_new(rebuild(_with_outline, value))
+
+
+def _with_outline(node: Any) -> Any:
+    """Replace a node that has no outline by a name that says all that its loss can depend on."""
+    if type(node) is int and not is_int64(node) and node.bit_length() <= MAX_DECIMAL_BITS:
+        return Named(BIGINT, None)
+    if type(node) is dict and not all(type(key) is str for key in node):
+        return Named(MAP, {repr(key): item for key, item in node.items()})
+    if type(node) is np.ndarray and not node.flags.c_contiguous:
+        return Named(f"{node.dtype} {node.shape} {node.strides}", None)
+    return as_stored(node)
 
 
 def _write_after_trial(value: Any, write: Callable[..., None], file: IO[bytes], losses: Losses) -> None:
@@ -93,16 +108,21 @@ def _write_after_trial(value: Any, write: Callable[..., None], file: IO[bytes], 
     sample = read_tensors(tried) if least is None else _shrunk(tried, least)
     trial = io.BytesIO()
     write(sample, trial)
-    trial.seek(0)
-    format = CONVERTED[losses.format]
-    options = ForeignOptions(NO_LIMITS, keeps_marks=format.holds_marks)
-    found = read_tensors(read(format.of_each_record or format.name, FileObjectSource(trial), options)[0])
+    found = _read_back(trial, CONVERTED[losses.format])
     changes = _changes(as_loaded(sample) if CONVERTED[losses.format].takes_marks else sample, found)
     losses.add(*(_as_loss(change, has_stand_ins=least is not None) for change in changes))
     if least is None and tried is value:
         file.write(trial.getvalue())
     else:
         write(value if CONVERTED[losses.format].in_pieces else read_tensors(value), file)
+
+
+def _read_back(trial: io.BytesIO, format: Format) -> Any:
+    if format.name.startswith("json") and (found := parse_usual_json(trial.getvalue().decode())) is not None:
+        return found
+    trial.seek(0)
+    options = ForeignOptions(NO_LIMITS, keeps_marks=format.holds_marks)
+    return read_tensors(read(format.of_each_record or format.name, FileObjectSource(trial), options)[0])
 
 
 def _changes(sample: Any, found: Any) -> "list[Difference]":
@@ -128,8 +148,14 @@ def _one_of_each_kind(value: Any) -> Any:
 
 def _least_to_shrink(value: Any) -> int | None:
     """The size from which a value's tensors get stand-ins, or None if none need to."""
-    nodes = (node for _, (node,) in walk(value, enter=lambda node: not is_flat(node)))
-    sizes = [node.nbytes for node in nodes if is_raw(node)]
+    sizes: list[int] = []
+
+    def note_size(node: Any) -> Any:
+        if is_raw(node):
+            sizes.append(node.nbytes)
+        return node
+
+    rebuild(note_size, value, enters_flat=False)
     if sum(size for size in sizes if size < _WORTH_SHRINKING) >= _MANY_SMALL:
         return 1
     return _WORTH_SHRINKING if max(sizes, default=0) >= _WORTH_SHRINKING else None

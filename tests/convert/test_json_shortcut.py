@@ -133,7 +133,7 @@ def test_a_large_file_gives_the_records_before_a_mistake(tmp_path, monkeypatch):
     assert found == [1, 2, 3]
 
 
-@pytest.mark.parametrize("odd", [np.array(["cat", "dog"]), {7: 0.5}])
+@pytest.mark.parametrize("odd", [np.array(["cat", "dog"]), {7: 0.5}, np.ones((2, 3)).T])
 def test_a_loss_in_a_late_record_is_still_reported(odd):
     losses, file = Losses("jsonl", are_allowed=True), io.BytesIO()
     records = [as_loaded({"odd": odd, "x": x}) for x in (1.0, 2.0, 3.0, math.nan)]
@@ -148,3 +148,10 @@ def test_records_are_written_alike_once_the_summary_is_full():
     write_checked(records, file, losses, {})
     assert str(losses).endswith("; and more")
     assert file.getvalue().decode().splitlines() == [f'{{"{number}": "Y2F0"}}' for number in range(20)]
+
+
+def test_only_an_integer_that_is_too_long_for_decimal_is_a_loss():
+    losses = Losses("jsonl", are_allowed=False)
+    write_checked([[2**64], [-(2**70)]], io.BytesIO(), losses, {})
+    with pytest.raises(ev.EncodeError, match="would lose"):
+        write_checked([[2**64], [2**20_000]], io.BytesIO(), losses, {})

@@ -27,6 +27,7 @@ __all__ = [
     "Outbox",
     "OwnedDescriptor",
     "Peeker",
+    "QuickWriter",
     "Run",
     "Shortcut",
     "Shredder",
@@ -86,6 +87,7 @@ try:
     from .._core.frames.records import (
         Backlog,
         Listed,
+        QuickWriter,
         Run,
         decode_head,
         decode_record,
@@ -117,6 +119,7 @@ except ImportError as missing:
             Lowering,
             Naming,
             Peeker,
+            QuickWriter,
             Run,
             Shortcut,
             Shredder,

@@ -136,7 +136,7 @@ def side_by_side(sizes: list[int]) -> list[Array]:
 class Backlog:
     """Records that wait in `memory` to be written. Only a caller that holds the writer's lock adds one."""
 
-    def __init__(self, memory: bytearray, holds_values: bool = False) -> None:
+    def __init__(self, memory: memoryview, holds_values: bool = False) -> None:
         self.memory = memory
         self.holds_values = holds_values
         self.used = 0
@@ -173,6 +173,17 @@ class Shredder:
     add_values = add_frames = _declines
 
 
+class QuickWriter:
+    """The base of the writers. Every record goes to `_append`."""
+
+    _lower: Lower
+    _append: Callable[[Split], None]
+
+    def write(self, value: Any) -> None:
+        """Add one record. If the value cannot be encoded, nothing is written and the writer stays usable."""
+        self._append(encode_for_pack(self._lower, value))
+
+
 class Run:
     """Ends before the first record."""
 
@@ -192,7 +203,9 @@ class Run:
     def viewing(self) -> Self:
         return self
 
-    verify = peek = go_on_in = _declines
+    holding_failures = viewing
+
+    verify = peek = go_on_in = raise_failure = _declines
 
 
 class Listed:

@@ -4,7 +4,9 @@ from collections.abc import Callable, Mapping
 from typing import Any, Literal, Self
 
 from .._codec.registry import Registry
+from .._engine import QuickWriter
 from .._frames.encoder import Compress, RecordEncoder
+from .._frames.small_frames import Split
 from .._helpers.exits import is_failure
 from .._helpers.public import public
 from .._log.frame_log import FrameLog, save_frames
@@ -81,7 +83,7 @@ def save(
         save_frames([frame], file, sync, storage_options, metadata_frame)
 
 
-class BaseWriter(TakesValues):
+class BaseWriter(QuickWriter, TakesValues):
     """What `Writer` and `ShardWriter` have in common."""
 
     def _start(
@@ -94,6 +96,8 @@ class BaseWriter(TakesValues):
     ) -> None:
         check_flush_every(flush_every)
         self._encoder = encoder
+        self._lower = encoder.lower
+        self._packs = encoder.packs
         self._log = log
         self._shown = shown_file(file)
         self._keeper = Keeper(log, self._shown, flush_every, packs=encoder.packs)
@@ -104,10 +108,9 @@ class BaseWriter(TakesValues):
             self._keeper.discard()
             raise
 
-    def write(self, value: Any) -> None:
-        """Add one record. If the value cannot be encoded, nothing is written and the writer stays usable."""
-        if (encoded := self._encoder.try_encode(value, self._log.backlog)) is not None:
-            self._keeper.run(self._log.append, self._encoder.finish_for_log(encoded))
+    def _append(self, encoded: bytes | Split) -> None:
+        self._keeper.run(self._log.append, self._encoder.finish_for_log(encoded))
+        self._backlog = self._log.backlog
 
     def flush(self) -> None:
         """Make the records so far visible to readers, and safe from a crash of this process.
@@ -167,7 +170,7 @@ class Writer(BaseWriter):
             then, and for good if the run fails, the records are beside it in `<name>.unfinished-<time>`.
         metadata: As for `save`. It goes before the records. In mode "a", its keys win over earlier ones.
         flush_every: A record reaches a local file within so many seconds, even if no other follows. With
-            None, small records wait until there are 384 KiB of them.
+            None, small records wait until there are 512 KiB of them.
         compress: With "zstd", small records are compressed together, in packs, and each large one alone.
             Small records then also wait for a pipe or a file object, as `flush_every` says.
         exact, registry, storage_options: As for `save`.

@@ -44,16 +44,16 @@ class RecordEncoder:
         if compress not in (None, "zstd"):
             raise ValueError(f"compress must be None or 'zstd', not {compress!r}")
         self._compressor = Compressor() if compress else None
-        self._lower = lower_hook(registry, exact)
+        self.lower = lower_hook(registry, exact)
         compress_value = self._compressor.value if self._compressor else None
         most_bytes = 0 if compress else most_blob_bytes  # the core compresses no blob
         self.try_encode: Callable[..., bytes | Split | None] = functools.partial(
-            encode_record, self._lower, most_bytes, compress_value
+            encode_record, self.lower, most_bytes, compress_value
         )
         """Takes a value and a `Backlog`. Unless the backlog took the frame, pass the result to `finish`."""
         self.packs = of_a_log and compress is not None
         if self.packs:
-            self.try_encode = functools.partial(encode_for_pack, self._lower)
+            self.try_encode = functools.partial(encode_for_pack, self.lower)
 
     def encode(self, value: Any) -> EncodedFrame:
         """The frame for `value`, or an `EncodeError`."""
@@ -80,11 +80,11 @@ class RecordEncoder:
         if metadata is None:
             return None
         entries = metadata_entries(metadata)
-        return frame_around(METADATA, encode(entries, self._lower)) if entries else None
+        return frame_around(METADATA, encode(entries, self.lower)) if entries else None
 
     def split(self, value: Any) -> Split:
         """The first half of `encode`, for a caller that carries the blobs in another way."""
-        return split(value, self._lower)
+        return split(value, self.lower)
 
     def frame(self, data: bytes, tensors: list[StoredTensor]) -> EncodedFrame:
         """The second half of `encode`."""

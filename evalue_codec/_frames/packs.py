@@ -16,7 +16,7 @@ from .._format.zstd_frames import expanded_pack, library
 from .frame import Frame
 from .layout import frame_around
 
-PACK_BYTES = 64 << 10
+PACK_BYTES = 40 << 10
 """The bytes of values in a full pack. A larger pack shrinks little more, and slows a random read."""
 
 _HIGH_RATIO = 64

@@ -5,6 +5,7 @@ import operator
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
+import numpy as np
 from zlib_ng.zlib_ng import crc32
 
 from .._format.frames import ALIGNMENT, HEADER_SIZE
@@ -24,7 +25,7 @@ from .keeper import Keeper
 
 CLOSED = "the Writer is closed"
 _TORN = "an earlier write failed part of the way, so this file cannot be finished"
-_BUFFER_SIZE = 384 << 10
+_BUFFER_SIZE = 512 << 10
 _INDEX_BASE = 128  # the most bytes that an index takes, beside its entries
 _INDEX_ENTRY = 8
 
@@ -67,7 +68,7 @@ class FrameLog(ForkAware):
         metadata: bytes | None = None,
     ) -> None:
         self.output = output
-        self.backlog = Backlog(bytearray(_BUFFER_SIZE if output.can_rewind else 0))
+        self.backlog = Backlog(np.empty(_BUFFER_SIZE, np.uint8).data)  # unused pages cost nothing
         """While it has room, anyone may add to it, with no lock. Other steps first take the room away."""
         self.is_open = False
         self.is_finished = False
@@ -149,7 +150,7 @@ class FrameLog(ForkAware):
         if waiting.used and waiting.holds_values:
             self._write_packs(waiting)
         elif waiting.used:
-            self.output.write(memoryview(waiting.memory)[: waiting.used])
+            self.output.write(waiting.memory[: waiting.used])
             self._advance(waiting.sizes, waiting.used, waiting.binding, records=len(waiting.sizes))
 
     def flush(self) -> None:
@@ -213,12 +214,11 @@ class FrameLog(ForkAware):
         """Let bare values, or else frames, wait from now on. Nothing may be waiting."""
         waiting = self._progress.waiting
         if waiting.holds_values != values:
-            memory = waiting.memory or bytearray(_BUFFER_SIZE)
-            self._progress = self._progress._replace(waiting=Backlog(memory, values))
+            self._progress = self._progress._replace(waiting=Backlog(waiting.memory, values))
         self._make_room()
 
     def _write_packs(self, waiting: Backlog) -> None:
-        frames = list(frames_for(memoryview(waiting.memory)[: waiting.used], waiting.sizes))
+        frames = list(frames_for(waiting.memory[: waiting.used], waiting.sizes))
         entries = [entry_for(parse_header(frame[:HEADER_SIZE])) for frame in frames]
         binding = crc32(b"".join(map(closing_of, frames)))
         data = b"".join(frames)

@@ -84,14 +84,20 @@ def scan_records(
 def scan_values(
     frames: Frames, decoder: RecordDecoder, on_metadata: OnMetadata | None = None
 ) -> Iterator[object]:
-    """Decode the records one at a time, so that each can be freed before the next is made."""
+    """Decode the records one at a time, so that each can be freed before the next is made.
 
-    def blocks_of(run: Run) -> Iterator[Run]:
-        yield run
-        while frames.extend_run(run):
-            yield run
+    The caller's loop takes them straight from each run, with no generator between. So a run holds back its
+    exception, which must be raised inside the scan to get its record and offset.
+    """
 
-    def from_run(run: Run, block: memoryview) -> Iterable[object]:
-        return itertools.chain.from_iterable(blocks_of(run))
+    def from_run(run: Run, block: memoryview) -> Iterator[Iterable[object]]:
+        while True:
+            yield run.holding_failures()
+            run.raise_failure()
+            if not frames.extend_run(run):
+                return
 
-    return scan_records(frames, decoder, from_run, decoder.decode, on_metadata)
+    def from_record(frame: Frame) -> Iterable[object]:
+        return [decoder.decode(frame)]
+
+    return itertools.chain.from_iterable(scan_records(frames, decoder, from_run, from_record, on_metadata))

@@ -78,8 +78,9 @@ cdef uint32_t folded_crc(const uint8_t* data, size_t size) noexcept nogil:
     cdef size_t left_over = size % FOLDED_SIZE
     if size < SHORTEST_FOLDED:
         return short_crc(data, size, 0)
-    fold(data, size - left_over, 0xFFFFFFFFU, folded)
-    return short_crc(data + size - left_over, left_over, short_crc(folded, FOLDED_SIZE, 0xFFFFFFFFU))
+    # The odd bytes are taken from the start, since a writer has only just stored the last ones.
+    fold(data + left_over, size - left_over, ~short_crc(data, left_over, 0), folded)
+    return short_crc(folded, FOLDED_SIZE, 0xFFFFFFFFU)
 
 
 cdef uint32_t crc_without_gil(const uint8_t* data, size_t size) noexcept nogil:

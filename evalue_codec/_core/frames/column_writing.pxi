@@ -4,6 +4,7 @@ cdef enum:
     LONGEST_IN_PLANES = 64  # bytes of a text. A longer one is more likely to be prose than a time or an id.
     SHORTEST_CONSTANT = 3  # fewer equal bytes cost less as planes than as a column of their own
     WORTH_A_BLOCK = 2048  # bytes of a plane, for a Huffman code of its own
+    LOW_BYTES = 6  # of a double
     MOST_PENDING = 32
     OPTION_SLOTS = 1024
 
@@ -111,11 +112,8 @@ cdef inline bint are_all_equal(Content* content) noexcept:
 
 cdef int write_floats(Content* content) except -1:
     """Signs and exponents go into planes. The low bytes stay together, since rounded numbers repeat them."""
-    write_fixed(content, 0, FLOAT_SPLIT, 1)
-    return write_fixed(content, FLOAT_SPLIT, 8 - FLOAT_SPLIT, 8 - FLOAT_SPLIT)
-
-cdef enum:
-    FLOAT_SPLIT = 6
+    write_fixed(content, 0, LOW_BYTES, 1)
+    return write_fixed(content, LOW_BYTES, 8 - LOW_BYTES, 8 - LOW_BYTES)
 
 
 cdef int write_differing_bytes(Content* content, size_t size) except -1:
@@ -208,7 +206,7 @@ cdef int write_varying(Content* content, uint8_t planes) except -1:
 cdef uint8_t* room_for_planes(Content* content, size_t planes, size_t plane_size) except NULL:
     """Add the room for a column's planes. Each large one starts a zstd block, and so does what follows."""
     cdef size_t plane
-    if plane_size >= WORTH_A_BLOCK:
+    if plane_size >= WORTH_A_BLOCK and planes * plane_size >= 4 * WORTH_A_BLOCK:
         for plane in range(planes + 1):
             (<list>content.block_starts).append(content.sink.size + plane * plane_size)
     return extend(&content.sink, planes * plane_size)

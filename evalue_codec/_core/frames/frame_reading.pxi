@@ -24,6 +24,8 @@ cdef class Run:
     cdef readonly array.array entries
     cdef readonly uint32_t binding
     cdef object viewed
+    cdef bint holds_failures
+    cdef object failure
     cdef Pack pack  # the one at `in_block`, once it has been verified
     cdef bytes room  # for one of its values
     cdef size_t max_value_bytes
@@ -49,6 +51,26 @@ cdef class Run:
         return self
 
     def __next__(self):
+        if not self.holds_failures:
+            return self.next_value()
+        try:
+            return self.next_value()
+        except StopIteration:
+            raise
+        except BaseException as error:
+            self.failure = error
+        raise StopIteration
+
+    def holding_failures(self):
+        self.holds_failures = True
+        return self
+
+    def raise_failure(self):
+        failure, self.failure = self.failure, None
+        if failure is not None:
+            raise failure
+
+    cdef inline object next_value(self):
         cdef size_t size = 0, start = self.in_block
         cdef Value packed
         if self.pack is None and not self.in_pack:

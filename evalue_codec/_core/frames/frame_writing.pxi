@@ -1,20 +1,29 @@
 # Record frames, built.
 
+cdef enum:
+    LONGEST_WITH_OPENING = 1024  # bytes of a value. A longer one's header is a small part of its cost.
+
 
 @cython.final
+@cython.no_gc
 cdef class Backlog:
     """Records that wait in `memory` to be written. Adding one lets no other thread and no signal handler run."""
 
-    cdef readonly bytearray memory
+    cdef readonly object memory
+    cdef Py_buffer view
     cdef readonly array.array sizes
     cdef readonly uint32_t binding
     cdef readonly bint holds_values
     cdef public size_t used, room
 
-    def __init__(self, bytearray memory not None, bint holds_values=False):
+    def __cinit__(self, memory, bint holds_values=False):
+        PyObject_GetBuffer(memory, &self.view, PyBUF_WRITABLE)
         self.memory = memory
         self.holds_values = holds_values
         self.sizes = array.clone(no_sizes, 0, False)
+
+    def __dealloc__(self):
+        PyBuffer_Release(&self.view)
 
     def offer(self, bytes frame not None):
         return self.add(frame, len(frame))
@@ -24,23 +33,79 @@ cdef class Backlog:
 
     cdef inline bint add_value(self, const uint8_t* value, size_t size) except -1:
         cdef size_t as_a_frame = (sizeof(Header) + size + 2 * CRC_SIZE + ALIGNMENT - 1) & ~<size_t>(ALIGNMENT - 1)
-        if not self.holds_values or as_a_frame > self.room or self.used + size > <size_t>len(self.memory):
+        if not self.holds_values or as_a_frame > self.room or self.used + size > <size_t>self.view.len:
             return False
         add_size(self.sizes, size)
-        memcpy(PyByteArray_AS_STRING(self.memory) + self.used, value, size)
+        memcpy(<uint8_t*>self.view.buf + self.used, value, size)
         self.used += size
         self.room -= as_a_frame
         return True
 
     cdef bint add(self, const uint8_t* frame, size_t size) except -1:
-        if self.holds_values or size < CRC_SIZE or size > self.room or self.used + size > <size_t>len(self.memory):
+        if size < CRC_SIZE or not self.has_room_for_frame(size):
             return False
+        memcpy(<uint8_t*>self.view.buf + self.used, frame, size)
+        return self.accept_frame(size)
+
+    cdef inline bint add_as_frame(self, const uint8_t* value, size_t size) except -1:
+        """Build the frame of a short value that has no blobs, right where it is to wait."""
+        cdef Opening* opening = opening_for(size)
+        cdef size_t frame_size = opening.header.frame_size
+        cdef uint32_t checksum = crc(value, size)  # before the room is checked, since other threads may run
+        if not self.has_room_for_frame(frame_size):
+            return False
+        cdef uint8_t* frame = <uint8_t*>self.view.buf + self.used
+        cdef uint32_t closing = short_crc(&checksum, CRC_SIZE, opening.closing)
+        memset(frame + frame_size - ALIGNMENT, 0, ALIGNMENT)
+        memset(frame + sizeof(Header) + size, 0, 2 * CRC_SIZE)
+        memcpy(frame, &opening.header, sizeof(Header))
+        memcpy(frame + sizeof(Header), value, size)
+        memcpy(frame + sizeof(Header) + size, &checksum, CRC_SIZE)
+        memcpy(frame + frame_size - CRC_SIZE, &closing, CRC_SIZE)
+        return self.accept_frame(frame_size)
+
+    cdef inline bint has_room_for_frame(self, size_t size) noexcept:
+        return not self.holds_values and size <= self.room and self.used + size <= <size_t>self.view.len
+
+    cdef inline bint accept_frame(self, size_t size) except -1:
         add_size(self.sizes, size)
-        memcpy(PyByteArray_AS_STRING(self.memory) + self.used, frame, size)
-        self.binding = short_crc(frame + size - CRC_SIZE, CRC_SIZE, self.binding)
         self.used += size
         self.room -= size
+        self.binding = short_crc(<uint8_t*>self.view.buf + self.used - CRC_SIZE, CRC_SIZE, self.binding)
         return True
+
+
+cdef struct Opening:
+    Header header
+    uint32_t closing  # the closing CRC, as far as the header gives it
+
+cdef Opening openings[LONGEST_WITH_OPENING]  # by the size of the value, each filled on first use
+
+
+cdef inline Opening* opening_for(size_t value_size) except NULL:
+    """Return what all frames with no blobs and a value of this size start with."""
+    cdef Opening* opening = &openings[value_size]
+    if not opening.header.frame_size:
+        opening.header = header_for(value_size, BlobTable.__new__(BlobTable), 0)
+        opening.closing = short_crc(&opening.header.crc, CRC_SIZE, 0)
+    return opening
+
+
+cdef class QuickWriter:
+    """The base of the writers. Its `write` adds a small record to `_backlog` with no Python frame."""
+
+    cdef public object _lower
+    cdef public bint _packs
+    cdef public Backlog _backlog
+
+    def write(self, value):
+        """Add one record. If the value cannot be encoded, nothing is written and the writer stays usable."""
+        cdef BlobTable table = BlobTable.__new__(BlobTable)
+        lower, backlog = self._lower, self._backlog  # which another thread may replace meanwhile
+        table.most_bytes = small_frame
+        encoded = encode_value(value, lower, table, sizeof(Header), finish_value if self._packs else finish_record, backlog)
+        if encoded is not None:
+            self._append(encoded)
 
 
 def encode_record(lower, size_t most_blob_bytes, compress, value, Backlog backlog=None, /):
@@ -72,6 +137,10 @@ cdef object write_record(object lower, object value):
 
 cdef object finish_record(Sink* sink, object blob_table, object backlog):
     cdef BlobTable table = <BlobTable>blob_table
+    cdef size_t size = sink.size - sizeof(Header)
+    if backlog is not None and size < LONGEST_WITH_OPENING and table.sizes is None and table.compress is None:
+        if (<Backlog>backlog).add_as_frame(sink.data + sizeof(Header), size):
+            return None
     if table.nbytes > table.most_bytes or sink.size > small_frame:
         return value_in(sink), table.stored_tensors()
     build_frame(sink, table, 0 if table.compress is None else compress_value(sink, table.compress))

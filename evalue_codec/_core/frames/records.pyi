@@ -9,17 +9,29 @@ class Backlog:
     """Records that wait to be written: their frames, or with `holds_values` their bare values."""
 
     holds_values: bool
-    memory: bytearray
+    memory: memoryview
     used: int
     room: int
     sizes: Sequence[int]
     binding: int  # the CRC of the frames' closing CRCs
-    def __init__(self, memory: bytearray, holds_values: bool = False) -> None: ...
+    def __init__(self, memory: memoryview, holds_values: bool = False) -> None: ...
     def offer(self, frame: bytes) -> bool:
         """Add a frame if there is room, and say whether there was."""
 
     def offer_value(self, value: bytes) -> bool:
         """Do the same for a bare value. It uses as much of the room as its frame would."""
+
+class QuickWriter:
+    """The base of the writers. Its `write` adds a small record to `_backlog` with no Python frame."""
+
+    _lower: Lower
+    _packs: bool
+    _backlog: Backlog  # one that is out of date has no room
+    def write(self, value: Any) -> None:
+        """Add one record. If the value cannot be encoded, nothing is written and the writer stays usable."""
+
+    def _append(self, encoded: bytes | tuple[bytes, list[StoredTensor]]) -> None:
+        """Take what `encode_record` or `encode_for_pack` gives. A subclass defines this."""
 
 def encode_record(
     lower: Lower,
@@ -62,6 +74,10 @@ class Run(Iterator[Any]):
     has_open_pack: bool  # whether the next record is in a pack that has been verified
     def __init__(self, block: Any, decoding: Decoding, with_blobs: bool, in_pack: int = 0) -> None: ...
     def __next__(self) -> Any: ...
+    def holding_failures(self) -> Run:
+        """From now on, an exception ends the iteration quietly, and waits for `raise_failure`."""
+
+    def raise_failure(self) -> None: ...
     def go_on_in(self, block: Any) -> None:
         """Take another block, which starts where the last record ended."""
 

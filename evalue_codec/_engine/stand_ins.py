@@ -61,9 +61,8 @@ class Peeker:
 class _Plan:
     """Takes whatever describes a plan, which the schema never follows."""
 
-    torch_wrap = layout = item = entry = attempt = choices = None
-    runs_code = takes_any = False
-    exact_types = ()
+    torch_wrap = layout = attempt = None
+    take_as_they_are = _declines
 
     def __init__(self, *arguments: object, **attributes: object) -> None:
         vars(self).update(attributes)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
 import pydantic
+from pydantic_core import SchemaValidator
 
 from .._format.errors import ValidationError, found_text
 from .._format.paths import printable
@@ -14,6 +15,20 @@ Schema = dict[str, Any]
 """A part of a core schema."""
 
 NOT_SCHEMAS = ("metadata", "default", "expected", "members")  # which hold the user's own values
+_COMPILED = {
+    *(
+        "model",
+        "model-fields",
+        "model-field",
+        "definitions",
+        "definition-ref",
+        "default",
+        "nullable",
+        "union",
+    ),
+    *("any", "none", "bool", "int", "float", "str", "bytes", "literal", "enum", "list", "tuple", "dict"),
+    *("date", "time", "datetime", "timedelta", "uuid"),
+}
 
 
 def real_fields(model: Any) -> Any:
@@ -70,10 +85,21 @@ class Validator:
                 aliases = _first_keys(field.get("validation_alias")) - {name}
                 self.has_clashes |= bool(aliases & fields.keys())
                 self.aliases |= aliases - fields.keys()
+        self.is_compiled = type(adapter.validator) is SchemaValidator and not any(map(_runs_python, parts))
         self.validate_directly: Callable[..., Any] = adapter.validator.validate_python
         """Does what `validated` does with aliases allowed, but runs no Python code and words no error."""
         if self.aliases or any("validation_alias" in part for part in parts):
             self.validate_directly = functools.partial(self.validate_directly, by_name=True, by_alias=True)
+
+
+def _runs_python(schema: Schema) -> bool:
+    """Whether validating a value of just the annotated type may call Python code."""
+    if not isinstance(schema.get("type"), str):
+        return False
+    has_copied_default = type(schema.get("default")) not in (type(None), bool, int, float, str, bytes)
+    has_code = any(schema.get(key) for key in ("custom_init", "post_init", "version", "pattern"))
+    has_factory = schema.get("default_factory", list) not in (list, dict, set)
+    return schema["type"] not in _COMPILED or has_code or has_copied_default or has_factory
 
 
 def validated(validate: Callable[..., Any], value: Any, **options: Any) -> Any:

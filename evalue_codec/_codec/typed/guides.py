@@ -79,8 +79,7 @@ class _Guides:
         only = _only_option(node)
         options = [only, *node.options] if isinstance(node, Union) else [only]
         exact = {*(node.exacts if isinstance(node, Union) else ()), *map(self._exact_type, options)}
-        guide.exact_types = tuple(exact - {None})
-        guide.takes_any = type(only) is Node
+        guide.take_as_they_are([object] if type(only) is Node else exact - {None, object})
         guide.takes_whole_floats = not self._restoring and only.exact is float and _takes(only, 1)
         if isinstance(only, Choice):
             guide.choices = {value: Check(only)(value) for value in only.values if type(value) in (str, int)}
@@ -148,6 +147,7 @@ class _Guides:
             optional=[True] * len(outline.fields),
             build=node.validate,
             refuse=self._step(functools.partial(node.refuse, node.reword or _reraise)),
+            is_compiled=node.is_compiled,
         )
 
     def _struct(self, node: Model) -> Guide | None:

@@ -61,6 +61,7 @@ def pydantic_node(kind: Any, annotation: Any, compiler: Compiler) -> Node:
     model.validate = validate
     if not (compiler.restoring or validator.is_strict or validator.has_clashes):
         model.validate, model.reword = validator.validate_directly, pydantic.reword
+        model.is_compiled = validator.is_compiled
     return model
 
 

@@ -10,11 +10,11 @@ from cpython.datetime cimport (
     PyDelta_CheckExact, date_new, datetime_new, get_utc, import_datetime, time_new, timedelta_days, timedelta_new,
     timedelta_seconds, timezone_new,
 )
-from cpython.dict cimport PyDict_GetItem, PyDict_SetItem
+from cpython.dict cimport PyDict_Copy, PyDict_GetItem, PyDict_SetItem
 from cpython.list cimport PyList_New
 from cpython.memoryview cimport PyMemoryView_FromObject, PyMemoryView_GET_BUFFER
 from cpython.ref cimport PyObject, Py_XDECREF, Py_XINCREF
-from cpython.set cimport PyFrozenSet_New, PySet_New
+from cpython.set cimport PyFrozenSet_New, PySet_Add, PySet_New
 from cpython.tuple cimport PyTuple_New
 from libc.stdint cimport int8_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memcmp, memcpy, memset
@@ -27,7 +27,7 @@ from .objects cimport *
 from .vetting cimport is_surely_valid, new_encoded
 from .plans cimport *
 from .references cimport References, close_references, hold, make_room, open_references, release
-from .text cimport Ends, KeyCache, as_text, ends_of, read_key, read_text
+from .text cimport LONGEST_CACHED_KEY, Ends, KeyCache, all_ascii, as_text, ends_of, read_key, read_text
 
 from evalue_codec._format.dtypes import DTYPES, numpy_dtype
 from evalue_codec._format.engine import Checked, Tagged

@@ -15,6 +15,7 @@ from cpython.dict cimport PyDict_GetItem
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.object cimport PyObject_GetAttr
 from cpython.ref cimport PyObject, Py_XDECREF, Py_XINCREF
+from cpython.set cimport PySet_GET_SIZE
 from libc.stdint cimport int64_t, uint8_t
 from libc.stdlib cimport qsort
 from libc.string cimport memcmp, memset

@@ -3,6 +3,7 @@
 
 cdef enum:
     MINUTES_IN_A_DAY = 24 * 60
+    MOST_WORDS = 32
 
 cdef extern from "numpy/arrayobject.h":
     object new_scalar "PyArray_Scalar"(void* element, cnp.dtype dtype, PyObject* base)
@@ -162,6 +163,8 @@ cdef object build_known(Decoder* d, int known):
         value = build_moment(d, &moment, known)
     elif known == EV_DECIMAL and (size := scan_decimal(data, room)):
         value = build_decimal(d, data, size)
+    elif (known == EV_SET or known == EV_FROZENSET) and (size := words_size(data, room, d.max_keys)):
+        value = build_set_of_words(data, size, known)
     elif known == EV_COMPLEX and room >= 18 and data[0] == DOUBLE_LIST and data[1] == 2:
         value, size = PyComplex_FromDoubles(load_double(data + 2), load_double(data + 10)), 18
     if value is not NOT_READ:
@@ -232,6 +235,31 @@ cdef object build_decimal(Decoder* d, const uint8_t* data, size_t size):
 
         decimal_class = Decimal
     return decimal_class(as_text(&d.cursor, data + 2, size - 2))
+
+
+cdef inline size_t words_size(const uint8_t* data, size_t room, uint64_t max_keys) noexcept:
+    """Return the size of a short List of short Strings of ASCII, such as tags, or 0 for any other value."""
+    if room < 2 or data[0] != LIST or data[1] > min(max_keys, <uint64_t>MOST_WORDS):
+        return 0
+    cdef size_t size, at = 2
+    for _ in range(data[1]):
+        size = data[at + 1] if room - at > 2 and data[at] == STRING else 0
+        if not 0 < size <= min(room - at - 2, <size_t>LONGEST_CACHED_KEY) or not all_ascii(data + at + 2, size):
+            return 0
+        at += 2 + size
+    return at
+
+
+cdef object build_set_of_words(const uint8_t* data, size_t size, int known):
+    """They are read as keys are, since they come again and again too, and each needs its hash."""
+    cdef Cursor words = Cursor(data, 2, size, False)
+    cdef Py_ssize_t count = 0
+    result = set()
+    while remaining(&words):
+        take(&words, 1, "tag")
+        PySet_Add(result, read_key(&words, &keys))
+        count += 1
+    return NOT_READ if len(result) < count else result if known == EV_SET else PyFrozenSet_New(result)
 
 
 cdef inline size_t scalar_size(const uint8_t* data, size_t room, size_t start) noexcept:

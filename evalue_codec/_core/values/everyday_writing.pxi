@@ -64,7 +64,7 @@ cdef bint write_zoned(Encoder* e, PyObject* value, Shortcut shortcut) except -1:
     cdef bint is_fixed = type(zone) is timezone_class
     try:
         name = label_of(zone) if is_fixed else name_of_zone(zone, shortcut)
-        offset = (<object>value).utcoffset()
+        offset = zone.utcoffset(<object>value if shortcut.form == EV_DATETIME else None)
     except Exception:
         word_failure(e, value)
         raise
@@ -78,6 +78,8 @@ cdef bint write_zoned(Encoder* e, PyObject* value, Shortcut shortcut) except -1:
     moment.has_offset = offset is not None
     if moment.has_offset:
         if not PyDelta_CheckExact(offset) or timedelta_microseconds(offset) or timedelta_seconds(offset) % 60:
+            return False
+        if not -1 <= timedelta_days(offset) <= 0 or (timedelta_days(offset) and not timedelta_seconds(offset)):
             return False
         moment.offset = 86_400 * timedelta_days(offset) + timedelta_seconds(offset)
     write_moment(&e.sink, &moment, shortcut)

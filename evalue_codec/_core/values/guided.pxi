@@ -18,6 +18,12 @@ cdef inline int before_python(Decoder* d) except -1:
 
 cdef inline object read_guided(Decoder* d, Guide guide):
     cdef uint8_t tag = d.cursor.start[d.cursor.at] if remaining(&d.cursor) else NONE
+    if tag <= BOOL and guide.exact_tags >> tag & 1:
+        return read_value(d)
+    return read_guided_other(d, tag, guide)
+
+
+cdef object read_guided_other(Decoder* d, uint8_t tag, Guide guide):
     if tag > BOOL:
         return read_guided_compound(d, tag, guide)
     if guide.choices is not None and (tag == STRING or tag == INT):
@@ -26,7 +32,7 @@ cdef inline object read_guided(Decoder* d, Guide guide):
     return value if is_exact(guide, <PyObject*>value) else converted(d, guide, value)
 
 
-cdef object read_guided_compound(Decoder* d, uint8_t tag, Guide guide):
+cdef inline object read_guided_compound(Decoder* d, uint8_t tag, Guide guide):
     if guide.layout is not None and tag == (TUPLE if guide.layout.form == ITEMS else DICT_STRING_KEY):
         return read_row(d, guide) if tag == TUPLE else read_fields(d, guide)
     if (tag == LIST and guide.container is list) or (tag == TUPLE and guide.container is tuple):
@@ -109,20 +115,22 @@ cdef object read_fields(Decoder* d, Guide guide):
     """Read a dict for as long as its keys come in the layout's order. An absent field is held as NULL."""
     cdef Layout layout = guide.layout
     cdef PyObject** keys = items_of(<PyObject*>layout.keys)
+    cdef PyObject** guides = items_of(<PyObject*>layout.guides)
     cdef size_t index = 0, base = d.stack.size, fields = len(layout.keys)
     cdef uint64_t done = 0
-    if layout.runs_code:
+    if layout.runs_python or (layout.runs_code and d.is_attempt):
         before_python(d)
     take(&d.cursor, 1, "tag")
     enter(d)
     cdef uint64_t count = take_uvar(&d.cursor, "count")
+    make_room(&d.stack, fields)
     try:
         while index < fields:
             if done < count and take_key(&d.cursor, keys[index]):
-                push(d, read_guided(d, <Guide>items_of(<PyObject*>layout.guides)[index]))
+                item = read_guided(d, <Guide>guides[index])
+                hold(&d.stack, <PyObject*>item)
                 done += 1
             elif PyBytes_AS_STRING(layout.optional)[index]:
-                make_room(&d.stack, 1)
                 hold(&d.stack, NULL)
             else:
                 break
@@ -133,12 +141,12 @@ cdef object read_fields(Decoder* d, Guide guide):
     if done < count or index < fields:
         return read_other_keys(d, guide, base, done, count)
     d.depth -= 1
-    result = built(layout, d.stack.items + base)
+    result = built(d, layout, d.stack.items + base, done)
     release(&d.stack, base)
     return result
 
 
-cdef inline object built(Layout layout, PyObject** values):
+cdef inline object built(Decoder* d, Layout layout, PyObject** values, Py_ssize_t present):
     cdef Py_ssize_t index, count = len(layout.keys)
     if layout.form == ATTRIBUTES:
         instance = new_instance(<PyObject*>layout.kind, ())
@@ -147,11 +155,14 @@ cdef inline object built(Layout layout, PyObject** values):
         if layout.after is not None:
             layout.after(instance)
         return instance
-    entries = entries_of(layout, values, count) if layout.form == ENTRIES else None
-    return entries if layout.build is None else call_build(layout, values, entries)
+    entries = None
+    if layout.form == ENTRIES:
+        entries = PyDict_Copy(layout.template) if present == count else new_dict(present)
+        add_entries(entries, layout, values, count)
+    return entries if layout.build is None else call_build(d, layout, values, entries)
 
 
-cdef object call_build(Layout layout, PyObject** values, dict entries):
+cdef object call_build(Decoder* d, Layout layout, PyObject** values, dict entries):
     cdef Py_ssize_t keywords = 0 if layout.keywords is None else len(layout.keywords)
     try:
         if entries is not None:
@@ -161,24 +172,25 @@ cdef object call_build(Layout layout, PyObject** values, dict entries):
             <PyObject*>layout.keywords if keywords else NULL,
         )
     except Exception as error:
+        resume_collector(&d.cursor)
         if layout.refuse is not None:
             layout.refuse(error)
         raise
 
 
-cdef inline dict entries_of(Layout layout, PyObject** values, Py_ssize_t count):
-    cdef dict entries = new_dict(count)
+cdef inline int add_entries(object entries, Layout layout, PyObject** values, Py_ssize_t count) except -1:
     cdef Py_ssize_t index
     for index in range(count):
         if values[index] != NULL:
             PyDict_SetItem(entries, <object>items_of(<PyObject*>layout.keys)[index], <object>values[index])
-    return entries
+    return 0
 
 
 cdef object read_other_keys(Decoder* d, Guide guide, size_t base, uint64_t done, uint64_t count):
     """Leave a dict to the guide's own check, with the fields that are held from `base` on."""
     before_python(d)
-    entries = entries_of(guide.layout, d.stack.items + base, d.stack.size - base)
+    entries = {}
+    add_entries(entries, guide.layout, d.stack.items + base, d.stack.size - base)
     release(&d.stack, base)
     entries = {key: Checked(item) for key, item in entries.items()}
     read_entries(d, DICT_STRING_KEY, entries, done, count, NULL)

@@ -4,6 +4,8 @@ cimport cython
 from cpython.ref cimport PyObject
 from libc.stdint cimport uint8_t, uint64_t, uintptr_t
 
+from .objects cimport items_of, length_of
+
 cdef enum:  # the forms of a `Shortcut` beside the `EV_` names, and of a `Layout`
     MEMBERS = 100
     SMALL_COPY
@@ -61,8 +63,10 @@ cdef class Lowering:
 @cython.final
 cdef class Guide:
     cdef public object check, container
-    cdef public bint takes_any, takes_whole_floats
-    cdef public tuple exact_types
+    cdef readonly bint takes_any
+    cdef public bint takes_whole_floats
+    cdef tuple exact_types
+    cdef unsigned exact_tags  # a bit for the tag of each scalar among them
     cdef public dict choices
     cdef public Guide item, entry, attempt
     cdef public bytes key_tags
@@ -77,7 +81,8 @@ cdef class Layout:
     cdef bytes optional
     cdef object after, build, refuse
     cdef Py_ssize_t unused
-    cdef readonly bint runs_code
+    cdef bint runs_code, runs_python
+    cdef dict template  # with all the keys, for a copy that never grows
 
 
 cdef class Naming:
@@ -91,7 +96,8 @@ cdef Py_ssize_t offset_of(object kind, object slot) except -1
 
 
 cdef inline bint is_exact(Guide guide, PyObject* value) noexcept:
-    for kind in guide.exact_types:
-        if <PyObject*>kind == <PyObject*>value.ob_type:
+    cdef Py_ssize_t index
+    for index in range(length_of(<PyObject*>guide.exact_types)):
+        if items_of(<PyObject*>guide.exact_types)[index] == <PyObject*>value.ob_type:
             return True
     return guide.takes_any

@@ -4,7 +4,7 @@ A plan covers the usual instances. The core hands any other to the hook, which h
 the errors.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from types import MemberDescriptorType
 from typing import Generic, Literal, TypeVar
 
@@ -79,9 +79,6 @@ class Guide:
 
     check: Callable[[object], object]
     """Converts or refuses whatever is none of the following."""
-    takes_any: bool
-    exact_types: tuple[type, ...]
-    """A value of one of these passes as it is."""
     takes_whole_floats: bool
     """Whether an int that a float holds exactly becomes that float."""
     choices: dict[str | int, object] | None
@@ -98,6 +95,8 @@ class Guide:
     to the start of the value, and gives all of it to `check`."""
 
     def __init__(self, check: Callable[[object], object]) -> None: ...
+    def take_as_they_are(self, kinds: Iterable[type]) -> None:
+        """Let values of exactly these classes pass. `object` stands for every class."""
 
 class Layout:
     """How to build an object from fields that are stored in the usual order.
@@ -111,10 +110,10 @@ class Layout:
         after: Is called with the instance, once it has its attributes.
         refuse: Is called with the exception that `build` has raised, and raises the error for it. Only a
             `build` that runs no code of the user's has none.
+        is_compiled: Whether `build` runs no Python code, so that Python 3.11's collector may stay paused.
     """
 
     kind: type
-    runs_code: bool
 
     def __init__(
         self,
@@ -129,6 +128,7 @@ class Layout:
         after: Callable[[object], object] | None = None,
         build: Callable[..., object] | None = None,
         refuse: Callable[[Exception], object] | None = None,
+        is_compiled: bool = False,
     ) -> None: ...
 
 class Naming:

@@ -9,7 +9,7 @@ from libc.stdint cimport uint8_t
 from libc.string cimport memset
 
 from .everyday cimport OTHER_NAME, known_name
-from .format cimport DICT_INT_KEY, DICT_STRING_KEY, MAX_DEPTH, NAMED
+from .format cimport BOOL, DICT_INT_KEY, DICT_STRING_KEY, DOUBLE, INT, MAX_DEPTH, NAMED, NONE, STRING
 from .objects cimport slot_offset
 from .scalars cimport is_valid_text, write_text
 from .sink cimport Sink, close_sink, contents, open_sink, put_byte
@@ -22,6 +22,7 @@ cdef enum:
     FIRST_SIZE = 16
     MOST_ENTRIES = 4096
 
+cdef dict scalar_tags = {type(None): NONE, str: STRING, float: DOUBLE, int: INT, bool: BOOL}
 cdef dict forms = {
     "members": MEMBERS,
     "small copy": SMALL_COPY,
@@ -146,12 +147,18 @@ cdef class Guide:
         self.exact_types = ()
         self.key_tags = b""
 
+    def take_as_they_are(self, kinds):
+        self.exact_types = tuple(kinds)
+        self.takes_any = object in self.exact_types
+        for kind, tag in scalar_tags.items():
+            self.exact_tags |= (self.takes_any or kind in self.exact_types) << tag
+
 
 @cython.final
 cdef class Layout:
     def __cinit__(
         self, str form, kind, keys, guides, *, optional=(), keywords=(), unused=0, after=None,
-        build=None, refuse=None,
+        build=None, refuse=None, is_compiled=False,
     ):
         self.form = forms[form]
         self.kind = kind
@@ -164,6 +171,8 @@ cdef class Layout:
         self.build = build
         self.refuse = refuse
         self.runs_code = after is not None or refuse is not None
+        self.runs_python = self.runs_code and not is_compiled
+        self.template = dict.fromkeys(self.keys)
         if not issubclass(kind, tuple if self.form == ITEMS else object):
             raise TypeError("only a tuple is built from items")
         if not len(self.keys) == len(self.guides) == len(self.optional) >= unused + len(keywords):

@@ -19,6 +19,8 @@ cdef inline PyObject* shortcut_for(Encoder* e, PyObject* value) except? NULL:
 cdef inline bint write_leaf(Encoder* e, PyObject* value) except -1:
     """Write a value that needs no Python code and no allocation, either of which could change its container."""
     cdef PyObject* shortcut = shortcut_for(e, value)
+    if shortcut != NULL and (<Shortcut>shortcut).form == EV_SET:
+        return write_set(e, value, <Shortcut>shortcut)
     return shortcut != NULL and write_leaf_by(&e.sink, value, <Shortcut>shortcut)
 
 
@@ -216,9 +218,13 @@ cdef struct Encoded:
 
 cdef bint write_set(Encoder* e, PyObject* value, Shortcut shortcut) except -1:
     cdef size_t base = e.stack.size
-    for item in <object>value:
-        make_room(&e.stack, 1)
-        hold(&e.stack, <PyObject*>item)
+    make_room(&e.stack, PySet_GET_SIZE(<object>value))
+    if shortcut.form == EV_SET:  # Cython has a loop with no iterator for each of the two types
+        for item in <set>value:
+            hold(&e.stack, <PyObject*>item)
+    else:
+        for item in <frozenset>value:
+            hold(&e.stack, <PyObject*>item)
     if not sort_items(e, base):
         release(&e.stack, base)
         return False

@@ -36,6 +36,14 @@ Only numbers, dicts and tensors are rebuilt, and every other name is checked and
 AS_STORED = Registry()
 """The same with those marks, for tools that copy values."""
 
+_CONSTANTS: dict[str, dict[str, object]] = {
+    name: {} for name in (named.DTYPE, named.SCALAR_TYPE, named.TORCH_DTYPE, named.DEVICE)
+}
+"""What has been made of each String under these names. The dtype "str" holds memory, so it is left out."""
+_MOST_CONSTANTS = 256
+_NEED_FINISHING = frozenset({*_CONSTANTS, *named.MARKS, named.SPARSE})
+_new_tuple = tuple.__new__  # which takes half the time that a NamedTuple's own `__new__` does
+
 
 def decoding_for(
     framework: str = "numpy",
@@ -164,7 +172,12 @@ class NameReader(Naming):
     def __init__(self, framework: str, limits: Limits, registry: Registry) -> None:
         rebuilds = registry is not NO_NAMES and registry is not AS_STORED
         guides = registry._guides if rebuilds or framework == "torch" else None
-        super().__init__(rebuilds=rebuilds, reads_marks=registry is not AS_STORED, guides=guides)
+        super().__init__(
+            rebuilds=rebuilds,
+            reads_marks=registry is not AS_STORED,
+            guides=guides,
+            constants=_CONSTANTS if rebuilds else None,
+        )
         self.torch_wrap = _as_it_is if registry is NO_NAMES else None
         self._framework = framework
         self._limits = limits
@@ -174,8 +187,12 @@ class NameReader(Naming):
         return NameReader, (self._framework, self._limits, self._registry)
 
     def __call__(self, name: str, value: Any, scans: Scans) -> Any:
-        if name.startswith("ev."):
-            return self._read_spec_name(name, value, scans)
+        if not name.startswith("ev."):
+            return self._read_own_name(name, value)
+        result = read_spec_name(name, value, _new_tuple(NameContext, (self._limits, scans, self.rebuilds)))
+        return self._finished(name, value, result, scans) if name in _NEED_FINISHING else result
+
+    def _read_own_name(self, name: str, value: Any) -> Any:
         decode = rebuilder_for(self._registry, name)
         if decode:
             offer_guide(self._registry, name, functools.partial(_call_decoder, name))
@@ -183,8 +200,10 @@ class NameReader(Naming):
             decode = transformers.cache_rebuilder(name)
         return _call_decoder(name, decode, value) if decode else Named(name, value)
 
-    def _read_spec_name(self, name: str, value: Any, scans: Scans) -> Any:
-        result = read_spec_name(name, value, NameContext(self._limits, scans, self.rebuilds))
+    def _finished(self, name: str, value: Any, result: Any, scans: Scans) -> Any:
+        is_constant = name in _CONSTANTS and type(value) is str and not isinstance(result, Named)
+        if is_constant and value != "str" and len(_CONSTANTS[name]) < _MOST_CONSTANTS:
+            _CONSTANTS[name][value] = result
         if name in named.MARKS and self._registry is NO_NAMES:
             return _unmarked(result)
         if name == named.TENSOR and self.torch_wrap is None and is_torch_tensor(result):

@@ -49,6 +49,8 @@ _COME_BACK = {
 }
 """The classes that each of these names is rebuilt as. Any other name takes no subclass at all."""
 _HOLD_VALUES = (named.DEQUE, named.COUNTER, named.SLICE, named.NAMESPACE, named.SIMPLE_NAMESPACE)
+_NEVER_MARKED = (named.RANGE, named.PATH, named.DTYPE, named.TORCH_DTYPE, named.DEVICE, named.NUMPY_RANDOM)
+"""If one value of a class is stored under such a name, every other is too, or is refused by `lower`."""
 
 
 def exact_lowerer(registry: Registry | None) -> "Marker":
@@ -76,7 +78,7 @@ class Marker(Lowering):
     def mark(self, value: Any, depth: int = 0) -> Any:
         """What to encode in its place, which is the value itself if it needs no mark. Or an `EncodeError`."""
         kind = type(value)
-        if kind in _SCALARS:
+        if kind in _SCALARS or kind in self._registry._unmarked:
             return value
         if depth > MAX_DEPTH:
             raise faults.too_deep_to_encode()
@@ -211,6 +213,8 @@ class Marker(Lowering):
             self._require_as_they_are(value, depth + 1)
         if name == named.COUNTER:
             return under(name, self._entries(value, depth + 2))
+        if name in _NEVER_MARKED:
+            self._registry._unmarked.add(kind)
         return self._under_name(lowered, depth) if name in _HOLD_VALUES else value
 
 

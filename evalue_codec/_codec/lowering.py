@@ -20,7 +20,7 @@ from .._format.named import Named
 from .._format.reading import NameContext
 from .._format.sparse import Scans
 from .._integrations import omegaconf
-from . import names, shortcuts
+from . import names
 from .classes import (
     field_names,
     is_pydantic_class,
@@ -31,6 +31,7 @@ from .classes import (
 )
 from .lowering_arrays import array_handler, lower_array, lower_array_like, refusal
 from .registry import DEFAULT_REGISTRY, Entry, Registry, Restore
+from .shortcuts import with_shortcut
 from .spec_names import read_spec_name
 
 Handler = Callable[[Any], Any]
@@ -87,13 +88,7 @@ class Lowerer(Lowering):
     def _new_handler(self, kind: type) -> Handler:
         registry = self._registry
         registry._refresh()
-        handler: Handler = self._handler_for(kind)
-        entry = registry._entry_for(kind)
-        if issubclass(kind, enum.Enum) and not (entry and entry.encode):
-            handler = shortcuts.remembering_members(kind, entry and entry.name, handler, registry)
-        elif not entry:
-            shortcuts.offer_for_unregistered(kind, handler, registry)
-        registry._handlers[kind] = handler
+        handler = registry._handlers[kind] = with_shortcut(kind, self._handler_for(kind), registry)
         return handler
 
     def restore_for(self, kind: type) -> Restore:

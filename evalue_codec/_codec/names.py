@@ -2,6 +2,7 @@
 
 import enum
 import math
+import operator
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
@@ -16,6 +17,9 @@ from .._format.named import is_map_key
 from .._format.reading import NameContext, expect, expect_keys, is_list_of
 from .._format.sparse import Parts, Scans, validate
 from .._format.tags import is_int64
+
+_TEXT = frozenset({str})
+_first = operator.itemgetter(0)
 
 
 def lower_int(number: int) -> Any:
@@ -52,9 +56,12 @@ def read_scalar(value: Any) -> Any:
 
 def lower_entries(entries: Iterable[tuple[Any, Any]], keeps_its_class: Callable[[Any], bool]) -> Any:
     """A dict that an engine knows if the keys allow it, or else `ev.map`, or else `ev.dict`."""
-    result: dict[Any, Any] = {}
+    pairs = list(entries)
+    if _TEXT.issuperset(map(type, map(_first, pairs))) and len(result := dict(pairs)) == len(pairs):
+        return result
+    result = {}
     are_all_text = True
-    for original, item in list(entries):
+    for original, item in pairs:
         if type(key := original) is not str:
             key = plain_key(original, keeps_its_class)
             are_all_text &= type(key) is str

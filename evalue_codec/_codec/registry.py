@@ -108,6 +108,7 @@ class Registry:
         self._handlers: dict[type, Callable[[Any], Any]] = {}
         self._shortcuts: ByIdentity[Shortcut] = ByIdentity()
         self._exact_shortcuts: ByIdentity[Shortcut] = ByIdentity()
+        self._unmarked: set[type] = set()  # whose instances need no mark with `exact=True`
         self._guides: dict[str, Guide] = {}  # by the name of a registered class
         self._hooks: dict[bool, Any] = {}  # for `lower`, with and without `exact=True`
         self._checks = Memory()
@@ -118,6 +119,7 @@ class Registry:
         self._handlers.clear()
         self._shortcuts.clear()
         self._exact_shortcuts.clear()
+        self._unmarked.clear()
         self._guides.clear()
         self._checks.clear()
         self._abc_token = get_cache_token()

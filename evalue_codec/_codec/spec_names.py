@@ -1,7 +1,10 @@
 """Finds the reader of each name that the specification defines, and words its errors."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
+
+import numpy as np
 
 from .._format import named
 from .._format.engine import Lowerable, stands_for
@@ -22,6 +25,7 @@ BASIC_READERS: dict[str, Callable[[Any, NameContext], Any]] = {
 }
 LITERAL_NAMES = frozenset(BASIC_READERS) - {named.MAP} | MADE_OF_TENSORS | {named.TENSOR}
 """Inside these names, an engine converts no tensor and rebuilds no name."""
+_HOLD_NO_NAMES = frozenset({type(None), bool, int, float, str, bytes, np.ndarray})
 
 
 def read_spec_name(name: str, value: Any, context: NameContext) -> Any:
@@ -29,12 +33,10 @@ def read_spec_name(name: str, value: Any, context: NameContext) -> Any:
     try:
         if reader := BASIC_READERS.get(name):
             return reader(value, context)
-        from .everyday import READERS
-
-        if name in READERS:
+        if reader := _everyday_readers().get(name):
             if name in MADE_OF_TENSORS or (name == named.TENSOR and _starts_with_a_name(value)):
                 value = _resolved(value, context)
-            result = READERS[name](value, context)
+            result = reader(value, context)
             return result if context.rebuilds else Named(name, value)
     except StaysNamed:
         pass
@@ -45,18 +47,30 @@ def read_spec_name(name: str, value: Any, context: NameContext) -> Any:
     return Named(name, value)
 
 
+@functools.cache
+def _everyday_readers() -> dict[str, Callable[[Any, NameContext], Any]]:
+    from .everyday import READERS  # which most programs never need
+
+    return READERS
+
+
 def _starts_with_a_name(value: Any) -> bool:
     return type(value) is tuple and bool(value) and isinstance(value[0], Named)
 
 
 def _resolved(value: Any, context: NameContext) -> Any:
     """Read the names and the lazy tensors inside a literal name, which the engine has left as they are."""
+    if type(value) in _HOLD_NO_NAMES or (type(value) is list and _HOLD_NO_NAMES.issuperset(map(type, value))):
+        return value
     if isinstance(value, Named):
         resolves_itself = value.name in MADE_OF_TENSORS and value.name != named.SPARSE
         inner = value.value if resolves_itself else _resolved(value.value, context)
         return read_spec_name(value.name, inner, context)
     if type(value) is dict:
-        return {key: _resolved(item, context) for key, item in value.items()}
+        return {
+            key: item if type(item) in _HOLD_NO_NAMES else _resolved(item, context)
+            for key, item in value.items()
+        }
     if type(value) in (list, tuple):
         return type(value)(_resolved(item, context) for item in value)
     return stands_for(value) if isinstance(value, Lowerable) else value

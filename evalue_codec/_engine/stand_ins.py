@@ -61,7 +61,7 @@ class Peeker:
 class _Plan:
     """Takes whatever describes a plan, which the schema never follows."""
 
-    torch_wrap = layout = attempt = None
+    torch_wrap = None
     take_as_they_are = _declines
 
     def __init__(self, *arguments: object, **attributes: object) -> None:

@@ -12,6 +12,7 @@ from .limits import Limits
 from .sparse import Scans
 
 _MOST_WITHOUT_DATA = 16 << 20
+_imported: dict[str, object] = {}  # unlike those in `sys.modules`, these are known to be complete
 
 
 class StaysNamed(Exception):
@@ -27,11 +28,14 @@ class NameContext(NamedTuple):
 
     def library(self, module: str) -> Any:
         """Call it once the value is checked. Only the reader chooses the module, never the bytes."""
+        if self.rebuilds and (loaded := _imported.get(module)) and sys.modules.get(module) is loaded:
+            return loaded
         package = module.partition(".")[0]
         is_there = sys.modules[package] if package in sys.modules else importlib.util.find_spec(package)
         if not (self.rebuilds and is_there):
             raise StaysNamed
-        return importlib.import_module(module)
+        loaded = _imported[module] = importlib.import_module(module)
+        return loaded
 
     def allocate(self, size: int, *, has_data: bool = True) -> None:
         """Count memory that the bytes do not hold themselves, against the limit for their whole value.
@@ -70,11 +74,18 @@ def is_list_of(value: Any, kind: type) -> bool:
 
 def fields(value: Any, **kinds: Any) -> list[Any]:
     """The items of a dict that has these keys. Each kind is a type, or a tuple of types or None."""
-    expect_keys(value, kinds)
+    return _fields(value, kinds)
+
+
+def _fields(value: Any, kinds: dict[str, Any]) -> list[Any]:
+    if type(value) is not dict or value.keys() != kinds.keys():
+        expect_keys(value, kinds)
+    items = []
     for key, kind in kinds.items():
-        if type(value[key]) is not kind:
-            _expect_kind(value[key], kind, key)
-    return [value[key] for key in kinds]
+        items.append(item := value[key])
+        if type(item) is not kind:
+            _expect_kind(item, kind, key)
+    return items
 
 
 def _expect_kind(item: Any, kind: Any, key: str) -> None:
@@ -95,6 +106,7 @@ def expect_keys(value: Any, keys: Collection[str]) -> None:
 def with_attributes(value: Any, content: Any, **kinds: Any) -> list[Any]:
     """The content of a name that has attributes, and then those."""
     expect(type(value) is tuple and len(value) == 2, "a Tuple of content and attributes")
-    attributes = fields(value[1], **kinds)
-    _expect_kind(value[0], content, "content")
+    attributes = _fields(value[1], kinds)
+    if type(value[0]) is not content:
+        _expect_kind(value[0], content, "content")
     return [value[0], *attributes]

@@ -254,3 +254,10 @@ def test_a_cache_of_an_old_transformers_is_refused_when_it_is_saved(monkeypatch)
     with pytest.raises(ev.EncodeError, match="needs transformers 5"):
         ev.dumps(cache, registry=ev.Registry())
     assert type(ev.loads(data, framework="torch")) is ev.Named
+
+
+@pytest.mark.parametrize("microseconds", [1, -999_999])
+def test_an_offset_below_a_second_comes_back(microseconds):
+    zone = dt.timezone(dt.timedelta(microseconds=microseconds))
+    for moment in (dt.time(1, tzinfo=zone), dt.datetime(2024, 1, 1, tzinfo=zone)):
+        assert repr(ev.loads(ev.dumps(moment))) == repr(moment)

@@ -3,6 +3,7 @@
 The core learns a class from its first instance, so each call is made twice.
 """
 
+import contextlib
 import datetime as dt
 import decimal
 import enum
@@ -80,6 +81,14 @@ leaves = st.one_of(
     st.integers(0, 2**128 - 1).map(lambda number: uuid.UUID(int=number)),
     st.builds(decimal.Decimal.scaleb, st.integers(-999, 999).map(decimal.Decimal), st.integers(-12, 5)),
     st.complex_numbers(),
+    st.builds(
+        lambda bits, step: 2**bits * step + step % 3 - 1,
+        st.sampled_from([63, 64, 71, 1015]),
+        st.integers(-3, 3),
+    ),
+    st.sampled_from(
+        [np.float32, np.int64, np.integer, int, np.dtype("f4"), np.dtype(">i2"), bytearray(b"a")]
+    ),
     members,
 )
 scalars = (
@@ -135,17 +144,22 @@ def test_everyday_values(value, exact, checksum, registry):
     if data := assert_encoded_alike(value, exact=exact, checksum=checksum, registry=registry):
         for reader in (registry, NO_NAMES, AS_STORED):
             assert_decoded_alike(data, with_zones, registry=reader)
+        assert_encoded_alike(ev.loads(data, registry=AS_STORED))
 
 
 @settings(max_examples=4 * settings().max_examples)
 @given(leaves | everyday, st.data())
 def test_a_changed_byte(value, data):
-    encoded = bytearray(ev.dumps(value))
+    encoded = bytearray(assert_encoded_alike(value) or b"\0")
     for _ in range(data.draw(st.integers(1, 2))):
         at = data.draw(st.integers(0, len(encoded) - 1))
         encoded[at] = data.draw(st.sampled_from(b"\0\1\2\xff0123456789+-.:/EeAa"))
     for registry in (None, NO_NAMES):
         assert_decoded_alike(bytes(encoded), with_zones, registry=registry)
+    with contextlib.suppress(ev.DecodeError):  # a `Named` that is malformed must not be written
+        stored = ev.loads(encoded.replace(b"ev.", b"ev_"))
+        if type(stored) is ev.Named:
+            assert_encoded_alike(ev.Named(stored.name.replace("ev_", "ev."), stored.value))
 
 
 @given(st.from_regex(r"-?[0-9]{1,2}(\.0{0,7}[01]?)?(E[+-]0?[0-9]{1,2})?", fullmatch=True))

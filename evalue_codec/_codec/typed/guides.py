@@ -32,11 +32,9 @@ Call = Callable[[Callable[[Any], Any], Any], Any]
 """Calls a step with a value, and words its errors."""
 
 
-def guide_for(node: Node) -> Guide | None:
-    """Make the guide for `type=`, or None if there is no object to build and `check` alone is as quick."""
-    guides = _Guides()
-    guide = guides.of(node)
-    return guide if guides.builds_objects else None
+def guide_for(node: Node) -> Guide:
+    """Make the guide for `type=`."""
+    return _Guides().of(node)
 
 
 def guide_of(check: Any, call: Call | None = None) -> Guide:
@@ -51,7 +49,6 @@ class _Guides:
         self._call = call
         self._restoring = restoring
         self._made: dict[Hashable, Guide] = {}
-        self.builds_objects = False
 
     def of(self, node: Node) -> Guide:
         while isinstance(node, Recursion):
@@ -83,7 +80,6 @@ class _Guides:
         guide.takes_whole_floats = not self._restoring and only.exact is float and _takes(only, 1)
         if isinstance(only, Choice):
             guide.choices = {value: Check(only)(value) for value in only.values if type(value) in (str, int)}
-            self.builds_objects = True
 
     def _exact_type(self, node: Node) -> Any:
         """Return the class whose instances a node gives back as they are, or None."""
@@ -104,7 +100,6 @@ class _Guides:
             guide.attempt = self._struct(node)
         else:
             guide.layout = self._layout(node)
-        self.builds_objects |= bool(guide.layout or guide.attempt)
 
     def _layout(self, node: Node) -> Layout | None:
         if isinstance(node, Row) and not _binds_dims_in(node.fields):

@@ -1,6 +1,7 @@
 """Nodes for values that have no parts to check."""
 
 import enum
+import sys
 import types
 import typing
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..._format.named import Named
+from ..._format.tags import is_int64
 from ..classes import is_subclass
 from ..registry import Registry
 from ..sparse_tensor import SparseTensor
@@ -33,6 +35,11 @@ _EXACT_BY_NAME = {
     *("uuid.UUID", "decimal.Decimal", "argparse.Namespace", "torch.dtype", "torch.device", "PIL.Image.Image"),
     *(f"transformers.cache_utils.{name}" for name in ("DynamicCache", "EncoderDecoderCache")),
 }
+_GENERATORS = [
+    ("random", "Random"),
+    ("torch", "Generator"),
+    *(("numpy.random", name) for name in ("Generator", "RandomState", "BitGenerator")),
+]
 _NUMPY_KINDS = {bool: "b", int: "iu", float: "iuf", complex: "iufc"}
 
 
@@ -53,7 +60,15 @@ def node_for(kind: type, registry: Registry, purpose: Purpose) -> Node | None:
         return Custom(name, lambda value: value if is_open and isinstance(value, kind) else ABSENT, kind)
     is_path = is_subclass(kind, "pathlib", "PurePath") and kind.__module__.startswith("pathlib")
     is_cache = f"{kind.__module__}.{kind.__name__}" == "transformers.cache_utils.Cache"
-    if is_path or is_cache or issubclass(kind, np.generic | np.dtype) or _is_registered(kind, registry):
+    if kind is getattr(sys.modules.get("torch"), "Size", None):
+        return Custom(name, lambda value: kind(value) if _are_dims(value) else ABSENT, kind, tuple)
+    if (
+        is_path
+        or is_cache
+        or _is_generator(kind)
+        or issubclass(kind, np.generic | np.dtype)
+        or _is_registered(kind, registry)
+    ):
         return Custom(name, lambda value: value if isinstance(value, kind) else ABSENT, kind)
     return None
 
@@ -75,6 +90,16 @@ def literal(choices: tuple[Any, ...]) -> Node:
             return ABSENT
 
     return Choice(" or ".join(map(repr, choices)), convert, [value for _, value in by_value])
+
+
+def _are_dims(value: Any) -> bool:
+    return type(value) in (tuple, list) and all(is_int64(dim) for dim in value)
+
+
+def _is_generator(kind: type) -> bool:
+    """Whether it is a random generator of Python, numpy or torch. A user's subclass would not come back."""
+    is_librarys_own = kind.__module__.partition(".")[0] in ("random", "numpy", "torch")
+    return is_librarys_own and any(is_subclass(kind, *base) for base in _GENERATORS)
 
 
 def _is_registered(kind: type, registry: Registry) -> bool:

@@ -22,6 +22,7 @@ cdef enum:  # the names that the core knows
     EV_SET
     EV_FROZENSET
     EV_TENSOR
+    EV_BIGINT
 
 cdef enum:
     DEEPEST_FORM = 3  # levels that a datetime or a time counts against the limit: Named, Tuple and attributes
@@ -92,7 +93,9 @@ cdef inline int known_name(const uint8_t* name, size_t size) noexcept nogil:
         )
     if size == 9:
         return EV_SCALAR if memcmp(name, b"ev.scalar", 9) == 0 else (
-            EV_TENSOR if memcmp(name, b"ev.tensor", 9) == 0 else OTHER_NAME
+            EV_TENSOR if memcmp(name, b"ev.tensor", 9) == 0 else (
+                EV_BIGINT if memcmp(name, b"ev.bigint", 9) == 0 else OTHER_NAME
+            )
         )
     if size == 10:
         return EV_DECIMAL if memcmp(name, b"ev.decimal", 10) == 0 else (

@@ -12,7 +12,7 @@ cdef list scalar_dtypes = [
     numpy_dtype(code) if code in DTYPES and DTYPES[code].in_numpy else None for code in range(256)
 ]
 cdef list fixed_zones = [None] * (2 * MINUTES_IN_A_DAY)  # by their offset in minutes, from a day west on
-cdef object named_class = Named, NOT_READ = object()
+cdef object named_class = Named, int_from_bytes = int.from_bytes, NOT_READ = object()
 cdef object decimal_class, uuid_class, unknown_safety  # imported for the first such value
 cdef Py_ssize_t uuid_number_slot, uuid_safety_slot
 
@@ -22,7 +22,7 @@ cdef object read_named(Decoder* d):
     cdef int known = OTHER_NAME
     if d.naming != NULL and not d.tensors.literal and d.depth + DEEPEST_FORM <= d.max_depth:
         known = name_at(&d.cursor)
-    if known != OTHER_NAME and (known == EV_SCALAR or known == EV_COMPLEX or (<Naming>d.naming).rebuilds):
+    if known != OTHER_NAME and (known in (EV_SCALAR, EV_COMPLEX, EV_BIGINT) or (<Naming>d.naming).rebuilds):
         value = build_known(d, known)
         if value is not NOT_READ:
             return value
@@ -69,6 +69,9 @@ cdef object read_under(Decoder* d, str name, int known, TensorHooks outside):
     value = read_value(d)
     if (known == EV_SET or known == EV_FROZENSET) and (items := set_of_scalars(d, value, known)) is not None:
         return items if (<Naming>d.naming).rebuilds else new_named(name, value)
+    constants = (<Naming>d.naming).constants if d.naming != NULL and type(value) is str else None
+    if constants is not None and name in constants and value in <dict?>constants[name]:
+        return constants[name][value]
     return call_named(d, name, value)
 
 
@@ -165,6 +168,8 @@ cdef object build_known(Decoder* d, int known):
         value = build_decimal(d, data, size)
     elif (known == EV_SET or known == EV_FROZENSET) and (size := words_size(data, room, d.max_keys)):
         value = build_set_of_words(data, size, known)
+    elif known == EV_BIGINT and (size := bigint_size(data, room)):
+        value = int_from_bytes(PyBytes_FromStringAndSize(<const char*>data + 2, size - 2), "little", signed=True)
     elif known == EV_COMPLEX and room >= 18 and data[0] == DOUBLE_LIST and data[1] == 2:
         value, size = PyComplex_FromDoubles(load_double(data + 2), load_double(data + 10)), 18
     if value is not NOT_READ:
@@ -235,6 +240,15 @@ cdef object build_decimal(Decoder* d, const uint8_t* data, size_t size):
 
         decimal_class = Decimal
     return decimal_class(as_text(&d.cursor, data + 2, size - 2))
+
+
+cdef inline size_t bigint_size(const uint8_t* data, size_t room) noexcept:
+    """Return the size of short Bytes that are the shortest form of an int outside int64, or 0."""
+    cdef size_t length = data[1] if room > 2 and data[0] == BYTES else 0
+    if not 8 < length < 0x80 or length > room - 2:
+        return 0
+    cdef uint8_t sign_of_the_rest = 0xFF if data[length] >= 0x80 else 0
+    return 0 if data[length + 1] == sign_of_the_rest else 2 + length
 
 
 cdef inline size_t words_size(const uint8_t* data, size_t room, uint64_t max_keys) noexcept:

@@ -219,6 +219,12 @@ cdef bint write_decimal(Sink* sink, object number, Shortcut shortcut) except -1:
     return write_scalar(sink, <PyObject*>text)
 
 
+cdef bint write_bigint(Encoder* e, object number, Shortcut shortcut) except -1:
+    size = (number if number >= 0 else ~number).bit_length() // 8 + 1
+    put_head(&e.sink, shortcut)
+    return write_bytes(&e.sink, number.to_bytes(size, "little", signed=True), <object>e.add_blob) == 0
+
+
 cdef inline int write_complex(Sink* sink, Py_complex number, Shortcut shortcut) except -1:
     put_head(sink, shortcut)
     put_count(sink, DOUBLE_LIST, 2)

@@ -7,8 +7,9 @@ from libc.stdint cimport uint8_t, uint64_t, uintptr_t
 from .objects cimport items_of, length_of
 
 cdef enum:  # the forms of a `Shortcut` beside the `EV_` names, and of a `Layout`
+    ANY_NAME = 50
     MEMBERS = 100
-    SMALL_COPY
+    COPY
     ATTRIBUTES
     ITEMS
     ENTRIES
@@ -87,7 +88,7 @@ cdef class Layout:
 
 cdef class Naming:
     cdef readonly bint rebuilds, reads_marks
-    cdef dict guides
+    cdef dict guides, constants
     cdef public object torch_wrap
 
 

@@ -22,11 +22,11 @@ class Shortcut:
 
     Args:
         kind: That class.
-        form: "spec" is the form that spec/names.md gives to `name`. "members" is the scalar that `known` has
-            for an instance. "small copy" is the array that `function` makes. "items" is a tuple, and
-            "attributes" is a dict of the fields.
+        form: "spec" is the form that spec/names.md gives to `name`. "any name" is that of a `Named`.
+            "members" is the scalar that `known` has for an instance. "copy" is the array or the bytes that
+            `function` makes. "items" is a tuple, and "attributes" is a dict of the fields.
         name: The name that the value is stored under.
-        function: For tensors, it copies a small one and gives None for any other. For times, it gives the
+        function: It makes the copy, or gives None for an instance that is not usual. For times, it gives the
             name of a zone, or None.
         code: The dtype of a numpy scalar.
         keys: The stored key of each field.
@@ -47,7 +47,7 @@ class Shortcut:
     def __init__(
         self,
         kind: type,
-        form: Literal["spec", "members", "small copy", "items", "attributes"],
+        form: Literal["spec", "any name", "members", "copy", "items", "attributes"],
         name: str | None = None,
         *,
         function: Callable[..., object] | None = None,
@@ -138,6 +138,7 @@ class Naming:
         rebuilds: Whether times, sets and the like become objects. If not, each stays a `Named`.
         reads_marks: Whether the hook takes the mark off a numpy array.
         guides: For the names of registered classes. With None, each name outside the spec stays a `Named`.
+        constants: By name, what the hook has made of each String, such as a dtype.
     """
 
     rebuilds: bool
@@ -145,4 +146,11 @@ class Naming:
     torch_wrap: Callable[..., object] | None
     """Makes the tensor for a mark of torch's. The hook sets it once it has read one itself."""
 
-    def __init__(self, *, rebuilds: bool, reads_marks: bool, guides: dict[str, Guide] | None) -> None: ...
+    def __init__(
+        self,
+        *,
+        rebuilds: bool,
+        reads_marks: bool,
+        guides: dict[str, Guide] | None,
+        constants: dict[str, dict[str, object]] | None = None,
+    ) -> None: ...

@@ -25,7 +25,8 @@ cdef enum:
 cdef dict scalar_tags = {type(None): NONE, str: STRING, float: DOUBLE, int: INT, bool: BOOL}
 cdef dict forms = {
     "members": MEMBERS,
-    "small copy": SMALL_COPY,
+    "any name": ANY_NAME,
+    "copy": COPY,
     "attributes": ATTRIBUTES,
     "items": ITEMS,
     "entries": ENTRIES,
@@ -180,10 +181,11 @@ cdef class Layout:
 
 
 cdef class Naming:
-    def __init__(self, *, rebuilds, reads_marks, dict guides):
+    def __init__(self, *, rebuilds, reads_marks, dict guides, dict constants=None):
         self.rebuilds = rebuilds
         self.reads_marks = reads_marks
         self.guides = guides
+        self.constants = constants
 
 
 cdef bint fits(Guide guide, object value, int depth) except -1:

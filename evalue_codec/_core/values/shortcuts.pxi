@@ -34,11 +34,15 @@ cdef bint write_by(Encoder* e, PyObject* value, Shortcut shortcut) except -1:
         return write_zoned(e, value, shortcut)
     if form == EV_SET or form == EV_FROZENSET:
         return write_set(e, value, shortcut)
+    if form == EV_BIGINT:
+        return write_bigint(e, <object>value, shortcut)
     if form == EV_DECIMAL:
         return write_decimal(&e.sink, <object>value, shortcut)
+    if form == ANY_NAME:
+        return write_stored_name(e, (<object>value).name, (<object>value).value)
     if form == EV_TENSOR:
         return write_marked(e, <object>value, shortcut)
-    return form == SMALL_COPY and write_copy(e, shortcut.function(<object>value))
+    return form == COPY and write_copy(e, shortcut.function(<object>value))
 
 
 cdef object lowered_for_list(Encoder* e, PyObject* value):
@@ -47,7 +51,7 @@ cdef object lowered_for_list(Encoder* e, PyObject* value):
     if found == NULL:
         return (<object>e.lower)(<object>value)
     shortcut = <Shortcut>found
-    if shortcut.form == SMALL_COPY:
+    if shortcut.form == COPY:
         copy = shortcut.function(<object>value)
         return (<object>e.lower)(<object>value) if copy is None else copy
     if shortcut.form == MEMBERS and shortcut.name is None:
@@ -56,8 +60,34 @@ cdef object lowered_for_list(Encoder* e, PyObject* value):
     return <object>value  # which becomes a dict, a tuple or a Named
 
 
-cdef inline bint write_copy(Encoder* e, object array) except -1:
-    return array is not None and write_compound(e, <PyObject*>array)
+cdef inline bint write_copy(Encoder* e, object copy) except -1:
+    return copy is not None and write_compound(e, <PyObject*>copy)
+
+
+cdef bint write_stored_name(Encoder* e, object name, object value) except -1:
+    """Write a `Named`. One of the spec's is checked as a reader would, so nothing malformed is written."""
+    if type(name) is not str or not is_ascii(<PyObject*>name):
+        return False
+    if not (<str>name).startswith("ev."):
+        return write_named(e, name, value) == 0
+    cdef size_t start = e.sink.size
+    cdef int known = known_name(ascii_data(<PyObject*>name), len(name))
+    put_byte(&e.sink, NAMED)
+    write_text(&e.sink, <PyObject*>name)
+    cdef size_t value_start = e.sink.size
+    if known != OTHER_NAME and write_without_hooks(e, <PyObject*>value):
+        if scan_known(known, e.sink.data + value_start, e.sink.size - value_start) == e.sink.size - value_start:
+            return True
+    e.sink.size = start
+    return False
+
+
+cdef inline bint write_without_hooks(Encoder* e, PyObject* value) except -1:
+    """Write a scalar, a small dict of scalars, or a Tuple of the two. The caller drops any other's bytes."""
+    if is_tuple(value) and length_of(value) == 2:
+        put_count(&e.sink, TUPLE, 2)
+        return write_scalar(&e.sink, items_of(value)[0]) and write_flat_item(e, items_of(value)[1])
+    return write_scalar(&e.sink, value) or write_flat_item(e, value)
 
 
 cdef bint write_marked(Encoder* e, object tensor, Shortcut shortcut) except -1:

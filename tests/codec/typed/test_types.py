@@ -6,6 +6,7 @@ import enum
 import functools
 import io
 import pickle
+import random
 import typing
 from collections import abc
 from dataclasses import InitVar, dataclass
@@ -295,3 +296,14 @@ def test_the_core_builds_what_the_nodes_alone_would(data):
 def test_models_get_their_tensors_in_the_annotated_framework():
     for value in (Model(userId=1, weights=torch.ones(2)), Message([], torch.ones(2))):
         assert torch.equal(through(value, type(value)).weights, torch.ones(2))
+
+
+def test_generators_and_sizes_are_types_too():
+    for generator in (random.Random(1), np.random.default_rng(1), np.random.PCG64(1), torch.Generator()):
+        assert type(ev.loads(ev.dumps(generator), type=type(generator))) is type(generator)
+        with pytest.raises(ev.ValidationError, match="found int"):
+            ev.loads(ev.dumps(1), type=type(generator))
+    size = ev.loads(ev.dumps(torch.Size([2, 3])), type=torch.Size)
+    assert (type(size), size) == (torch.Size, (2, 3))
+    with pytest.raises(ev.ValidationError, match="expected Size"):
+        ev.loads(ev.dumps((2, "3")), type=torch.Size)

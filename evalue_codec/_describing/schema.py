@@ -11,7 +11,7 @@ import numpy as np
 
 from .._codec.sparse_tensor import SparseTensor
 from .._format.dtypes import dtype_name
-from .._format.named import DICT, Named
+from .._format.named import DICT, WITH_ATTRIBUTES, Named
 from .._format.paths import EACH, Steps, format_path
 from .._lazy.references import TensorRef
 from .._paths.children import children_of
@@ -106,6 +106,20 @@ def _as_dict(pairs: Named) -> Any:
     return pairs.value if children is None else children.values
 
 
+def _contents(name: str, column: Column) -> Column:
+    """Give the content of each `Named`, all of which have this name. The usual forms take no Python call."""
+    if name == DICT:
+        return column.mapped(_as_dict)
+    values = column.mapped(operator.attrgetter("value"))
+    if name not in WITH_ATTRIBUTES:
+        return values
+    if set(map(type, values.values)) == {tuple} and set(map(len, values.values)) == {2}:
+        contents, attributes = zip(*values.values, strict=True)
+        if set(map(type, attributes)) == {dict}:
+            return Column(list(contents), column.owners)
+    return column.mapped(content)
+
+
 class Schema:
     """One path, and all below it. Memory does not grow with the number of records."""
 
@@ -123,7 +137,7 @@ class Schema:
         for kind, part in column.split_by(type):
             if kind is Named:
                 for name, alike in part.split_by(operator.attrgetter("name")):
-                    self.add(alike.mapped(_as_dict if name == DICT else content), (*names, name))
+                    self.add(_contents(name, alike), (*names, name))
             elif kind is SparseTensor:
                 self.add(part.mapped(as_stored), names)
             elif issubclass(kind, np.ndarray | TensorRef):

@@ -7,12 +7,14 @@ from typing import Any
 from .._format.errors import UnknownPath
 from .._format.paths import Steps, format_path, quoted
 from .._helpers import spelling
-from .._paths.children import Entries, children_of
+from .._paths.children import Entries, children_of, is_plain_key
 from .._paths.wanted import NamedPath, Wanted
 from .columns import Column
 from .conditions import AllOf
 from .parsing import parse_condition
 from .sifting import Sieve, sieve_for
+
+_NO_CLASS = {dict, type(None)}
 
 
 class Query:
@@ -100,6 +102,15 @@ class Query:
 
     def all_trimmed(self, records: Column) -> Column:
         return records.mapped(self.wanted.of) if self.trims else records
+
+    def takes_apart_a_class(self, records: Column) -> bool:
+        """Say whether trimming enters a registered class in any of these records."""
+        paths = [*self.kept, *self.dropped]
+        if all(is_plain_key(step) for steps in paths for step in steps):
+            entered = {steps[:depth] for steps in paths for depth in range(len(steps))}
+            if all(set(map(type, records.at(steps).values)) <= _NO_CLASS for steps in sorted(entered)):
+                return False
+        return any(map(self.wanted.takes_apart_a_class, records.values))
 
     def trimmed(self, record: Any) -> Any:
         """Remove the dropped paths from a record, and then keep only the fields."""

@@ -82,9 +82,9 @@ class QueriedRecords(Records, Generic[R]):
             yield trimmed
             return
         needs_nothing = is_fresh and self.decoder.keeps_plain_values and is_plain(trimmed.values)
-        if needs_nothing and not self._takes_apart_a_class(batch.values):
+        if needs_nothing and not self._takes_apart_a_class(batch):
             yield trimmed
-        elif (encoded := bytes_of(trimmed.values)) and not self._takes_apart_a_class(batch.values):
+        elif (encoded := bytes_of(trimmed.values)) and not self._takes_apart_a_class(batch):
             yield from self._decoded(encoded, batch.owners)
         else:
             yield from self._loaded_one_by_one(batch, trimmed)
@@ -106,15 +106,14 @@ class QueriedRecords(Records, Generic[R]):
     def _loaded_one_by_one(self, batch: Column, trimmed: Column) -> Iterator[Column]:
         for number, whole, kept in zip(batch.owners.tolist(), batch.values, trimmed.values, strict=True):
             record = decoded(kept, self.stored.decoder)
-            if self._takes_apart_a_class([whole]):
+            if self._takes_apart_a_class(Column([whole], _only(number))):
                 selection = TreeSelection(whole, self.decoder)
                 yield Column([selection.checked(selection.trimmed(self.query.wanted), ())], _only(number))
             else:
                 yield Column([self.naming_line(load_stored, record, self.decoder, number)], _only(number))
 
-    def _takes_apart_a_class(self, records: list[Any]) -> bool:
-        may_have_one = self.query.trims and not is_plain(records)
-        return may_have_one and any(map(self.query.wanted.takes_apart_a_class, records))
+    def _takes_apart_a_class(self, records: Column) -> bool:
+        return self.query.trims and not is_plain(records.values) and self.query.takes_apart_a_class(records)
 
 
 def _only(number: int) -> Array:

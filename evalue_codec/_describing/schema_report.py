@@ -7,8 +7,9 @@ from .._format.lines import Line
 from .._jobs.parts import having_path
 from .._paths.parse import parse_path
 from .._query.columns import Column
-from .._sources.base import Records
+from .._sources.base import Records, is_read_from_frames
 from .._sources.choice import Choice
+from .._sources.stored import with_detail
 from .report import Report, heading
 from .schema import Schema
 from .schema_lines import schema_lines
@@ -27,7 +28,9 @@ def schema_of(batches: Iterable[Column], path: str) -> Report:
 
 def schema_report(records: Records, choice: Choice, path: str) -> Report:
     """Report the file's facts, and the schema of the chosen records. It takes one pass."""
-    found = schema_of(records.batches(choice, in_part=True), path)
+    needs_no_values = is_read_from_frames(records) and not parse_path(path)
+    source = records.with_decoder(with_detail(records.decoder, "lengths")) if needs_no_values else records
+    found = schema_of(source.batches(choice, in_part=True), path)
     return records.facts(choice) | found  # a pipe knows its facts only after the pass
 
 

@@ -102,6 +102,9 @@ class Decoding(NamedTuple):
     guide: object  # a `Guide`, which the core follows in place of `check`, or None
     limits: Limits
     keeps_encoded: bool = False  # the core may give `Encoded` for a value that it finds valid
+    examples: dict[int, object] | None = (
+        None  # the core keeps one `Named` here for all of its name and length
+    )
 
 
 class Encode(Protocol):

@@ -11,11 +11,11 @@ from .._debug.calls import is_call
 from .._debug.layer_records import has_layers
 from .._file_formats import CONVERTED
 from .._format.faults import plural
-from .._sources.base import Indexed, Records
+from .._sources.base import Indexed, Records, is_read_from_frames
 from .._sources.captures import CAPTURE, is_layer
 from .._sources.choice import Choice
 from .._sources.metadata import Metadata, differing_keys, values_of, without_schema
-from .._sources.stored import decoded, keeping_encoded
+from .._sources.stored import decoded, with_detail
 from .._values.plain import are_identical
 from .._values.tree import MISSING
 from .conversion import among_the_weights
@@ -51,9 +51,9 @@ def calls_of(records: Indexed) -> Side:
 
 def for_comparing(inputs: list[R]) -> list[R]:
     """Let two .ev files give their small records `Encoded`, since equal bytes need no decoding."""
-    if not all(isinstance(one, Indexed) and one.has_frames and one.is_as_stored for one in inputs):
+    if not all(map(is_read_from_frames, inputs)):
         return inputs
-    return [records.with_decoder(keeping_encoded(records.decoder)) for records in inputs]
+    return [records.with_decoder(with_detail(records.decoder, "encoded")) for records in inputs]
 
 
 def record_differences(

@@ -282,6 +282,11 @@ class Indexed(Records):
         raise no_such_record(self.name, pick, len(self))
 
 
+def is_read_from_frames(records: Records) -> bool:
+    """Say whether a source gives what its decoder makes of .ev files, with no query that needs the values."""
+    return isinstance(records, Indexed) and records.has_frames and records.is_as_stored
+
+
 class about:
     """Notes on any error in the block which file it concerns, for the command to print."""
 

@@ -172,13 +172,13 @@ class EvFile(Indexed):
         """Where it can, this decodes only the records that a look at their bytes does not rule out."""
         from .._query.columns import Column
         from .scanning import scan_candidates
-        from .stored import keeping_encoded
+        from .stored import with_detail
 
         if choice or not query.sieve or self._goes_by_index(in_part=True):
             yield from super().matching(choice, query)
             return
         in_part = self.with_decoder(self.decoder.in_part())
-        for_matches = self.with_decoder(keeping_encoded(in_part.decoder)) if keeps_encoded else in_part
+        for_matches = self.with_decoder(with_detail(in_part.decoder, "encoded")) if keeps_encoded else in_part
         chain = Chain(self.source)
         with about(self.name):
             for found in scan_candidates(chain, in_part.decoder, query.sieve):

@@ -7,7 +7,7 @@ every name stays a `Named`, but for those of numbers, dicts and tensors.
 import contextlib
 import functools
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any, Literal, cast
 
 import numpy as np
 
@@ -38,14 +38,20 @@ BATCH = 512
 """Records. More of them would not stay in the processor's cache."""
 
 
+Detail = Literal["all", "encoded", "lengths"]
+"""With "encoded", a record that the core finds valid is given as `Encoded`, and `decoded` gives its value.
+
+With "lengths", only types and lengths are right: one time, UUID or decimal may stand for all of its length.
+"""
+
+
 class StoredDecoder(RecordDecoder):
     """Gives records in stored form, in bounded memory. A large record's tensors stay in the file.
 
     With `in_part`, for a caller that needs few of the tensors, a record is large from `WORTH_SKIPPING` on.
     How far a compressed record expands shows only when it is decoded. So it is first tried under a low limit.
 
-    With `keeps_encoded`, a small record that the core finds valid is given as `Encoded`. That is for a caller
-    that can do without most records' values, and gets the others from `decoded`.
+    `detail` says how much of a small record the caller needs.
     """
 
     gives_stored_form = True
@@ -56,22 +62,24 @@ class StoredDecoder(RecordDecoder):
         *,
         keeps_marks: bool = False,
         in_part: bool = False,
-        keeps_encoded: bool = False,
+        detail: Detail = "all",
     ) -> None:
         super().__init__(limits=limits, registry=AS_STORED if keeps_marks else NO_NAMES)
         self.keeps_marks = keeps_marks
         self._in_part = in_part
-        self._keeps_encoded = keeps_encoded
+        self._detail = detail
         self.largest_whole = (WORTH_SKIPPING if in_part else LARGE) - 1
         self._alone = plain_decoder(within(self.limits, LARGE), keeps_marks=keeps_marks)
         self._in_batch = plain_decoder(within(self.limits, 2 * LARGE // BATCH), keeps_marks=keeps_marks)
-        self._in_batch.decoding = self._in_batch.decoding._replace(keeps_encoded=keeps_encoded)
+        self._in_batch.decoding = self._in_batch.decoding._replace(
+            keeps_encoded=detail == "encoded", examples={} if detail == "lengths" else None
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return stored_decoder, (self.limits, self.keeps_marks, self._in_part, self._keeps_encoded)
+        return stored_decoder, (self.limits, self.keeps_marks, self._in_part, self._detail)
 
     def in_part(self) -> "StoredDecoder":
-        return stored_decoder(self.limits, self.keeps_marks, True, self._keeps_encoded)
+        return stored_decoder(self.limits, self.keeps_marks, True, self._detail)
 
     def untyped(self) -> "StoredDecoder":
         return self
@@ -110,17 +118,17 @@ def stored_decoder(
     limits: Limits = DEFAULT_LIMITS,
     keeps_marks: bool = False,
     in_part: bool = False,
-    keeps_encoded: bool = False,
+    detail: Detail = "all",
 ) -> StoredDecoder:
     """Give a decoder with these options. It is cached, since a folder may have thousands of files."""
-    return StoredDecoder(limits, keeps_marks=keeps_marks, in_part=in_part, keeps_encoded=keeps_encoded)
+    return StoredDecoder(limits, keeps_marks=keeps_marks, in_part=in_part, detail=detail)
 
 
-def keeping_encoded(decoder: RecordDecoder) -> RecordDecoder:
-    """Give a decoder of the stored form with `keeps_encoded`. Any other decoder stays as it is."""
+def with_detail(decoder: RecordDecoder, detail: Detail) -> RecordDecoder:
+    """Give a decoder of the stored form with that `detail`. Any other decoder stays as it is."""
     if not isinstance(decoder, StoredDecoder):
         return decoder
-    return stored_decoder(decoder.limits, decoder.keeps_marks, decoder._in_part, True)
+    return stored_decoder(decoder.limits, decoder.keeps_marks, decoder._in_part, detail)
 
 
 def decoded(record: Any, decoder: RecordDecoder) -> Any:

@@ -17,6 +17,8 @@ from hypothesis import strategies as st
 
 import evalue_codec as ev
 from evalue_codec._codec.decoding import AS_STORED
+from evalue_codec._describing.schema_report import schema_of
+from evalue_codec._frames.round_trip import as_loaded
 from evalue_codec._paths.loaded import as_python
 from evalue_codec._query import conditions as general
 from evalue_codec._query.columns import column_of
@@ -51,7 +53,11 @@ OTHERS = [
     *(dt.timedelta(1), 2**63, -(2**63) - 1, 1j, b"a", [True], [np.ones(1, "f2")], {1: 2, 3: 4}, range(3)),
     *({"a", "b"}, frozenset({1, 256}), {ID, NOON.date(), None}, PureWindowsPath("a"), np.timedelta64(1, "s")),
     *(collections.Counter("ab"), collections.deque([1], 1), types.SimpleNamespace(b=1), {"b": 1, "c": NOON}),
-    ev.Named("my.Point", {"b": NOON.date()}),
+    *(ev.Named("my.Point", {"b": NOON.date()}), slice(1, None, [2]), np.dtype("f4"), np.int8),
+    *(ev.Named("ev.device", "cuda:1"), ev.Named("ev.torch_dtype", "bfloat16")),
+    *({(1, "a"): 1, (1, "b"): [2], None: 3}, {ID: 1, NOON.date(): 2, 1: 3}),
+    *(np.array(["a", "é"], dtype) for dtype in ("U", "O", np.dtypes.StringDType())),
+    np.array([b"a", b"bc"]),
 ]
 ODD = [
     *(ev.Named("ev.decimal", text) for text in ("01.5", "0.0000001", "15E-1", "1.5000000000000001")),
@@ -214,7 +220,7 @@ def test_a_verdict_on_any_condition(values, condition):
 def test_a_reader_finds_what_python_does(path, field, sign, operate):
     records = [{"n": n, "a": field(n), "id": ID, "w": np.ones(2)} for n in range(1500)]
     expected = [record for record in records if operate(record["a"], field(700))]
-    path.write_bytes(written(records))
+    path.write_bytes(written(records, compress="zstd" if sign in ("<", "==") else None))
     where = f"a {sign} '{field(700)}'"
     assert_same(list(ev.Reader(path, where=where)), expected)
     assert_same(list(iter(ev.Reader(path, where=where))), expected)
@@ -283,3 +289,14 @@ def test_a_column_of_one_class_compares_as_each_value_does(monkeypatch, sign):
 def built_one_by_one(column):
     values = list(map(as_python, column.values))
     return general._Side(values, set(map(type, values)))
+
+
+@given(
+    st.lists(everyday_records | st.sampled_from(SCALARS), min_size=4, max_size=12),
+    st.sampled_from([None, "zstd"]),
+)
+def test_the_schema_of_a_file_is_that_of_its_values(fields, compress):
+    records = [{"a": field, "b": [NOON, field]} for field in fields]
+    reader = ev.Reader(io.BytesIO(written(records, compress=compress)))
+    stored = column_of(list(map(as_loaded, records)))
+    assert ev.describe(reader, schema=True).data["schema"] == schema_of([stored], ".")["schema"]

@@ -12,6 +12,7 @@ from evalue_codec._frames.peeks import peek_at
 from evalue_codec._query.columns import column_of
 from evalue_codec._query.query import Query
 from evalue_codec.schema import value as schema
+from tests.support.helpers import outcome
 
 
 def is_vetted(data, limits=None):
@@ -23,10 +24,12 @@ def is_vetted(data, limits=None):
 
 
 def check_vetting(data, limits=None):
-    """What the core finds valid, the schema decodes, with marks and without."""
+    """What the core finds valid, the schema decodes. Both give the same stored form, or the same error."""
+    for registry in (NO_NAMES, AS_STORED):
+        decoding = decoding_for(limits=limits, registry=registry)
+        assert outcome(decode, data, decoding) == outcome(schema.decode, data, decoding)
     if is_vetted(data, limits):
-        for registry in (NO_NAMES, AS_STORED):
-            schema.decode(data, decoding_for(limits=limits, registry=registry))
+        schema.decode(data, decoding)
 
 
 def _frame(value):

@@ -24,7 +24,7 @@ from .decode_tensor cimport Blobs, TensorHooks, read_bytes_in_blob, read_tensor
 from .everyday cimport *
 from .format cimport *
 from .objects cimport *
-from .vetting cimport is_surely_valid, new_encoded
+from .vetting cimport is_surely_valid, new_encoded, stays_named
 from .plans cimport *
 from .references cimport References, close_references, hold, make_room, open_references, release
 from .text cimport LONGEST_CACHED_KEY, Ends, KeyCache, all_ascii, as_text, ends_of, read_key, read_text
@@ -52,6 +52,7 @@ cdef struct Decoder:
     PyObject* literal_names
     PyObject* scans  # made for the first Named value that the hook reads
     PyObject* zones  # by name; made for the first time that has one
+    PyObject* examples  # None, or see `Decoding`
     int depth
     int max_depth
     uint64_t max_keys
@@ -89,6 +90,7 @@ cdef object decode_bytes(const uint8_t* data, size_t size, tuple decoding, objec
     d.named = fields[3]
     d.naming = d.named if isinstance(<object>d.named, Naming) else NULL
     d.literal_names = fields[4]
+    d.examples = fields[10]
     d.scans = d.zones = NULL
     d.is_attempt = False
     d.depth = 0
@@ -297,4 +299,5 @@ cdef inline int read_entries(
 
 
 include "everyday_reading.pxi"
+include "examples.pxi"
 include "guided.pxi"

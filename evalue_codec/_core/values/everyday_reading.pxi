@@ -26,6 +26,8 @@ cdef object read_named(Decoder* d):
         value = build_known(d, known)
         if value is not NOT_READ:
             return value
+    if known != OTHER_NAME and <object>d.examples is not None and (value := read_example(d, known)) is not None:
+        return value
     cdef TensorHooks outside = d.tensors
     cdef bint keep_tags = d.keep_tags
     enter(d)
@@ -64,6 +66,8 @@ cdef object read_under(Decoder* d, str name, int known, TensorHooks outside):
     if name in <frozenset>d.literal_names:
         d.tensors.wrap = <PyObject*>None
         d.tensors.literal = True
+    if d.naming != NULL and not (<Naming>d.naming).rebuilds and stays_named(d.cursor, name, d.max_depth - d.depth, d.max_keys):
+        return new_named(name, read_value(d))
     if known == EV_TENSOR and (<Naming>d.naming).reads_marks and is_next(&d.cursor, TUPLE, 2, TENSOR):
         return read_marked(d, name)
     value = read_value(d)

@@ -21,9 +21,12 @@ cdef extern from *:
     #define EV_SCALAR_KEY "\x06" "scalar" "\x05"
     #define EV_MAXLEN_KEY "\x0c\x01\x06" "maxlen"
     #define EV_TYPE_KEY "\x0c\x01\x04" "type" "\x02"
-    #define EV_START_KEY "\x0c\x03\x05" "start" "\x04"
-    #define EV_STOP_KEY "\x04" "stop" "\x04"
-    #define EV_STEP_KEY "\x04" "step" "\x04"
+    #define EV_STRINGS_NAME "\x0f\x0a" "ev.strings"
+    #define EV_ARRAY_DTYPE_KEY "\x0c\x03\x04" "type" "\x02\x0d" "numpy.ndarray" "\x05" "dtype" "\x02"
+    #define EV_NO_GRADIENT "\x0d" "requires_grad" "\x05\x00"
+    #define EV_START_KEY "\x0c\x03\x05" "start"
+    #define EV_STOP_KEY "\x04" "stop"
+    #define EV_STEP_KEY "\x04" "step"
 
     #define has_literal(cursor, literal) ((cursor)->size - (cursor)->at >= sizeof(literal) - 1 \
         && memcmp((cursor)->start + (cursor)->at, literal, sizeof(literal) - 1) == 0)
@@ -37,6 +40,9 @@ cdef extern from *:
     const char* EV_SCALAR_KEY
     const char* EV_MAXLEN_KEY
     const char* EV_TYPE_KEY
+    const char* EV_STRINGS_NAME
+    const char* EV_ARRAY_DTYPE_KEY
+    const char* EV_NO_GRADIENT
     const char* EV_START_KEY
     const char* EV_STOP_KEY
     const char* EV_STEP_KEY

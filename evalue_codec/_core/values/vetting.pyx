@@ -7,6 +7,7 @@ invalid: for a rare form, a blob or malformed bytes the answer is only False, an
 
 cimport cython
 from cpython.bytes cimport PyBytes_FromStringAndSize
+from cpython.ref cimport PyObject
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 from libc.string cimport memcmp
 
@@ -15,8 +16,10 @@ from .decode_tensor cimport skip_tensor
 from .everyday cimport *
 from .format cimport *
 from .forms cimport *
+from .objects cimport utf8_data
 from .text cimport all_ascii
 
+from evalue_codec._format.dtypes import CODES
 from evalue_codec._format.errors import DecodeError
 
 cdef enum:
@@ -25,6 +28,8 @@ cdef enum:
 cdef struct Room:  # that the limits leave
     int levels
     uint64_t keys
+
+cdef frozenset dtype_names = frozenset([name.encode() for name in CODES])
 
 
 @cython.final
@@ -43,6 +48,16 @@ cdef bint is_surely_valid(const uint8_t* data, size_t size, int max_depth, uint6
     cdef Cursor cursor = Cursor(data, 0, size, False)
     try:
         return vet_value(&cursor, Room(max_depth, max_keys)) and cursor.at == size
+    except DecodeError:
+        return False
+
+
+cdef bint stays_named(Cursor cursor, str name, int levels, uint64_t max_keys) except -1:
+    """Say whether the value after a name is surely valid, and stays a `Named` where no object is rebuilt."""
+    cdef Py_ssize_t size
+    cdef const char* data = utf8_data(<PyObject*>name, &size)
+    try:
+        return levels >= DEEPEST_FORM - 1 and vet_kept_name(&cursor, Text(<const uint8_t*>data, size), Room(levels, max_keys))
     except DecodeError:
         return False
 

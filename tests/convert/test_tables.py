@@ -227,6 +227,7 @@ def test_a_table_gets_its_types_back(evalue, name):
         {
             "clock": pa.array([1, None], pa.time64("ns")),
             "at": pa.array([1, 2], pa.timestamp("ns", "Asia/Tokyo")),
+            "took": pa.array([1, 10**16], pa.duration("ms")),
             "small": pa.array([1, 2], pa.int8()),
             "unset": pa.array([None, None], pa.string()),
             "label": pa.array(["a", "b"]).dictionary_encode(),

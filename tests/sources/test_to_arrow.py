@@ -9,6 +9,7 @@ import zoneinfo
 from pathlib import Path
 
 import duckdb
+import fsspec
 import ml_dtypes
 import numpy as np
 import pandas as pd
@@ -72,6 +73,23 @@ def test_the_core_takes_usual_records_as_they_are_stored(monkeypatch, compress, 
     reader = ev.Reader(saved("a.ev", REQUESTS, compress=compress), **query)
     monkeypatch.delattr(table_pieces, "pieces_of")
     assert reader.to_arrow().to_pylist() == list(reader)
+
+
+@each_compression
+@pytest.mark.parametrize("query", [{}, {"where": "id in (3, 250)", "fields": ["time"]}])
+def test_a_url_and_a_log_that_was_appended_to(compress, query):
+    data = written(REQUESTS[:7], metadata={"run": 1}) + written(REQUESTS[7:], compress=compress)
+    with fsspec.open("memory://to-arrow.ev", "wb") as file:
+        file.write(data)
+    reader = ev.Reader("memory://to-arrow.ev", **query)
+    assert reader.to_arrow().to_pylist() == list(reader)
+
+
+@each_compression
+@pytest.mark.parametrize("record", [[slice(5, 250, 7)], [slice(200, 202), slice(3, 5)]])
+def test_chosen_records_are_converted_in_their_order(compress, record):
+    ev.convert(saved("a.ev", REQUESTS, compress=compress), "a.arrow", record=record)
+    assert list(ev.Reader("a.arrow")) == [one for part in record for one in REQUESTS[part]]
 
 
 def test_fields_give_the_columns_their_order_and_may_be_in_no_record():

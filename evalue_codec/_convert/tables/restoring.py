@@ -12,9 +12,11 @@ from typing import Any
 
 import numpy as np
 
+from ..._codec.decoding import rebuilt
 from ..._file_formats import ARROW_SCHEMA
 from ..._format.dtypes import Array
 from ..._format.errors import UserError
+from ..._format.named import TIMEDELTA, Named
 from ..._frames.codec import dumps
 from ..._helpers.extras import require
 from . import arrow, tensors, times
@@ -23,7 +25,7 @@ from .columns import gathered, scalars_of
 from .pieces import ITEM, Branch, Form, Layout, Place
 from .rows import are_vectors
 from .shredding import piece_of
-from .survey import OTHER_CLOCK, Survey
+from .survey import OTHER_CLOCK, sightings_of
 
 _NANOSECONDS = {"D": 86_400 * 10**9, "s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 _TIMES = ("date", "time", "datetime", "timedelta", "datetime64", "timedelta64")
@@ -213,7 +215,7 @@ def _scalars(branch: Branch, kind: Any) -> Any:
         _require(found == "float" if types.is_floating(kind) else found in ("int", "uint"))
         return from_numpy(_narrowed(branch.elements(), kind.to_pandas_dtype()))
     if found == "decimal" and types.is_decimal(kind):
-        (seen,) = Survey.of(Place(branch.size, [branch])).forms.values()
+        seen = sightings_of(branch)
         _require(seen.scales == {kind.scale} and not seen.facts)
         return scalars_of(branch, library.decimal256(76, kind.scale)).cast(kind)
     if found == "bool" and kind == library.bool8():
@@ -239,18 +241,27 @@ def _narrowed(numbers: Array, dtype: Any) -> Array:
 
 def _times(branch: Branch, kind: Any) -> Any:
     found = branch.form.kind
+    if found == "encoded" and arrow().types.is_duration(kind):
+        return _long_durations(branch, kind)
     _require(found in _TIMES)
     counts = np.frombuffer(branch.data, np.int32 if found == "date" else np.int64).astype(np.int64)
     unit = branch.form.detail.decode() if found.endswith("64") else "D" if found == "date" else "us"
     _require(unit in _NANOSECONDS)
     counts = _rescaled(counts, _NANOSECONDS[unit], _NANOSECONDS[times.unit_of(kind)])
     array = from_numpy(_narrowed(counts, f"<i{kind.bit_width // 8}")).view(kind)
-    # Whether a time is read as numpy's depends on its value, unless it is in nanoseconds.
-    sample = array if found.endswith("64") and unit != "ns" else array[:1]
-    again = piece_of(list(map(dumps, times.times_of(sample, as_numpy=False))))
+    # The first time stands for all, unless the form in which a time is read may depend on its value.
+    may_vary = (found.endswith("64") and unit != "ns") or OTHER_CLOCK in sightings_of(branch).facts
+    again = piece_of(list(map(dumps, times.times_of(array if may_vary else array[:1], as_numpy=False))))
     _require([one.form for one in again.branches] == [branch.form])
-    (seen,) = Survey.of(Place(branch.size, [branch])).forms.values()
-    _require(OTHER_CLOCK not in seen.facts)
+    return array
+
+
+def _long_durations(branch: Branch, kind: Any) -> Any:
+    """Return Python's durations that have more microseconds than an int64 can count."""
+    _require(all(isinstance(value, Named) and value.name == TIMEDELTA for value in branch.values))
+    spans = list(map(rebuilt, branch.values))
+    array = arrow().array(spans, kind)
+    _require(array.to_pylist() == spans)
     return array
 
 

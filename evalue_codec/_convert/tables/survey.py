@@ -68,7 +68,7 @@ class Survey:
 
     @classmethod
     def of(cls, place: Place) -> Self:
-        return cls({branch.form: _sightings_of(branch) for branch in place.branches})
+        return cls({branch.form: sightings_of(branch) for branch in place.branches})
 
     @classmethod
     def joined(cls, parts: Iterable["Survey"]) -> Self:
@@ -115,7 +115,7 @@ def is_number(form: Form) -> bool:
     return dtype.in_numpy and dtype.name.startswith(("int", "uint", "float"))
 
 
-def _sightings_of(branch: Branch) -> Sightings:
+def sightings_of(branch: Branch) -> Sightings:
     children = {step: Survey.of(place) for step, place in branch.children.items()}
     seen = Sightings(branch.size, children=children)
     kind = branch.form.kind

@@ -13,10 +13,12 @@ from evalue_codec._codec.everyday import READERS
 from evalue_codec._convert.json_parsing import parse
 from evalue_codec._convert.options import ForeignOptions
 from evalue_codec._engine import is_plain, parse_usual_json, stand_ins
+from evalue_codec._format.frames import RECORD
 from evalue_codec._format.limits import DEFAULT_LIMITS
 from evalue_codec._frames import blobs, decoder
 from evalue_codec._frames import splitter as splitting
 from evalue_codec._frames.frame import Frame
+from evalue_codec._frames.layout import frame_around
 from evalue_codec._frames.position import Position
 from evalue_codec._log.intact_copy import copy_intact
 from evalue_codec._log.recovery import Survey
@@ -84,7 +86,7 @@ def pack(data):
     count, content = int.from_bytes(data[:2], "little"), data[2:]
     packed = finished(pack_around(content, count))
     values = _packed_values(content, count)
-    each = [outcome(ev.loads, value, limits=LIMITS) for value in values or ()]
+    each = [outcome(ev.loads, frame_around(RECORD, value), limits=LIMITS) for value in values or ()]
     valid = [value for value, result in zip(values or (), each, strict=True) if not _is_error(result)]
     results = _on_both_engines(_read_all, packed), outcome(_read_all, packed, Pipe)
     if values is None or len(valid) < count:

@@ -5,9 +5,9 @@ cd "$(dirname "$0")/.."
 python=$PWD/.venv/bin/python
 work=${FUZZ_FOLDER:-build/fuzz}
 targets=("$@")
-[ $# -gt 0 ] || targets=(value names file pack splitter recovery ring executorch text json search scans columns c_value c_file)
+[ $# -gt 0 ] || targets=(value names typed file pack splitter recovery ring executorch text json search scans columns c_value c_file)
 
-"$python" -m pip install --quiet atheris zstandard pillow pyarrow "Cython>=3.3" "setuptools>=77.0.1"
+"$python" -m pip install --quiet atheris zstandard pillow attrs msgspec pydantic hypothesis pyarrow "Cython>=3.3" "setuptools>=77.0.1"
 mkdir -p "$work"
 rm -rf "${work:?}/evalue_codec"
 cp -r evalue_codec setup.py pyproject.toml README.md "$work"

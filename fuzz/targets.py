@@ -41,6 +41,7 @@ from tools.vectors.packs import pack as pack_around
 from . import against_c
 from .checksums import repaired
 from .columns import columns
+from .typed import typed
 
 NAMES = sorted(name.encode() for name in READERS)
 LIMITS = ev.Limits(max_record_bytes=1 << 20)
@@ -226,7 +227,7 @@ TARGETS = {
     target.__name__: target
     for target in (value, names, file, pack, splitter, recovery, ring, executorch, text, json, search, scans)
 }
-TARGETS |= {"columns": columns, "c_value": against_c.value, "c_file": against_c.file}
+TARGETS |= {"columns": columns, "typed": typed, "c_value": against_c.value, "c_file": against_c.file}
 
 
 def _is_error(result):

@@ -32,6 +32,7 @@ class Compiler(abc.ABC):
         self.registry = registry
         self.lower = lower  # to tell whether a model that was built holds what was stored
         self.purpose = purpose
+        self.is_for_core = False  # if so, the nodes only describe a type, and are never run
         self.dim_names: set[str] = set()  # that the current object's earlier fields bind
         self._variables: Variables = {}
         self._namespace: dict[str, Any] = {}  # in which names between quotes are looked up
@@ -66,6 +67,12 @@ class Compiler(abc.ABC):
         """Compile an annotation, as it stands here, for another purpose."""
         other = type(self)(self.registry, self.lower, purpose)
         return other.field(object, "", self.substituted(annotation))
+
+    def compile_for_core(self, annotation: Any) -> Node:
+        """Compile an annotation only for its guide. That leaves out all that another library would check."""
+        other = type(self)(self.registry, self.lower, Purpose.CHECK)
+        other.is_for_core = True
+        return other.compile(annotation)
 
     def compile(self, annotation: Any) -> Node:
         try:

@@ -27,6 +27,7 @@ from .nodes import (
 )
 
 _DICT_TAGS = {str: Tag.DICT_STRING_KEY, int: Tag.DICT_INT_KEY}
+_MOST_STRUCTS = 64  # in one type, so that a large schema does not exhaust the stack
 
 Call = Callable[[Callable[[Any], Any], Any], Any]
 """Calls a step with a value, and words its errors."""
@@ -48,16 +49,16 @@ class _Guides:
     def __init__(self, call: Call | None = None, *, restoring: bool = False) -> None:
         self._call = call
         self._restoring = restoring
-        self._made: dict[Hashable, Guide] = {}
+        self._made: dict[Node, Guide] = {}
+        self._structs: dict[Hashable, Guide] = {}
 
     def of(self, node: Node) -> Guide:
         while isinstance(node, Recursion):
             node = node.target
-        key = node.key if isinstance(node, Model) and node.key else node
-        if key not in self._made:
-            self._made[key] = guide = Guide(self._step(Check(node)))
+        if node not in self._made:
+            self._made[node] = guide = Guide(self._step(Check(node)))
             self._describe(guide, node)
-        return self._made[key]
+        return self._made[node]
 
     def _step(self, step: Callable[[Any], Any]) -> Callable[[Any], Any]:
         return step if self._call is None else functools.partial(self._call, step)
@@ -102,9 +103,9 @@ class _Guides:
             guide.layout = self._layout(node)
 
     def _layout(self, node: Node) -> Layout | None:
-        if isinstance(node, Row) and not _binds_dims_in(node.fields):
+        if isinstance(node, Row):
             return Layout("items", node.kind, *self._fields(node.fields))
-        if isinstance(node, Outline) and not _binds_dims_in(node.fields):
+        if isinstance(node, Outline):
             return Layout("entries", dict, *self._fields(node.fields), optional=[True] * len(node.fields))
         if isinstance(node, Record) and not _binds_dims_in(node.fields):
             return self._record(node)
@@ -147,11 +148,13 @@ class _Guides:
 
     def _struct(self, node: Model) -> Guide | None:
         """The core builds a Struct whose fields are just as annotated. msgspec judges any other."""
+        if node.key in self._structs or len(self._structs) >= _MOST_STRUCTS:
+            return self._structs.get(node.key)
         fields = node.fields_for_core()
         if fields is None or _binds_dims_in(fields):
             return None
         parameters = inspect.signature(node.exact).parameters.values()
-        guide = Guide(self._step(Check(node)))
+        guide = self._structs[node.key] = Guide(self._step(Check(node)))
         guide.layout = Layout(
             "arguments",
             node.exact,
@@ -192,18 +195,26 @@ def _binds_dims_in(fields: list[Field]) -> bool:
     return any(_binds_dims(field.node) for field in fields)
 
 
-def _binds_dims(node: Any) -> bool:
+def _binds_dims(node: Node) -> bool:
     """Whether it has names of dims, which tie the checks of several parts together."""
-    if isinstance(node, Recursion):
-        return not isinstance(node.target, Record | Model)
-    if isinstance(node, SetAsList | Lenient):
-        return _binds_dims(node.target)
-    if isinstance(node, VariadicRow):
-        return any(map(_binds_dims, node.nodes))
+    seen = {node}
+    pending = [node]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, Tensor) and node.dims is not None:
+            return True
+        parts = set(_parts_that_share_dims(node)) - seen
+        seen |= parts
+        pending += parts
+    return False
+
+
+def _parts_that_share_dims(node: Node) -> list[Node]:
+    """List the nodes right inside one. A `Record` and a `Model` have dims of their own."""
+    if isinstance(node, Recursion | SetAsList | Lenient):
+        return [node.target]
     if isinstance(node, Items | Entries):
-        return _binds_dims(node.item)
-    if isinstance(node, Union):
-        return any(map(_binds_dims, node.options))
-    if isinstance(node, Row | Outline):
-        return _binds_dims_in(node.fields)
-    return isinstance(node, Tensor) and node.dims is not None
+        return [node.item]
+    if isinstance(node, Union | VariadicRow):
+        return node.options if isinstance(node, Union) else node.nodes
+    return [field.node for field in node.fields] if isinstance(node, Row | Outline) else []

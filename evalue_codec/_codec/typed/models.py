@@ -45,6 +45,8 @@ def pydantic_node(kind: Any, annotation: Any, compiler: Compiler) -> Node:
         rule = KeyRule(kind.__name__, _NO_KEYS if pydantic.takes_any_keys(kind) else known, _NO_KEYS)
         return Outline(kind.__name__, kind, [Field(*item) for item in by_key.items()], rule)
 
+    if compiler.is_for_core:
+        return Custom(kind.__name__, unnamed, kind)
     validator = pydantic.Validator(compiler.substituted(annotation))
     validate: Callable[[Any], Any] = functools.partial(_validated, validator, compiler.lower)
     outline = compiler.compile_for(Purpose.FOR_PYDANTIC, annotation)
@@ -81,6 +83,10 @@ def struct_node(kind: Any, annotation: Any, compiler: Compiler) -> Node:
         nodes = [Node("anything")] * len(tags) + [field.node for field in fields]
         return Row(kind.__name__, [Field(at, node) for at, node in enumerate(nodes)])
 
+    if compiler.is_for_core:
+        return _with_fields_for_core(
+            Model(kind.__name__, unnamed, kind, rule), annotation, annotations, compiler
+        )
     for other in msgspec.field_annotations(annotation):  # so that what cannot be checked is refused now
         compiler.field(kind, "<field>", other)
     hook = functools.partial(_checked_as, compiler)
@@ -93,9 +99,17 @@ def struct_node(kind: Any, annotation: Any, compiler: Compiler) -> Node:
             kind, validate, rule, annotations, compiler, lambda *change: _set_struct_field(names, *change)
         )
     model = Model(kind.__name__, lambda value: validate(prepare(unnamed(value))), kind, rule)
-    if msgspec.is_built_from_fields(kind):
-        model.fields_for_core = functools.partial(_struct_fields, kind, annotations, compiler)
-        model.key = key_of(annotation), compiler.purpose
+    return _with_fields_for_core(model, annotation, annotations, compiler)
+
+
+def _with_fields_for_core(
+    model: Model, annotation: Any, annotations: dict[str, Any], compiler: Compiler
+) -> Model:
+    from ..._integrations import msgspec
+
+    if msgspec.is_built_from_fields(model.exact):
+        model.fields_for_core = functools.partial(_struct_fields, model.exact, annotations, compiler)
+        model.key = key_of(annotation)
     return model
 
 
@@ -104,9 +118,7 @@ def _struct_fields(kind: Any, annotations: dict[str, Any], compiler: Compiler) -
     config = kind.__struct_config__
     tag = {} if config.tag_field is None else {config.tag_field: Literal[config.tag]}
     try:
-        return [
-            Field(key, compiler.compile_for(Purpose.CHECK, item)) for key, item in (tag | annotations).items()
-        ]
+        return [Field(key, compiler.compile_for_core(item)) for key, item in (tag | annotations).items()]
     except TypeError:  # such as a constraint
         return None
 

@@ -63,7 +63,7 @@ class _ShardOutput:
                 "a" if self._writers else "x",
                 metadata=metadata,
                 compress=output.compress,
-                flush_every=0 if output.is_live else None,
+                flush_every=(1.0 if output.compress else 0) if output.is_live else None,
                 storage_options=output.storage_options,
             )
         except FileExistsError as error:

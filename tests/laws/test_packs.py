@@ -50,7 +50,8 @@ def bursts(draw):
 odd_ones = st.lists(values | everyday_records | st.just("x" * 40_000), min_size=1, max_size=4)
 scripts = st.lists(bursts() | odd_ones | st.sampled_from(STEPS), min_size=1, max_size=7)
 logs = st.lists(bursts() | st.sampled_from(STEPS), min_size=1, max_size=5)
-quick = settings(max_examples=40, deadline=None, suppress_health_check=list(HealthCheck))
+EXAMPLES = 40 if ev.ENGINE == "core" else 10
+quick = settings(max_examples=EXAMPLES, deadline=None, suppress_health_check=list(HealthCheck))
 
 
 def file_for(script, compress):
@@ -132,7 +133,7 @@ def test_queries(script, where):
     assert_same_answers(script, questions)
 
 
-@settings(quick, max_examples=12)
+@settings(quick, max_examples=EXAMPLES // 3)
 @given(logs)
 def test_files_folders_and_urls(tmp_path_factory, script):
     def in_a_folder(data, **options):

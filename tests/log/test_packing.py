@@ -16,7 +16,7 @@ import pytest
 import zstandard
 
 import evalue_codec as ev
-from tests.support.helpers import run_python, written
+from tests.support.helpers import Pipe, run_python, written
 from tests.support.interrupts import at_every_moment, is_injected
 
 
@@ -233,3 +233,21 @@ def test_convert_passes_packed_records_on_while_its_input_waits():
         process.stdin.close()
         assert list(records) == []
     assert process.returncode == 0
+
+
+def test_a_pipe_is_read_on_after_an_interrupt_inside_a_pack():
+    class Interrupts:
+        pass
+
+    def decode(value):
+        if pending:
+            raise pending.pop()
+        return value
+
+    pending, registry = [KeyboardInterrupt()], ev.Registry()
+    registry.register(Interrupts, "test.Interrupts", encode=lambda _: "late", decode=decode)
+    data = written([0, 1, 2, Interrupts(), 4], compress="zstd", registry=registry)
+    reader, found = ev.Reader(Pipe(data, 1000), registry=registry), []
+    with pytest.raises(KeyboardInterrupt):
+        found.extend(iter(reader))
+    assert (found, list(reader)) == ([0, 1, 2], ["late", 4])

@@ -8,6 +8,7 @@ whatever is malformed or unusual, and `_convert/tables/shredding.py` then does t
 cimport cython
 from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_FillInfo, PyBuffer_Release, PyObject_GetBuffer
 from cpython.bytes cimport PyBytes_FromStringAndSize
+from cpython.ref cimport PyObject
 from libc.stdint cimport INT32_MAX, INT64_MAX, INT64_MIN, SIZE_MAX, int8_t, int32_t, int64_t
 from libc.stdint cimport uint8_t, uint32_t, uint64_t, uintptr_t
 from libc.stdlib cimport calloc, free, realloc
@@ -25,6 +26,7 @@ from evalue_codec._format.errors import DecodeError
 from evalue_codec._format.limits import within
 
 cdef enum:
+    PACKS_AT_A_TIME = 16
     MOST_EXPANDED = 64 << 20  # bytes. The general way takes more than that in several pieces.
 
 cdef uint8_t zeros[16]
@@ -117,12 +119,12 @@ cdef class Shredder:
         return append(&self.closings, data + header.frame_size - CRC_SIZE, CRC_SIZE)
 
     cdef Py_ssize_t add_compressed_frame(self, const uint8_t* data, size_t size) except -1:
-        """Add a pack, or a record whose value is compressed. Return the size of its frame, or 0."""
+        """Add packs, or a record whose value is compressed. Return the bytes of their frames, or 0."""
         cdef Header header
         if self.expanded > MOST_EXPANDED:
             return 0
         if not read_header(&header, data, size):
-            return self.add_pack(intact_pack(data, size), data)
+            return self.add_packs(data, size)
         if not (header.flags & COMPRESSED_VALUE and has_intact_value(&header, data)):
             return 0
         stored = PyBytes_FromStringAndSize(<const char*>data + sizeof(Header), header.value_size)
@@ -136,23 +138,39 @@ cdef class Shredder:
         self.expanded += len(value)
         return header.frame_size if self.add_frame(&header, data, Bytes(value, len(value))) else 0
 
-    cdef Py_ssize_t add_pack(self, Pack pack, const uint8_t* data) except -1:
-        if pack is None or pack.largest > self.limits.max_record_bytes:
-            return 0
+    cdef Py_ssize_t add_packs(self, const uint8_t* data, size_t size) except -1:
+        """Add the next few packs, and return their bytes. Threads would queue for the GIL after each one."""
+        cdef list packs = []
+        cdef PyObject* borrowed[PACKS_AT_A_TIME]
+        cdef size_t number, count = 0, at = 0
+        cdef Pack pack
+        while count < PACKS_AT_A_TIME and (pack := intact_pack(data + at, size - at)) is not None:
+            at += pack.frame_size
+            if pack.largest > self.limits.max_record_bytes or not append(&self.closings, data + at - CRC_SIZE, CRC_SIZE):
+                return 0
+            packs.append(pack)
+            borrowed[count] = <PyObject*>pack
+            count += 1
+        with nogil:
+            for number in range(count):
+                if not self.add_pack(<Pack>borrowed[number]):
+                    return 0
+        return at
+
+    cdef bint add_pack(self, Pack pack) noexcept nogil:
         self.value.size = 0
         cdef uint8_t* value = extend(&self.value, pack.largest)
         cdef Input source
         cdef size_t number
-        if value == NULL or not append(&self.closings, data + pack.frame_size - CRC_SIZE, CRC_SIZE):
-            return 0
-        with nogil:
-            for number in range(pack.count):
-                if self.is_next_chosen():
-                    source = Input(value, 0, pack.write_value(number, value), False)
-                    self.expanded += source.size
-                    if not self.add_value(&source):
-                        return 0
-        return pack.frame_size
+        if value == NULL:
+            return False
+        for number in range(pack.count):
+            if self.is_next_chosen():
+                source = Input(value, 0, pack.write_value(number, value), False)
+                self.expanded += source.size
+                if not self.add_value(&source):
+                    return False
+        return True
 
     cdef inline bint is_next_chosen(self) noexcept nogil:
         self.passed += 1

@@ -10,7 +10,7 @@ from zlib_ng.zlib_ng import crc32
 
 from .._format.frames import ALIGNMENT, HEADER_SIZE
 from .._frames.checksums import bound
-from .._frames.encoder import EncodedFrame, EncodedRecord, closing_of
+from .._frames.encoder import EncodedFrame, EncodedRecord, RecordEncoder, closing_of
 from .._frames.index import METADATA_MARK, entry_for, index_frame, no_sizes
 from .._frames.layout import parse_header
 from .._frames.packer import Packable, frames_for, record_frame
@@ -34,6 +34,13 @@ class MetadataFrame(NamedTuple):
     """Marks a frame of metadata among those of records."""
 
     frame: bytes
+
+
+class Unencoded(NamedTuple):
+    """Records among the frames. The small ones are encoded straight into the log's backlog."""
+
+    values: Iterable[object]
+    encoder: RecordEncoder
 
 
 class _Progress(NamedTuple):
@@ -314,7 +321,7 @@ class FrameLog(ForkAware):
 
 
 def save_frames(
-    frames: Iterable[EncodedRecord | MetadataFrame],
+    frames: Iterable[EncodedRecord | MetadataFrame | Unencoded],
     file: File,
     sync: Sync = "auto",
     storage_options: StorageOptions = None,
@@ -335,9 +342,18 @@ def save_frames(
         for frame in frames:
             if isinstance(frame, MetadataFrame):
                 run(log.append_metadata, frame.frame)
+            elif isinstance(frame, Unencoded):
+                _append_each(frame, log, run)
             else:
                 run(log.append, frame)
         close(finish=True)
     except BaseException:
         close(finish=False)
         raise
+
+
+def _append_each(records: Unencoded, log: FrameLog, run: Callable[..., None]) -> None:
+    try_encode = records.encoder.try_encode
+    for value in records.values:
+        if (encoded := try_encode(value, log.backlog)) is not None:
+            run(log.append, records.encoder.finish_for_log(encoded))

@@ -8,9 +8,9 @@ from typing import IO, TYPE_CHECKING, Any
 from .._convert.formats import module_for
 from .._convert.losses import write_checked
 from .._file_formats import CONVERTED
-from .._frames.encoder import EncodedRecord, RecordEncoder
+from .._frames.encoder import RecordEncoder
 from .._lazy.in_pieces import for_encoding
-from .._log.frame_log import MetadataFrame, save_frames
+from .._log.frame_log import MetadataFrame, Unencoded, save_frames
 from .._sources.metadata import Metadata, Section, Span, differing_keys
 from .._storage.pending import wait_for_saves
 from .targets import Destination, about_output
@@ -81,11 +81,11 @@ def _write_ev(sections: Iterable[Section], output: Destination) -> None:
         save_frames(frames, target, output.sync, output.storage_options, is_timed=may_be_awaited)
 
 
-def _frames(sections: Iterable[Section], encoder: RecordEncoder) -> Iterator[EncodedRecord | MetadataFrame]:
+def _frames(sections: Iterable[Section], encoder: RecordEncoder) -> Iterator[Unencoded | MetadataFrame]:
     for entries, records in _with_new_entries(sections):
         if frame := encoder.metadata(entries):
             yield MetadataFrame(frame)
-        yield from map(encoder.for_log, map(for_encoding, records))
+        yield Unencoded(map(for_encoding, records), encoder)
 
 
 def _write_other(sections: Passes, file: IO[bytes], output: Destination) -> None:

@@ -110,6 +110,9 @@ def _contents(name: str, column: Column) -> Column:
     """Give the content of each `Named`, all of which have this name. The usual forms take no Python call."""
     if name == DICT:
         return column.mapped(_as_dict)
+    first = column.values[0]
+    if all(map(operator.is_, column.values, itertools.repeat(first))):  # where one stands for all its like
+        return Column([content(first)] * len(column.values), column.owners)
     values = column.mapped(operator.attrgetter("value"))
     if name not in WITH_ATTRIBUTES:
         return values

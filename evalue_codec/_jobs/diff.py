@@ -6,12 +6,14 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
+from .._codec.lowering import lowerer
 from .._codec.registry import Registry
 from .._compare.differences import Difference, differences, facts_of
 from .._compare.rules import Rules, make_rules
 from .._files.reader import Reader, has_type, records_of, registry_of, stored_records
 from .._format.faults import plural
-from .._frames.round_trip import as_loaded
+from .._frames.round_trip import as_loaded, loaded_from
+from .._frames.small_frames import split
 from .._helpers.public import public
 from .._values.plain import are_identical
 from .._values.tree import MISSING
@@ -97,7 +99,7 @@ def _compare(a: Any, b: Any, rules: Rules, registry: Registry | None, metadata: 
     if metadata and len(readers) < 2:
         raise TypeError("metadata=True is for two Readers")
     if not readers:
-        return differences(as_loaded(a, registry), as_loaded(b, registry), rules)
+        return _value_differences(a, b, rules, registry)
     inputs = list(map(stored_records, readers))
     splits = has_safetensors(inputs)
     if len(readers) == 2 and not any(map(has_type, readers)):
@@ -110,6 +112,14 @@ def _compare(a: Any, b: Any, rules: Rules, registry: Registry | None, metadata: 
     found = list(_in_pairs(sides, compare))
     # A pipe's metadata is complete only after its records.
     return metadata_differences(inputs, splits=splits) + found if metadata else found
+
+
+def _value_differences(a: object, b: object, rules: Rules, registry: Registry | None) -> Iterable[Difference]:
+    """Compare two values as they would be loaded. Equal bytes with no large tensor need no decoding."""
+    first, second = split(a, lowerer(registry)), split(b, lowerer(registry))
+    if not (first[1] or second[1]) and first[0] == second[0]:
+        return ()
+    return differences(loaded_from(first), loaded_from(second), rules)
 
 
 def _in_pairs(

@@ -77,10 +77,21 @@ cdef bint put_value(Sink* sink, object value, int depth) except -1:
         return put_counted(sink, BYTES, PyBytes_AS_STRING(value), len(<bytes>value))
     if type(value) is complex:
         return put_named(sink, named.COMPLEX, [value.real, value.imag], depth)
+    if type(value) is int:
+        size = (value if value >= 0 else ~value).bit_length() // 8 + 1
+        return put_named(sink, named.BIGINT, value.to_bytes(size, "little", signed=True), depth)
+    if cnp.PyArray_CheckExact(value):
+        return put_array(sink, value, depth)
     array = scalar_as_array(value)
-    if array is None:
-        return put_tensor(sink, value)
-    return put_text(sink, NAMED, named.SCALAR) and put_tensor(sink, array)
+    return array is not None and put_text(sink, NAMED, named.SCALAR) and put_tensor(sink, array)
+
+
+cdef bint put_array(Sink* sink, object array, int depth) except -1:
+    if sink.size + cnp.PyArray_NBYTES(array) > MOST_COPIED:
+        return False
+    if cnp.PyArray_TYPE(array) > cnp.NPY_DOUBLE and array.dtype.kind in "TO":
+        return put_named(sink, named.STRINGS, (list(array.shape), array.reshape(-1).tolist()), depth)
+    return put_tensor(sink, array if cnp.PyArray_IS_C_CONTIGUOUS(array) else cnp.PyArray_NewCopy(array, cnp.NPY_CORDER))
 
 
 cdef inline int put_head(Sink* sink, uint8_t tag, uint64_t count) except -1:
@@ -144,7 +155,7 @@ cdef bint put_named(Sink* sink, object name, object value, int depth) except -1:
 
 cdef bint put_tensor(Sink* sink, object value) except -1:
     cdef int axis, code = dtype_code(value)
-    if code < 0 or sink.size + cnp.PyArray_NBYTES(value) > MOST_COPIED:
+    if code < 0:
         return False
     cdef size_t at, size = cnp.PyArray_NBYTES(value)
     cdef uint64_t dim

@@ -296,7 +296,8 @@ def built_one_by_one(column):
     st.sampled_from([None, "zstd"]),
 )
 def test_the_schema_of_a_file_is_that_of_its_values(fields, compress):
-    records = [{"a": field, "b": [NOON, field]} for field in fields]
+    told_apart = [{NOON.date(): 1, dt.date.max: 2}, {Decimal("1.5"), Decimal("2.5")}]
+    records = [{"a": field, "b": [NOON, field]} for field in fields + told_apart]
     reader = ev.Reader(io.BytesIO(written(records, compress=compress)))
     stored = column_of(list(map(as_loaded, records)))
     assert ev.describe(reader, schema=True).data["schema"] == schema_of([stored], ".")["schema"]

@@ -30,9 +30,12 @@ cdef object read_named(Decoder* d):
         return value
     cdef TensorHooks outside = d.tensors
     cdef bint keep_tags = d.keep_tags
+    cdef PyObject* examples = d.examples
     enter(d)
     name = read_key(&d.cursor, &keys)
     d.keep_tags = False
+    if <object>examples is not None and name.startswith("ev."):  # a dict's keys and a set's items must be right
+        d.examples = <PyObject*>None
     try:
         value = read_under(d, name, known, outside)
     except DecodeError as error:
@@ -41,6 +44,7 @@ cdef object read_named(Decoder* d):
         raise
     d.tensors = outside
     d.keep_tags = keep_tags
+    d.examples = examples
     d.depth -= 1
     return value
 

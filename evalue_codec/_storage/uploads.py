@@ -57,7 +57,7 @@ class Upload(Output):
             raise OSError(errno.EROFS, "this kind of URL is read-only", without_secrets(self._url)) from None
 
     def write(self, data: Any) -> None:
-        self._stay_usable_at_exit()
+        self.stay_usable_at_exit()
         self._has_bytes = True
         super().write(data)
 
@@ -73,7 +73,7 @@ class Upload(Output):
     def commit(self, durable: bool = False, *, last: bool = False) -> None:
         if not last or self._way is None:
             return
-        self._stay_usable_at_exit()
+        self.stay_usable_at_exit()
         self._require_free_name()
         handlers = SignalHandlers()
         try:
@@ -90,7 +90,7 @@ class Upload(Output):
 
     def close(self) -> None:
         if self._way is not None and not self.is_stored:
-            self._stay_usable_at_exit()
+            self.stay_usable_at_exit()
             self._way.abandon()
         self._way = None
 
@@ -103,7 +103,7 @@ class Upload(Output):
         if self._mode == "x" and self._remote.exists():
             raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), without_secrets(self._url))
 
-    def _stay_usable_at_exit(self) -> None:
+    def stay_usable_at_exit(self) -> None:
         """An event loop looks up host names on a pool of threads, and pools refuse work by then."""
         if not threading.main_thread().is_alive() and self._remote.filesystem.async_impl:
             self._remote.filesystem.loop.set_default_executor(_Immediate())

@@ -29,6 +29,10 @@ class ShardNames:
     def __getitem__(self, number: int) -> str:
         return f"{self._before}{number:05}{self._after}"
 
+    @property
+    def are_local(self) -> bool:
+        return self._folder is not None
+
     def existing(self) -> list[int]:
         """Find the numbers of the shards that are there, in order."""
         if self._folder is None:
@@ -40,17 +44,25 @@ class ShardNames:
         numbered = re.compile(f"{re.escape(before)}([0-9]{{5}}|[1-9][0-9]{{5,}}){re.escape(self._after)}")
         return sorted(int(found[1]) for found in map(numbered.fullmatch, names) if found)
 
-    def last(self) -> int | None:
-        """Find the highest number that a shard has.
+    def last(self, count: int) -> list[int]:
+        """Find the highest numbers that shards have: up to `count` of them, in order.
 
-        A folder that nobody else has changed is not listed again.
+        A folder that is unchanged since this process began a shard is not listed again. The result is then
+        only that shard's number.
         """
         if self._folder is not None and self._pattern in _last_begun:
             number, time = _last_begun[self._pattern]
             is_last = os.path.exists(self[number]) and not os.path.lexists(self[number + 1])
             if is_last and time == os.stat(self._folder).st_mtime_ns:
-                return number
-        return max(self.existing(), default=None)
+                return [number]
+        return self.existing()[-count:]
+
+    def free_from(self, number: int) -> int:
+        """Return the first number from this one on that is above every shard's.
+
+        The number of a shard that was deleted is thus never used again.
+        """
+        return max([number, *(last + 1 for last in self.last(1))])
 
     def remember_last(self, number: int) -> None:
         """Call it when that shard has just been made."""

@@ -1,6 +1,7 @@
 """Frames on their way into a row of files."""
 
 import math
+import os
 import time
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from .._storage.durability import Sync
 from .._storage.locations import StorageOptions
 from .._storage.outputs import Output
 from ._naming import ShardNames
+from ._shared_upload import SharedUpload
 
 
 class ShardOptions(NamedTuple):
@@ -22,16 +24,29 @@ class ShardOptions(NamedTuple):
     sync: Sync
     storage_options: StorageOptions
     metadata: bytes | None  # its frame
+    is_shared: bool  # whether other writers may add shards to the same pattern
 
 
 class _Shard(NamedTuple):
     """The shard that is being written, and what became of those before it."""
 
-    number: int
+    planned_number: int
     log: FrameLog
+    shards_before: int = 0  # of this writer
     first_record: int = 0
     lost_before: tuple[range, ...] = ()
     deadline: float = math.inf  # on the monotonic clock
+
+    @property
+    def number(self) -> int:
+        output = self.log.output
+        return output.number if isinstance(output, SharedUpload) else self.planned_number
+
+    @property
+    def exists(self) -> bool:
+        """Whether it has been begun, and not lost."""
+        log = self.log
+        return log.is_open or log.is_finished or (log.accepted > 0 and log.output.is_stored)
 
     @property
     def lost(self) -> tuple[range, ...]:
@@ -44,11 +59,14 @@ class ShardLog:
 
     Moving on takes three steps: finish a shard, close it, open the next. Any of them may fail or be
     interrupted, and the next call goes on from there, since it reads from the shard how far they got.
+
+    Writers that share a pattern need no lock. Each creates its file exclusively, and tries the next number if
+    another writer was quicker.
     """
 
     def __init__(self, names: ShardNames, first: int, options: ShardOptions) -> None:
         self._names = names
-        self._first = first
+        self._earlier: list[int] = []  # the numbers of its shards, as far as `shards_before` counts them
         self._options = options
         self._shard = _Shard(first, FrameLog(Output()))  # which is not open
         self._full: FrameLog | None = None  # part of its index may have been written, so no record can follow
@@ -69,7 +87,9 @@ class ShardLog:
     @property
     def paths(self) -> list[str]:
         """The shards that have been begun, and not lost."""
-        return [self._names[number] for number in range(self._first, self._free_number())]
+        shard = self._shard
+        numbers = self._earlier[: shard.shards_before] + ([shard.number] if shard.exists else [])
+        return [self._names[number] for number in numbers]
 
     def lost(self) -> list[range]:
         return list(self._shard.lost)
@@ -134,18 +154,40 @@ class ShardLog:
         log.close(finish=False)
 
     def _open_next(self) -> None:
-        number = self._free_number()
-        options = self._options
-        output = output_for(self._names[number], "x", options.storage_options, live=True)
-        log = FrameLog(output, options.sync, max_bytes=options.max_bytes, metadata=options.metadata)
-        self._shard = _Shard(
-            number, log, self.accepted, self._shard.lost, time.monotonic() + options.max_seconds
-        )
-        log.open()
-        self._names.remember_last(number)
+        if self._options.is_shared and self._names.are_local:
+            while not self._try_to_create(self._names.free_from(self._next_number())):
+                pass
+        else:
+            self._begin(self._next_number()).open()
+        self._names.remember_last(self._shard.number)
 
-    def _free_number(self) -> int:
+    def _try_to_create(self, number: int) -> bool:
+        """Open a new local shard, and return False if another writer has taken its name."""
+        log = self._begin(number)
+        try:
+            log.open()
+        except (FileExistsError, BlockingIOError):
+            if not log.output.has_failed:  # it came from a signal handler
+                raise
+            return False
+        # Before the new file was locked, another writer may have taken it for abandoned and finished it.
+        if os.fstat(log.output.file.fileno()).st_size:
+            log.close(finish=False)
+        return log.is_open
+
+    def _begin(self, number: int) -> FrameLog:
+        """Make a new shard the current one, and return its log, which is not yet open."""
+        options, before = self._options, self._shard
+        if options.is_shared and not self._names.are_local:
+            output: Output = SharedUpload(self._names, number, options.storage_options)
+        else:
+            output = output_for(self._names[number], "x", options.storage_options, live=True)
+        log = FrameLog(output, options.sync, max_bytes=options.max_bytes, metadata=options.metadata)
+        self._earlier[before.shards_before :] = [before.number] if before.exists else []
+        deadline = time.monotonic() + options.max_seconds
+        self._shard = _Shard(number, log, len(self._earlier), self.accepted, before.lost, deadline)
+        return log
+
+    def _next_number(self) -> int:
         """A shard that never appeared leaves its number to the next, so that the row has no gap."""
-        log = self._shard.log
-        exists = log.is_open or log.is_finished or (log.accepted > 0 and log.output.is_stored)
-        return self._shard.number + exists
+        return self._shard.number + self._shard.exists

@@ -3,20 +3,27 @@
 import contextlib
 import errno
 import math
+import os
+import warnings
 from collections.abc import Mapping
 from typing import Any, Literal
 
 from .._codec.registry import Registry
 from .._files.writer import BaseWriter, Writer
+from .._format.errors import DecodeError, UnfinishedWarning
 from .._frames.encoder import Compress, RecordEncoder
+from .._helpers.interrupts import try_and_keep
 from .._helpers.public import public
 from .._log.record_table import listings_from_end
 from .._storage.durability import Sync, check_sync
 from .._storage.finding import Pattern
-from .._storage.locations import StorageOptions, local_path, refuse_other_formats, without_secrets
+from .._storage.locations import StorageOptions, refuse_other_formats, without_secrets
+from .._storage.locks import LockedFile
 from .._storage.opening import open_seekable
 from ._naming import ShardNames
 from ._shard_log import ShardLog, ShardOptions
+
+_MOST_CHECKED = 256  # of the newest shards, so that a start does not get slower as a folder grows
 
 
 @public
@@ -28,7 +35,9 @@ class ShardWriter(BaseWriter):
 
     Args:
         pattern: A path or URL such as `train-*.ev`, where the `*` stands for 00000, 00001 and so on.
-        mode: "x" refuses a pattern that has shards. "a" goes on after the last, and finishes that if need be.
+        mode: "x" refuses a pattern that has shards. "a" continues after the last shard, and first finishes
+            any recent shard whose writer was killed. Several processes can share a pattern in mode "a", and
+            each then takes the next free number.
         metadata: As for `save`. Every shard gets it.
         max_bytes: No shard is larger, unless one record with the metadata is.
         max_seconds: A shard is finished so long after it was begun, even if no other record follows. At a
@@ -72,7 +81,7 @@ class ShardWriter(BaseWriter):
         refuse_other_formats(pattern)
         frame = encoder.metadata(metadata)
         names = ShardNames(pattern, storage_options)
-        options = ShardOptions(max_bytes, max_seconds or math.inf, sync, storage_options, frame)
+        options = ShardOptions(max_bytes, max_seconds or math.inf, sync, storage_options, frame, mode == "a")
         self._shards = ShardLog(names, _first_number(names, mode, sync), options)
         self._start(pattern, encoder, self._shards, self._shards.ready, flush_every)
         if options.max_seconds < math.inf:
@@ -85,20 +94,28 @@ class ShardWriter(BaseWriter):
 
 
 def _first_number(names: ShardNames, mode: str, sync: Sync) -> int:
-    last = names.last()
-    if last is None:
-        return 0
-    if mode == "x":
+    numbers = names.last(_MOST_CHECKED)
+    if numbers and mode == "x":
         reason = "a shard is there already; remove the old ones, or give mode='a'"
-        raise FileExistsError(errno.EEXIST, reason, without_secrets(names[last]))
-    if local_path(names[last]):
-        _finish(names[last], sync)
-    return last + 1
+        raise FileExistsError(errno.EEXIST, reason, without_secrets(names[numbers[-1]]))
+    for number in numbers if names.are_local else ():
+        # An old shard that is damaged, read-only or just deleted is no reason to stop logging.
+        error = try_and_keep([], (DecodeError, OSError), _finish_if_abandoned, names[number], sync)
+        if error and not isinstance(error, BlockingIOError | FileNotFoundError):
+            warnings.warn(f"{names[number]} could not be finished: {error}", UnfinishedWarning, stacklevel=3)
+    return numbers[-1] + 1 if numbers else 0
 
 
-def _finish(path: str, sync: Sync) -> None:
-    """Give a shard the index that its writer did not. If that is still at work, this is refused."""
-    with contextlib.closing(open_seekable(path)) as source:
-        is_finished = next(listings_from_end(source), None) is not None
-    if not is_finished:
+def _finish_if_abandoned(path: str, sync: Sync) -> None:
+    """Give a shard the index that its writer did not, if its lock proves that the writer is gone."""
+    if _is_finished(path):
+        return
+    with contextlib.closing(LockedFile()) as locked:
+        is_abandoned = locked.open_if_unused(os.path.realpath(path))
+    if is_abandoned and not _is_finished(path):
         Writer(path, "a", sync=sync).close()
+
+
+def _is_finished(path: str) -> bool:
+    with contextlib.closing(open_seekable(path)) as source:
+        return next(listings_from_end(source), None) is not None

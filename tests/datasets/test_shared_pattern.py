@@ -1,0 +1,168 @@
+"""Several processes that write to one `ShardWriter` pattern in mode "a"."""
+
+import contextlib
+import json
+import os
+import subprocess
+import sys
+import textwrap
+
+import fsspec
+import pytest
+
+import evalue_codec as ev
+from evalue_codec._storage import locks
+from evalue_codec.datasets import ShardWriter
+from tests.support.helpers import ROOT, flipped, run_python, written
+from tests.support.web import s3_server
+
+WORKER = """
+    import json, sys, evalue_codec as ev
+    pattern, name, starts, count = sys.argv[1], sys.argv[2], *map(int, sys.argv[3:])
+    print("ready", flush=True)
+    sys.stdin.readline()
+    paths = []
+    for start in range(starts):
+        with ev.datasets.ShardWriter(pattern, "a", max_bytes=400) as writer:
+            for number in range(count):
+                writer.write((name, start * count + number))
+        paths += writer.paths
+    print(json.dumps(paths))
+"""
+IDLE_WORKER = """
+    import sys, evalue_codec as ev
+    writer = ev.datasets.ShardWriter(sys.argv[1], "a")
+    writer.write(sys.argv[2])
+    writer.flush()
+    print("ready", flush=True)
+    sys.stdin.readline()
+"""
+
+
+@contextlib.contextmanager
+def started(code, *arguments):
+    command = [sys.executable, "-c", textwrap.dedent(code), *map(str, arguments)]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(command, cwd=ROOT, text=True, **pipes) as process:
+        try:
+            assert process.stdout.readline() == "ready\n"
+            yield process
+        finally:
+            process.kill()
+
+
+def assert_workers_share(pattern, names, starts, count):
+    with contextlib.ExitStack() as stack:
+        workers = [stack.enter_context(started(WORKER, pattern, name, starts, count)) for name in names]
+        for worker in workers:
+            worker.stdin.close()
+        paths = [json.loads(worker.stdout.read()) for worker in workers]
+    for name, own in zip(names, paths, strict=True):
+        assert list(ev.Reader(own)) == [(name, number) for number in range(starts * count)]
+    assert (
+        len(ev.Reader(pattern)) == len(names) * starts * count
+    )  # which refuses a gap or an unfinished shard
+    assert ev.verify(pattern)
+
+
+@pytest.mark.parametrize(("starts", "count"), [(1, 600), (150, 1)], ids=["rotating", "starting"])
+def test_racing_processes_lose_nothing(tmp_path, starts, count):
+    assert_workers_share(str(tmp_path / "log-*.ev"), "abcd", starts, count)
+
+
+@pytest.fixture(scope="module")
+def s3():
+    with s3_server("shared-logs") as server:
+        yield server
+
+
+def test_processes_share_a_pattern_on_s3(s3):
+    assert_workers_share("s3://shared-logs/two/log-*.ev", "ab", 2, 5)
+
+
+def test_a_writer_that_is_open_at_exit_uploads_its_shard(s3):
+    code = """
+        import sys, evalue_codec as ev
+        writer = ev.datasets.ShardWriter(sys.argv[1], "a", storage_options={"endpoint_url": sys.argv[2]})
+        writer.write(1)
+    """
+    run_python(code, "s3://shared-logs/one/*.ev", s3.url.replace("127.0.0.1", "localhost"))
+    assert ev.load("s3://shared-logs/one/00000.ev") == 1
+
+
+def test_at_a_url_a_shard_gets_its_number_when_it_is_finished(tmp_path, monkeypatch):
+    pattern = f"memory://{tmp_path.name}/*.ev"
+    monkeypatch.setattr("evalue_codec.datasets._naming.ShardNames.existing", lambda self: [])  # a stale list
+    with ShardWriter(pattern, "a") as outer:
+        outer.write("outer")
+        for name in ("first", "second"):
+            with ShardWriter(pattern, "a") as inner:
+                inner.write(name)
+    assert list(ev.Reader(pattern)) == ["first", "second", "outer"]
+    assert (inner.paths, outer.paths) == ([pattern.replace("*", "00001")], [pattern.replace("*", "00002")])
+    assert len(fsspec.filesystem("memory").ls(tmp_path.name)) == 3
+
+
+def test_a_new_worker_finishes_a_killed_workers_shard_and_leaves_a_running_ones(tmp_path):
+    pattern = tmp_path / "*.ev"
+    with started(IDLE_WORKER, pattern, "killed") as killed, started(IDLE_WORKER, pattern, "running"):
+        killed.kill()
+        killed.wait()
+        before = (tmp_path / "00001.ev").read_bytes()
+        with ShardWriter(pattern, "a") as writer:
+            writer.write("new")
+        assert (tmp_path / "00001.ev").read_bytes() == before
+        with pytest.warns(ev.UnfinishedWarning, match="00001.ev.*still at work"):
+            assert list(ev.Reader(pattern)) == ["killed", "running", "new"]
+
+
+def test_without_locks_an_unfinished_shard_is_left_alone(tmp_path, monkeypatch):
+    monkeypatch.setattr(locks, "fcntl", None)
+    with ShardWriter(tmp_path / "*.ev", "a") as first:
+        first.write(1)
+        first.flush()
+        size = os.path.getsize(first.paths[0])
+        with ShardWriter(tmp_path / "*.ev", "a") as second:
+            second.write(2)
+        assert os.path.getsize(first.paths[0]) == size
+    assert list(ev.Reader(tmp_path)) == [1, 2]
+
+
+def test_a_new_file_that_another_worker_finishes_before_it_is_locked_is_not_written_over(
+    tmp_path, monkeypatch
+):
+    lock = locks._lock
+
+    def lock_late(*arguments, **options):
+        monkeypatch.setattr(locks, "_lock", lock)
+        with ShardWriter(tmp_path / "*.ev", "a") as other:
+            other.write("other")
+        return lock(*arguments, **options)
+
+    monkeypatch.setattr(locks, "_lock", lock_late)
+    with ShardWriter(tmp_path / "*.ev", "a") as writer:
+        writer.write("late")
+    assert writer.paths == [str(tmp_path / "00002.ev")]
+    assert list(ev.Reader(tmp_path)) == ["other", "late"]
+
+
+def test_the_number_of_a_deleted_shard_is_not_used_again(tmp_path):
+    with ShardWriter(tmp_path / "*.ev", "a", max_bytes=1) as slow:
+        slow.write("slow")
+        with ShardWriter(tmp_path / "*.ev", "a", max_bytes=1) as quick:
+            for number in range(3):
+                quick.write(number)
+        for path in [*slow.paths, *quick.paths[:2]]:
+            os.remove(path)
+        slow.write("slow again")
+    assert list(ev.Reader(tmp_path)) == [2, "slow again"]
+
+
+def test_a_damaged_shard_is_reported_and_does_not_stop_the_log(tmp_path):
+    damaged = flipped(written(range(5))[: 5 * 64], 100)
+    (tmp_path / "00000.ev").write_bytes(damaged)
+    with pytest.warns(ev.UnfinishedWarning, match="00000.ev could not be finished"):
+        writer = ShardWriter(tmp_path / "*.ev", "a")
+    with writer:
+        writer.write(1)
+    assert ((tmp_path / "00000.ev").read_bytes(), ev.load(tmp_path / "00001.ev")) == (damaged, 1)

@@ -18,7 +18,7 @@ from .._helpers import spelling
 from . import _signals
 from ._terminal import explain, say
 
-COMMANDS = ("inspect", "view", "get", "text", "dump", "diff", "hash", "convert", "verify", "recover")
+COMMANDS = ("inspect", "view", "get", "sql", "text", "dump", "diff", "hash", "convert", "verify", "recover")
 TROUBLE = 2
 CLOSED_PIPE = 128 + 13  # as if by SIGPIPE
 YOUNG_OBJECTS = 50_000  # between two runs of the collector, which would go over each batch of records in vain

@@ -56,7 +56,7 @@ class Table:
         first_cut = Cut((), _most_rows(self._restorer.row_width()))
         survey, kept = self._surveyed(first_cut, MOST_KEPT_BYTES if most_kept is None else most_kept)
         self._plan = self._plan_of(survey)
-        opaque = self._report()
+        self.opaque = opaque = self._report()  # the places whose values are encoded
         self._summary = survey.summary(opaque)
         _put_in_order(self._plan, options.named, adds=options.for_queries)
         self._is_bare = (

@@ -1,0 +1,121 @@
+"""Runs one query on some records, and gives its result a batch at a time."""
+
+import collections
+import contextlib
+import os
+from collections.abc import Iterator
+from typing import Any
+
+from ..._format.errors import UserError
+from ..._format.paths import quoted
+from ..._outputs.targets import Target
+from ..._query.query import Query
+from ..._sources.base import about
+from ..._sources.opening import Input
+from ..._sources.query.indexed import Queried
+from ..._storage.locations import local_path
+from ..inputs import InputOptions
+from ..overwriting import files_read, refuse_to_replace
+from .database import Database, QueryError, opened_database
+from .needs import TABLE, needs_of
+from .table import RecordsTable
+from .values import ResultColumn
+
+_BATCH_ROWS = 2048
+
+
+class Answer:
+    """The result of a query. It can be read once."""
+
+    def __init__(self, database: Database, table: RecordsTable, query: str, output: Target | None) -> None:
+        self._database = database
+        self._table = table
+        # Only DuckDB knows which files a query reads, since their names may be globs or expressions.
+        self._at_risk = output if os.path.isfile(local_path(output) or "") else None
+        if self._at_risk:
+            database.watch_files()
+        relation = self._bound(query)
+        self.columns = [
+            ResultColumn(name, kind, has_boxes=table.has_boxes)
+            for name, kind in zip(relation.columns, relation.types, strict=True)
+        ]
+        with self._with_own_errors():
+            open_reader = getattr(relation, "to_arrow_reader", None) or relation.arrow  # before DuckDB 1.5
+            self._reader = database.call(open_reader, _BATCH_ROWS)
+        self.schema = self._reader.schema
+
+    def batches(self) -> Iterator[list[list[Any]]]:
+        """Yield some rows at a time, as a list of values in stored form for each column."""
+        while True:
+            with self._with_own_errors():
+                batch = self._database.call(next, self._reader, None)
+            if batch is None:
+                break
+            yield [column.stored(array) for column, array in zip(self.columns, batch.columns, strict=True)]
+        if self._at_risk:
+            refuse_to_replace(self._at_risk, self._database.files_opened())
+
+    def records(self) -> Iterator[dict[str, Any]]:
+        """Give each row as a dict. Columns of the same name are refused at once."""
+        names = [column.name for column in self.columns]
+        for name, count in collections.Counter(names).items():
+            if count > 1:
+                raise UserError(f"{count} columns are named {quoted(name)}; give each its own name with AS")
+        rows = (row for columns in self.batches() for row in zip(*columns, strict=True))
+        return (dict(zip(names, row, strict=True)) for row in rows)
+
+    def close(self) -> None:
+        self._reader.close()
+
+    def _bound(self, query: str) -> Any:
+        """Resolve the query's names. For a misspelt one, DuckDB is to suggest the skipped columns too."""
+        connection, call = self._database.connection, self._database.call
+        call(connection.register, TABLE, self._table)
+        with self._with_own_errors():
+            try:
+                return call(connection.sql, query)
+            except QueryError as error:
+                if str(error).startswith("Binder Error"):
+                    call(connection.register, TABLE, self._table.with_all_names())
+                    call(connection.sql, query)
+                raise
+
+    @contextlib.contextmanager
+    def _with_own_errors(self) -> Iterator[None]:
+        """If DuckDB failed because the records could not be read, raise the original error."""
+        try:
+            yield
+        except QueryError:
+            if self._table.failure is None:
+                raise
+            raise self._table.failure from None
+
+
+class SqlJob:
+    """Checks a query and opens its input. `run` then reads the records."""
+
+    def __init__(self, source: Input, query: str, how: InputOptions, output: Target | None = None) -> None:
+        self._query = query
+        self._how = how
+        self._output = output
+        with contextlib.ExitStack() as stack:
+            inputs = stack.enter_context(contextlib.ExitStack())  # closed after DuckDB's threads have ended
+            self._database = stack.enter_context(opened_database())
+            self._needs = needs_of(self._database.parse(query))
+            records = how._replace(query=how.query or Query()).open_indexed(source)
+            inputs.callback(records.close)
+            assert isinstance(records, Queried)
+            self.records = records
+            refuse_to_replace(output, [how.source.like, *files_read(source, records)])
+            self._stack = stack.pop_all()
+
+    def run(self) -> Answer:
+        how = self._how
+        with about(self.records.name):
+            table = RecordsTable(self.records, how.record, self._needs, tensor_lists=how.source.tensor_lists)
+        answer = Answer(self._database, table, self._query, self._output)
+        self._stack.callback(answer.close)
+        return answer
+
+    def close(self) -> None:
+        self._stack.close()

@@ -1,0 +1,145 @@
+"""The columns of DuckDB's result as values in stored form. A value that would change is refused."""
+
+import datetime
+from typing import Any
+
+import numpy as np
+
+from ..._codec.decoding import NO_NAMES
+from ..._convert.tables import arrow
+from ..._convert.tables.arrays import cut, flattened, is_list, is_number, picked, validity
+from ..._convert.tables.times import is_temporal, times_of, unit_of
+from ..._format.errors import UserError
+from ..._format.limits import NO_LIMITS
+from ..._format.paths import quoted
+from ..._frames.codec import loads
+from ..._frames.round_trip import as_loaded
+from .table import is_box
+
+_NESTED = ("list", "array", "struct", "tuple", "map", "union")
+_WITHOUT_A_VALUE = ("bit", "bignum", "time with time zone", "variant", "geometry")
+_INTERVAL = np.dtype([("months", "<i4"), ("days", "<i4"), ("nanoseconds", "<i8")])
+_MOST_DAYS = 999_000_000  # of a timedelta, with room for those that the nanoseconds add
+
+
+class ResultColumn:
+    """One column of a result."""
+
+    def __init__(self, name: str, duckdb_type: Any, *, has_boxes: bool) -> None:
+        self.name = name
+        self.is_text = duckdb_type.id in ("varchar", "enum")
+        self._has_boxes = has_boxes
+        self._require_known(duckdb_type)
+
+    def stored(self, array: Any) -> list[Any]:
+        """Return the values of one batch."""
+        values = self._converted(array)
+        is_plain = is_number(array.type) or self.is_text
+        return values if is_plain else list(as_loaded(values))
+
+    def _require_known(self, kind: Any) -> None:
+        if kind.id in _WITHOUT_A_VALUE:
+            raise self._refusal(f"the type {kind.id.upper()}")
+        for _, inner in kind.children if kind.id in _NESTED else ():
+            if not isinstance(inner, int):  # the size of an array
+                self._require_known(inner)
+
+    def _refusal(self, what: str) -> UserError:
+        return UserError(
+            f"the column {quoted(self.name)} has {what}, which a record cannot hold; cast it to VARCHAR"
+        )
+
+    def _converted(self, array: Any) -> list[Any]:
+        kind = array.type
+        if is_number(kind) or arrow().types.is_string(kind) or arrow().types.is_null(kind):
+            return list(array.to_pylist())
+        if not array.null_count:
+            return self._present(array) if len(array) else []
+        is_valid = validity(getattr(array, "storage", array))
+        present = iter(self._converted(picked(array, np.flatnonzero(is_valid))))
+        return [next(present) if is_there else None for is_there in is_valid.tolist()]
+
+    def _present(self, array: Any) -> list[Any]:
+        """Convert an array that has no null."""
+        types, kind = arrow().types, array.type
+        if (name := getattr(kind, "type_name", None)) in ("hugeint", "uhugeint"):
+            is_signed = name == "hugeint"
+            return [int.from_bytes(data, "little", signed=is_signed) for data in array.storage.to_pylist()]
+        if name is not None:
+            raise self._refusal(f"the type {name.upper()}")
+        if types.is_interval(kind):
+            return self._intervals(array)
+        if is_temporal(kind):
+            return self._times(array)
+        if types.is_struct(kind):
+            return self._structs(array)
+        if types.is_union(kind):
+            members = [self._converted(array.field(at)) for at in range(kind.num_fields)]
+            return [members[item.type_code][at] for at, item in enumerate(array)]
+        if types.is_map(kind):
+            return self._maps(array)
+        return self._lists(array) if is_list(kind) else list(array.to_pylist())
+
+    def _structs(self, array: Any) -> list[Any]:
+        if self._has_boxes and is_box(array.type):
+            return [loads(data, limits=NO_LIMITS, registry=NO_NAMES) for data in array.field(0).to_pylist()]
+        names = array.type.names
+        if not names:
+            return [{} for _ in range(len(array))]
+        rows = zip(*(self._converted(array.field(at)) for at in range(len(names))), strict=True)
+        return [dict(zip(names, row, strict=True)) for row in rows] if all(names) else list(rows)
+
+    def _maps(self, array: Any) -> list[Any]:
+        """A map becomes a dict if its keys are text or ints, and otherwise a list of pairs."""
+        entries, bounds = flattened(array)
+        pairs = list(zip(self._converted(entries.field(0)), self._converted(entries.field(1)), strict=True))
+        key_type = array.type.key_type
+        are_dicts = arrow().types.is_string(key_type) or arrow().types.is_integer(key_type)
+        return list(map(dict, cut(pairs, bounds))) if are_dicts else cut(pairs, bounds)
+
+    def _lists(self, array: Any) -> list[Any]:
+        """An array of numbers, whose length is fixed, becomes a tensor unless it has a null."""
+        items, bounds = flattened(array)
+        rows = cut(self._converted(items), bounds) if (tensors := _tensors(array)) is None else list(tensors)
+        if tensors is None and arrow().types.is_fixed_size_list(array.type) and len(array) > 1:
+            found = (_tensors(array.slice(at, 1)) for at in range(len(array)))
+            return [row if one is None else one[0] for row, one in zip(rows, found, strict=True)]
+        return rows
+
+    def _times(self, array: Any) -> list[Any]:
+        kind = array.type
+        if arrow().types.is_time(kind):
+            return times_of(array, as_numpy=False)
+        dtype = np.dtype(f"i{kind.byte_width}")
+        counts = np.frombuffer(array.buffers()[1], dtype, len(array), array.offset * dtype.itemsize)
+        if (np.abs(counts) == np.iinfo(dtype).max).any():
+            raise self._refusal("an infinite time")
+        # pyarrow's own conversion would import pandas, and need a database of zones.
+        instants = counts.astype(np.int64).view(f"M8[{unit_of(kind)}]")
+        times = instants.tolist()  # with an int for each that Python cannot hold
+        if getattr(kind, "tz", None):
+            times = [one if type(one) is int else one.replace(tzinfo=datetime.UTC) for one in times]
+        return [instants[at] if type(one) is int else one for at, one in enumerate(times)]
+
+    def _intervals(self, array: Any) -> list[Any]:
+        parts = np.frombuffer(array.buffers()[1], _INTERVAL, len(array), array.offset * _INTERVAL.itemsize)
+        if parts["months"].any():
+            raise self._refusal("an interval of months")
+        # DuckDB counts microseconds, so a remainder shows that its conversion to nanoseconds has overflowed.
+        if (parts["nanoseconds"] % 1000).any() or (np.abs(parts["days"].astype(np.int64)) > _MOST_DAYS).any():
+            raise self._refusal("a very long interval")
+        return [datetime.timedelta(days, 0, nanoseconds // 1000) for _, days, nanoseconds in parts.tolist()]
+
+
+def _tensors(array: Any) -> Any:
+    """Return nested arrays of numbers as one tensor, or None if they are of another type or have a null."""
+    shape = [len(array)]
+    while arrow().types.is_fixed_size_list(array.type) and not array.null_count:
+        shape.append(array.type.list_size)
+        array = array.values.slice(array.offset * shape[-1], len(array) * shape[-1])
+    if array.null_count or len(shape) == 1:
+        return None
+    if array.type == arrow().bool8():
+        return array.storage.to_numpy().astype(bool).reshape(shape)
+    is_numeric = is_number(array.type) or array.type == arrow().bool_()
+    return array.to_numpy(zero_copy_only=False).reshape(shape) if is_numeric else None

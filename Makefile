@@ -43,6 +43,7 @@ examples: demo .venv/.dev  ## these download four small models
 	$(BIN)/python examples/resume_training.py out
 	$(BIN)/python examples/fine_tune_on_ranks.py out
 	$(BIN)/python examples/model_server.py
+	$(BIN)/python examples/log_requests.py
 	$(BIN)/python examples/prepare_in_pool.py
 	$(BIN)/python examples/capture_and_replay.py out
 	$(BIN)/python examples/embed_dataset.py

@@ -32,6 +32,7 @@ GROUPS = (
     "command",
     "queries",
     "columns",
+    "sql",
     "jobs",
     "building",
     "startup",

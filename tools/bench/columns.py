@@ -16,7 +16,7 @@ import evalue_codec as ev
 from .measuring import OURS, Comparison, Effort, interleave, once
 from .workloads import Make, moment, request_with, timed_request
 
-_PERCENTILE = "select model, quantile_cont(latency_ms, 0.99) from {} group by 1 order by 1"
+PERCENTILE = "select model, quantile_cont(latency_ms, 0.99) from {} group by 1 order by 1"
 _ROUTES = ["/v1/chat/completions", "/v1/embeddings", "/v1/rerank", "/health"]
 
 
@@ -44,7 +44,7 @@ FILES = {"plain": None, "packed": "zstd"}
 def run(effort: Effort, folder: Path) -> Iterator[Comparison]:
     jobs = [("a percentile by group", _percentile, 2), ("all fields to Arrow", _table, 1.5)]
     for shape, make in SHAPES.items():
-        _write_logs(folder, effort.sized(1_000_000), make)
+        write_logs(folder, effort.sized(1_000_000), make)
         for job, contenders, target in [*jobs, ("a log to Parquet", _parquet, 1)]:
             works = {file: f"{job}: a million {shape}, {file}" for file in FILES}
             if not any(map(effort.wants, works.values())):
@@ -56,7 +56,7 @@ def run(effort: Effort, folder: Path) -> Iterator[Comparison]:
                 yield Comparison(work, {OURS: times[file], **theirs}, target)
 
 
-def _write_logs(folder: Path, count: int, make: Make) -> None:
+def write_logs(folder: Path, count: int, make: Make) -> None:
     draw = random.Random(0)
     with (
         ev.Writer(folder / "plain.ev", "w", sync=False) as plain,
@@ -80,10 +80,10 @@ def _percentile(folder: Path) -> dict[str, Callable[[], Any]]:
     def ours(file: str) -> Any:
         with ev.Reader(folder / f"{file}.ev", fields=["model", "latency_ms"]) as records:
             connection.register("records", records)
-            return connection.sql(_PERCENTILE.format("records")).fetchall()
+            return connection.sql(PERCENTILE.format("records")).fetchall()
 
     def by_duckdb() -> Any:
-        return connection.sql(_PERCENTILE.format(f"read_ndjson('{lines}')")).fetchall()
+        return connection.sql(PERCENTILE.format(f"read_ndjson('{lines}')")).fetchall()
 
     def by_polars() -> Any:
         percentile = polars.col("latency_ms").quantile(0.99, "linear")

@@ -18,6 +18,7 @@ _COMMANDS = {
     "view": "view LOG -o OUT.html",
     "get": "get LOG value --lossy",
     "get --where": "get LOG id --where id==0",
+    "sql": 'sql LOG from"records" --json',
     "text": "text LOG",
     "dump": "dump FEW",
     "diff": "diff LOG COPY",

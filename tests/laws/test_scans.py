@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 import evalue_codec as ev
 from evalue_codec._codec.decoding import AS_STORED
 from evalue_codec._describing.schema_report import schema_of
-from evalue_codec._frames.round_trip import as_loaded
+from evalue_codec._files.reader import stored_records
 from evalue_codec._paths.loaded import as_python
 from evalue_codec._query import conditions as general
 from evalue_codec._query.columns import column_of
@@ -279,7 +279,7 @@ def test_a_column_of_one_class_compares_as_each_value_does(monkeypatch, sign):
         for values in alike.values()
         for count in range(1, len(values) + 1)
     ]
-    forms = [f"a {sign} b", *(f"a {sign} {one!r}" for one in LITERALS), f"'2026-01-01' {sign} a"]
+    forms = [f"a {sign} b", *(f"a {sign} {one!r}" for one in LITERALS), f"'2026-01-01' {sign} a", "'a' in a"]
     quickly = [found_by(form, records) for form in forms for records in columns]
     monkeypatch.setattr(general, "_by_their_class", lambda *sides: None)
     monkeypatch.setattr(general, "_built", built_one_by_one)
@@ -299,5 +299,5 @@ def test_the_schema_of_a_file_is_that_of_its_values(fields, compress):
     told_apart = [{NOON.date(): 1, dt.date.max: 2}, {Decimal("1.5"), Decimal("2.5")}]
     records = [{"a": field, "b": [NOON, field]} for field in fields + told_apart]
     reader = ev.Reader(io.BytesIO(written(records, compress=compress)))
-    stored = column_of(list(map(as_loaded, records)))
-    assert ev.describe(reader, schema=True).data["schema"] == schema_of([stored], ".")["schema"]
+    whole = stored_records(reader).batches(None)
+    assert ev.describe(reader, schema=True).data["schema"] == schema_of(whole, ".")["schema"]

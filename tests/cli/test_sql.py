@@ -85,6 +85,7 @@ def test_the_options_that_choose_records(sql):
         {"user": {"id": 2}},
         {"user": {"id": 0}},
     ]
+    sql("select id from records", "--where", "id > 99").assert_fails("there is no record")
     sql("select model from records", "--drop", "model").assert_fails('column "model" not found')
 
 
@@ -196,6 +197,7 @@ def test_records_that_duckdb_would_misread_are_refused(sql):
         sql('select user."Name" from records', "--drop", "user.name", records=twins).text == "Name\nNULL\nb\n"
     )
     assert sql("select sum(id) as s from records", records=twins).text == "s\n3\n"
+    sql("from records", records=[{"d": decimal.Decimal(10**40)}]).assert_fails("d has decimals of over 38")
     sql("from records", records=[{"": 1}]).assert_fails('no name for the key [""]')
     sql("from records", records=[{"t": [np.timedelta64(1, "ns")]}]).assert_fails("t[*] has nanoseconds")
 
@@ -263,6 +265,7 @@ def test_outputs_of_many_records(sql, name):
 
 def test_outputs_of_one_value(sql):
     assert sql("select id from records", "-o", "ids.npy").status == 0
+    sql("select id from records limit 0", "-o", "ids.npy").assert_fails("has no row")
     assert np.load("ids.npy").tolist() == list(range(10))
     assert sql("select [1, 2]::int[2] as w", "-o", "w.safetensors").status == 0
     assert_same(ev.load("w.safetensors"), {"w": np.array([1, 2], "int32")})
@@ -355,6 +358,11 @@ def test_a_second_pass_over_the_records(sql, monkeypatch):
 def test_a_missing_extra(sql, monkeypatch, package):
     monkeypatch.setitem(sys.modules, package, None)
     sql(TOTALS).assert_fails(f"needs the '{package}' extra")
+
+
+def test_an_old_duckdb(sql, monkeypatch):
+    monkeypatch.setattr("duckdb.__version__", "1.4.0")
+    sql(TOTALS).assert_fails("needs duckdb 2 or later")
 
 
 def test_it_loads_no_extension_and_fetches_no_url(sql):

@@ -5,7 +5,7 @@ import io
 
 import duckdb
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import evalue_codec as ev
@@ -157,6 +157,7 @@ def by_the_job(data, query):
         return "refused"
 
 
+@settings(max_examples=settings().max_examples // 2)  # each starts two databases
 @given(LOGS, queries(), st.sampled_from([None, "zstd"]))
 def test_the_result_is_that_on_the_whole_table(records, query, compress):
     data = written(records, compress=compress)

@@ -40,8 +40,7 @@ class Answer:
             for name, kind in zip(relation.columns, relation.types, strict=True)
         ]
         with self._with_own_errors():
-            open_reader = getattr(relation, "to_arrow_reader", None) or relation.arrow  # before DuckDB 1.5
-            self._reader = database.call(open_reader, _BATCH_ROWS)
+            self._reader = database.call(relation.to_arrow_reader, _BATCH_ROWS)
         self.schema = self._reader.schema
 
     def batches(self) -> Iterator[list[list[Any]]]:
@@ -75,9 +74,13 @@ class Answer:
             try:
                 return call(connection.sql, query)
             except QueryError as error:
-                if str(error).startswith("Binder Error"):
-                    call(connection.register, TABLE, self._table.with_all_names())
-                    call(connection.sql, query)
+                if not str(error).startswith("Binder Error"):
+                    raise
+                if self._table.is_empty:
+                    cause = str(error).partition(" Candidate bindings")[0]
+                    raise QueryError(f"there is no record, so the table has no columns. {cause}") from None
+                call(connection.register, TABLE, self._table.with_all_names())
+                call(connection.sql, query)
                 raise
 
     @contextlib.contextmanager

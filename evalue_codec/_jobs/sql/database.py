@@ -28,7 +28,7 @@ _PAUSE = 0.05  # seconds between two requests to stop
 
 
 class QueryError(UserError):
-    """DuckDB has refused a query, or has failed to run it."""
+    """DuckDB has refused a query or failed to run it, or would misread the records."""
 
 
 class Database:
@@ -103,6 +103,8 @@ class Database:
 def opened_database() -> Iterator[Database]:
     """Open a database in memory. What does not fit there goes to a folder that is removed at the end."""
     duckdb = require("duckdb", "SQL")
+    if duckdb.__version__.startswith(("0.", "1.")):  # 1.4 can neither scan a stream twice nor read tensors
+        raise ImportError(f"SQL needs duckdb 2 or later, not {duckdb.__version__} (pip install -U duckdb)")
     arrow()
     with (
         tempfile.TemporaryDirectory(prefix="evalue-sql-") as folder,
@@ -117,5 +119,5 @@ def _explained(message: str) -> str:
     cause = message.partition("\n\nLINE ")[0]  # which repeats the query, with a caret under it
     if "extension" in cause.lower() and "INSTALL" in cause:
         first_line = cause.splitlines()[0].rstrip(".")
-        return f"{first_line}. This command loads no extensions, so a query can read only local files"
+        return f"{first_line}. This command loads no extensions, and a query can read only local files"
     return " ".join(filter(None, map(str.strip, cause.splitlines())))

@@ -22,7 +22,7 @@ _EXPRESSIONS = {
     *("BETWEEN", "CASE", "CAST", "COLLATE", "COLUMN_REF", "COMPARISON", "CONJUNCTION", "CONSTANT"),
     *("FUNCTION", "LAMBDA", "OPERATOR", "STAR", "SUBQUERY", "TYPE", "WINDOW"),
 }
-_QUERIES = {"SELECT_NODE", "SET_OPERATION_NODE", "CTE_NODE", "RECURSIVE_CTE_NODE"}
+_QUERIES = {"SELECT_NODE", "SET_OPERATION_NODE", "RECURSIVE_CTE_NODE"}
 _CLOSED_TABLES = {"SUBQUERY", "EXPRESSION_LIST", "EMPTY"}  # which have only the columns that they list
 _FILE_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".gz", ".zst")
 # Other table functions, such as `query_table` and `duckdb_columns`, can look at the records.
@@ -131,8 +131,7 @@ def _dotted_names(node: Node) -> list[str]:
     if node.get("class") == "STAR":
         return [node["relation_name"]] if node["relation_name"] else []
     if node.get("class") in ("FUNCTION", "WINDOW"):
-        path = node.get("qualified_name", {}).get("path") or [node["catalog"], node["schema"], ""]
-        return list(filter(None, path[:-1]))
+        return list(filter(None, node["qualified_name"]["path"][:-1]))
     return list(node.get("column_names", ())) if node.get("class") == "COLUMN_REF" else []
 
 

@@ -37,6 +37,8 @@ def write_answer(answer: Answer, output: Destination, source: SourceOptions) -> 
         _write_table(rows, answer.schema, output)
         return
     first = list(itertools.islice(rows, 2))
+    if format == "npy" and not first:
+        raise UserError("the result has no row, so a .npy file would have no dtype or shape")
     if format != "npy" and not holds_many(output.target, format) and len(first) != 1:
         advice = f"write .jsonl, or give {option('to', 'json-array')}" if format == "json" else "use LIMIT 1"
         found = f"more; {advice}" if first else "none"

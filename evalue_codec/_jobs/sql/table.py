@@ -10,7 +10,6 @@ from ..._convert.tables import arrow
 from ..._convert.tables.pieces import Place
 from ..._convert.tables.shredding import Cut
 from ..._convert.tables.table import Table, TableOptions
-from ..._format.errors import UserError
 from ..._format.paths import EACH, Steps, format_path
 from ..._helpers.spelling import option
 from ..._paths.children import is_plain_key
@@ -18,6 +17,7 @@ from ..._sources.choice import Choice
 from ..._sources.query.indexed import Queried
 from ..._sources.table_pieces import SourcePieces, named_paths
 from ..._values.tree import unnamed
+from .database import QueryError
 from .needs import BOX_FIELD, Needs, folded
 
 _MOST_SKIPPED = 256  # paths, since the source compares each key with all of them
@@ -89,10 +89,15 @@ class RecordsTable:
             pieces.restore_source()
             pieces = NeededPieces(records, choice, None)
             self._table = Table(pieces, TableOptions(None, tensor_lists, named=named))
+        self.is_empty = not len(records.chosen(choice))
         self._skipped_columns = [str(path[0]) for path in pieces.skipped if len(path) == 1]
         places = list(_places_in(arrow().struct(self._table.schema), ()))
         for path, kind in places:
             _require_distinct_names(path, kind)
+            if arrow().types.is_decimal256(kind):
+                raise QueryError(
+                    f"{format_path(path)} has decimals of over 38 digits, which DuckDB cannot hold"
+                )
         # A record may have a dict that looks like a box. Then no value of the result is taken for one.
         self.has_boxes = 0 < len(self._table.opaque) == sum(is_box(kind) for path, kind in places if path)
         self._changed = {path[0] for path, kind in places if _needs_care(kind)}
@@ -165,9 +170,9 @@ def _require_distinct_names(path: Steps, kind: Any) -> None:
     for name in kind.names if arrow().types.is_struct(kind) else ():
         shown = format_path((*path, name))
         if not name:
-            raise UserError(f"SQL has no name for the key {shown}; leave it out with {option('drop')}")
+            raise QueryError(f"SQL has no name for the key {shown}; leave it out with {option('drop')}")
         if (other := seen.setdefault(folded(name), shown)) != shown:
-            raise UserError(
+            raise QueryError(
                 f"SQL cannot tell {other} from {shown}, since it ignores case; "
                 f"leave one out with {option('drop')}"
             )
@@ -191,7 +196,7 @@ def _adapted(array: Any, path: Steps) -> Any:
         return array
     if library.types.is_duration(kind):
         if np.any(array.drop_null().view(library.int64()).to_numpy() % 1000):
-            raise UserError(f"{format_path(path)} has nanoseconds, which DuckDB's intervals cannot hold")
+            raise QueryError(f"{format_path(path)} has nanoseconds, which DuckDB's intervals cannot hold")
         return array
     size = math.prod(kind.shape)
     rows = array.storage.values.slice(array.offset * size, len(array) * size)

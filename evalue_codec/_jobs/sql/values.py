@@ -87,7 +87,7 @@ class ResultColumn:
         if not names:
             return [{} for _ in range(len(array))]
         rows = zip(*(self._converted(array.field(at)) for at in range(len(names))), strict=True)
-        return [dict(zip(names, row, strict=True)) for row in rows] if all(names) else list(rows)
+        return [dict(zip(names, row, strict=True)) for row in rows]
 
     def _maps(self, array: Any) -> list[Any]:
         """A map becomes a dict if its keys are text or ints, and otherwise a list of pairs."""

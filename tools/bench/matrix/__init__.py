@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import evalue_codec as ev
+from evalue_codec._jobs.sql.database import QueryError
 
 from ..measuring import OURS, Comparison, Effort, Untimed, calibrated, interleave
 from ..type_samples import SAMPLES, Sample
@@ -60,6 +61,8 @@ def _measure(
         for work, interface in cells.items():
             try:
                 yield _cell(work, interface, given, effort)
+            except QueryError as error:
+                yield Untimed(work, f"refused: {error}")
             except Exception as error:
                 error.add_note(f"in the cell {work!r}")
                 raise

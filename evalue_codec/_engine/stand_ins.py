@@ -54,7 +54,7 @@ class Encoded:
 class Peeker:
     found = ()
 
-    def __init__(self, paths: object, is_known_zone: object) -> None:
+    def __init__(self, paths: object, sought: object, is_known_zone: object) -> None:
         pass
 
 

@@ -1,7 +1,7 @@
 """What the core sees at one path of many records, without decoding them."""
 
 import enum
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +15,9 @@ from .small_frames import Run
 
 Keys = tuple[str, ...]
 
+Sought = dict[int, bytes | None]
+"""Texts by their marks. None stands for several with one mark."""
+
 
 class Kind(enum.IntEnum):
     """What lies at a path, and what its number is. A quantity is rounded to the nearest double."""
@@ -23,7 +26,7 @@ class Kind(enum.IntEnum):
     ABSENT = 1
     NONE = 2
     NUMBER = 3  # itself, which a double holds exactly
-    TEXT = 4  # its `text_mark`
+    TEXT = 4  # its `text_mark`; with the mark of a text that is sought, it is that text
     UUID = 5  # the mark of its text
     PATH = 6  # the mark of a POSIX path's text
     DECIMAL = 7  # itself
@@ -42,10 +45,10 @@ class Peek(NamedTuple):
     numbers: Array
 
 
-def peek_at(run: Run, paths: Sequence[Keys]) -> dict[Keys, Peek]:
+def peek_at(run: Run, paths: Sequence[Keys], sought: Sought) -> dict[Keys, Peek]:
     """Go through a run, which verifies its records, and decode none."""
     encoded = tuple(tuple(key.encode(errors="surrogatepass") for key in keys) for keys in paths)
-    peeker = Peeker(encoded, _is_known_zone)
+    peeker = Peeker(encoded, sought, _is_known_zone)
     run.peek(peeker)
     pairs = np.asarray(peeker.found, np.float64).reshape(-1, len(paths), 2)
     return {keys: Peek(pairs[:, at, 0].astype(np.uint8), pairs[:, at, 1]) for at, keys in enumerate(paths)}
@@ -54,6 +57,14 @@ def peek_at(run: Run, paths: Sequence[Keys]) -> dict[Keys, Peek]:
 def text_mark(text: str) -> int:
     """Return a number for a text. Texts with different marks are different."""
     return crc32(text.encode(errors="surrogatepass"))
+
+
+def by_mark(texts: Iterable[str]) -> Sought:
+    sought: Sought = {}
+    for text in set(texts):
+        mark = text_mark(text)
+        sought[mark] = None if mark in sought else text.encode(errors="surrogatepass")
+    return sought
 
 
 def _is_known_zone(zone: str) -> bool:

@@ -53,7 +53,7 @@ def place_of(literal: object, kind: int) -> Place | None:
         case Kind.DECIMAL if _is_finite_decimal(value) or (type(value) is int and is_exact_number(value)):
             return Place(float(value))
         case Kind.TEXT | Kind.UUID | Kind.PATH if isinstance(value, type(_EXAMPLES[kind])):
-            return Place(text_mark(str(value)), is_ordered=False)
+            return Place(text_mark(str(value)), is_exact=kind == Kind.TEXT, is_ordered=False)
         case Kind.DATETIME64 if isinstance(value, np.datetime64) and (scaled := on_scale(value)):
             return Place(scaled[1] / _ATTOSECONDS_IN_A_NANOSECOND)
         case Kind.DATE if isinstance(value, datetime.date):

@@ -34,6 +34,7 @@ class Sieve(NamedTuple):
     paths: list[Keys]
     verdicts: Callable[[Mapping[Keys, Peek]], Verdicts]
     is_whole: bool = True  # whether it looks at every part of its condition
+    texts: tuple[str, ...] = ()  # that it tests for equality, and that the look must be told of
 
 
 Test = Callable[[int, Array], tuple[Any, Any]]
@@ -51,7 +52,7 @@ def sieve_for(condition: Condition) -> Sieve | None:
             sieves = list(map(sieve_for, parts))
             return _joined(_either, sieves) if all(sieves) else None
         case Not(part) if (sieve := sieve_for(part)) and sieve.is_whole:
-            return Sieve(sieve.paths, lambda peeks: _opposite(sieve.verdicts(peeks)))
+            return sieve._replace(verdicts=lambda peeks: _opposite(sieve.verdicts(peeks)))
         case Has(path):
             return _on_path(path, lambda kind, numbers: (True, False))
         case IsTrue(Path() as path):
@@ -89,10 +90,11 @@ def _joined(join: Callable[[Verdicts, Verdicts], Verdicts], parts: Iterable[Siev
         unknown = Verdicts(*np.zeros((3, len(peeks[paths[0]].kinds)), bool))
         return functools.reduce(join, (sieve.verdicts(peeks) if sieve else unknown for sieve in sieves))
 
-    return Sieve(paths, verdicts, all(sieve and sieve.is_whole for sieve in sieves)) if paths else None
+    texts = tuple(text for sieve in sieves if sieve for text in sieve.texts)
+    return Sieve(paths, verdicts, all(sieve and sieve.is_whole for sieve in sieves), texts) if paths else None
 
 
-def _on_path(path: Path, test: Test) -> Sieve | None:
+def _on_path(path: Path, test: Test, texts: tuple[str, ...] = ()) -> Sieve | None:
     """Return the sieve that tests what lies at a path. A record that lacks the path fails."""
 
     def verdicts(peeks: Mapping[Keys, Peek]) -> Verdicts:
@@ -104,7 +106,7 @@ def _on_path(path: Path, test: Test) -> Sieve | None:
                 holds[alike], fails[alike] = test(kind, numbers[alike])
         return Verdicts(holds, fails, fails)
 
-    return Sieve([path.steps], verdicts) if all(map(is_plain_key, path.steps)) else None
+    return Sieve([path.steps], verdicts, texts=texts) if all(map(is_plain_key, path.steps)) else None
 
 
 def _for_link(left: object, operate: Operator, right: object) -> Sieve | None:
@@ -128,9 +130,10 @@ def _for_link(left: object, operate: Operator, right: object) -> Sieve | None:
     if not all(option is None or _is_simple(option) for option in options):
         return None
     among = _Among(options)
+    texts = tuple(str(option) for option in options if isinstance(option, str))
     if operate in (is_in, operator.eq, operator.is_):
-        return _on_path(left, among)
-    return _on_path(left, lambda kind, numbers: among(kind, numbers)[::-1])
+        return _on_path(left, among, texts)
+    return _on_path(left, lambda kind, numbers: among(kind, numbers)[::-1], texts)
 
 
 def _is_simple(literal: object) -> bool:

@@ -10,7 +10,7 @@ from .._format.dtypes import Array
 from .._format.errors import DecodeError
 from .._frames.decoder import RecordDecoder
 from .._frames.frame import Frame
-from .._frames.peeks import peek_at
+from .._frames.peeks import by_mark, peek_at
 from .._frames.small_frames import Run
 from .._log.scan import Frames, OnMetadata, scan_records
 from .._query.columns import Column, column_of
@@ -44,6 +44,7 @@ def scan_candidates(frames: Frames, decoder: RecordDecoder, sieve: "Sieve") -> I
     records for which the look does not pay.
     """
     batches = _Batches(frames, decoder)
+    sought = by_mark(sieve.texts)
     unsifted = 0
 
     def from_run(run: Run, block: memoryview) -> Iterable[Column | Candidates]:
@@ -51,7 +52,7 @@ def scan_candidates(frames: Frames, decoder: RecordDecoder, sieve: "Sieve") -> I
         if unsifted:
             unsifted -= 1
             return batches.from_run(run, block)
-        peeks = peek_at(run, sieve.paths)
+        peeks = peek_at(run, sieve.paths, sought)
         if not run.records:
             return batches.from_run(run, block)
         holds, _, is_out = sieve.verdicts(peeks)

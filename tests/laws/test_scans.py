@@ -7,6 +7,7 @@ import io
 import operator
 import types
 import uuid
+import zlib
 from decimal import Decimal
 from pathlib import PurePosixPath, PureWindowsPath
 
@@ -176,6 +177,14 @@ def test_every_usual_scalar_is_decided():
 )
 def test_a_verdict_on_changed_bytes(condition):
     assert check_verdicts([one for data in USUAL[: len(SCALARS)] for one in changed_bytes(data)], condition)
+
+
+@needs_the_core
+def test_texts_with_one_checksum_are_told_apart():
+    assert zlib.crc32(b"plumless") == zlib.crc32(b"buckeroo")
+    values = [ev.dumps({"a": text}) for text in ("plumless", "buckeroo", "other")]
+    assert check_verdicts(values, "a == 'plumless'") == check_verdicts(values, "a != 'buckeroo'") == 2
+    assert check_verdicts(values, "a == 'plumless' or a != 'buckeroo'") == 1
 
 
 _paths = st.sampled_from(["a", "b", "a.b"])

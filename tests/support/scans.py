@@ -8,7 +8,7 @@ import evalue_codec as ev
 from evalue_codec._codec.decoding import AS_STORED, NO_NAMES, decoding_for
 from evalue_codec._engine import Encoded, decode
 from evalue_codec._frames.decoder import plain_decoder
-from evalue_codec._frames.peeks import peek_at
+from evalue_codec._frames.peeks import by_mark, peek_at
 from evalue_codec._query.columns import column_of
 from evalue_codec._query.query import Query
 from evalue_codec.schema import value as schema
@@ -55,7 +55,7 @@ def check_verdicts(values, condition):
     if not query.sieve:
         return 0
     run = plain_decoder().decode_run(memoryview(b"".join(map(_frame, values))))
-    verdicts = query.sieve.verdicts(peek_at(run, query.sieve.paths))
+    verdicts = query.sieve.verdicts(peek_at(run, query.sieve.paths, by_mark(query.sieve.texts)))
     for data, holds, fails, is_out in zip(values, *verdicts, strict=False):
         for keeps_marks in (False, True) if holds or fails or is_out else ():
             result = _result(query, data, keeps_marks)

@@ -5,5 +5,9 @@ class Peeker:
 
     found: Sequence[float]  # for each value and each path, a kind and a number
     def __init__(
-        self, paths: tuple[tuple[bytes, ...], ...], is_known_zone: Callable[[str], bool]
-    ) -> None: ...
+        self,
+        paths: tuple[tuple[bytes, ...], ...],
+        sought: dict[int, bytes | None],
+        is_known_zone: Callable[[str], bool],
+    ) -> None:
+        """A text whose mark is in `sought` is unknown, unless it is the text that stands there."""

@@ -41,8 +41,11 @@ cdef int64_t exact_in_a_double = <int64_t>1 << 53
 cdef class Peeker:
     """Looks at some paths of keys in each value that a `Run` shows it."""
 
-    def __cinit__(self, tuple paths not None, is_known_zone):
+    def __cinit__(self, tuple paths not None, dict sought not None, is_known_zone):
         self.paths = paths
+        self.sought = sought
+        for mark in sought:
+            self.sought_bits |= <uint64_t>1 << <uint64_t>(mark % 64)
         self.is_known_zone = is_known_zone
         self.zones = {}
         self.last_zone = b""
@@ -113,8 +116,18 @@ cdef inline int peek_value(Peeker peeker, Cursor* cursor, double* number) except
     if tag == BOOL:
         return as_number(take(cursor, 1, "bool")[0], number)
     if tag == STRING:
-        return as_mark(TEXT, take_text(cursor), number)
+        return peek_text(peeker, take_text(cursor), number)
     return IS_NONE if tag == NONE else peek_element(cursor, number) if tag == TENSOR else UNKNOWN
+
+
+cdef inline int peek_text(Peeker peeker, Text text, double* number) except -1:
+    cdef uint64_t mark = short_crc(text.data, text.size, 0)
+    number[0] = <double>mark
+    if not peeker.sought_bits >> mark % 64 & 1 or mark not in peeker.sought:
+        return TEXT
+    sought = peeker.sought[mark]
+    is_same = sought is not None and <size_t>len(<bytes?>sought) == text.size
+    return TEXT if is_same and memcmp(text.data, PyBytes_AS_STRING(sought), text.size) == 0 else UNKNOWN
 
 
 cdef inline int as_number(int64_t whole, double* number) noexcept:

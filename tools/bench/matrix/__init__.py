@@ -14,7 +14,7 @@ from pathlib import Path
 import evalue_codec as ev
 from evalue_codec._jobs.sql.database import QueryError
 
-from ..measuring import OURS, Comparison, Effort, Untimed, calibrated, interleave
+from ..measuring import Comparison, Effort, Untimed, calibrated, interleave
 from ..type_samples import SAMPLES, Sample
 from .commands import COMMAND_INTERFACES
 from .inputs import Input
@@ -22,6 +22,7 @@ from .interfaces import Actions, python_interfaces
 
 TARGET = 0.5
 _ROUNDS = 3
+_REFUSALS = ("cannot check", "SQL has no name")  # beside any EncodeError; other errors stop the run
 _SHARE_OF_A_SAMPLE = 0.05  # of the time that other groups give it, since there are thousands of cells
 
 Interfaces = dict[str, Callable[[Input], Actions]]
@@ -73,16 +74,15 @@ def _cell(
 ) -> Comparison | Untimed:
     try:
         actions = interface(given)
-        actions[OURS]()
-    except (ev.EncodeError, TypeError) as error:
-        if not isinstance(error, ev.EncodeError) and not str(error).startswith("cannot check"):
+        for action in actions.values():
+            action()
+    except (ev.Error, TypeError) as error:
+        if not isinstance(error, ev.EncodeError) and not str(error).startswith(_REFUSALS):
             raise
         return Untimed(work, f"refused: {error}")
     if len(actions) == 1:
         return Untimed(work, "these are plain values, which other groups compare with peers")
     if effort.is_tiny:
-        for name in actions.keys() - {OURS}:
-            actions[name]()
         return Untimed(work, "it only ran")
     timers = {
         name: calibrated(action, _SHARE_OF_A_SAMPLE * effort.seconds) for name, action in actions.items()

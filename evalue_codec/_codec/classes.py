@@ -97,6 +97,10 @@ def is_pydantic_class(kind: type) -> bool:
     )
 
 
+SERIALIZER = "__pydantic_serializer__"
+"""The attribute of a pydantic class that is replaced whenever the class is rebuilt."""
+
+
 def is_struct(kind: type) -> bool:
     return is_subclass(kind, "msgspec", "Struct")
 

@@ -22,6 +22,7 @@ from .._format.sparse import Scans
 from .._integrations import omegaconf
 from . import names
 from .classes import (
+    SERIALIZER,
     field_names,
     is_pydantic_class,
     is_subclass,
@@ -88,8 +89,23 @@ class Lowerer(Lowering):
     def _new_handler(self, kind: type) -> Handler:
         registry = self._registry
         registry._refresh()
-        handler = registry._handlers[kind] = with_shortcut(kind, self._handler_for(kind), registry)
+        handler = with_shortcut(kind, self._handler_for(kind), registry)
+        if is_pydantic_class(kind):
+            handler = self._until_rebuilt(kind, handler)
+        registry._handlers[kind] = handler
         return handler
+
+    def _until_rebuilt(self, kind: type, handler: Handler) -> Handler:
+        """Wrap the handler of a pydantic class, which may hide other fields after `model_rebuild`."""
+        serializer = getattr(kind, SERIALIZER)
+
+        def lower_model(model: object) -> Any:
+            if getattr(kind, SERIALIZER) is serializer:
+                return handler(model)
+            self._registry._forget()
+            return self(model)
+
+        return lower_model
 
     def restore_for(self, kind: type) -> Restore:
         """Return the function that builds an instance of a class with fields from its plain value."""

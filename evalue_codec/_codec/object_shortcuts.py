@@ -4,7 +4,15 @@ from collections.abc import Mapping
 from typing import Any
 
 from .._engine import Shortcut
-from .classes import field_names, is_pydantic_model, is_struct, keeps_fields_in_dict, slots_of
+from .classes import (
+    SERIALIZER,
+    field_names,
+    is_pydantic_class,
+    is_pydantic_model,
+    is_struct,
+    keeps_fields_in_dict,
+    slots_of,
+)
 from .other_state import fields_of, has_content, is_closed
 from .shortcuts import shortcut_for_tuple
 from .stored_forms import withholds_fields
@@ -24,6 +32,8 @@ def shortcut_for_object(kind: type, name: str | None, final_classes: tuple[type,
         return None
     attributes = fields_of(kind)
     places.setdefault("keys", attributes)
+    if is_pydantic_class(kind):
+        places["class_attribute"] = SERIALIZER, getattr(kind, SERIALIZER)
     return Shortcut(kind, "attributes", name, attributes=attributes, final_classes=final_classes, **places)
 
 
@@ -43,7 +53,8 @@ def _places_in_model(kind: Any) -> dict[str, Any] | None:
     """An instance with extra items or private attributes is left to the hook."""
     slots = slots_of(kind)
     other_state = [slots["__pydantic_extra__"], slots["__pydantic_private__"]]
-    return None if kind.__pydantic_root_model__ else {"in_dict": True, "empty_slots": other_state}
+    places = {"in_dict": True, "needs_all": True, "empty_slots": other_state}
+    return None if kind.__pydantic_root_model__ else places
 
 
 def _places_in_struct(kind: Any) -> dict[str, Any] | None:

@@ -24,7 +24,9 @@ def lower_struct(struct: Any) -> Any:
 
 def is_built_from_fields(kind: Any) -> bool:
     """Whether a Struct is stored as a dict, and calling its class runs no code of the user's."""
-    has_code = hasattr(kind, "__post_init__") or type(kind) is not type(msgspec.Struct)
+    has_code = (
+        hasattr(kind, "__post_init__") or hasattr(kind, "__del__") or type(kind) is not type(msgspec.Struct)
+    )
     return not (has_code or kind.__struct_config__.array_like)
 
 

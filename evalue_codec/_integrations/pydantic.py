@@ -98,6 +98,7 @@ def _runs_python(schema: Schema) -> bool:
         return False
     has_copied_default = type(schema.get("default")) not in (type(None), bool, int, float, str, bytes)
     has_code = any(schema.get(key) for key in ("custom_init", "post_init", "version", "pattern"))
+    has_code |= schema["type"] == "model" and schema["cls"].__new__ is not object.__new__
     has_factory = schema.get("default_factory", list) not in (list, dict, set)
     return schema["type"] not in _COMPILED or has_code or has_copied_default or has_factory
 

@@ -23,7 +23,14 @@ class SerializedFields(NamedTuple):
         return bool(self.always or self.for_json or self.is_whole)
 
 
-def _find_serialized_fields(kind: Any) -> SerializedFields:
+def serialized_fields(kind: Any) -> SerializedFields:
+    """Find the fields of a class that are dumped as something other than what they hold."""
+    return _find_serialized_fields(kind, kind.__pydantic_serializer__)
+
+
+@functools.lru_cache(512)
+def _find_serialized_fields(kind: Any, serializer: object) -> SerializedFields:
+    """`serializer` is part of the cache's key, since `model_rebuild` gives a class a new one."""
     schema = kind.__pydantic_core_schema__
     definitions = {one["ref"]: one for one in schema.get("definitions", ())}
     layers = list(_layers(schema, definitions, kind))
@@ -40,10 +47,6 @@ def _find_serialized_fields(kind: Any) -> SerializedFields:
     is_whole = "root" in fields or any(_always_changes(one) or _changes_for_json(one) for one in layers)
     always, for_json = changed_by(_always_changes), changed_by(_changes_for_json)
     return SerializedFields(always, for_json, is_whole and bool(always or for_json))
-
-
-serialized_fields: Callable[[type], SerializedFields] = functools.lru_cache(512)(_find_serialized_fields)
-"""Finds the fields of a class that are dumped as something other than what they hold."""
 
 
 def dumped(instance: Any, names: frozenset[str] | None, *, for_json: bool = False) -> Any:

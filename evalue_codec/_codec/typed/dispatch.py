@@ -23,7 +23,9 @@ class Dispatcher(Compiler):
         if is_self(annotation):
             return self._self()
         kind = get_origin(annotation) or annotation
-        if isinstance(kind, type) and records.is_record(kind, self.registry):
+        # A class that has a decoder now may have been stored as its fields, under an earlier name.
+        is_restored = self.restoring and not self._open
+        if isinstance(kind, type) and records.is_record(kind, None if is_restored else self.registry):
             return self._record(kind, annotation)
         for other, recursion in self._open:
             if other is annotation:

@@ -24,9 +24,9 @@ from .nodes import ABSENT, Field, Items, KeyRule, Node, Outline, Record, Row, Se
 Default = Callable[[], Any] | None
 
 
-def is_record(kind: type, registry: Registry) -> bool:
+def is_record(kind: type, registry: Registry | None) -> bool:
     """A class with a decoder of its own is that decoder's to check."""
-    entry = registry._entry_for(kind)
+    entry = registry and registry._entry_for(kind)
     if (entry and entry.decode) or issubclass(kind, enum.Enum):
         return False
     return _is_typed_dict(kind) or plain_form(kind) is not None
@@ -178,6 +178,7 @@ def _dataclass(record: Record, fields: _Fields) -> None:
         return
     record.after = None if lacks_arguments else getattr(kind, "__post_init__", None)
     is_ordinary = kind.__new__ is object.__new__ and not has_descriptors(kind, field_names(kind) or ())
+    is_ordinary &= not inspect.isabstract(kind)
     sets_plainly = kind.__setattr__ is object.__setattr__
     record.is_plain = is_ordinary and (sets_plainly or kind.__dataclass_params__.frozen)
     if not (is_ordinary and sets_plainly):

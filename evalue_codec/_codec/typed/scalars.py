@@ -45,6 +45,8 @@ _NUMPY_KINDS = {bool: "b", int: "iu", float: "iuf", complex: "iufc"}
 
 def node_for(kind: type, registry: Registry, purpose: Purpose) -> Node | None:
     name = "None" if kind is type(None) else kind.__name__
+    if issubclass(kind, enum.Enum) and purpose is Purpose.FOR_MSGSPEC:
+        return Custom(name, lambda value: _value_of_member(kind, unnamed(value)))
     if issubclass(kind, enum.Enum):
         values = [member.value for member in kind]
         taken = [
@@ -129,6 +131,12 @@ def _member(kind: Any, value: Any) -> Any:
     except (ValueError, TypeError, AttributeError, LookupError):  # also from the class's own `_missing_`
         return ABSENT
     return member if isinstance(member.value, bool) == isinstance(value, bool) else ABSENT
+
+
+def _value_of_member(kind: Any, value: Any) -> Any:
+    """msgspec finds a member by its value, and refuses the member itself unless that is an int or a str."""
+    value = value.value if isinstance(value, kind) else value
+    return value if type(value) in (int, str) else ABSENT
 
 
 def _choices(name: str, values: list[Any]) -> str:

@@ -31,7 +31,7 @@ from .text cimport LONGEST_CACHED_KEY, Ends, KeyCache, all_ascii, as_text, ends_
 
 from evalue_codec._format.dtypes import DTYPES, numpy_dtype
 from evalue_codec._format.engine import Checked, Tagged
-from evalue_codec._format.errors import DecodeError, default_offset, leave_item, leave_named
+from evalue_codec._format.errors import DecodeError, ValidationError, default_offset, leave_item, leave_named
 from evalue_codec._format.named import Named
 from evalue_codec._format.sparse import Scans
 from evalue_codec._format.tags import Tag
@@ -43,6 +43,10 @@ import_datetime()
 cdef enum:
     LARGEST_PRESIZED_DICT = 1024  # so that nested claims cannot add up to much
     WORTH_A_PAUSE = 512  # bytes; a smaller value sets off at most one collection
+
+cdef enum:  # the fields of a `Decoding`
+    DEPTH_LIMIT, KEY_LIMIT, WRAP, NAMED_HOOK, LITERAL_NAMES, KEEP_TAGS
+    CHECK, GUIDE, LIMITS, KEEPS_ENCODED, EXAMPLES
 
 cdef struct Decoder:
     Cursor cursor
@@ -81,23 +85,16 @@ cdef object decode_buffer(object data, tuple decoding, object get_blob, bint vie
 cdef object decode_bytes(const uint8_t* data, size_t size, tuple decoding, object get_blob, object viewed):
     cdef Decoder d
     cdef PyObject** fields = items_of(<PyObject*>decoding)
-    d.max_depth = <object>fields[0]
-    d.max_keys = <object>fields[1]
-    if <object>fields[9] is True and type(get_blob) is not Blobs and is_surely_valid(data, size, d.max_depth, d.max_keys):
-        return new_encoded(data, size)
-    d.keep_tags = <object>fields[5]
-    d.tensors = TensorHooks(fields[2], <PyObject*>get_blob, <PyObject*>viewed, False, <object>fields[2] is not None)
-    d.named = fields[3]
-    d.naming = d.named if isinstance(<object>d.named, Naming) else NULL
-    d.literal_names = fields[4]
-    d.examples = fields[10]
-    d.scans = d.zones = NULL
-    d.is_attempt = False
-    d.depth = 0
-    open_references(&d.stack)
+    set_options(&d, fields, get_blob, viewed)
+    if fields[KEEPS_ENCODED] == Py_True and type(get_blob) is not Blobs:
+        if is_surely_valid(data, size, d.max_depth, d.max_keys):
+            return new_encoded(data, size)
     d.cursor = Cursor(data, 0, size, size > WORTH_A_PAUSE and pause_collector())
     try:
-        value = read_value(&d) if <object>fields[7] is None else read_guided(&d, <Guide?><object>fields[7])
+        if <object>fields[GUIDE] is None:
+            value = read_value(&d)
+        else:
+            value = read_typed(&d, decoding)
     finally:
         resume_collector(&d.cursor)
         close_references(&d.stack)
@@ -107,7 +104,24 @@ cdef object decode_bytes(const uint8_t* data, size_t size, tuple decoding, objec
         raise faults(&d.cursor).trailing_bytes(d.cursor.at, remaining(&d.cursor))
     if type(get_blob) is Blobs and (<Blobs>get_blob).used < (<Blobs>get_blob).count:
         raise faults(&d.cursor).unused_blob(size, (<Blobs>get_blob).used)
-    return (<object>fields[6])(value) if <object>fields[6] is not None and <object>fields[7] is None else value
+    return value
+
+
+cdef inline int set_options(Decoder* d, PyObject** fields, object get_blob, object viewed) except -1:
+    cdef PyObject* wrap = fields[WRAP]
+    d.max_depth = <object>fields[DEPTH_LIMIT]
+    d.max_keys = <object>fields[KEY_LIMIT]
+    d.keep_tags = <object>fields[KEEP_TAGS]
+    d.tensors = TensorHooks(wrap, <PyObject*>get_blob, <PyObject*>viewed, False, <object>wrap is not None)
+    d.named = fields[NAMED_HOOK]
+    d.naming = d.named if isinstance(<object>d.named, Naming) else NULL
+    d.literal_names = fields[LITERAL_NAMES]
+    d.examples = fields[EXAMPLES]
+    d.scans = d.zones = NULL
+    d.is_attempt = False
+    d.depth = 0
+    open_references(&d.stack)
+    return 0
 
 
 cdef inline object read_next_tensor(Decoder* d):

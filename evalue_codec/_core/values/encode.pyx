@@ -204,7 +204,10 @@ cdef int write_items(Encoder* e, uint8_t tag, size_t base) except -1:
 
 
 cdef bint write_held_list(Encoder* e, size_t base) except -1:
-    """Write what is held from `base` on as a list of any kind, and release it."""
+    """Write what is held from `base` on as a list of any kind, and release it.
+
+    With `exact=True`, write nothing and return False if the hook must see the items.
+    """
     cdef int tag = shared_tag(e, base)
     if tag == OTHER or tag == TENSOR:
         write_items(e, TENSOR_LIST if tag == TENSOR else LIST, base)
@@ -319,12 +322,16 @@ cdef inline Py_ssize_t write_flat_entries(
 
 cdef bint write_flat_item(Encoder* e, PyObject* value) except -1:
     """Write a leaf, a list of scalars or a small dict of those. Otherwise the caller drops what was written."""
-    if not is_dict(value):
-        return write_flat_list(e, value) if is_list(value) else write_leaf(e, value)
+    if is_dict(value):
+        return write_flat_dict(e, value)
+    return write_flat_list(e, value) if is_list(value) else write_leaf(e, value)
+
+
+cdef inline bint write_flat_dict(Encoder* e, PyObject* value) except -1:
     cdef PyObject* key
     cdef PyObject* item
     cdef Py_ssize_t position = 0
-    if dict_size(value) > LARGEST_TRIED_DICT or e.depth == MAX_DEPTH:
+    if not is_dict(value) or dict_size(value) > LARGEST_TRIED_DICT or e.depth == MAX_DEPTH:
         return False
     put_count(&e.sink, DICT_STRING_KEY, dict_size(value))
     while next_entry(value, &position, &key, &item):

@@ -83,29 +83,31 @@ cdef struct Duration:
 
 cdef inline int known_name(const uint8_t* name, size_t size) noexcept nogil:
     """Return the `EV_` constant for a name, or `OTHER_NAME`."""
-    if size == 11:
-        return EV_DATETIME if memcmp(name, b"ev.datetime", 11) == 0 else OTHER_NAME
-    if size == 7:
-        if memcmp(name, b"ev.uuid", 7) == 0:
-            return EV_UUID
-        return EV_DATE if memcmp(name, b"ev.date", 7) == 0 else (
-            EV_TIME if memcmp(name, b"ev.time", 7) == 0 else OTHER_NAME
-        )
-    if size == 9:
-        return EV_SCALAR if memcmp(name, b"ev.scalar", 9) == 0 else (
-            EV_TENSOR if memcmp(name, b"ev.tensor", 9) == 0 else (
-                EV_BIGINT if memcmp(name, b"ev.bigint", 9) == 0 else OTHER_NAME
-            )
-        )
-    if size == 10:
-        return EV_DECIMAL if memcmp(name, b"ev.decimal", 10) == 0 else (
-            EV_COMPLEX if memcmp(name, b"ev.complex", 10) == 0 else OTHER_NAME
-        )
-    if size == 12:
-        return EV_TIMEDELTA if memcmp(name, b"ev.timedelta", 12) == 0 else (
-            EV_FROZENSET if memcmp(name, b"ev.frozenset", 12) == 0 else OTHER_NAME
-        )
-    return EV_SET if size == 6 and memcmp(name, b"ev.set", 6) == 0 else OTHER_NAME
+    if size == 11 and memcmp(name, b"ev.datetime", 11) == 0:
+        return EV_DATETIME
+    if size == 7 and memcmp(name, b"ev.uuid", 7) == 0:
+        return EV_UUID
+    if size == 7 and memcmp(name, b"ev.date", 7) == 0:
+        return EV_DATE
+    if size == 7 and memcmp(name, b"ev.time", 7) == 0:
+        return EV_TIME
+    if size == 12 and memcmp(name, b"ev.timedelta", 12) == 0:
+        return EV_TIMEDELTA
+    if size == 10 and memcmp(name, b"ev.decimal", 10) == 0:
+        return EV_DECIMAL
+    if size == 9 and memcmp(name, b"ev.scalar", 9) == 0:
+        return EV_SCALAR
+    if size == 9 and memcmp(name, b"ev.tensor", 9) == 0:
+        return EV_TENSOR
+    if size == 6 and memcmp(name, b"ev.set", 6) == 0:
+        return EV_SET
+    if size == 12 and memcmp(name, b"ev.frozenset", 12) == 0:
+        return EV_FROZENSET
+    if size == 10 and memcmp(name, b"ev.complex", 10) == 0:
+        return EV_COMPLEX
+    if size == 9 and memcmp(name, b"ev.bigint", 9) == 0:
+        return EV_BIGINT
+    return OTHER_NAME
 
 
 cdef inline size_t scan_known(int name, const uint8_t* data, size_t size) noexcept nogil:

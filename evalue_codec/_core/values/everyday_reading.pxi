@@ -37,7 +37,7 @@ cdef object read_named(Decoder* d):
     if <object>examples is not None and name.startswith("ev."):  # a dict's keys and a set's items must be right
         d.examples = <PyObject*>None
     try:
-        value = read_under(d, name, known, outside)
+        value = read_under(d, name, known)
     except DecodeError as error:
         default_offset(error, offset)
         leave_named(error, name)
@@ -54,33 +54,41 @@ cdef inline int name_at(Cursor* cursor) noexcept:
     return known_name(cursor.start + cursor.at + 1, size) if 0 < size < remaining(cursor) else OTHER_NAME
 
 
-cdef object read_under(Decoder* d, str name, int known, TensorHooks outside):
+cdef inline object read_under(Decoder* d, str name, int known):
     """Read the value that follows a name, and return what the two stand for."""
-    if outside.literal:
-        return new_named(name, read_value(d))
-    if d.naming != NULL and known == OTHER_NAME and not name.startswith("ev."):
-        guides = (<Naming>d.naming).guides
-        if guides is None:
-            return new_named(name, read_value(d))
-        guide = guides.get(name)
-        if guide is not None:
-            return read_guided(d, <Guide?>guide)
-    if scan_known(known, d.cursor.start + d.cursor.at, remaining(&d.cursor)) and not (<Naming>d.naming).rebuilds:
+    if d.tensors.literal:
         return new_named(name, read_value(d))
     if name in <frozenset>d.literal_names:
         d.tensors.wrap = <PyObject*>None
         d.tensors.literal = True
-    if d.naming != NULL and not (<Naming>d.naming).rebuilds and stays_named(d.cursor, name, d.max_depth - d.depth, d.max_keys):
+    if d.naming == NULL:
+        return call_named(d, name, read_value(d))
+    if name.startswith("ev."):
+        return read_under_spec_name(d, <Naming>d.naming, name, known)
+    if (<Naming>d.naming).guides is None:
         return new_named(name, read_value(d))
-    if known == EV_TENSOR and (<Naming>d.naming).reads_marks and is_next(&d.cursor, TUPLE, 2, TENSOR):
+    guide = (<Naming>d.naming).guides.get(name)
+    return call_named(d, name, read_value(d)) if guide is None else read_guided(d, <Guide?>guide)
+
+
+cdef object read_under_spec_name(Decoder* d, Naming naming, str name, int known):
+    if not naming.rebuilds and is_valid_as_it_is(d, name, known):
+        return new_named(name, read_value(d))
+    if known == EV_TENSOR and naming.reads_marks and is_next(&d.cursor, TUPLE, 2, TENSOR):
         return read_marked(d, name)
     value = read_value(d)
     if (known == EV_SET or known == EV_FROZENSET) and (items := set_of_scalars(d, value, known)) is not None:
-        return items if (<Naming>d.naming).rebuilds else new_named(name, value)
-    constants = (<Naming>d.naming).constants if d.naming != NULL and type(value) is str else None
-    if constants is not None and name in constants and value in <dict?>constants[name]:
-        return constants[name][value]
+        return items if naming.rebuilds else new_named(name, value)
+    if type(value) is str and naming.constants is not None and value in naming.constants.get(name, ()):
+        return naming.constants[name][value]
     return call_named(d, name, value)
+
+
+cdef inline bint is_valid_as_it_is(Decoder* d, str name, int known) except -1:
+    """Whether the next value is known to be valid under a name that stays a `Named` in stored form."""
+    if scan_known(known, d.cursor.start + d.cursor.at, remaining(&d.cursor)):
+        return True
+    return stays_named(d.cursor, name, d.max_depth - d.depth, d.max_keys)
 
 
 cdef object call_named(Decoder* d, str name, object value):

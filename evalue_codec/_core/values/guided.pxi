@@ -8,12 +8,29 @@ class Miss(Exception):
     """Ends an attempt, which has met a value that needs Python code."""
 
 
+def ignore_name(name, value, scans):
+    return None
+
+
 cdef inline int before_python(Decoder* d) except -1:
     """Call it before a hook, a check or a user's code runs, or a blob is read. None of those can be undone."""
     if d.is_attempt:
         raise Miss
     resume_collector(&d.cursor)
     return 0
+
+
+cdef object read_typed(Decoder* d, tuple decoding):
+    """Read a whole value by its guide. If its bytes are cut short or invalid, that is the error to report."""
+    try:
+        return read_guided(d, <Guide?>decoding[GUIDE])
+    except ValidationError as error:
+        mismatch = error
+    resume_collector(&d.cursor)
+    if <object>d.tensors.get_blob is None:  # a frame has checksums, and its blobs cannot be read again
+        untyped = (<object>decoding)._replace(wrap=None, named=ignore_name, guide=None)
+        decode_bytes(d.cursor.start, d.cursor.size, <tuple>untyped, None, None)
+    raise mismatch
 
 
 cdef inline object read_guided(Decoder* d, Guide guide):
@@ -92,12 +109,17 @@ cdef object read_choice(Decoder* d, uint8_t tag, Guide guide):
     return guide.check(value)
 
 
+cdef inline int before_building(Decoder* d, Layout layout) except -1:
+    return before_python(d) if layout.runs_python or (layout.runs_code and d.is_attempt) else 0
+
+
 cdef object read_row(Decoder* d, Guide guide):
     """Read a Tuple that has a guide for each position."""
     cdef Layout layout = guide.layout
     cdef size_t index = 0, base = d.stack.size, count = len(layout.guides)
     if count >= 0x80 or remaining(&d.cursor) < 2 or d.cursor.start[d.cursor.at + 1] != count:
         return converted(d, guide, read_value(d))
+    before_building(d, layout)
     take(&d.cursor, 1, "tag")
     enter(d)
     take(&d.cursor, 1, "count")
@@ -114,19 +136,18 @@ cdef object read_row(Decoder* d, Guide guide):
 cdef object read_fields(Decoder* d, Guide guide):
     """Read a dict for as long as its keys come in the layout's order. An absent field is held as NULL."""
     cdef Layout layout = guide.layout
-    cdef PyObject** keys = items_of(<PyObject*>layout.keys)
+    cdef PyObject** names = items_of(<PyObject*>layout.keys)
     cdef PyObject** guides = items_of(<PyObject*>layout.guides)
     cdef size_t index = 0, base = d.stack.size, fields = len(layout.keys)
     cdef uint64_t done = 0
-    if layout.runs_python or (layout.runs_code and d.is_attempt):
-        before_python(d)
+    before_building(d, layout)
     take(&d.cursor, 1, "tag")
     enter(d)
     cdef uint64_t count = take_uvar(&d.cursor, "count")
     make_room(&d.stack, fields)
     try:
         while index < fields:
-            if done < count and take_key(&d.cursor, keys[index]):
+            if done < count and take_key(&d.cursor, names[index]):
                 item = read_guided(d, <Guide>guides[index])
                 hold(&d.stack, <PyObject*>item)
                 done += 1
@@ -136,7 +157,7 @@ cdef object read_fields(Decoder* d, Guide guide):
                 break
             index += 1
     except DecodeError as error:
-        leave_item(error, <object>keys[index])
+        leave_item(error, <object>names[index])
         raise
     if done < count or index < fields:
         return read_other_keys(d, guide, base, done, count)

@@ -7,8 +7,8 @@ from libc.stdint cimport uint8_t, uint64_t, uintptr_t
 from .objects cimport items_of, length_of
 
 cdef enum:  # the forms of a `Shortcut` beside the `EV_` names, and of a `Layout`
-    ANY_NAME = 50
-    MEMBERS = 100
+    ANY_NAME = 100
+    MEMBERS
     COPY
     ATTRIBUTES
     ITEMS
@@ -49,8 +49,8 @@ cdef class Shortcut:
     cdef readonly ByIdentity known
     cdef object function, unset
     cdef uint8_t code, width
-    cdef tuple keys, attributes, tag, final_classes
-    cdef bint in_dict
+    cdef tuple keys, attributes, tag, final_classes, class_attribute
+    cdef bint in_dict, needs_all, is_of_users_class
     cdef Py_ssize_t* offsets  # of the slots: those of the fields, and then those that must be empty
     cdef Py_ssize_t field_slots, empty_slots
     cdef public tuple guides

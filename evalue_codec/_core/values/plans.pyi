@@ -32,11 +32,13 @@ class Shortcut:
         keys: The stored key of each field.
         attributes: The attribute of each field.
         in_dict: Whether `__dict__` holds the fields. An instance whose `__dict__` holds more is not usual.
+        needs_all: Whether an instance whose `__dict__` lacks a field is not usual either.
         slots: The slot of each field, if all are in slots.
         empty_slots: Slots that are None in a usual instance.
         tag: A key and a value to store before the fields.
         unset: A value that no field of a usual instance has.
         final_classes: The shortcut holds only while none of these has a subclass.
+        class_attribute: It also holds only while the class has this value under this name.
     """
 
     name: str | None
@@ -55,11 +57,13 @@ class Shortcut:
         keys: tuple[str, ...] = (),
         attributes: tuple[str, ...] = (),
         in_dict: bool = False,
+        needs_all: bool = False,
         slots: Sequence[MemberDescriptorType] = (),
         empty_slots: Sequence[MemberDescriptorType] = (),
         tag: tuple[str, object] | None = None,
         unset: object = ...,
         final_classes: tuple[type, ...] = (),
+        class_attribute: tuple[str, object] | None = None,
     ) -> None: ...
 
 class Lowering:

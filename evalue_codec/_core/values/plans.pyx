@@ -84,7 +84,8 @@ cdef class ByIdentity:
 cdef class Shortcut:
     def __cinit__(
         self, kind, str form, str name=None, *, function=None, code=0, keys=(), attributes=(),
-        in_dict=False, slots=(), empty_slots=(), tag=None, unset=..., final_classes=(),
+        in_dict=False, slots=(), empty_slots=(), tag=None, unset=..., final_classes=(), needs_all=False,
+        class_attribute=None,
     ):
         cdef bytes text = (name or "").encode("utf-8", "surrogatepass")
         self.form = known_name(text, len(text)) if form == "spec" else forms[form]
@@ -101,6 +102,9 @@ cdef class Shortcut:
         self.in_dict = in_dict
         self.tag = tag
         self.unset = unset
+        self.needs_all = needs_all
+        self.class_attribute = class_attribute
+        self.is_of_users_class = self.form in (MEMBERS, ATTRIBUTES, ITEMS)
         self.final_classes = final_classes
         self.offsets = <Py_ssize_t*>PyMem_Calloc(len(slots) + len(empty_slots) + 1, sizeof(Py_ssize_t))
         if self.offsets == NULL:
@@ -171,8 +175,8 @@ cdef class Layout:
         self.after = after
         self.build = build
         self.refuse = refuse
-        self.runs_code = after is not None or refuse is not None
-        self.runs_python = self.runs_code and not is_compiled
+        self.runs_python = (after is not None or refuse is not None) and not is_compiled
+        self.runs_code = after is not None or refuse is not None or hasattr(kind, "__del__")
         self.template = dict.fromkeys(self.keys)
         if not issubclass(kind, tuple if self.form == ITEMS else object):
             raise TypeError("only a tuple is built from items")

@@ -1,15 +1,18 @@
 # Part of encode.pyx: values that are written with no call of `lower`, as their class's `Shortcut` says.
 # Each `write_` function that returns a bint writes nothing, and says so, if the value is not a usual one.
 
+cdef enum:
+    DEEPEST_SHORTCUT = MAX_DEPTH - DEEPEST_FORM  # so that no shortcut need count its own levels
+
 
 cdef inline PyObject* shortcut_for(Encoder* e, PyObject* value) except? NULL:
     """Return a borrowed reference, or NULL. It runs no Python code."""
     if e.shortcuts == NULL:
         return NULL
     cdef PyObject* shortcut = look_up(<ByIdentity>e.shortcuts, <PyObject*>value.ob_type)
-    if shortcut == NULL or e.depth > MAX_DEPTH - DEEPEST_FORM:
+    if shortcut == NULL or e.depth > DEEPEST_SHORTCUT:
         return NULL
-    if not e.is_current and (<Shortcut>shortcut).form >= MEMBERS:
+    if not e.is_current and (<Shortcut>shortcut).is_of_users_class:
         # `Mapping.register(cls)` changes how a class is stored. `lower` then drops all its shortcuts.
         e.is_current = get_cache_token() == (<ByIdentity>e.shortcuts).abc_token
         return shortcut if e.is_current else NULL
@@ -86,13 +89,13 @@ cdef inline bint write_without_hooks(Encoder* e, PyObject* value) except -1:
     """Write a scalar, a small dict of scalars, or a Tuple of the two. The caller drops any other's bytes."""
     if is_tuple(value) and length_of(value) == 2:
         put_count(&e.sink, TUPLE, 2)
-        return write_scalar(&e.sink, items_of(value)[0]) and write_flat_item(e, items_of(value)[1])
-    return write_scalar(&e.sink, value) or write_flat_item(e, value)
+        return write_scalar(&e.sink, items_of(value)[0]) and write_flat_dict(e, items_of(value)[1])
+    return write_scalar(&e.sink, value) or write_flat_dict(e, value)
 
 
 cdef bint write_marked(Encoder* e, object tensor, Shortcut shortcut) except -1:
     """Write numpy's array, or torch's small tensor, under the mark of `exact=True`."""
-    cdef bint is_numpy = shortcut.function is None
+    cdef bint is_numpy = cnp.PyArray_CheckExact(tensor)
     array = tensor if is_numpy else None if tensor.requires_grad else shortcut.function(tensor)
     if not (cnp.PyArray_CheckExact(array) and is_tensor(<PyObject*>array) and cnp.PyArray_ISNOTSWAPPED(array)):
         return False
@@ -122,7 +125,7 @@ cdef int word_failure(Encoder* e, PyObject* value) except -1:
 cdef bint write_object(Encoder* e, PyObject* value, Shortcut shortcut) except -1:
     cdef size_t base = e.stack.size
     cdef int depth = e.depth
-    if not (hold_fields(e, value, shortcut) and are_usual(e, base, shortcut)):
+    if not (is_up_to_date(shortcut, value) and hold_fields(e, value, shortcut) and are_usual(e, base, shortcut)):
         release(&e.stack, base)
         return False
     if shortcut.name is not None:
@@ -134,6 +137,15 @@ cdef bint write_object(Encoder* e, PyObject* value, Shortcut shortcut) except -1
         write_fields(e, base, shortcut)
     e.depth = depth
     return True
+
+
+cdef inline bint is_up_to_date(Shortcut shortcut, PyObject* value) except -1:
+    for kind in shortcut.final_classes:
+        if may_have_subclasses(<PyObject*>kind):
+            return False
+    if shortcut.class_attribute is None:
+        return True
+    return getattr(type(<object>value), shortcut.class_attribute[0], None) is shortcut.class_attribute[1]
 
 
 cdef inline bint hold_fields(Encoder* e, PyObject* value, Shortcut shortcut) except -1:
@@ -162,7 +174,9 @@ cdef inline bint is_empty(PyObject* item) noexcept:
 
 cdef inline bint hold_attributes(Encoder* e, PyObject* value, Shortcut shortcut) except -1:
     """Hold the fields, and say whether `__dict__` has nothing else."""
-    cdef dict attributes = attributes_of(value)
+    attributes = attributes_of(value)
+    if type(attributes) is not dict:
+        return False
     cdef Py_ssize_t index, position = 0, found = 0
     cdef PyObject* name
     cdef PyObject* key = NULL
@@ -174,7 +188,7 @@ cdef inline bint hold_attributes(Encoder* e, PyObject* value, Shortcut shortcut)
         if item != NULL:
             hold(&e.stack, item)
             found += 1
-        elif shortcut.empty_slots:  # a model, whose absent fields are not stored
+        elif shortcut.needs_all:
             return False
         else:
             hold_attribute(e, value, <object>name)
@@ -195,9 +209,6 @@ cdef inline bint are_usual(Encoder* e, size_t base, Shortcut shortcut) except -1
     cdef size_t at
     for at in range(base, e.stack.size):
         if e.stack.items[at] == NULL or e.stack.items[at] == <PyObject*>shortcut.unset:
-            return False
-    for kind in shortcut.final_classes:
-        if may_have_subclasses(<PyObject*>kind):
             return False
     return not e.is_exact or are_as_annotated(e, base, shortcut.guides)
 
@@ -247,7 +258,10 @@ cdef struct Encoded:
 
 
 cdef bint write_set(Encoder* e, PyObject* value, Shortcut shortcut) except -1:
+    """Its items are leaves, for which no hook runs, as long as their shortcuts hold two levels further in."""
     cdef size_t base = e.stack.size
+    if e.depth + 2 > DEEPEST_SHORTCUT:
+        return False
     make_room(&e.stack, PySet_GET_SIZE(<object>value))
     if shortcut.form == EV_SET:  # Cython has a loop with no iterator for each of the two types
         for item in <set>value:
@@ -260,7 +274,8 @@ cdef bint write_set(Encoder* e, PyObject* value, Shortcut shortcut) except -1:
         return False
     put_head(&e.sink, shortcut)
     e.depth += 1
-    write_held_list(e, base)
+    if not write_held_list(e, base):
+        raise faults.changed_while_encoding()
     e.depth -= 1
     return True
 

@@ -118,7 +118,7 @@ def _wrap_by_numpy(array: Array, code: int) -> Any:
 def _find_exchange() -> Any:
     """Find torch's table of DLPack functions, which an older torch lacks."""
     capsule = getattr(torch.Tensor, "__dlpack_c_exchange_api__", None)
-    return capsule and exchange_for(capsule, _CODES, _wrap_by_numpy, torch.Tensor, torch.UntypedStorage)
+    return capsule and exchange_for(capsule, _CODES, _wrap_by_numpy, torch)
 
 
 _exchange = _find_exchange()

@@ -1,3 +1,4 @@
+from types import ModuleType
 from typing import Any
 
 from evalue_codec._format.dtypes import Array
@@ -14,6 +15,6 @@ def is_single_threaded() -> bool:
     """Whether the process has no other Python thread, which could change a tensor while it is read."""
 
 def exchange_for(
-    capsule: object, codes: dict[Any, int], otherwise: Wrap, tensor_class: type, storage_class: type
+    capsule: object, codes: dict[Any, int], otherwise: Wrap, torch: ModuleType
 ) -> Exchange | None:
     """None for a version that it does not know. `otherwise` wraps what DLPack is not asked to."""

@@ -99,15 +99,16 @@ def is_single_threaded():
     return is_only_thread()
 
 
-def exchange_for(capsule, dict codes not None, otherwise, tensor_class, storage_class):
+def exchange_for(capsule, dict codes not None, otherwise, torch):
     cdef Exchange exchange = Exchange.__new__(Exchange)
     exchange.functions = <Functions*>PyCapsule_GetPointer(capsule, "dlpack_exchange_api")
     exchange.codes = {dtype: code for dtype, code in codes.items() if kind_by_code[<uint8_t>code] != NO_KIND}
     exchange.otherwise = otherwise
-    exchange.is_neg = tensor_class.is_neg
-    exchange.storage_of = tensor_class.untyped_storage
-    exchange.size_of = storage_class.nbytes
-    exchange.address_of = storage_class.data_ptr
+    exchange.strided = torch.strided
+    exchange.is_neg = torch.Tensor.is_neg
+    exchange.storage_of = torch.Tensor.untyped_storage
+    exchange.size_of = torch.UntypedStorage.nbytes
+    exchange.address_of = torch.UntypedStorage.data_ptr
     return exchange if exchange.functions.major == MAJOR_VERSION and exchange.functions.look_at else None
 
 
@@ -115,8 +116,9 @@ def exchange_for(capsule, dict codes not None, otherwise, tensor_class, storage_
 cdef class Exchange(DirectWrap):
     cdef Functions* functions
     cdef dict codes  # by torch's dtype, since DLPack is told that uint4 and its kin are uint8
-    cdef object otherwise
+    cdef object otherwise, strided
     cdef object is_neg, storage_of, size_of, address_of  # torch's methods, looked up once
+    cdef bint has_met_others  # torch takes a millisecond to refuse a tensor, so after that we ask first
 
     def __call__(self, cnp.ndarray array not None, uint8_t code, /):
         if kind_by_code[code] == NO_KIND or not cnp.PyArray_ISCARRAY(array) or not cnp.PyArray_SIZE(array):
@@ -179,11 +181,17 @@ cdef class Exchange(DirectWrap):
 
     cdef size_t looks_small(self, object tensor, Tensor* seen, cnp.npy_intp* dims) except? 0:
         """Describe a tensor in `seen` and `dims`, and return what `size_if_small` does."""
+        if self.has_met_others and not self.is_dense_on_cpu(tensor):
+            return 0
         try:
             self.functions.look_at(<PyObject*>tensor, seen)
         except Exception:  # as for a sparse one; the call is C, so no signal handler runs in it
+            self.has_met_others = True
             return 0
         return size_if_small(seen, dims)
+
+    cdef bint is_dense_on_cpu(self, object tensor) except -1:
+        return tensor.layout is self.strided and tensor.is_cpu and not tensor.is_quantized
 
     cdef bint holds(self, object storage, uintptr_t start, size_t size) except -1:
         """A storage can shrink under its tensor, as FSDP's do."""

@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from .._codec.registry import Registry
-from .._files.reader import Reader, stored_records
+from .._files.reader import Reader
+from .._files.reader_access import stored_records
 from .._format.lines import CSS, Line, plain_text
 from .._format.paths import printable
 from .._helpers.public import public

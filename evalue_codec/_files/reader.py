@@ -6,7 +6,7 @@ import os
 import threading
 import typing
 from collections.abc import Iterable, Iterator, Sequence
-from typing import IO, TYPE_CHECKING, Any, Generic, Self, SupportsIndex, Unpack, overload
+from typing import TYPE_CHECKING, Any, Generic, Self, SupportsIndex, Unpack, overload
 
 from .._codec.decoding import Framework
 from .._codec.registry import Registry
@@ -212,7 +212,9 @@ class Reader(Generic[T]):
 
         What needs real tensors, such as a registered type or an image, stays a `Named`.
         """
-        return self._random_access().lazy(record_number(self, index), read_sparse=True)
+        records = self._random_access()
+        number = self._number(index) if self._has_condition else records.number(index)
+        return records.lazy(number, read_sparse=True)
 
     def __iter__(self) -> Iterator[T]:
         """Give each record. All frames are verified, so a clean end proves the files whole."""
@@ -280,9 +282,23 @@ class Reader(Generic[T]):
             if self._is_closed:
                 raise ValueError("the Reader is closed")
             if self._table is None:
-                records = stored_records(self, needs_index=self._records.can_be_indexed)
+                records = self._stored_records(needs_index=self._records.can_be_indexed)
                 self._table = ReaderTable(records, tensor_lists=self._options["tensor_lists"])
             return self._table
+
+    def _stored_records(self, *, needs_index: bool) -> Records:
+        records = self._random_access() if needs_index else self._records
+        if self._follows:
+            raise ValueError("a Reader with follow=True has no last record; open one without it")
+        return self._unread_records().with_decoder(stored_decoder(records.decoder.limits))
+
+    def _unread_records(self) -> Records:
+        """Refuse a stream that has been read from, since an answer about its rest would pass for all."""
+        if not self._records.can_be_indexed:
+            if self._is_started:
+                raise ValueError(f"{self._records.name} is a stream, and can be read only once")
+            self._is_started = True
+        return self._records
 
     def _best(self) -> Records:
         """A compressed file object can tell of its end too, from a copy."""
@@ -300,56 +316,6 @@ class Reader(Generic[T]):
         if not -len(numbers) <= operator.index(index) < len(numbers):
             raise IndexError(f"there is no record {index}: {len(numbers)} meet the condition")
         return numbers[operator.index(index)]
-
-
-def records_of(reader: Reader[Any]) -> Records:
-    """Give the source behind a Reader."""
-    return reader._records
-
-
-def stored_records(reader: Reader[Any], *, needs_index: bool = False) -> Records:
-    """Give all of a Reader's records in stored form, whatever its `type`, `framework` and `registry` are."""
-    records = reader._random_access() if needs_index else reader._records
-    if reader._follows:
-        raise ValueError("a Reader with follow=True has no last record; open one without it")
-    return unread_records(reader).with_decoder(stored_decoder(records.decoder.limits))
-
-
-def unread_records(reader: Reader[Any]) -> Records:
-    """Give the source behind a Reader, for a job that goes through all of its records.
-
-    A stream that has been read from is refused, since an answer about its rest would pass for one about all.
-    """
-    records = reader._records
-    if not records.can_be_indexed:
-        if reader._is_started:
-            raise ValueError(f"{records.name} is a stream, and can be read only once")
-        reader._is_started = True
-    return records
-
-
-def files_behind(reader: Reader[Any]) -> list[str | IO[bytes]]:
-    """Give the file object that a Reader was given, or else the absolute names of its files."""
-    return reader._files
-
-
-def followed_by(reader: Reader[Any]) -> str | None:
-    """Give the file, folder or glob that a Reader follows, if it does."""
-    return str(reader._reopened) if reader._follows else None
-
-
-def record_number(reader: Reader[Any], index: SupportsIndex) -> int:
-    """Turn an index among a Reader's records into a number in its source."""
-    return reader._number(index) if reader._has_condition else reader._random_access().number(index)
-
-
-def registry_of(reader: Reader[Any]) -> Registry | None:
-    registry: Registry | None = reader._options["registry"]
-    return registry
-
-
-def has_type(reader: Reader[Any]) -> bool:
-    return reader._options["type"] is not None
 
 
 def _facts_of(records: Indexed) -> list[str]:

@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from typing import IO, Any
 
 from .._convert.losses import Losses
-from .._files.reader import Reader, files_behind, followed_by, unread_records
+from .._files.reader import Reader
+from .._files.reader_access import files_behind, followed_by, unread_records
 from .._format.limits import DEFAULT_LIMITS, Limits
 from .._frames.encoder import Compress
 from .._helpers.public import public

@@ -10,7 +10,8 @@ from .._codec.lowering import lowerer
 from .._codec.registry import Registry
 from .._compare.differences import Difference, differences, facts_of
 from .._compare.rules import Rules, make_rules
-from .._files.reader import Reader, has_type, records_of, registry_of, stored_records
+from .._files.reader import Reader
+from .._files.reader_access import has_type, records_of, registry_of, stored_records
 from .._format.faults import plural
 from .._frames.round_trip import as_loaded, loaded_from
 from .._frames.small_frames import split

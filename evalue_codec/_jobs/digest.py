@@ -6,7 +6,8 @@ from typing import Any
 from .._codec.distinct import DistinctValues, ShortcutRefusal
 from .._codec.registry import Registry
 from .._compare.digest import digest_of_loaded, digest_of_records
-from .._files.reader import Reader, stored_records
+from .._files.reader import Reader
+from .._files.reader_access import stored_records
 from .._helpers.public import public
 from .._lazy.in_pieces import as_loaded_lazily
 from .._values.plain import is_plain

@@ -7,6 +7,7 @@ from .._convert.tables import arrow
 from .._convert.tables.table import Table, TableOptions
 from .._file_formats import ARROW_SCHEMA
 from .._sources.base import Indexed, Records
+from .._sources.metadata import shared_metadata
 from .._sources.table_pieces import SourcePieces, named_paths
 from .._sources.temporary_copy import copied
 
@@ -18,7 +19,11 @@ class ReaderTable:
         self._copy = None if records.can_be_indexed else copied(records.each(None))
         indexed: Indexed = records.indexed() if self._copy is None else self._copy
         self._pieces = SourcePieces(indexed)
-        schema = {key: value for key, value in records.metadata.items() if key == ARROW_SCHEMA}
+        schema = {}
+        if ARROW_SCHEMA in records.metadata:  # the spans cost more, but have it without what is dropped
+            schema = {
+                key: one for key, one in shared_metadata(records.spans()).items() if key == ARROW_SCHEMA
+            }
         self._options = TableOptions(None, tensor_lists, schema, named_paths(records))
         self._streamed: Table | None = None
 

@@ -77,7 +77,7 @@ def without_schema(metadata: Metadata) -> Metadata:
 
 
 def conflicting_keys(spans: Sequence[Span]) -> list[str]:
-    """Return the `differing_keys` that matter. Tables with different schemas just have none in common."""
+    """Return the `differing_keys` that matter. The schemas of tables are all kept."""
     return [key for key in differing_keys(spans) if key != ARROW_SCHEMA]
 
 
@@ -88,9 +88,13 @@ def differing_keys(spans: Sequence[Span]) -> list[str]:
 
 
 def shared_metadata(spans: Sequence[Span]) -> Metadata:
-    """The entries that all of the spans have."""
+    """The entries that all of the spans have, and the schemas of all tables that they came from."""
     differing = set(differing_keys(spans))
-    return {key: value for key, value in spans[0].metadata.items() if key not in differing}
+    shared = {key: value for key, value in spans[0].metadata.items() if key not in differing}
+    if ARROW_SCHEMA in differing:
+        schemas = (schema for span in spans for schema in str(span.metadata.get(ARROW_SCHEMA, "")).split())
+        shared[ARROW_SCHEMA] = " ".join(dict.fromkeys(schemas))
+    return shared
 
 
 def values_of(key: str, spans: Iterable[Span]) -> list[tuple[Any, list[str]]]:

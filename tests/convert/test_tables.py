@@ -173,11 +173,11 @@ def test_everyday_values_get_arrows_own_types(evalue, name):
 
 
 @each_format
-def test_ints_among_whole_floats_are_doubles_only_with_lossy(evalue, name):
+def test_lists_among_tuples_share_a_type_only_with_lossy(evalue, name):
     with pytest.warns(UserWarning, match="--lossy"):
-        assert_same(through(evalue, name, [{"x": 200}, {"x": 201.0}]), [{"x": 200}, {"x": 201.0}])
-    assert "lost the type of ints" in evalue("convert", "in.ev", name, "--lossy").messages
-    assert_same(loaded_table(name)["x"].to_pylist(), [200.0, 201.0])
+        assert_same(through(evalue, name, [{"x": [1]}, {"x": (2,)}]), [{"x": [1]}, {"x": (2,)}])
+    assert "lost the type of tuples" in evalue("convert", "in.ev", name, "--lossy").messages
+    assert_same(loaded_table(name)["x"].to_pylist(), [[1], [2]])
 
 
 @each_format
@@ -244,13 +244,14 @@ def test_a_table_gets_its_types_back(evalue, name):
 
 @pytest.mark.parametrize("added", [{"x": 300}, {"x": 0.5}, {"x": True}, {"y": 1}, None])
 @pytest.mark.filterwarnings("ignore:column")
-def test_records_that_no_longer_fit_their_old_type_are_kept(evalue, added):
+def test_records_that_no_longer_fit_their_old_type_need_lossy(evalue, added):
     saved_table(pa.table({"x": pa.array([1], pa.int8())}), "a.arrow")
     records_of(evalue, "a.arrow")
     with ev.Writer("out.ev", "a") as writer:
         writer.write(added)
-    assert evalue("convert", "out.ev", "b.arrow").status == 0
-    assert_same(list(ev.Reader("b.arrow")), [{"x": 1}, added])
+    evalue("convert", "out.ev", "b.arrow").assert_fails('would lose the type of the column "x" (int8)')
+    assert evalue("convert", "out.ev", "b.arrow", "--lossy").status == 0
+    assert list(ev.Reader("b.arrow")) == [{"x": 1}, added]
 
 
 def test_a_type_that_cannot_come_back_needs_lossy(evalue):

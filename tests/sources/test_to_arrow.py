@@ -1,12 +1,14 @@
 import concurrent.futures
 import dataclasses
 import datetime
+import decimal
 import enum
 import io
 import json
 import tracemalloc
 import zoneinfo
 from pathlib import Path
+from unittest import mock
 
 import duckdb
 import fsspec
@@ -15,6 +17,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.feather
 import pytest
 
 import evalue_codec as ev
@@ -123,6 +126,7 @@ def test_times_of_several_zones_are_instants_in_utc():
         ["1", 1],
         [True, 1],
         [1j],
+        [decimal.Decimal("1E+20"), decimal.Decimal("1E-20")],
         [{"a\0b": 1}],
     ],
 )
@@ -158,6 +162,29 @@ def test_registered_classes_and_marks_are_their_contents():
 @pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn])
 def test_narrow_floats_are_widened(dtype):
     assert column_of([np.array([0.5, 3], dtype)]).to_pylist() == [[0.5, 3]]
+
+
+@pytest.mark.filterwarnings("ignore:column wide")
+def test_a_converted_table_gets_no_type_that_stops_a_query():
+    columns = {
+        "half": pa.array([0.5], pa.float16()),
+        "wide": pa.array([decimal.Decimal(10**39)], pa.decimal256(40, 0)),
+        "at": pa.array([NOON], pa.timestamp("us", "+05:30")),
+    }
+    pyarrow.feather.write_feather(pa.table(columns), "a.arrow")
+    connection = duckdb.connect(config={"autoinstall_known_extensions": False})
+    connection.register("logs", logs := ev.Reader("a.arrow"))
+    assert connection.sql("select half from logs").fetchall() == [(0.5,)]
+    assert pl.DataFrame(logs)["at"].to_list() == [NOON]
+
+
+def test_optional_keys_inside_lists_do_not_fill_a_batch_with_nulls():
+    records = [{"items": [{f"k{(50 * row + at) % 900}": 1} for at in range(50)]} for row in range(250)]
+    with mock.patch.object(table_pieces, "_PIECE_BYTES", 8 << 20):
+        sizes = [
+            batch.nbytes for batch in pa.RecordBatchReader.from_stream(ev.Reader(saved("a.ev", records)))
+        ]
+    assert max(sizes) < 40 << 20 < sum(sizes)
 
 
 def test_a_rare_large_tensor_does_not_fill_a_batch_with_nulls():

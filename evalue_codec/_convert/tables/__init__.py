@@ -7,7 +7,8 @@ Records become a table in four steps:
 3. `plans` chooses how each place is stored.
 4. `columns` turns each piece into Arrow's arrays, by those plans.
 
-`table` runs the steps, and `rows` goes the other way.
+`table` runs the steps, and `rows` goes the other way. `hints` lets records come back exactly from columns
+of plain types. `schemas` and `restoring` let another program's table come back from records.
 """
 
 from typing import Any

@@ -4,6 +4,7 @@ They are taken apart without Arrow's compute functions, which lack many types an
 """
 
 import itertools
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -52,10 +53,27 @@ def scattered(values: Any, slots: Array, size: int) -> Any:
     return values.take(arrow().Array.from_buffers(arrow().int32(), size, buffers))
 
 
+def types_in(kind: Any) -> Iterator[Any]:
+    """Give a type and all that are nested in it. An extension type counts as its storage."""
+    kind = getattr(kind, "storage_type", kind)
+    yield kind
+    inner = [kind.field(at).type for at in range(kind.num_fields)]
+    for one in [kind.value_type] if arrow().types.is_dictionary(kind) else inner:
+        yield from types_in(one)
+
+
 def is_list(kind: Any) -> bool:
     types = arrow().types
     tests = (types.is_list, types.is_large_list, types.is_list_view, types.is_large_list_view)
     return bool(types.is_fixed_size_list(kind) or any(test(kind) for test in tests))
+
+
+def list_like(kind: Any, item: Any) -> Any:
+    """Return the same sort of list type, with another field for its items."""
+    if arrow().types.is_fixed_size_list(kind):
+        return arrow().list_(item, kind.list_size)
+    makers = (arrow().list_, arrow().large_list, arrow().list_view, arrow().large_list_view)
+    return next(make(item) for make in makers if make(item).id == kind.id)
 
 
 def is_number(kind: Any) -> bool:

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,8 @@ from ..._frames.codec import dumps
 from . import arrow
 from .arrays import from_buffers, from_numpy, lists_of, scattered
 from .pieces import ITEM, Branch, Layout, Place
-from .plans import PLAIN, UTC, Plan, inner_plans, is_native
-
-_NARROW_DIGITS = 38  # of Arrow's decimal128
+from .plans import NARROW_DIGITS, PLAIN, UTC, Plan, inner_plans, is_native
+from .survey import Sightings, Survey
 
 
 def type_of(plan: Plan) -> Any:
@@ -38,7 +38,7 @@ def type_of(plan: Plan) -> Any:
         return library.duration(plan.get("unit", "us"))
     if kind == "decimal":
         digits = max(plan["whole"] + plan["scale"], 1)
-        return (library.decimal128 if digits <= _NARROW_DIGITS else library.decimal256)(digits, plan["scale"])
+        return (library.decimal128 if digits <= NARROW_DIGITS else library.decimal256)(digits, plan["scale"])
     if kind == "uuid":
         return library.uuid()
     return library.type_for_alias({**PLAIN, "none": "null", "date": "date32", "time": "time64[us]"}[kind])
@@ -55,14 +55,19 @@ def _tensor_type(plan: Plan) -> Any:
     return library.struct([("data", library.list_(element)), ("shape", library.list_(library.int64()))])
 
 
-def null_width(plan: Plan, in_gaps: bool = False) -> int:
-    """Estimate the bytes that Arrow spends on a row's nulls, which take no room in a piece."""
+def null_width(plan: Plan, survey: Survey, in_gaps: bool = False) -> float:
+    """Estimate the bytes that Arrow spends on a slot's nulls, which take no room in a piece."""
     in_gaps = in_gaps or bool(plan.get("optional") or plan.get("nullable"))
+    seen = Sightings.joined(survey.forms.values())
     if plan.get("fields"):
-        return sum(null_width(inner, in_gaps) for inner in plan["fields"].values())
+        children = ((inner, seen.children.get(step, Survey())) for step, inner in inner_plans(plan))
+        return sum(null_width(inner, child, in_gaps) for inner, child in children)
     if plan.get("fixed"):
-        return in_gaps * math.prod(plan["shape"]) * numpy_dtype(plan["dtype"]).itemsize
-    return in_gaps * 8
+        return float(in_gaps * math.prod(plan["shape"]) * numpy_dtype(plan["dtype"]).itemsize)
+    if "item" not in plan:
+        return in_gaps * 8
+    items = Survey.joined(seen.children.values())
+    return in_gaps * 8 + null_width(plan["item"], items) * items.size / max(survey.size, 1)
 
 
 def array_of(place: Place, plan: Plan, kind: Any) -> Any:
@@ -89,7 +94,7 @@ def _values_of(branch: Branch, plan: Plan, kind: Any) -> Any:
     if plan["kind"] == "encoded":
         return _encoded(branch, kind)
     if "item" in plan:
-        return _lists(branch, plan["item"], kind)
+        return lists_in(branch, lambda items: array_of(items, plan["item"], kind.value_type), kind.value_type)
     if "fields" in plan:
         return _structs(branch, plan, kind)
     if "dtype" in plan:
@@ -125,12 +130,13 @@ def _structs(branch: Branch, plan: Plan, kind: Any) -> Any:
     return library.StructArray.from_arrays(arrays, fields=list(kind))
 
 
-def _lists(branch: Branch, item: Plan, kind: Any) -> Any:
+def lists_in(branch: Branch, items_of: Callable[[Place], Any], item_type: Any) -> Any:
+    """Return a list for each of a branch's lists or tuples. `items_of` makes the array for a place."""
     if branch.form.kind != "short_tuple":
-        return lists_of(branch.bounds(), array_of(branch.child(ITEM), item, kind.value_type))
+        return lists_of(branch.bounds(), items_of(branch.child(ITEM)))
     length = branch.form.detail[0]
-    positions = [array_of(branch.child(at), item, kind.value_type) for at in range(length)]
-    by_position = arrow().concat_arrays([arrow().nulls(0, kind.value_type), *positions])
+    positions = [items_of(branch.child(at)) for at in range(length)]
+    by_position = arrow().concat_arrays([arrow().nulls(0, item_type), *positions])
     by_tuple = np.arange(length * branch.size).reshape(length, branch.size).T.ravel()
     return lists_of(np.arange(branch.size + 1) * length, by_position.take(from_numpy(by_tuple)))
 

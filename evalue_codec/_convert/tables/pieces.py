@@ -20,6 +20,7 @@ the place of the records themselves.
 | encoded | | `values`: whatever has no other form, as objects |
 """
 
+import datetime
 import struct
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -28,6 +29,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from ..._format.dtypes import Array, numpy_dtype
+from ..._format.paths import EACH, format_path
 
 Step = str | int | None
 """A key, a position in a short tuple, or `ITEM`."""
@@ -46,6 +48,11 @@ def inside(paths: Sequence[Path], step: Step) -> list[Path]:
     """Take one step along the paths. `ITEM` also stands for each position of a tuple."""
     matches = (step, ITEM) if type(step) is int else (step,)
     return [path[1:] for path in paths if path and path[0] in matches]
+
+
+def shown_path(path: Path) -> str:
+    """Write a path as a user would. The records themselves are the column `value`."""
+    return format_path([EACH if step is ITEM else step for step in path]) if path else "value"
 
 
 class Form(NamedTuple):
@@ -70,6 +77,12 @@ class Clock(NamedTuple):
         text = form.detail[_CLOCK.size :].decode()
         zone, label = (None, text) if flags & _HAS_LABEL else (text or None, None)
         return cls(offset if flags & _IS_AWARE else None, bool(flags & _HAS_FOLD), zone, label)
+
+    @property
+    def offset_text(self) -> str:
+        """An offset of whole minutes as Arrow writes it, such as `+01:00`."""
+        zone = datetime.timezone(datetime.timedelta(microseconds=self.offset or 0))
+        return datetime.time(tzinfo=zone).isoformat()[-6:]
 
     def as_detail(self) -> bytes:
         flags = _IS_AWARE * (self.offset is not None) + _HAS_FOLD * self.fold

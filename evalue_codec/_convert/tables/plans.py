@@ -13,9 +13,9 @@ Its "kind" is that of the values, and its other entries say what Arrow's type do
 
 What has no form in Arrow, or differs in kind between records, is "encoded": stored as the bytes of `dumps`.
 Until `remarks` takes them out, a plan also has the "losses" that it causes, or its "reason" for encoding.
+A loss that `hints.py` can make up for is not one: the plan then lists the "hints" that it needs.
 """
 
-import datetime
 import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -51,8 +51,9 @@ PLAIN = {
 
 UTC = "+00:00"
 UNITS = ("s", "ms", "us", "ns")
+MOST_DIGITS = 76  # of Arrow's widest decimal
+NARROW_DIGITS = 38  # of decimal128, the widest that DuckDB and polars have
 
-_MOST_DIGITS = 76  # of Arrow's widest decimal
 _DEEPEST = 30  # levels, since readers of Arrow and Parquet have limits, and count a list as several
 _SEQUENCES = {"list", "tuple", "short_tuple"}
 
@@ -72,7 +73,7 @@ class Remark(NamedTuple):
 
 def remarks(plan: Plan, path: Path = ()) -> Iterator[Remark]:
     """Take the losses and the reasons out of a plan, and out of those inside it."""
-    yield from (Remark(path, loss, True) for loss in plan.pop("losses", ()))
+    yield from (Remark(path, loss, True) for loss, _ in plan.pop("losses", ()))
     if "reason" in plan:
         yield Remark(path, plan.pop("reason"), False)
     for step, inner in inner_plans(plan):
@@ -107,10 +108,10 @@ class Planner(NamedTuple):
         else:
             plan = self._plan_of_values(forms, path, in_gaps or (bool(flags) and ITEM in path))
         if is_optional and is_nullable and plan["kind"] != "encoded":
-            _add_loss(plan, "which keys are missing (they become None)")
+            _add_loss(plan, "which keys are missing (they become None)", hint="missing")
         if plan.get("losses") and not (self.lossy or self.for_queries):
-            plan = _encoded(f"would lose {plan['losses'][0]}, which needs {option('lossy', True)}")
-        elif is_nullable and plan["kind"] != "encoded":
+            plan = _without_losses(plan)
+        if is_nullable and plan["kind"] != "encoded":
             flags.pop("optional", None)
         return plan | flags
 
@@ -202,7 +203,7 @@ class Planner(NamedTuple):
             plan = {"kind": "float", "ints": True}
         else:
             loss = "the type of ints among floats (they become floats)"
-            plan = _add_loss({"kind": "float"}, loss, False in are_floats)
+            plan = _add_loss({"kind": "float"}, loss, False in are_floats, hint="int")
         has_scalars = any(form.kind == "scalar" for form in forms)
         return _add_loss(plan, "the dtypes of numbers that differ in them (they get 64 bits)", has_scalars)
 
@@ -210,7 +211,9 @@ class Planner(NamedTuple):
         if kind == "datetime":
             return self._datetime_plan(forms)
         if kind == "decimal":
-            return _decimal_plan(Sightings.joined(forms.values()))
+            return _decimal_plan(
+                Sightings.joined(forms.values()), NARROW_DIGITS if self.for_queries else MOST_DIGITS
+            )
         if kind not in ("datetime64", "timedelta64"):
             return {"kind": kind}
         unit, *others = {form.detail.decode() for form in forms}
@@ -229,13 +232,13 @@ class Planner(NamedTuple):
             return _encoded("has times with a zone among times with none")
         plan = {"kind": "datetime", "zone": UTC}
         if not is_faithful or len({(clock.zone or clock.offset, clock.label) for clock in clocks}) > 1:
-            return _add_loss(plan, "the zones of times that differ in them (they become UTC)")
+            loss = "the zones of times that differ in them (they become UTC)"
+            return _add_loss(plan, loss, hint="zone" if is_faithful else None)
         if clocks[0].zone:
             return plan | {"zone": clocks[0].zone}
         if self.for_queries:  # polars refuses most fixed offsets
             return plan
-        zone = datetime.timezone(datetime.timedelta(microseconds=clocks[0].offset or 0))
-        plan["zone"] = datetime.time(tzinfo=zone).isoformat()[-6:]
+        plan["zone"] = clocks[0].offset_text
         return plan if clocks[0].label is None else plan | {"label": clocks[0].label}
 
 
@@ -243,10 +246,20 @@ def _encoded(reason: str) -> Plan:
     return {"kind": "encoded", "reason": reason}
 
 
-def _add_loss(plan: Plan, loss: str, is_lost: bool = True) -> Plan:
+def _add_loss(plan: Plan, loss: str, is_lost: bool = True, *, hint: str | None = None) -> Plan:
+    """`hint` is the kind of hint that would make up for the loss."""
     if is_lost:
-        plan.setdefault("losses", []).append(loss)
+        plan.setdefault("losses", []).append((loss, hint))
     return plan
+
+
+def _without_losses(plan: Plan) -> Plan:
+    """Make up for a plan's losses with hints if that is possible, and otherwise encode its values."""
+    losses = plan.pop("losses")
+    for loss, hint in losses:
+        if hint is None:
+            return _encoded(f"would lose {loss}, which needs {option('lossy', True)}")
+    return plan | {"hints": [hint for _, hint in losses]}
 
 
 def _kinds_in(survey: Survey) -> frozenset[Form]:
@@ -265,10 +278,11 @@ def _wider_code(code: int) -> int | None:
     return CODES["float32"] if "float" in name else CODES["int8"] if DTYPES[code].mask else None
 
 
-def _decimal_plan(seen: Sightings) -> Plan:
+def _decimal_plan(seen: Sightings, most_digits: int) -> Plan:
     scale = max(0, *seen.scales)
-    if seen.whole_digits + scale > _MOST_DIGITS:
-        return _encoded(f"has decimals that need more than {_MOST_DIGITS} digits")
+    if seen.whole_digits + scale > most_digits:
+        return _encoded(f"has decimals that need more than {most_digits} digits")
     plan = {"kind": "decimal", "whole": seen.whole_digits, "scale": scale}
-    _add_loss(plan, "the places of decimals that differ in them (they gain zeros)", seen.scales != {scale})
+    loss = "the places of decimals that differ in them (they gain zeros)"
+    _add_loss(plan, loss, seen.scales != {scale}, hint="places")
     return _add_loss(plan, "the sign of a decimal zero", NEGATIVE_ZERO in seen.facts)

@@ -2,10 +2,10 @@
 
 A record does not say whether its int was an int32, or its text a dictionary's. So a table's schema travels in
 the metadata. A column gets its type back if reading it again would give the same records. Records that have
-been changed since may no longer fit, and their column is then planned like any other.
+been changed since may no longer fit, and their column is then planned like any other. If that gives it
+another type, a file counts that as a loss.
 """
 
-import base64
 import math
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -13,17 +13,17 @@ from typing import Any
 import numpy as np
 
 from ..._codec.decoding import rebuilt
-from ..._file_formats import ARROW_SCHEMA
 from ..._format.dtypes import Array
 from ..._format.errors import UserError
 from ..._format.named import TIMEDELTA, Named
 from ..._frames.codec import dumps
 from ..._helpers.extras import require
 from . import arrow, tensors, times
-from .arrays import from_numpy, is_list, is_number, list_of_type, validity
+from .arrays import from_numpy, is_list, is_number, list_of_type, types_in, validity
 from .columns import gathered, scalars_of
 from .pieces import ITEM, Branch, Form, Layout, Place
 from .rows import are_vectors
+from .schemas import fields_in
 from .shredding import piece_of
 from .survey import OTHER_CLOCK, sightings_of
 
@@ -33,11 +33,7 @@ _MOST_ROW_BYTES = 1 << 30
 
 
 class _Misfit(Exception):
-    """The records are not what a column of this type would give."""
-
-
-class _Unsupported(Exception):
-    """The records do not hold all that a column of this type has, or nothing here builds one."""
+    """The records are not what a column of this type would give, or do not hold all that it has."""
 
 
 class Restorer:
@@ -45,8 +41,15 @@ class Restorer:
 
     def __init__(self, metadata: Mapping[str, Any], holds: Callable[[Any], bool]) -> None:
         """`holds` says whether the output's format has a field's type."""
-        self.fields = {field.name: field for field in _schema_in(metadata) if holds(field)}
-        self.unsupported: list[Any] = []  # the fields whose types are lost
+        self.old_fields = fields_in(metadata)
+        by_name: dict[str, list[Any]] = {}
+        for field in sorted(self.old_fields, key=lambda field: not field.nullable):
+            by_name.setdefault(field.name, []).append(field)
+        self.fields = {
+            name: fields[0]
+            for name in dict.fromkeys(field.name for field in self.old_fields)
+            if _can_restore(fields := by_name[name]) and holds(fields[0])
+        }
         self._dictionaries: dict[tuple[object, ...], Any] = {}  # one for all batches, as Arrow's files need
 
     def row_width(self) -> int:
@@ -56,14 +59,11 @@ class Restorer:
     def try_on(self, piece: Place) -> None:
         """Give up the columns that this piece does not fit."""
         misfits = (_Misfit, UserError, arrow().ArrowInvalid, arrow().ArrowTypeError)
-        for name, field in list(self.fields.items()):
+        for name in list(self.fields):
             try:
-                _require_supported(field.type)
                 self.column(piece, name)
-            except (_Unsupported, arrow().ArrowNotImplementedError):
-                self.unsupported.append(self.fields.pop(name))
-            except misfits:
-                del self.fields[field.name]
+            except (*misfits, arrow().ArrowNotImplementedError):
+                del self.fields[name]
 
     def column(self, piece: Place, name: str) -> Any:
         _require([branch.form for branch in piece.branches] == [Form("dict")])
@@ -129,8 +129,7 @@ class Restorer:
     def _encoded(self, values: Any, kind: Any, path: tuple[object, ...]) -> Any:
         """Encode by a dictionary that grows as the pieces are tried, and is complete after that."""
         # The records do not say how an ordered dictionary was ordered, and Arrow's hashing joins some floats.
-        if kind.ordered or arrow().types.is_floating(values.type) or hasattr(values, "storage"):
-            raise _Unsupported
+        _require(not (kind.ordered or arrow().types.is_floating(values.type) or hasattr(values, "storage")))
         compute = require("pyarrow.compute", "a table")
         known = self._dictionaries.get(path, values[:0])
         known = self._dictionaries[path] = arrow().concat_arrays([known, values.drop_null()]).unique()
@@ -138,14 +137,18 @@ class Restorer:
         return arrow().DictionaryArray.from_arrays(indices.cast(kind.index_type), known)
 
 
-def _schema_in(metadata: Mapping[str, Any]) -> list[Any]:
-    if ARROW_SCHEMA not in metadata:
-        return []
-    try:
-        schema = arrow().ipc.read_schema(arrow().py_buffer(base64.b64decode(metadata[ARROW_SCHEMA])))
-    except (ValueError, TypeError, OSError, arrow().ArrowException) as error:
-        raise UserError(f"the metadata's {ARROW_SCHEMA} is not a schema of Arrow's: {error}") from None
-    return [field for field in schema if _width_of(field.type) < _MOST_ROW_BYTES]
+def _can_restore(fields: list[Any]) -> bool:
+    """Whether the fields of one name agree on a type, and one that can be built here."""
+    kind = fields[0].type
+    is_buildable = _width_of(kind) < _MOST_ROW_BYTES and all(map(_is_supported, types_in(kind)))
+    return is_buildable and all(field.type == kind for field in fields)
+
+
+def _is_supported(kind: Any) -> bool:
+    types = arrow().types
+    if types.is_struct(kind):
+        return len(set(kind.names)) == len(kind)
+    return not (types.is_union(kind) or types.is_run_end_encoded(kind) or types.is_interval(kind))
 
 
 def _width_of(kind: Any) -> int:
@@ -162,21 +165,6 @@ def _require(holds: object) -> None:
         raise _Misfit
 
 
-def _require_supported(kind: Any) -> None:
-    types = arrow().types
-    kind = getattr(kind, "storage_type", kind)
-    for inner in [kind.value_type] if types.is_dictionary(kind) else _types_in(kind):
-        _require_supported(inner)
-    if types.is_union(kind) or types.is_run_end_encoded(kind) or types.is_interval(kind):
-        raise _Unsupported
-    if types.is_struct(kind) and len(set(kind.names)) < len(kind):
-        raise _Unsupported
-
-
-def _types_in(kind: Any) -> list[Any]:
-    return [kind.field(at).type for at in range(kind.num_fields)]
-
-
 def _list_of(bounds: Array, items: Any, kind: Any) -> Any:
     _require(not arrow().types.is_fixed_size_list(kind) or (np.diff(bounds) == kind.list_size).all())
     return list_of_type(bounds, items, kind)
@@ -191,8 +179,7 @@ def _flat_tensors(branch: Branch, kind: Any) -> Any:
 
 def _tensors(branch: Branch, kind: Any, form: tensors.Form) -> Any:
     """Return a column of one of Arrow's or Ray's types for tensors."""
-    if form.permutation and form.permutation != sorted(form.permutation):
-        raise _Unsupported
+    _require(not form.permutation or form.permutation == sorted(form.permutation))
     _require(branch.form.kind == "tensor")
     storage = getattr(kind, "storage_type", kind)
     shapes = branch.shapes()

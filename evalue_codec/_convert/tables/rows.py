@@ -1,6 +1,5 @@
 """The rows of an Arrow table as records. What a row becomes never depends on the other rows of its batch."""
 
-import base64
 import contextlib
 import itertools
 import json
@@ -10,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from ..._codec.decoding import NO_NAMES
-from ..._file_formats import ARROW_SCHEMA
 from ..._format.errors import UserError
 from ..._format.named import Named
 from ..._format.paths import quoted
@@ -22,7 +20,9 @@ from ..fitting import laid_out
 from ..options import ForeignOptions
 from . import arrow, tensors, times
 from .arrays import cut, flattened, is_list, is_number, picked, validity
+from .hints import with_hints
 from .plans import KEY, PLAIN, UTC, Plan
+from .schemas import schema_entry
 
 _ABSENT = object()
 _ROWS = 4096  # at a time, since objects take many times the memory of columns
@@ -36,13 +36,22 @@ def rows_of(batches: Iterable[Any], options: ForeignOptions) -> Iterator[Any]:
 def _lists_of_rows(batches: Iterable[Any], options: ForeignOptions) -> Iterator[list[Any]]:
     reader = _ColumnReader(options)
     for whole in batches:
-        fields = list(whole.schema)
+        hints = {at: plan for at, plan in enumerate(map(_plan_in, whole.schema)) if _is_of_hints(plan)}
+        values = whole.select([at for at in range(whole.num_columns) if at not in hints])
+        fields = list(values.schema)
         plans = list(map(_plan_in, fields))
-        is_bare = whole.schema.names == ["value"] and plans[0].get("bare")
+        is_bare = values.schema.names == ["value"] and plans[0].get("bare")
         for start in range(0, whole.num_rows, _ROWS):
-            batch = whole.slice(start, _ROWS)
+            batch = values.slice(start, _ROWS)
             rows = reader.dicts(batch.columns, fields, plans, batch.num_rows)
-            yield [row["value"] for row in rows] if is_bare else _under(_record_name(plans), rows)
+            rows = [row["value"] for row in rows] if is_bare else _under(_record_name(plans), rows)
+            for at, plan in hints.items():
+                rows = with_hints(rows, whole.column(at).slice(start, _ROWS), plan)
+            yield rows
+
+
+def _is_of_hints(plan: Plan) -> bool:
+    return plan.get("kind") == "hints"
 
 
 def _record_name(plans: list[Plan]) -> object:
@@ -60,14 +69,15 @@ def as_record(row: Any) -> Any:
 
 
 def foreign_columns(schema: Any) -> list[str]:
-    """The names of the columns, but for the one that stands for no key."""
-    return [field.name for field in schema if not _plan_in(field).get("bare")]
+    """The names of the columns, but for those that stand for no key."""
+    plans = map(_plan_in, schema)
+    pairs = zip(schema.names, plans, strict=True)
+    return [name for name, plan in pairs if not (plan.get("bare") or _is_of_hints(plan))]
 
 
 def noted_schema(schema: Any) -> dict[str, str]:
     """Return the entry of metadata that keeps the types of another program's columns, if there are any."""
-    fields = [field for field in schema if not _plan_in(field)]
-    return {ARROW_SCHEMA: base64.b64encode(arrow().schema(fields).serialize()).decode()} if fields else {}
+    return schema_entry(field for field in schema if not _plan_in(field))
 
 
 def _plan_in(field: Any) -> Plan:

@@ -4,7 +4,7 @@ import datetime
 import zoneinfo
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -141,17 +141,33 @@ def _facts_of_numbers(numbers: Array) -> set[str]:
     return {fact for fact, holds in facts.items() if holds}
 
 
-def _measure_decimals(branch: Branch, seen: Sightings) -> None:
+class _Decimals(NamedTuple):
+    """For each decimal of a branch: its digits before and after the point, and whether it is -0."""
+
+    whole_digits: Array
+    places: Array
+    is_negative_zero: Array
+
+
+def _decimals_of(branch: Branch) -> _Decimals:
     compute = require("pyarrow.compute", "a table of decimals")
-    parts = compute.extract_regex(
-        from_buffers(arrow().string(), branch.size, branch.ends, branch.data), _DECIMAL
-    )
+    texts = from_buffers(arrow().string(), branch.size, branch.ends, branch.data)
+    parts = compute.extract_regex(texts, _DECIMAL)
     sign, whole, zeros, rest = (compute.binary_length(parts.field(at)).to_numpy() for at in range(4))
     exponents = compute.ascii_lpad(parts.field("exponent"), 1, "0").cast(arrow().int64()).to_numpy()
-    scales = zeros + rest - exponents
-    seen.scales = {int(scales.min()), int(scales.max())}
-    seen.whole_digits = max(0, int((whole + exponents).max()))
-    if ((sign > 0) & (whole + rest == 0)).any():
+    return _Decimals(whole + exponents, zeros + rest - exponents, (sign > 0) & (whole + rest == 0))
+
+
+def places_of(branch: Branch) -> Array:
+    """Return each decimal's digits after the point. For `1E+3` that is -3."""
+    return _decimals_of(branch).places
+
+
+def _measure_decimals(branch: Branch, seen: Sightings) -> None:
+    decimals = _decimals_of(branch)
+    seen.scales = {int(decimals.places.min()), int(decimals.places.max())}
+    seen.whole_digits = max(0, int(decimals.whole_digits.max()))
+    if decimals.is_negative_zero.any():
         seen.facts = {NEGATIVE_ZERO}
 
 

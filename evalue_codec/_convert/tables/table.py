@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 
 from ..._file_formats import ARROW_SCHEMA
 from ..._format.errors import UserError
-from ..._format.paths import EACH, format_path, quoted
+from ..._format.paths import quoted
 from ..losses import Losses
 from ..metadata import for_arrow
-from . import arrow
+from . import arrow, hints
+from .arrays import types_in
 from .columns import array_of, gathered, null_width, type_of
-from .pieces import ITEM, Path, Place, inside
-from .plans import KEY, Plan, Planner, inner_plans, remarks
+from .pieces import Path, Place, inside, shown_path
+from .plans import KEY, UTC, Plan, Planner, inner_plans, remarks
 from .restoring import Restorer
 from .shredding import MOST_ROWS, Cut
 from .survey import Survey
@@ -25,6 +26,21 @@ MOST_KEPT_BYTES = 64 << 20
 _MOST_NULL_BYTES = 32 << 20  # in one batch
 
 
+def _suits_queries(field: Any) -> bool:
+    """Whether DuckDB and polars take a type. They refuse the whole table for one column that they do not."""
+    types = arrow().types
+    return not any(
+        types.is_float16(kind) or types.is_decimal256(kind) or _has_fixed_offset(kind)
+        for kind in types_in(field.type)
+    )
+
+
+def _has_fixed_offset(kind: Any) -> bool:
+    """Nanoseconds do not count, since their records have no zone, and would give a column with none."""
+    zone = getattr(kind, "tz", None) or UTC
+    return zone.startswith(("+", "-")) and zone != UTC and kind.unit != "ns"
+
+
 class TableOptions(NamedTuple):
     """How records become a table."""
 
@@ -32,7 +48,7 @@ class TableOptions(NamedTuple):
     tensor_lists: bool = False  # whether a tensor of one dim is one of Arrow's lists
     metadata: Mapping[str, Any] = {}
     named: Sequence[Sequence[str]] = ()  # the paths that were asked for, which give the columns their order
-    holds: Callable[[Any], bool] = lambda field: True  # whether the output's format has a field's type
+    holds: Callable[[Any], bool] = _suits_queries  # whether the output's format has a field's type
 
     @property
     def for_queries(self) -> bool:
@@ -56,15 +72,18 @@ class Table:
         first_cut = Cut((), _most_rows(self._restorer.row_width()))
         survey, kept = self._surveyed(first_cut, MOST_KEPT_BYTES if most_kept is None else most_kept)
         self._plan = self._plan_of(survey)
+        self._hints = list(hints.hints_in(self._plan))
         self.opaque = opaque = self._report()  # the places whose values are encoded
         self._summary = survey.summary(opaque)
         _put_in_order(self._plan, options.named, adds=options.for_queries)
         self._is_bare = (
             not self._plan.get("fields") or self._plan["kind"] != "dict" or "nullable" in self._plan
         )
-        self._cut = Cut(opaque, min(first_cut.most_rows, _most_rows(null_width(self._plan))))
+        self._cut = Cut(opaque, min(first_cut.most_rows, _most_rows(null_width(self._plan, survey))))
         can_be_used = kept is not None and all(_suits(piece, self._cut) for piece in kept)
         self._kept = kept if can_be_used else None
+        self._fields = [self._field_for(key, plan) for key, plan in self._columns().items()]
+        self._report_changed_types(has_rows=bool(survey.size))
         self.schema = self._schema()
 
     def batches(self) -> Iterator[Any]:
@@ -87,6 +106,8 @@ class Table:
     def _plan_of(self, survey: Survey) -> Plan:
         """Plan the records. A column that gets its old type back needs no plan."""
         plan = self._planner.plan_of(survey)
+        if not survey.size and self._restorer.fields:
+            plan = {"kind": "dict", "fields": dict.fromkeys(self._restorer.fields)}
         for key in plan.get("fields", {}).keys() & self._restorer.fields.keys():
             plan["fields"][key] = {"kind": "none", "restored": True}
         return plan
@@ -95,7 +116,7 @@ class Table:
         """Tell of each loss, warn of each place that is encoded, and return those places."""
         opaque = []
         for path, text, is_loss in remarks(self._plan):
-            place = format_path([EACH if step is ITEM else step for step in path]) if path else "value"
+            place = shown_path(path)
             if not is_loss:
                 opaque.append(path)
                 warnings.warn(f"column {place} {text}; it is stored as .ev bytes", stacklevel=1)
@@ -103,11 +124,18 @@ class Table:
                 self._options.losses.add(f"{text} in {place}")
         if self._options.losses is None:
             _box_encoded(self._plan)
-        else:
-            for field in self._restorer.unsupported:
-                if field.name in self._plan.get("fields", ()):
-                    self._options.losses.add(f"the type of the column {quoted(field.name)} ({field.type})")
         return opaque
+
+    def _report_changed_types(self, *, has_rows: bool) -> None:
+        """Count it as a loss if a column had another type in the table that its records came from."""
+        if self._options.losses is None:
+            return
+        types = {} if self._is_bare else {field.name: field.type for field in self._fields}
+        # Otherwise a column is absent only because the chosen records are from a table without it.
+        loses_absent = self._is_bare or not has_rows
+        for old in self._restorer.old_fields:
+            if (types[old.name] != old.type) if old.name in types else loses_absent:
+                self._options.losses.add(f"the type of the column {quoted(old.name)} ({old.type})")
 
     def _columns(self) -> dict[str, Plan]:
         if self._is_bare:
@@ -116,9 +144,9 @@ class Table:
         return {key: plan | record for key, plan in self._plan["fields"].items()}
 
     def _schema(self) -> Any:
-        fields = [self._field_for(key, plan) for key, plan in self._columns().items()]
+        extra = [hints.field_for(self._hints, list(self._columns()))] if self._hints else []
         metadata = {key: value for key, value in self._options.metadata.items() if key != ARROW_SCHEMA}
-        return arrow().schema(fields, for_arrow(metadata) or None)
+        return arrow().schema(self._fields + extra, for_arrow(metadata) or None)
 
     def _field_for(self, key: str, plan: Plan) -> Any:
         if "restored" in plan:
@@ -127,7 +155,9 @@ class Table:
         return arrow().field(key, type_of(plan), metadata=metadata)
 
     def _batch_of(self, piece: Place) -> Any:
-        arrays = [self._array_of(piece, field) for field in self.schema]
+        arrays = [self._array_of(piece, field) for field in self._fields]
+        if self._hints:
+            arrays.append(hints.column_of(piece, self._hints))
         return arrow().RecordBatch.from_arrays(arrays, schema=self.schema)
 
     def _array_of(self, piece: Place, field: Any) -> Any:
@@ -149,9 +179,9 @@ class Table:
             raise UserError("the records changed while they were being read")
 
 
-def _most_rows(null_bytes: int) -> int:
+def _most_rows(null_bytes: float) -> int:
     """Return the rows of a batch, if the nulls of each may take so many bytes."""
-    return max(1, min(MOST_ROWS, _MOST_NULL_BYTES // (null_bytes or 1)))
+    return max(1, min(MOST_ROWS, int(_MOST_NULL_BYTES / (null_bytes or 1))))
 
 
 def _suits(piece: Place, cut: Cut) -> bool:

@@ -1,5 +1,6 @@
 """What a query does to any source: it trims records, and loads those that remain."""
 
+import importlib.util
 import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any, Generic, Self, TypeVar
@@ -7,6 +8,7 @@ from typing import Any, Generic, Self, TypeVar
 import numpy as np
 
 from ..._engine import decode
+from ..._file_formats import ARROW_SCHEMA
 from ..._format.dtypes import Array
 from ..._format.errors import DecodeError, RecordError
 from ..._frames.decoder import RecordDecoder
@@ -16,7 +18,7 @@ from ..._query.query import Query
 from ..._values.plain import is_plain
 from .. import captures
 from ..base import Records, Unfinished
-from ..metadata import Metadata, Span
+from ..metadata import Metadata, Span, without_schema
 from ..stored import bytes_of, decoded, load_stored, stored_decoder
 
 R = TypeVar("R", bound=Records)
@@ -36,6 +38,7 @@ class QueriedRecords(Records, Generic[R]):
         if not self.decoder.gives_stored_form:
             self.stored = source.with_decoder(stored_decoder(self.decoder.limits, keeps_marks=True))
         self._dropped_from_calls = captures.part_of_a_call(query.dropped)
+        self._trimmed_spans: dict[Span, Span] = {}  # since spans are told apart by identity
 
     @property
     def size(self) -> int:
@@ -54,7 +57,8 @@ class QueriedRecords(Records, Generic[R]):
         return dict(load_stored(self.stored.metadata, self.decoder.untyped()))
 
     def spans(self) -> Sequence[Span]:
-        return self.stored.spans()
+        spans = self.stored.spans()
+        return list(map(self._trimmed_span, spans)) if self.query.trims else spans
 
     def unfinished_files(self) -> Sequence[Unfinished]:
         return self.stored.unfinished_files()
@@ -68,6 +72,18 @@ class QueriedRecords(Records, Generic[R]):
     def close(self) -> None:
         self.source.close()
         self.stored.close()
+
+    def _trimmed_span(self, span: Span) -> Span:
+        """Remove from a table's schema what the query removes from its records, or else the whole schema."""
+        if not self.query.trims or ARROW_SCHEMA not in span.metadata:
+            return span
+        if span not in self._trimmed_spans:
+            from ..._convert.tables.schemas import trimmed_entry
+
+            has_arrow = importlib.util.find_spec("pyarrow") is not None
+            entry = trimmed_entry(span.metadata, self.query.wanted) if has_arrow else {}
+            self._trimmed_spans[span] = Span(span.start, without_schema(span.metadata) | entry, span.file)
+        return self._trimmed_spans[span]
 
     def _trimmed(self, batch: Column, *, is_capture: bool) -> Column:
         trimmed = self.query.all_trimmed(batch)

@@ -36,7 +36,8 @@ class QueriedStream(QueriedRecords[OnePass], OnePass):
         return self.stored.from_start(choice)
 
     def final_span(self, span: Span | None) -> Span:
-        return self.stored.final_span(span)
+        untrimmed = next((one for one, trimmed in self._trimmed_spans.items() if trimmed is span), span)
+        return self._trimmed_span(self.stored.final_span(untrimmed))
 
     def indexed(self) -> Indexed:
         records = Queried(self.source.indexed(), self.query)

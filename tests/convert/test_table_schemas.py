@@ -1,0 +1,112 @@
+"""The schema that travels with a table's records: it leaks nothing, and no type changes silently."""
+
+import base64
+import io
+import re
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.feather
+import pyarrow.parquet as pq
+import pytest
+
+import evalue_codec as ev
+from evalue_codec._format.errors import LossError
+from tests.support.helpers import Pipe
+
+USER = pa.struct([("age", pa.int8()), ("secret_key", pa.string())])
+SECRET = pa.field("secret_column", pa.string(), metadata={"sample": "secret value"})
+TABLE = pa.table(
+    [[1], [{"age": 3, "secret_key": "a"}], [[{"age": 4, "secret_key": "b"}]], ["c"]],
+    schema=pa.schema([("id", pa.int8()), ("user", USER), ("friends", pa.large_list(USER)), SECRET]),
+)
+
+
+@pytest.fixture(autouse=True)
+def in_own_folder(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+
+
+def has_secret(name):
+    data = Path(name).read_bytes()
+    texts = re.findall(rb"/////(?:[A-Za-z0-9+/]{3})(?:[A-Za-z0-9+/]{4})+", data)
+    assert texts, "the schema is gone"
+    return b"secret" in data + b"".join(map(base64.b64decode, texts))
+
+
+@pytest.mark.parametrize("source", ["a.parquet", "*.parquet", "whole.ev", "pipe"])
+@pytest.mark.parametrize(
+    "query",
+    [
+        {"drop": ["secret_column", "user.secret_key", "friends[*].secret_key"]},
+        {"drop": ['["secret*"]', 'user["secret*"]', "friends[0].secret_key"]},
+        {"fields": ["id", "user.age", "friends[*].age"]},
+    ],
+)
+def test_what_is_dropped_leaves_the_schema_and_the_rest_keeps_its_types(source, query):
+    pq.write_table(TABLE, "a.parquet")
+    ev.convert("a.parquet", "whole.ev")
+    assert has_secret("whole.ev")
+
+    def opened():
+        return Pipe(Path("whole.ev").read_bytes()) if source == "pipe" else source
+
+    ev.convert(opened(), "part.ev", **query)
+    assert not has_secret("part.ev")
+    ev.convert("part.ev", "back.arrow")
+    user = pa.struct([("age", pa.int8())])
+    types = [pa.int8(), user, pa.large_list(user)]
+    assert pyarrow.feather.read_table("back.arrow").schema.types == types
+    assert ev.Reader(opened(), **query).to_arrow().schema.types == types
+
+
+def test_a_key_that_is_dropped_inside_a_map_leaves_the_schema():
+    pairs = pa.array([[("a", {"age": 1, "secret_key": "b"})]], pa.map_(pa.string(), USER))
+    pq.write_table(pa.table({"users": pairs}), "a.parquet")
+    ev.convert("a.parquet", "a.ev", drop=["users[*][1].secret_key"])
+    assert not has_secret("a.ev")
+
+
+@pytest.mark.parametrize(
+    ("column", "options"),
+    [
+        (pa.array([1], pa.timestamp("s")), {}),
+        (pa.array([0], pa.date64()), {}),
+        (pa.array([1]).dictionary_encode(), {}),
+        (pa.array([[1, 2], [3]]), {"tensor_lists": True}),
+    ],
+)
+def test_a_type_that_would_change_needs_lossy(column, options):
+    pyarrow.feather.write_feather(pa.table({"x": column}), "a.arrow")
+    ev.convert("a.arrow", "a.ev", **options)
+    with pytest.raises(LossError, match='the type of the column "x"'):
+        ev.convert("a.ev", "a.parquet")
+    ev.convert("a.ev", "a.parquet", lossy=True)
+    assert ev.digest(ev.Reader("a.parquet")) == ev.digest(ev.Reader("a.ev"))
+
+
+def test_joined_tables_keep_the_types_on_which_they_agree():
+    at = pa.array([1], pa.timestamp("ns", "UTC"))
+    pq.write_table(pa.table({"at": at, "x": pa.array([1], pa.int8())}), "1.parquet")
+    pq.write_table(pa.table({"at": at, "x": [300], "new": ["a"]}), "2.parquet")
+    ev.convert("*.parquet", "a.ev")
+    with pytest.raises(LossError, match=r'the type of the column "x" \(int8\)'):
+        ev.convert("a.ev", "a.arrow")
+    ev.convert("a.ev", "a.arrow", drop=["x"])
+    assert pyarrow.feather.read_table("a.arrow").schema.types == [at.type, pa.string()]
+    assert ev.Reader("*.parquet").to_arrow()["at"].type == at.type
+
+
+def test_a_table_keeps_its_columns_when_no_row_is_chosen():
+    pq.write_table(TABLE, "a.parquet")
+    ev.convert("a.parquet", "a.ev")
+    ev.convert("a.ev", "b.parquet", where="id > 5")
+    assert pq.read_table("b.parquet").equals(TABLE[:0])
+    assert ev.Reader("b.parquet").to_arrow().equals(TABLE[:0])
+    assert ev.Reader(io.BytesIO(Path("a.ev").read_bytes()), where="id > 5").to_arrow().equals(TABLE[:0])
+
+
+def test_a_part_of_each_record_is_no_changed_table(evalue):
+    pq.write_table(TABLE, "a.parquet")
+    assert evalue("get", "a.parquet", "user", "-o", "b.parquet").status == 0
+    assert list(ev.Reader("b.parquet")) == TABLE["user"].to_pylist()

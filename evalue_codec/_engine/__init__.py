@@ -17,6 +17,7 @@ __all__ = [
     "ElementSetter",
     "Encoded",
     "Envelope",
+    "Exclusive",
     "Guide",
     "Inbox",
     "Layout",
@@ -86,6 +87,7 @@ try:
     from .._core.frames.planes import join_planes, split_planes
     from .._core.frames.records import (
         Backlog,
+        Exclusive,
         Listed,
         QuickWriter,
         Run,
@@ -113,6 +115,7 @@ except ImportError as missing:
             ByIdentity,
             ElementSetter,
             Encoded,
+            Exclusive,
             Guide,
             Layout,
             Listed,

@@ -7,7 +7,7 @@ decline. The others do the same job in Python.
 import functools
 import itertools
 import mmap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -205,6 +205,11 @@ class Run:
     holding_failures = viewing
 
     verify = peek = go_on_in = raise_failure = _declines
+
+
+def Exclusive(items: Iterator[Any]) -> Iterator[Any]:
+    """A generator refuses a second caller by itself."""
+    yield from items
 
 
 class Listed:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Generic, Self, SupportsIndex, Unpack, ove
 
 from .._codec.decoding import Framework
 from .._codec.registry import Registry
+from .._engine import Exclusive
 from .._format.faults import plural
 from .._format.limits import Limits
 from .._format.text import human_size
@@ -218,7 +219,7 @@ class Reader(Generic[T]):
 
     def __iter__(self) -> Iterator[T]:
         """Give each record. All frames are verified, so a clean end proves the files whole."""
-        return self._records.values() if self._indexed is not None else self._streamed()
+        return Exclusive(self._records.values()) if self._indexed is not None else self._streamed()
 
     def to_arrow(self) -> "pyarrow.Table":
         """Read all records into a `pyarrow.Table`, with a row for each record and a column for each key.

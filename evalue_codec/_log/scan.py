@@ -5,7 +5,6 @@ run is then read alone, in Python: a large record, a frame of another kind, or d
 """
 
 import contextlib
-import itertools
 from collections.abc import Callable, Iterable, Iterator
 from typing import Protocol, TypeVar
 
@@ -81,13 +80,13 @@ def scan_records(
     return scan(frames, decoder, from_run, from_next)
 
 
-def scan_values(
+def scan_runs(
     frames: Frames, decoder: RecordDecoder, on_metadata: OnMetadata | None = None
-) -> Iterator[object]:
-    """Decode the records one at a time, so that each can be freed before the next is made.
+) -> Iterator[Iterable[object]]:
+    """Give iterables to be chained, which decode one record at a time. Each can be freed before the next.
 
-    The caller's loop takes them straight from each run, with no generator between. So a run holds back its
-    exception, which must be raised inside the scan to get its record and offset.
+    The caller's loop takes records straight from each run, with no generator between. So a run holds back
+    its exception, which must be raised inside the scan to get its record and offset.
     """
 
     def from_run(run: Run, block: memoryview) -> Iterator[Iterable[object]]:
@@ -100,4 +99,4 @@ def scan_values(
     def from_record(frame: Frame) -> Iterable[object]:
         return [decoder.decode(frame)]
 
-    return itertools.chain.from_iterable(scan_records(frames, decoder, from_run, from_record, on_metadata))
+    return scan_records(frames, decoder, from_run, from_record, on_metadata)

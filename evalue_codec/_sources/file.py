@@ -139,14 +139,15 @@ class EvFile(Indexed):
         return Selection(only_record(self.source, self._maps), self.decoder)
 
     def values(self) -> Iterator[Any]:
-        from .._log.scan import scan_values
+        from .._log.scan import scan_runs
 
         if self._goes_by_index(in_part=False):
             return itertools.chain.from_iterable(self.reader.between(0, len(self)))
         # These maps are the pass's own. An appender may cut a torn tail, so such a file's runs are read.
         run_maps = self._maps.renewed() if self._maps and not self.table.torn else None
         chain = Chain(self.source, self._maps, run_maps)
-        return itertools.chain(scan_values(chain, self.decoder), self._refuse_new_tear(chain))
+        runs = itertools.chain(scan_runs(chain, self.decoder), self._refuse_new_tear(chain))
+        return itertools.chain.from_iterable(runs)
 
     def scan(self, *, in_part: bool = False) -> Iterator[list[Any]]:
         from .scanning import scan_batches

@@ -11,7 +11,7 @@ from .._frames.frame import Frame
 from .._frames.metadata import metadata_entries
 from .._log.blob_reading import maps_for
 from .._log.only_record import require_one_record
-from .._log.scan import scan_values
+from .._log.scan import scan_runs
 from .._log.stream_chain import StreamChain
 from .._log.unfinished import cut_short
 from .._query.columns import Column
@@ -110,7 +110,8 @@ class EvStream(OnePass):
 
     def _scanned(self) -> Iterator[Any]:
         current = self._begin()
-        yield from scan_values(current.chain, self.decoder, current.frames.append)
+        for run in scan_runs(current.chain, self.decoder, current.frames.append):
+            yield from run
         self._end(current)
 
     def _begin(self) -> "_Pass":

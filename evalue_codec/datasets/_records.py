@@ -12,6 +12,7 @@ import numpy as np
 from .._codec.decoding import Framework
 from .._codec.registrations import Registrations
 from .._codec.registry import Registry
+from .._engine import Exclusive
 from .._format.dtypes import Array
 from .._format.errors import TruncatedError
 from .._format.faults import plural
@@ -112,7 +113,7 @@ class DatasetRecords:
 
 def transformed(records: Iterator[Any], transform: Callable[[Any], Any] | None) -> Iterator[Any]:
     """Apply a user's transform. With `map`, a StopIteration from it would end the epoch without a word."""
-    return (transform(record) for record in records) if transform else records
+    return (transform(record) for record in records) if transform else Exclusive(records)
 
 
 def _decoder_for(options: DatasetOptions) -> RecordDecoder:

@@ -178,6 +178,32 @@ cdef class Run:
         return read_record(data, available, size, self.decoding, self.with_blobs)
 
 
+@cython.final
+cdef class Exclusive:
+    """An iterator that refuses a second caller while it works for one, as a generator does.
+
+    Neither a `Run` nor `itertools.chain` survives two callers, and a generator around them would be slow.
+    """
+
+    cdef object items
+    cdef bint is_busy
+
+    def __cinit__(self, items):
+        self.items = iter(items)
+
+    def __iter__(self):
+        return self
+
+    def __next__(self):
+        if self.is_busy:
+            raise ValueError("the iterator is already executing; give each thread its own, or use a lock")
+        self.is_busy = True
+        try:
+            return next(self.items)
+        finally:
+            self.is_busy = False
+
+
 cdef object read_record(const uint8_t* data, size_t available, size_t* size, tuple decoding, bint with_blobs):
     """The record at `data`, if its size is `size[0]` or that is 0. Sets its size, or 0 if it is left."""
     cdef size_t listed = size[0]

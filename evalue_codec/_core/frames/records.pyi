@@ -90,5 +90,11 @@ class Run(Iterator[Any]):
     def peek(self, peeker: Peeker) -> None:
         """Go up to any compressed value, and let `peeker` look at each record."""
 
+class Exclusive(Iterator[Any]):
+    """The items of an iterator. As with a generator, a `next` during another one is a `ValueError`."""
+
+    def __init__(self, items: Iterator[Any]) -> None: ...
+    def __next__(self) -> Any: ...
+
 def decode_head(start: Any, frame_size: int, decoding: Decoding, get_blob: Callable[..., Any], /) -> Any:
     """The value of a record whose first bytes these are; or None, unless they hold its head, intact."""

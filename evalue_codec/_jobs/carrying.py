@@ -1,7 +1,7 @@
 """Decides what an output carries beside its records: metadata that is true of them, and no unknown frame."""
 
 import bisect
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from .._convert.losses import Losses
 from .._format.errors import LossError
@@ -11,6 +11,7 @@ from .._outputs.records import one_section
 from .._sources.base import Indexed, Records
 from .._sources.choice import Choice
 from .._sources.metadata import Metadata, Section, Span, conflicting_keys, differing_keys, shared_metadata
+from .._sources.one_pass import OnePass
 
 
 def sections_for_shards(records: Records, choice: Choice) -> Iterator[Section]:
@@ -38,15 +39,23 @@ def metadata_for_a_file(records: Indexed, choice: Choice, losses: Losses) -> Met
 def noting_skipped_frames(sections: Iterator[Section], records: Records, losses: Losses) -> Iterator[Section]:
     """Pass on the sections of a complete copy, and count the input's skippable frames as a loss.
 
-    A file shows that it has some before anything is written. A stream shows it only by its end.
+    A file shows that it has some before anything is written. A stream shows it only by its end. A live log
+    has no end, so it is asked before each record.
     """
 
     def check() -> None:
         if records.has_skipped_frames():
             losses.add("the frames that a newer version added beside the records")
 
+    def checked(values: Iterable[object]) -> Iterator[object]:
+        for value in values:
+            check()
+            yield value
+
+    is_live = isinstance(records, OnePass) and records.is_endless
     check()
-    yield from sections
+    for section in sections:
+        yield section._replace(records=checked(section.records)) if is_live else section
     check()
 
 

@@ -61,6 +61,9 @@ class Followed(OnePass):
     def spans(self) -> Sequence[Span]:
         return self._spans
 
+    def has_skipped_frames(self) -> bool:
+        return self._files.has_skipped
+
     def with_decoder(self, decoder: RecordDecoder) -> Self:
         other = copy.copy(self)
         other.decoder = decoder
@@ -83,11 +86,13 @@ class Followed(OnePass):
             for file in self._files.changed():
                 for batch in file.new_records(decoder):
                     self._files.bytes_passed += file.take_progress()
+                    self._files.has_skipped |= file.has_skipped
                     self._note_metadata(file)
                     yield column_of(batch.values, self._files.records_passed)
                     self._files.records_passed += len(batch.values)
                     if self._should_stop():
                         return
+                self._files.has_skipped |= file.has_skipped
             if self._before_waiting:
                 self._before_waiting()
             time.sleep(_PAUSE)

@@ -47,6 +47,11 @@ class Growing:
         self._closing = b""  # the last bytes that have been read
         self._reported = 0
 
+    @property
+    def has_skipped(self) -> bool:
+        """Whether a frame of a skippable kind has been passed."""
+        return self._position.has_skipped
+
     def may_be(self, found: Found) -> bool:
         """Say whether a file of the same inode still has the last bytes that were read of this one."""
         if not self._closing or _stamp(found.status) == self._read_at:

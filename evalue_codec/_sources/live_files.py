@@ -28,6 +28,7 @@ class LiveFiles:
         self._open: dict[Inode, None] = {}  # the one that changed last comes last
         self._has_looked = False
         self.is_closed = False
+        self.has_skipped = False  # whether a frame of a skippable kind has been passed
         self.records_passed = 0
         self.bytes_passed = 0
 

@@ -1,6 +1,8 @@
 """`recover` and `convert` keep the frames of a newer version, or refuse the file."""
 
 import io
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -74,6 +76,18 @@ def test_convert_drops_skippable_frames_only_if_that_is_allowed(source, target):
     assert not list(Path().glob("*.ev"))
     ev.convert(Pipe(data) if source == "pipe" else source, target, lossy=True)
     assert list(ev.Reader(target)) == [1, 2]
+
+
+@pytest.mark.parametrize("target", ["out.ev", "part-*.ev"])
+@pytest.mark.parametrize("source", ["logs/in.ev", "logs"])
+def test_following_stops_at_a_skippable_frame(source, target):
+    Path("logs").mkdir()
+    Path("logs/in.ev").write_bytes(ONE + SKIPPABLE + TWO)
+    command = [sys.executable, "-m", "evalue_codec", "convert", source, target, "--follow"]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    assert done.returncode
+    assert "frames that a newer version added" in done.stderr
+    assert list(ev.Reader(target, unfinished=True)) == [1]
 
 
 def test_a_choice_of_records_or_another_format_leaves_skippable_frames_out():

@@ -19,6 +19,7 @@ from .._storage.locations import (
     StorageOptions,
     TakesValues,
     format_to_write,
+    named_file,
     refuse_other_formats,
     shown_file,
 )
@@ -100,7 +101,7 @@ class BaseWriter(QuickWriter, TakesValues):
         self._packs = encoder.packs
         self._log = log
         self._shown = shown_file(file)
-        self._keeper = Keeper(log, self._shown, flush_every, packs=encoder.packs)
+        self._keeper = Keeper(log, named_file(file), flush_every, packs=encoder.packs)
         try:
             open_log()
             self._keeper.watch(self)

@@ -17,7 +17,7 @@ from .frame import Frame
 from .layout import frame_around
 
 PACK_BYTES = 40 << 10
-"""The bytes of values in a full pack. A larger pack shrinks little more, and slows a random read."""
+"""The bytes of values in a usual pack. A larger pack mostly shrinks little more, and slows a random read."""
 
 _HIGH_RATIO = 64
 _contexts = threading.local()

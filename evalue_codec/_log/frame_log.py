@@ -18,7 +18,7 @@ from .._frames.small_frames import Backlog
 from .._helpers.forks import ForkAware
 from .._storage.destinations import output_for
 from .._storage.durability import Sync, is_durable
-from .._storage.locations import File, StorageOptions, shown_file
+from .._storage.locations import File, StorageOptions, named_file
 from .._storage.outputs import Output
 from .appending import prepare_append
 from .keeper import Keeper
@@ -334,7 +334,7 @@ def save_frames(
     With `is_timed`, a record that waits for a pack is written within a second, even if `frames` blocks.
     """
     log = FrameLog(output_for(file, "w", storage_options, live=False), sync, live=False, metadata=metadata)
-    keeper = Keeper(log, shown_file(file), 1.0, packs=True) if is_timed else None
+    keeper = Keeper(log, named_file(file), 1.0, packs=True) if is_timed else None
     run: Callable[..., None] = keeper.run if keeper else operator.call
     close = keeper.close_log if keeper else log.close
     try:

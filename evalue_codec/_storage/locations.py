@@ -146,9 +146,14 @@ def place_of(file: File) -> object:
 
 
 def shown_file(file: File) -> str:
-    """Name a file for a `repr` or an error."""
+    """Name a file for a `repr`."""
+    return named_file(file) if isinstance(file, str | os.PathLike) else f"on {named_file(file)}"
+
+
+def named_file(file: File) -> str:
+    """Name a file in a sentence."""
     if not isinstance(file, str | os.PathLike):
-        return f"on a {type(file).__name__}"
+        return f"a {type(file).__name__}"
     return repr(without_secrets(os.fsdecode(file)))
 
 

@@ -47,6 +47,49 @@ def test_a_log_is_smaller_than_compressed_json_lines():
     assert len(written(records, compress="zstd", flush_every=None)) < len(lines)
 
 
+def prose(draw, words):
+    return " ".join(f"w{draw.randrange(3000)}" for _ in range(words))
+
+
+def chats(count):
+    draw = random.Random(0)
+    prompts = [prose(draw, 300) for _ in range(8)]
+    return [
+        {"n": n, "messages": [{"system": draw.choice(prompts)}, {"user": prose(draw, 30)}]}
+        for n in range(count)
+    ]
+
+
+def rounded_scores(count):
+    draw = random.Random(0)
+    return [{"n": n, "scores": [round(draw.random(), 3) for _ in range(10)]} for n in range(count)]
+
+
+@pytest.mark.core(reason="only the core cuts values into columns")
+@pytest.mark.parametrize("make", [chats, rounded_scores])
+def test_repeated_prompts_and_rounded_floats_stay_near_compressed_json_lines(make):
+    records = make(2000)
+    data = written(records, compress="zstd", flush_every=None)
+    assert len(data) < 1.5 * len(zstandard.compress(b"\n".join(map(orjson.dumps, records))))
+    with ev.Reader(io.BytesIO(data)) as reader:
+        assert list(reader) == reader.take(range(2000)) == records
+
+
+def test_a_pack_stays_within_its_bounds_if_only_the_first_records_repeat():
+    draw = random.Random(0)
+    records = [draw.randbytes(3000)] * 30 + [draw.randbytes(3000) for _ in range(140)]
+    assert list(ev.Reader(io.BytesIO(written(records, compress="zstd", flush_every=None)))) == records
+
+
+def test_the_records_that_a_closed_file_object_missed_are_named(path):
+    with open(path, "wb") as file:
+        writer = ev.Writer(file, compress="zstd", flush_every=None)
+        writer.write(0)
+        writer.write(1)
+    with pytest.raises(OSError, match="written to a BufferedWriter, records 0 to 1 are lost"):
+        writer.close()
+
+
 @pytest.mark.parametrize("sizes", [[0], [0, 0], [20, 20], [3000] * 3, [1] * 5000])
 def test_packing_never_makes_a_file_larger(sizes):
     records = [random.Random(number).randbytes(size) for number, size in enumerate(sizes)]

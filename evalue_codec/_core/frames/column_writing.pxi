@@ -78,16 +78,18 @@ cdef int begin_column(Content* content, uint8_t form) except -1:
 
 
 cdef int write_field(Content* content, Field* field) except -1:
+    cdef uint8_t planes
     cdef size_t size = content.cells[0].size
     cdef bint is_fixed = field.kind <= FLOAT or have_one_size(content)
     if is_fixed and are_all_equal(content):
         return add_constant(content, content.cells[0])
     if field.kind != INTEGER and field.kind != ELEMENTS and write_choice(content):
         return 0
-    if not is_fixed:
-        return write_texts(content) if field.kind == TEXT else write_varying(content, field.width if field.kind == ELEMENTS else 1)
     if field.kind == ELEMENTS:
-        return write_fixed(content, 0, size, field.width)
+        planes = 1 if field.has_doubles and are_rounded(content) else field.width
+        return write_fixed(content, 0, size, planes) if is_fixed else write_varying(content, planes)
+    if not is_fixed:
+        return write_texts(content) if field.kind == TEXT else write_varying(content, 1)
     if field.kind == FLOAT:
         return write_floats(content)
     return write_differing_bytes(content, size) if size <= LONGEST_IN_PLANES else write_fixed(content, 0, size, 1)
@@ -108,6 +110,20 @@ cdef inline bint are_all_equal(Content* content) noexcept:
         if not are_equal(content.values + first.start, content.values + content.cells[row].start, first.size):
             return False
     return True
+
+
+cdef bint are_rounded(Content* content) noexcept:
+    """Say whether the lists start with numbers of two or three decimals. Those repeat, which planes would hide."""
+    cdef size_t row, fractions = 0
+    cdef double number
+    for row in range(content.rows):
+        if content.cells[row].size:
+            memcpy(&number, content.values + content.cells[row].start, sizeof(double))
+            if rint(number * 1000) / 1000 != number:
+                return False
+            # Tenths, quarters and the like have so few patterns of bytes that planes suit them better.
+            fractions += rint(number * 10) / 10 != number and rint(number * 8) != number * 8
+    return fractions > 0
 
 
 cdef int write_floats(Content* content) except -1:

@@ -19,6 +19,7 @@ cdef struct Field:
     uint8_t kind
     uint8_t width
     bint has_order  # of DIMS
+    bint has_doubles  # of ELEMENTS: whether they are those of a list of floats
 
 cdef struct Shape:
     Field* fields
@@ -157,7 +158,7 @@ cdef int add_shape(Shapes* shapes, Cell value) except -1:
 cdef inline int add_field(Cutter* cutter, uint8_t kind, uint8_t width, bint has_order) except -1:
     """Go past a field, and add it to the shape with the bytes since the previous field."""
     cdef Cell before = Cell(cutter.base + cutter.constant_from, cutter.cursor.at - cutter.constant_from)
-    cdef Field field = Field(before, kind, width, has_order)
+    cdef Field field = Field(before, kind, width, has_order, False)
     if kind != END:
         pass_field(cutter, &field)
     if cutter.shape != NULL:
@@ -211,7 +212,10 @@ cdef int cut_numbers(Cutter* cutter, uint8_t tag) except -1:
         width = int_list_width(take(&cutter.cursor, 1, "dtype")[0])
     if width == 0:
         raise DecodeError("the value is left whole")
-    return add_field(cutter, ELEMENTS, width, False)
+    add_field(cutter, ELEMENTS, width, False)
+    if cutter.shape != NULL:
+        cutter.shape.fields[cutter.shape.count - 1].has_doubles = tag == DOUBLE_LIST
+    return 0
 
 
 cdef int cut_tensor(Cutter* cutter) except -1:

@@ -166,6 +166,8 @@ class Backlog:
 class Shredder:
     """Leaves every record to the general way."""
 
+    is_crowded = False
+
     def __init__(self, *arguments: object) -> None:
         pass
 

@@ -60,6 +60,12 @@ def test_what_is_dropped_leaves_the_schema_and_the_rest_keeps_its_types(source, 
     assert ev.Reader(opened(), **query).to_arrow().schema.types == types
 
 
+def test_a_list_that_loses_some_items_keeps_its_type():
+    pq.write_table(TABLE, "a.parquet")
+    ev.convert("a.parquet", "b.parquet", drop=["friends[1:]"])
+    assert pq.read_table("b.parquet").equals(TABLE)
+
+
 def test_a_key_that_is_dropped_inside_a_map_leaves_the_schema():
     pairs = pa.array([[("a", {"age": 1, "secret_key": "b"})]], pa.map_(pa.string(), USER))
     pq.write_table(pa.table({"users": pairs}), "a.parquet")

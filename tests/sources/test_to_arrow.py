@@ -21,6 +21,7 @@ import pyarrow.feather
 import pytest
 
 import evalue_codec as ev
+from evalue_codec._convert.tables import survey
 from evalue_codec._convert.tables import table as tables
 from evalue_codec._sources import table_pieces
 from tests.support.frame_bytes import build_frame
@@ -141,6 +142,20 @@ def test_dicts_whose_keys_are_data_do_not_become_thousands_of_fields():
     with pytest.warns(UserWarning, match="too many different keys"):
         assert column_of([{f"key{n}": n} for n in range(1500)]).type == ENCODED
     assert len(column_of([dict.fromkeys(map(str, range(1500)), 1)] * 2).type) == 1500
+
+
+@pytest.mark.core(reason="the general way does not count keys as it goes")
+@each_compression
+def test_keys_that_are_data_are_not_all_split_into_columns(monkeypatch, compress):
+    monkeypatch.setattr(table_pieces, "_PIECE_BYTES", 8 << 20)
+    records = [{"id": n, "counts": {f"{n}.{at}": at for at in range(20)}} for n in range(5000)]
+    with (
+        mock.patch.object(survey, "sightings_of", wraps=survey.sightings_of) as branches,
+        pytest.warns(UserWarning, match="column counts has dicts with too many different keys"),
+    ):
+        table = ev.Reader(saved("a.ev", records, compress=compress)).to_arrow()
+    assert branches.call_count < 20_000
+    assert_rows(table, records)
 
 
 def test_registered_classes_and_marks_are_their_contents():

@@ -24,7 +24,7 @@ from .columns import gathered, scalars_of
 from .pieces import ITEM, Branch, Form, Layout, Place
 from .rows import are_vectors
 from .schemas import fields_in
-from .shredding import piece_of
+from .shredding import pieces_of_values
 from .survey import OTHER_CLOCK, sightings_of
 
 _NANOSECONDS = {"D": 86_400 * 10**9, "s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
@@ -238,7 +238,9 @@ def _times(branch: Branch, kind: Any) -> Any:
     array = from_numpy(_narrowed(counts, f"<i{kind.bit_width // 8}")).view(kind)
     # The first time stands for all, unless the form in which a time is read may depend on its value.
     may_vary = (found.endswith("64") and unit != "ns") or OTHER_CLOCK in sightings_of(branch).facts
-    again = piece_of(list(map(dumps, times.times_of(array if may_vary else array[:1], as_numpy=False))))
+    (again,) = pieces_of_values(
+        list(map(dumps, times.times_of(array if may_vary else array[:1], as_numpy=False)))
+    )
     _require([one.form for one in again.branches] == [branch.form])
     return array
 

@@ -39,14 +39,20 @@ def trimmed_entry(metadata: Mapping[str, Any], wanted: Wanted) -> dict[str, str]
 
     The paths are applied to a sample record of each field, so they mean just what they mean for records.
     """
+    dropped = _for_any_item([path for path in wanted.dropped if not _is_of_some_items(path[-1])])
     fields = []
     for field in fields_in(metadata):
-        left = without({field.name: _sample_of(field.type)}, _for_any_item(wanted.dropped), STORED)
+        left = without({field.name: _sample_of(field.type)}, dropped, STORED)
         if wanted.kept is not None:
             left = only(left, _for_any_item(wanted.kept), STORED)
         if isinstance(left, dict) and field.name in left:
             fields.append(_trimmed_field(field, left[field.name]))
     return schema_entry(fields)
+
+
+def _is_of_some_items(step: object) -> bool:
+    """A list keeps its type if it loses only some of its items."""
+    return isinstance(step, int | slice) and step != slice(None)
 
 
 def _for_any_item(paths: list[Steps]) -> list[Steps]:

@@ -36,7 +36,7 @@ _SIZED = ("str", "bytes", "decimal", "tensor", "scalar")
 class Cut(NamedTuple):
     """What a pass over the records is asked for."""
 
-    opaque: Sequence[Path] = ()  # the places whose values are to stay whole
+    opaque: Sequence[Path] = ()  # the places whose values are to stay whole. A first pass adds to them.
     most_rows: int = MOST_ROWS
 
 
@@ -49,19 +49,24 @@ def pieces_of(records: Iterable[Any], cut: Cut) -> Iterator[Place]:
         values.append(value := encode(read_tensors(record), lower))
         size += len(value)
         if size >= BATCH_BYTES or len(values) >= cut.most_rows:
-            yield piece_of(values, cut.opaque)
+            yield from pieces_of_values(values, cut.opaque)
             values, size = [], 0
     if values:
-        yield piece_of(values, cut.opaque)
+        yield from pieces_of_values(values, cut.opaque)
 
 
-def piece_of(values: list[bytes], opaque: Sequence[Path] = ()) -> Place:
-    """Split records that are given as bare values."""
+def pieces_of_values(values: list[bytes], opaque: Sequence[Path] = ()) -> Iterator[Place]:
+    """Split records that are given as bare values. That takes several pieces if they have very many keys."""
     shredder = Shredder((), (), opaque, NO_LIMITS)
     if shredder.add_values(values):
-        return assembled(shredder.finish()[0], NO_LIMITS)
-    decoding = plain_decoder(NO_LIMITS).decoding
-    return shredded([decode(value, decoding) for value in values], opaque)
+        yield assembled(shredder.finish()[0], NO_LIMITS)
+    elif shredder.is_crowded:
+        del shredder
+        yield from pieces_of_values(values[: len(values) // 2], opaque)
+        yield from pieces_of_values(values[len(values) // 2 :], opaque)
+    else:
+        decoding = plain_decoder(NO_LIMITS).decoding
+        yield shredded([decode(value, decoding) for value in values], opaque)
 
 
 def assembled(nodes: list[Any], limits: Limits) -> Place:

@@ -2,7 +2,7 @@
 
 import datetime
 import zoneinfo
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
@@ -81,6 +81,14 @@ class Survey:
     def size(self) -> int:
         """The number of values, None included."""
         return sum(seen.size for seen in self.forms.values())
+
+    def with_keys_as_data(self, path: Path = ()) -> Iterator[Path]:
+        """Give the places whose dicts have too many different keys."""
+        if self.has_keys_as_data:
+            yield path
+        for seen in self.forms.values():
+            for step, child in seen.children.items():
+                yield from child.with_keys_as_data((*path, step))
 
     def summary(self, opaque: Sequence[Path]) -> object:
         """Return what every pass over the same records finds, if it keeps the places in `opaque` whole."""

@@ -69,8 +69,8 @@ class Table:
         is_lossy = options.losses is not None and options.losses.are_allowed
         self._planner = Planner(is_lossy, options.for_queries, options.tensor_lists)
         self._restorer = Restorer(options.metadata, options.holds)
-        first_cut = Cut((), _most_rows(self._restorer.row_width()))
-        survey, kept = self._surveyed(first_cut, MOST_KEPT_BYTES if most_kept is None else most_kept)
+        most_rows = _most_rows(self._restorer.row_width())
+        survey, kept = self._surveyed(most_rows, MOST_KEPT_BYTES if most_kept is None else most_kept)
         self._plan = self._plan_of(survey)
         self._hints = list(hints.hints_in(self._plan))
         self.opaque = opaque = self._report()  # the places whose values are encoded
@@ -79,7 +79,7 @@ class Table:
         self._is_bare = (
             not self._plan.get("fields") or self._plan["kind"] != "dict" or "nullable" in self._plan
         )
-        self._cut = Cut(opaque, min(first_cut.most_rows, _most_rows(null_width(self._plan, survey))))
+        self._cut = Cut(opaque, min(most_rows, _most_rows(null_width(self._plan, survey))))
         can_be_used = kept is not None and all(_suits(piece, self._cut) for piece in kept)
         self._kept = kept if can_be_used else None
         self._fields = [self._field_for(key, plan) for key, plan in self._columns().items()]
@@ -89,13 +89,15 @@ class Table:
     def batches(self) -> Iterator[Any]:
         return map(self._batch_of, self._read_again() if self._kept is None else self._kept)
 
-    def _surveyed(self, cut: Cut, most_kept: float) -> tuple[Survey, list[Place] | None]:
+    def _surveyed(self, most_rows: int, most_kept: float) -> tuple[Survey, list[Place] | None]:
         """Return the survey of all pieces, and those pieces unless they take more than so many bytes."""
         survey = Survey()
         kept = []
         size = 0
-        for piece in self._pieces(cut):
+        opaque: list[Path] = []  # which later pieces then need not split into their keys
+        for piece in self._pieces(Cut(opaque, most_rows)):
             survey.add(Survey.of(piece))
+            opaque += [path for path in survey.with_keys_as_data() if path not in opaque]
             self._restorer.try_on(piece)
             kept.append(piece)
             size += piece.nbytes()
@@ -135,7 +137,8 @@ class Table:
         loses_absent = self._is_bare or not has_rows
         for old in self._restorer.old_fields:
             if (types[old.name] != old.type) if old.name in types else loses_absent:
-                self._options.losses.add(f"the type of the column {quoted(old.name)} ({old.type})")
+                kind = "" if old.type == arrow().null() else f" ({old.type})"
+                self._options.losses.add(f"the type of the column {quoted(old.name)}{kind}")
 
     def _columns(self) -> dict[str, Plan]:
         if self._is_bare:

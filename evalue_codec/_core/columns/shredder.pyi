@@ -13,6 +13,8 @@ class Shredder:
     over it. Once a method has returned False, the shredder is of no further use.
     """
 
+    is_crowded: bool  # whether it has declined because the records have too many different keys
+
     def __init__(
         self, kept: _Paths, dropped: _Paths, opaque: _Paths, limits: Limits, chosen: Any = None
     ) -> None: ...

@@ -27,6 +27,7 @@ from evalue_codec._format.limits import within
 
 cdef enum:
     PACKS_AT_A_TIME = 16
+    SPARE_NODES = 1 << 15
     MOST_EXPANDED = 64 << 20  # bytes. The general way takes more than that in several pieces.
 
 cdef uint8_t zeros[16]
@@ -48,6 +49,8 @@ cdef class Shredder:
     cdef Buffer value  # of a packed record
     cdef size_t expanded  # bytes so far
     cdef bint has_failed  # then the tree has a part of a record
+    cdef readonly bint is_crowded  # whether it has failed because the records have too many different keys
+    cdef size_t most_nodes
     cdef const uint8_t[::1] chosen
     cdef size_t passed  # records, chosen or not
 
@@ -177,8 +180,12 @@ cdef class Shredder:
         return self.chosen is None or (self.passed <= <size_t>self.chosen.shape[0] and self.chosen[self.passed - 1])
 
     cdef bint add_value(self, Input* source) noexcept nogil:
+        """A node costs kilobytes in Python, so there may be only so many more than the first record needs."""
+        if self.root.count == 1:
+            self.most_nodes = 8 * node_count(&self.tree) + SPARE_NODES
+        self.is_crowded = self.root.count and node_count(&self.tree) > self.most_nodes
         self.root.count += 1
-        self.has_failed = self.has_failed or not (
+        self.has_failed = self.has_failed or self.is_crowded or not (
             shred_value(&self.tree, self.root, self.root.count - 1, source, self.max_depth) and source.at == source.size
         )
         return not self.has_failed

@@ -197,9 +197,15 @@ def test_records_that_duckdb_would_misread_are_refused(sql):
         sql('select user."Name" from records', "--drop", "user.name", records=twins).text == "Name\nNULL\nb\n"
     )
     assert sql("select sum(id) as s from records", records=twins).text == "s\n3\n"
-    sql("from records", records=[{"d": decimal.Decimal(10**40)}]).assert_fails("d has decimals of over 38")
     sql("from records", records=[{"": 1}]).assert_fails('no name for the key [""]')
     sql("from records", records=[{"t": [np.timedelta64(1, "ns")]}]).assert_fails("t[*] has nanoseconds")
+
+
+@pytest.mark.filterwarnings("ignore:column d has decimals that need more than 38 digits")
+def test_a_decimal_that_duckdb_cannot_hold_can_be_selected_but_not_compared(sql):
+    records = [{"d": decimal.Decimal(10**40)}]
+    assert sql("from records", records=records).text == f"d\n{10**40}\n"
+    assert sql("from records where d > 1", records=records).status == 2
 
 
 def test_text_stays_text(sql):

@@ -85,10 +85,10 @@ class Restorer:
         _require(field.nullable or len(branches) == len(place.branches))
         if not branches and arrow().types.is_nested(kind) and not is_ours:  # it may need a dictionary
             branches = [Branch(Form("dict" if arrow().types.is_struct(kind) else "list"), ends=bytes(4))]
-        parts = [(branch, self._values(branch, field, path)) for branch in branches]
+        parts = [(branch, self._branch_array(branch, field, path)) for branch in branches]
         return gathered(place, parts, kind)
 
-    def _values(self, branch: Branch, field: Any, path: tuple[object, ...]) -> Any:
+    def _branch_array(self, branch: Branch, field: Any, path: tuple[object, ...]) -> Any:
         types, kind = arrow().types, field.type
         if form := tensors.form_of(field):
             return _tensors(branch, kind, form)

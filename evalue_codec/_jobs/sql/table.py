@@ -94,10 +94,6 @@ class RecordsTable:
         places = list(_places_in(arrow().struct(self._table.schema), ()))
         for path, kind in places:
             _require_distinct_names(path, kind)
-            if arrow().types.is_decimal256(kind):
-                raise QueryError(
-                    f"{format_path(path)} has decimals of over 38 digits, which DuckDB cannot hold"
-                )
         # A record may have a dict that looks like a box. Then no value of the result is taken for one.
         self.has_boxes = 0 < len(self._table.opaque) == sum(is_box(kind) for path, kind in places if path)
         self._changed = {path[0] for path, kind in places if _needs_care(kind)}

@@ -1,6 +1,7 @@
 """`evalue sql`."""
 
 import contextlib
+import re
 import sys
 from typing import TYPE_CHECKING
 
@@ -17,8 +18,16 @@ from ._terminal import progress, show_json
 if TYPE_CHECKING:
     from .._jobs.sql.answer import Answer
 
+_COMMENT = re.compile(r"--(?![\w-]+=).*\n")  # but not an option with its value
 
-@click.command("sql")
+
+class _Command(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Keep a query that starts with a comment from being taken for an option."""
+        return super().parse_args(ctx, [f" {one}" if _COMMENT.match(one) else one for one in args])
+
+
+@click.command("sql", cls=_Command)
 @click.argument("source")
 @click.argument("query")
 @click.option("--output", "-o", metavar="OUT", help="Write to a file: .ev, .jsonl, .parquet and others.")

@@ -151,6 +151,100 @@ def test_a_column_of_several_kinds_is_shown_as_its_values(sql):
     assert rows(sql("from records", "--json", records=[{"x": {"ev": b"\1"}}])) == [{"x": {"ev": "AQ=="}}]
 
 
+MIXED = [{"id": at, "s": s, "all": [s, 1]} for at, s in enumerate([200, "timeout", 1000, 200, None, 0.5])]
+
+
+@pytest.mark.filterwarnings("ignore:column")
+@pytest.mark.parametrize(
+    "query",
+    [
+        "select max(s) from records",
+        "select s from records order by all",
+        "select id from records where s = 'timeout'",
+        "select id from records where s::varchar = '200'",
+        "select try_cast(s as int) from records",
+        "select to_json(r) from records r",
+        "select max(case when id > 0 then s end) from records",
+        "select arg_max(id, s) from records",
+        "select list(id order by s) from records",
+        "select rank() over (order by s) from records",
+        'select list_transform("all", lambda x: x::varchar) from records',
+        "select a.id from records a join records b on a.s < b.s",
+        "select max(s) from records join 'labels.csv' using (id)",
+        "select max(s) from records join read_csv('labels.csv') using (id)",
+        "summarize records",
+        "pivot records on id using max(s)",
+    ],
+)
+def test_no_query_computes_with_the_bytes_of_encoded_values(sql, query):
+    Path("labels.csv").write_text("id,label\n1,x\n")
+    sql(query, records=MIXED).assert_fails("SQL has no type for the values of")
+
+
+@pytest.mark.filterwarnings("ignore:column")
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ("select s from records order by id desc limit 3", [0.5, None, 200]),
+        ("select s from records group by s having count(*) > 1", [200]),
+        ("select count(distinct s) from records", [4]),
+        ("select sum(case when s is null then 1 else 0 end) from records", [1]),
+        ("select arg_max(s, id) from records", [0.5]),
+        ("select lag(s) over (order by id) from records order by id limit 3", [None, 200, "timeout"]),
+        ('select "all"[1] from records where id = 2', [1000]),
+        ("select s from records join 'labels.csv' using (id)", ["timeout"]),
+        ("select b.id from records a join records b using (s) where a.id = 0 order by 1", [0, 3]),
+    ],
+)
+def test_encoded_values_can_be_selected_counted_and_grouped(sql, query, expected):
+    Path("labels.csv").write_text("id,label\n1,x\n")
+    assert [value for row in rows(sql(query, "--json", records=MIXED)) for value in row.values()] == expected
+
+
+@pytest.mark.filterwarnings("ignore:column")
+@pytest.mark.parametrize("equal", [(200, 200.0), (1, True), ({"a": 1, "b": 2}, {"b": 2, "a": 1})])
+def test_equal_values_with_different_bytes_are_not_grouped(sql, equal):
+    records = [{"in": {"s": [s]}} for s in (*equal, "timeout")]
+    for query in (
+        "select distinct * from records",
+        "from records except (from records limit 1)",
+        'select count(distinct "in".s[1]) from records',
+        'select count(*) over (partition by "in") from records',
+    ):
+        sql(query, records=records).assert_fails("group or match")
+
+
+@pytest.mark.filterwarnings("ignore:column")
+def test_where_makes_a_column_of_one_kind(sql):
+    result = sql("select max(s) as s from records", "--json", "--where", "s != 'timeout'", records=MIXED)
+    assert rows(result) == [{"s": 1000}]
+    sql("select max(s) from records", records=[{"s": 2**70}, {"s": 255}]).assert_fails("no type")
+
+
+@pytest.mark.filterwarnings("ignore:column")
+def test_a_dict_that_looks_like_an_encoded_value(sql):
+    records = [{"s": s, "w": {"ev": b"x"}} for s in (1, "a")]
+    sql("from records", records=records).assert_fails("cannot tell encoded values from dicts")
+    assert rows(sql("select s from records", "--json", records=records)) == [{"s": 1}, {"s": "a"}]
+
+
+def test_a_name_that_is_no_key_of_a_dict_does_not_make_it_read_other_keys(sql):
+    records = [{"id": 1, "user": {"name": "Ada"}, "unreadable": {"x": 1, "X": 2}}]
+    sql("select user.nmae from records", records=records).assert_fails('"name"')
+    assert rows(sql("select user.id from records user", "--json", records=records)) == [{"id": 1}]
+
+
+def test_a_query_may_start_with_a_comment(sql):
+    assert rows(sql(f"-- the totals\n{TOTALS}", "--json")) == TOTAL_ROWS
+    assert rows(sql("--n\nselect count(*) as n from records", "--json", "--where=id < 2\n")) == [{"n": 2}]
+
+
+def test_an_error_does_not_list_every_overload(sql):
+    result = sql("select sum(model) from records")
+    result.assert_fails("sum(VARCHAR)")
+    assert "HUGEINT" not in str(result.messages)
+
+
 @pytest.mark.parametrize(
     ("expression", "expected"),
     [
@@ -321,6 +415,7 @@ def test_no_input_is_replaced(sql):
         ("from connection", "does not exist"),
         ("select model::int from records", "Could not convert string"),
         ("select id, id from records", 'columns are named "id"'),
+        ("select '\udcff'", "not valid UTF-8"),
         ("", "one query"),
         ("select 1; select 2", "one query"),
         ("copy records to 'log.ev'", "one query"),

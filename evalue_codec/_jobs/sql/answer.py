@@ -8,6 +8,7 @@ from typing import Any
 
 from ..._format.errors import UserError
 from ..._format.paths import quoted
+from ..._helpers.spelling import option
 from ..._outputs.targets import Target
 from ..._query.query import Query
 from ..._sources.base import about
@@ -17,7 +18,8 @@ from ..._storage.locations import local_path
 from ..inputs import InputOptions
 from ..overwriting import files_read, refuse_to_replace
 from .database import Database, QueryError, opened_database
-from .needs import TABLE, needs_of
+from .encoded import Use, use_of_boxes
+from .needs import TABLE, Node, files_in, needs_of
 from .table import RecordsTable
 from .values import ResultColumn
 
@@ -27,7 +29,9 @@ _BATCH_ROWS = 2048
 class Answer:
     """The result of a query. It can be read once."""
 
-    def __init__(self, database: Database, table: RecordsTable, query: str, output: Target | None) -> None:
+    def __init__(
+        self, database: Database, table: RecordsTable, query: str, tree: Node | None, output: Target | None
+    ) -> None:
         self._database = database
         self._table = table
         # Only DuckDB knows which files a query reads, since their names may be globs or expressions.
@@ -35,8 +39,10 @@ class Answer:
         if self._at_risk:
             database.watch_files()
         relation = self._bound(query)
+        if table.encoded:
+            self._refuse_to_compute_with_bytes(query, tree)
         self.columns = [
-            ResultColumn(name, kind, has_boxes=table.has_boxes)
+            ResultColumn(name, kind, has_boxes=bool(table.encoded))
             for name, kind in zip(relation.columns, relation.types, strict=True)
         ]
         with self._with_own_errors():
@@ -83,6 +89,22 @@ class Answer:
                 call(connection.sql, query)
                 raise
 
+    def _refuse_to_compute_with_bytes(self, query: str, tree: Node | None) -> None:
+        table = self._table
+        keys = " or ".join(table.encoded)
+        if (plan := self._database.plan(query, table.schema, files_in(tree))) is None:
+            cause = "this kind of query cannot be checked for how it uses them"
+        elif (use := use_of_boxes(plan)) == Use.COMPUTES:
+            cause = "a query cannot sort them, cast them or compute with them"
+        elif use == Use.EQUATES and not table.can_equate_encoded():
+            cause = "a query can group or match them only if they are text, ints, fractions or bytes"
+        else:
+            return
+        raise QueryError(
+            f"SQL has no type for the values of {keys}, and {cause}; "
+            f"choose records of one kind with {option('where')}, or leave the key out with {option('drop')}"
+        )
+
     @contextlib.contextmanager
     def _with_own_errors(self) -> Iterator[None]:
         """If DuckDB failed because the records could not be read, raise the original error."""
@@ -104,7 +126,7 @@ class SqlJob:
         with contextlib.ExitStack() as stack:
             inputs = stack.enter_context(contextlib.ExitStack())  # closed after DuckDB's threads have ended
             self._database = stack.enter_context(opened_database())
-            self._needs = needs_of(self._database.parse(query))
+            self._tree = self._database.parse(query)
             records = how._replace(query=how.query or Query()).open_indexed(source)
             inputs.callback(records.close)
             assert isinstance(records, Queried)
@@ -115,8 +137,10 @@ class SqlJob:
     def run(self) -> Answer:
         how = self._how
         with about(self.records.name):
-            table = RecordsTable(self.records, how.record, self._needs, tensor_lists=how.source.tensor_lists)
-        answer = Answer(self._database, table, self._query, self._output)
+            table = RecordsTable(
+                self.records, how.record, needs_of(self._tree), tensor_lists=how.source.tensor_lists
+            )
+        answer = Answer(self._database, table, self._query, self._tree, self._output)
         self._stack.callback(answer.close)
         return answer
 

@@ -3,7 +3,7 @@
 import contextlib
 import json
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
@@ -11,7 +11,7 @@ from ..._convert.tables import arrow
 from ..._format.errors import UserError
 from ..._helpers.extras import require
 from ..._helpers.threads import start_thread
-from .needs import Node, nodes_in
+from .needs import TABLE, Node, nodes_in
 
 T = TypeVar("T")
 
@@ -62,14 +62,10 @@ class Database:
 
     def parse(self, query: str) -> Node | None:
         """Return a query's syntax tree, or None if DuckDB gives none. Refuse anything but one query."""
+        if any("\ud800" <= character <= "\udfff" for character in query):
+            raise UserError("the SQL is not valid UTF-8")
         statements = self.call(self.connection.extract_statements, query)
-        # A literal, since DuckDB imports pandas to examine a parameter.
-        literal = query.replace("'", "''")
-        ((text,),) = self._rows(f"select json_serialize_sql('{literal}')")
-        try:
-            tree: Node = json.loads(text)
-        except RecursionError:
-            tree = {"error": True}
+        tree = self._serialized(f"json_serialize_sql({_literal(query)})")
         if tree["error"]:
             is_query = bool(statements) and self._can_be_a_subquery(query)  # as a PIVOT can
         else:
@@ -78,6 +74,22 @@ class Database:
         if not is_query:
             raise UserError("the SQL must be one query, such as a SELECT, a DESCRIBE or a PIVOT")
         return None if tree["error"] else tree
+
+    def plan(self, query: str, schema: Any, files: Iterable[str]) -> Node | None:
+        """Return a query's plan before it is optimized, or None if DuckDB gives none.
+
+        DuckDB cannot serialize a scan of a stream or a CSV file. So the plan is made in another session, in
+        which empty tables stand for the records and the files.
+        """
+        with self.connection.cursor() as connection:
+            session = Database(self._duckdb, connection)
+            connection.register("stream", arrow().Table.from_batches([], schema))
+            for name, source in [(TABLE, "stream"), *((file, _literal(file)) for file in files)]:
+                identifier = name.replace('"', '""')
+                with contextlib.suppress(QueryError):  # a name that only looks like a file's
+                    session._rows(f'create temp table "{identifier}" as from {source} limit 0')
+            plan = session._serialized(f"json_serialize_plan({_literal(query)}, optimize := false)")
+        return None if plan["error"] else plan
 
     def watch_files(self) -> None:
         """Start to note the files that DuckDB opens."""
@@ -90,6 +102,13 @@ class Database:
 
     def _rows(self, query: str) -> list[Any]:
         return list(self.call(lambda: self.connection.execute(query).fetchall()))
+
+    def _serialized(self, function_call: str) -> Node:
+        ((text,),) = self._rows(f"select {function_call}")
+        try:
+            return {"error": False, **json.loads(text)}
+        except RecursionError:
+            return {"error": True}
 
     def _can_be_a_subquery(self, query: str) -> bool:
         try:
@@ -114,9 +133,15 @@ def opened_database() -> Iterator[Database]:
         yield Database(duckdb, connection)
 
 
+def _literal(text: str) -> str:
+    """Quote text for SQL. A parameter would make DuckDB import pandas."""
+    return "'" + text.replace("'", "''") + "'"
+
+
 def _explained(message: str) -> str:
     """Shorten one of DuckDB's messages to what makes sense on one line, and for this command."""
     cause = message.partition("\n\nLINE ")[0]  # which repeats the query, with a caret under it
+    cause = cause.partition("Candidate functions:")[0]  # of which there may be dozens
     if "extension" in cause.lower() and "INSTALL" in cause:
         first_line = cause.splitlines()[0].rstrip(".")
         return f"{first_line}. This command loads no extensions, and a query can read only local files"

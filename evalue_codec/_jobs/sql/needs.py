@@ -52,6 +52,12 @@ def needs_of(tree: Node | None) -> Needs:
     return needs
 
 
+def files_in(tree: Node | None) -> set[str]:
+    """Return the files that a query names in place of a table."""
+    names = (node["table_name"] for node in nodes_in(tree) if node.get("type") == "BASE_TABLE")
+    return set(filter(_is_file, names))
+
+
 def nodes_in(tree: Any) -> Iterator[Node]:
     """Yield every dict of a syntax tree."""
     waiting = [tree]
@@ -122,8 +128,12 @@ class _Search:
         if table["type"] == "BASE_TABLE":
             name = folded(table["table_name"])
             is_common = name in self._common_tables and not name.startswith(("duckdb_", "pg_", "sqlite_"))
-            return (is_common and not table["schema_name"]) or f".{name}".endswith(_FILE_SUFFIXES)
+            return (is_common and not table["schema_name"]) or _is_file(name)
         return table["type"] in _CLOSED_TABLES
+
+
+def _is_file(table_name: str) -> bool:
+    return f".{folded(table_name)}".endswith(_FILE_SUFFIXES)
 
 
 def _dotted_names(node: Node) -> list[str]:

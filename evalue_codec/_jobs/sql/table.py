@@ -18,7 +18,8 @@ from ..._sources.query.indexed import Queried
 from ..._sources.table_pieces import SourcePieces, named_paths
 from ..._values.tree import unnamed
 from .database import QueryError
-from .needs import BOX_FIELD, Needs, folded
+from .encoded import are_equal_as_bytes, is_box
+from .needs import Needs, folded
 
 _MOST_SKIPPED = 256  # paths, since the source compares each key with all of them
 _FILLER = "(no column)"  # a column of nulls, since a table must have one
@@ -82,20 +83,26 @@ class RecordsTable:
     def __init__(self, records: Queried, choice: Choice, needs: Needs, *, tensor_lists: bool) -> None:
         self.failure: Exception | None = None  # of a scan. DuckDB would pass on only its text.
         named = named_paths(records)
-        pieces = NeededPieces(records, choice, needs)
-        filler = [] if needs is None else [(_FILLER,)]
-        self._table = Table(pieces, TableOptions(None, tensor_lists, named=[*named, *filler]))
-        if _depends_on_other_keys(self._table.schema, needs):
+        while True:
+            pieces = NeededPieces(records, choice, needs)
+            filler = [] if needs is None else [(_FILLER,)]
+            self._table = Table(pieces, TableOptions(None, tensor_lists, named=[*named, *filler]))
+            if (widened := _widened(self._table.schema, needs)) == needs:
+                break
             pieces.restore_source()
-            pieces = NeededPieces(records, choice, None)
-            self._table = Table(pieces, TableOptions(None, tensor_lists, named=named))
+            needs = widened
         self.is_empty = not len(records.chosen(choice))
         self._skipped_columns = [str(path[0]) for path in pieces.skipped if len(path) == 1]
         places = list(_places_in(arrow().struct(self._table.schema), ()))
         for path, kind in places:
             _require_distinct_names(path, kind)
-        # A record may have a dict that looks like a box. Then no value of the result is taken for one.
-        self.has_boxes = 0 < len(self._table.opaque) == sum(is_box(kind) for path, kind in places if path)
+        boxes = [path for path, kind in places if path and is_box(kind)]
+        self.encoded = list(map(format_path, boxes)) if self._table.opaque else []
+        if len(self.encoded) > len(self._table.opaque):
+            raise QueryError(
+                f"among {', '.join(self.encoded)}, SQL cannot tell encoded values from dicts "
+                f"with the one key `ev`; leave either out with {option('drop')}"
+            )
         self._changed = {path[0] for path, kind in places if _needs_care(kind)}
         self.schema = self._for_duckdb(_with_no_rows(self._table.schema)).schema
 
@@ -107,6 +114,10 @@ class RecordsTable:
         fields = [field for field in self.schema if field.name != _FILLER]
         fields += [arrow().field(name, arrow().null()) for name in self._skipped_columns]
         return arrow().Table.from_batches([], arrow().schema(fields or self.schema))
+
+    def can_equate_encoded(self) -> bool:
+        """Return whether the encoded values are equal exactly where their bytes are."""
+        return all(are_equal_as_bytes(column) for batch in self._table.batches() for column in batch.columns)
 
     def _batches(self) -> Iterator[Any]:
         try:
@@ -122,33 +133,30 @@ class RecordsTable:
         return arrow().RecordBatch.from_arrays(arrays, names)
 
 
-def is_box(kind: Any) -> bool:
-    """Return whether a type is the struct that holds the bytes of a value of which Arrow has no type."""
-    return bool(kind == arrow().struct([(BOX_FIELD, arrow().binary())]))
-
-
 def _with_no_rows(schema: Any) -> Any:
     return arrow().RecordBatch.from_arrays([arrow().nulls(0, field.type) for field in schema], schema=schema)
 
 
-def _depends_on_other_keys(schema: Any, needs: Needs) -> bool:
-    """Return whether leaving keys out may have changed a column that the query uses."""
+def _widened(schema: Any, needs: Needs) -> Needs:
+    """Ask for all keys wherever leaving some out may have changed a column that the query uses."""
     if needs is None:
-        return False
+        return None
     if schema.names == ["value"]:  # the records are not all dicts, so this column has each of them whole
-        return "value" in needs
-    return _has_emptied_dict(schema, needs)
+        return None if "value" in needs else needs
+    return _with_emptied_dicts(schema, needs)
 
 
-def _has_emptied_dict(fields: Any, needs: dict[str, Needs]) -> bool:
+def _with_emptied_dicts(fields: Any, needs: dict[str, Needs]) -> Needs:
     """A dict with no keys becomes a map, in which DuckDB would take a misspelt key for a null."""
+    widened = dict(needs)
     for field in fields:
-        if (inner := needs.get(folded(field.name))) is None:
+        if (inner := widened.get(key := folded(field.name))) is None:
             continue
-        is_struct = arrow().types.is_struct(field.type)
-        if arrow().types.is_map(field.type) or (is_struct and _has_emptied_dict(field.type, inner)):
-            return True
-    return False
+        if arrow().types.is_map(field.type):
+            widened[key] = None
+        elif arrow().types.is_struct(field.type):
+            widened[key] = _with_emptied_dicts(field.type, inner)
+    return widened
 
 
 def _places_in(kind: Any, path: Steps) -> Iterator[tuple[Steps, Any]]:

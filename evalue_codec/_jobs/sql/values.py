@@ -5,16 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from ..._codec.decoding import NO_NAMES
 from ..._convert.tables import arrow
 from ..._convert.tables.arrays import cut, flattened, is_list, is_number, picked, validity
 from ..._convert.tables.times import is_temporal, times_of, unit_of
 from ..._format.errors import UserError
-from ..._format.limits import NO_LIMITS
 from ..._format.paths import quoted
-from ..._frames.codec import loads
 from ..._frames.round_trip import as_loaded
-from .table import is_box
+from .encoded import is_box, unboxed
 
 _NESTED = ("list", "array", "struct", "tuple", "map", "union")
 _WITHOUT_A_VALUE = ("bit", "bignum", "time with time zone", "variant", "geometry")
@@ -82,7 +79,7 @@ class ResultColumn:
 
     def _structs(self, array: Any) -> list[Any]:
         if self._has_boxes and is_box(array.type):
-            return [loads(data, limits=NO_LIMITS, registry=NO_NAMES) for data in array.field(0).to_pylist()]
+            return list(map(unboxed, array.field(0).to_pylist()))
         names = array.type.names
         if not names:
             return [{} for _ in range(len(array))]

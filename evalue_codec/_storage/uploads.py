@@ -28,6 +28,7 @@ class Upload(Output):
     """A file being written to a URL. Nothing appears there before the last `commit`."""
 
     is_stored = False
+    may_be_stored = False  # the store has been asked to show the file, and its reply can get lost
 
     def __init__(self, url: str, mode: str, storage_options: StorageOptions) -> None:
         super().__init__()
@@ -77,6 +78,7 @@ class Upload(Output):
         self._require_free_name()
         handlers = SignalHandlers()
         try:
+            self.may_be_stored = True
             self._way.publish()
         except Exception as error:
             if not handlers.have_raised(error):

@@ -179,10 +179,12 @@ class ShardLog:
         """Make a new shard the current one, and return its log, which is not yet open."""
         options, before = self._options, self._shard
         if options.is_shared and not self._names.are_local:
-            output: Output = SharedUpload(self._names, number, options.storage_options)
+            output: Output = SharedUpload(
+                self._names, number, options.storage_options, lambda: log.accepted > 0
+            )
         else:
             output = output_for(self._names[number], "x", options.storage_options, live=True)
-        log = FrameLog(output, options.sync, max_bytes=options.max_bytes, metadata=options.metadata)
+        log: FrameLog = FrameLog(output, options.sync, max_bytes=options.max_bytes, metadata=options.metadata)
         self._earlier[before.shards_before :] = [before.number] if before.exists else []
         deadline = time.monotonic() + options.max_seconds
         self._shard = _Shard(number, log, len(self._earlier), self.accepted, before.lost, deadline)

@@ -1,6 +1,7 @@
 """Several processes that write to one `ShardWriter` pattern in mode "a"."""
 
 import contextlib
+import itertools
 import json
 import os
 import subprocess
@@ -11,7 +12,7 @@ import fsspec
 import pytest
 
 import evalue_codec as ev
-from evalue_codec._storage import locks
+from evalue_codec._storage import locks, uploads
 from evalue_codec.datasets import ShardWriter
 from tests.support.helpers import ROOT, flipped, run_python, written
 from tests.support.web import s3_server
@@ -101,6 +102,65 @@ def test_at_a_url_a_shard_gets_its_number_when_it_is_finished(tmp_path, monkeypa
     assert list(ev.Reader(pattern)) == ["first", "second", "outer"]
     assert (inner.paths, outer.paths) == ([pattern.replace("*", "00001")], [pattern.replace("*", "00002")])
     assert len(fsspec.filesystem("memory").ls(tmp_path.name)) == 3
+
+
+def with_lost_replies(monkeypatch, error=TimeoutError):
+    """Let the store keep the next uploads, while the writer sees each of them fail."""
+    publish, count = uploads._Transaction.publish, itertools.count()
+
+    def publish_and_fail(self):
+        publish(self)
+        if next(count) < 3:
+            raise error
+
+    monkeypatch.setattr(uploads._Transaction, "publish", publish_and_fail)
+
+
+@pytest.mark.parametrize(
+    ("max_bytes", "error"), [(1, TimeoutError), (1, KeyboardInterrupt), (1 << 20, TimeoutError)]
+)
+def test_a_shard_whose_reply_is_lost_is_not_uploaded_again(tmp_path, monkeypatch, max_bytes, error):
+    pattern = f"memory://{tmp_path.name}/*.ev"
+    with_lost_replies(monkeypatch, error)
+    accepted = []
+    with pytest.raises(OSError) as caught, ShardWriter(pattern, "a", max_bytes=max_bytes) as writer:
+        for number in range(6):
+            with contextlib.suppress(OSError, error):
+                writer.write(number)
+                accepted.append(number)
+    assert max_bytes == 1 or "probably stored" in str(caught.value)
+    assert list(ev.Reader(pattern)) == accepted != []
+
+
+def test_an_empty_shard_whose_reply_is_lost_counts_as_stored(tmp_path, monkeypatch):
+    with_lost_replies(monkeypatch)
+    ShardWriter(f"memory://{tmp_path.name}/*.ev", "a").close()
+    assert len(fsspec.filesystem("memory").ls(tmp_path.name)) == 1
+
+
+def test_a_writer_that_loses_the_race_of_two_uploads_takes_the_next_number(tmp_path, monkeypatch):
+    pattern = f"memory://{tmp_path.name}/*.ev"
+
+    def lose(self):
+        monkeypatch.undo()
+        with ShardWriter(pattern, "a") as other:
+            other.write("a")
+        raise OSError("precondition failed")
+
+    monkeypatch.setattr(uploads._Transaction, "publish", lose)
+    with ShardWriter(pattern, "a") as writer:
+        writer.write("b")
+    assert list(ev.Reader(pattern)) == ["a", "b"]
+
+
+def test_a_lost_reply_on_s3(s3, monkeypatch):
+    with_lost_replies(monkeypatch)
+    with (
+        pytest.raises(OSError, match="probably stored"),
+        ShardWriter("s3://shared-logs/lost/*.ev", "a") as writer,
+    ):
+        writer.write(1)
+    assert list(ev.Reader("s3://shared-logs/lost/*.ev")) == [1]
 
 
 def test_a_new_worker_finishes_a_killed_workers_shard_and_leaves_a_running_ones(tmp_path):

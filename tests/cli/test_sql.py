@@ -85,7 +85,9 @@ def test_the_options_that_choose_records(sql):
         {"user": {"id": 2}},
         {"user": {"id": 0}},
     ]
-    sql("select id from records", "--where", "id > 99").assert_fails("there is no record")
+    sql("select id from records", "--where", "id > 99").assert_fails("no record, so only --fields")
+    result = sql("select max(id) as last from records", "--json", "--where", "id > 99", "--fields", "id")
+    assert rows(result) == [{"last": None}]
     sql("select model from records", "--drop", "model").assert_fails('column "model" not found')
 
 

@@ -84,7 +84,8 @@ class Answer:
                     raise
                 if self._table.is_empty:
                     cause = str(error).partition(" Candidate bindings")[0]
-                    raise QueryError(f"there is no record, so the table has no columns. {cause}") from None
+                    reason = f"there is no record, so only {option('fields')} can give the table columns"
+                    raise QueryError(f"{reason}. {cause}") from None
                 call(connection.register, TABLE, self._table.with_all_names())
                 call(connection.sql, query)
                 raise

@@ -16,6 +16,7 @@ from .._codec.sparse_tensor import SparseTensor
 from .._format import named
 from .._format.engine import Lowerable, stands_for
 from .._format.errors import found_text
+from .._format.iso_times import from_iso
 from .._format.named import Named, is_map_key
 from .._format.reading import is_list_of
 from .._helpers.frozen import Frozen
@@ -124,7 +125,7 @@ def _object_for(value: Named) -> Any:
     inner = content(value)
     if value.name == named.DATETIME and attributes(value).get("zone", "") is None and type(inner) is str:
         with contextlib.suppress(ValueError):  # `rebuilt` says what is wrong, but takes much longer
-            return datetime.datetime.fromisoformat(inner)
+            return from_iso(datetime.datetime, inner)
     if value.name in _REBUILT_AS_STORED or (value.name in TIMES and shape_of(value) == ()):
         built = rebuilt(value)
         if isinstance(built, np.ndarray):

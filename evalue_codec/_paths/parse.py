@@ -60,7 +60,12 @@ def split_paths(text: str) -> list[str]:
 def parse_expression(text: str) -> ast.expr:
     """Return the syntax tree of a Python expression that may contain paths."""
     with warnings.catch_warnings(action="ignore"):  # about an unknown escape, which is meant for programs
-        return ast.parse(_TOKEN.sub(_as_python, text.strip()), mode="eval").body
+        return ast.parse(python_source(text), mode="eval").body
+
+
+def python_source(text: str) -> str:
+    """Return the expression as `ast` reads it. The positions in its tree refer to this text."""
+    return _TOKEN.sub(_as_python, text.strip())
 
 
 def expression_text(node: ast.expr) -> str:

@@ -38,11 +38,11 @@ class Condition(Protocol):
 
 
 class Literal:
-    """A number, text, None, or a list, tuple or set of those."""
+    """A number, text, None, or a list, tuple or set of those. `spelled` has a `Real` for each float."""
 
-    def __init__(self, value: Any) -> None:
+    def __init__(self, value: Any, spelled: Any) -> None:
         self.value = value
-        self.typed = typed(value)
+        self.typed = typed(spelled)
         self.is_collection = isinstance(value, list | tuple | frozenset)
 
     @functools.cached_property

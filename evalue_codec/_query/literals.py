@@ -8,14 +8,19 @@ import datetime
 import decimal
 import functools
 import pathlib
+import re
 import uuid
 from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 
+from .._format.iso_times import from_iso
 from .._format.named import Named
 from .times import parse_time
+
+_BEYOND_MICROSECONDS = re.compile(r"[.,][0-9]{6}0*[1-9]")
+_FRACTION_WITHOUT_SECONDS = re.compile(r"(?<![0-9:])[0-9]{2}(:?[0-9]{2})?[.,][0-9]++(?!:)")
 
 
 class Text(str):
@@ -25,16 +30,19 @@ class Text(str):
 
 
 class Real(float):
-    """A float that was typed in a condition."""
+    """A float that was typed in a condition. Its `spelling` may have more digits than a float holds."""
 
-    __slots__ = ()
+    __slots__ = ("spelling",)
+
+    def __init__(self, spelling: str) -> None:
+        self.spelling = spelling
 
 
 def typed(literal: Any) -> Any:
-    """Mark a literal, or the items of a list, a tuple or a set, as typed by the user."""
+    """Mark a text, or those in a list, a tuple or a set, as typed by the user."""
     if type(literal) in (list, tuple, frozenset):
-        return type(literal)(_MARKED.get(type(item), _same)(item) for item in literal)
-    return _MARKED.get(type(literal), _same)(literal)
+        return type(literal)(Text(item) if type(item) is str else item for item in literal)
+    return Text(literal) if type(literal) is str else literal
 
 
 def read_like(value: Any, other: Any) -> Any:
@@ -45,7 +53,8 @@ def read_like(value: Any, other: Any) -> Any:
         reading = _text_as(str(value), reading_kind(other))
         return value if reading is None else reading
     if type(value) is Real and isinstance(other, decimal.Decimal):
-        return decimal.Decimal(repr(value))  # 0.1 means what was typed
+        reading = _text_as(value.spelling, decimal.Decimal)  # 0.1 means what was typed
+        return value if reading is None else reading
     return value
 
 
@@ -59,9 +68,9 @@ def reading_kind(other: Any) -> Hashable:
 def _text_as(text: str, kind: Any) -> Any:
     if kind is np.datetime64:
         return parse_time(text)
+    if issubclass(kind, datetime.date | datetime.time):
+        return _text_as_time(text, kind)
     try:
-        if issubclass(kind, datetime.date | datetime.time):
-            return kind.fromisoformat(text)
         if issubclass(kind, uuid.UUID | pathlib.PurePath | decimal.Decimal):
             return kind(text)
         return np.dtype(text) if issubclass(kind, np.dtype) else None
@@ -69,8 +78,14 @@ def _text_as(text: str, kind: Any) -> Any:
         return None
 
 
-def _same(literal: Any) -> Any:
-    return literal
-
-
-_MARKED: dict[type, Any] = {str: Text, float: Real}
+def _text_as_time(text: str, kind: type[datetime.date | datetime.time]) -> object:
+    """Return None if the text is no such time. Raise a `ValueError` if Python would read another time."""
+    try:
+        moment = from_iso(kind, text)
+    except ValueError:
+        return None
+    if _BEYOND_MICROSECONDS.search(text):
+        raise ValueError(f"the time {text} has more digits than a {kind.__name__} holds; give at most six")
+    if _FRACTION_WITHOUT_SECONDS.search(text):
+        raise ValueError(f"the time {text} has a fraction but no seconds; write it as in 12:30:00.5")
+    return moment

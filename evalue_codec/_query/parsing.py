@@ -1,13 +1,14 @@
 """Turns the text of a condition into its tree. Python's `ast` reads it, and most nodes are refused."""
 
 import ast
+import decimal
 import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from .._format.paths import Steps, printable, quoted
 from .._paths.loaded import has_hash
-from .._paths.parse import expression_text, parse_expression, steps_of
+from .._paths.parse import expression_text, parse_expression, python_source, steps_of
 from . import comparing
 from .conditions import (
     AllOf,
@@ -25,6 +26,7 @@ from .conditions import (
 )
 from .fitting import Fit, fit_for
 from .functions import FUNCTIONS, dim_at
+from .literals import Real, read_like
 
 _OPERATORS: dict[type, comparing.Operator] = {
     ast.Eq: operator.eq,
@@ -52,7 +54,7 @@ class Parsed(NamedTuple):
 
 def parse_condition(text: str) -> Parsed:
     """Parse a condition. Raise a `ValueError` that says what is wrong with the text."""
-    parser = _Parser()
+    parser = _Parser(text)
     try:
         return Parsed(parser.condition(parse_expression(text)), parser.paths, parser.fits)
     except (SyntaxError, RecursionError, MemoryError):
@@ -60,7 +62,8 @@ def parse_condition(text: str) -> Parsed:
 
 
 class _Parser:
-    def __init__(self) -> None:
+    def __init__(self, text: str) -> None:
+        self._lines = python_source(text).encode(errors="surrogatepass").splitlines()
         self.paths: list[Steps] = []
         self.fits: list[Fit] = []
 
@@ -97,7 +100,23 @@ class _Parser:
     def _operand(self, node: ast.expr) -> Operand:
         if isinstance(node, ast.Name | ast.Attribute | ast.Subscript | ast.Call):
             return self._lookup(node)
-        return Literal(_constant(node))
+        return Literal(_constant(node), self._spelled(node))
+
+    def _spelled(self, node: ast.expr) -> Any:
+        """Return a constant in which a float, alone or as an item, keeps the digits that were typed."""
+        if not isinstance(node, ast.List | ast.Tuple | ast.Set):
+            return self._spelled_item(node)
+        items = list(map(self._spelled_item, node.elts))
+        spelled = type(_constant(node))(items)
+        if len(spelled) < len(items) and len(spelled) < len(set(map(_as_decimal, items))):
+            raise _refusal(node, "has numbers that are equal as floats; put them in a list")
+        return spelled
+
+    def _spelled_item(self, node: ast.expr) -> Any:
+        if type(value := _constant(node)) is not float:
+            return value
+        sign, number = ("-", node.operand) if isinstance(node, ast.UnaryOp) else ("", node)
+        return Real(sign + self._lines[number.lineno - 1][number.col_offset : number.end_col_offset].decode())
 
     def _lookup(self, node: ast.expr) -> Path | Call:
         match node:
@@ -133,6 +152,10 @@ def _constant(node: ast.expr) -> Any:
         case ast.Set(items) if all(map(has_hash, values := list(map(_constant, items)))):
             return frozenset(values)
     raise _refusal(node, "is no number, text in quotes, or list of those")
+
+
+def _as_decimal(item: object) -> object:
+    return read_like(item, decimal.Decimal())
 
 
 def _refusal(node: ast.expr, cause: str) -> ValueError:

@@ -21,7 +21,10 @@ from tests.support.tables import assert_rows, serialized, table_without_core
 pytestmark = pytest.mark.filterwarnings("ignore:column")
 
 HOUR = datetime.timedelta(hours=1)
-ZONES = st.sampled_from([None, datetime.UTC, datetime.timezone(-3 * HOUR), datetime.timezone(HOUR, "CET")])
+TINY_OFFSET = datetime.timezone(datetime.timedelta(microseconds=1))
+ZONES = st.sampled_from(
+    [None, datetime.UTC, datetime.timezone(-3 * HOUR), datetime.timezone(HOUR, "CET"), TINY_OFFSET]
+)
 LEAVES = [
     st.booleans(),
     st.integers(-(2**63), 2**63 - 1),

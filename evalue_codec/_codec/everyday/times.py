@@ -7,12 +7,12 @@ from typing import Any
 from ..._format import named
 from ..._format.engine import Tagged, under
 from ..._format.errors import EncodeError
+from ..._format.iso_times import from_iso
 from ..._format.reading import NameContext, StaysNamed, expect, fields, with_attributes
 from ..._format.zones import zone_called
 from ..._helpers.interrupts import try_and_keep
 
 _ZONE = re.compile(r"[A-Za-z][A-Za-z0-9_+-]{0,39}(/[A-Za-z][A-Za-z0-9_+-]{0,39}){0,3}")
-_TINY_OFFSET = re.compile(r"([+-])00:00:00\.([0-9]{6})$")
 
 
 def lower_date(day: datetime.date) -> Tagged:
@@ -98,10 +98,7 @@ def _read_moment(kind: Any, value: Any, context: NameContext) -> Any:
 
 def _parsed(kind: Any, text: str) -> Any:
     moments: list[Any] = []
-    moment = None if try_and_keep(moments, ValueError, kind.fromisoformat, text[:64]) else moments[0]
-    if hasattr(moment, "tzinfo") and (tiny := _TINY_OFFSET.search(text[:64])):  # which Python parses as UTC
-        offset = datetime.timedelta(microseconds=int(tiny[1] + tiny[2]))
-        moment = moments[0].replace(tzinfo=datetime.timezone(offset))
+    moment = None if try_and_keep(moments, ValueError, from_iso, kind, text[:64]) else moments[0]
     expect(
         moment is not None and moment.isoformat() == text, f"a {kind.__name__} in ISO 8601's extended form"
     )

@@ -13,6 +13,7 @@ from ..._engine import Shredder, decode, encode
 from ..._format import named
 from ..._format.dtypes import code_of
 from ..._format.errors import UserError
+from ..._format.iso_times import from_iso
 from ..._format.layout import order_of
 from ..._format.limits import NO_LIMITS, Limits
 from ..._format.named import Named
@@ -207,7 +208,7 @@ def _time(moment: datetime.time, stored: Named) -> tuple[Form, bytes] | None:
 def _datetime(loaded: Any, stored: Named) -> tuple[Form, bytes] | None:
     """Go by the stored text, since this system may lack the zone or have other rules for it."""
     facts = attributes(stored)
-    moment = datetime.datetime.fromisoformat(content(stored))
+    moment = from_iso(datetime.datetime, content(stored))
     offset = moment.utcoffset()
     if facts.keys() != {"zone", "label", "fold"} or (facts["zone"] and offset is None):
         return None

@@ -1,0 +1,20 @@
+"""Reads dates and times in ISO 8601."""
+
+import datetime
+import re
+from typing import TypeVar, cast
+
+T = TypeVar("T", bound=datetime.date | datetime.time)
+
+_TINY_OFFSET = re.compile(r"([+-])00:00:00\.([0-9]{6})")
+_TINY_OFFSET_LENGTH = len("+00:00:00.000001")
+
+
+def from_iso(kind: type[T], text: str) -> T:
+    """Do as `kind.fromisoformat`, but keep an offset of less than a second, which Python reads as UTC."""
+    moment = kind.fromisoformat(text)
+    tiny = _TINY_OFFSET.fullmatch(text[-_TINY_OFFSET_LENGTH:])
+    if tiny and isinstance(moment, datetime.datetime | datetime.time) and moment.tzinfo:
+        offset = datetime.timedelta(microseconds=int(tiny[1] + tiny[2]))
+        moment = moment.replace(tzinfo=datetime.timezone(offset))
+    return cast(T, moment)

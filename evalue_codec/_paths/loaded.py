@@ -4,7 +4,6 @@ Numbers become Python's own, so they compare exactly. A registered class stays w
 """
 
 import collections
-import contextlib
 import datetime
 from collections.abc import Hashable, Iterable
 from typing import Any, NoReturn
@@ -123,9 +122,9 @@ def has_hash(value: Any) -> bool:
 
 def _object_for(value: Named) -> Any:
     inner = content(value)
-    if value.name == named.DATETIME and attributes(value).get("zone", "") is None and type(inner) is str:
-        with contextlib.suppress(ValueError):  # `rebuilt` says what is wrong, but takes much longer
-            return from_iso(datetime.datetime, inner)
+    has_no_zone = value.name == named.DATETIME and attributes(value).get("zone", "") is None
+    if has_no_zone and type(inner) is str and (moment := from_iso(datetime.datetime, inner)):
+        return moment  # `rebuilt` takes much longer
     if value.name in _REBUILT_AS_STORED or (value.name in TIMES and shape_of(value) == ()):
         built = rebuilt(value)
         if isinstance(built, np.ndarray):

@@ -27,6 +27,7 @@ from .functions import Function, is_true
 from .literals import read_like, typed
 from .nonfinite import owners_of_nonfinite
 from .pairing import partners
+from .times import InexactTime
 
 _REALS = {bool, int, float}
 _EVERYDAY = (datetime.date, datetime.time, datetime.timedelta, uuid.UUID, decimal.Decimal, pathlib.PurePath)
@@ -235,16 +236,19 @@ def _by_python(left: _Side, operate: Operator, right: _Side) -> Iterator[bool] |
 
 
 def _by_their_class(left: _Side, operate: Operator, right: _Side) -> list[bool] | None:
-    """Compare values of one everyday class, and read a literal once. Return None if Python refuses any."""
+    """Compare values of one everyday class, and read a literal once. Return None if any is refused."""
     sides = [side for side in (left, right) if not side.literal]
     kinds = {kind for side in sides for kind in side.kinds}
     if operate not in (*EQUALITIES, *ORDERINGS) or len(kinds) != 1 or not issubclass(kinds.pop(), _EVERYDAY):
         return None
     example = sides[0].values[0]
-    first, second = (
-        itertools.repeat(read_like(side.literal.typed, example)) if side.literal else side.values
-        for side in (left, right)
-    )
+    try:
+        first, second = (
+            itertools.repeat(read_like(side.literal.typed, example)) if side.literal else side.values
+            for side in (left, right)
+        )
+    except InexactTime:
+        return None
     found: list[bool] = []
     is_refused = try_and_keep(
         [], (TypeError, decimal.InvalidOperation), found.extend, map(operate, first, second)

@@ -17,7 +17,7 @@ import numpy as np
 
 from .._format.iso_times import from_iso
 from .._format.named import Named
-from .times import parse_time
+from .times import InexactTime, parse_time
 
 _BEYOND_MICROSECONDS = re.compile(r"[.,][0-9]{6}0*[1-9]")
 _FRACTION_WITHOUT_SECONDS = re.compile(r"(?<![0-9:])[0-9]{2}(:?[0-9]{2})?[.,][0-9]++(?!:)")
@@ -79,13 +79,11 @@ def _text_as(text: str, kind: Any) -> Any:
 
 
 def _text_as_time(text: str, kind: type[datetime.date | datetime.time]) -> object:
-    """Return None if the text is no such time. Raise a `ValueError` if Python would read another time."""
-    try:
-        moment = from_iso(kind, text)
-    except ValueError:
+    """Return None if the text is no such time. Raise `InexactTime` if Python would read another time."""
+    if (moment := from_iso(kind, text)) is None:
         return None
     if _BEYOND_MICROSECONDS.search(text):
-        raise ValueError(f"the time {text} has more digits than a {kind.__name__} holds; give at most six")
+        raise InexactTime(f"the time {text} has more digits than a {kind.__name__} holds; give at most six")
     if _FRACTION_WITHOUT_SECONDS.search(text):
-        raise ValueError(f"the time {text} has a fraction but no seconds; write it as in 12:30:00.5")
+        raise InexactTime(f"the time {text} has a fraction but no seconds; write it as in 12:30:00.5")
     return moment

@@ -4,14 +4,13 @@ import datetime
 import decimal
 import pathlib
 import uuid
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from .._frames.peeks import Kind, text_mark
-from .._helpers.interrupts import try_and_keep
 from .literals import read_like
-from .times import on_scale
+from .times import InexactTime, on_scale
 
 _EXACT_IN_A_DOUBLE = 2**53
 _EPOCH = datetime.datetime(1970, 1, 1)
@@ -43,10 +42,10 @@ class Place(NamedTuple):
 
 def place_of(literal: object, kind: int) -> Place | None:
     """Read a typed literal as a comparison with that kind does. Return None if it is of another kind."""
-    readings: list[Any] = []
-    if try_and_keep(readings, ValueError, read_like, literal, _EXAMPLES[kind]):
+    try:
+        value = read_like(literal, _EXAMPLES[kind])
+    except InexactTime:
         return None  # the comparison itself reports that
-    value = readings[0]
     match kind:
         case Kind.NUMBER if is_exact_number(value):
             return Place(float(value), is_exact=True)

@@ -21,6 +21,10 @@ _EPOCH = datetime.datetime(1970, 1, 1)
 _WITHOUT_ZONE = re.compile(r"-?\d{4,}(-\d\d(-\d\d([T ][\d:.]+)?)?)?")
 
 
+class InexactTime(ValueError):
+    """A time in a condition cannot be read without changing it."""
+
+
 def parse_time(text: str) -> np.datetime64 | None:
     """Read ISO text as a `datetime64`. Return None if it is not a time, or has a zone, which numpy lacks."""
     if not _WITHOUT_ZONE.fullmatch(text):
@@ -31,7 +35,7 @@ def parse_time(text: str) -> np.datetime64 | None:
         return None
     # The text's digits choose the unit, and that must be able to hold its year.
     if str(time).partition("-")[0] != str(np.datetime64(text, "s")).partition("-")[0]:
-        raise ValueError(f"the time {text} has more digits than its year allows")
+        raise InexactTime(f"the time {text} has more digits than its year allows")
     return time
 
 

@@ -10,7 +10,6 @@ from ..._format.errors import EncodeError
 from ..._format.iso_times import from_iso
 from ..._format.reading import NameContext, StaysNamed, expect, fields, with_attributes
 from ..._format.zones import zone_called
-from ..._helpers.interrupts import try_and_keep
 
 _ZONE = re.compile(r"[A-Za-z][A-Za-z0-9_+-]{0,39}(/[A-Za-z][A-Za-z0-9_+-]{0,39}){0,3}")
 
@@ -97,8 +96,7 @@ def _read_moment(kind: Any, value: Any, context: NameContext) -> Any:
 
 
 def _parsed(kind: Any, text: str) -> Any:
-    moments: list[Any] = []
-    moment = None if try_and_keep(moments, ValueError, from_iso, kind, text[:64]) else moments[0]
+    moment = from_iso(kind, text[:64])
     expect(
         moment is not None and moment.isoformat() == text, f"a {kind.__name__} in ISO 8601's extended form"
     )

@@ -209,6 +209,8 @@ def _datetime(loaded: Any, stored: Named) -> tuple[Form, bytes] | None:
     """Go by the stored text, since this system may lack the zone or have other rules for it."""
     facts = attributes(stored)
     moment = from_iso(datetime.datetime, content(stored))
+    if moment is None:
+        return None
     offset = moment.utcoffset()
     if facts.keys() != {"zone", "label", "fold"} or (facts["zone"] and offset is None):
         return None

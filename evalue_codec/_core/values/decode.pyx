@@ -150,6 +150,11 @@ cdef inline object read_value(Decoder* d):
     return read_compound(d, tag)
 
 
+cdef object read_any(Decoder* d):
+    """Call `read_value`, from a place that is too rare to deserve a copy of its code."""
+    return read_value(d)
+
+
 cdef object read_compound(Decoder* d, uint8_t tag):
     cdef uint64_t size
     if tag == DICT_STRING_KEY or tag == DICT_INT_KEY:

@@ -57,26 +57,26 @@ cdef inline int name_at(Cursor* cursor) noexcept:
 cdef inline object read_under(Decoder* d, str name, int known):
     """Read the value that follows a name, and return what the two stand for."""
     if d.tensors.literal:
-        return new_named(name, read_value(d))
+        return new_named(name, read_any(d))
     if name in <frozenset>d.literal_names:
         d.tensors.wrap = <PyObject*>None
         d.tensors.literal = True
     if d.naming == NULL:
-        return call_named(d, name, read_value(d))
+        return call_named(d, name, read_any(d))
     if name.startswith("ev."):
         return read_under_spec_name(d, <Naming>d.naming, name, known)
     if (<Naming>d.naming).guides is None:
-        return new_named(name, read_value(d))
+        return new_named(name, read_any(d))
     guide = (<Naming>d.naming).guides.get(name)
-    return call_named(d, name, read_value(d)) if guide is None else read_guided(d, <Guide?>guide)
+    return call_named(d, name, read_any(d)) if guide is None else read_guided(d, <Guide?>guide)
 
 
 cdef object read_under_spec_name(Decoder* d, Naming naming, str name, int known):
     if not naming.rebuilds and is_valid_as_it_is(d, name, known):
-        return new_named(name, read_value(d))
+        return new_named(name, read_any(d))
     if known == EV_TENSOR and naming.reads_marks and is_next(&d.cursor, TUPLE, 2, TENSOR):
         return read_marked(d, name)
-    value = read_value(d)
+    value = read_any(d)
     if (known == EV_SET or known == EV_FROZENSET) and (items := set_of_scalars(d, value, known)) is not None:
         return items if naming.rebuilds else new_named(name, value)
     if type(value) is str and naming.constants is not None and value in naming.constants.get(name, ()):
@@ -132,7 +132,7 @@ cdef object read_marked(Decoder* d, str name):
         content = read_next_tensor(d)
         tensor = unmarked(d, content, d.cursor.start + head) if cnp.PyArray_CheckExact(content) else None
         index = 1
-        attributes = read_value(d) if tensor is None else None
+        attributes = read_any(d) if tensor is None else None
     except DecodeError as error:
         leave_item(error, index, content if index else ...)
         raise

@@ -4,8 +4,14 @@ from libc.stdint cimport int64_t, uint8_t
 
 cdef extern from *:
     """
-    /* The compiler gives up on inlining in Cython's long functions, and these calls are most of a small value. */
-    #if defined(__GNUC__) && defined(__OPTIMIZE__)
+    /* The compiler gives up on inlining in Cython's long functions, and these calls are most of a small value.
+       Under AddressSanitizer, so much inlining takes minutes to compile. */
+    #if defined(__has_feature)
+    #if __has_feature(address_sanitizer)
+    #define EV_SANITIZED
+    #endif
+    #endif
+    #if defined(__GNUC__) && defined(__OPTIMIZE__) && !defined(__SANITIZE_ADDRESS__) && !defined(EV_SANITIZED)
     #undef CYTHON_INLINE
     #define CYTHON_INLINE inline __attribute__((always_inline))
     #endif

@@ -45,7 +45,7 @@ cdef object read_guided_other(Decoder* d, uint8_t tag, Guide guide):
         return read_guided_compound(d, tag, guide)
     if guide.choices is not None and (tag == STRING or tag == INT):
         return read_choice(d, tag, guide)
-    value = read_value(d)
+    value = read_any(d)
     return value if is_exact(guide, <PyObject*>value) else converted(d, guide, value)
 
 
@@ -60,7 +60,7 @@ cdef inline object read_guided_compound(Decoder* d, uint8_t tag, Guide guide):
         return read_dict(d, tag, <PyObject*>guide.entry)
     if guide.attempt is not None and tag != NAMED:
         return read_guided(d, guide.attempt) if d.is_attempt else attempt(d, guide)
-    value = read_value(d)
+    value = read_any(d)
     if is_exact(guide, <PyObject*>value):
         return value
     if BOOL_LIST <= tag <= DOUBLE_LIST and guide.container is list and type(value) is list and value:
@@ -93,7 +93,7 @@ cdef object attempt(Decoder* d, Guide guide):
         release(&d.stack, held)
     finally:
         d.is_attempt = False
-    value = read_value(d)
+    value = read_any(d)
     before_python(d)
     return guide.check(value)
 
@@ -118,7 +118,7 @@ cdef object read_row(Decoder* d, Guide guide):
     cdef Layout layout = guide.layout
     cdef size_t index = 0, base = d.stack.size, count = len(layout.guides)
     if count >= 0x80 or remaining(&d.cursor) < 2 or d.cursor.start[d.cursor.at + 1] != count:
-        return converted(d, guide, read_value(d))
+        return converted(d, guide, read_any(d))
     before_building(d, layout)
     take(&d.cursor, 1, "tag")
     enter(d)

@@ -41,8 +41,6 @@ import_datetime()
 
 cdef enum:
     OTHER = -1  # has no typed list
-    FOREIGN = -2  # must be lowered or marked before its tag is known
-    LARGEST_TRIED_DICT = 8
     SCRATCH_SIZE = 1 << 19
 
 cdef struct Encoder:
@@ -137,10 +135,6 @@ cdef int write_exactly(Encoder* e, PyObject* value) except -1:
     return 0
 
 
-include "shortcuts.pxi"
-include "everyday_writing.pxi"
-
-
 # Each `write_` function that returns a bint writes nothing, and says so, if the value is not its kind.
 
 
@@ -169,209 +163,6 @@ cdef inline int enter(Encoder* e) except -1:
     e.depth += 1
     if e.depth > MAX_DEPTH:
         raise faults.too_deep_to_encode()
-    return 0
-
-
-cdef inline Py_ssize_t hold_items(Encoder* e, PyObject* sequence) except -1:
-    """Push the items of a list or tuple, and return where they start."""
-    cdef size_t base = e.stack.size
-    cdef Py_ssize_t index
-    make_room(&e.stack, length_of(sequence))
-    for index in range(length_of(sequence)):
-        hold(&e.stack, items_of(sequence)[index])
-    return base
-
-
-cdef int write_items(Encoder* e, uint8_t tag, size_t base) except -1:
-    """Write what is held from `base` on, as a Tuple, a List or a TensorList, and release it."""
-    cdef size_t index = 0, count = e.stack.size - base
-    cdef int depth = e.depth
-    if tag != TENSOR_LIST:
-        enter(e)
-    put_count(&e.sink, tag, count)
-    try:
-        for index in range(count):
-            if tag == TENSOR_LIST:
-                write_tensor(&e.sink, <object>e.stack.items[base + index], <object>e.add_blob)
-            else:
-                write_value(e, e.stack.items[base + index])
-    except EncodeError as error:
-        leave_item(error, index, <object>e.stack.items[base])
-        raise
-    release(&e.stack, base)
-    e.depth = depth
-    return 0
-
-
-cdef bint write_held_list(Encoder* e, size_t base) except -1:
-    """Write what is held from `base` on as a list of any kind, and release it.
-
-    With `exact=True`, write nothing and return False if the hook must see the items.
-    """
-    cdef int tag = shared_tag(e, base)
-    if tag == OTHER or tag == TENSOR:
-        write_items(e, TENSOR_LIST if tag == TENSOR else LIST, base)
-    elif tag != FOREIGN:
-        write_packed(&e.sink, e.stack.items + base, e.stack.size - base)
-    release(&e.stack, base)
-    return tag != FOREIGN
-
-
-cdef inline bint write_flat_list(Encoder* e, PyObject* value) except -1:
-    """Write a list of scalars. That runs no Python code, so its items need not be held."""
-    cdef size_t index, start = e.sink.size, count = length_of(value)
-    cdef PyObject** items = items_of(value)
-    if count and not is_str(items[0]):
-        return write_packed(&e.sink, items, count)
-    if e.depth == MAX_DEPTH:
-        return False
-    put_count(&e.sink, LIST, count)
-    for index in range(count):
-        if not write_scalar(&e.sink, items[index]):
-            e.sink.size = start
-            return False
-    return True
-
-
-cdef int shared_tag(Encoder* e, size_t base) except -3:
-    """The tag of all the items held from `base` on, if it has a typed list. Lowers them as far as needed.
-
-    With `exact=True` it is FOREIGN where only the hook can tell.
-    """
-    cdef int tag, shared = OTHER
-    cdef size_t at
-    for at in range(base, e.stack.size):
-        tag = item_tag(e.stack.items[at])
-        if e.is_exact and (tag == FOREIGN or tag == TENSOR):  # each shortcut then gives a Named
-            return FOREIGN if shortcut_for(e, e.stack.items[at]) == NULL else OTHER
-        if tag == FOREIGN:
-            lower_item(e, at, at - base)
-            tag = item_tag(e.stack.items[at])
-        if tag < 0 or (at > base and tag != shared):
-            return OTHER
-        shared = tag
-    return shared
-
-
-cdef inline int item_tag(PyObject* item) except -3:
-    cdef int64_t number
-    if is_str(item) or is_dict(item) or is_list(item) or is_tuple(item) or is_bytes(item):
-        return OTHER
-    if is_int(item):
-        return INT if as_int64(item, &number) else OTHER
-    if is_float(item):
-        return DOUBLE
-    if is_bool(item):
-        return BOOL
-    if item == <PyObject*>None or type(<object>item) is tagged_type:
-        return OTHER
-    return TENSOR if is_tensor(item) else FOREIGN
-
-
-cdef int lower_item(Encoder* e, size_t at, size_t index) except -1:
-    cdef PyObject* item = e.stack.items[at]
-    try:
-        lowered = lowered_for_list(e, item)
-    except EncodeError as error:
-        leave_item(error, index)
-        raise
-    Py_XINCREF(<PyObject*>lowered)
-    e.stack.items[at] = <PyObject*>lowered
-    Py_XDECREF(item)
-    return 0
-
-
-cdef bint write_dict(Encoder* e, PyObject* value) except -1:
-    cdef size_t start = e.sink.size, base = e.stack.size, count = dict_size(value)
-    cdef Py_ssize_t position = 0
-    cdef int tag = DICT_STRING_KEY
-    enter(e)
-    put_count(&e.sink, tag, count)
-    cdef size_t written = write_flat_entries(e, value, count, &position)
-    if written < count:
-        tag = hold_entries(e, value, count - written, position)
-        if tag == OTHER or (written and tag == DICT_INT_KEY):
-            tag = OTHER
-            e.sink.size = start
-        else:
-            e.sink.data[start] = tag
-            write_entries(e, tag, base, count - written)
-        release(&e.stack, base)
-    e.depth -= 1
-    return tag != OTHER
-
-
-cdef inline Py_ssize_t write_flat_entries(
-    Encoder* e, PyObject* value, size_t count, Py_ssize_t* position
-) except -1:
-    """Write entries for as long as that runs no Python code, and return how many. Most dicts end here."""
-    cdef PyObject* key
-    cdef PyObject* item
-    cdef Py_ssize_t following = 0
-    cdef size_t start, written = 0
-    while written < count and next_entry(value, &following, &key, &item) and is_valid_text(key):
-        start = e.sink.size
-        write_text(&e.sink, key)
-        if not (write_scalar(&e.sink, item) or write_flat_item(e, item)):
-            e.sink.size = start
-            break
-        position[0] = following
-        written += 1
-    return written
-
-
-cdef bint write_flat_item(Encoder* e, PyObject* value) except -1:
-    """Write a leaf, a list of scalars or a small dict of those. Otherwise the caller drops what was written."""
-    if is_dict(value):
-        return write_flat_dict(e, value)
-    return write_flat_list(e, value) if is_list(value) else write_leaf(e, value)
-
-
-cdef inline bint write_flat_dict(Encoder* e, PyObject* value) except -1:
-    cdef PyObject* key
-    cdef PyObject* item
-    cdef Py_ssize_t position = 0
-    if not is_dict(value) or dict_size(value) > LARGEST_TRIED_DICT or e.depth == MAX_DEPTH:
-        return False
-    put_count(&e.sink, DICT_STRING_KEY, dict_size(value))
-    while next_entry(value, &position, &key, &item):
-        if not (is_valid_text(key) and write_text(&e.sink, key) == 0 and write_scalar(&e.sink, item)):
-            return False
-    return True
-
-
-cdef int hold_entries(Encoder* e, PyObject* value, size_t count, Py_ssize_t position) except -3:
-    """Push the last `count` keys and values, and return the tag that those keys allow."""
-    cdef size_t index, texts = 0, ints = 0
-    cdef PyObject* key = NULL
-    cdef PyObject* item = NULL
-    cdef int64_t number
-    make_room(&e.stack, 2 * count)
-    for index in range(count):
-        next_entry(value, &position, &key, &item)
-        texts += is_str(key)
-        ints += as_int64(key, &number)
-        hold(&e.stack, key)
-        hold(&e.stack, item)
-    return DICT_STRING_KEY if texts == count else DICT_INT_KEY if ints == count else OTHER
-
-
-cdef int write_entries(Encoder* e, uint8_t tag, size_t base, size_t count) except -1:
-    cdef size_t index
-    cdef PyObject* key = NULL
-    cdef int64_t number = 0
-    try:
-        for index in range(count):
-            key = e.stack.items[base + 2 * index]
-            if tag == DICT_STRING_KEY:
-                write_key(e, key)
-            else:
-                as_int64(key, &number)
-                put_bytes(&e.sink, &number, 8)
-            write_value(e, e.stack.items[base + 2 * index + 1])
-    except EncodeError as error:
-        leave_item(error, <object>key)
-        raise
     return 0
 
 
@@ -405,3 +196,9 @@ cdef int write_named(Encoder* e, str name, object value) except -1:
         raise
     e.depth -= 1
     return 0
+
+
+include "list_writing.pxi"
+include "dict_writing.pxi"
+include "shortcuts.pxi"
+include "everyday_writing.pxi"

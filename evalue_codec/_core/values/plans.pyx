@@ -21,6 +21,7 @@ from evalue_codec._format.dtypes import DTYPES
 cdef enum:
     FIRST_SIZE = 16
     MOST_ENTRIES = 4096
+    USUAL_HEAD = 128  # bytes
 
 cdef dict scalar_tags = {type(None): NONE, str: STRING, float: DOUBLE, int: INT, bool: BOOL}
 cdef dict forms = {
@@ -121,8 +122,9 @@ cdef class Shortcut:
 cdef bytes head_for(str name):
     if not is_valid_text(<PyObject*>name):
         raise ValueError("a name must be Unicode text")
+    cdef uint8_t scratch[USUAL_HEAD]
     cdef Sink sink
-    open_sink(&sink, NULL, 0)
+    open_sink(&sink, scratch, USUAL_HEAD)
     try:
         put_byte(&sink, NAMED)
         write_text(&sink, <PyObject*>name)

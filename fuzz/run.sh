@@ -13,7 +13,9 @@ rm -rf "${work:?}/evalue_codec"
 cp -r evalue_codec setup.py pyproject.toml README.md "$work"
 (
   cd "$work"
+  # Cython adds 0 to a null pointer in its quick way of calling a class, which UBSan reports.
   CC=clang LDSHARED="clang -shared" EVALUE_REQUIRE_CORE=1 \
+    CPPFLAGS=-DCYTHON_VECTORCALL_TPNEW=0 \
     CFLAGS="-O1 -g -w -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=undefined" \
     "$python" setup.py --quiet build_ext --inplace --force --parallel 2
 )

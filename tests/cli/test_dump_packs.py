@@ -28,6 +28,7 @@ def size_covered(fields):
     return end
 
 
+@pytest.mark.core(reason="only the core cuts a pack into columns")
 def test_every_byte_of_the_file_the_content_and_each_record_is_labelled(evalue):
     fields = fields_of(evalue)
     assert size_covered([field for field in fields if "within" not in field]) == Path("a.ev").stat().st_size

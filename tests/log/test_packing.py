@@ -278,6 +278,7 @@ def test_convert_passes_packed_records_on_while_its_input_waits():
     assert process.returncode == 0
 
 
+@pytest.mark.core(reason="a record that is read alone has left the pipe before it is decoded")
 def test_a_pipe_is_read_on_after_an_interrupt_inside_a_pack():
     class Interrupts:
         pass

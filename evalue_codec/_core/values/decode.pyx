@@ -10,7 +10,7 @@ from cpython.datetime cimport (
     PyDelta_CheckExact, date_new, datetime_new, get_utc, import_datetime, time_new, timedelta_days, timedelta_new,
     timedelta_seconds, timezone_new,
 )
-from cpython.dict cimport PyDict_Copy, PyDict_GetItem, PyDict_SetItem
+from cpython.dict cimport PyDict_GetItem, PyDict_SetItem
 from cpython.list cimport PyList_New
 from cpython.memoryview cimport PyMemoryView_FromObject, PyMemoryView_GET_BUFFER
 from cpython.ref cimport PyObject, Py_XDECREF, Py_XINCREF

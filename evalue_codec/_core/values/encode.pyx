@@ -103,7 +103,7 @@ cdef inline int write_value(Encoder* e, PyObject* value) except -1:
 
 
 cdef int write_other(Encoder* e, PyObject* value) except -1:
-    cdef PyObject* found = NULL if is_dict(value) else shortcut_for(e, value)
+    cdef PyObject* found = NULL if is_dict(value) or is_list(value) else shortcut_for(e, value)
     if found != NULL:
         shortcut = <Shortcut>found  # which a hook may take out of the table
         if write_by(e, value, shortcut):
@@ -201,4 +201,6 @@ cdef int write_named(Encoder* e, str name, object value) except -1:
 include "list_writing.pxi"
 include "dict_writing.pxi"
 include "shortcuts.pxi"
+include "object_writing.pxi"
+include "set_writing.pxi"
 include "everyday_writing.pxi"

@@ -178,7 +178,7 @@ cdef inline object built(Decoder* d, Layout layout, PyObject** values, Py_ssize_
         return instance
     entries = None
     if layout.form == ENTRIES:
-        entries = PyDict_Copy(layout.template) if present == count else new_dict(present)
+        entries = new_dict(present)
         add_entries(entries, layout, values, count)
     return entries if layout.build is None else call_build(d, layout, values, entries)
 

@@ -83,7 +83,6 @@ cdef class Layout:
     cdef object after, build, refuse
     cdef Py_ssize_t unused
     cdef bint runs_code, runs_python
-    cdef dict template  # with all the keys, for a copy that never grows
 
 
 cdef class Naming:

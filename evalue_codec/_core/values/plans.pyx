@@ -179,7 +179,6 @@ cdef class Layout:
         self.refuse = refuse
         self.runs_python = (after is not None or refuse is not None) and not is_compiled
         self.runs_code = after is not None or refuse is not None or hasattr(kind, "__del__")
-        self.template = dict.fromkeys(self.keys)
         if not issubclass(kind, tuple if self.form == ITEMS else object):
             raise TypeError("only a tuple is built from items")
         if not len(self.keys) == len(self.guides) == len(self.optional) >= unused + len(keywords):

@@ -105,7 +105,7 @@ def draw_chart(path: Path, results: list[Comparison | Bound]) -> None:
     from matplotlib.figure import Figure
 
     rows = [result for result in results if isinstance(result, Comparison)][::-1]
-    figure = Figure(figsize=(9, 0.3 * len(rows) + 1), layout="constrained")
+    figure = Figure(figsize=(11, 0.3 * len(rows) + 1), layout="constrained")
     axes = figure.subplots()
     for at, result in enumerate(rows):
         ratio = result.ratios[1]
@@ -113,8 +113,8 @@ def draw_chart(path: Path, results: list[Comparison | Bound]) -> None:
         axes.annotate(
             f"{ratio:.2f} × {result.peer}", (max(ratio, 1), at), (4, -3), textcoords="offset points"
         )
-    axes.set_yticks(range(len(rows)), [result.work for result in rows])
-    axes.set(xscale="log", xlabel="times as fast as the peer", xlim=(0.15, 40), ylim=(-0.7, len(rows) - 0.3))
+    axes.set_yticks(range(len(rows)), [textwrap.shorten(result.work, 60, placeholder="…") for result in rows])
+    axes.set(xscale="log", xlabel="times as fast as the peer", xlim=(0.15, 150), ylim=(-0.7, len(rows) - 0.3))
     axes.set_xticks(ticks := [0.2, 0.5, 1, 2, 5, 10], list(map(str, ticks)))
     axes.axvline(1, color="black", linewidth=0.8)
     axes.spines[["top", "right"]].set_visible(False)

@@ -1,5 +1,6 @@
 """What all pieces of a table have at each place: the forms of its values, and facts about those."""
 
+import abc
 import datetime
 import zoneinfo
 from collections.abc import Iterable, Iterator, Sequence
@@ -30,8 +31,25 @@ _MICROSECOND = datetime.timedelta(microseconds=1)
 _DECIMAL = r"^(?P<sign>-?)0*(?P<whole>[0-9]*)\.?(?P<zeros>0*)(?P<rest>[0-9]*)(?:E\+?(?P<exponent>.*))?$"
 
 
+class _Total(abc.ABC):
+    """Facts that can be summed up. A new instance has none."""
+
+    __slots__ = ()
+
+    @abc.abstractmethod
+    def add(self, other: Self) -> None:
+        """Take in the facts of another, of which nothing is shared afterwards."""
+
+    @classmethod
+    def joined(cls, parts: Iterable[Self]) -> Self:
+        total = cls()
+        for part in parts:
+            total.add(part)
+        return total
+
+
 @dataclass(slots=True)
-class Sightings:
+class Sightings(_Total):
     """What has been seen of one form at one place."""
 
     size: int = 0  # the number of values
@@ -51,16 +69,9 @@ class Sightings:
         for step, child in other.children.items():
             self.children.setdefault(step, Survey()).add(child)
 
-    @classmethod
-    def joined(cls, parts: Iterable["Sightings"]) -> Self:
-        total = cls()
-        for part in parts:
-            total.add(part)
-        return total
-
 
 @dataclass(slots=True)
-class Survey:
+class Survey(_Total):
     """What has been seen at one place."""
 
     forms: dict[Form, Sightings] = field(default_factory=dict)
@@ -69,13 +80,6 @@ class Survey:
     @classmethod
     def of(cls, place: Place) -> Self:
         return cls({branch.form: sightings_of(branch) for branch in place.branches})
-
-    @classmethod
-    def joined(cls, parts: Iterable["Survey"]) -> Self:
-        total = cls()
-        for part in parts:
-            total.add(part)
-        return total
 
     @property
     def size(self) -> int:
@@ -99,7 +103,6 @@ class Survey:
         return self.size, {form.kind for form in self.forms}, seen.facts, seen.scales, children
 
     def add(self, other: "Survey") -> None:
-        """Take in another survey, of which nothing is shared afterwards."""
         self.has_keys_as_data |= other.has_keys_as_data
         for form, seen in other.forms.items():
             total = self.forms.setdefault(form, Sightings())

@@ -93,6 +93,7 @@ def main() -> None:
             buffer, sys.stdout.encoding, "backslashreplace", line_buffering=buffer.isatty()
         )
     gc.set_threshold(YOUNG_OBJECTS)
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # its own pool holds about 40 MiB more
     warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
     try:
         _signals.handle_with(_signals.unwind)

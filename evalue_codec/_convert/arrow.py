@@ -33,7 +33,7 @@ def holds(field: Any) -> bool:
 
 def write_table(table: Table, file: IO[bytes]) -> None:
     with arrow().ipc.new_file(file, table.schema) as writer:
-        for batch in table.batches():
+        for batch in table.last_batches():
             writer.write_batch(batch)
 
 

@@ -2,6 +2,7 @@
 
 import datetime
 import io
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import IO, Any
 
@@ -15,11 +16,12 @@ from .metadata import from_arrow
 from .options import ForeignOptions
 from .scanning import Scanned
 from .tables import BATCH_BYTES, arrow
+from .tables.dictionaries import gains_from_dictionary
 from .tables.rows import as_record, foreign_columns, noted_schema, rows_of
 from .tables.table import Table
 
 _GROUP_BYTES = 16 << 20
-_DICTIONARY_BYTES = 256 << 10  # to hash a column with more distinct values costs much, and saves little
+_SAMPLE_ROWS = 256
 _MOST_NANOSECONDS = (1 << 63) - 1
 
 
@@ -49,32 +51,46 @@ def open_lazily(source: Source, options: ForeignOptions) -> Sequence[Any]:
 
 def holds(field: Any) -> bool:
     """Whether a column keeps this field's type in a Parquet file."""
-    file = io.BytesIO()
     try:
-        _library().ParquetWriter(file, arrow().schema([field])).close()
-        return bool(_library().read_schema(file)[0].type == field.type)
+        return bool(_with_no_rows(arrow().schema([field])).schema_arrow[0].type == field.type)
     except arrow().ArrowException:
         return False
 
 
 def write_table(table: Table, file: IO[bytes]) -> None:
-    options = {"write_page_checksum": True, "dictionary_pagesize_limit": _DICTIONARY_BYTES}
+    batches = table.last_batches()
+    group = _next_row_group(batches)
+    options = {"write_page_checksum": True, "use_dictionary": _paths_for_dictionaries(table.schema, group)}
     with _library().ParquetWriter(file, table.schema, **options) as writer:
-        for batches in _row_groups(table.batches()):
-            writer.write_table(arrow().Table.from_batches(batches))
+        while group:
+            writer.write_table(arrow().Table.from_batches(group))
+            group.clear()  # or two groups would be in memory while the next is read
+            group = _next_row_group(batches)
 
 
-def _row_groups(batches: Iterator[Any]) -> Iterator[list[Any]]:
+def _paths_for_dictionaries(schema: Any, group: list[Any]) -> list[str] | bool:
+    """Return the paths of the columns that are to have a dictionary, or True for all."""
+    gains = gains_from_dictionary(group)
+    return all(gains) or [column.path for column in itertools.compress(_with_no_rows(schema).schema, gains)]
+
+
+def _with_no_rows(schema: Any) -> Any:
+    """Return an open Parquet file, which shows what becomes of a schema."""
+    file = io.BytesIO()
+    _library().ParquetWriter(file, schema).close()
+    return _library().ParquetFile(file)
+
+
+def _next_row_group(batches: Iterator[Any]) -> list[Any]:
+    """Take the batches of one row group. At the end there are none."""
     group = []
     size = 0
     for batch in batches:
         group.append(batch)
         size += batch.get_total_buffer_size()
         if size >= _GROUP_BYTES:
-            yield group
-            group, size = [], 0
-    if group:
-        yield group
+            break
+    return group
 
 
 def _library() -> Any:
@@ -95,17 +111,25 @@ def _batches(file: Any) -> Iterator[Any]:
     for number in range(file.num_row_groups):
         group = file.metadata.row_group(number)
         count = 0
-        for batch in file.iter_batches(_rows_at_a_time(group), [number], use_threads=False):
+        for batch in file.iter_batches(_rows_at_a_time(file, number), [number], use_threads=False):
             count += batch.num_rows
             yield batch
         if count != group.num_rows:
             raise ValueError(f"row group {number} counts {group.num_rows} rows, and has {count}")
 
 
-def _rows_at_a_time(group: Any) -> int:
-    """A group's size is that of its encoded pages, in which a repeated tensor may take next to nothing."""
+def _rows_at_a_time(file: Any, number: int) -> int:
+    """Estimate how many rows of a group fill a batch.
+
+    A group's size is that of its encoded pages, in which repeated values take next to nothing. So numbers are
+    counted, and the first rows show how long the texts are.
+    """
+    group = file.metadata.row_group(number)
     values = sum(group.column(column).num_values for column in range(group.num_columns))
     rows: int = group.num_rows * BATCH_BYTES // max(group.total_byte_size, 8 * values, 1)
+    if min(rows, group.num_rows) > _SAMPLE_ROWS:
+        for sample in itertools.islice(file.iter_batches(_SAMPLE_ROWS, [number], use_threads=False), 1):
+            rows = min(rows, sample.num_rows * BATCH_BYTES // max(sample.get_total_buffer_size(), 1))
     return max(1, rows)
 
 

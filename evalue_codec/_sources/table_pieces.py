@@ -68,7 +68,7 @@ class SourcePieces:
         if self._suits_core and cut.most_rows >= _FEWEST_ROWS:
             numbers = np.asarray(self._records.chosen(self._choice), np.int64) if self._chooses else None
             if numbers is None or (numbers[1:] > numbers[:-1]).all():
-                return self._from_frames(numbers, cut)
+                return self._from_frames(None if numbers is None else numbers[cut.first :], cut)
         return pieces_of(self._records.each(self._choice), cut)
 
     def _from_frames(self, numbers: Array | None, cut: Cut) -> Iterator[Place]:
@@ -80,8 +80,8 @@ class SourcePieces:
         side_by_side = threads > 1 and self._files.size > SMALL_FRAME
         check: BindingCheck | None = None
         for span, found in in_order(jobs, side_by_side=side_by_side, threads=threads):
-            yield from [found[0]] if found else pieces_of(self._decoded(span), cut)
-            if span.chosen is None:
+            yield from [found[0]] if found else pieces_of(self._decoded(span), cut._replace(first=0))
+            if span.chosen is None and not cut.first:  # or else the first pass has checked the bindings
                 source, table = span.file.source, span.file.table
                 with about(span.file.name):
                     if check is None or not span.frames.start:
@@ -89,7 +89,7 @@ class SourcePieces:
                     check.add(found[1] if found else closings_at(source, _extents(span)[1].tolist()))
 
     def _spans(self, numbers: Array | None, cut: Cut) -> Iterator[_Span]:
-        """Cut the files into spans, and leave out those that have none of the numbers."""
+        """Cut the files into spans, and leave out those that have no record that is wanted."""
         first = 0
         for file, inside in self._files.parts(range(len(self._files) if numbers is None else _stop(numbers))):
             assert isinstance(file, EvFile)
@@ -98,6 +98,8 @@ class SourcePieces:
                 chosen = numbers
                 if numbers is not None:
                     chosen = numbers[slice(*numbers.searchsorted([records.start, records.stop]))]
+                elif records.start < cut.first:
+                    chosen = np.arange(cut.first, records.stop)
                 if chosen is None or len(chosen):
                     yield _Span(file, frames, records, chosen)
             first += len(inside)

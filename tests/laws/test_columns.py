@@ -89,14 +89,13 @@ def in_pieces_of(size):
     return mock.patch.object(table_pieces, "_PIECE_BYTES", size)
 
 
-@given(RECORDS, QUERIES, PIECE_BYTES, st.sampled_from([None, "zstd"]), st.booleans())
-def test_the_columns_are_the_loaded_records(records, query, piece_bytes, compress, reads_twice):
+@given(RECORDS, QUERIES, PIECE_BYTES, st.sampled_from([None, "zstd"]), st.sampled_from([0, 4000, 1 << 20]))
+def test_the_columns_are_the_loaded_records(records, query, piece_bytes, compress, most_kept):
     data = written(records, compress=compress)
     try:
         loaded = list(ev.Reader(io.BytesIO(data), **query))
     except (ValueError, LookupError):  # the query does not suit these records
         assume(False)
-    most_kept = 0 if reads_twice else 1 << 20
     with in_pieces_of(piece_bytes), mock.patch.object(tables, "MOST_KEPT_BYTES", most_kept):
         reader = ev.Reader(io.BytesIO(data), **query)
         reader.__arrow_c_stream__()

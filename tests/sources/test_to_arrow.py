@@ -21,8 +21,9 @@ import pyarrow.feather
 import pytest
 
 import evalue_codec as ev
-from evalue_codec._convert.tables import survey
+from evalue_codec._convert.tables import shredding, survey
 from evalue_codec._convert.tables import table as tables
+from evalue_codec._files.reader_access import stored_records
 from evalue_codec._sources import table_pieces
 from tests.support.frame_bytes import build_frame
 from tests.support.helpers import Pipe, written
@@ -109,6 +110,33 @@ def test_a_key_and_a_type_that_first_appear_in_the_last_record():
     table = pa.table(ev.Reader(saved("a.ev", records)))
     assert (table["id"].type, table["late"].null_count) == (pa.float64(), len(REQUESTS))
     assert_rows(table, records)
+
+
+@each_compression
+@pytest.mark.parametrize("name", ["logs", "a.evt"])
+@pytest.mark.parametrize("query", [{}, {"where": "id != 5", "drop": ["user.name"]}])
+def test_only_the_records_after_the_kept_pieces_are_read_again(monkeypatch, compress, name, query):
+    for shard in range(3):
+        saved(f"logs/{shard}.ev", REQUESTS[100 * shard : 100 * shard + 100], compress=compress)
+    ev.convert("logs", "a.evt")
+    monkeypatch.setattr(tables, "MOST_KEPT_BYTES", 12_000)
+    monkeypatch.setattr(shredding, "BATCH_BYTES", 4096)
+    reader = ev.Reader(name, **query)
+    read = table_pieces.SourcePieces.__call__
+    with mock.patch.object(table_pieces.SourcePieces, "__call__", autospec=True, side_effect=read) as passes:
+        assert pa.table(reader).to_pylist() == pa.table(reader).to_pylist() == list(reader)
+    assert 0 < passes.call_args.args[1].first < len(reader)
+    ev.convert(name, "a.parquet", **query)
+    assert list(ev.Reader("a.parquet")) == list(reader)
+
+
+@each_compression
+@pytest.mark.parametrize("first", [1, 150, 299, 300])
+def test_a_pass_can_start_at_any_record(compress, first):
+    records = stored_records(ev.Reader(saved("a.ev", REQUESTS, compress=compress))).indexed()
+    pieces = table_pieces.SourcePieces(records)(shredding.Cut(first=first))
+    ids = [number for piece in pieces for number in piece.branches[0].child("id").branches[0].elements()]
+    assert ids == list(range(first, 300))
 
 
 def test_times_of_several_zones_are_instants_in_utc():

@@ -39,6 +39,7 @@ class Cut(NamedTuple):
 
     opaque: Sequence[Path] = ()  # the places whose values are to stay whole. A first pass adds to them.
     most_rows: int = MOST_ROWS
+    first: int = 0  # how many records to pass over, since an earlier pass has kept their pieces
 
 
 def pieces_of(records: Iterable[Any], cut: Cut) -> Iterator[Place]:
@@ -46,7 +47,7 @@ def pieces_of(records: Iterable[Any], cut: Cut) -> Iterator[Place]:
     lower = lowerer(NO_NAMES)
     values: list[bytes] = []
     size = 0
-    for record in records:
+    for record in itertools.islice(records, cut.first, None):
         values.append(value := encode(read_tensors(record), lower))
         size += len(value)
         if size >= BATCH_BYTES or len(values) >= cut.most_rows:

@@ -146,7 +146,7 @@ def sightings_of(branch: Branch) -> Sightings:
 def _facts_of_numbers(numbers: Array) -> set[str]:
     if numbers.dtype.kind == "f":
         with np.errstate(invalid="ignore"):
-            return {WHOLE} if (numbers - np.trunc(numbers) == 0).any() else set()
+            return {WHOLE} if np.isfinite(numbers[np.trunc(numbers) == numbers]).any() else set()
     low, high = int(numbers.min()), int(numbers.max())
     facts = {NEGATIVE: low < 0, BEYOND_INT64: high >= 1 << 63, BEYOND_DOUBLE: max(-low, high) > 1 << 53}
     return {fact for fact, holds in facts.items() if holds}

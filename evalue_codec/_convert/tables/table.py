@@ -1,5 +1,6 @@
 """Records as an Arrow table whose schema is known before its first batch."""
 
+import itertools
 import json
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -20,7 +21,7 @@ from .shredding import MOST_ROWS, Cut
 from .survey import Survey
 
 Pieces = Callable[[Cut], Iterator[Place]]
-"""Each call goes through the same records again."""
+"""Each call goes through the same records again, from the cut's first."""
 
 MOST_KEPT_BYTES = 64 << 20
 _MOST_NULL_BYTES = 32 << 20  # in one batch
@@ -56,11 +57,19 @@ class TableOptions(NamedTuple):
         return self.losses is None
 
 
+class _Kept(NamedTuple):
+    """The first pieces of the first pass."""
+
+    pieces: list[Place]
+    survey: Survey  # of those
+    is_all: bool
+
+
 class Table:
     """Surveys all records, and then gives their batches any number of times, to any thread.
 
-    The first batch must have the schema of all. So the records are read twice, unless their pieces are small
-    enough to keep.
+    The first batch must have the schema of all. So the first pieces are kept, up to a limit on their memory,
+    and any records after those are read twice.
     """
 
     def __init__(self, pieces: Pieces, options: TableOptions, most_kept: float | None = None) -> None:
@@ -80,30 +89,38 @@ class Table:
             not self._plan.get("fields") or self._plan["kind"] != "dict" or "nullable" in self._plan
         )
         self._cut = Cut(opaque, min(most_rows, _most_rows(null_width(self._plan, survey))))
-        can_be_used = kept is not None and all(_suits(piece, self._cut) for piece in kept)
-        self._kept = kept if can_be_used else None
+        if not all(_suits(piece, self._cut) for piece in kept.pieces):
+            kept = _Kept([], Survey(), is_all=False)
+        self._kept = kept
         self._fields = [self._field_for(key, plan) for key, plan in self._columns().items()]
         self._report_changed_types(has_rows=bool(survey.size))
         self.schema = self._schema()
 
     def batches(self) -> Iterator[Any]:
-        return map(self._batch_of, self._read_again() if self._kept is None else self._kept)
+        return map(self._batch_of, itertools.chain(self._kept.pieces, self._read_rest(self._kept)))
 
-    def _surveyed(self, most_rows: int, most_kept: float) -> tuple[Survey, list[Place] | None]:
-        """Return the survey of all pieces, and those pieces unless they take more than so many bytes."""
+    def last_batches(self) -> Iterator[Any]:
+        """Give the batches, and free each kept piece as soon as it has been used."""
+        kept, self._kept = self._kept, _Kept([], Survey(), is_all=False)
+        pieces = (kept.pieces.pop(0) for _ in range(len(kept.pieces)))
+        return map(self._batch_of, itertools.chain(pieces, self._read_rest(kept)))
+
+    def _surveyed(self, most_rows: int, most_kept: float) -> tuple[Survey, _Kept]:
+        """Return the survey of all pieces, and as many of the first pieces as fit into so many bytes."""
         survey = Survey()
-        kept = []
+        kept = _Kept([], survey, is_all=True)
         size = 0
         opaque: list[Path] = []  # which later pieces then need not split into their keys
         for piece in self._pieces(Cut(opaque, most_rows)):
+            size += piece.nbytes()
+            if size <= most_kept:
+                kept.pieces.append(piece)
+            elif kept.is_all:
+                kept = _Kept(kept.pieces, Survey.joined([survey]), is_all=False)
             survey.add(Survey.of(piece))
             opaque += [path for path in survey.with_keys_as_data() if path not in opaque]
             self._restorer.try_on(piece)
-            kept.append(piece)
-            size += piece.nbytes()
-            if size > most_kept:
-                kept.clear()
-        return survey, kept if size <= most_kept else None
+        return survey, kept
 
     def _plan_of(self, survey: Survey) -> Plan:
         """Plan the records. A column that gets its old type back needs no plan."""
@@ -172,10 +189,12 @@ class Table:
         parts = [(rows, array_of(rows.child(field.name), plan, field.type)) for rows in piece.branches]
         return gathered(piece, parts, field.type)
 
-    def _read_again(self) -> Iterator[Place]:
-        """Give the pieces of another pass, and raise if a file has been rewritten since the first."""
-        survey = Survey()
-        for piece in self._pieces(self._cut):
+    def _read_rest(self, kept: _Kept) -> Iterator[Place]:
+        """Give the pieces after the kept ones, and raise if a file has been rewritten meanwhile."""
+        if kept.is_all:
+            return
+        survey = Survey.joined([kept.survey])
+        for piece in self._pieces(self._cut._replace(first=survey.size)):
             survey.add(Survey.of(piece))
             yield piece
         if survey.summary(self._cut.opaque) != self._summary:

@@ -1,5 +1,6 @@
 """The ranks of a job, which go through each step together: if one fails, all raise."""
 
+import collections
 import secrets
 import weakref
 from collections.abc import Callable
@@ -15,6 +16,14 @@ T = TypeVar("T")
 
 _side_groups: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
 
+_last_collectives: weakref.WeakKeyDictionary[Any, collections.deque[Any]] = weakref.WeakKeyDictionary()
+"""The handles of the last collectives in each group.
+
+A thread of gloo's drops its own handle some time after `wait` has returned. If that handle is the last, the
+thread frees the tensors, for which it needs the GIL. If Python is exiting by then, the process aborts.
+"""
+_KEPT_COLLECTIVES = 4
+
 
 class Ranks:
     """A process group; or this process alone, where `torch.distributed` is not in use."""
@@ -25,7 +34,7 @@ class Ranks:
         is_in_use = self._distributed.is_available() and self._distributed.is_initialized()
         self._group = (group or self._distributed.group.WORLD) if is_in_use else None
         self.rank = Rank(self._group.rank(), self._group.size()) if self._group else Rank(0, 1)
-        self._gather = self._gather_objects
+        self._can_use_cpu = is_in_use and "cpu:" in self._distributed.get_backend_config(self._group)
 
     @property
     def members(self) -> list[int]:
@@ -58,7 +67,7 @@ class Ranks:
         if self._group not in _side_groups:
             _side_groups[self._group] = self._new_side_group()
         self._group = _side_groups[self._group]
-        self._gather = self._gather_tensors
+        self._can_use_cpu = True
 
     def _new_side_group(self) -> Any:
         """Connect the same ranks over gloo, without registering a group with torch.
@@ -72,12 +81,16 @@ class Ranks:
         store = self._distributed.PrefixStore(f"evalue-{name}/", store)
         return self._distributed.ProcessGroupGloo(store, *self.rank, self._distributed.default_pg_timeout)
 
-    def _gather_objects(self, data: bytes) -> list[bytes]:
+    def _gather(self, data: bytes) -> list[bytes]:
+        return self._gather_on_cpu(data) if self._can_use_cpu else self._gather_on_device(data)
+
+    def _gather_on_device(self, data: bytes) -> list[bytes]:
+        """Gather through a group such as NCCL's. torch chooses the device."""
         found: list[bytes] = [b""] * self.rank.among
         self._distributed.all_gather_object(found, data, self._group)
         return found
 
-    def _gather_tensors(self, data: bytes) -> list[bytes]:
+    def _gather_on_cpu(self, data: bytes) -> list[bytes]:
         sizes = [int(size) for size in self._all_of(self._torch.tensor([len(data)], device="cpu"))]
         padded = self._torch.frombuffer(bytearray(data.ljust(max(sizes))), dtype=self._torch.uint8)
         return [one.numpy().tobytes()[:size] for one, size in zip(self._all_of(padded), sizes, strict=True)]
@@ -85,7 +98,9 @@ class Ranks:
     def _all_of(self, tensor: Any) -> list[Any]:
         assert self._group
         found = [self._torch.empty_like(tensor) for _ in range(self.rank.among)]
-        self._group.allgather([found], [tensor]).wait()
+        handle = self._group.allgather([found], [tensor])
+        _last_collectives.setdefault(self._group, collections.deque(maxlen=_KEPT_COLLECTIVES)).append(handle)
+        handle.wait()
         return found
 
 

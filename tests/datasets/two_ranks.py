@@ -112,6 +112,9 @@ def main(trainer, rank):
     seen = {str(variant): following_advice(train, variant) for variant in variants}
     Path(f"{rank}.json").write_text(json.dumps(seen))
     torch.distributed.destroy_process_group()
+    # The trainer keeps the group, and so gloo's threads. One that frees a tensor while Python exits would
+    # abort the process, with torch alone.
+    os._exit(0)
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ import datetime
 import os
 import signal
 import sys
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -78,7 +79,8 @@ def save(rank):
         ev.save(expected, "expected.ev")
     own = {"rng": np.random.default_rng(rank), "seen": {rank: np.ones(2)}}
     ev.distributed.save(state | own | {"columns": matrix(Shard(1))}, "ck", metadata={"run": 1})
-    ev.distributed.save({"app": Application(state)}, "app", compress="zstd")
+    with mock.patch.object(dist, "get_backend_config", return_value="cuda:nccl"):
+        ev.distributed.save({"app": Application(state)}, "app", compress="zstd")
     ev.distributed.save({"model": {f"{rank}.weight": torch.full((2, 2), rank + 1.0)}}, "stages")
     replicated = training(0, nn.parallel.DistributedDataParallel)
     trained(replicated["model"], replicated["optimizer"])
@@ -124,6 +126,7 @@ def load(rank):
         with pytest.raises(ev.ValidationError, match=cause):
             ev.distributed.load(state | misfit, "ck")
     assert ev.digest(whole(state)) == before
+    os._exit(0)  # after a collective of torch's own, a usual exit can abort; see `_last_collectives`
 
 
 def save_in_the_background(rank):

@@ -16,15 +16,15 @@ import evalue_codec as ev
 from evalue_codec._convert.checkpoint import writing
 from evalue_codec._lazy.references import pieces_of, reference_to
 from evalue_codec._lazy.sharded import Chunk, ShardedRef, window
-from tests.distributed import ranks
+from tests.distributed import exiting, ranks
+from tests.support.ranks import ON_LOOPBACK
 
 pytestmark = pytest.mark.torch
 
 
 def run(job, count, folder):
-    environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
     commands = ([sys.executable, ranks.__file__, job, str(rank), str(count)] for rank in range(count))
-    processes = [subprocess.Popen(command, cwd=folder, env=environment) for command in commands]
+    processes = [subprocess.Popen(command, cwd=folder, env=os.environ | ON_LOOPBACK) for command in commands]
     try:
         return [process.wait(200) for process in processes]
     finally:
@@ -56,6 +56,15 @@ def test_two_ranks_save_and_any_number_load(tmp_path, evalue):
     assert evalue("get", "ck", "columns[1, 34:37]").json == [104, 105, 106]
     assert evalue("convert", "ck", "whole.ev").status == evalue("diff", "ck", "whole.ev").status == 0
     assert ev.Reader("whole.ev").metadata == {"run": 1}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it uses Linux's scheduler")
+@pytest.mark.parametrize("how", ["save", "save_async"])
+def test_a_program_that_ends_with_a_save_exits_cleanly(tmp_path, how):
+    command = [sys.executable, exiting.__file__, how]
+    statuses = subprocess.check_output(command, cwd=tmp_path, env=os.environ | ON_LOOPBACK, timeout=200)
+    assert statuses.split() == [b"0"] * 2 * exiting.JOBS
+    assert ev.load(tmp_path / "0", select="step") == 2
 
 
 def test_saving_in_the_background_while_training_goes_on(tmp_path):

@@ -10,6 +10,7 @@ import traceback
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
+ON_LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
 
 
 class Ranks:
@@ -18,7 +19,6 @@ class Ranks:
     def __init__(self, count, folder):
         folder.mkdir(exist_ok=True)
         store = folder / f"store-{os.urandom(4).hex()}"
-        environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
         self.folder = folder
         self._processes = [
             subprocess.Popen(
@@ -26,7 +26,7 @@ class Ranks:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 cwd=folder,
-                env=environment,
+                env=os.environ | ON_LOOPBACK,
             )
             for rank in range(count)
         ]

@@ -114,6 +114,7 @@ def _be_a_rank(rank: int, size: tuple[int, int], rounds: int, folder: Path) -> N
     if rank == 0:
         ev.save(times, folder / "times.ev")
     dist.destroy_process_group()
+    os._exit(0)  # a usual exit aborts if a thread of gloo's is still freeing the last barrier's tensor
 
 
 def _saving(save: Callable[[Path], Any], path: Path) -> float:

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ._codec.decoding import Framework, decoding_for
+from ._codec.decoding import decoding_for
+from ._codec.frameworks import Framework
 from ._codec.lowering import lowerer
 from ._codec.registry import Registry
 from ._format.dtypes import CODES

@@ -8,8 +8,8 @@ from unittest import mock
 import numpy as np
 
 import evalue_codec as ev
-from evalue_codec._codec.decoding import AS_STORED, NO_NAMES
 from evalue_codec._codec.everyday import READERS
+from evalue_codec._codec.registry import AS_STORED, NO_NAMES
 from evalue_codec._convert.json_parsing import parse
 from evalue_codec._convert.options import ForeignOptions
 from evalue_codec._engine import is_plain, parse_usual_json, stand_ins

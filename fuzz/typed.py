@@ -13,7 +13,7 @@ import pydantic
 from typing_extensions import TypedDict
 
 import evalue_codec as ev
-from evalue_codec._codec.decoding import NO_NAMES
+from evalue_codec._codec.registry import NO_NAMES
 from tests.laws.classes import anatomy
 
 

@@ -1,48 +1,20 @@
 """The hooks that finish a decoded value. They convert its tensors, rebuild names and check its type."""
 
-import functools
-import importlib
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Any
 
 from .._engine import Naming
 from .._format import named
-from .._format.dtypes import Array
 from .._format.engine import Decoding, Lowerable, Wrap, stands_for
-from .._format.errors import DecodeError, UnsupportedError, ValidationError, cause_text
 from .._format.limits import DEFAULT_LIMITS, NO_LIMITS, Limits
 from .._format.named import MADE_OF_TENSORS, Named
-from .._format.paths import quoted
 from .._format.reading import NameContext, is_list_of
-from .._format.sparse import Parts, Scans
-from .._helpers.extras import require
-from .._integrations import transformers
-from .classes import is_torch_tensor
+from .._format.sparse import Scans
+from .frameworks import wrap_for
 from .lowering import lowerer
+from .name_reader import NameReader
 from .registry import DEFAULT_REGISTRY, Registry
-from .restoring import offer_guide, rebuilder_for
-from .sparse_tensor import parts_of
 from .spec_names import BASIC_READERS, LITERAL_NAMES, read_spec_name
-
-Framework = Literal["numpy", "torch", "jax"]
-
-NO_NAMES = Registry()
-"""For tools.
-
-Only numbers, dicts and tensors are rebuilt, and every other name is checked and stays a `Named`. The marks of
-`exact=True` are taken off.
-"""
-
-AS_STORED = Registry()
-"""The same with those marks, for tools that copy values."""
-
-_CONSTANTS: dict[str, dict[str, object]] = {
-    name: {} for name in (named.DTYPE, named.SCALAR_TYPE, named.TORCH_DTYPE, named.DEVICE)
-}
-"""What has been made of each String under these names. The dtype "str" holds memory, so it is left out."""
-_MOST_CONSTANTS = 256
-_NEED_FINISHING = frozenset({*_CONSTANTS, *named.MARKS, named.SPARSE})
-_new_tuple = tuple.__new__  # which takes half the time that a NamedTuple's own `__new__` does
 
 
 def decoding_for(
@@ -58,7 +30,7 @@ def decoding_for(
     limits = DEFAULT_LIMITS if limits is None else limits
     registry = DEFAULT_REGISTRY if registry is None else registry
     read = NameReader(framework, limits, registry)
-    wrap = wrap or _wrap_for(framework)
+    wrap = wrap or wrap_for(framework)
     check, guide = (None, None) if type is None else _checks_for(type, registry)
     return Decoding(
         limits.max_depth, limits.max_keys, wrap, read, LITERAL_NAMES, keep_tags, check, guide, limits
@@ -153,91 +125,3 @@ def rebuilt(value: Named) -> Any:
 
 def _nothing(*arguments: Any) -> None:
     return None
-
-
-@functools.cache
-def _wrap_for(framework: str) -> Wrap | None:
-    if framework == "numpy":
-        return None
-    if framework not in ("torch", "jax"):
-        raise ValueError(f"framework must be 'numpy', 'torch' or 'jax', not {framework!r}")
-    require(framework, f"framework={framework!r}")
-    wrap: Wrap = importlib.import_module(f".._integrations.{framework}", __package__).wrap
-    return wrap
-
-
-class NameReader(Naming):
-    """The `named` hook for a user's options. It gives the core a guide for each registered name."""
-
-    def __init__(self, framework: str, limits: Limits, registry: Registry) -> None:
-        rebuilds = registry is not NO_NAMES and registry is not AS_STORED
-        guides = registry._guides if rebuilds or framework == "torch" else None
-        super().__init__(
-            rebuilds=rebuilds,
-            reads_marks=registry is not AS_STORED,
-            guides=guides,
-            constants=_CONSTANTS if rebuilds else None,
-        )
-        self.torch_wrap = _as_it_is if registry is NO_NAMES else None
-        self._framework = framework
-        self._limits = limits
-        self._registry = registry
-
-    def __reduce__(self) -> tuple[object, ...]:
-        return NameReader, (self._framework, self._limits, self._registry)
-
-    def __call__(self, name: str, value: Any, scans: Scans) -> Any:
-        if not name.startswith("ev."):
-            return self._read_own_name(name, value)
-        result = read_spec_name(name, value, _new_tuple(NameContext, (self._limits, scans, self.rebuilds)))
-        return self._finished(name, value, result, scans) if name in _NEED_FINISHING else result
-
-    def _read_own_name(self, name: str, value: Any) -> Any:
-        decode = rebuilder_for(self._registry, name)
-        if decode:
-            offer_guide(self._registry, name, functools.partial(_call_decoder, name))
-        elif self._framework == "torch":
-            decode = transformers.cache_rebuilder(name)
-        return _call_decoder(name, decode, value) if decode else Named(name, value)
-
-    def _finished(self, name: str, value: Any, result: Any, scans: Scans) -> Any:
-        is_constant = name in _CONSTANTS and type(value) is str and not isinstance(result, Named)
-        if is_constant and value != "str" and len(_CONSTANTS[name]) < _MOST_CONSTANTS:
-            _CONSTANTS[name][value] = result
-        if name in named.MARKS and self._registry is NO_NAMES:
-            return _unmarked(result)
-        if name == named.TENSOR and self.torch_wrap is None and is_torch_tensor(result):
-            self.torch_wrap = _wrap_for("torch")
-        if name == named.SPARSE and self._framework == "torch" and not isinstance(result, Named):
-            return _sparse_for_torch(parts_of(result), scans)
-        return result
-
-
-def _as_it_is(array: Array, code: int) -> Array:
-    return array
-
-
-def _unmarked(mark: Named) -> Any:
-    from .everyday.marks import unmarked
-
-    return unmarked(mark)
-
-
-def _sparse_for_torch(parts: Parts, scans: Scans) -> Any:
-    from .._integrations import torch_sparse
-
-    try:
-        return torch_sparse.build(parts, scans)
-    except (ValueError, TypeError, RuntimeError) as error:
-        raise UnsupportedError(
-            f"torch cannot hold this sparse tensor ({error}); use framework='numpy'"
-        ) from error
-
-
-def _call_decoder(name: str, decode: Callable[[Any], Any], value: Any) -> Any:
-    try:
-        return decode(value)
-    except (MemoryError, ValidationError):
-        raise
-    except Exception as error:
-        raise DecodeError(f"the decoder for {quoted(name)} failed: {cause_text(error)}") from error

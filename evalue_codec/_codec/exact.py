@@ -56,7 +56,8 @@ _NEVER_MARKED = (named.RANGE, named.PATH, named.DTYPE, named.TORCH_DTYPE, named.
 def exact_lowerer(registry: Registry | None) -> "Marker":
     """Return the `lower` hook for `exact=True`."""
     registry = DEFAULT_REGISTRY if registry is None else registry
-    hook: Marker = registry._hooks.get(True) or registry._hooks.setdefault(True, Marker(registry))
+    hook: Marker = registry._exact_lowerer or Marker(registry)
+    registry._exact_lowerer = hook
     return hook
 
 

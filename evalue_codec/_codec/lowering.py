@@ -56,7 +56,8 @@ _BUILT_IN_BASES = (
 
 def lowerer(registry: Registry | None) -> "Lowerer":
     registry = DEFAULT_REGISTRY if registry is None else registry
-    hook: Lowerer = registry._hooks.get(False) or registry._hooks.setdefault(False, Lowerer(registry))
+    hook: Lowerer = registry._lowerer or Lowerer(registry)
+    registry._lowerer = hook
     return hook
 
 

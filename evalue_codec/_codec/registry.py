@@ -110,7 +110,8 @@ class Registry:
         self._exact_shortcuts: ByIdentity[Shortcut] = ByIdentity()
         self._unmarked: set[type] = set()  # whose instances need no mark with `exact=True`
         self._guides: dict[str, Guide] = {}  # by the name of a registered class
-        self._hooks: dict[bool, Any] = {}  # for `lower`, with and without `exact=True`
+        self._lowerer: Any = None  # the `lower` hook, which is made on first use
+        self._exact_lowerer: Any = None  # the same for `exact=True`
         self._checks = Memory()
         self._abc_token = get_cache_token()
 
@@ -186,3 +187,13 @@ def _subclasses(cls: type) -> Iterator[type]:
 
 DEFAULT_REGISTRY = Registry()
 register = DEFAULT_REGISTRY.register
+
+NO_NAMES = Registry()
+"""The registry for tools that examine values.
+
+Only numbers, dicts and tensors are rebuilt, and every other name is checked and stays a `Named`. The marks of
+`exact=True` are taken off.
+"""
+
+AS_STORED = Registry()
+"""The registry for tools that copy values. It is like `NO_NAMES`, but keeps the marks."""

@@ -5,8 +5,8 @@ from typing import Any
 from .._engine import Lowering
 from .._format.engine import Lower, under
 from .._format.named import Named
-from .decoding import AS_STORED
 from .lowering import lowerer
+from .registry import AS_STORED
 
 _lower = lowerer(AS_STORED)
 

@@ -9,7 +9,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from .._codec.decoding import NO_NAMES
+from .._codec.registry import NO_NAMES
 from .._format.errors import UserError
 from .._frames.codec import dumps, loads
 from .faults import give_lossy

@@ -2,7 +2,7 @@
 
 from typing import IO, Any
 
-from .._codec.decoding import AS_STORED, NO_NAMES
+from .._codec.registry import AS_STORED, NO_NAMES
 from .._frames.codec import dumps, loads
 from .options import ForeignOptions
 

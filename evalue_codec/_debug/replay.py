@@ -5,8 +5,8 @@ import dataclasses
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from .._codec.decoding import NO_NAMES, Framework
-from .._codec.registry import Registry
+from .._codec.frameworks import Framework
+from .._codec.registry import NO_NAMES, Registry
 from .._compare.differences import Difference, differences
 from .._compare.rules import Rules, make_rules
 from .._format.dtypes import DTYPES

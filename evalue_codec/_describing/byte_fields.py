@@ -8,7 +8,8 @@ from typing import Any
 
 from zlib_ng.zlib_ng import crc32
 
-from .._codec.decoding import NO_NAMES, decoding_for, structure_only
+from .._codec.decoding import decoding_for, structure_only
+from .._codec.registry import NO_NAMES
 from .._convert.formats import read
 from .._convert.options import ForeignOptions
 from .._format.dtypes import DTYPES

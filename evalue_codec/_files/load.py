@@ -4,7 +4,7 @@ import contextlib
 import os
 from typing import Any, TypedDict, TypeVar, Unpack, overload
 
-from .._codec.decoding import Framework
+from .._codec.frameworks import Framework
 from .._codec.registry import Registry
 from .._format.limits import Limits
 from .._frames.decoder import RecordDecoder

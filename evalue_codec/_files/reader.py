@@ -8,7 +8,7 @@ import typing
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Generic, Self, SupportsIndex, Unpack, overload
 
-from .._codec.decoding import Framework
+from .._codec.frameworks import Framework
 from .._codec.registry import Registry
 from .._engine import Exclusive
 from .._format.faults import plural

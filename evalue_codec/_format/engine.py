@@ -99,7 +99,7 @@ class Decoding(NamedTuple):
     literal_names: frozenset[str]  # neither hook runs inside these, so `named` sees what was stored
     keep_tags: bool  # outside Named values, lists and dicts come back as `Tagged`
     check: Callable[[Any], Any] | None  # turns the whole value into the `type` that was asked for
-    guide: object  # a `Guide`, which the core follows in place of `check`, or None
+    guide: object  # the `Guide` that must come with `check`, since the core follows it and ignores `check`
     limits: Limits
     keeps_encoded: bool = False  # the core may give `Encoded` for a value that it finds valid
     examples: dict[int, object] | None = (

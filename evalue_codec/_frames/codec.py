@@ -4,7 +4,8 @@ import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar, overload
 
-from .._codec.decoding import Framework, decoding_for
+from .._codec.decoding import decoding_for
+from .._codec.frameworks import Framework
 from .._codec.hooks import lower_hook
 from .._codec.registry import Registry
 from .._engine import decode, encode, fast_dumps, fast_loads

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self, SupportsIndex
 
-from .._codec.decoding import AS_STORED
+from .._codec.registry import AS_STORED
 from .._convert.formats import module_for
 from .._convert.options import ForeignOptions
 from .._convert.scanning import Scanned

@@ -11,7 +11,8 @@ from typing import Any, Literal, cast
 
 import numpy as np
 
-from .._codec.decoding import AS_STORED, NO_NAMES, deferring
+from .._codec.decoding import deferring
+from .._codec.registry import AS_STORED, NO_NAMES
 from .._codec.unchecked_names import lower_unchecked
 from .._engine import Encoded, decode, encode
 from .._format.engine import Decoding, with_wrap

@@ -5,8 +5,8 @@ import struct
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from .._codec.decoding import NO_NAMES
 from .._codec.lowering import lowerer
+from .._codec.registry import NO_NAMES
 from .._format.dtypes import CODES
 from .._format.errors import Error
 from .._format.limits import MAX_DIGITS, Limits

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from .._codec.decoding import Framework
+from .._codec.frameworks import Framework
 from .._codec.registrations import Registrations
 from .._codec.registry import Registry
 from .._format.limits import Limits

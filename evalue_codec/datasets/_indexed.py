@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Generic, SupportsIndex, Unpack, overload
 
 import numpy as np
 
-from .._codec.decoding import Framework
+from .._codec.frameworks import Framework
 from .._codec.registry import Registry
 from .._files.reader import RecordOptions, T
 from .._format.limits import Limits

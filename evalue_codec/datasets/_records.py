@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from .._codec.decoding import Framework
+from .._codec.frameworks import Framework
 from .._codec.registrations import Registrations
 from .._codec.registry import Registry
 from .._engine import Exclusive

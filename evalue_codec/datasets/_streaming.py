@@ -6,7 +6,7 @@ import typing
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Unpack, overload
 
-from .._codec.decoding import Framework
+from .._codec.frameworks import Framework
 from .._codec.registry import Registry
 from .._files.reader import RecordOptions, T
 from .._format.dtypes import Array

@@ -10,7 +10,7 @@ import math
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
-from .._codec.decoding import AS_STORED
+from .._codec.registry import AS_STORED
 from .._convert.checkpoint.form import SHARDED
 from .._convert.checkpoint.merging import merged_state
 from .._format.dtypes import CODES, DTYPES

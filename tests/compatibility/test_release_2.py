@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import evalue_codec as ev
-from evalue_codec._codec.decoding import AS_STORED
+from evalue_codec._codec.registry import AS_STORED
 from tests.compatibility import stored_by_2 as stored
 from tests.support.helpers import assert_same
 from tools.vectors.forms import neutral

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import evalue_codec as ev
-from evalue_codec._codec.decoding import NO_NAMES
+from evalue_codec._codec.registry import NO_NAMES
 from tests.lazy.test_lazy import Counting
 from tests.support.frame_bytes import build_frame, finished
 from tests.support.helpers import flipped

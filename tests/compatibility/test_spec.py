@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import evalue_codec as ev
-from evalue_codec._codec.decoding import AS_STORED
+from evalue_codec._codec.registry import AS_STORED
 from evalue_codec._format.dtypes import DTYPES
 from evalue_codec._format.frames import PACK, RECORD
 from evalue_codec._format.zstd_frames import expanded_pack

@@ -20,7 +20,7 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.staticfiles import StaticFiles
 
 import evalue_codec as ev
-from evalue_codec._codec.decoding import AS_STORED
+from evalue_codec._codec.registry import AS_STORED
 from tests.support.helpers import ROOT, assert_same, written
 from tests.support.strategies import mutations, tensors, values
 

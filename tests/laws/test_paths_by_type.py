@@ -10,7 +10,7 @@ import pytest
 import torch
 
 import evalue_codec as ev
-from evalue_codec._codec.decoding import AS_STORED, NO_NAMES
+from evalue_codec._codec.registry import AS_STORED, NO_NAMES
 from evalue_codec._log.only_record import only_record
 from evalue_codec._paths.fields import FieldDecoder
 from evalue_codec._paths.parse import parse_path

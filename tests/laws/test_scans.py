@@ -17,7 +17,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import evalue_codec as ev
-from evalue_codec._codec.decoding import AS_STORED
+from evalue_codec._codec.registry import AS_STORED
 from evalue_codec._describing.schema_report import schema_of
 from evalue_codec._files.reader_access import stored_records
 from evalue_codec._paths.loaded import as_python

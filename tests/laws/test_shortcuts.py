@@ -19,7 +19,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import evalue_codec as ev
-from evalue_codec._codec.decoding import AS_STORED, NO_NAMES
+from evalue_codec._codec.registry import AS_STORED, NO_NAMES
 from tests.laws.classes import Colour, Level, anatomy, annotations, classes
 from tests.support import strategies
 from tests.support.helpers import fingerprint

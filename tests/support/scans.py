@@ -5,7 +5,8 @@ import struct
 import zlib
 
 import evalue_codec as ev
-from evalue_codec._codec.decoding import AS_STORED, NO_NAMES, decoding_for
+from evalue_codec._codec.decoding import decoding_for
+from evalue_codec._codec.registry import AS_STORED, NO_NAMES
 from evalue_codec._engine import Encoded, decode
 from evalue_codec._frames.decoder import plain_decoder
 from evalue_codec._frames.peeks import by_mark, peek_at

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._codec.decoding import NO_NAMES
+from ..._codec.registry import NO_NAMES
 from ..._format.errors import UserError
 from ..._format.named import Named
 from ..._format.paths import quoted

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._codec.decoding import NO_NAMES, rebuilt
+from ..._codec.decoding import rebuilt
 from ..._codec.lowering import lowerer
+from ..._codec.registry import NO_NAMES
 from ..._engine import Shredder, decode, encode
 from ..._format import named
 from ..._format.dtypes import code_of

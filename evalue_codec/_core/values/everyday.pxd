@@ -213,6 +213,11 @@ cdef inline bint is_needed_exponent(const uint8_t* text, size_t length, size_t p
     return exponent > places if text[1] == c"+" else text[1] == c"-" and exponent > 6
 
 
+cdef inline bint is_bigint(const uint8_t* number, size_t size) noexcept nogil:
+    """Whether these bytes are the shortest form of an int outside int64."""
+    return size > 8 and number[size - 1] != (0xFF if number[size - 2] >> 7 else 0)
+
+
 cdef inline int64_t days_since_1970(const Moment* moment) noexcept nogil:
     cdef int64_t year = moment.year - (moment.month <= 2)  # of a calendar whose years start in March
     cdef int64_t day_of_year = (153 * ((moment.month + 9) % 12) + 2) // 5 + moment.day - 1

@@ -261,10 +261,7 @@ cdef object build_decimal(Decoder* d, const uint8_t* data, size_t size):
 cdef inline size_t bigint_size(const uint8_t* data, size_t room) noexcept:
     """Return the size of short Bytes that are the shortest form of an int outside int64, or 0."""
     cdef size_t length = data[1] if room > 2 and data[0] == BYTES else 0
-    if not 8 < length < 0x80 or length > room - 2:
-        return 0
-    cdef uint8_t sign_of_the_rest = 0xFF if data[length] >= 0x80 else 0
-    return 0 if data[length + 1] == sign_of_the_rest else 2 + length
+    return 2 + length if 0 < length < 0x80 and length <= room - 2 and is_bigint(data + 2, length) else 0
 
 
 cdef inline size_t words_size(const uint8_t* data, size_t room, uint64_t max_keys) noexcept:

@@ -19,8 +19,8 @@ cdef bint vet_named(Cursor* cursor, Room room) except -1:
         return vet_marked_tensor(cursor, room)
     if is_literal(name, "ev.container"):
         return vet_marked_container(cursor, room)
-    if is_literal(name, "ev.bigint"):
-        return pass_byte(cursor, BYTES) and is_bigint(take_text(cursor))
+    if known == EV_BIGINT:
+        return pass_byte(cursor, BYTES) and vet_bigint(cursor)
     if is_literal(name, "ev.strings"):
         return vet_strings(cursor) != NONE
     return vet_pairs(cursor, room, True) if is_literal(name, "ev.map") else vet_kept_name(cursor, name, room)
@@ -63,9 +63,9 @@ cdef inline int rank_ahead(Cursor* cursor) noexcept:
     return rest_of(cursor)[2] if remaining(cursor) > 2 else -1
 
 
-cdef inline bint is_bigint(Text number) noexcept:
-    """Say whether it needs all of its bytes, which are more than eight."""
-    return number.size > 8 and number.data[number.size - 1] != (0xFF if number.data[number.size - 2] >> 7 else 0)
+cdef inline bint vet_bigint(Cursor* cursor) except -1:
+    cdef Text number = take_text(cursor)
+    return is_bigint(number.data, number.size)
 
 
 cdef bint vet_set(Cursor* cursor, Room room) except -1:

@@ -9,7 +9,7 @@ import enum
 from collections.abc import Iterator
 from typing import Any
 
-from ..._codec.decoding import NO_NAMES
+from ..._codec.registry import NO_NAMES
 from ..._convert.tables import arrow
 from ..._format.limits import NO_LIMITS
 from ..._frames.codec import dumps, loads

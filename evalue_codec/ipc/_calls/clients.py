@@ -10,7 +10,7 @@ from collections.abc import Callable
 from ssl import SSLContext
 from typing import Any, Self
 
-from ..._codec.decoding import Framework
+from ..._codec.frameworks import Framework
 from ..._codec.registry import Registry
 from ..._format.errors import DecodeError, Error
 from ..._format.limits import Limits

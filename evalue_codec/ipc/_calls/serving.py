@@ -10,7 +10,7 @@ from contextvars import ContextVar
 from ssl import SSLContext
 from typing import Any, Self
 
-from ..._codec.decoding import Framework
+from ..._codec.frameworks import Framework
 from ..._codec.registry import Registry
 from ..._format.limits import Limits
 from ..._helpers.public import public

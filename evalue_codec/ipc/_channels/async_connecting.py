@@ -8,7 +8,7 @@ import socket
 from ssl import SSLContext
 from typing import Any
 
-from ..._codec.decoding import Framework
+from ..._codec.frameworks import Framework
 from ..._codec.registry import Registry
 from ..._format.limits import Limits
 from ..._helpers.public import public

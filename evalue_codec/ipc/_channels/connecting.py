@@ -7,7 +7,7 @@ import subprocess
 from ssl import SSLContext
 from typing import Any, TypeAlias
 
-from ..._codec.decoding import Framework
+from ..._codec.frameworks import Framework
 from ..._codec.registry import Registry
 from ..._format.limits import Limits
 from ..._helpers.interrupts import try_call

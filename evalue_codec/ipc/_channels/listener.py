@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from ssl import PROTOCOL_TLS_SERVER, SSLContext
 from typing import Any, Self
 
-from ..._codec.decoding import Framework
+from ..._codec.frameworks import Framework
 from ..._codec.registry import Registry
 from ..._format.limits import Limits
 from ..._helpers.interrupts import try_call

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..._codec.decoding import Framework
+from ..._codec.frameworks import Framework
 from ..._codec.registry import Registry
 from ..._format.limits import Limits
 from ..._frames.decoder import RecordDecoder

@@ -85,14 +85,9 @@ class NameReader(Naming):
 
 
 def _remember_constant(name: str, text: Any, constant: Any) -> None:
-    known = _CONSTANTS[name]
-    if (
-        type(text) is str
-        and text != "str"
-        and not isinstance(constant, Named)
-        and len(known) < _MOST_CONSTANTS
-    ):
-        known[text] = constant
+    is_constant = type(text) is str and text != "str" and not isinstance(constant, Named)
+    if is_constant and len(_CONSTANTS[name]) < _MOST_CONSTANTS:
+        _CONSTANTS[name][text] = constant
 
 
 def _as_it_is(array: Array, code: int) -> Array:

@@ -6,16 +6,9 @@ import operator
 from collections.abc import Callable, Container, Iterable, Sequence
 from typing import Any, TypedDict, Unpack
 
-from .._codec.decoding import (
-    AS_STORED,
-    NO_NAMES,
-    Framework,
-    decoding_for,
-    deferring,
-    finished,
-    structure_only,
-)
-from .._codec.registry import Registry
+from .._codec.decoding import decoding_for, deferring, finished, structure_only
+from .._codec.frameworks import Framework
+from .._codec.registry import AS_STORED, NO_NAMES, Registry
 from .._codec.restoring import restore_for
 from .._engine import decode
 from .._format import frames

@@ -11,6 +11,14 @@ BPTE_IDENTIFIER = b"BP08"  # and of its test cases
 ARROW_SCHEMA = "ev.arrow_schema"
 """The key of metadata that keeps the types of the Parquet or Arrow table that some records came from."""
 
+LOST_TYPES = "the types of the table's columns, which only pyarrow can read"
+
+TABLE_KEYS = frozenset(
+    {ARROW_SCHEMA, "pandas", "PANDAS_ATTRS", "huggingface", "geo", "parquet.avro.schema"}
+    | {"org.apache.spark.sql.parquet.row.metadata"}
+)
+"""The keys of metadata under which well-known libraries describe the columns of a table."""
+
 
 class Format(NamedTuple):
     """One format. The module of its name in `_convert/` reads and writes it, if `is_converted`."""

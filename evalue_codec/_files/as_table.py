@@ -20,7 +20,7 @@ class ReaderTable:
         indexed: Indexed = records.indexed() if self._copy is None else self._copy
         self._pieces = SourcePieces(indexed)
         schema = {}
-        if ARROW_SCHEMA in records.metadata:  # the spans cost more, but have it without what is dropped
+        if ARROW_SCHEMA in records.metadata:  # the spans cost more, but have that of each joined table
             schema = {
                 key: one for key, one in shared_metadata(records.spans()).items() if key == ARROW_SCHEMA
             }

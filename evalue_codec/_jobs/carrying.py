@@ -1,9 +1,11 @@
 """Decides what an output carries beside its records: metadata that is true of them, and no unknown frame."""
 
 import bisect
+import importlib.util
 from collections.abc import Iterable, Iterator, Sequence
 
 from .._convert.losses import Losses
+from .._file_formats import ARROW_SCHEMA, LOST_TYPES
 from .._format.errors import LossError
 from .._format.paths import format_path
 from .._helpers.spelling import option
@@ -14,21 +16,31 @@ from .._sources.metadata import Metadata, Section, Span, conflicting_keys, diffe
 from .._sources.one_pass import OnePass
 
 
-def sections_for_shards(records: Records, choice: Choice) -> Iterator[Section]:
+def sections_for_shards(records: Records, choice: Choice, losses: Losses) -> Iterator[Section]:
     """Group the records for an output of shards. Each shard has its own metadata, so nothing is merged."""
     if isinstance(records, Indexed) and len(spans := chosen_spans(records, choice)) == 1:
-        return one_section(records.each(choice), spans[0].metadata)
-    return records.sections(choice)
+        return one_section(records.each(choice), _merged(spans, losses))
+    return _noting_losses(records.sections(choice), losses)
 
 
 def sections_for_a_log(records: Records, choice: Choice, losses: Losses) -> Iterator[Section]:
     """Group the records for a .ev or .evt file. Metadata that changes within one input stays in place."""
     if not isinstance(records, Indexed):
-        return _while_files_agree(records.sections(choice))
+        return _while_files_agree(_noting_losses(records.sections(choice), losses))
     spans = chosen_spans(records, choice)
     if len(spans) > 1 and _are_of_one_file(spans):
-        return records.sections(choice)
+        return _noting_losses(records.sections(choice), losses)
     return one_section(records.each(choice), _merged(spans, losses))
+
+
+def sections_without_metadata(records: Records, choice: Choice, losses: Losses) -> Iterator[Section]:
+    """Group the records for an output that is to have no metadata, but for the types of a table's columns."""
+    if isinstance(records, Indexed):
+        return one_section(records.each(choice), _types_in(chosen_spans(records, choice), losses))
+    return (
+        Section(Span(span.start, _types_in([span], losses), span.file), values)
+        for span, values in records.sections(choice)
+    )
 
 
 def metadata_for_a_file(records: Indexed, choice: Choice, losses: Losses) -> Metadata:
@@ -62,18 +74,37 @@ def noting_skipped_frames(sections: Iterator[Section], records: Records, losses:
 def chosen_spans(records: Indexed, choice: Choice) -> Sequence[Span]:
     """Give the spans that have a chosen record. If there is none, give what all of the input shares."""
     spans = records.spans()
-    if not differing_keys(spans):
+    if not (differing_keys(spans) or any(span.losses for span in spans)):
         return spans[:1]
     numbers = records.chosen(choice)
     numbers = numbers if isinstance(numbers, range) else sorted(numbers)
     firsts = [bisect.bisect_left(numbers, span.start) for span in spans]
     ends = [*firsts[1:], len(numbers)]
     chosen = [span for span, first, end in zip(spans, firsts, ends, strict=True) if first < end]
-    return chosen or [Span(0, shared_metadata(spans), records.name)]
+    return chosen or [Span(0, shared_metadata(spans), records.name, spans[0].losses)]
+
+
+def _types_in(spans: Sequence[Span], losses: Losses) -> Metadata:
+    """Give the entry of metadata that keeps the types of a table's columns, if the records came from one."""
+    if not any(ARROW_SCHEMA in span.metadata or LOST_TYPES in span.losses for span in spans):
+        return {}
+    if not importlib.util.find_spec("pyarrow"):
+        losses.add(LOST_TYPES)
+        return {}
+    from .._convert.tables.schemas import types_entry
+
+    return types_entry(shared_metadata(spans))
+
+
+def _noting_losses(sections: Iterator[Section], losses: Losses) -> Iterator[Section]:
+    for section in sections:
+        losses.add(*section.span.losses)
+        yield section
 
 
 def _merged(spans: Sequence[Span], losses: Losses) -> Metadata:
     """Give the entries that all spans share. A key on which they disagree is a loss."""
+    losses.add(*(loss for span in spans for loss in span.losses))
     for key in conflicting_keys(spans):
         losses.add(_conflict(key, spans))
     return shared_metadata(spans)

@@ -99,6 +99,7 @@ class Conversion:
         )
 
     def _changes_no_record(self) -> bool:
+        """Without metadata, a record loses the key in which release 1.1 kept that of safetensors."""
         return not self._no_metadata and self._inputs.source.layout is None
 
     def _write_table(self) -> None:
@@ -122,10 +123,12 @@ class Conversion:
         is_from_text = records.format in CONVERTED and CONVERTED[records.format].is_text
         if is_from_text and not (format.holds_metadata or format.is_table):
             return one_section(self._counted())
-        if self._no_metadata or not format.holds_metadata:
+        if not format.holds_metadata or (self._no_metadata and not format.holds_many):
             return one_section(records.each(choice))
+        if self._no_metadata:
+            return carrying.sections_without_metadata(records, choice, output.losses)
         if is_pattern(output.target):
-            return carrying.sections_for_shards(records, choice)
+            return carrying.sections_for_shards(records, choice, output.losses)
         if format.streams:
             return carrying.sections_for_a_log(records, choice, output.losses)
         return one_section(records.each(choice), self._merged_metadata)

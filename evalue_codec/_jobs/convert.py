@@ -57,7 +57,7 @@ def convert(
         to: The format of `target`, if its name does not say.
         lossy: Convert even if a key, a type, a dtype, a layout or a value would change.
         compress: As for `save`.
-        no_metadata: Leave out the input's metadata.
+        no_metadata: Leave out the input's metadata. The columns of a table keep their types.
         tensor_lists: In Parquet and Arrow, read each list of numbers as a tensor, and write a tensor of one
             dim as a list.
         layout: How tensors lie in the output, or in raw input: "C", "channels-last", "stored", or a tuple

@@ -22,6 +22,7 @@ class Span:
     start: int
     metadata: Metadata
     file: str
+    losses: tuple[str, ...] = ()  # what a query had to leave out of the metadata
 
 
 class Section(NamedTuple):

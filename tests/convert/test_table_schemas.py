@@ -3,6 +3,7 @@
 import base64
 import io
 import re
+import sys
 from pathlib import Path
 
 import pyarrow as pa
@@ -12,7 +13,7 @@ import pytest
 
 import evalue_codec as ev
 from evalue_codec._format.errors import LossError
-from tests.support.helpers import Pipe
+from tests.support.helpers import Pipe, written
 
 USER = pa.struct([("age", pa.int8()), ("secret_key", pa.string())])
 SECRET = pa.field("secret_column", pa.string(), metadata={"sample": "secret value"})
@@ -110,6 +111,52 @@ def test_a_table_keeps_its_columns_when_no_row_is_chosen():
     assert pq.read_table("b.parquet").equals(TABLE[:0])
     assert ev.Reader("b.parquet").to_arrow().equals(TABLE[:0])
     assert ev.Reader(io.BytesIO(Path("a.ev").read_bytes()), where="id > 5").to_arrow().equals(TABLE[:0])
+
+
+@pytest.mark.parametrize("source", ["a.parquet", "*.parquet", "pipe"])
+@pytest.mark.parametrize("middle", ["b.ev", "b.evt", "b.parquet", "b.arrow", "b-*.ev"])
+def test_no_metadata_keeps_the_types_and_nothing_else(source, middle):
+    note = {"note": "private"}
+    inner = pa.field("item", pa.struct([pa.field("age", pa.int8(), metadata=note)]), metadata=note)
+    fields = [pa.field("id", pa.uint8(), False, note), ("at", pa.timestamp("ns", "Asia/Tokyo"))]
+    schema = pa.schema([*fields, ("friends", pa.large_list(inner))], note)
+    pq.write_table(table := pa.table([[1], [5], [[{"age": 3}]]], schema=schema), "a.parquet")
+    ev.convert("a.parquet", "a.ev")
+    ev.convert(Pipe(Path("a.ev").read_bytes()) if source == "pipe" else source, middle, no_metadata=True)
+    assert ev.Reader(middle).metadata == {}
+    ev.convert(middle, "back.arrow")
+    assert pyarrow.feather.read_table("back.arrow").equals(table)
+    assert b"private" not in Path("back.arrow").read_bytes()
+
+
+def test_no_metadata_does_not_hide_a_type_that_would_change():
+    pyarrow.feather.write_feather(pa.table({"x": pa.array([1], pa.timestamp("s"))}), "a.arrow")
+    with pytest.raises(LossError, match='the type of the column "x"'):
+        ev.convert("a.arrow", "a.parquet", no_metadata=True)
+
+
+@pytest.mark.parametrize(
+    "options", [{"no_metadata": True}, {"drop": "id"}, {"no_metadata": True, "drop": "id"}]
+)
+def test_types_that_need_pyarrow_to_be_kept_are_a_loss_without_it(monkeypatch, options):
+    pq.write_table(TABLE, "a.parquet")
+    ev.convert("a.parquet", "a.ev")
+    monkeypatch.setitem(sys.modules, "pyarrow", None)
+    with pytest.raises(LossError, match="which only pyarrow can read"):
+        ev.convert("a.ev", "b.ev", **options)
+    ev.convert("a.ev", "b.ev", lossy=True, **options)
+    assert b"ev.arrow_schema" not in Path("b.ev").read_bytes()
+
+
+def test_a_column_of_ours_that_another_program_has_cast_keeps_its_new_type():
+    Path("a.ev").write_bytes(written([{"x": 1, "y": 2}, {"x": 3}]))
+    ev.convert("a.ev", "a.parquet")
+    table = pq.read_table("a.parquet")
+    pq.write_table(table.cast(pa.schema(one.with_type(pa.int8()) for one in table.schema)), "cast.parquet")
+    ev.convert("cast.parquet", "b.parquet", drop="y")
+    assert pq.read_schema("b.parquet").types == [pa.int8()]
+    with pytest.raises(LossError, match=r'the type of the column "y" \(int8\)'):
+        ev.convert("cast.parquet", "b.parquet")
 
 
 def test_a_part_of_each_record_is_no_changed_table(evalue):

@@ -9,6 +9,7 @@ Records become a table in four steps:
 
 `table` runs the steps, and `rows` goes the other way. `hints` lets records come back exactly from columns
 of plain types. `schemas` and `restoring` let another program's table come back from records.
+`trimming` and `descriptions` remove dropped columns from such a table's metadata.
 """
 
 from typing import Any

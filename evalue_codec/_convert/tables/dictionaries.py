@@ -44,6 +44,6 @@ def _can_be_sampled(kind: Any) -> bool:
     """Narrower types have few values anyway, and Arrow cannot hash all of the others."""
     library = arrow()
     if library.types.is_primitive(kind):
-        return kind != library.null() and kind.bit_width >= 32
+        return bool(kind != library.null() and kind.bit_width >= 32)
     texts = (library.string(), library.large_string(), library.binary(), library.large_binary())
     return kind in texts or library.types.is_fixed_size_binary(kind) or library.types.is_decimal128(kind)

@@ -20,6 +20,7 @@ from ..fitting import laid_out
 from ..options import ForeignOptions
 from . import arrow, tensors, times
 from .arrays import cut, flattened, is_list, is_number, picked, validity
+from .columns import type_of
 from .hints import with_hints
 from .plans import KEY, PLAIN, UTC, Plan
 from .schemas import schema_entry
@@ -77,7 +78,21 @@ def foreign_columns(schema: Any) -> list[str]:
 
 def noted_schema(schema: Any) -> dict[str, str]:
     """Return the entry of metadata that keeps the types of another program's columns, if there are any."""
-    return schema_entry(field for field in schema if not _plan_in(field))
+    fields = (_without_plan(field) for field in schema if not _has_planned_type(field))
+    return schema_entry(fields)
+
+
+def _has_planned_type(field: Any) -> bool:
+    """Whether a column was made from records, and no other program has cast it since."""
+    plan = _plan_in(field)
+    with contextlib.suppress(LookupError, TypeError, ValueError, AttributeError):  # no plan, or a spoilt one
+        return _is_of_hints(plan) or bool(type_of(plan) == field.type)
+    return False
+
+
+def _without_plan(field: Any) -> Any:
+    kept = {key: value for key, value in (field.metadata or {}).items() if key != KEY}
+    return field.with_metadata(kept) if kept else field.remove_metadata()
 
 
 def _plan_in(field: Any) -> Plan:

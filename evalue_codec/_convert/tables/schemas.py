@@ -39,15 +39,43 @@ def trimmed_entry(metadata: Mapping[str, Any], wanted: Wanted) -> dict[str, str]
 
     The paths are applied to a sample record of each field, so they mean just what they mean for records.
     """
-    dropped = _for_any_item([path for path in wanted.dropped if not _is_of_some_items(path[-1])])
     fields = []
     for field in fields_in(metadata):
-        left = without({field.name: _sample_of(field.type)}, dropped, STORED)
-        if wanted.kept is not None:
-            left = only(left, _for_any_item(wanted.kept), STORED)
+        left = left_of({field.name: _sample_of(field.type)}, wanted)
         if isinstance(left, dict) and field.name in left:
             fields.append(_trimmed_field(field, left[field.name]))
     return schema_entry(fields)
+
+
+def samples_in(metadata: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """Return a sample record for each field of the entry."""
+    return [{field.name: _sample_of(field.type)} for field in fields_in(metadata)]
+
+
+def left_of(sample: dict[str, Any], wanted: Wanted) -> Any:
+    """Return what `fields` and `drop` leave of a sample record, in which a list's item stands for all."""
+    dropped = _for_any_item([path for path in wanted.dropped if not _is_of_some_items(path[-1])])
+    left = without(sample, dropped, STORED)
+    return left if wanted.kept is None else only(left, _for_any_item(wanted.kept), STORED)
+
+
+def types_entry(metadata: Mapping[str, Any]) -> dict[str, str]:
+    """Return the entry with the names and the types of its fields, and without their metadata."""
+    return schema_entry(map(_without_metadata, fields_in(metadata)))
+
+
+def _without_metadata(field: Any) -> Any:
+    """An extension type that pyarrow does not know is in the metadata, and stays."""
+    library, kind = arrow(), field.type
+    if library.types.is_struct(kind):
+        kind = library.struct(map(_without_metadata, kind))
+    elif library.types.is_map(kind):
+        parts = map(_without_metadata, (kind.key_field, kind.item_field))
+        kind = library.map_(*parts, kind.keys_sorted)
+    elif is_list(kind):
+        kind = list_like(kind, _without_metadata(kind.value_field))
+    kept = {key: text for key, text in (field.metadata or {}).items() if key.startswith(b"ARROW:extension:")}
+    return library.field(field.name, kind, field.nullable, kept or None)
 
 
 def _is_of_some_items(step: object) -> bool:

@@ -1,6 +1,5 @@
 """What a query does to any source: it trims records, and loads those that remain."""
 
-import importlib.util
 import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any, Generic, Self, TypeVar
@@ -8,7 +7,7 @@ from typing import Any, Generic, Self, TypeVar
 import numpy as np
 
 from ..._engine import decode
-from ..._file_formats import ARROW_SCHEMA
+from ..._file_formats import TABLE_KEYS
 from ..._format.dtypes import Array
 from ..._format.errors import DecodeError, RecordError
 from ..._frames.decoder import RecordDecoder
@@ -18,7 +17,7 @@ from ..._query.query import Query
 from ..._values.plain import is_plain
 from .. import captures
 from ..base import Records, Unfinished
-from ..metadata import Metadata, Span, without_schema
+from ..metadata import Metadata, Span
 from ..stored import bytes_of, decoded, load_stored, stored_decoder
 
 R = TypeVar("R", bound=Records)
@@ -54,7 +53,8 @@ class QueriedRecords(Records, Generic[R]):
 
     @property
     def metadata(self) -> Metadata:
-        return dict(load_stored(self.stored.metadata, self.decoder.untyped()))
+        span = self._without_removed_columns(Span(0, self.stored.metadata, self.name))
+        return dict(load_stored(span.metadata, self.decoder.untyped()))
 
     def spans(self) -> Sequence[Span]:
         spans = self.stored.spans()
@@ -74,16 +74,25 @@ class QueriedRecords(Records, Generic[R]):
         self.stored.close()
 
     def _trimmed_span(self, span: Span) -> Span:
-        """Remove from a table's schema what the query removes from its records, or else the whole schema."""
-        if not self.query.trims or ARROW_SCHEMA not in span.metadata:
-            return span
-        if span not in self._trimmed_spans:
-            from ..._convert.tables.schemas import trimmed_entry
+        """Return the same trimmed span each time that it is asked for."""
+        if span not in self._trimmed_spans and (trimmed := self._without_removed_columns(span)) is not span:
+            self._trimmed_spans[span] = trimmed
+        return self._trimmed_spans.get(span, span)
 
-            has_arrow = importlib.util.find_spec("pyarrow") is not None
-            entry = trimmed_entry(span.metadata, self.query.wanted) if has_arrow else {}
-            self._trimmed_spans[span] = Span(span.start, without_schema(span.metadata) | entry, span.file)
-        return self._trimmed_spans[span]
+    def _without_removed_columns(self, span: Span) -> Span:
+        """Remove from a table's metadata what the query removes from its records."""
+        if not self.query.trims or TABLE_KEYS.isdisjoint(span.metadata):
+            return span
+        from ..._convert.tables.trimming import trimmed_metadata
+
+        metadata, losses = trimmed_metadata(
+            span.metadata, self.query.wanted, lambda: self._sample(span.start)
+        )
+        return Span(span.start, metadata, span.file, span.losses + losses)
+
+    def _sample(self, number: int) -> Any:
+        """Return the untrimmed outline of a record, or None if it cannot be read out of turn."""
+        return None
 
     def _trimmed(self, batch: Column, *, is_capture: bool) -> Column:
         trimmed = self.query.all_trimmed(batch)

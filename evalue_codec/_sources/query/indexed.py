@@ -126,6 +126,12 @@ class Queried(QueriedRecords[Indexed], Indexed):
         """Give the records as the query sees them: in stored form, and with no back-references."""
         return map(self._resolved, self.stored.batches(choice, in_part=in_part))
 
+    def _sample(self, number: int) -> Any:
+        try:
+            return self.stored.outline(number) if number < self.stored.reachable() else None
+        except DecodeError:
+            return None  # the damage is reported when it is read
+
     def _stored_lazily(self, number: int, *, read_sparse: bool) -> Any:
         whole = self._resolved(column_of([self.stored.lazy(number, read_sparse=read_sparse)], number))
         return self._trimmed(whole, is_capture=self._is_capture).values[0]

@@ -209,9 +209,35 @@ class Run:
     verify = peek = go_on_in = raise_failure = _declines
 
 
-def Exclusive(items: Iterator[Any]) -> Iterator[Any]:
-    """A generator refuses a second caller by itself."""
-    yield from items
+class Exclusive:
+    """Refuses a second caller. After an exception, it goes on only with the items that `resume` returns."""
+
+    def __init__(self, items: Iterator[Any], resume: Callable[[BaseException], Iterator[Any]]) -> None:
+        self._items = iter(items)
+        self._resume = resume
+        self._failure: BaseException | None = None
+        self._is_busy = False
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Any:
+        if self._is_busy:
+            raise ValueError("the iterator is already executing; give each thread its own, or use a lock")
+        self._is_busy = True
+        try:
+            if self._failure is not None:
+                self._items = self._resume(self._failure)
+                self._failure = None
+            try:  # not a method of its own, since a signal handler could run when that returns
+                return next(self._items)
+            except StopIteration:
+                raise
+            except BaseException as error:
+                self._failure = error
+                raise
+        finally:
+            self._is_busy = False
 
 
 class Listed:

@@ -15,6 +15,7 @@ from .._format.faults import plural
 from .._format.limits import Limits
 from .._format.text import human_size
 from .._frames.decoder import RecordDecoder
+from .._helpers.interrupts import refuse_to_go_on
 from .._helpers.public import public
 from .._paths.wanted import Paths
 from .._sources.base import Indexed, Records
@@ -146,7 +147,6 @@ class Reader(Generic[T]):
         self._follows = follow
         self._table: ReaderTable | None = None
         self._table_lock = threading.Lock()
-        self._is_started = False  # whether a stream has been read from
         self._opened = self._records = open_records(
             file, RecordDecoder(maps_blobs=mmap, **decoding), source, query
         )
@@ -218,8 +218,15 @@ class Reader(Generic[T]):
         return records.lazy(number, read_sparse=True)
 
     def __iter__(self) -> Iterator[T]:
-        """Give each record. All frames are verified, so a clean end proves the files whole."""
-        return Exclusive(self._records.values()) if self._indexed is not None else self._streamed()
+        """Give each record. All frames are verified, so a clean end proves the files whole.
+
+        After an exception, the iterator raises at every step. The iterator of a .ev pipe goes on instead if
+        it has certainly lost nothing, as after a timeout while it was waiting for bytes.
+        """
+        if not self._records.can_be_indexed:
+            return self._records.values()
+        records = self._records.values() if self._indexed is not None else self._decompressed()
+        return Exclusive(records, refuse_to_go_on)
 
     def to_arrow(self) -> "pyarrow.Table":
         """Read all records into a `pyarrow.Table`, with a row for each record and a column for each key.
@@ -271,9 +278,8 @@ class Reader(Generic[T]):
             raise TypeError("only a Reader of a path or a URL can be pickled, and not one that follows it")
         return functools.partial(type(self), **self._options), (self._reopened,)
 
-    def _streamed(self) -> Iterator[Any]:
+    def _decompressed(self) -> Iterator[Any]:
         """The source is chosen at the first record, since `list` asks for the length after the iterator."""
-        self._is_started = True
         yield from self._records.values()
 
     def _as_table(self) -> "ReaderTable":
@@ -296,9 +302,9 @@ class Reader(Generic[T]):
     def _unread_records(self) -> Records:
         """Refuse a stream that has been read from, since an answer about its rest would pass for all."""
         if not self._records.can_be_indexed:
-            if self._is_started:
+            if self._records.is_started:
                 raise ValueError(f"{self._records.name} is a stream, and can be read only once")
-            self._is_started = True
+            self._records.is_started = True
         return self._records
 
     def _best(self) -> Records:

@@ -31,6 +31,7 @@ class Position:
         self.finished = False  # whether the last frame was an index, and every frame is listed
         self.is_joined = False  # whether another file has followed an unfinished one
         self.has_skipped = False  # whether a frame of a skippable kind has been passed
+        self.was_stopped_in_run = False  # whether an exception has ended a run, whose records are all counted
         self.has_indexes = has_indexes
 
     def place(self, kind: int = RECORD) -> Place:
@@ -60,6 +61,7 @@ class Position:
             raise
         except BaseException:  # a pass that is resumed must not give those records again
             self.pass_run(run)
+            self.was_stopped_in_run = True
             raise
         self.pass_run(run)
 

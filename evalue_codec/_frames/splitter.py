@@ -28,6 +28,11 @@ class Splitter:
         self.position = position
         self._arrival = _Arrival(position.offset)
 
+    @property
+    def arriving_header(self) -> Header | None:
+        """The header of the frame at `position`, if `next_step` has seen it."""
+        return self._arrival.header if self._arrival.start == self.position.offset else None
+
     def next_step(self, total: int) -> memoryview | Frame:
         """Give a buffer whose start is to be filled; or a frame, again and again until `drop` is called."""
         if self._arrival.start != self.position.offset:

@@ -17,7 +17,7 @@ import itertools
 import operator
 from collections.abc import Callable, Iterator
 from types import CodeType
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 T = TypeVar("T")
 E = TypeVar("E", bound=Exception)
@@ -73,6 +73,13 @@ def to_the_end(action: Callable[[], None], tries: int = 3) -> None:
         if tries > 1:
             to_the_end(action, tries - 1)
         raise
+
+
+def refuse_to_go_on(failure: BaseException) -> NoReturn:
+    """Raise for a step of an iterator that has failed before. To end quietly would hide the other records."""
+    raise RuntimeError(
+        f"reading was stopped by {type(failure).__name__}, and cannot go on without losing records"
+    ) from failure
 
 
 class SignalHandlers:

@@ -62,13 +62,18 @@ class StreamChain:
 
     def metadata_before_next_record(self) -> Iterator[Frame]:
         """Go past the frames before the next record, and give those that hold metadata."""
-        while self._is_between_frames() and len(start := self._stream.peek(HEADER_SIZE)) >= HEADER_SIZE:
-            if self._splitter.checked_header(bytes(start[:HEADER_SIZE])).records:
-                return
+        while (header := self._next_header()) and not header.records:
             if (frame := self.next_unpacked()) is None:
                 return
             if frame.header.kind == METADATA:
                 yield frame
+
+    def _next_header(self) -> Header | None:
+        """Wait for the header of the frame at `position`, which may be half received, or for the end."""
+        if not self._is_between_frames():
+            return self._splitter.arriving_header
+        start = bytes(self._stream.peek(HEADER_SIZE)[:HEADER_SIZE])
+        return self._splitter.checked_header(start) if len(start) == HEADER_SIZE else None
 
     def _is_between_frames(self) -> bool:
         """Skip the bytes that runs have used. An interrupt may have left a frame half received."""

@@ -2,10 +2,12 @@
 
 import abc
 import itertools
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import Any, NoReturn
 
+from .._engine import Exclusive
 from .._format.errors import DecodeError
+from .._helpers.interrupts import refuse_to_go_on
 from .._log.only_record import require_count_of_one
 from .._query.columns import Column
 from .base import Indexed, Records, about
@@ -42,9 +44,24 @@ class OnePass(Records):
         return choice
 
     def values(self) -> Iterator[Any]:
-        """All callers share one pass."""
-        self._shared = self._shared or SharedPass(lambda: self.each(None), can_resume=False)
+        """Return the one iterator that all loops share. After an exception it never seems to end cleanly."""
+        self._shared = self._shared or Exclusive(self._remaining(), self._resume)
         return self._shared
+
+    def _remaining(self) -> Iterator[Any]:
+        def parts() -> Iterator[Iterable[Any]]:
+            self.is_started = True
+            yield from self._parts()
+
+        return itertools.chain.from_iterable(parts())
+
+    def _parts(self) -> Iterator[Iterable[Any]]:
+        """Give all further records, in iterables that are to be chained."""
+        return (batch.values for batch in self.batches())
+
+    def _resume(self, failure: BaseException) -> Iterator[Any]:
+        """Give the records that follow an exception, or raise if any might be missing."""
+        raise_again(failure)
 
     def sections(self, choice: Choice) -> Iterator[Section]:
         """The last section has no records, and says what was known only at the end."""
@@ -70,33 +87,8 @@ class OnePass(Records):
         return values[0]
 
 
-class SharedPass(Iterator[Any]):
-    """One pass that several loops can take turns at. After an error it never seems to end cleanly.
-
-    A `DecodeError` is raised again and again. So is any other exception, unless the pass `can_resume`, which
-    means that `start` goes on from where the last pass was interrupted.
-    """
-
-    def __init__(self, start: Callable[[], Iterator[Any]], *, can_resume: bool) -> None:
-        self._start = start
-        self._can_resume = can_resume
-        self._pass: Iterator[Any] | None = None
-        self._failure: BaseException | None = None
-
-    def __next__(self) -> Any:
-        if self._failure:
-            raise self._failure
-        try:
-            self._pass = self._pass or self._start()
-            return next(self._pass)
-        except StopIteration:
-            raise
-        except BaseException as error:
-            self._pass = None
-            if isinstance(error, DecodeError) or not self._can_resume:
-                self._failure = error if isinstance(error, Exception) else _interrupted()
-            raise
-
-
-def _interrupted() -> RuntimeError:
-    return RuntimeError("reading the stream was interrupted, and cannot go on without losing records")
+def raise_again(failure: BaseException) -> NoReturn:
+    """Refuse to go on with a pass that has failed. Damage is reported again as it was."""
+    if isinstance(failure, DecodeError):
+        raise failure
+    refuse_to_go_on(failure)

@@ -1,9 +1,10 @@
 """The records of a pipe or any other stream, each given as soon as its last byte has arrived."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Self
 
+from .._format.errors import DecodeError
 from .._format.frames import HEADER_SIZE
 from .._format.limits import NO_LIMITS, Limits
 from .._frames.decoder import RecordDecoder
@@ -20,7 +21,7 @@ from .base import Indexed
 from .captures import implied_metadata, predates_metadata
 from .file import EvFile
 from .metadata import History, Metadata, Span, extend
-from .one_pass import OnePass, SharedPass
+from .one_pass import OnePass, raise_again
 from .scanning import scan_batches
 from .stored import StoredDecoder
 
@@ -44,6 +45,7 @@ class EvStream(OnePass):
         self._may_be_unfinished = unfinished
         self._given = stream
         self._pass = _Pass(stream, limits)
+        self._harmless_error: BaseException | None = None  # the exception after which `values` can go on
 
     @property
     def size(self) -> int:
@@ -94,29 +96,48 @@ class EvStream(OnePass):
         self._end(current)
 
     def values(self) -> Iterator[Any]:
-        if self.can_be_indexed:
-            return self._scanned()
-        self._shared = self._shared or SharedPass(self._scanned, can_resume=True)
-        return self._shared
+        return self._remaining() if self.can_be_indexed else super().values()
 
     def only_value(self) -> Any:
         self._may_be_unfinished = True  # which gets a message of its own
-        values = list(itertools.islice(self._scanned(), 2))
+        values = list(itertools.islice(self._remaining(), 2))
         require_one_record(self._pass.chain.position)
         return values[0]
 
     def close(self) -> None:
         self._given.close()
 
-    def _scanned(self) -> Iterator[Any]:
+    def _parts(self) -> Iterator[Iterable[Any]]:
         current = self._begin()
-        for run in scan_runs(current.chain, self.decoder, current.frames.append):
-            yield from run
+        position = current.chain.position
+        position.was_stopped_in_run = False
+        try:
+            yield from scan_runs(current.chain, self.decoder, current.frames.append)
+        except DecodeError:  # which leaves the position true
+            raise
+        except BaseException as error:
+            if error is current.stream.harmless_error or position.was_stopped_in_run:
+                self._harmless_error = error
+            else:
+                current.failure = error
+            raise
         self._end(current)
+
+    def _resume(self, failure: BaseException) -> Iterator[Any]:
+        """Go on if the exception came during a wait for bytes, or while the core was decoding a record.
+
+        At any other moment a record may have been taken from the stream. It cannot be decoded a second time
+        either, since a registered decoder may have changed its tensors in place.
+        """
+        if failure is not self._harmless_error:
+            raise_again(failure)
+        self._harmless_error = None
+        return self._remaining()
 
     def _begin(self) -> "_Pass":
         if isinstance(self._given, CompressedFile):
             self._pass = _Pass(self._given.from_start(), NO_LIMITS)
+        self._pass.require_intact()
         self._pass.chain.spools = isinstance(self.decoder, StoredDecoder)
         return self._pass
 
@@ -133,12 +154,24 @@ class _Pass:
         self.chain = StreamChain(stream, limits)
         self.frames: list[Frame] = []  # of metadata
         self.implied: Metadata = {}
+        self.failure: BaseException | None = None  # one that may have lost a frame, or a part of one
         self._spans: list[Span] = []
         self._frames_in_spans = 0
 
+    def require_intact(self) -> None:
+        if self.failure is not None:
+            raise_again(self.failure)
+
     def read_leading_metadata(self) -> None:
-        if not self.chain.position.records:
+        if self.chain.position.records:
+            return
+        self.require_intact()
+        try:
             self.frames += self.chain.metadata_before_next_record()
+        except BaseException as error:
+            if error is not self.stream.harmless_error:
+                self.failure = error
+            raise
 
     def history(self, decoder: RecordDecoder) -> History:
         history = History()

@@ -1,10 +1,11 @@
 """Bytes that can be read at any offset, from several threads at once."""
 
 import io
+import operator
 import os
 import threading
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import IO, Any
 
 import numpy as np
@@ -195,15 +196,15 @@ def as_file(source: Source) -> IO[bytes]:
     return io.BufferedReader(_SourceFile(source), min(source.piece_size, source.size + 1))
 
 
-def read_from(file: Any, buffer: memoryview) -> int:
-    """One read into `buffer`, from an object that has `readinto` or only `read`."""
+def read_from(file: Any, buffer: memoryview, call: Callable[..., Any] = operator.call) -> int:
+    """Read once into `buffer`, from an object that has `readinto` or only `read`. `call` calls the method."""
     # `RawIOBase` declares `readinto` even for subclasses that implement only `read`.
     if getattr(type(file), "readinto", None) in (None, io.RawIOBase.readinto):
-        data = file.read(min(len(buffer), PIECE_SIZE))
+        data = call(file.read, min(len(buffer), PIECE_SIZE))
         count = None if data is None else len(data)
         buffer[: count or 0] = data or b""
     else:
-        count = file.readinto(buffer)
+        count = call(file.readinto, buffer)
     if count is None:
         raise BlockingIOError("the file is in non-blocking mode; use evalue_codec.ipc for sockets and pipes")
     return count

@@ -2,6 +2,7 @@
 
 import copy
 import io
+import operator
 import tempfile
 import threading
 from collections.abc import Callable
@@ -9,15 +10,19 @@ from typing import IO, Any
 
 from .._format.frames import ALIGNMENT
 from .._format.tensor_bytes import PIECE_SIZE
+from .._helpers.interrupts import SignalHandlers, call_and_keep
 from .sources import Source, kept_open, read_from
 
 _READ_AHEAD = 256 << 10
+_SHORT_READ = 16 << 10  # so few bytes that one more copy of them costs nothing
 
 
 class Stream:
     """A pipe, a socket's file, or any other file object that cannot seek.
 
     `offset` counts the bytes that have been consumed. `peek` looks at further ones without consuming them.
+
+    An exception may lose bytes that the file has given. If it certainly has not, it is the `harmless_error`.
     """
 
     has_end = False  # whether it is a stored file, as opposed to whatever another program goes on sending
@@ -27,6 +32,9 @@ class Stream:
         self._owned = owned
         self.offset = 0
         self.before_waiting: Callable[[], object] = lambda: None
+        self.harmless_error: BaseException | None = None
+        self._has_read1 = getattr(type(file), "read1", None) not in (None, io.BufferedIOBase.read1)
+        self._handlers = None if _runs_no_python(file) else SignalHandlers()
         self._has_ended = False
         self._ahead = bytearray()
         self._ahead_offset = 0  # of the first byte in `_ahead`
@@ -47,6 +55,8 @@ class Stream:
 
     def read_some(self, buffer: memoryview) -> int:
         """Consume at least one byte into `buffer`, and give their count. That is 0 only at the end."""
+        if self._has_read1 and len(buffer) <= _SHORT_READ:
+            self.peek(1)  # unlike a buffered file's `readinto`, this wait can be interrupted with no harm
         if ahead := self._buffered()[: len(buffer)]:
             count = len(ahead)
             buffer[:count] = ahead
@@ -78,20 +88,46 @@ class Stream:
         if self._has_ended:
             return 0
         self.before_waiting()
-        count = read_from(self.file, buffer)
+        # A buffered file waits several times to fill the buffer, and an exception makes it forget its count.
+        is_buffered = isinstance(self.file, io.BufferedIOBase)
+        count = read_from(self.file, buffer, operator.call if is_buffered else self._wait_once)
         self._has_ended = not count
         return count
 
     def _read_ahead(self, wanted: int) -> bytes | bytearray:
         """Read what has arrived. Only `wanted` bytes are asked of a file that would wait for all."""
-        has_read1 = getattr(type(self.file), "read1", None) not in (None, io.BufferedIOBase.read1)
-        if has_read1 and not (self.has_end or self._has_ended):
+        if self._has_read1 and not (self.has_end or self._has_ended):
             self.before_waiting()
-            if data := self.file.read1(_READ_AHEAD):  # nothing may also mean a file in non-blocking mode
+            # Nothing may also mean a file in non-blocking mode.
+            if data := self._wait_once(self.file.read1, _READ_AHEAD):
                 return bytes(data)
         never_waits = self.has_end or isinstance(self.file, io.FileIO)
         buffer = bytearray(max(wanted, _READ_AHEAD) if never_waits else wanted)
         return buffer[: self._read(memoryview(buffer))]
+
+    def _wait_once(self, read: Callable[[Any], Any], argument: object) -> Any:
+        """Call a method that reads, and note an exception of that call which has lost no bytes.
+
+        A file that is written in Python may have received bytes just before a signal handler raised in its
+        code. So of such a file, only an `OSError` of its own is harmless, such as a timeout.
+        """
+        results: list[Any] = []
+        self.harmless_error = None
+        try:
+            call_and_keep(results, read, argument)
+        except BaseException as error:
+            handlers = self._handlers
+            if not results and (
+                not handlers or (isinstance(error, OSError) and not handlers.have_raised(error))
+            ):
+                self.harmless_error = error
+            raise
+        return results[0]
+
+
+def _runs_no_python(file: object) -> bool:
+    """Say whether reading a file is only a system call, which either gives bytes or is interrupted."""
+    return type(file.raw if type(file) is io.BufferedReader else file) is io.FileIO
 
 
 class CompressedFile(Stream):

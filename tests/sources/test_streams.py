@@ -1,5 +1,6 @@
 """Pipes: their memory, interrupts, and what a misspelt `drop` lets through."""
 
+import contextlib
 import gc
 import io
 import os
@@ -79,10 +80,20 @@ def test_a_timeout_loses_no_record():
     assert (found, reader.metadata) == ([*values, None], {"a": 1})
 
 
+def test_a_timeout_of_the_metadata_and_one_of_a_record_can_alternate():
+    reader, found = ev.Reader(Flaky(written([1, 2], metadata={"a": "x" * 200}), 50)), []
+    while len(found) < 3:
+        with contextlib.suppress(TimeoutError):
+            assert reader.metadata == {"a": "x" * 200}
+        with contextlib.suppress(TimeoutError):
+            found.append(next(iter(reader), None))
+    assert found == [1, 2, None]
+
+
 def test_a_query_that_was_interrupted_never_seems_to_end():
     reader = ev.Reader(Flaky(written([{"id": 1}] * 3)), where="id == 1")
-    for _ in range(3):
-        with pytest.raises(TimeoutError):
+    for error in (TimeoutError, RuntimeError, RuntimeError):
+        with pytest.raises(error):
             next(iter(reader), None)
 
 

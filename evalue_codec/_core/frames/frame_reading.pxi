@@ -180,16 +180,18 @@ cdef class Run:
 
 @cython.final
 cdef class Exclusive:
-    """An iterator that refuses a second caller while it works for one, as a generator does.
+    """An iterator that refuses a second caller while it works for one, and never steps over a failure.
 
     Neither a `Run` nor `itertools.chain` survives two callers, and a generator around them would be slow.
+    No signal handler runs between the moment when an item is taken and the moment when it is returned.
     """
 
-    cdef object items
+    cdef object items, resume, failure
     cdef bint is_busy
 
-    def __cinit__(self, items):
+    def __cinit__(self, items, resume):
         self.items = iter(items)
+        self.resume = resume
 
     def __iter__(self):
         return self
@@ -199,9 +201,21 @@ cdef class Exclusive:
             raise ValueError("the iterator is already executing; give each thread its own, or use a lock")
         self.is_busy = True
         try:
-            return next(self.items)
+            if self.failure is not None:
+                self.items = self.resume(self.failure)
+                self.failure = None
+            return self.next_item()
         finally:
             self.is_busy = False
+
+    cdef inline object next_item(self):
+        try:
+            return next(self.items)
+        except StopIteration:
+            raise
+        except BaseException as error:
+            self.failure = error
+            raise
 
 
 cdef object read_record(const uint8_t* data, size_t available, size_t* size, tuple decoding, bint with_blobs):

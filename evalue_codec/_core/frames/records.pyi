@@ -91,9 +91,12 @@ class Run(Iterator[Any]):
         """Go up to any compressed value, and let `peeker` look at each record."""
 
 class Exclusive(Iterator[Any]):
-    """The items of an iterator. As with a generator, a `next` during another one is a `ValueError`."""
+    """The items of an iterator. As with a generator, a `next` during another one is a `ValueError`.
 
-    def __init__(self, items: Iterator[Any]) -> None: ...
+    After an exception, the next step passes that to `resume`, which returns the remaining items or raises.
+    """
+
+    def __init__(self, items: Iterator[Any], resume: Callable[[BaseException], Iterator[Any]]) -> None: ...
     def __next__(self) -> Any: ...
 
 def decode_head(start: Any, frame_size: int, decoding: Decoding, get_blob: Callable[..., Any], /) -> Any:

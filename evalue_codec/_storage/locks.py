@@ -126,6 +126,15 @@ def has_writer(descriptor: int) -> bool:
     return False
 
 
+def can_lock(descriptor: int) -> bool:
+    """Say whether this file's system has locks. Without them, `has_writer` is false even if it has one."""
+    if fcntl is None:
+        return False
+    error = try_call(fcntl.flock, descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    _unlock(descriptor)
+    return error is None or isinstance(error, BlockingIOError)
+
+
 def _open(path: str, flags: int, mode: int = 0o666) -> io.FileIO | OSError:
     """Open a file in one step, so that an interrupt cannot leave its descriptor without an owner."""
     descriptors = map(os.open, [path], [_READ_AND_WRITE | flags], [mode])

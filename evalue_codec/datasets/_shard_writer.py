@@ -3,7 +3,6 @@
 import contextlib
 import errno
 import math
-import os
 import warnings
 from collections.abc import Mapping
 from typing import Any, Literal
@@ -14,11 +13,12 @@ from .._format.errors import DecodeError, UnfinishedWarning
 from .._frames.encoder import Compress, RecordEncoder
 from .._helpers.interrupts import try_and_keep
 from .._helpers.public import public
+from .._helpers.spelling import either
 from .._log.record_table import listings_from_end
 from .._storage.durability import Sync, check_sync
 from .._storage.finding import Pattern
 from .._storage.locations import StorageOptions, refuse_other_formats, without_secrets
-from .._storage.locks import LockedFile
+from .._storage.locks import can_lock, has_writer
 from .._storage.opening import open_seekable
 from ._naming import ShardNames
 from ._shard_log import ShardLog, ShardOptions
@@ -37,7 +37,8 @@ class ShardWriter(BaseWriter):
         pattern: A path or URL such as `train-*.ev`, where the `*` stands for 00000, 00001 and so on.
         mode: "x" refuses a pattern that has shards. "a" continues after the last shard, and first finishes
             any recent shard whose writer was killed. Several processes can share a pattern in mode "a", and
-            each then takes the next free number.
+            each then takes the next free number. Where files cannot be locked, it finishes no shard, and
+            warns of each unfinished one.
         metadata: As for `save`. Every shard gets it.
         max_bytes: No shard is larger, unless one record with the metadata is.
         max_seconds: A shard is finished so long after it was begun, even if no other record follows. At a
@@ -110,10 +111,23 @@ def _finish_if_abandoned(path: str, sync: Sync) -> None:
     """Give a shard the index that its writer did not, if its lock proves that the writer is gone."""
     if _is_finished(path):
         return
-    with contextlib.closing(LockedFile()) as locked:
-        is_abandoned = locked.open_if_unused(os.path.realpath(path))
+    with open(path, "rb", buffering=0) as file:
+        if not can_lock(file.fileno()):
+            raise _cannot_tell(path)
+        is_abandoned = not has_writer(file.fileno())
     if is_abandoned and not _is_finished(path):
         Writer(path, "a", sync=sync).close()
+
+
+def _cannot_tell(path: str) -> OSError:
+    """No age or process number proves that a writer is gone: it may be idle, or on another machine."""
+    recover = either(
+        python=f"ev.recover({path!r}, in_place=True)", command=f"`evalue recover {path} --in-place`"
+    )
+    return OSError(
+        errno.ENOLCK,
+        f"files cannot be locked here, so its writer may still be running. Once that has stopped, run {recover}",
+    )
 
 
 def _is_finished(path: str) -> bool:

@@ -1,6 +1,7 @@
 """Several processes that write to one `ShardWriter` pattern in mode "a"."""
 
 import contextlib
+import errno
 import itertools
 import json
 import os
@@ -176,16 +177,65 @@ def test_a_new_worker_finishes_a_killed_workers_shard_and_leaves_a_running_ones(
             assert list(ev.Reader(pattern)) == ["killed", "running", "new"]
 
 
-def test_without_locks_an_unfinished_shard_is_left_alone(tmp_path, monkeypatch):
-    monkeypatch.setattr(locks, "fcntl", None)
+@pytest.fixture(params=["no flock", errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP])
+def no_locks(request, monkeypatch):
+    """A system that has no `flock`, or a file system that refuses it."""
+
+    def refuse(descriptor, operation):
+        raise OSError(request.param, os.strerror(request.param))
+
+    if request.param == "no flock":
+        monkeypatch.setattr(locks, "fcntl", None)
+    else:
+        monkeypatch.setattr(locks.fcntl, "flock", refuse)
+
+
+def test_without_locks_a_running_workers_shard_is_left_alone(tmp_path, no_locks):
     with ShardWriter(tmp_path / "*.ev", "a") as first:
         first.write(1)
         first.flush()
-        size = os.path.getsize(first.paths[0])
-        with ShardWriter(tmp_path / "*.ev", "a") as second:
-            second.write(2)
-        assert os.path.getsize(first.paths[0]) == size
-    assert list(ev.Reader(tmp_path)) == [1, 2]
+        before = (tmp_path / "00000.ev").read_bytes()
+        with pytest.warns(ev.UnfinishedWarning, match="00000.ev.*may still be running"):
+            second = ShardWriter(tmp_path / "*.ev", "a")
+        with second:
+            second.write(3)
+        assert (tmp_path / "00000.ev").read_bytes() == before
+        first.write(2)
+    assert list(ev.Reader(tmp_path)) == [1, 2, 3]
+
+
+@pytest.mark.parametrize(("size", "kept"), [(0, []), (128, [0, 1]), (150, [0, 1])])
+def test_without_locks_a_killed_workers_shard_waits_for_the_step_that_is_advised(
+    tmp_path, no_locks, size, kept
+):
+    killed, left = tmp_path / "00000.ev", written(range(3))[:size]
+    killed.write_bytes(left)
+    with pytest.warns(ev.UnfinishedWarning) as warned:
+        writer = ShardWriter(tmp_path / "*.ev", "a")
+    assert f"ev.recover({str(killed)!r}, in_place=True)" in str(warned[0].message)
+    with writer:
+        writer.write("new")
+        writer.flush()
+        assert killed.read_bytes() == left
+        with pytest.raises(ev.TruncatedError):
+            ev.Reader(tmp_path)
+        assert list(ev.Reader(tmp_path, unfinished=True)) == [*kept, "new"]
+        ev.recover(killed, in_place=True, check=False)
+        writer.write("newer")
+    assert list(ev.Reader(tmp_path)) == [*kept, "new", "newer"]
+    assert ev.verify(tmp_path)
+
+
+def test_a_shard_that_cannot_be_written_is_reported(tmp_path, monkeypatch):
+    (tmp_path / "00000.ev").write_bytes(written([1])[:64])
+    open_file = locks._open
+
+    def read_only(path, *arguments):
+        return PermissionError(errno.EACCES, "read-only") if "00000" in path else open_file(path, *arguments)
+
+    monkeypatch.setattr(locks, "_open", read_only)
+    with pytest.warns(ev.UnfinishedWarning, match="00000.ev could not be finished.*read-only"):
+        ShardWriter(tmp_path / "*.ev", "a").close()
 
 
 def test_a_new_file_that_another_worker_finishes_before_it_is_locked_is_not_written_over(

@@ -90,6 +90,23 @@ def test_an_index_with_another_count_gives_no_record_of_that_pack(listed):
         list(reader)
 
 
+@pytest.mark.parametrize("lie", ["a pack's count", "two frames as one"])
+def test_a_false_index_is_trusted_only_until_its_entry_is_used(lie):
+    """docs/safety.md states this limit, which is the same with packs and without."""
+    first, second, last = (written([number])[:64] for number in range(3))
+    pack = packed([ev.dumps(0), ev.dumps(1)])
+    if lie == "a pack's count":
+        data = finished(pack, last, entries=[len(pack) + 3 + (1 << 32), 64])
+    else:
+        data = finished(first, second, last, entries=[128, 64])
+    reader = ev.Reader(io.BytesIO(data))
+    assert (len(reader), reader[1]) == (2, 2)
+    for read in (lambda: reader[0], lambda: reader[:], lambda: reader.take([1, 0]), lambda: list(reader)):
+        with pytest.raises(ev.DecodeError):
+            read()
+    assert not ev.verify(io.BytesIO(data), check=False)
+
+
 @pytest.mark.parametrize("read", [list, lambda reader: reader[:]])
 def test_swapped_packs_break_the_binding(read):
     packs = [packed([ev.dumps(number)] * 3) for number in range(2)]

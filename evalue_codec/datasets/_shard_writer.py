@@ -124,10 +124,8 @@ def _cannot_tell(path: str) -> OSError:
     recover = either(
         python=f"ev.recover({path!r}, in_place=True)", command=f"`evalue recover {path} --in-place`"
     )
-    return OSError(
-        errno.ENOLCK,
-        f"files cannot be locked here, so its writer may still be running. Once that has stopped, run {recover}",
-    )
+    cause = "files cannot be locked here, so its writer may still be running"
+    return OSError(errno.ENOLCK, f"{cause}. Once that has stopped, run {recover}")
 
 
 def _is_finished(path: str) -> bool:

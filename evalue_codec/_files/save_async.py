@@ -8,7 +8,7 @@ from typing import Any
 from .._codec.registry import Registry
 from .._frames.encoder import Compress, RecordEncoder
 from .._helpers.public import public
-from .._log.frame_log import save_frames
+from .._log.saving import save_frames
 from .._storage.durability import Sync, check_sync
 from .._storage.locations import File, StorageOptions, local_path, place_of, refuse_other_formats, shown_file
 from .background import saves

@@ -9,8 +9,9 @@ from .._frames.encoder import Compress, RecordEncoder
 from .._frames.small_frames import Split
 from .._helpers.exits import is_failure
 from .._helpers.public import public
-from .._log.frame_log import FrameLog, save_frames
+from .._log.frame_log import FrameLog
 from .._log.keeper import Keeper, Log, check_flush_every
+from .._log.saving import save_frames
 from .._log.small_files import try_to_create
 from .._storage.destinations import output_for
 from .._storage.durability import Sync, check_sync, is_durable

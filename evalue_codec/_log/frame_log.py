@@ -1,8 +1,7 @@
 """Frames on their way into one file, so that none that was accepted is lost, doubled or torn."""
 
 import errno
-import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,37 +9,21 @@ from zlib_ng.zlib_ng import crc32
 
 from .._format.frames import ALIGNMENT, HEADER_SIZE
 from .._frames.checksums import bound
-from .._frames.encoder import EncodedFrame, EncodedRecord, RecordEncoder, closing_of
+from .._frames.encoder import EncodedFrame, EncodedRecord, closing_of
 from .._frames.index import METADATA_MARK, entry_for, index_frame, no_sizes
 from .._frames.layout import parse_header
 from .._frames.packer import Packable, frames_for, record_frame
 from .._frames.small_frames import Backlog
 from .._helpers.forks import ForkAware
-from .._storage.destinations import output_for
 from .._storage.durability import Sync, is_durable
-from .._storage.locations import File, StorageOptions, named_file
 from .._storage.outputs import Output
 from .appending import prepare_append
-from .keeper import Keeper
 
 CLOSED = "the Writer is closed"
 _TORN = "an earlier write failed part of the way, so this file cannot be finished"
 _BUFFER_SIZE = 512 << 10
 _INDEX_BASE = 128  # the most bytes that an index takes, beside its entries
 _INDEX_ENTRY = 8
-
-
-class MetadataFrame(NamedTuple):
-    """Marks a frame of metadata among those of records."""
-
-    frame: bytes
-
-
-class Unencoded(NamedTuple):
-    """Records among the frames. The small ones are encoded straight into the log's backlog."""
-
-    values: Iterable[object]
-    encoder: RecordEncoder
 
 
 class _Progress(NamedTuple):
@@ -318,42 +301,3 @@ class FrameLog(ForkAware):
             before.records + records,
             bound(before.binding, binding, len(entries)),
         )
-
-
-def save_frames(
-    frames: Iterable[EncodedRecord | MetadataFrame | Unencoded],
-    file: File,
-    sync: Sync = "auto",
-    storage_options: StorageOptions = None,
-    metadata: bytes | None = None,
-    *,
-    is_timed: bool = False,
-) -> None:
-    """Write a finished file, which takes the place of `file` only if nothing fails.
-
-    With `is_timed`, a record that waits for a pack is written within a second, even if `frames` blocks.
-    """
-    log = FrameLog(output_for(file, "w", storage_options, live=False), sync, live=False, metadata=metadata)
-    keeper = Keeper(log, named_file(file), 1.0, packs=True) if is_timed else None
-    run: Callable[..., None] = keeper.run if keeper else operator.call
-    close = keeper.close_log if keeper else log.close
-    try:
-        log.open()
-        for frame in frames:
-            if isinstance(frame, MetadataFrame):
-                run(log.append_metadata, frame.frame)
-            elif isinstance(frame, Unencoded):
-                _append_each(frame, log, run)
-            else:
-                run(log.append, frame)
-        close(finish=True)
-    except BaseException:
-        close(finish=False)
-        raise
-
-
-def _append_each(records: Unencoded, log: FrameLog, run: Callable[..., None]) -> None:
-    try_encode = records.encoder.try_encode
-    for value in records.values:
-        if (encoded := try_encode(value, log.backlog)) is not None:
-            run(log.append, records.encoder.finish_for_log(encoded))

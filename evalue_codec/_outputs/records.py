@@ -10,7 +10,7 @@ from .._convert.losses import write_checked
 from .._file_formats import CONVERTED
 from .._frames.encoder import RecordEncoder
 from .._lazy.in_pieces import for_encoding
-from .._log.frame_log import MetadataFrame, Unencoded, save_frames
+from .._log.saving import MetadataFrame, Unencoded, save_frames
 from .._sources.metadata import Metadata, Section, Span, differing_keys
 from .._storage.pending import wait_for_saves
 from .targets import Destination, about_output

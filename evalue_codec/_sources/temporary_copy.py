@@ -11,7 +11,7 @@ from .._format.limits import NO_LIMITS
 from .._frames.encoder import RecordEncoder
 from .._helpers.forks import ForkAware
 from .._lazy.in_pieces import for_encoding
-from .._log.frame_log import save_frames
+from .._log.saving import save_frames
 from .._storage.sources import kept_open
 from .file import EvFile
 from .stored import stored_decoder

@@ -19,8 +19,8 @@ from .._frames.encoder import Compress, RecordEncoder
 from .._frames.packs import estimated_bytes
 from .._helpers.extras import require
 from .._helpers.public import public
-from .._log.frame_log import save_frames
 from .._log.record_table import RecordTable
+from .._log.saving import save_frames
 from .._paths.wanted import Paths
 from .._query.query import Query
 from .._sources.query.indexed import Queried

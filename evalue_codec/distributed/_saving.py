@@ -13,7 +13,7 @@ from .._files.snapshots import snapshot
 from .._frames.codec import dumps
 from .._frames.encoder import Compress, RecordEncoder, closing_of
 from .._helpers.public import public
-from .._log.frame_log import save_frames
+from .._log.saving import save_frames
 from .._storage.durability import Sync, check_sync
 from .._storage.locations import local_path, place_of, shown_file
 from ._planning import Layout

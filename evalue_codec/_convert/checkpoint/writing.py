@@ -11,7 +11,7 @@ from typing import Any
 from ..._format.errors import DecodeError
 from ..._frames.encoder import RecordEncoder
 from ..._helpers.interrupts import suppress_except_interrupts
-from ..._log.frame_log import save_frames
+from ..._log.saving import save_frames
 from ..._storage.durability import Sync, is_durable, sync_folder
 from ..._storage.locks import LockedFolder
 from ..._storage.opening import open_seekable

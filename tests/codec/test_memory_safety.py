@@ -226,20 +226,41 @@ def encodings_while(change, value, seconds=1.0):
 
 @pytest.mark.torch
 @pytest.mark.parametrize("size", [200, 5000])
-@pytest.mark.parametrize("how", ["set_", "data"])
-def test_a_tensor_that_another_thread_sets_has_its_old_or_its_new_values(size, how):
+def test_a_tensor_whose_data_another_thread_assigns_has_its_old_or_its_new_values(size):
     import torch
 
-    # Assigning to `data` is one step, so there the dtype and the shape can change too.
-    values = [torch.ones(size), torch.full((size,), 2.0) if how == "set_" else torch.arange(size // 2)]
+    values = [torch.ones(size), torch.arange(size // 2)]
     tensor, upcoming = values[0].clone(), itertools.cycle(values)
 
     def change():
-        new = next(upcoming).clone()
-        tensor.set_(new) if how == "set_" else setattr(tensor, "data", new)
+        tensor.data = next(upcoming).clone()
         torch.full((size,), -1.0)  # which takes the memory that was freed
 
     assert encodings_while(change, tensor) == set(map(ev.dumps, values))
+
+
+@pytest.mark.torch
+def test_a_tensor_that_is_set_between_any_two_calls_has_its_old_or_its_new_values():
+    """`set_` releases the GIL, so torch itself can crash if a real thread calls it at any other moment."""
+    import torch
+
+    old, new = torch.ones(5000), torch.full((5000,), 2.0)
+
+    def dumps_with_set_at(step):
+        tensor, steps = old.clone(), itertools.count()
+
+        def set_once(*_):
+            if next(steps) == step:
+                tensor.set_(new.clone())
+                torch.full((5000,), -1.0)
+
+        sys.setprofile(set_once)
+        try:
+            return ev.dumps(tensor)
+        finally:
+            sys.setprofile(None)
+
+    assert set(map(dumps_with_set_at, range(200))) == {ev.dumps(old), ev.dumps(new)}
 
 
 @pytest.mark.torch

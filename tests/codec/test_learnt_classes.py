@@ -5,14 +5,17 @@ import dataclasses
 import datetime as dt
 import enum
 import gc
+import io
 import pathlib
 from typing import Annotated, Any
 
+import annotated_types
 import msgspec
 import pydantic
 import pytest
 
 import evalue_codec as ev
+from tests.support.helpers import written
 
 
 class Level(enum.Enum):
@@ -38,6 +41,40 @@ def test_a_field_that_a_rebuilt_model_hides_is_not_stored(hide, expected):
         Login.model_fields["pin"].metadata.append(pydantic.PlainSerializer(lambda _: "***"))
     Login.model_rebuild(force=True)
     assert ev.loads(ev.dumps([login, login])) == [login.model_dump()] * 2 == [expected] * 2
+
+
+@pytest.mark.parametrize("is_registered", [False, True])
+def test_a_rebuilt_model_is_validated_by_its_new_rules(codec, is_registered):
+    class Order(pydantic.BaseModel):
+        count: int
+
+    registry = ev.Registry()
+    if is_registered:
+        registry.register(Order)
+    options = {"registry": registry, "type": None if is_registered else list[Order]}
+    orders = [Order(count=1), Order(count=0)]
+    good, bad = (ev.dumps([order] * 2, registry=registry) for order in orders)
+    assert codec.loads(bad, **options) == [orders[1]] * 2
+    Order.model_fields["count"].metadata.append(annotated_types.Gt(0))
+    Order.model_rebuild(force=True)
+    with pytest.raises(pydantic.ValidationError):
+        Order(count=0)
+    with pytest.raises(ev.ValidationError, match="greater than 0"):
+        codec.loads(bad, **options)
+    assert codec.loads(good, **options) == [orders[0]] * 2
+
+
+def test_an_open_reader_follows_each_rebuild_of_a_model():
+    class Order(pydantic.BaseModel):
+        count: int = 0
+
+    records = iter(ev.Reader(io.BytesIO(written([{}] * 3)), type=Order))
+    counts = []
+    for default in range(3):
+        Order.model_fields["count"].default = default
+        Order.model_rebuild(force=True)
+        counts.append(next(records).count)
+    assert counts == [0, 1, 2]
 
 
 @pytest.mark.parametrize("exact", [False, True])

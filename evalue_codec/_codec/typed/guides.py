@@ -144,6 +144,7 @@ class _Guides:
             build=node.validate,
             refuse=self._step(functools.partial(node.refuse, node.reword or _reraise)),
             is_compiled=node.is_compiled,
+            class_attribute=node.class_attribute,
         )
 
     def _struct(self, node: Model) -> Guide | None:

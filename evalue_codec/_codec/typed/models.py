@@ -8,7 +8,7 @@ from typing import Any, Literal
 from ..._engine import encode
 from ..._format.engine import Lower
 from ..._format.errors import EncodeError, ValidationError
-from ..classes import plain_form
+from ..classes import SERIALIZER, plain_form
 from ..stored_forms import stored_form
 from .annotations import Purpose, key_of
 from .compiler import Compiler
@@ -58,13 +58,32 @@ def pydantic_node(kind: Any, annotation: Any, compiler: Compiler) -> Node:
         annotations = {name: field.annotation for name, field in fields.items() if is_as_stored}
         validate = _Restoring(kind, validate, rule, annotations, compiler, _set_model_field)
     fit = KeyRule(kind.__name__, frozenset(fields), _NO_KEYS)
-    model = Model(kind.__name__, lambda value: validate(prepare(unnamed(value))), kind, fit)
+    convert = _until_rebuilt(kind, annotation, compiler, lambda value: validate(prepare(unnamed(value))))
+    model = Model(kind.__name__, convert, kind, fit)
+    model.class_attribute = SERIALIZER, getattr(kind, SERIALIZER)
     model.outline = outline.target if isinstance(outline, Lenient) and not is_root else None
     model.validate = validate
     if not (compiler.restoring or validator.is_strict or validator.has_clashes):
         model.validate, model.reword = validator.validate_directly, pydantic.reword
         model.is_compiled = validator.is_compiled
     return model
+
+
+def _until_rebuilt(
+    kind: Any, annotation: Any, compiler: Compiler, convert: Callable[[Any], Any]
+) -> Callable[[Any], Any]:
+    """Wrap the conversion for a pydantic class, which may have other rules after `model_rebuild`."""
+    serializer = getattr(kind, SERIALIZER)
+    annotation = compiler.substituted(annotation)
+    forget_once = functools.cache(compiler.registry._forget)  # an open Reader goes on using this node
+
+    def convert_by_current_rules(value: Any) -> Any:
+        if getattr(kind, SERIALIZER) is serializer:
+            return convert(value)
+        forget_once()
+        return _checked_as(compiler, annotation, value)
+
+    return convert_by_current_rules
 
 
 def struct_node(kind: Any, annotation: Any, compiler: Compiler) -> Node:

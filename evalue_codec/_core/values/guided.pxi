@@ -50,7 +50,7 @@ cdef object read_guided_other(Decoder* d, uint8_t tag, Guide guide):
 
 
 cdef inline object read_guided_compound(Decoder* d, uint8_t tag, Guide guide):
-    if guide.layout is not None and tag == (TUPLE if guide.layout.form == ITEMS else DICT_STRING_KEY):
+    if guide.layout is not None and applies_to(guide.layout, tag):
         return read_row(d, guide) if tag == TUPLE else read_fields(d, guide)
     if (tag == LIST and guide.container is list) or (tag == TUPLE and guide.container is tuple):
         take(&d.cursor, 1, "tag")
@@ -67,6 +67,12 @@ cdef inline object read_guided_compound(Decoder* d, uint8_t tag, Guide guide):
         if is_exact(guide.item, items_of(<PyObject*>value)[0]):  # and so are the others
             return value
     return converted(d, guide, value)
+
+
+cdef inline bint applies_to(Layout layout, uint8_t tag) noexcept:
+    if tag != (TUPLE if layout.form == ITEMS else DICT_STRING_KEY):
+        return False
+    return still_has(<PyObject*>layout.kind, layout.class_attribute)
 
 
 cdef object converted(Decoder* d, Guide guide, object value):

@@ -66,9 +66,7 @@ cdef inline bint is_up_to_date(Shortcut shortcut, PyObject* value) except -1:
     for kind in shortcut.final_classes:
         if may_have_subclasses(<PyObject*>kind):
             return False
-    if shortcut.class_attribute is None:
-        return True
-    return getattr(type(<object>value), shortcut.class_attribute[0], None) is shortcut.class_attribute[1]
+    return still_has(<PyObject*>value.ob_type, shortcut.class_attribute)
 
 
 cdef inline bint has_other_state(PyObject* value, Shortcut shortcut) noexcept:

@@ -42,6 +42,7 @@ cdef extern from "Python.h":
 
     #define attributes_of(instance) PyObject_GenericGetDict(instance, NULL)
     #define may_have_subclasses(kind) (((PyTypeObject *)(kind))->tp_subclasses != NULL)
+    #define class_attribute_of(kind, name) _PyType_Lookup((PyTypeObject *)(kind), name)
     #define new_instance(kind, no_arguments) PyBaseObject_Type.tp_new((PyTypeObject *)(kind), no_arguments, NULL)
 
     /* The offset of a slot that holds an object in each instance of `kind`, or -1 if `slot` is no such thing. */
@@ -100,6 +101,7 @@ cdef extern from "Python.h":
     object documented(object function, bytes text)
     object attributes_of(PyObject* instance)
     bint may_have_subclasses(PyObject* kind)
+    PyObject* class_attribute_of(PyObject* kind, PyObject* name) noexcept  # borrowed, or NULL
     object new_instance(PyObject* kind, tuple no_arguments)
     int set_attribute "PyObject_GenericSetAttr"(object instance, PyObject* name, object value) except -1
     Py_ssize_t slot_offset(object kind, object slot) noexcept

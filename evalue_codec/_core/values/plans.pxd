@@ -4,7 +4,7 @@ cimport cython
 from cpython.ref cimport PyObject
 from libc.stdint cimport uint8_t, uint64_t, uintptr_t
 
-from .objects cimport items_of, length_of
+from .objects cimport class_attribute_of, items_of, length_of
 
 cdef enum:  # the forms of a `Shortcut` beside the `EV_` names, and of a `Layout`
     ANY_NAME = 100
@@ -78,7 +78,7 @@ cdef class Guide:
 cdef class Layout:
     cdef int form
     cdef readonly object kind
-    cdef tuple keys, guides, keywords
+    cdef tuple keys, guides, keywords, class_attribute
     cdef bytes optional
     cdef object after, build, refuse
     cdef Py_ssize_t unused
@@ -93,6 +93,14 @@ cdef class Naming:
 
 cdef bint fits(Guide guide, object value, int depth) except -1
 cdef Py_ssize_t offset_of(object kind, object slot) except -1
+
+
+cdef inline bint still_has(PyObject* kind, tuple attribute) noexcept:
+    """Whether a class has the name and the value that a plan was made for, if the plan depends on any."""
+    if attribute is None:
+        return True
+    cdef PyObject** pair = items_of(<PyObject*>attribute)
+    return class_attribute_of(kind, pair[0]) == pair[1]
 
 
 cdef inline bint is_exact(Guide guide, PyObject* value) noexcept:

@@ -115,6 +115,7 @@ class Layout:
         refuse: Is called with the exception that `build` has raised, and raises the error for it. Only a
             `build` that runs no code of the user's has none.
         is_compiled: Whether `build` runs no Python code, so that Python 3.11's collector may stay paused.
+        class_attribute: The layout holds only while `kind` has this value under this name.
     """
 
     kind: type
@@ -133,6 +134,7 @@ class Layout:
         build: Callable[..., object] | None = None,
         refuse: Callable[[Exception], object] | None = None,
         is_compiled: bool = False,
+        class_attribute: tuple[str, object] | None = None,
     ) -> None: ...
 
 class Naming:

@@ -104,7 +104,7 @@ cdef class Shortcut:
         self.tag = tag
         self.unset = unset
         self.needs_all = needs_all
-        self.class_attribute = class_attribute
+        self.class_attribute = name_and_value(class_attribute)
         self.is_of_users_class = self.form in (MEMBERS, ATTRIBUTES, ITEMS)
         self.final_classes = final_classes
         self.offsets = <Py_ssize_t*>PyMem_Calloc(len(slots) + len(empty_slots) + 1, sizeof(Py_ssize_t))
@@ -117,6 +117,14 @@ cdef class Shortcut:
 
     def __dealloc__(self):
         PyMem_Free(self.offsets)
+
+
+cdef tuple name_and_value(object attribute):
+    """Check a `class_attribute`, which is later read with no check."""
+    if attribute is None:
+        return None
+    name, value = attribute
+    return <str?>name, value
 
 
 cdef bytes head_for(str name):
@@ -165,7 +173,7 @@ cdef class Guide:
 cdef class Layout:
     def __cinit__(
         self, str form, kind, keys, guides, *, optional=(), keywords=(), unused=0, after=None,
-        build=None, refuse=None, is_compiled=False,
+        build=None, refuse=None, is_compiled=False, class_attribute=None,
     ):
         self.form = forms[form]
         self.kind = kind
@@ -177,6 +185,7 @@ cdef class Layout:
         self.after = after
         self.build = build
         self.refuse = refuse
+        self.class_attribute = name_and_value(class_attribute)
         self.runs_python = (after is not None or refuse is not None) and not is_compiled
         self.runs_code = after is not None or refuse is not None or hasattr(kind, "__del__")
         if not issubclass(kind, tuple if self.form == ITEMS else object):

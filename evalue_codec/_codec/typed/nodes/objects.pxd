@@ -34,7 +34,7 @@ cdef class Record(Node):
 
 
 cdef class Model(Custom):
-    cdef public object outline, validate, reword, is_compiled, fields_for_core, key
+    cdef public object outline, validate, reword, is_compiled, class_attribute, fields_for_core, key
     cdef KeyRule keys
 
 

@@ -165,6 +165,7 @@ class Model(Custom):
         self.validate: Any = None
         self.reword: Any = None  # raises the error for an exception of `validate`, unless that words its own
         self.is_compiled = False  # whether `validate` runs no Python code for what `outline` leaves as it is
+        self.class_attribute: Any = None  # a name and a value that the class has while `validate` is current
         # With msgspec, this lists the fields if they say all that it checks. Equal keys mean equal lists.
         self.fields_for_core: Any = None
         self.key: Any = None

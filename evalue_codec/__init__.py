@@ -46,6 +46,7 @@ if TYPE_CHECKING:
     from ._jobs.finishing import InPlaceReport
     from ._jobs.recover import recover
     from ._jobs.salvaging import RecoveryReport
+    from ._jobs.sql.function import sql
     from ._jobs.verify import VerifyReport, verify
     from ._lazy.references import TensorRef
     from ._values.builder import TensorBuilder
@@ -101,6 +102,7 @@ __all__ = [
     "replay",
     "save",
     "save_async",
+    "sql",
     "tensor",
     "verify",
 ]
@@ -148,6 +150,7 @@ _HOMES = {
     "recover": "_jobs.recover",
     "RecoveryReport": "_jobs.salvaging",
     "InPlaceReport": "_jobs.finishing",
+    "sql": "_jobs.sql.function",
     "digest": "_jobs.digest",
     "Difference": "_compare.differences",
     "describe": "_describing.description",

@@ -14,7 +14,6 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import duckdb
 import httpx
 import numpy as np
 from starlette.applications import Starlette
@@ -127,11 +126,9 @@ def by_command(logs, query):
     return dict(json.loads(line).values() for line in printed.splitlines())
 
 
-def by_duckdb(logs, query):
-    settings = {"autoinstall_known_extensions": False, "file_search_path": str(MESSAGES.parent)}
-    with ev.Reader(logs, drop="text,scores") as records, duckdb.connect(config=settings) as connection:
-        connection.register("records", records)
-        return dict(connection.sql(query).fetchall())
+def by_function(logs, query):
+    with contextlib.chdir(MESSAGES.parent):
+        return dict(row.values() for row in ev.sql(logs, query).to_pylist())
 
 
 def by_loop(records, messages):
@@ -163,10 +160,10 @@ def main(logs):
     titles = {PERCENTILES: "99th percentile of latency, in ms", ACCURACY: "Agreement with the labels"}
     for query, expected in by_loop(records, messages).items():
         found = by_command(logs, query)
-        assert found == by_duckdb(logs, query) and found.keys() == expected.keys()
+        assert found == by_function(logs, query) and found.keys() == expected.keys()
         assert np.allclose([found[topic] for topic in expected], list(expected.values()), rtol=1e-12, atol=0)
         print(f"{titles[query]}:", ", ".join(f"{topic} {value:.2f}" for topic, value in found.items()))
-    print("evalue sql, DuckDB in Python and a plain loop agree.")
+    print("evalue sql, ev.sql and a plain loop agree.")
 
 
 if __name__ == "__main__":

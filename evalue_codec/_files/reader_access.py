@@ -37,5 +37,9 @@ def registry_of(reader: Reader[Any]) -> Registry | None:
     return registry
 
 
+def has_tensor_lists(reader: Reader[Any]) -> bool:
+    return bool(reader._options["tensor_lists"])
+
+
 def has_type(reader: Reader[Any]) -> bool:
     return reader._options["type"] is not None

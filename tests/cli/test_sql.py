@@ -225,7 +225,7 @@ def test_where_makes_a_column_of_one_kind(sql):
 
 @pytest.mark.filterwarnings("ignore:column")
 def test_a_dict_that_looks_like_an_encoded_value(sql):
-    records = [{"s": s, "w": {"ev": b"x"}} for s in (1, "a")]
+    records = [{"s": s, "w": {"sort_key": b"x", "ev": b"x"}} for s in (1, "a")]
     sql("from records", records=records).assert_fails("cannot tell encoded values from dicts")
     assert rows(sql("select s from records", "--json", records=records)) == [{"s": 1}, {"s": "a"}]
 

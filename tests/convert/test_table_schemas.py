@@ -2,6 +2,7 @@
 
 import base64
 import io
+import json
 import re
 import sys
 from pathlib import Path
@@ -157,6 +158,25 @@ def test_a_column_of_ours_that_another_program_has_cast_keeps_its_new_type():
     assert pq.read_schema("b.parquet").types == [pa.int8()]
     with pytest.raises(LossError, match=r'the type of the column "y" \(int8\)'):
         ev.convert("cast.parquet", "b.parquet")
+
+
+def test_the_columns_that_release_2_made_from_records_need_no_schema():
+    plans = {
+        "at": {"kind": "datetime", "zone": "+00:00", "optional": True},
+        "v": {"kind": "tensor", "dtype": 6, "order": None, "shape": [1], "optional": True},
+        "mixed": {"kind": "encoded", "optional": True},
+    }
+    tensor = pa.struct([("data", pa.list_(pa.float32())), ("shape", pa.list_(pa.int64()))])
+    types = [pa.timestamp("us", "+00:00"), tensor, pa.binary()]
+    schema = pa.schema(
+        pa.field(name, kind, metadata={"evalue": json.dumps(plans[name])})
+        for name, kind in zip(plans, types, strict=True)
+    )
+    columns = [[1, None], [{"data": [1], "shape": [1]}, None], [ev.dumps(None), None]]
+    pq.write_table(pa.table(columns, schema=schema), "a.parquet")
+    ev.convert("a.parquet", "b.parquet")
+    assert [list(record) for record in ev.Reader("b.parquet")] == [list(plans), []]
+    assert ev.digest(ev.Reader("b.parquet")) == ev.digest(ev.Reader("a.parquet"))
 
 
 def test_a_part_of_each_record_is_no_changed_table(evalue):

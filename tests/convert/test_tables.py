@@ -19,6 +19,7 @@ import evalue_codec as ev
 from evalue_codec._convert.tables import shredding
 from tests.support import strategies
 from tests.support.helpers import assert_same, written
+from tests.support.tables import ENCODED
 
 each_format = pytest.mark.parametrize("name", ["a.parquet", "a.arrow"])
 
@@ -169,7 +170,7 @@ def test_everyday_values_get_arrows_own_types(evalue, name):
     with warnings.catch_warnings(action="error"):
         assert ev.dumps(through(evalue, name, records)) == ev.dumps(records)
     assert loaded_table(name).drop_columns("fine").to_pylist()[0]["id"] == record["id"]
-    assert pa.binary() not in loaded_table(name).schema.types
+    assert ENCODED not in loaded_table(name).schema.types
 
 
 @each_format
@@ -208,7 +209,7 @@ def test_only_the_leaf_of_several_kinds_is_encoded(evalue, name):
     records = [{"user": {"id": 1, "tags": [{"v": 1}, {"v": "a"}]}}]
     with pytest.warns(UserWarning, match=r"column user\.tags\[\*\]\.v has values of several kinds"):
         assert through(evalue, name, records) == records
-    tags = pa.list_(pa.struct([("v", pa.binary())]))
+    tags = pa.list_(pa.struct([("v", ENCODED)]))
     assert loaded_table(name)["user"].type == pa.struct([("id", pa.int64()), ("tags", tags)])
 
 

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 import evalue_codec as ev
 from evalue_codec._convert.tables import shredding
 from evalue_codec._convert.tables import table as tables
+from evalue_codec._files.reader_access import records_of
 from evalue_codec._sources import table_pieces
 from tests.support import strategies
 from tests.support.helpers import written
@@ -114,3 +115,4 @@ def test_records_keep_their_digest_in_a_table(evalue, name, records, piece_bytes
     with in_pieces_of(piece_bytes), mock.patch.object(shredding, "BATCH_BYTES", piece_bytes):
         ev.convert("in.ev", name, tensor_lists=tensor_lists)
     assert ev.digest(ev.Reader(name)) == ev.digest(ev.Reader("in.ev"))
+    assert not records_of(ev.Reader(name)).metadata  # its types follow from its records, and need no schema

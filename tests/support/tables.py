@@ -13,7 +13,7 @@ from evalue_codec._convert.tables import shredding
 from evalue_codec._engine import stand_ins
 from evalue_codec._sources import table_pieces
 
-ENCODED = pa.struct([("ev", pa.binary())])
+ENCODED = pa.struct([("sort_key", pa.binary()), ("ev", pa.binary())])
 EPOCH = datetime.datetime(1970, 1, 1)
 
 

@@ -8,7 +8,8 @@ Records become a table in four steps:
 4. `columns` turns each piece into Arrow's arrays, by those plans.
 
 `table` runs the steps, and `rows` goes the other way. `hints` lets records come back exactly from columns
-of plain types. `schemas` and `restoring` let another program's table come back from records.
+of plain types, and `boxes` holds values that have no type.
+`schemas` and `restoring` let another program's table come back from records.
 `trimming` and `descriptions` remove dropped columns from such a table's metadata.
 """
 

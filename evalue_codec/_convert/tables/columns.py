@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from ..._format.dtypes import Array, numpy_dtype
-from ..._frames.codec import dumps
 from . import arrow
 from .arrays import from_buffers, from_numpy, lists_of, scattered
+from .boxes import box_type, boxes_of
 from .pieces import ITEM, Branch, Layout, Place
 from .plans import NARROW_DIGITS, PLAIN, UTC, Plan, inner_plans, is_native
 from .survey import Sightings, Survey
@@ -29,7 +29,7 @@ def type_of(plan: Plan) -> Any:
     if "dtype" in plan:
         return _tensor_type(plan)
     if kind == "encoded":
-        return library.struct([("ev", library.binary())]) if plan.get("boxed") else library.binary()
+        return box_type() if plan.get("boxed") else library.binary()  # as release 2.0 wrote it
     if kind in ("datetime", "datetime64"):
         return library.timestamp(
             plan.get("unit", "us"), "UTC" if plan.get("zone") == UTC else plan.get("zone")
@@ -74,9 +74,7 @@ def array_of(place: Place, plan: Plan, kind: Any) -> Any:
     """Return an array of the type `kind`, with a value or a null for each slot of a place."""
     if plan["kind"] == "none":
         return arrow().nulls(place.size)
-    # Where a null is a missing key, None is encoded like any other value.
-    keeps_none = plan["kind"] == "encoded" and plan.get("optional") and not plan.get("boxed")
-    branches = [branch for branch in place.branches if keeps_none or branch.form.kind != "none"]
+    branches = [branch for branch in place.branches if branch.form.kind != "none"]
     return gathered(place, [(branch, _values_of(branch, plan, kind)) for branch in branches], kind)
 
 
@@ -92,7 +90,7 @@ def gathered(place: Place, parts: list[tuple[Branch, Any]], kind: Any) -> Any:
 
 def _values_of(branch: Branch, plan: Plan, kind: Any) -> Any:
     if plan["kind"] == "encoded":
-        return _encoded(branch, kind)
+        return boxes_of(branch.values)
     if "item" in plan:
         return lists_in(branch, lambda items: array_of(items, plan["item"], kind.value_type), kind.value_type)
     if "fields" in plan:
@@ -113,12 +111,6 @@ def scalars_of(branch: Branch, kind: Any) -> Any:
     if branch.form.kind in ("str", "bytes"):
         return from_buffers(kind, branch.size, branch.ends, branch.data)
     return from_buffers(kind, branch.size, branch.data)
-
-
-def _encoded(branch: Branch, kind: Any) -> Any:
-    library = arrow()
-    values = library.array(list(map(dumps, branch.values or [None] * branch.size)), library.binary())
-    return values if kind == values.type else library.StructArray.from_arrays([values], fields=list(kind))
 
 
 def _structs(branch: Branch, plan: Plan, kind: Any) -> Any:

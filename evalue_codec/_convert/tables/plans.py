@@ -9,6 +9,7 @@ Its "kind" is that of the values, and its other entries say what Arrow's type do
 | fields, item | The plans inside a struct, or inside a list. A tuple's fields are "0", "1" and so on. |
 | name | The values were stored under this name. |
 | ints | Among these floats, each whole number was an int. |
+| boxed | Encoded values are in the struct of `boxes.py`. Release 2.0 wrote their bare bytes. |
 | bare, record | Of a column: it is the record itself; or the name that the records were stored under. |
 
 What has no form in Arrow, or differs in kind between records, is "encoded": stored as the bytes of `dumps`.
@@ -107,11 +108,14 @@ class Planner(NamedTuple):
             plan = _encoded("has dicts with too many different keys")
         else:
             plan = self._plan_of_values(forms, path, in_gaps or (bool(flags) and ITEM in path))
-        if is_optional and is_nullable and plan["kind"] != "encoded":
+        is_exact = not (self.lossy or self.for_queries)
+        if is_exact and (losses := [loss for loss, hint in plan.get("losses", ()) if hint is None]):
+            plan = _encoded(f"would lose {losses[0]}, which needs {option('lossy', True)}")
+        if is_optional and is_nullable:
             _add_loss(plan, "which keys are missing (they become None)", hint="missing")
-        if plan.get("losses") and not (self.lossy or self.for_queries):
-            plan = _without_losses(plan)
-        if is_nullable and plan["kind"] != "encoded":
+        if is_exact and "losses" in plan:
+            plan["hints"] = [hint for _, hint in plan.pop("losses")]
+        if is_nullable:
             flags.pop("optional", None)
         return plan | flags
 
@@ -243,7 +247,7 @@ class Planner(NamedTuple):
 
 
 def _encoded(reason: str) -> Plan:
-    return {"kind": "encoded", "reason": reason}
+    return {"kind": "encoded", "boxed": True, "reason": reason}
 
 
 def _add_loss(plan: Plan, loss: str, is_lost: bool = True, *, hint: str | None = None) -> Plan:
@@ -251,15 +255,6 @@ def _add_loss(plan: Plan, loss: str, is_lost: bool = True, *, hint: str | None =
     if is_lost:
         plan.setdefault("losses", []).append((loss, hint))
     return plan
-
-
-def _without_losses(plan: Plan) -> Plan:
-    """Make up for a plan's losses with hints if that is possible, and otherwise encode its values."""
-    losses = plan.pop("losses")
-    for loss, hint in losses:
-        if hint is None:
-            return _encoded(f"would lose {loss}, which needs {option('lossy', True)}")
-    return plan | {"hints": [hint for _, hint in losses]}
 
 
 def _kinds_in(survey: Survey) -> frozenset[Form]:

@@ -19,7 +19,8 @@ from ..faults import give_lossy
 from ..fitting import laid_out
 from ..options import ForeignOptions
 from . import arrow, tensors, times
-from .arrays import cut, flattened, is_list, is_number, picked, validity
+from .arrays import cut, flattened, is_list, is_number, picked, types_in, validity
+from .boxes import FIELDS, VALUE_FIELD
 from .columns import type_of
 from .hints import with_hints
 from .plans import KEY, PLAIN, UTC, Plan
@@ -85,9 +86,12 @@ def noted_schema(schema: Any) -> dict[str, str]:
 def _has_planned_type(field: Any) -> bool:
     """Whether a column was made from records, and no other program has cast it since."""
     plan = _plan_in(field)
-    with contextlib.suppress(LookupError, TypeError, ValueError, AttributeError):  # no plan, or a spoilt one
-        return _is_of_hints(plan) or bool(type_of(plan) == field.type)
-    return False
+    try:
+        planned = type_of(plan)
+    except (LookupError, TypeError, ValueError, AttributeError):  # as for hints, and release 2.0's tensors
+        return bool(plan)
+    has_old_utc = any(getattr(kind, "tz", None) == UTC for kind in types_in(field.type))  # as 2.0 spelt it
+    return bool(planned == field.type) or has_old_utc
 
 
 def _without_plan(field: Any) -> Any:
@@ -153,6 +157,8 @@ class _ColumnReader:
     def _unnamed(self, array: Any, field: Any, plan: Plan) -> list[Any]:
         if not len(array):
             return []
+        if plan.get("boxed") and _has_boxes(array.type):
+            return self._column(array.field(VALUE_FIELD), field, {"kind": "encoded"})
         if form := tensors.planned_form(array.type, plan):
             found = tensors.tensors_of(array, form)
             is_scalar = plan.get("kind") == "scalar"
@@ -239,6 +245,10 @@ class _ColumnReader:
 def are_vectors(kind: Any) -> bool:
     """Whether Python's lists would lose the dtype of these lists of numbers, or their fixed length."""
     return str(kind.value_type) not in ("int64", "double") or arrow().types.is_fixed_size_list(kind)
+
+
+def _has_boxes(kind: Any) -> bool:
+    return bool(arrow().types.is_struct(kind) and kind.names == list(FIELDS))
 
 
 def _is_encoding(kind: Any) -> bool:

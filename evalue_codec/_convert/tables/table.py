@@ -15,7 +15,7 @@ from . import arrow, hints
 from .arrays import types_in
 from .columns import array_of, gathered, null_width, type_of
 from .pieces import Path, Place, inside, shown_path
-from .plans import KEY, UTC, Plan, Planner, inner_plans, remarks
+from .plans import KEY, UTC, Plan, Planner, remarks
 from .restoring import Restorer
 from .shredding import MOST_ROWS, Cut
 from .survey import Survey
@@ -141,8 +141,6 @@ class Table:
                 warnings.warn(f"column {place} {text}; it is stored as .ev bytes", stacklevel=1)
             elif self._options.losses:
                 self._options.losses.add(f"{text} in {place}")
-        if self._options.losses is None:
-            _box_encoded(self._plan)
         return opaque
 
     def _report_changed_types(self, *, has_rows: bool) -> None:
@@ -216,14 +214,6 @@ def _is_whole_at(place: Place, paths: Sequence[Path]) -> bool:
         return all(branch.form.kind in ("encoded", "none") for branch in place.branches)
     children = (child for branch in place.branches for child in branch.children.items())
     return not paths or all(_is_whole_at(child, inside(paths, step)) for step, child in children)
-
-
-def _box_encoded(plan: Plan) -> None:
-    """Put encoded values into structs, so that a query cannot take their bytes for text and compare those."""
-    if plan["kind"] == "encoded":
-        plan["boxed"] = True
-    for _, inner in inner_plans(plan):
-        _box_encoded(inner)
 
 
 def _put_in_order(plan: Plan, paths: Sequence[Sequence[str]], *, adds: bool) -> None:

@@ -11,7 +11,7 @@ from ..._format.paths import quoted
 from ..._helpers.spelling import option
 from ..._outputs.targets import Target
 from ..._query.query import Query
-from ..._sources.base import about
+from ..._sources.base import Records, about
 from ..._sources.opening import Input
 from ..._sources.query.indexed import Queried
 from ..._storage.locations import local_path
@@ -51,21 +51,31 @@ class Answer:
 
     def batches(self) -> Iterator[list[list[Any]]]:
         """Yield some rows at a time, as a list of values in stored form for each column."""
+        for batch in self.arrow_batches():
+            yield [column.stored(array) for column, array in zip(self.columns, batch.columns, strict=True)]
+
+    def arrow_batches(self) -> Iterator[Any]:
+        """Yield some rows at a time, as DuckDB gives them."""
         while True:
             with self._with_own_errors():
                 batch = self._database.call(next, self._reader, None)
             if batch is None:
                 break
-            yield [column.stored(array) for column, array in zip(self.columns, batch.columns, strict=True)]
+            yield batch
         if self._at_risk:
             refuse_to_replace(self._at_risk, self._database.files_opened())
 
-    def records(self) -> Iterator[dict[str, Any]]:
-        """Give each row as a dict. Columns of the same name are refused at once."""
+    def distinct_names(self) -> list[str]:
+        """Return the names of the columns, and raise if two have the same."""
         names = [column.name for column in self.columns]
         for name, count in collections.Counter(names).items():
             if count > 1:
                 raise UserError(f"{count} columns are named {quoted(name)}; give each its own name with AS")
+        return names
+
+    def records(self) -> Iterator[dict[str, Any]]:
+        """Give each row as a dict. Columns of the same name are refused at once."""
+        names = self.distinct_names()
         rows = (row for columns in self.batches() for row in zip(*columns, strict=True))
         return (dict(zip(names, row, strict=True)) for row in rows)
 
@@ -118,9 +128,11 @@ class Answer:
 
 
 class SqlJob:
-    """Checks a query and opens its input. `run` then reads the records."""
+    """Checks a query and opens its input. `run` then reads the records. Open ones are left open."""
 
-    def __init__(self, source: Input, query: str, how: InputOptions, output: Target | None = None) -> None:
+    def __init__(
+        self, source: Input | Records, query: str, how: InputOptions, output: Target | None = None
+    ) -> None:
         self._query = query
         self._how = how
         self._output = output
@@ -129,7 +141,8 @@ class SqlJob:
             self._database = stack.enter_context(opened_database())
             self._tree = self._database.parse(query)
             records = how._replace(query=how.query or Query()).open_indexed(source)
-            inputs.callback(records.close)
+            if not isinstance(source, Records):
+                inputs.callback(records.close)
             assert isinstance(records, Queried)
             self.records = records
             refuse_to_replace(output, [how.source.like, *files_read(source, records)])

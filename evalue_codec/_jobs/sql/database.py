@@ -139,10 +139,10 @@ def _literal(text: str) -> str:
 
 
 def _explained(message: str) -> str:
-    """Shorten one of DuckDB's messages to what makes sense on one line, and for this command."""
+    """Shorten one of DuckDB's messages to what makes sense on one line, and for this database."""
     cause = message.partition("\n\nLINE ")[0]  # which repeats the query, with a caret under it
     cause = cause.partition("Candidate functions:")[0]  # of which there may be dozens
     if "extension" in cause.lower() and "INSTALL" in cause:
         first_line = cause.splitlines()[0].rstrip(".")
-        return f"{first_line}. This command loads no extensions, and a query can read only local files"
+        return f"{first_line}. No extension is loaded here, and a query can read only local files"
     return " ".join(filter(None, map(str.strip, cause.splitlines())))

@@ -1,8 +1,8 @@
 """Keeps a query from computing with the bytes of encoded values.
 
-A value that Arrow has no type for reaches DuckDB in a box: a struct that holds its bytes. DuckDB would sort
-those bytes, or cast them to text, and so give a wrong answer. Its plan has the type of each expression, which
-shows what the query does with the boxes.
+A value that Arrow has no type for reaches DuckDB in a box: a struct that holds its bytes. DuckDB would cast
+those bytes to text, or sort values that have no common order, and so give a wrong answer. Its plan has the
+type of each expression, which shows what the query does with the boxes.
 """
 
 import enum
@@ -11,9 +11,10 @@ from typing import Any
 
 from ..._codec.registry import NO_NAMES
 from ..._convert.tables import arrow
+from ..._convert.tables.boxes import FIELDS, VALUE_FIELD, box_type
 from ..._format.limits import NO_LIMITS
 from ..._frames.codec import dumps, loads
-from .needs import BOX_FIELD, Node, nodes_in
+from .needs import Node, nodes_in
 
 
 class Use(enum.IntEnum):
@@ -54,7 +55,7 @@ _SET_OPERATIONS = {"LOGICAL_INTERSECT", "LOGICAL_EXCEPT", "LOGICAL_RECURSIVE_CTE
 
 def is_box(kind: Any) -> bool:
     """Return whether an Arrow type is that of a box."""
-    return bool(kind == arrow().struct([(BOX_FIELD, arrow().binary())]))
+    return bool(kind == box_type())
 
 
 def unboxed(data: bytes) -> Any:
@@ -70,7 +71,9 @@ def use_of_boxes(plan: Node) -> Use:
 def are_equal_as_bytes(array: Any) -> bool:
     """Return whether each boxed value in an array has one encoding only. 1.0 has not, since it equals 1."""
     if is_box(array.type):
-        return all(map(_has_one_form, array.flatten()[0].drop_null().unique().to_pylist()))
+        return all(
+            map(_has_one_form, array.flatten()[FIELDS.index(VALUE_FIELD)].drop_null().unique().to_pylist())
+        )
     if arrow().types.is_struct(array.type):
         return all(map(are_equal_as_bytes, array.flatten()))
     return not arrow().types.is_list(array.type) or are_equal_as_bytes(array.flatten())
@@ -123,7 +126,9 @@ def _has_box(expression: Node) -> bool:
 
 def _is_box_type(node: Node) -> bool:
     fields = node.get("child_types", ())
-    return [(field["first"], field["second"]["id"]) for field in fields] == [(BOX_FIELD, "BLOB")]
+    return [(field["first"], field["second"]["id"]) for field in fields] == [
+        (name, "BLOB") for name in FIELDS
+    ]
 
 
 def _is_null(expression: Node) -> bool:

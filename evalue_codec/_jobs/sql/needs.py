@@ -9,8 +9,9 @@ import string
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias
 
+from ..._convert.tables import boxes
+
 TABLE = "records"
-BOX_FIELD = "ev"  # of the struct that holds a value of which Arrow has no type
 
 Needs: TypeAlias = "dict[str, Needs] | None"
 """What is needed of a value: some of its keys, by their `folded` names, or None for all of it."""
@@ -71,7 +72,7 @@ def nodes_in(tree: Any) -> Iterator[Node]:
 
 def _add(needs: dict[str, Needs], path: Sequence[str]) -> None:
     key, *rest = path
-    if not rest or rest[0] == BOX_FIELD:
+    if not rest or rest[0] in boxes.FIELDS:
         needs[key] = None
     elif (inner := needs.setdefault(key, {})) is not None:
         _add(inner, rest)

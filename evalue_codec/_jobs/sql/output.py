@@ -1,6 +1,5 @@
 """Writes the result of a query to a file of any format. A row is a record."""
 
-import base64
 import contextlib
 import itertools
 from collections.abc import Iterator
@@ -8,8 +7,8 @@ from typing import Any
 
 from ..._convert.fitting import with_layout
 from ..._convert.tables import arrow
-from ..._convert.tables.arrays import is_list
-from ..._file_formats import ARROW_SCHEMA, CONVERTED
+from ..._convert.tables.schemas import schema_entry
+from ..._file_formats import CONVERTED
 from ..._format.errors import UserError
 from ..._helpers.extras import require
 from ..._helpers.spelling import option
@@ -21,6 +20,7 @@ from ..._sources.table_pieces import SourcePieces
 from ..._sources.temporary_copy import copied
 from ..extraction import write_parts
 from .answer import Answer
+from .values import standard_type
 
 _OF_ONE_TENSOR = ("npy", "bin", "png")
 
@@ -55,29 +55,12 @@ def write_answer(answer: Answer, output: Destination, source: SourceOptions) -> 
 
 def _write_table(rows: Iterator[Any], schema: Any, output: Destination) -> None:
     """Copy the rows first, since a table takes two passes and a query may answer differently each time."""
-    fields = [field.with_type(_standard(field.type)) for field in schema]
+    fields = [field.with_type(standard_type(field.type)) for field in schema]
     with contextlib.closing(copied(rows)) as copy, output.opened() as file:
         if len(copy):
-            known = arrow().schema(field for field in fields if field.type != arrow().null())
-            metadata = {ARROW_SCHEMA: base64.b64encode(known.serialize()).decode()}
+            metadata = schema_entry(field for field in fields if field.type != arrow().null())
             write_table(SourcePieces(copy), metadata, file, output)
         elif output.format == "parquet":
             require("pyarrow.parquet", "a Parquet file").ParquetWriter(file, arrow().schema(fields)).close()
         else:
             arrow().ipc.new_file(file, arrow().schema(fields)).close()
-
-
-def _standard(kind: Any) -> Any:
-    """Return the type that a column is to keep in a file, or the null type to let its values decide."""
-    library = arrow()
-    if library.types.is_struct(kind) or (is_list(kind) and not library.types.is_map(kind)):
-        inner = [kind.field(at).type for at in range(kind.num_fields)]
-        is_kept = inner and all(_standard(one) == one != library.null() for one in inner)
-        return kind if is_kept and not library.types.is_fixed_size_list(kind) else library.null()
-    if getattr(kind, "type_name", None):  # HUGEINT, which is the type of a sum of ints
-        return library.int64()
-    if library.types.is_interval(kind):
-        return library.duration("us")
-    if library.types.is_dictionary(kind):
-        return kind.value_type
-    return library.bool_() if kind == library.bool8() else library.null() if kind.num_fields else kind

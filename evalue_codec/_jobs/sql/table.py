@@ -19,6 +19,7 @@ from ..._sources.table_pieces import SourcePieces, named_paths
 from ..._values.tree import unnamed
 from .database import QueryError
 from .encoded import are_equal_as_bytes, is_box
+from .fine_times import FineTimes
 from .needs import Needs, folded
 
 _MOST_SKIPPED = 256  # paths, since the source compares each key with all of them
@@ -83,6 +84,7 @@ class RecordsTable:
     def __init__(self, records: Queried, choice: Choice, needs: Needs, *, tensor_lists: bool) -> None:
         self.failure: Exception | None = None  # of a scan. DuckDB would pass on only its text.
         named = named_paths(records)
+        self._times = times = FineTimes(records.stored)
         while True:
             pieces = NeededPieces(records, choice, needs)
             filler = [] if needs is None else [(_FILLER,)]
@@ -101,9 +103,11 @@ class RecordsTable:
         if len(self.encoded) > len(self._table.opaque):
             raise QueryError(
                 f"among {', '.join(self.encoded)}, SQL cannot tell encoded values from dicts "
-                f"with the one key `ev`; leave either out with {option('drop')}"
+                f"with the keys `sort_key` and `ev`; leave either out with {option('drop')}"
             )
-        self._changed = {path[0] for path, kind in places if _needs_care(kind)}
+        self._changed = {
+            path[0] for path, kind in places if _needs_care(kind) or times.type_for(path, kind) != kind
+        }
         self.schema = self._for_duckdb(_with_no_rows(self._table.schema)).schema
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> Any:
@@ -129,7 +133,10 @@ class RecordsTable:
     def _for_duckdb(self, batch: Any) -> Any:
         names = batch.schema.names
         columns = zip(names, batch.columns, strict=True)
-        arrays = [_adapted(array, (name,)) if name in self._changed else array for name, array in columns]
+        arrays = [
+            _adapted(array, (name,), self._times) if name in self._changed else array
+            for name, array in columns
+        ]
         return arrow().RecordBatch.from_arrays(arrays, names)
 
 
@@ -187,15 +194,17 @@ def _needs_care(kind: Any) -> bool:
     return bool(kind == arrow().duration("ns") or (is_tensor and len(kind.shape) > 1))
 
 
-def _adapted(array: Any, path: Steps) -> Any:
-    """Keep DuckDB from flattening a tensor, and from cutting a duration to microseconds."""
+def _adapted(array: Any, path: Steps, times: FineTimes) -> Any:
+    """Keep DuckDB from flattening a tensor, and from misreading or cutting times in nanoseconds."""
     library, kind = arrow(), array.type
     if library.types.is_struct(kind):
-        fields = [_adapted(array.field(name), (*path, name)) for name in kind.names]
+        fields = [_adapted(array.field(name), (*path, name), times) for name in kind.names]
         return library.StructArray.from_arrays(fields, kind.names, mask=array.is_null())
     if library.types.is_list(kind):
-        items = _adapted(array.values, (*path, EACH))
+        items = _adapted(array.values, (*path, EACH), times)
         return library.ListArray.from_arrays(array.offsets, items, mask=array.is_null())
+    if (original := times.type_for(path, kind)) != kind:
+        return array.view(original)
     if not _needs_care(kind):
         return array
     if library.types.is_duration(kind):

@@ -7,7 +7,9 @@ import numpy as np
 
 from ..._convert.tables import arrow
 from ..._convert.tables.arrays import cut, flattened, is_list, is_number, picked, validity
+from ..._convert.tables.boxes import VALUE_FIELD
 from ..._convert.tables.times import is_temporal, times_of, unit_of
+from ..._format.dtypes import Array
 from ..._format.errors import UserError
 from ..._format.paths import quoted
 from ..._frames.round_trip import as_loaded
@@ -33,6 +35,17 @@ class ResultColumn:
         values = self._converted(array)
         is_plain = is_number(array.type) or self.is_text
         return values if is_plain else list(as_loaded(values))
+
+    def is_exact(self, values: Any) -> bool:
+        """Return whether a chunked array has the values of `stored` as it is, in a type of Arrow's own."""
+        types, kind = arrow().types, values.type
+        if types.is_timestamp(kind) or types.is_date(kind):
+            for chunk in values.chunks:
+                self._finite_counts(chunk.drop_null())
+            return True
+        return bool(
+            is_number(kind) or types.is_string(kind) or types.is_binary(kind) or types.is_decimal(kind)
+        )
 
     def _require_known(self, kind: Any) -> None:
         if kind.id in _WITHOUT_A_VALUE:
@@ -79,7 +92,7 @@ class ResultColumn:
 
     def _structs(self, array: Any) -> list[Any]:
         if self._has_boxes and is_box(array.type):
-            return list(map(unboxed, array.field(0).to_pylist()))
+            return list(map(unboxed, array.field(VALUE_FIELD).to_pylist()))
         names = array.type.names
         if not names:
             return [{} for _ in range(len(array))]
@@ -107,16 +120,21 @@ class ResultColumn:
         kind = array.type
         if arrow().types.is_time(kind):
             return times_of(array, as_numpy=False)
-        dtype = np.dtype(f"i{kind.byte_width}")
-        counts = np.frombuffer(array.buffers()[1], dtype, len(array), array.offset * dtype.itemsize)
-        if (np.abs(counts) == np.iinfo(dtype).max).any():
-            raise self._refusal("an infinite time")
+        counts = self._finite_counts(array)
         # pyarrow's own conversion would import pandas, and need a database of zones.
         instants = counts.astype(np.int64).view(f"M8[{unit_of(kind)}]")
         times = instants.tolist()  # with an int for each that Python cannot hold
         if getattr(kind, "tz", None):
             times = [one if type(one) is int else one.replace(tzinfo=datetime.UTC) for one in times]
         return [instants[at] if type(one) is int else one for at, one in enumerate(times)]
+
+    def _finite_counts(self, array: Any) -> Array:
+        """Return the numbers in an array of times that has no null."""
+        dtype = np.dtype(f"i{array.type.byte_width}")
+        counts = np.frombuffer(array.buffers()[1] or b"", dtype, len(array), array.offset * dtype.itemsize)
+        if (np.abs(counts) == np.iinfo(dtype).max).any():
+            raise self._refusal("an infinite time")
+        return counts
 
     def _intervals(self, array: Any) -> list[Any]:
         parts = np.frombuffer(array.buffers()[1], _INTERVAL, len(array), array.offset * _INTERVAL.itemsize)
@@ -126,6 +144,22 @@ class ResultColumn:
         if (parts["nanoseconds"] % 1000).any() or (np.abs(parts["days"].astype(np.int64)) > _MOST_DAYS).any():
             raise self._refusal("a very long interval")
         return [datetime.timedelta(days, 0, nanoseconds // 1000) for _, days, nanoseconds in parts.tolist()]
+
+
+def standard_type(kind: Any) -> Any:
+    """Return the type that a column is to keep in a table, or the null type to let its values decide."""
+    library = arrow()
+    if library.types.is_struct(kind) or (is_list(kind) and not library.types.is_map(kind)):
+        inner = [kind.field(at).type for at in range(kind.num_fields)]
+        is_kept = inner and all(standard_type(one) == one != library.null() for one in inner)
+        return kind if is_kept and not library.types.is_fixed_size_list(kind) else library.null()
+    if getattr(kind, "type_name", None):  # HUGEINT, which is the type of a sum of ints
+        return library.int64()
+    if library.types.is_interval(kind):
+        return library.duration("us")
+    if library.types.is_dictionary(kind):
+        return kind.value_type
+    return library.bool_() if kind == library.bool8() else library.null() if kind.num_fields else kind
 
 
 def _tensors(array: Any) -> Any:

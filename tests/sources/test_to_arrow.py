@@ -305,6 +305,31 @@ def test_damage_is_reported_as_iterating_reports_it(compress, fields):
     assert found.value.record == expected.value.record
 
 
+@pytest.mark.parametrize("time", [NOON, NOON.astimezone(zoneinfo.ZoneInfo("Asia/Tokyo")), NOON.time()])
+def test_a_dropped_time_must_be_whole_and_within_the_limits(time):
+    value = ev.dumps({"id": 1, "time": time})
+
+    def table(second, **options):
+        data = io.BytesIO(build_frame(value) + build_frame(second))
+        return ev.Reader(data, drop="time", unfinished=True, **options).to_arrow()
+
+    assert table(value, limits=ev.Limits(max_depth=4)).to_pydict() == {"id": [1, 1]}
+    with pytest.raises(ev.LimitError):
+        table(ev.dumps({"id": 1, "time": [time]}), limits=ev.Limits(max_depth=4))
+    for size in range(1, len(value)):
+        with pytest.raises(ev.DecodeError):
+            table(value[:size])
+
+
+def test_damage_to_a_header_that_repeats_an_earlier_one_is_refused():
+    whole = written([{"a": 1}] * 3)
+    for at in range(64, 96):
+        data = bytearray(whole)
+        data[at] ^= 1
+        with pytest.raises(ev.DecodeError):
+            ev.Reader(io.BytesIO(data)).to_arrow()
+
+
 def test_records_that_were_swapped_are_refused():
     data = written([{"a": 1}, {"a": 2}])
     with pytest.raises(ev.ChecksumError):

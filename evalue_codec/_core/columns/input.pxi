@@ -1,6 +1,14 @@
 # Part of shredder.pyx: the bytes of one value, read with no GIL. `take` alone hands them out, and checks the
 # bounds. Nothing here raises. What is malformed gives False or NULL, and the decoder then words the error.
 
+cdef extern from * nogil:
+    r"""
+    #define EV_PLAIN_CLOCK EV_ZONE_KEY "\x00" EV_LABEL_KEY "\x00" EV_FOLD_KEY "\x00"
+    #define EV_TEXT_AND_ATTRIBUTES "\x06\x02\x02"
+    """
+    const char* EV_TEXT_AND_ATTRIBUTES  # a Tuple of two, and the tag of a String
+    const char* EV_PLAIN_CLOCK  # the attributes of a time with no zone's name, no label and no fold
+
 cdef struct Input:
     const uint8_t* start
     size_t at
@@ -148,7 +156,9 @@ cdef bint skip_compound(Input* source, uint8_t tag, int levels) noexcept nogil:
     cdef uint8_t code
     cdef Bytes key
     if tag == NAMED:
-        return levels > 0 and take_sized(source, &key) and skip_value(source, levels - 1)
+        if levels <= 0 or not take_sized(source, &key):
+            return False
+        return (levels >= DEEPEST_FORM and skip_plain_time(source)) or skip_value(source, levels - 1)
     if tag == TENSOR:
         return skip_tensors(source, 1)
     if tag == BYTES_IN_BLOB:
@@ -167,6 +177,20 @@ cdef bint skip_compound(Input* source, uint8_t tag, int levels) noexcept nogil:
         if (tag == DICT_INT_KEY and take(source, 8) == NULL) or not skip_value(source, levels - 1):
             return False
     return levels > 0
+
+
+cdef inline bint skip_plain_time(Input* source) noexcept nogil:
+    """Go past the value of a usual time in a few steps, since most logs have one in each record."""
+    cdef Input rest = source[0]
+    cdef uint8_t size
+    if not take_literal(&rest, EV_TEXT_AND_ATTRIBUTES, literal_size(EV_TEXT_AND_ATTRIBUTES)):
+        return False
+    if not (take_byte(&rest, &size) and size < 0x80 and take(&rest, size) != NULL):
+        return False
+    if not take_literal(&rest, EV_PLAIN_CLOCK, literal_size(EV_PLAIN_CLOCK)):
+        return False
+    source.at = rest.at
+    return True
 
 
 cdef bint skip_tensors(Input* source, uint64_t count) noexcept nogil:

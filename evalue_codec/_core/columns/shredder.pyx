@@ -27,6 +27,7 @@ from evalue_codec._format.limits import within
 
 cdef enum:
     PACKS_AT_A_TIME = 16
+    KNOWN_HEADERS = 128
     SPARE_NODES = 1 << 15
     MOST_EXPANDED = 64 << 20  # bytes. The general way takes more than that in several pieces.
 
@@ -52,6 +53,7 @@ cdef class Shredder:
     cdef readonly bint is_crowded  # whether it has failed because the records have too many different keys
     cdef size_t most_nodes
     cdef const uint8_t[::1] chosen
+    cdef Header known_headers[KNOWN_HEADERS]  # which have been verified, or are all zeros
     cdef size_t passed  # records, chosen or not
 
     def __cinit__(self, kept, dropped, opaque, limits, const uint8_t[::1] chosen=None):
@@ -106,11 +108,24 @@ cdef class Shredder:
         """Add records up to the first frame that is anything else, or that fails. Return their bytes."""
         cdef Header header
         cdef size_t at = 0
-        while read_header(&header, data + at, size - at) and not header.flags & COMPRESSED_VALUE:
+        while self.read_plain_header(&header, data + at, size - at):
             if not self.add_frame(&header, data + at, Bytes(data + at + sizeof(Header), header.value_size)):
                 break
             at += header.frame_size
         return at
+
+    cdef inline bint read_plain_header(self, Header* header, const uint8_t* data, size_t size) noexcept nogil:
+        """Records of one size have the same header, and to compare one costs less than its CRC."""
+        if size < sizeof(Header):
+            return False
+        memcpy(header, data, sizeof(Header))
+        cdef Header* known = &self.known_headers[header.value_size % KNOWN_HEADERS]
+        if known.magic and memcmp(header, known, sizeof(Header)) == 0:
+            return header.frame_size <= size
+        if not read_header(header, data, size) or header.flags & COMPRESSED_VALUE:
+            return False
+        known[0] = header[0]
+        return True
 
     cdef inline bint add_frame(self, Header* header, const uint8_t* data, Bytes value) noexcept nogil:
         """A record with blobs can be added only if `fields` or `drop` leaves all of those out."""

@@ -59,7 +59,7 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 no_metadata = click.option(
     "--no-metadata",
     is_flag=True,
-    help="Leave out the files' metadata, so that only the records remain.",
+    help="Leave out the files' metadata, so that only the records remain. A converted table keeps its types.",
 )
 _FINDING = ("format", "like", "layout", "lossy", "unfinished", "tensor_lists")
 _READING = (

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from .._convert.losses import Losses
 from .._file_formats import ARROW_SCHEMA, LOST_TYPES
-from .._format.errors import LossError
+from .._format.errors import DecodeError, LossError
 from .._format.paths import format_path
 from .._helpers.spelling import option
 from .._outputs.records import one_section
@@ -36,7 +36,7 @@ def sections_for_a_log(records: Records, choice: Choice, losses: Losses) -> Iter
 def sections_without_metadata(records: Records, choice: Choice, losses: Losses) -> Iterator[Section]:
     """Group the records for an output that is to have no metadata, but for the types of a table's columns."""
     if isinstance(records, Indexed):
-        return one_section(records.each(choice), _types_in(chosen_spans(records, choice), losses))
+        return one_section(records.each(choice), _types_in(_readable_spans(records, choice, losses), losses))
     return (
         Section(Span(span.start, _types_in([span], losses), span.file), values)
         for span, values in records.sections(choice)
@@ -82,6 +82,17 @@ def chosen_spans(records: Indexed, choice: Choice) -> Sequence[Span]:
     ends = [*firsts[1:], len(numbers)]
     chosen = [span for span, first, end in zip(spans, firsts, ends, strict=True) if first < end]
     return chosen or [Span(0, shared_metadata(spans), records.name, spans[0].losses)]
+
+
+def _readable_spans(records: Indexed, choice: Choice, losses: Losses) -> Sequence[Span]:
+    """Records that lie before some damage can be chosen, even if that hides the metadata."""
+    try:
+        return chosen_spans(records, choice)
+    except DecodeError:
+        if choice is None:
+            raise
+    losses.add("any types of a table's columns, since the metadata is damaged")
+    return []
 
 
 def _types_in(spans: Sequence[Span], losses: Losses) -> Metadata:

@@ -98,6 +98,7 @@ SHAPES = st.recursive(
         inner.map(lambda one: one | st.none()),
         inner.map(lambda one: st.lists(one, max_size=3)),
         inner.map(lambda one: st.lists(one, max_size=3).map(tuple)),
+        inner.map(lambda one: one | st.just(b"of another kind")),
         inner.map(lambda one: one.map(lambda value: ev.Named("app.Thing", {"a": value}))),
         st.builds(st.tuples, inner, inner),
         inner.map(lambda one: st.fixed_dictionaries({}, optional={"a": one | st.none(), "b": one})),

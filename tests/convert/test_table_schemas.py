@@ -149,6 +149,14 @@ def test_types_that_need_pyarrow_to_be_kept_are_a_loss_without_it(monkeypatch, o
     assert b"ev.arrow_schema" not in Path("b.ev").read_bytes()
 
 
+def test_records_can_be_rescued_from_a_file_whose_metadata_is_damaged():
+    Path("a.ev").write_bytes(written([1, 2], metadata={"run": "abc"}).replace(b"abc", b"abd"))
+    with pytest.raises(LossError, match="since the metadata is damaged"):
+        ev.convert("a.ev", "b.ev", record=0, no_metadata=True)
+    ev.convert("a.ev", "b.ev", record=0, no_metadata=True, lossy=True)
+    assert list(ev.Reader("b.ev")) == [1]
+
+
 def test_a_column_of_ours_that_another_program_has_cast_keeps_its_new_type():
     Path("a.ev").write_bytes(written([{"x": 1, "y": 2}, {"x": 3}]))
     ev.convert("a.ev", "a.parquet")

@@ -178,46 +178,6 @@ cdef class Run:
         return read_record(data, available, size, self.decoding, self.with_blobs)
 
 
-@cython.final
-cdef class Exclusive:
-    """An iterator that refuses a second caller while it works for one, and never steps over a failure.
-
-    Neither a `Run` nor `itertools.chain` survives two callers, and a generator around them would be slow.
-    No signal handler runs between the moment when an item is taken and the moment when it is returned.
-    """
-
-    cdef object items, resume, failure
-    cdef bint is_busy
-
-    def __cinit__(self, items, resume):
-        self.items = iter(items)
-        self.resume = resume
-
-    def __iter__(self):
-        return self
-
-    def __next__(self):
-        if self.is_busy:
-            raise ValueError("the iterator is already executing; give each thread its own, or use a lock")
-        self.is_busy = True
-        try:
-            if self.failure is not None:
-                self.items = self.resume(self.failure)
-                self.failure = None
-            return self.next_item()
-        finally:
-            self.is_busy = False
-
-    cdef inline object next_item(self):
-        try:
-            return next(self.items)
-        except StopIteration:
-            raise
-        except BaseException as error:
-            self.failure = error
-            raise
-
-
 cdef object read_record(const uint8_t* data, size_t available, size_t* size, tuple decoding, bint with_blobs):
     """The record at `data`, if its size is `size[0]` or that is 0. Sets its size, or 0 if it is left."""
     cdef size_t listed = size[0]

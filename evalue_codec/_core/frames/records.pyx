@@ -9,6 +9,7 @@ from cpython cimport array
 from cpython.buffer cimport PyBUF_SIMPLE, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from cpython.object cimport Py_SIZE
+from cpython.ref cimport Py_DECREF, PyObject
 from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcmp, memcpy, memset
 
@@ -54,4 +55,5 @@ cdef inline int64_t piece_crc(const uint8_t* data, Part part, size_t number) exc
 
 
 include "frame_writing.pxi"
+include "exclusive.pxi"
 include "frame_reading.pxi"

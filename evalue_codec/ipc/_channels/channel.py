@@ -86,11 +86,13 @@ class Channel(ChannelBase):
             TimeoutError: The peer did not take it all within `timeout` seconds. If the error's
                 `characters_written` is 0, it never gets the value. Otherwise the rest follows by itself.
         """
-        outbox = self._sender.outbox
-        if outbox.put(encoded := self._sender.try_encode(value)):
-            return
-        if not (timeout is None and outbox.wait_for_room() and outbox.put(encoded)):
-            self._send(Message(encoded), math.inf if timeout is None else deadline_after(timeout))
+        sender = self._sender
+        encoded = sender.try_encode(value)
+        if sender.ring is not None:
+            outbox = sender.outbox
+            if outbox.put(encoded) or (timeout is None and outbox.wait_for_room() and outbox.put(encoded)):
+                return
+        self._send(Message(encoded), math.inf if timeout is None else deadline_after(timeout))
 
     @overload
     def recv(self, timeout: float | None = ..., *, type: type[T]) -> T: ...

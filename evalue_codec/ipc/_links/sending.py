@@ -17,7 +17,7 @@ from ..._engine.stand_ins import NoOutbox
 from ..._format.frames import WORTH_SHARING
 from ..._frames.encoder import RecordEncoder
 from ..._helpers.forks import ForkAware
-from ..._helpers.interrupts import to_the_end, try_call
+from ..._helpers.interrupts import to_the_end, try_and_keep
 from ..._helpers.threads import NoThreadError, start_thread
 from . import segments, shared
 from .messages import PIECE_SIZE, Message
@@ -194,8 +194,7 @@ class Sender(ForkAware):
     def _lock_wire(self, operation: int) -> OSError | None:
         """Lock or unlock the wire, unless another thread has closed it, and return the system's error."""
         descriptor = self._wire.writing_fileno()
-        error: OSError | None = None if descriptor < 0 else try_call(fcntl.lockf, descriptor, operation)
-        return error
+        return None if descriptor < 0 else try_and_keep([], OSError, fcntl.lockf, descriptor, operation)
 
     def _end(self, event: Event) -> None:
         """Release the wire after a message.

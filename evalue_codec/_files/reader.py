@@ -138,7 +138,7 @@ class Reader(Generic[T]):
         }
         self._options = {"mmap": mmap, **paths, **decoding, **finding}
         file, self._reopened = reopenable(file)
-        self._shown = plural(len(file), "name") if isinstance(file, list) else shown_file(file)
+        self._given = file
         source = SourceOptions(keeps_indexes=True, follow=Following() if follow else None, **finding)
         query = query_for(**paths)
         self._has_condition = query is not None and query.chooses
@@ -255,7 +255,8 @@ class Reader(Generic[T]):
         if table is not None:
             table.close()
         self._opened.close()
-        self._records.close()
+        if self._records is not self._opened:
+            self._records.close()
 
     def __enter__(self) -> Self:
         return self
@@ -264,7 +265,9 @@ class Reader(Generic[T]):
         self.close()
 
     def __repr__(self) -> str:
-        facts = [self._shown]
+        facts = [
+            plural(len(self._given), "name") if isinstance(self._given, list) else shown_file(self._given)
+        ]
         if self._indexed is not None:
             facts += _facts_of(self._indexed)
         if self._has_condition:

@@ -101,7 +101,7 @@ class BaseWriter(QuickWriter, TakesValues):
         self._lower = encoder.lower
         self._packs = encoder.packs
         self._log = log
-        self._shown = shown_file(file)
+        self._file = file
         self._keeper = Keeper(log, named_file(file), flush_every, packs=encoder.packs)
         try:
             open_log()
@@ -137,7 +137,7 @@ class BaseWriter(QuickWriter, TakesValues):
 
     def __repr__(self) -> str:
         state = ", closed" if self._keeper.is_closed else ""
-        return f"<{type(self).__name__} {self._shown}{state}>"
+        return f"<{type(self).__name__} {shown_file(self._file)}{state}>"
 
 
 def close_unless_empty(writer: BaseWriter) -> bool:

@@ -86,7 +86,7 @@ class RecordDecoder:
             raise
 
     def decode_run(self, block: memoryview, in_pack: int = 0) -> Run:
-        """Give the small, intact records at the start of `block`. Iterate it inside `Position.passing`.
+        """Give the small, intact records at the start of `block`. `scan` counts them in a `Position`.
 
         If the block starts with a pack, the first `in_pack` of its records are left out.
         """

@@ -55,16 +55,20 @@ def pack_counts(entries: Array) -> Array | None:
     return np.where(is_pack, entries >> _COUNT_SHIFT, 0)
 
 
-def without_counts(entries: Array) -> Array:
-    """Return the entries as sizes plus marks."""
-    counts = pack_counts(entries)
+def without_counts(entries: Array, counts: Array | None) -> Array:
+    """Return the entries as sizes plus marks, given their `pack_counts`."""
     return entries if counts is None else entries - (counts << _COUNT_SHIFT)
+
+
+def highest(numbers: Array) -> int:
+    """Return the largest number, or 0 if there is none. `max` has several times the fixed cost."""
+    return int(numbers.item(numbers.argmax())) if len(numbers) else 0
 
 
 def index_frame(entries: Any, binding: int, offset: int) -> bytes:
     """The index of frames with these entries, to be written at `offset`."""
     entries = np.asarray(entries, np.int64)
-    code = int_list_code(0, int(entries.max(initial=0)))
+    code = int_list_code(0, highest(entries))
     value = _list_start(len(entries), code) + entries.astype(numpy_dtype(code)).tobytes()
     return frame_around(INDEX, value, _FIELDS.pack(binding, offset))
 
@@ -91,23 +95,28 @@ def listed_entries(head: FrameHead) -> Array:
         count, rest = divmod(len(value) - code_at - 1, DTYPES[code].size)
         if not rest and value[: code_at + 1] == _list_start(count, code):
             entries = np.frombuffer(value, numpy_dtype(code), count, code_at + 1)
-            if entries.min(initial=ALIGNMENT) >= ALIGNMENT and _has_valid_marks(entries, head.header.version):
+            if _are_valid(entries, head.header.version):
                 return entries
     raise DecodeError("an index must be an IntList of the sizes of frames", HEADER_SIZE)
 
 
-def _has_valid_marks(entries: Array, version: int) -> bool:
-    highest = int((entries & MARKS).max(initial=0))
+def _are_valid(entries: Array, version: int) -> bool:
+    if len(entries) and entries.item(entries.argmin()) < ALIGNMENT:
+        return False
+    mark = highest(entries & MARKS)
     if version == 1:
-        return highest == 0
-    if highest > PACK_MARK:
-        raise faults.newer(HEADER_SIZE, "mark of an index entry", highest)
-    if highest < PACK_MARK:
+        return mark == 0
+    if mark > PACK_MARK:
+        raise faults.newer(HEADER_SIZE, "mark of an index entry", mark)
+    if mark < PACK_MARK:
         return True
     packs = entries[entries & MARKS == PACK_MARK].astype(np.int64)
     return bool(is_within_pack_bounds(packs & _PACK_SIZE, packs >> _COUNT_SHIFT).all())
 
 
 def _list_start(count: int, code: int) -> bytes:
-    groups = [count >> shift & 0x7F for shift in range(0, count.bit_length() or 1, 7)]
-    return bytes([Tag.INT_LIST, *(group | 0x80 for group in groups[:-1]), groups[-1], code])
+    start = bytearray([Tag.INT_LIST])
+    while count > 0x7F:
+        start.append(count & 0x7F | 0x80)
+        count >>= 7
+    return bytes(start) + bytes([count, code])

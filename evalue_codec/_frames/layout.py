@@ -145,7 +145,8 @@ class Tails:
 
     def __init__(self, header: Header, index_fields: bytes = b"") -> None:
         self._header = header
-        self._closing = crc32(header.pack()[_FIELDS.size :])
+        self.start = header.pack()
+        self._closing = crc32(self.start[_FIELDS.size :])
         self._index_fields = index_fields
 
     def following(self, crcs: bytes, start: int, end: int) -> bytes:
@@ -164,7 +165,7 @@ def frame_around(
     header = Header(kind, _head_size(kind, VERSION, len(value), 0), len(value), 0, VERSION, flags, count)
     tails = Tails(header, index_fields)
     tail = tails.following(CRC.pack(crc32(value)), HEADER_SIZE + len(value), header.frame_size)
-    return b"".join((header.pack(), value, tail))
+    return b"".join((tails.start, value, tail))
 
 
 @functools.lru_cache(maxsize=1024)  # the records of a dataset repeat a few sizes
@@ -226,12 +227,14 @@ class FrameHead:
             raise frames.bad_checksum(HEADER_SIZE, "the value")
         if any(self.data[padding_at:ending_at]):
             raise faults.bad_padding(padding_at)
+        self.blobs: list[Blob] = []
+        if not header.blob_count:  # `parse_header` has checked the size of such a frame
+            self._check_closing(bytes(self.data[ending_at : -CRC.size]), self.data)
+            return
         entries = list(_read_table(self.data[table_at:crc_at], table_at))
         expected, self.blobs = lay_out(header.kind, header.value_size, entries, header.version, header.flags)
         if expected.frame_size != header.frame_size:
             raise frames.bad_frame_size(8, header.frame_size)
-        if not self.blobs:
-            self._check_closing(bytes(self.data[ending_at : -CRC.size]), self.data)
 
     def check_tails(self, tails: Sequence[bytes]) -> None:
         """Check the closing checksum against the tails of all the blobs."""

@@ -1,7 +1,6 @@
 """How far a pass over a file or a stream has come. Every reader counts its frames here."""
 
-import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from zlib_ng.zlib_ng import crc32
@@ -11,7 +10,7 @@ from .._format.errors import DecodeError
 from .._format.frames import FIRST_SKIPPABLE, HEADER_SIZE, INDEX, METADATA, RECORD
 from .checksums import bound
 from .frame import Frame, Place
-from .index import entry_for, entry_size, listed_entries, no_sizes, other_frames, stated_binding
+from .index import Sizes, entry_for, entry_size, listed_entries, no_sizes, other_frames, stated_binding
 from .layout import Header, written_at
 from .metadata import check_metadata
 from .small_frames import Run
@@ -50,20 +49,13 @@ class Position:
         else:
             self._advance([], 0, 1, self.in_pack + 1)
 
-    @contextlib.contextmanager
-    def passing(self, run: Run) -> Iterator[None]:
-        """Go past the records that `run` gives in the block, and name the one that it fails at."""
-        try:
-            yield
-        except DecodeError as error:
-            self.pass_run(run)
-            Place(self.offset, self.records, is_packed=run.has_open_pack).locate(error)
-            raise
-        except BaseException:  # a pass that is resumed must not give those records again
-            self.pass_run(run)
-            self.was_stopped_in_run = True
-            raise
+    def stop_in_run(self, run: Run, error: BaseException) -> None:
+        """Go past the records that a run gave before an exception, and name the one that is damaged."""
         self.pass_run(run)
+        if isinstance(error, DecodeError):
+            Place(self.offset, self.records, is_packed=run.has_open_pack).locate(error)
+        else:
+            self.was_stopped_in_run = True
 
     def pass_other(self, frame: Frame) -> None:
         """Go past a frame that holds no record, and then raise if anything is wrong with it."""
@@ -90,11 +82,11 @@ class Position:
         self.offset += index.header.frame_size
         with index.place:
             listed = listed_entries(index.head)
-            if compare and _starts_another_file(index, listed, found):
-                self.is_joined = True
-                self.finished = False
-                return
-            if compare and not np.array_equal(listed, found):
+            if compare and not _are_equal(listed, found):
+                if _starts_another_file(index, listed, found):
+                    self.is_joined = True
+                    self.finished = False
+                    return
                 reason = f"it lists {len(listed)} frames, which are not the {len(found)} before it"
                 raise DecodeError(reason, HEADER_SIZE)
             if compare and compare_binding and stated_binding(index.head) not in (None, binding):
@@ -114,9 +106,13 @@ class Position:
             self.unlisted.extend(entries)
 
 
-def _starts_another_file(index: Frame, listed: Array, found: Sequence[int]) -> bool:
+def _are_equal(listed: Array, found: Sizes) -> bool:
+    return len(listed) == len(found) and not np.count_nonzero(listed != np.frombuffer(found, np.int64))
+
+
+def _starts_another_file(index: Frame, listed: Array, found: Sizes) -> bool:
     """Whether an index lists only the last frames, and was written in a file that had no others."""
     before = len(found) - len(listed)
-    if before <= 0 or not np.array_equal(listed, found[before:]):
+    if before <= 0 or not _are_equal(listed, found[before:]):
         return False
     return written_at(index.head.data) == sum(map(entry_size, found[before:]))

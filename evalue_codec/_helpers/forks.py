@@ -12,7 +12,7 @@ class ForkAware:
 
     def __new__(cls, *arguments: Any, **options: Any) -> Self:
         self = super().__new__(cls)
-        _instances[id(self)] = self
+        _instances[weakref.ref(self, _instances.pop)] = None
         return self
 
     def after_fork(self) -> None:
@@ -30,13 +30,15 @@ class ForkWatch(ForkAware):
             method()
 
 
-_instances: weakref.WeakValueDictionary[int, ForkAware] = weakref.WeakValueDictionary()
+_instances: dict[weakref.ref[ForkAware], None] = {}
+"""An ordered set. Unlike weakref's containers, it runs no Python code when an instance is dropped."""
 
 
 def _tell_instances() -> None:
-    for instance in list(_instances.values()):
-        with contextlib.suppress(AttributeError):  # another thread was still making it
-            instance.after_fork()
+    for reference in list(_instances):
+        if (instance := reference()) is not None:
+            with contextlib.suppress(AttributeError):  # another thread was still making it
+                instance.after_fork()
 
 
 if hasattr(os, "register_at_fork"):

@@ -52,9 +52,10 @@ class Chain:
     def start_run(self, decoder: RecordDecoder) -> tuple[Run, memoryview]:
         """Start a run at `position`. If the frame there is small, all of it is in the run's block."""
         in_pack = self.position.in_pack
-        if self._unpacker and self._unpacker.is_at(self.position):  # a run would expand the pack again
+        is_unpacking = self._unpacker and self._unpacker.is_at(self.position)  # a run would expand it again
+        if is_unpacking or self.position.offset >= self._source.size:
             return decoder.decode_run(memoryview(b""), in_pack), memoryview(b"")
-        if self._run_maps and self.position.offset < self._source.size:
+        if self._run_maps:
             block = self._run_maps.rest_of_window(self.position.offset)
             return decoder.decode_run(block, in_pack).viewing(), block
         block = self._bytes_here(HEADER_SIZE)

@@ -60,6 +60,7 @@ class Keeper(ForkAware):
         self._is_busy = False
         self._is_inherited = False
         self._has_timer = False
+        self._is_first_turn = True
         self._packs = packs
         self._failure: Exception | None = None  # of a timed write to a stream, until a caller gets it
         self._delay = _delay_for(flush_every)
@@ -140,7 +141,10 @@ class Keeper(ForkAware):
         output = self._log.output
         if self._delay == math.inf or not (output.can_rewind or (self._packs and output.is_in_place)):
             return True
-        if self._delay:
+        # A log's first frame is written at once anyway, so a file of one record needs no timer.
+        is_needless = self._is_first_turn and not self._packs
+        self._is_first_turn = False
+        if self._delay and not is_needless:
             on_time = _while_alive(self._on_time if output.can_rewind else self._on_time_for_stream)
             with contextlib.suppress(NoThreadError):
                 call_later(self._delay, on_time)
@@ -199,6 +203,8 @@ class Keeper(ForkAware):
         self._repeat_after(waits[-1])
 
     def _close_dropped(self) -> None:
+        if self.is_closed:
+            return
         with self._lock:
             if self._is_busy and not self._is_inherited:  # the collector has run in the middle of a turn
                 call_later(_SOON, lambda: _close_reporting(self))

@@ -2,7 +2,7 @@
 
 import bisect
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Sized
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from .._frames.index import (
     METADATA_MARK,
     PACK_MARK,
     SKIPPABLE_MARK,
+    highest,
     listed_entries,
     no_sizes,
     pack_counts,
@@ -110,13 +111,15 @@ class Listing(NamedTuple):
         offsets[0] = self.start
         offsets[1:] = self.entries
         offsets &= ~MARKS
-        return np.cumsum(offsets, out=offsets)
+        return np.add.accumulate(offsets, out=offsets)
 
     def others(self, records_before: int) -> list[tuple[int, Extent]]:
         """Return the frames that hold no records, each with its mark."""
         marks = self.entries & MARKS
-        places = np.flatnonzero(marks if self.counts is None else marks % PACK_MARK).tolist()
-        offsets = self.offsets() if places else self.entries
+        places = (marks if self.counts is None else marks % PACK_MARK).nonzero()[0].tolist()
+        if not places:
+            return []
+        offsets = self.offsets()
         in_packs = None if self.counts is None else np.cumsum(np.maximum(self.counts - 1, 0))
         found = []
         for count, at in enumerate(places):
@@ -127,13 +130,16 @@ class Listing(NamedTuple):
             found.append((entry & MARKS, extent))
         return found
 
-    def record_count(self) -> int:
-        in_packs = 0 if self.counts is None else int(self.counts.sum())
-        return len(self.entries) - int(np.count_nonzero(self.entries & MARKS)) + in_packs
+    def record_count(self, others: Sized) -> int:
+        """Count its records, given its `others`."""
+        frames = len(self.entries) - len(others)
+        return (
+            frames if self.counts is None else frames + int(self.counts.sum() - np.count_nonzero(self.counts))
+        )
 
     def bindings(self, records_before: int, others: list[tuple[int, Extent]]) -> list[Binding]:
         """Its own, if it has one that is of any record."""
-        records = range(records_before, records_before + self.record_count())
+        records = range(records_before, records_before + self.record_count(others))
         if self.binding is None or not records:
             return []
         return [Binding(records, tuple(extent for _, extent in others), self.binding, self.index_offset)]
@@ -162,7 +168,7 @@ def read_record_table(source: Source) -> RecordTable:
         metadata += (extent for mark, extent in others if mark == METADATA_MARK)
         has_skipped |= any(mark == SKIPPABLE_MARK for mark, _ in others)
         bindings += listing.bindings(count, others)
-        count += listing.record_count()
+        count += listing.record_count(others)
     all_offsets = np.concatenate(offsets) if len(listings) > 1 else offsets[0]
     return RecordTable(
         all_offsets,
@@ -262,16 +268,13 @@ def _listing_of(index: FileFrame) -> Listing | None:
         listed = listed_entries(index.head)
     except DecodeError:
         return None
-    entries = without_counts(listed)
+    counts = pack_counts(listed)
+    entries = without_counts(listed, counts)
     offset = index.place.offset
     sizes = entries // ALIGNMENT
-    may_wrap = int(sizes.max(initial=0)) * len(sizes) >> 63
+    may_wrap = highest(sizes) * len(sizes) >> 63
     start = offset - ALIGNMENT * (sum(sizes.tolist()) if may_wrap else int(sizes.sum(dtype=np.int64)))
-    return (
-        Listing(start, entries, pack_counts(listed), offset, stated_binding(index.head))
-        if start >= 0
-        else None
-    )
+    return Listing(start, entries, counts, offset, stated_binding(index.head)) if start >= 0 else None
 
 
 def _follow_chain(source: Source) -> RecordTable:
@@ -309,5 +312,5 @@ def _follow_chain(source: Source) -> RecordTable:
 def _bindings_of(index: FileFrame, records_before: int) -> list[Binding]:
     if (listing := _listing_of(index)) is None:
         return []
-    first = records_before - listing.record_count()
+    first = records_before - listing.record_count(listing.others(0))
     return listing.bindings(first, listing.others(first))

@@ -4,7 +4,6 @@ Small, intact records and packs go through the core in *runs*, a block of bytes 
 run is then read alone, in Python: a large record, a frame of another kind, or damage.
 """
 
-import contextlib
 from collections.abc import Callable, Iterable, Iterator
 from typing import Protocol, TypeVar
 
@@ -48,9 +47,15 @@ def scan(
     """
     while True:
         run, block = frames.start_run(decoder)
-        # Under a limit that is lower for runs, a record that goes over it is still read alone.
-        with contextlib.suppress(LimitError), frames.position.passing(run):
+        try:
             yield from from_run(run, block)
+        except BaseException as error:
+            frames.position.stop_in_run(run, error)
+            # Under a limit that is lower for runs, a record that goes over it is still read alone.
+            if not isinstance(error, LimitError):
+                raise
+        else:
+            frames.position.pass_run(run)
         if run.records:  # the run has probably come to the end of its block
             continue
         results = from_next()

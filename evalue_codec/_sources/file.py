@@ -217,12 +217,11 @@ class EvFile(Indexed):
 
     def _goes_by_index(self, *, in_part: bool) -> bool:
         """Say whether it pays to plan the reads. Intact indexes prove as much as the chain does."""
-        from .._paths.fields import FieldDecoder
-        from .stored import WORTH_SKIPPING
+        skips_tensors = self.reader.reads_fields
+        if in_part and not skips_tensors:
+            from .stored import WORTH_SKIPPING
 
-        skips_tensors = isinstance(self.decoder, FieldDecoder) or (
-            in_part and self.table.sizes.max(initial=0) >= WORTH_SKIPPING
-        )
+            skips_tensors = self.table.sizes.max(initial=0) >= WORTH_SKIPPING
         return self.table.is_indexed and (self.source.is_remote or skips_tensors)
 
     def _refuse_new_tear(self, chain: Chain) -> Iterator[Any]:

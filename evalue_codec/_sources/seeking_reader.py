@@ -41,6 +41,7 @@ class SeekingReader:
         self._decoder = decoder
         self._maps = maps_for(source, decoder)
         self.table = table
+        self.reads_fields = isinstance(decoder, FieldDecoder)
         self._count = table.record_count
         self._largest_whole = min(source.whole_frame, decoder.largest_whole)
         self._head_size = _FIRST_HEAD  # with `fields`: how much of each record is read at first
@@ -120,7 +121,7 @@ class SeekingReader:
         """
         offsets, sizes = (column.take(numbers) for column in self.table[:2])
         is_small = sizes.max() <= self._largest_whole and sizes.sum() <= MOST_FETCHED
-        if not is_small or isinstance(self._decoder, FieldDecoder):
+        if not is_small or self.reads_fields:
             return self.take_or_defer(numbers, around)
 
         def find(at: int, data: Any) -> Frame:

@@ -11,6 +11,7 @@ from .._format.tensor_bytes import PIECE_SIZE
 from .._frames.large_frame import LargeFrame
 from .._helpers.interrupts import try_call
 from . import drafts, durability, locks
+from .locations import absolute_path
 from .locks import LockedFile
 from .outputs import Output
 from .permissions import copy_access
@@ -45,7 +46,8 @@ class LocalFile(Output):
         self._path = path
         self._mode = mode
         self._live = live
-        self._target = os.path.realpath(path)  # so that a symbolic link stays one
+        # A symbolic link must stay one. Mode "x" refuses a link, and so is spared a look at each folder.
+        self._target = absolute_path(path) if mode == "x" else os.path.realpath(path)
         self._old = LockedFile()
         self._new = LockedFile()
         self._draft: str | None = None

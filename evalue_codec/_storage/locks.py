@@ -152,9 +152,9 @@ def _lock(descriptor: int, *, shared: bool = False) -> bool:
 
 def _unlock(descriptor: int) -> None:
     if fcntl:
-        try_call(fcntl.flock, descriptor, fcntl.LOCK_UN)
+        try_and_keep([], OSError, fcntl.flock, descriptor, fcntl.LOCK_UN)
 
 
 def _try(descriptor: int, operation: int) -> bool:
-    error = try_call(fcntl.flock, descriptor, operation | fcntl.LOCK_NB)
+    error = try_and_keep([], OSError, fcntl.flock, descriptor, operation | fcntl.LOCK_NB)
     return not isinstance(error, BlockingIOError)  # any other error: this file system has no locks

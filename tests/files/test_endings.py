@@ -248,14 +248,14 @@ def test_a_timed_flush_that_meets_a_full_disk_loses_nothing_or_says_what(script)
         import resource, pytest
         for name, has_room_again in (("a.ev", True), ("b.ev", False)):
             writer = ev.Writer(name, flush_every=0.2)
-            resource.setrlimit(resource.RLIMIT_FSIZE, (100, -1))
+            resource.setrlimit(resource.RLIMIT_FSIZE, (160, -1))  # the first two records never wait
             list(map(writer.write, range(5))), time.sleep(0.5)
             pytest.raises(OSError, writer.write, "refused")
             if has_room_again:
                 resource.setrlimit(resource.RLIMIT_FSIZE, (-1, -1))
                 writer.close()
             else:
-                pytest.raises(OSError, writer.close).match("records 1 to 4 are lost")
+                pytest.raises(OSError, writer.close).match("records 2 to 4 are lost")
     """
     finish(script(code))
     assert list(ev.Reader(script.folder / "a.ev")) == list(range(5))

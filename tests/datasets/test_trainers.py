@@ -58,6 +58,19 @@ def test_a_state_holds_the_count_of_passes(numbers, workers):
     assert list(resumed) == list(loader)
 
 
+@pytest.mark.parametrize("workers", [0, 1])
+def test_an_epoch_does_not_end_quietly_after_an_error(numbers, workers):
+    dataset = StreamingDataset(numbers, transform=lambda number: 1 / (number - 1))
+    records = iter(
+        DataLoader(dataset, None, num_workers=workers, multiprocessing_context="fork" if workers else None)
+    )
+    assert next(records) == -1
+    with pytest.raises(ZeroDivisionError):
+        next(records)
+    with pytest.raises(RuntimeError, match="stopped by ZeroDivisionError"):
+        next(records)
+
+
 @pytest.mark.filterwarnings("ignore::evalue_codec.UnfinishedWarning")
 def test_ranks_refuse_a_shard_that_is_growing(path):
     with ev.Writer(path) as writer:

@@ -20,6 +20,7 @@ from .._outputs.targets import about_output, writing
 from .._sources.base import about
 from .._sources.opening import files_of
 from .._storage.locations import local_path
+from .._storage.locks import can_lock
 from .._storage.pending import wait_for_saves
 from .._storage.sources import Source
 from .damage import Observer, Problem, Report
@@ -112,13 +113,13 @@ def finish_in_place(
     paths = files_of(name, how.source)
     files = []
     for path in paths:
-        if (file := _finish(path, how, observer)) is not None:
+        if (file := _finish(path, how, observer, was_named=path == name)) is not None:
             files.append(file)
             on_file(file)
     return InPlaceReport(files, len(paths) - len(files))
 
 
-def _finish(path: str, how: InputOptions, observer: Observer) -> UnfinishedFile | None:
+def _finish(path: str, how: InputOptions, observer: Observer, *, was_named: bool) -> UnfinishedFile | None:
     """Finish one file. Give None if it was finished already."""
     try:
         with (
@@ -129,6 +130,8 @@ def _finish(path: str, how: InputOptions, observer: Observer) -> UnfinishedFile 
             table, is_cut = latest_table(source)
             if table.damage:
                 raise table.damage
+            if is_cut and not was_named:
+                _require_locks(path)
             if is_cut:
                 return _add_index(path, source, table, how)
             return None if table.finished else UnfinishedFile(path, "live")
@@ -136,6 +139,16 @@ def _finish(path: str, how: InputOptions, observer: Observer) -> UnfinishedFile 
         return UnfinishedFile(path, "live")
     except DecodeError as error:
         return UnfinishedFile(path, "damaged", problem=observer.problem(error))
+
+
+def _require_locks(path: str) -> None:
+    """Refuse a file that may have a writer. Without locks, only the user can know that it has none."""
+    with open(path, "rb", buffering=0) as file:
+        if not can_lock(file.fileno()):
+            raise UserError(
+                f"{path} is unfinished, and files cannot be locked here, so its writer may still be running. "
+                "Once that has stopped, recover this file by its own name."
+            )
 
 
 def _add_index(path: str, source: Source, table: RecordTable, how: InputOptions) -> UnfinishedFile:

@@ -199,6 +199,9 @@ def test_without_locks_a_running_workers_shard_is_left_alone(tmp_path, no_locks)
             second = ShardWriter(tmp_path / "*.ev", "a")
         with second:
             second.write(3)
+        for several in (tmp_path, tmp_path / "*.ev"):
+            with pytest.raises(ValueError, match="00000.ev is unfinished.*by its own name"):
+                ev.recover(several, in_place=True)
         assert (tmp_path / "00000.ev").read_bytes() == before
         first.write(2)
     assert list(ev.Reader(tmp_path)) == [1, 2, 3]

@@ -1,6 +1,7 @@
 """Values that differ in ways which their column's type hides have that type, and still come back."""
 
 import datetime
+import warnings
 import zoneinfo
 from decimal import Decimal
 from pathlib import Path
@@ -108,12 +109,12 @@ SHAPES = st.recursive(
 
 
 @pytest.mark.parametrize("name", ["a.parquet", "a.arrow"])
-@pytest.mark.filterwarnings("ignore:column")  # tuples of one length with unlike items are no lists
 @given(SHAPES.flatmap(lambda one: st.lists(one, min_size=2, max_size=6)), st.sampled_from([1, 1 << 20]))
 def test_hints_at_any_depth_give_the_records_back(name, records, size):
     with (
         mock.patch.object(table_pieces, "_PIECE_BYTES", size),
         mock.patch.object(tables, "MOST_KEPT_BYTES", size),
+        warnings.catch_warnings(action="ignore"),  # of the values that are encoded
     ):
         converted(records, name)
     assert list(map(ev.digest, ev.Reader(name))) == list(map(ev.digest, ev.Reader("in.ev")))

@@ -1,5 +1,6 @@
 """`exiting.py HOW` runs jobs of two ranks that exit right after a save, and prints their exit statuses."""
 
+import contextlib
 import os
 import sys
 from pathlib import Path
@@ -18,9 +19,10 @@ def delay_gloo(rank):
     cores = sorted(os.sched_getaffinity(0))
     sys.setswitchinterval(1)
     for thread in Path("/proc/self/task").iterdir():
-        os.sched_setaffinity(int(thread.name), {cores[rank % len(cores)]})
-        if "runloop" in (thread / "comm").read_text():
-            os.sched_setscheduler(int(thread.name), os.SCHED_IDLE, os.sched_param(0))
+        with contextlib.suppress(ProcessLookupError, FileNotFoundError):  # an earlier save's thread may end
+            os.sched_setaffinity(int(thread.name), {cores[rank % len(cores)]})
+            if "runloop" in (thread / "comm").read_text():
+                os.sched_setscheduler(int(thread.name), os.SCHED_IDLE, os.sched_param(0))
 
 
 def be_a_rank(how, job, rank):

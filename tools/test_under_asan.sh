@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Builds a copy of the package with AddressSanitizer in build/asan, and runs the core's tests on it.
+# Any warning of the compiler's fails this build.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 python=$PWD/.venv/bin/python
@@ -9,7 +10,7 @@ mkdir -p build/asan
 cp -r evalue_codec tests tools fuzz spec c Makefile java setup.py pyproject.toml README.md build/asan
 cp --parents js/rules.mk build/asan
 cd build/asan
-CC=gcc CFLAGS="-O1 -g1 -fsanitize=address" EVALUE_REQUIRE_CORE=1 \
+CC=gcc CFLAGS="-O1 -g1 -fsanitize=address -Wall -Wsign-compare -Werror" EVALUE_REQUIRE_CORE=1 \
   "$python" setup.py --quiet build_ext --inplace --force
 
 # CPython keeps objects until it exits, so leaks are left to the tests that count references.

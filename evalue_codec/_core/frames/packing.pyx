@@ -104,7 +104,7 @@ cdef int write_content(Content* content, Record* records, size_t count, size_t t
     dissolve_small_groups(records, count, sizes)
     write_membership(&content.sink, records, count, sizes)
     content.cells = <Cell*>column.data
-    for shape in range(MOST_SHAPES + 1):
+    for shape in range(<size_t>MOST_SHAPES + 1):
         if sizes[shape]:
             write_group(content, &shapes, shape, records, count, <uint32_t*>members.data)
     return 0
@@ -126,7 +126,7 @@ cdef void dissolve_small_groups(Record* records, size_t count, size_t* sizes) no
 cdef int write_membership(Sink* sink, Record* records, size_t count, size_t* sizes) except -1:
     cdef uint8_t group_of[MOST_SHAPES + 1]
     cdef size_t number, groups = 0
-    for number in range(MOST_SHAPES + 1):
+    for number in range(<size_t>MOST_SHAPES + 1):
         group_of[number] = groups
         groups += sizes[number] > 0
     put_uvar(sink, groups)

@@ -41,6 +41,14 @@ cdef struct Cutter:
     uint64_t elements  # what the last COUNT or DIMS said
 
 
+cdef inline Cutter cutter_at(const uint8_t* values, Cell value, Shape* shape) noexcept:
+    cdef Cutter cutter
+    memset(&cutter, 0, sizeof(Cutter))
+    cutter.cursor.start, cutter.cursor.size = values + value.start, value.size
+    cutter.base, cutter.shape = value.start, shape
+    return cutter
+
+
 cdef void open_shapes(Shapes* shapes, const uint8_t* values, Field* fields, Cell* cells) noexcept:
     shapes.values = values
     shapes.count = shapes.cells_used = 0
@@ -79,7 +87,7 @@ cdef inline Py_ssize_t shape_of(Shapes* shapes, Cell value, size_t previous) exc
 cdef bint fits(Shapes* shapes, Shape* shape, Cell value) except -1:
     """Say whether a value has this shape. If so, its cells are in the free part of `shapes.cells`."""
     cdef const uint8_t* values = shapes.values
-    cdef Cutter cutter = Cutter(Cursor(values + value.start, 0, value.size, False), value.start, NULL, 0, 0)
+    cdef Cutter cutter = cutter_at(values, value, NULL)
     cdef Cell* cell = shapes.cells + shapes.cells_used
     cdef Field* field = shape.fields
     cdef size_t start
@@ -139,14 +147,15 @@ cdef long long pass_dims(Cursor* cursor, Field* field) except -1:
 
 
 cdef Py_ssize_t end_of_value(Cursor cursor) except -1:
-    cdef Cutter cutter = Cutter(cursor, 0, NULL, 0, 0)
+    cdef Cutter cutter = cutter_at(cursor.start, Cell(0, 0), NULL)
+    cutter.cursor = cursor
     cut_value(&cutter, 0)
     return cutter.cursor.at
 
 
 cdef int add_shape(Shapes* shapes, Cell value) except -1:
     cdef Shape* shape = &shapes.all[shapes.count]
-    cdef Cutter cutter = Cutter(Cursor(shapes.values + value.start, 0, value.size, False), value.start, shape, 0, 0)
+    cdef Cutter cutter = cutter_at(shapes.values, value, shape)
     shape[0] = Shape(shapes.free_fields, 0)
     cut_value(&cutter, 0)
     add_field(&cutter, END, 0, False)
@@ -157,8 +166,9 @@ cdef int add_shape(Shapes* shapes, Cell value) except -1:
 
 cdef inline int add_field(Cutter* cutter, uint8_t kind, uint8_t width, bint has_order) except -1:
     """Go past a field, and add it to the shape with the bytes since the previous field."""
-    cdef Cell before = Cell(cutter.base + cutter.constant_from, cutter.cursor.at - cutter.constant_from)
-    cdef Field field = Field(before, kind, width, has_order, False)
+    cdef Field field
+    field.before = Cell(cutter.base + cutter.constant_from, cutter.cursor.at - cutter.constant_from)
+    field.kind, field.width, field.has_order, field.has_doubles = kind, width, has_order, False
     if kind != END:
         pass_field(cutter, &field)
     if cutter.shape != NULL:

@@ -51,7 +51,7 @@ cdef class ByIdentity:
     def add(self, key, value):
         if len(self.held) >= 2 * MOST_ENTRIES:
             return
-        if 2 * (len(self.held) + 2) > self.mask:
+        if 2 * (<size_t>len(self.held) + 2) > self.mask:
             self.resize(2 * (self.mask + 1))
         self.held.append(key)
         self.held.append(value)

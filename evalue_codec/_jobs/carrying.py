@@ -20,16 +20,16 @@ def sections_for_shards(records: Records, choice: Choice, losses: Losses) -> Ite
     """Group the records for an output of shards. Each shard has its own metadata, so nothing is merged."""
     if isinstance(records, Indexed) and len(spans := chosen_spans(records, choice)) == 1:
         return one_section(records.each(choice), _merged(spans, losses))
-    return _noting_losses(records.sections(choice), losses)
+    return _sections(records, choice, losses)
 
 
 def sections_for_a_log(records: Records, choice: Choice, losses: Losses) -> Iterator[Section]:
     """Group the records for a .ev or .evt file. Metadata that changes within one input stays in place."""
     if not isinstance(records, Indexed):
-        return _while_files_agree(_noting_losses(records.sections(choice), losses))
+        return _while_files_agree(_sections(records, choice, losses))
     spans = chosen_spans(records, choice)
     if len(spans) > 1 and _are_of_one_file(spans):
-        return _noting_losses(records.sections(choice), losses)
+        return _sections(records, choice, losses)
     return one_section(records.each(choice), _merged(spans, losses))
 
 
@@ -72,7 +72,11 @@ def noting_skipped_frames(sections: Iterator[Section], records: Records, losses:
 
 
 def chosen_spans(records: Indexed, choice: Choice) -> Sequence[Span]:
-    """Give the spans that have a chosen record. If there is none, give what all of the input shares."""
+    """Give the metadata of the chosen records. If there is none, give what all of the input shares."""
+    return [_with_true_labels(span, records, choice) for span in _spans_with_a_record(records, choice)]
+
+
+def _spans_with_a_record(records: Indexed, choice: Choice) -> Sequence[Span]:
     spans = records.spans()
     if not (differing_keys(spans) or any(span.losses for span in spans)):
         return spans[:1]
@@ -82,6 +86,28 @@ def chosen_spans(records: Indexed, choice: Choice) -> Sequence[Span]:
     ends = [*firsts[1:], len(numbers)]
     chosen = [span for span, first, end in zip(spans, firsts, ends, strict=True) if first < end]
     return chosen or [Span(0, shared_metadata(spans), records.name, spans[0].losses)]
+
+
+def _with_true_labels(span: Span, records: Records, choice: Choice) -> Span:
+    """Leave out the index that pandas keeps in metadata, unless the output has just its rows."""
+    if "pandas" not in span.metadata:
+        return span
+    from .._convert.tables.row_labels import count_of_labels, without_labels
+
+    count = count_of_labels(span.metadata)
+    takes_all = choice is None and not records.has_condition
+    if count is None or (takes_all and len(records.paths) == 1):
+        return span
+    if isinstance(records, Indexed) and _are_the_first(records.chosen(choice), count):
+        return span
+    loss = (
+        "pandas' index, which is in no column and fits only all rows in their order (reset_index stores it)"
+    )
+    return Span(span.start, without_labels(span.metadata), span.file, (*span.losses, loss))
+
+
+def _are_the_first(numbers: Sequence[int], count: int) -> bool:
+    return len(numbers) == count and all(at == number for at, number in enumerate(numbers))
 
 
 def _readable_spans(records: Indexed, choice: Choice, losses: Losses) -> Sequence[Span]:
@@ -107,10 +133,12 @@ def _types_in(spans: Sequence[Span], losses: Losses) -> Metadata:
     return types_entry(shared_metadata(spans))
 
 
-def _noting_losses(sections: Iterator[Section], losses: Losses) -> Iterator[Section]:
-    for section in sections:
-        losses.add(*section.span.losses)
-        yield section
+def _sections(records: Records, choice: Choice, losses: Losses) -> Iterator[Section]:
+    """Group the chosen records by their metadata, and note what that has lost."""
+    for section in records.sections(choice):
+        span = _with_true_labels(section.span, records, choice)
+        losses.add(*span.losses)
+        yield section._replace(span=span)
 
 
 def _merged(spans: Sequence[Span], losses: Losses) -> Metadata:

@@ -63,7 +63,8 @@ def test_pandas_reads_what_remains(source, output, query):
     pd.testing.assert_frame_equal(pd.read_parquet("back.parquet"), frame()[["big"]])
 
 
-NAMES = st.sampled_from(["name", "type", "columns", "metadata", "version", "step", "0", "3", "a b", "a", "é"])
+KEYWORDS = ["name", "type", "columns", "metadata", "version", "step", "index", "field", "numpy", "level"]
+NAMES = st.sampled_from([*KEYWORDS, "0", "3", "a b", "a", "a_b", "é"])
 
 
 @given(st.lists(NAMES, min_size=4, max_size=6, unique=True), st.integers(0, 2), st.booleans(), st.data())
@@ -91,6 +92,52 @@ def test_an_index_that_pandas_keeps_only_in_its_metadata():
     ev.convert("a.parquet", "b.parquet", fields="a")
     assert b"secret" not in Path("b.parquet").read_bytes()
     assert list(pd.read_parquet("b.parquet").index) == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("source", "output"),
+    [("a.parquet", "b.parquet"), ("a.parquet", "b.ev"), ("a.parquet", "b-*.ev"), ("pipe", "b.ev")],
+)
+@pytest.mark.parametrize("choice", [{"record": [2, 1, 0]}, {"record": 1}, {"where": "v > 1"}])
+def test_such_an_index_is_never_given_to_other_rows(source, output, choice):
+    pd.DataFrame({"v": [1, 2, 3]}, pd.RangeIndex(101, 104, name="id")).to_parquet("a.parquet")
+    ev.convert("a.parquet", "a.ev")
+
+    def convert(**options):
+        ev.convert(Pipe(Path("a.ev").read_bytes()) if source == "pipe" else source, output, **options)
+        ev.convert(output, "back.parquet")
+        return pd.read_parquet("back.parquet")
+
+    with pytest.raises(LossError, match="pandas' index"):
+        convert(**choice)
+    found = convert(lossy=True, **choice)
+    assert list(found.index) == list(range(len(found)))
+    for path in Path().glob(output):
+        path.unlink()
+    assert convert()["v"].to_dict() == {101: 1, 102: 2, 103: 3}
+
+
+def test_an_index_that_only_counts_is_no_loss_but_two_with_the_same_labels_are():
+    pd.DataFrame({"v": [1, 2, 3]}).to_parquet("a.parquet")
+    ev.convert("a.parquet", "b.parquet", record=[2, 0])
+    assert pd.read_parquet("b.parquet")["v"].to_dict() == {0: 3, 1: 1}
+    for name in "ab":
+        pd.DataFrame({"v": [1, 2]}, pd.RangeIndex(5, 7)).to_parquet(f"{name}.parquet")
+    with pytest.raises(LossError, match="pandas' index"):
+        ev.convert("*.parquet", "c.ev")
+
+
+def test_an_index_that_is_a_copy_of_a_dropped_column_is_not_kept_silently():
+    pd.DataFrame({"secret": ["a", "b"], "v": 1}).set_index("secret", drop=False).to_parquet("a.parquet")
+    with pytest.raises(LossError, match='"pandas"'):
+        ev.convert("a.parquet", "b.parquet", drop="secret")
+    ev.convert("a.parquet", "b.parquet", drop="secret,__index_level_0__")
+    assert b"secret" not in Path("b.parquet").read_bytes()
+
+
+def test_a_name_is_found_in_json_within_json():
+    with pytest.raises(LossError, match='"about"'):
+        trimmed("about", {"inner": json.dumps({"é": 99})}, {"é": 1, "a": 2}, drop='["é"]')
 
 
 def test_a_dtype_of_pandas_that_spells_out_a_struct_and_its_attrs():
@@ -160,6 +207,11 @@ def test_geoparquet():
         {"secret_max": "99"},
         {"about": {"names": ["features", "secret"], "max": [1, 99]}},
         {"about": {"secret": 99, "rows": 1}},
+        {"about": "secret_max=99"},
+        {"about": "secretの最大値は99"},
+        {"about": '[{"name": "features"}, "secret > 5"]'},
+        {"about": '[{"name": "features"}, {"col": "secret", "max": 99}]'},
+        {"about": {"cols": {"features": {"a": 1}, "derived": {"from": "secret"}}}},
         {"about": "[" * 5000 + '"secret"' + "]" * 5000},
         {"about": b"\x1f\x8b"},
     ],

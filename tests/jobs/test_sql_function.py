@@ -126,6 +126,11 @@ def test_a_tensor_keeps_its_shape():
         ([{"x": 1, "X": 2}], 'select "X" from records', "ignores case; leave one out with drop"),
         ([{"x": np.timedelta64(1500, "ns")}], "select x from records", "has nanoseconds"),
         ([{"x": 200}, {"x": "timeout"}], "select x::varchar from records", "one kind with where"),
+        ([{"x": {"sort_key": "a"}}, {"x": "b"}], "select x.sort_key from records", "look into them"),
+        ([{"x": {"n": 1}}, {"x": "b"}], "select x.n from records", "look into them"),
+        ([{"x": [{"ev": 1}, "b"]}], "select x[1]['ev'] from records", "look into them"),
+        ([{"x": 1}], "select time '24:00:00'", "24:00:00"),
+        ([{"x": 1}], "select map {'a': '12:00:00.000000001'::time_ns}", "cannot keep its type"),
         ([{"x": 1}], "select x, x from records", "2 columns are named"),
         ([{"x": 1}], "select 'infinity'::timestamp", "an infinite time"),
         ([{"x": 1}], "select interval 1 month", "an interval of months"),
@@ -144,3 +149,56 @@ def test_a_live_reader_and_a_damaged_file_are_refused():
     data[len(data) // 2] ^= 1
     with pytest.raises(ev.DecodeError):
         ev.sql(io.BytesIO(data), TOTALS)
+
+
+def test_a_query_must_be_text():
+    with pytest.raises(TypeError, match="must be a str, not bytes"):
+        ev.sql("a.ev", b"select 1")
+
+
+def zoned_log():
+    kind = pa.struct([("t", pa.timestamp("ns", "UTC")), ("ok", pa.bool_())])
+    table = pa.table({"u": pa.array([{"t": int(NOON.timestamp()) * 10**9 + 1, "ok": True}], kind)})
+    pyarrow.feather.write_feather(table, "zoned.arrow")
+    ev.convert("zoned.arrow", "zoned.ev")
+    return table
+
+
+@pytest.mark.parametrize("outer", [{}, {"where": "u.ok"}])
+@pytest.mark.parametrize("inner", [{}, {"fields": ["u", "absent?"]}])
+def test_a_reader_of_a_pipe_gives_the_same_table_as_one_of_a_file(inner, outer):
+    table = zoned_log()
+    of_file = ev.sql(ev.Reader("zoned.ev", **inner), "from records", **outer)
+    assert of_file.select(["u"]).equals(table)
+    assert of_file.column_names == (["u", "absent"] if inner else ["u"])
+    of_pipe = ev.sql(ev.Reader(Pipe(Path("zoned.ev").read_bytes()), **inner), "from records", **outer)
+    assert of_pipe["u"].equals(of_file["u"])
+    assert outer or of_pipe.equals(of_file)
+
+
+def test_times_of_a_log_do_not_take_the_zone_of_a_table_beside_it():
+    zoned_log()
+    ev.save({"u": {"t": np.datetime64(1, "ns")}}, "local.ev")
+    with pytest.raises(ValueError, match=r"disagree on the type of u\.t"):
+        ev.sql(["local.ev", "zoned.ev"], "select u.t from records")
+
+
+def test_nested_types_do_not_depend_on_the_rows():
+    query = "select [true] as flags, {'ok': true, 'n': 1::tinyint} as inner from records limit "
+    types = [pa.list_(pa.bool_()), pa.struct([("ok", pa.bool_()), ("n", pa.int8())])]
+    assert ev.sql("a.ev", query + "0").schema.types == ev.sql("a.ev", query + "1").schema.types == types
+
+
+def test_encoded_values_in_a_joined_file_are_guarded_too():
+    values = [200, 200.0, "timeout"]
+    ev.convert(io.BytesIO(written([{"id": at, "s": s} for at, s in enumerate(values)])), "m.parquet")
+    joined = "from records join 'm.parquet' using (id)"
+    for query in (
+        f"select count(distinct s) {joined}",
+        f"select id {joined} where s::varchar = 'timeout'",
+        "select max(s) from read_parquet(['m.parquet'])",
+    ):
+        with pytest.raises(ValueError, match='no type for the values of "s" in "m.parquet"'):
+            ev.sql("a.ev", query)
+    found = ev.sql("a.ev", f"select s {joined} where id < 2 order by id")
+    assert found["s"].to_pylist() == values[:2]

@@ -10,7 +10,8 @@ Records become a table in four steps:
 `table` runs the steps, and `rows` goes the other way. `hints` lets records come back exactly from columns
 of plain types, and `boxes` holds values that have no type.
 `schemas` and `restoring` let another program's table come back from records.
-`trimming` and `descriptions` remove dropped columns from such a table's metadata.
+`trimming` and `descriptions` remove dropped columns from such a table's metadata, and `row_labels` removes
+an index that no longer fits its rows.
 """
 
 from typing import Any

@@ -25,7 +25,8 @@ _KEYWORDS = frozenset(
     {"name", "type", "fields", "columns", "metadata", "attributes", "creator", "library", "version", "kind"}
     | {"start", "stop", "step", "encoding", "info", "features", "feature", "fingerprint", "length", "dtype"}
     | {"id", "nullable", "namespace", "struct", "array", "map", "record", "range", "unicode", "string"}
-    | {"object", "str", "int64", "pyarrow", "UTF-8"}
+    | {"object", "str", "int64", "pyarrow", "UTF-8", "index_columns", "column_indexes", "field_name"}
+    | {"pandas_type", "numpy_type", "pandas_version", "num_categories", "primary_column", "_type"}
 )
 _LIBRARIES_KEYS = ("org.apache.", "parquet.", "writer.model.", "content_defined_chunking", *TABLE_KEYS)
 
@@ -53,7 +54,7 @@ class Trimmer:
     def _trimmed(self, key: str, text: str) -> str | None:
         document = _parsed(text)
         before: Names = {name: {} for name in self._further_names(document)} | self._names
-        change = _Change(before, self._left_of(before))
+        change = _Change(before, self._left_of(before), guessed=before.keys() - self._names.keys())
         listings = _listings_in(document, before)
         if change.is_named_in(key) or (isinstance(document, dict) and not before):
             raise CannotTrim
@@ -78,19 +79,20 @@ class Trimmer:
 class _Change:
     """The names that the records have before a query, and after it."""
 
-    def __init__(self, before: Names, after: Names) -> None:
+    def __init__(self, before: Names, after: Names, *, guessed: set[str]) -> None:
+        """The `guessed` names may be no columns, so what is said under them is searched like other text."""
+        self._guessed = guessed
         self.before = before
         self.after = after
         self.removed = set(filter(None, _removed_names(before, after)))
-        self._kept = set(_removed_names(after, {}))
-        # A number such as 3.1 does not mention the columns 3 and 1.
-        self._word = rf"(?<!\d\.)(?:{'|'.join(map(re.escape, sorted(self.removed)))})(?!\.\d)"
+        self._kept = set(_removed_names(after, {})) - guessed
+        self._mention = _mention_of(self.removed)
 
     def is_named_in(self, key: str) -> bool:
         """Say whether a key of metadata, such as `age_max`, has the name of a removed part in it."""
         if not self.removed or key in self._kept or key.startswith(_LIBRARIES_KEYS):
             return False
-        return bool(re.search(rf"(?<![^\W_]){self._word}(?![^\W_])", key))
+        return bool(self._mention.search(key))
 
     def apply_to(self, node: Any, before: Names, after: Names) -> bool:
         """Trim the listings in a place's description. Return whether it then mentions nothing removed."""
@@ -100,8 +102,10 @@ class _Change:
         harmless = self._kept | _KEYWORDS if listings else self._kept
         if not all(self._trim_listing(listing, before, after) for listing in listings):
             return False
-        mention = re.compile(rf"(?<!\w){self._word}(?!\w)")
-        return not any(mention.search(text) for text in _texts_in(node, listings) if text not in harmless)
+        columns = before.keys() - self._guessed
+        others = [member for listing in listings for member in _other_members(listing, columns)]
+        texts = (text for part in (node, *others) for text in _texts_in(part, listings))
+        return not any(self._mention.search(text) for text in texts if text not in harmless)
 
     def _trim_listing(self, listing: Listing, before: Names, after: Names) -> bool:
         gone = []
@@ -110,6 +114,8 @@ class _Change:
                 continue
             if name not in after:
                 gone.append(at)
+            elif self._is_copy_of_removed(member, name):
+                return False
             elif before[name] == after[name]:
                 self._remove_references(member)
             elif not self.apply_to(member, before[name], after[name]):
@@ -121,12 +127,29 @@ class _Change:
             del listing[keys[at]]
         return True
 
+    def _is_copy_of_removed(self, member: Any, column: str) -> bool:
+        """pandas stores an index under another name if a column has its name, and usually its values too."""
+        name = member.get("name") if isinstance(member, dict) else None
+        return isinstance(name, str) and name != column and name in self.removed - self._kept
+
     def _remove_references(self, member: Any) -> None:
         """Remove what refers to a removed field by its path, as a geometry refers to its bounding box."""
         for key in list(member) if isinstance(member, dict) else ():
             paths = (part for part in _parts_of(member[key]) if isinstance(part, list) and len(part) > 1)
             if any(has_path(self.before, path) and not has_path(self.after, path) for path in paths):
                 del member[key]
+
+
+def _mention_of(names: set[str]) -> re.Pattern[str]:
+    """Return a pattern that finds the names in a text, also where JSON has escaped them.
+
+    Only ASCII letters and digits continue a word, since some scripts have no spaces. A number such as 3.1
+    does not mention the columns 3 and 1.
+    """
+    spellings = sorted(names | {json.dumps(name)[1:-1] for name in names})
+    return re.compile(
+        rf"(?<![A-Za-z0-9])(?<!\d\.)(?:{'|'.join(map(re.escape, spellings))})(?![A-Za-z0-9]|\.\d)"
+    )
 
 
 def _parsed(text: str) -> Any:
@@ -166,6 +189,12 @@ def _members_of(listing: Listing) -> list[tuple[str | None, Any]]:
         return list(listing.items())
     names = (one.get("field_name") or one.get("name") if isinstance(one, dict) else one for one in listing)
     return [(name if isinstance(name, str) else None, one) for name, one in zip(names, listing, strict=True)]
+
+
+def _other_members(listing: Listing, names: set[str]) -> list[Any]:
+    """Return the members of a listing that are about none of these names. Those of a dict keep their keys."""
+    others = [(name, member) for name, member in _members_of(listing) if name not in names]
+    return [dict(others)] if isinstance(listing, dict) else [member for _, member in others]
 
 
 def _inside(node: Any) -> list[Any]:

@@ -18,8 +18,8 @@ from ..._storage.locations import local_path
 from ..inputs import InputOptions
 from ..overwriting import files_read, refuse_to_replace
 from .database import Database, QueryError, opened_database
-from .encoded import Use, use_of_boxes
-from .needs import TABLE, Node, files_in, needs_of
+from .encoded import Use, encoded_columns, names_a_field_of_a_box, use_of_boxes
+from .needs import TABLE, Node, files_in, needs_of, parquet_files_in
 from .table import RecordsTable
 from .values import ResultColumn
 
@@ -36,13 +36,19 @@ class Answer:
         self._table = table
         # Only DuckDB knows which files a query reads, since their names may be globs or expressions.
         self._at_risk = output if os.path.isfile(local_path(output) or "") else None
+        self._encoded_in_files = [
+            f"{column} in {quoted(file)}"
+            for file in sorted(parquet_files_in(tree))
+            for column in encoded_columns(database.column_types(file))
+        ]
+        self._encoded = [*table.encoded, *self._encoded_in_files]
         if self._at_risk:
             database.watch_files()
         relation = self._bound(query)
-        if table.encoded:
+        if self._encoded:
             self._refuse_to_compute_with_bytes(query, tree)
         self.columns = [
-            ResultColumn(name, kind, has_boxes=bool(table.encoded))
+            ResultColumn(name, kind, has_boxes=bool(self._encoded))
             for name, kind in zip(relation.columns, relation.types, strict=True)
         ]
         with self._with_own_errors():
@@ -92,6 +98,8 @@ class Answer:
             except QueryError as error:
                 if not str(error).startswith("Binder Error"):
                     raise
+                if self._encoded and names_a_field_of_a_box(str(error)):
+                    raise self._refusal("a query cannot look into them") from None
                 if self._table.is_empty:
                     cause = str(error).partition(" Candidate bindings")[0]
                     reason = f"there is no record, so only {option('fields')} can give the table columns"
@@ -101,18 +109,20 @@ class Answer:
                 raise
 
     def _refuse_to_compute_with_bytes(self, query: str, tree: Node | None) -> None:
-        table = self._table
-        keys = " or ".join(table.encoded)
-        if (plan := self._database.plan(query, table.schema, files_in(tree))) is None:
-            cause = "this kind of query cannot be checked for how it uses them"
-        elif (use := use_of_boxes(plan)) == Use.COMPUTES:
-            cause = "a query cannot sort them, cast them or compute with them"
-        elif use == Use.EQUATES and not table.can_equate_encoded():
-            cause = "a query can group or match them only if they are text, ints, fractions or bytes"
-        else:
-            return
-        raise QueryError(
-            f"SQL has no type for the values of {keys}, and {cause}; "
+        if (plan := self._database.plan(query, self._table.schema, files_in(tree))) is None:
+            raise self._refusal("this kind of query cannot be checked for how it uses them")
+        if (use := use_of_boxes(plan)) == Use.COMPUTES:
+            raise self._refusal("a query cannot sort them, cast them, look into them or compute with them")
+        if use == Use.EQUATES and self._encoded_in_files:
+            raise self._refusal("a query can group or match them only in its source")
+        if use == Use.EQUATES and not self._table.can_equate_encoded():
+            raise self._refusal(
+                "a query can group or match them only if they are text, ints, fractions or bytes"
+            )
+
+    def _refusal(self, cause: str) -> QueryError:
+        return QueryError(
+            f"SQL has no type for the values of {' or '.join(self._encoded)}, and {cause}; "
             f"choose records of one kind with {option('where')}, or leave the key out with {option('drop')}"
         )
 

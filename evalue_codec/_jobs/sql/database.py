@@ -91,6 +91,14 @@ class Database:
             plan = session._serialized(f"json_serialize_plan({_literal(query)}, optimize := false)")
         return None if plan["error"] else plan
 
+    def column_types(self, file: str) -> dict[str, str]:
+        """Return the type of each column of a Parquet file, or nothing if DuckDB cannot read such a file."""
+        try:
+            rows = self._rows(f"describe from read_parquet({_literal(file)}, union_by_name := true)")
+        except QueryError:
+            return {}
+        return {name: kind for name, kind, *_ in rows}
+
     def watch_files(self) -> None:
         """Start to note the files that DuckDB opens."""
         self._rows("call enable_logging('FileSystem')")

@@ -13,6 +13,7 @@ from ..._codec.registry import NO_NAMES
 from ..._convert.tables import arrow
 from ..._convert.tables.boxes import FIELDS, VALUE_FIELD, box_type
 from ..._format.limits import NO_LIMITS
+from ..._format.paths import quoted
 from ..._frames.codec import dumps, loads
 from .needs import Node, nodes_in
 
@@ -27,20 +28,13 @@ class Use(enum.IntEnum):
 
 _PASSING = {
     *("OPERATOR_IS_NULL", "OPERATOR_IS_NOT_NULL", "OPERATOR_COALESCE", "CASE_EXPR", "BOUND_UNNEST", "LAMBDA"),
-    *(
-        "struct_extract",
-        "struct_extract_at",
-        "struct_pack",
-        "row",
-        "list_value",
-        "len",
-        "length",
-        "array_length",
-    ),
+    *("struct_extract", "struct_extract_at", "struct_pack", "row", "list_value"),
+    *("len", "length", "array_length"),
     *("array_extract", "list_extract", "array_slice", "list_slice", "list_transform", "list_filter"),
     *("count", "first", "last", "any_value", "list", "array_agg"),
     *("WINDOW_LAG", "WINDOW_LEAD", "WINDOW_FIRST_VALUE", "WINDOW_LAST_VALUE", "WINDOW_NTH_VALUE"),
 }
+_EXTRACTING = {"struct_extract", "struct_extract_at", "array_extract"}
 _PASSING_THE_FIRST = {"arg_min", "arg_max", "min_by", "max_by"}
 _EQUATING = {
     "COMPARE_EQUAL",
@@ -56,6 +50,18 @@ _SET_OPERATIONS = {"LOGICAL_INTERSECT", "LOGICAL_EXCEPT", "LOGICAL_RECURSIVE_CTE
 def is_box(kind: Any) -> bool:
     """Return whether an Arrow type is that of a box."""
     return bool(kind == box_type())
+
+
+def encoded_columns(types: dict[str, str]) -> list[str]:
+    """Return the columns that have boxes, from the names of their types in SQL."""
+    box = f"STRUCT({', '.join(f'{name} BLOB' for name in FIELDS)})"
+    return [quoted(name) for name, kind in types.items() if box in kind]
+
+
+def names_a_field_of_a_box(message: str) -> bool:
+    """Return whether an error of DuckDB's suggests a box's fields in place of a key that it cannot find."""
+    candidates = message.partition("Candidate Entries:")[2].replace(",", " ").split()
+    return bool(candidates) and {name.strip('"') for name in candidates} <= set(FIELDS)
 
 
 def unboxed(data: bytes) -> Any:
@@ -92,7 +98,9 @@ def _uses_in(node: Node) -> Iterator[Use]:
     if _name_of(node) == "__cast" and _has_box(node) and not _is_null(node["children"][0]):
         yield Use.COMPUTES  # of another value to a box, as in `status = 'timeout'`
     for role, position, operand in _operands_of(node):
-        if _has_box(operand):
+        if _name_of(node) in _EXTRACTING and _is_box(operand):
+            yield Use.COMPUTES  # since the value inside may be a dict with a key of that name
+        elif _has_box(operand):
             yield _use(node, role, position)
 
 
@@ -122,6 +130,11 @@ def _operands_of(node: Node) -> Iterator[tuple[str, int, Node]]:
 def _has_box(expression: Node) -> bool:
     """A constant has its type inside its value."""
     return any(map(_is_box_type, nodes_in(expression.get("return_type", expression))))
+
+
+def _is_box(expression: Node) -> bool:
+    kind = expression.get("return_type", {})
+    return kind.get("id") == "STRUCT" and _is_box_type(kind["type_info"])
 
 
 def _is_box_type(node: Node) -> bool:

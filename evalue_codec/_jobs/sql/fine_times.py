@@ -22,8 +22,9 @@ class FineTimes:
 
     def __init__(self, records: Records) -> None:
         self._types: dict[str, set[Any]] = {}
-        metadata = shared_metadata(records.spans()) if ARROW_SCHEMA in records.metadata else {}
-        for field in fields_in(metadata):
+        spans = records.spans() if ARROW_SCHEMA in records.metadata else []
+        self._has_other_records = any(ARROW_SCHEMA not in span.metadata for span in spans)
+        for field in fields_in(shared_metadata(spans) if spans else {}):
             for path, kind in _fine_times_in(field.type, (field.name,)):
                 self._types.setdefault(format_path(path), set()).add(kind)
 
@@ -32,8 +33,8 @@ class FineTimes:
         if not self._types or kind not in (arrow().timestamp("ns"), arrow().duration("ns")):
             return kind
         found, *others = self._types.get(format_path(path), [kind])
-        if others:
-            raise QueryError(f"the tables disagree on the type of {format_path(path)}; query them one by one")
+        if others or (self._has_other_records and found != kind):
+            raise QueryError(f"the files disagree on the type of {format_path(path)}; query them one by one")
         return found if arrow().types.is_timestamp(found) == arrow().types.is_timestamp(kind) else kind
 
 

@@ -6,14 +6,15 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from ..._files.reader import Reader
-from ..._files.reader_access import has_tensor_lists, stored_records
+from ..._files.reader_access import has_tensor_lists, records_of, stored_records
 from ..._format.limits import DEFAULT_LIMITS, Limits
 from ..._helpers.public import public
 from ..._paths.wanted import Paths
 from ..._sources.base import Records
+from ..._sources.metadata import shared_metadata
 from ..._sources.opening import Input, query_for, warn_of_writer
 from ..._sources.options import SourceOptions
-from ..._sources.query.indexed import Queried
+from ..._sources.query.base import QueriedRecords
 from ..._sources.temporary_copy import copied
 from ..._storage.locations import StorageOptions
 from ..inputs import InputOptions
@@ -61,6 +62,8 @@ def sql(
     >>> ev.sql("requests.ev", "select model, sum(tokens) as n from records group by 1 order by 1").to_pylist()
     [{'model': 'a', 'n': 2}, {'model': 'b', 'n': 4}]
     """
+    if not isinstance(query, str):
+        raise TypeError(f"the query must be a str, not {type(query).__name__}")
     tensor_lists = tensor_lists or (isinstance(source, Reader) and has_tensor_lists(source))
     options = SourceOptions(
         format=format, unfinished=unfinished, tensor_lists=tensor_lists, storage_options=storage_options
@@ -86,11 +89,11 @@ def _behind(
     reader: Reader[Any], how: InputOptions, stack: contextlib.ExitStack
 ) -> tuple[Records, InputOptions]:
     """Return a Reader's records with random access, and how the job is to take them."""
-    records = stored_records(reader)
-    if not records.can_be_indexed:
-        return stack.enter_context(contextlib.closing(copied(records.each(None)))), how
-    records = stored_records(reader, needs_index=True)
-    if isinstance(records, Queried) and how.query is None:
+    records = stored_records(reader, needs_index=records_of(reader).can_be_indexed)
+    if isinstance(records, QueriedRecords) and how.query is None:
         # The core reads only through one query. The job adds to that, so it gets a copy.
-        return records.source, how._replace(query=copy.deepcopy(records.query))
-    return records, how
+        records, how = records.source, how._replace(query=copy.deepcopy(records.query))
+    if records.can_be_indexed:
+        return records, how
+    whole = copied(records.each(None), lambda: shared_metadata(records.spans()))
+    return stack.enter_context(contextlib.closing(whole)), how

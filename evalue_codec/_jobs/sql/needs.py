@@ -59,6 +59,12 @@ def files_in(tree: Node | None) -> set[str]:
     return set(filter(_is_file, names))
 
 
+def parquet_files_in(tree: Node | None) -> set[str]:
+    """Return each name or text in a query that looks like the name of a Parquet file."""
+    texts = (part for node in nodes_in(tree) for part in node.values() if isinstance(part, str))
+    return {text for text in texts if folded(text).endswith(".parquet")}
+
+
 def nodes_in(tree: Any) -> Iterator[Node]:
     """Yield every dict of a syntax tree."""
     waiting = [tree]

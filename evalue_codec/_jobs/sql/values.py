@@ -119,6 +119,8 @@ class ResultColumn:
     def _times(self, array: Any) -> list[Any]:
         kind = array.type
         if arrow().types.is_time(kind):
+            if (self._finite_counts(array).view(f"m8[{kind.unit}]") == np.timedelta64(1, "D")).any():
+                raise self._refusal("the time 24:00:00")
             return times_of(array, as_numpy=False)
         counts = self._finite_counts(array)
         # pyarrow's own conversion would import pandas, and need a database of zones.
@@ -149,17 +151,39 @@ class ResultColumn:
 def standard_type(kind: Any) -> Any:
     """Return the type that a column is to keep in a table, or the null type to let its values decide."""
     library = arrow()
-    if library.types.is_struct(kind) or (is_list(kind) and not library.types.is_map(kind)):
-        inner = [kind.field(at).type for at in range(kind.num_fields)]
-        is_kept = inner and all(standard_type(one) == one != library.null() for one in inner)
-        return kind if is_kept and not library.types.is_fixed_size_list(kind) else library.null()
+    if kind.num_fields or library.types.is_struct(kind):
+        return _standard_nested_type(kind)
     if getattr(kind, "type_name", None):  # HUGEINT, which is the type of a sum of ints
         return library.int64()
     if library.types.is_interval(kind):
         return library.duration("us")
     if library.types.is_dictionary(kind):
         return kind.value_type
-    return library.bool_() if kind == library.bool8() else library.null() if kind.num_fields else kind
+    return library.bool_() if kind == library.bool8() else kind
+
+
+def _standard_nested_type(kind: Any) -> Any:
+    """A struct or a list keeps its type if all its parts do. The others become tensors, dicts or pairs."""
+    library = arrow()
+    fields = [kind.field(at).with_type(standard_type(kind.field(at).type)) for at in range(kind.num_fields)]
+    if fields and all(field.type != library.null() for field in fields):
+        if library.types.is_struct(kind):
+            return library.struct(fields)
+        if library.types.is_list(kind):
+            return library.list_(fields[0])
+    if _has_fine_time(kind):
+        raise UserError(
+            "a time of day or a zoned time in nanoseconds cannot keep its type in a map, an array or a "
+            "union, or beside one; select it as a column of its own"
+        )
+    return library.null()
+
+
+def _has_fine_time(kind: Any) -> bool:
+    """Return whether a type has a time in nanoseconds of which a value alone, as numpy's, says too little."""
+    if getattr(kind, "unit", None) == "ns":
+        return bool(arrow().types.is_time(kind) or getattr(kind, "tz", None))
+    return any(_has_fine_time(kind.field(at).type) for at in range(kind.num_fields))
 
 
 def _tensors(array: Any) -> Any:

@@ -64,6 +64,17 @@ def test_a_rebuilt_model_is_validated_by_its_new_rules(codec, is_registered):
     assert codec.loads(good, **options) == [orders[0]] * 2
 
 
+def test_a_union_ranks_a_rebuilt_model_by_its_new_fields(codec):
+    narrow = pydantic.create_model("Narrow", x=(int, 0))
+    wide = pydantic.create_model("Wide", x=(int, 0), y=(int, 0))
+    data = ev.dumps({"x": 1, "y": 2, "p": 3, "q": 4})
+    assert codec.loads(data, type=narrow | wide) == wide(x=1, y=2)
+    for name in "pq":
+        narrow.model_fields[name] = pydantic.fields.FieldInfo(annotation=int, default=0)
+    narrow.model_rebuild(force=True)
+    assert codec.loads(data, type=narrow | wide) == narrow(x=1, p=3, q=4)
+
+
 def test_an_open_reader_follows_each_rebuild_of_a_model():
     class Order(pydantic.BaseModel):
         count: int = 0

@@ -60,6 +60,7 @@ def pydantic_node(kind: Any, annotation: Any, compiler: Compiler) -> Node:
     fit = KeyRule(kind.__name__, frozenset(fields), _NO_KEYS)
     convert = _until_rebuilt(kind, annotation, compiler, lambda value: validate(prepare(unnamed(value))))
     model = Model(kind.__name__, convert, kind, fit)
+    model.current_keys = functools.partial(_current_keys, kind, fit)
     model.class_attribute = SERIALIZER, getattr(kind, SERIALIZER)
     model.outline = outline.target if isinstance(outline, Lenient) and not is_root else None
     model.validate = validate
@@ -67,6 +68,12 @@ def pydantic_node(kind: Any, annotation: Any, compiler: Compiler) -> Node:
         model.validate, model.reword = validator.validate_directly, pydantic.reword
         model.is_compiled = validator.is_compiled
     return model
+
+
+def _current_keys(kind: Any, first: KeyRule) -> KeyRule:
+    """Return the keys by which a union ranks a pydantic class. `model_rebuild` may have changed them."""
+    fields = kind.__pydantic_fields__
+    return first if fields.keys() == first.known else KeyRule(kind.__name__, frozenset(fields), _NO_KEYS)
 
 
 def _until_rebuilt(

@@ -35,7 +35,10 @@ cdef class Record(Node):
 
 cdef class Model(Custom):
     cdef public object outline, validate, reword, is_compiled, class_attribute, fields_for_core, key
+    cdef public object current_keys
     cdef KeyRule keys
+    @cython.locals(keys=KeyRule)
+    cdef Py_ssize_t misfit(self, object value) except -1
 
 
 cdef class Outline(Node):

@@ -160,6 +160,7 @@ class Model(Custom):
     def __init__(self, expected: str, convert: Callable[[Any], Any], kind: Any, keys: KeyRule) -> None:
         Custom.__init__(self, expected, convert, kind, dict)
         self.keys = keys
+        self.current_keys: Any = None  # gives `keys` anew, for a class whose fields can change
         # For the core. With pydantic, `convert` is `validate` of what `outline` makes of a dict.
         self.outline: Node | None = None
         self.validate: Any = None
@@ -177,7 +178,10 @@ class Model(Custom):
         return self.made(self.convert, value)
 
     def misfit(self, value: Any) -> int:
-        return self.keys.misfit(value) if type(value) is dict else 1
+        if type(value) is not dict:
+            return 1
+        keys = self.keys if self.current_keys is None else self.current_keys()
+        return keys.misfit(value)
 
 
 class Outline(Node):

@@ -1,11 +1,12 @@
 """The hooks that finish a decoded value. They convert its tensors, rebuild names and check its type."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from .._engine import Naming
 from .._format import named
 from .._format.engine import Decoding, Lowerable, Wrap, stands_for
+from .._format.errors import DecodeError, leave_item, leave_named
 from .._format.limits import DEFAULT_LIMITS, NO_LIMITS, Limits
 from .._format.named import MADE_OF_TENSORS, Named
 from .._format.reading import NameContext, is_list_of
@@ -96,19 +97,53 @@ def _with_keys_read(pairs: Any) -> Any:
 
 def finished(part: Any, decoding: Decoding, read_leaf: Callable[[Any, Wrap | None], Any]) -> Any:
     """Rebuild the names that `deferring` has left, as an engine would. `read_leaf` makes the tensors."""
-    scans = Scans()
+    return _Finishing(decoding, read_leaf).visit(part, False)
 
-    def visit(node: Any, literal: bool) -> Any:
+
+class _Finishing:
+    """One walk of `finished`. An error gets the path that an engine would give it."""
+
+    def __init__(self, decoding: Decoding, read_leaf: Callable[[Any, Wrap | None], Any]) -> None:
+        self._decoding = decoding
+        self._read_leaf = read_leaf
+        self._scans = Scans()
+
+    def visit(self, node: Any, literal: bool) -> Any:
         if isinstance(node, Named):
-            inner = visit(node.value, literal or node.name in decoding.literal_names)
-            return Named(node.name, inner) if literal else decoding.named(node.name, inner, scans)
+            return self._named(node, literal)
         if type(node) is dict:
-            return {key: visit(item, literal) for key, item in node.items()}
+            return self._entries(node, literal)
         if type(node) in (list, tuple):
-            return type(node)(visit(item, literal) for item in node)
-        return read_leaf(node, None if literal else decoding.wrap)
+            return type(node)(self._items(node, literal))
+        return self._read_leaf(node, None if literal else self._decoding.wrap)
 
-    return visit(part, False)
+    def _named(self, node: Named, literal: bool) -> Any:
+        try:
+            inner = self.visit(node.value, literal or node.name in self._decoding.literal_names)
+        except DecodeError as error:
+            leave_named(error, node.name)
+            raise
+        return Named(node.name, inner) if literal else self._decoding.named(node.name, inner, self._scans)
+
+    def _entries(self, node: dict[Any, Any], literal: bool) -> dict[Any, Any]:
+        entries = {}
+        for key, item in node.items():
+            try:
+                entries[key] = self.visit(item, literal)
+            except DecodeError as error:
+                leave_item(error, key)
+                raise
+        return entries
+
+    def _items(self, node: Sequence[Any], literal: bool) -> list[Any]:
+        items: list[Any] = []
+        try:
+            for item in node:
+                items.append(self.visit(item, literal))
+        except DecodeError as error:
+            leave_item(error, len(items), *items[:1])
+            raise
+        return items
 
 
 def structure_only(limits: Limits) -> Decoding:

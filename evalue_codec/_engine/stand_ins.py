@@ -17,6 +17,7 @@ from .._format.dtypes import Array
 from .._format.engine import Decoding, Lower, Split, encode_split
 from .._format.frames import ALIGNMENT, CHECKED_PIECE, HEADER_SIZE
 from .._format.pack_content import uncut_content
+from .._helpers.interrupts import stopped_by
 
 
 def _declines(*arguments: object) -> None:
@@ -212,10 +213,12 @@ class Run:
 class Exclusive:
     """Refuses a second caller. After an exception, it goes on only with the items that `resume` returns."""
 
-    def __init__(self, items: Iterator[Any], resume: Callable[[BaseException], Iterator[Any]]) -> None:
+    def __init__(
+        self, items: Iterator[Any], resume: Callable[[BaseException], Iterator[Any]] | None = None
+    ) -> None:
         self._items = iter(items)
         self._resume = resume
-        self._failure: BaseException | None = None
+        self._failure: Any = None  # an exception; without `resume`, only its class
         self._is_busy = False
 
     def __iter__(self) -> Self:
@@ -227,6 +230,8 @@ class Exclusive:
         self._is_busy = True
         try:
             if self._failure is not None:
+                if self._resume is None:
+                    raise stopped_by(self._failure)
                 self._items = self._resume(self._failure)
                 self._failure = None
             try:  # not a method of its own, since a signal handler could run when that returns
@@ -234,7 +239,7 @@ class Exclusive:
             except StopIteration:
                 raise
             except BaseException as error:
-                self._failure = error
+                self._failure = error.__class__ if self._resume is None else error
                 raise
         finally:
             self._is_busy = False

@@ -15,7 +15,6 @@ from .._format.faults import plural
 from .._format.limits import Limits
 from .._format.text import human_size
 from .._frames.decoder import RecordDecoder
-from .._helpers.interrupts import refuse_to_go_on
 from .._helpers.public import public
 from .._paths.wanted import Paths
 from .._sources.base import Indexed, Records
@@ -145,6 +144,8 @@ class Reader(Generic[T]):
         self._lock = threading.Lock()
         self._is_closed = False
         self._follows = follow
+        self._loop: Iterator[T] | None = None  # of a stream: the one iterator that all loops share
+        self._is_taken_by_job = False  # whether a job such as `convert` has read from a stream
         self._table: ReaderTable | None = None
         self._table_lock = threading.Lock()
         self._opened = self._records = open_records(
@@ -221,12 +222,11 @@ class Reader(Generic[T]):
         """Give each record. All frames are verified, so a clean end proves the files whole.
 
         After an exception, the iterator raises at every step. The iterator of a .ev pipe goes on instead if
-        it has certainly lost nothing, as after a timeout while it was waiting for bytes.
+        it has certainly lost nothing, as after an alarm while it was waiting for bytes.
         """
         if not self._records.can_be_indexed:
-            return self._records.values()
-        records = self._records.values() if self._indexed is not None else self._decompressed()
-        return Exclusive(records, refuse_to_go_on)
+            return self._loop_over_stream()
+        return Exclusive(self._records.values() if self._indexed is not None else self._decompressed())
 
     def to_arrow(self) -> "pyarrow.Table":
         """Read all records into a `pyarrow.Table`, with a row for each record and a column for each key.
@@ -281,6 +281,15 @@ class Reader(Generic[T]):
             raise TypeError("only a Reader of a path or a URL can be pickled, and not one that follows it")
         return functools.partial(type(self), **self._options), (self._reopened,)
 
+    def _loop_over_stream(self) -> Iterator[T]:
+        if self._is_taken_by_job:
+            raise self._read_only_once()
+        if self._is_closed and not self._follows:  # for a followed log, closing is the usual end
+            raise ValueError("the Reader is closed")
+        with self._lock:
+            self._loop = self._loop or self._records.values()
+        return self._loop
+
     def _decompressed(self) -> Iterator[Any]:
         """The source is chosen at the first record, since `list` asks for the length after the iterator."""
         yield from self._records.values()
@@ -305,10 +314,13 @@ class Reader(Generic[T]):
     def _unread_records(self) -> Records:
         """Refuse a stream that has been read from, since an answer about its rest would pass for all."""
         if not self._records.can_be_indexed:
-            if self._records.is_started:
-                raise ValueError(f"{self._records.name} is a stream, and can be read only once")
-            self._records.is_started = True
+            if self._is_taken_by_job or self._loop is not None:
+                raise self._read_only_once()
+            self._is_taken_by_job = True
         return self._records
+
+    def _read_only_once(self) -> ValueError:
+        return ValueError(f"{self._records.name} is a stream, and can be read only once")
 
     def _best(self) -> Records:
         """A compressed file object can tell of its end too, from a copy."""

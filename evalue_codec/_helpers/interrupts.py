@@ -17,7 +17,7 @@ import itertools
 import operator
 from collections.abc import Callable, Iterator
 from types import CodeType
-from typing import Any, NoReturn, TypeVar
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 E = TypeVar("E", bound=Exception)
@@ -75,11 +75,9 @@ def to_the_end(action: Callable[[], None], tries: int = 3) -> None:
         raise
 
 
-def refuse_to_go_on(failure: BaseException) -> NoReturn:
-    """Raise for a step of an iterator that has failed before. To end quietly would hide the other records."""
-    raise RuntimeError(
-        f"reading was stopped by {type(failure).__name__}, and cannot go on without losing records"
-    ) from failure
+def stopped_by(kind: type[BaseException]) -> RuntimeError:
+    """Return the error for a step of an iterator that has failed. To end quietly would hide records."""
+    return RuntimeError(f"reading was stopped by {kind.__name__}, and cannot go on without losing records")
 
 
 class SignalHandlers:

@@ -75,42 +75,48 @@ class FieldDecoder(RecordDecoder):
         return self._trimmed(decode_head, start, size, self._outline, _in_a_blob)
 
     def _trimmed(self, read_outline: Callable[..., Any], *arguments: Any) -> Any:
-        """Read a record's outline, and trim it. Return None if it takes the general way."""
+        """Read a record's outline, and trim it. Return None if it takes the general way.
+
+        Once a user's code has run, an error passes. A second try could swallow an interrupt in that code.
+        """
         try:
             record = read_outline(*arguments)
-            if type(record) is not dict:
-                return None
-            if self._keys is None:
-                return self._trimmed_outline(record)
-            picked = {}
-            is_final = not self.decoding.check
-            for key in self._keys:
-                if key in record:
-                    picked[key] = value = record[key]
-                    is_final = is_final and type(value) in _SCALARS
-            if is_final:
-                return picked
-            return None if _has_blob(picked) else self.checked(self.finish(picked, wrapped))
         except DecodeError:  # `decode` will say where and why
             return None
+        if type(record) is not dict:
+            return None
+        if self._keys is None:
+            return self._trimmed_outline(record)
+        picked = {}
+        is_final = not self.decoding.check
+        for key in self._keys:
+            if key in record:
+                picked[key] = value = record[key]
+                is_final = is_final and type(value) in _SCALARS
+        if is_final:
+            return picked
+        return None if _has_blob(picked) else self.checked(self.finish(picked, wrapped))
 
     def _trimmed_outline(self, record: dict[str, Any]) -> Any:
         """Trim a record whose blobs are unknown. Return None if it takes the general way."""
         try:
             kept = self._wanted.of(record, _OUTLINE)
-        except _NeedsFrame:
+        except (_NeedsFrame, DecodeError):
             return None
         if is_plain(kept) and not self.wrap:
             return self.checked(kept)
         return None if _has_blob(kept) else self.checked(self.finish(kept, wrapped))
 
     def decode_packed(self, pack: Pack, members: list[int], find: Callable[[int], Frame]) -> list[Any]:
-        may_be_too_large = pack.largest > self.limits.max_record_bytes
+        if pack.largest > self.limits.max_record_bytes:
+            return [self.decode(find(member)) for member in members]
         found = []
         for member in members:
-            record = (
-                None if may_be_too_large else self._trimmed(decode, pack[member], self._outline, no_blobs)
-            )
+            try:
+                record = self._trimmed(decode, pack[member], self._outline, no_blobs)
+            except DecodeError as error:
+                find(member).place.locate(error)
+                raise
             found.append(self.decode(find(member)) if record is None else record)
         return found
 

@@ -222,6 +222,7 @@ class _Builder:
         self._decoder = decoder
         self._read_leaf = read_leaf
         self._objects: dict[int, Any] = {}
+        self._failed_at: Steps = ()  # the whole path of an error, which the parts around it must not extend
 
     def build(self, part: Part) -> Any:
         if not part.inside:
@@ -234,11 +235,19 @@ class _Builder:
         return ObjectResolver().follow(self._objects[id(part.stored)], steps, len(part.steps))
 
     def _whole(self, part: Part) -> Any:
-        value = _at(part.steps, self._decoder.finish, part.stored, self._leaf)
-        return _at(part.steps, part.restore, value) if part.restore else value
+        try:
+            value = self._decoder.finish(part.stored, self._leaf)
+            return part.restore(value) if part.restore else value
+        except DecodeError as error:
+            error.steps = self._failed_at or (*part.steps, *error.steps)
+            raise
 
     def _leaf(self, leaf: Any, wrap: Wrap | None) -> Any:
-        return self.build(leaf) if isinstance(leaf, Part) else self._read_leaf(leaf, wrap)
+        try:
+            return self.build(leaf) if isinstance(leaf, Part) else self._read_leaf(leaf, wrap)
+        except DecodeError as error:
+            self._failed_at = error.steps
+            raise
 
 
 def blobs_in(stored: Any) -> dict[int, BlobRef | BytesRef]:

@@ -99,7 +99,8 @@ def _on_path(path: Path, test: Test, texts: tuple[str, ...] = ()) -> Sieve | Non
 
     def verdicts(peeks: Mapping[Keys, Peek]) -> Verdicts:
         kinds, numbers = peeks[path.steps]
-        holds, fails = np.zeros(len(kinds), bool), kinds == Kind.ABSENT
+        # Given the member itself, numpy would run the Enum's Python code, and swallow an interrupt in it.
+        holds, fails = np.zeros(len(kinds), bool), kinds == int(Kind.ABSENT)
         for kind in np.flatnonzero(np.bincount(kinds)).tolist():
             if kind not in (Kind.UNKNOWN, Kind.ABSENT):
                 alike = kinds == kind

@@ -46,7 +46,7 @@ class Records(abc.ABC):
     paths: Sequence[str]  # of its files, as the user would name them
     decoder: RecordDecoder
     can_be_indexed = False  # whether `indexed` will succeed
-    is_started = False  # whether a source that can be read only once has been read from
+    has_condition = False  # whether a query leaves out some records
 
     @property
     @abc.abstractmethod

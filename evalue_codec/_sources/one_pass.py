@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 from .._engine import Exclusive
 from .._format.errors import DecodeError
-from .._helpers.interrupts import refuse_to_go_on
+from .._helpers.interrupts import stopped_by
 from .._log.only_record import require_count_of_one
 from .._query.columns import Column
 from .base import Indexed, Records, about
@@ -20,7 +20,6 @@ class OnePass(Records):
 
     is_endless = False
     count = 0  # of the records that have arrived
-    _shared: Iterator[Any] | None = None
 
     @abc.abstractmethod
     def arrivals(self, *, in_part: bool) -> Iterator[Column]:
@@ -44,16 +43,11 @@ class OnePass(Records):
         return choice
 
     def values(self) -> Iterator[Any]:
-        """Return the one iterator that all loops share. After an exception it never seems to end cleanly."""
-        self._shared = self._shared or Exclusive(self._remaining(), self._resume)
-        return self._shared
+        """Start the only pass. After an exception it never seems to end cleanly."""
+        return Exclusive(self._remaining(), self._resume)
 
     def _remaining(self) -> Iterator[Any]:
-        def parts() -> Iterator[Iterable[Any]]:
-            self.is_started = True
-            yield from self._parts()
-
-        return itertools.chain.from_iterable(parts())
+        return itertools.chain.from_iterable(self._parts())
 
     def _parts(self) -> Iterator[Iterable[Any]]:
         """Give all further records, in iterables that are to be chained."""
@@ -91,4 +85,4 @@ def raise_again(failure: BaseException) -> NoReturn:
     """Refuse to go on with a pass that has failed. Damage is reported again as it was."""
     if isinstance(failure, DecodeError):
         raise failure
-    refuse_to_go_on(failure)
+    raise stopped_by(type(failure)) from failure

@@ -139,10 +139,10 @@ class PackedReader(SeekingReader):
             wanted = numbers[start : start + _LONGEST_LIST]
             try:
                 lists: Iterable[list[Any]] = [self._decode(frame, wanted, data)]
-            except Error:
+            except Error as error:
                 if not stops_early:
                     raise
-                lists = self._one_at_a_time(wanted)
+                lists = self._one_at_a_time(wanted, error)
             yield from lists
 
     def _decode(self, frame: int, numbers: list[int], data: Any = None) -> list[Any]:

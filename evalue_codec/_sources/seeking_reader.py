@@ -10,7 +10,7 @@ from typing import Any, SupportsIndex
 import numpy as np
 
 from .._format.dtypes import Array
-from .._format.errors import Error
+from .._format.errors import DecodeError, Error
 from .._format.frames import HEADER_SIZE
 from .._format.named import SPARSE
 from .._frames.decoder import Around, RecordDecoder
@@ -99,8 +99,8 @@ class SeekingReader:
         for batch in self._batches(numbers):
             try:
                 lists: Iterable[list[Any]] = [self.take_valid(numbers[batch])]
-            except Error:
-                lists = self._one_at_a_time(numbers[batch].tolist())
+            except Error as error:
+                lists = self._one_at_a_time(numbers[batch].tolist(), error)
             yield from lists
             del lists  # a large record must not stay in memory while the next one is read
 
@@ -111,8 +111,8 @@ class SeekingReader:
         """
         try:
             return self.take_valid(numbers)
-        except Error:
-            return OneByOne(numbers, functools.partial(around, self.read))
+        except Error as error:
+            return OneByOne(numbers, functools.partial(around, self._reader_after(error)))
 
     def fetch(self, numbers: Array, around: Around) -> "Listed | list[Any] | OneByOne":
         """Like `take_valid`, but small records wait as bytes, and each is decoded when it is indexed.
@@ -189,14 +189,30 @@ class SeekingReader:
         closings = bytearray() if binds else None
         try:
             return self._lists(numbers, closings), bytes(closings or b"")
-        except Error:
-            return self._one_at_a_time(numbers.tolist()), self._closings_of(numbers) if binds else b""
+        except Error as error:
+            return self._one_at_a_time(numbers.tolist(), error), self._closings_of(numbers) if binds else b""
 
     def _lists(self, numbers: Array, closings: bytearray | None) -> Iterable[list[Any]]:
         return [self._take_frames(numbers, closings)]
 
-    def _one_at_a_time(self, numbers: list[int]) -> Iterator[list[Any]]:
-        return ([self.read(number)] for number in numbers)
+    def _one_at_a_time(self, numbers: list[int], failure: Error) -> Iterator[list[Any]]:
+        read = self._reader_after(failure)
+        return ([read(number)] for number in numbers)
+
+    def _reader_after(self, failure: Error) -> Callable[[int], Any]:
+        """Return a function that reads each record of a batch that has failed.
+
+        A record that failed in a user's code is not tried again, since the cause may be an interrupt.
+        """
+        if not isinstance(failure, DecodeError) or failure.__cause__ is None:
+            return self.read
+
+        def read(number: int) -> Any:
+            if number == failure.record:
+                raise failure
+            return self.read(number)
+
+        return read
 
     def _batches(self, numbers: Array) -> Iterator[slice]:
         sizes = self.table.sizes.take(numbers).tolist()
@@ -230,7 +246,12 @@ class SeekingReader:
         return found
 
     def _fields_of(self, decoder: FieldDecoder, number: int, start: Any, size: int) -> Any:
-        if (found := decoder.decode_start(start, size)) is not None:
+        try:
+            found = decoder.decode_start(start, size)
+        except DecodeError as error:
+            self._frame(number, start).place.locate(error)
+            raise
+        if found is not None:
             return found
         frame = self._frame(number, start)
         self._head_size = max(self._head_size, min(frame.header.head_size, _LARGEST_HEAD))

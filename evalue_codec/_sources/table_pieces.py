@@ -132,8 +132,11 @@ class SourcePieces:
 
 def named_paths(records: Records) -> list[Sequence[str]]:
     """Return the paths of a source's `fields`, each as far as it consists of keys."""
-    kept = records.query.kept if isinstance(records, QueriedRecords) else []
-    return [tuple(itertools.takewhile(_is_key, path)) for path in kept]
+    if not isinstance(records, QueriedRecords):
+        return []
+    if not records.query.trims:
+        return named_paths(records.source)
+    return [tuple(itertools.takewhile(_is_key, path)) for path in records.query.kept]
 
 
 def _is_key(step: object) -> bool:

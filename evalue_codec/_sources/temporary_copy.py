@@ -3,17 +3,18 @@
 import contextlib
 import tempfile
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from .._format.errors import DecodeError, UserError
 from .._format.limits import NO_LIMITS
-from .._frames.encoder import RecordEncoder
+from .._frames.encoder import EncodedRecord, RecordEncoder
 from .._helpers.forks import ForkAware
 from .._lazy.in_pieces import for_encoding
-from .._log.saving import save_frames
+from .._log.saving import MetadataFrame, save_frames
 from .._storage.sources import kept_open
 from .file import EvFile
+from .metadata import Metadata
 from .stored import stored_decoder
 
 _MOST_PASSES = 4
@@ -45,9 +46,15 @@ class TemporaryCopy(ForkAware):
             self.file.close()
 
 
-def copied(records: Iterable[Any]) -> EvFile:
-    """Write records in stored form to a temporary file, and open that."""
-    encode = RecordEncoder().encode
+def copied(records: Iterable[Any], metadata: Callable[[], Metadata] = dict) -> EvFile:
+    """Write records in stored form to a temporary file, and open that. `metadata` is called last."""
+    encoder = RecordEncoder()
+
+    def frames() -> Iterator[EncodedRecord | MetadataFrame]:
+        yield from (encoder.encode(for_encoding(record)) for record in records)
+        if frame := encoder.metadata(metadata()):
+            yield MetadataFrame(frame)
+
     with tempfile.TemporaryFile() as file:
-        save_frames((encode(for_encoding(record)) for record in records), file)
+        save_frames(frames(), file)
         return EvFile("a temporary copy", kept_open(file), stored_decoder(NO_LIMITS, keeps_marks=True))

@@ -19,7 +19,6 @@ from .._format.faults import plural
 from .._format.limits import Limits
 from .._format.paths import printable
 from .._frames.decoder import RecordDecoder
-from .._helpers.interrupts import refuse_to_go_on
 from .._paths.wanted import Paths
 from .._sources.base import Unfinished
 from .._sources.opening import open_indexed, query_for, warn_of_writer, with_query
@@ -114,7 +113,7 @@ class DatasetRecords:
 
 def transformed(records: Iterator[Any], transform: Callable[[Any], Any] | None) -> Iterator[Any]:
     """Apply a user's transform. With `map`, a StopIteration from it would end the epoch without a word."""
-    return Exclusive((transform(record) for record in records) if transform else records, refuse_to_go_on)
+    return Exclusive((transform(record) for record in records) if transform else records)
 
 
 def _decoder_for(options: DatasetOptions) -> RecordDecoder:

@@ -13,7 +13,6 @@ from .._files.reader import RecordOptions, T
 from .._format.dtypes import Array
 from .._format.limits import Limits
 from .._helpers.extras import require
-from .._helpers.interrupts import refuse_to_go_on
 from .._helpers.public import public
 from .._paths.wanted import Paths
 from .._storage.finding import Files
@@ -168,7 +167,7 @@ class StreamingDataset(torch.utils.data.IterableDataset[T], typing.Generic[T]):
         self._require_like(progress, self._layout())
         self._progress = dict(progress)
         self._is_resuming = False
-        return Exclusive(self._records(self._progress), refuse_to_go_on)
+        return Exclusive(self._records(self._progress))
 
     def state_dict(self) -> dict[str, Any]:
         """Say how far this rank or worker has come, as a small dict of numbers and text."""

@@ -1,6 +1,7 @@
 """After an exception, a Reader's iterator gives the next record or raises. It never skips or ends early."""
 
 import contextlib
+import gc
 import gzip
 import io
 import itertools
@@ -181,3 +182,71 @@ def test_damage_is_never_followed_by_a_clean_end():
         for _ in range(2):
             with pytest.raises(later):
                 next(records)
+
+
+@pytest.mark.parametrize("where", [None, "id >= 0"])
+@pytest.mark.parametrize("job", ["failed convert", "convert of one", "to_arrow", "digest"])
+def test_a_loop_over_a_pipe_is_refused_once_a_job_has_read_from_it(tmp_path, job, where):
+    values = [{"id": number, "v": 1j if number == 1 else 1.0} for number in range(2000)]
+    reader = ev.Reader(Pipe(written(values), 4096), where=where, drop="v" if job == "to_arrow" else None)
+    if job == "failed convert":
+        with pytest.raises(ValueError, match="would lose"):
+            ev.convert(reader, tmp_path / "a.jsonl")
+    elif job == "convert of one":
+        ev.convert(reader, tmp_path / "a.ev", record=3)
+    else:
+        reader.to_arrow() if job == "to_arrow" else ev.digest(reader)
+    with pytest.raises(ValueError, match="can be read only once"):
+        list(reader)
+
+
+def test_a_closed_reader_of_a_pipe_says_so():
+    reader = ev.Reader(Pipe(written(SMALL)))
+    reader.close()
+    with pytest.raises(ValueError, match="the Reader is closed"):
+        list(reader)
+
+
+@pytest.mark.parametrize("compress", [None, "zstd"])
+@pytest.mark.parametrize("query", [{}, {"fields": "box"}, {"fields": "box,id"}, {"drop": "id"}])
+@pytest.mark.parametrize("size", [1, 300_000])
+@pytest.mark.parametrize("read", [list, lambda reader: reader[:], lambda reader: reader.take([0, 1, 2])])
+def test_an_interrupt_in_a_decoder_is_not_swallowed_by_a_second_try(read, size, query, compress):
+    calls = []
+
+    def decode(value):
+        calls.append(value)
+        if len(calls) == 2:
+            raise TimeoutError
+        return value
+
+    registry = ev.Registry()
+    registry.register(type("Box", (), {}), "box", encode=id, decode=decode)
+    values = [{"id": np.zeros(size, "u1"), "box": ev.Named("box", number)} for number in range(3)]
+    data = written(values, compress=compress)
+    with pytest.raises(ev.DecodeError) as caught:
+        read(ev.Reader(io.BytesIO(data), registry=registry, **query))
+    assert isinstance(caught.value.__cause__, TimeoutError)
+    assert (calls.count(1), caught.value.record, caught.value.steps) == (1, 1, ("box",))
+
+
+def test_a_dropped_iterator_closes_its_files_without_the_cycle_collector(tmp_path):
+    (tmp_path / "a.ev").write_bytes(written(SMALL))
+
+    def fail():
+        records = iter(ev.Reader(tmp_path, type=int))
+        with contextlib.suppress(ev.ValidationError):
+            next(records)
+
+    def leave_early():
+        next(iter(ev.Reader(tmp_path / "a.ev", follow=True)))
+
+    gc.collect()
+    gc.disable()
+    try:
+        before = len(os.listdir("/dev/fd"))
+        fail()
+        leave_early()
+        assert len(os.listdir("/dev/fd")) <= before
+    finally:
+        gc.enable()

@@ -16,7 +16,7 @@ cdef class Exclusive:
     cdef object items, resume, failure
     cdef bint is_busy
 
-    def __cinit__(self, items, resume):
+    def __cinit__(self, items, resume=None):
         self.items = iter(items)
         self.resume = resume
 
@@ -29,6 +29,8 @@ cdef class Exclusive:
         self.is_busy = True
         try:
             if self.failure is not None:
+                if self.resume is None:
+                    raise stopped_by(self.failure)
                 self.items = self.resume(self.failure)
                 self.failure = None
             return self.next_item()
@@ -50,6 +52,7 @@ cdef class Exclusive:
         try:
             raise_pending()
         except BaseException as error:
-            self.failure = error
+            # The traceback refers to this iterator, so the exception itself would keep files open in a cycle.
+            self.failure = type(error) if self.resume is None else error
             raise
         return 0

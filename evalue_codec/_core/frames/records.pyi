@@ -94,9 +94,12 @@ class Exclusive(Iterator[Any]):
     """The items of an iterator. As with a generator, a `next` during another one is a `ValueError`.
 
     After an exception, the next step passes that to `resume`, which returns the remaining items or raises.
+    Without `resume`, every later step is a `RuntimeError`.
     """
 
-    def __init__(self, items: Iterator[Any], resume: Callable[[BaseException], Iterator[Any]]) -> None: ...
+    def __init__(
+        self, items: Iterator[Any], resume: Callable[[BaseException], Iterator[Any]] | None = None
+    ) -> None: ...
     def __next__(self) -> Any: ...
 
 def decode_head(start: Any, frame_size: int, decoding: Decoding, get_blob: Callable[..., Any], /) -> Any:

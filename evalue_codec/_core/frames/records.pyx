@@ -30,6 +30,7 @@ import array
 from evalue_codec._format import faults
 from evalue_codec._format.errors import DecodeError, relocate
 from evalue_codec._format.frames import MAX_PACKED_VALUE, SMALL_FRAME
+from evalue_codec._helpers.interrupts import stopped_by
 
 cdef enum:
     PACK_MARK = 3  # in an index

@@ -31,6 +31,7 @@ class QueriedRecords(Records, Generic[R]):
         self.format = source.format
         self.paths = source.paths
         self.decoder = source.decoder
+        self.has_condition = query.chooses or source.has_condition
         self.query = query
         self.source = source
         self.stored = source
